@@ -1,0 +1,44 @@
+package structs
+
+// Ask is a master's wish for allocations. Asks live in the leader's memory; a
+// new leader works them out again.
+type Ask struct {
+	Need Need
+	// Indexes holds the MUSTER_INDEX of each container wanted next.
+	Indexes []int
+	// Count is how many are wanted in all, which may be more than Indexes lists.
+	Count int
+}
+
+// Lease is granted room.
+type Lease struct {
+	Resources Resources    `codec:"resources"`
+	Ports     []LeasedPort `codec:"ports,omitempty"`
+}
+
+// LeasedPort is the number given to a named port.
+type LeasedPort struct {
+	Name   string `codec:"name"`
+	Number int    `codec:"number"`
+}
+
+// Port returns the number of the named port, or 0.
+func (l Lease) Port(name string) int {
+	for _, port := range l.Ports {
+		if port.Name == name {
+			return port.Number
+		}
+	}
+	return 0
+}
+
+// Allocation is a lease on a node, charged to a queue. It shares its ID with
+// its container, and lasts until the node reports that the container has ended.
+type Allocation struct {
+	ID          string `codec:"id"`
+	Application string `codec:"application"`
+	Queue       string `codec:"queue"`
+	Node        string `codec:"node"`
+	Lease
+	RaftIndex
+}

@@ -1,0 +1,98 @@
+package structs
+
+import (
+	"cmp"
+
+	"github.com/google/uuid"
+)
+
+// MaxChecksPerRegistration bounds the work of one registration.
+const MaxChecksPerRegistration = 128
+
+// Registration writes a node, and optionally a service and checks, all or nothing.
+type Registration struct {
+	Node Node `codec:"node"`
+	// SkipNodeUpdate leaves the node's record alone if there is one.
+	SkipNodeUpdate bool           `codec:"skip_node,omitempty"`
+	Service        *NodeService   `codec:"service,omitempty"`
+	Checks         []*HealthCheck `codec:"checks,omitempty"`
+}
+
+// Normalize fills in the defaults and checks the result.
+func (r *Registration) Normalize() error {
+	if err := cmp.Or(ValidateName("node", r.Node.Node), ValidateMeta("node meta", r.Node.Meta)); err != nil {
+		return err
+	}
+	switch id := r.Node.ID; {
+	case r.Node.Address == "" && !r.SkipNodeUpdate:
+		return Errorf(Invalid, "Must provide address for node %q if SkipNodeUpdate is not set", r.Node.Node)
+	case id != "" && (len(id) != len(uuid.Nil.String()) || uuid.Validate(id) != nil):
+		return Errorf(Invalid, "node ID %q is not a UUID; give one or leave the ID out", id)
+	case len(r.Checks) > MaxChecksPerRegistration:
+		return Errorf(Invalid, "registration has %d checks; the limit is %d", len(r.Checks), MaxChecksPerRegistration)
+	}
+	if r.Service != nil {
+		if err := cmp.Or(r.Service.Normalize(), validateOwner(r.Service.Owner)); err != nil {
+			return err
+		}
+	}
+	for _, check := range r.Checks {
+		if check == nil {
+			return Errorf(Invalid, "registration of node %q has a null check", r.Node.Node)
+		}
+		if check.Node != "" && Fold(check.Node) != Fold(r.Node.Node) {
+			return Errorf(Invalid, "check %q is for node %q, but the registration is for %q", check.CheckID, check.Node, r.Node.Node)
+		}
+		if err := cmp.Or(check.Normalize(), validateOwner(check.Owner)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func validateOwner(owner Owner) error {
+	if owner != OwnedByCaller && owner != OwnedByAgent {
+		return Errorf(Invalid, "an entry owned by %q cannot be registered", owner)
+	}
+	return nil
+}
+
+// Deregistration removes a service, else a check, else the whole node.
+type Deregistration struct {
+	Node      string `codec:"node"`
+	ServiceID string `codec:"service_id,omitempty"`
+	CheckID   string `codec:"check_id,omitempty"`
+}
+
+// Normalize checks the request.
+func (d *Deregistration) Normalize() error { return ValidateName("node", d.Node) }
+
+// NodeFilter selects the nodes that have all of the given metadata.
+type NodeFilter struct {
+	NodeMeta map[string]string
+}
+
+// ServiceQuery selects instances of one service.
+type ServiceQuery struct {
+	Service  string
+	Tags     []string
+	NodeMeta map[string]string
+	// Passing drops instances with any check that is not passing.
+	Passing bool
+}
+
+// Normalize checks the query.
+func (q *ServiceQuery) Normalize() error { return ValidateName("service name", q.Service) }
+
+// Matches reports whether the query selects an instance of its service.
+func (q *ServiceQuery) Matches(c CheckServiceNode) bool {
+	return c.Service.HasTags(q.Tags) && c.Node.HasMeta(q.NodeMeta) && (!q.Passing || c.Health() == Passing)
+}
+
+// Named asks for one record by its name.
+type Named struct {
+	Name string `codec:"name"`
+}
+
+// None is the request or reply of a call that has nothing to say.
+type None struct{}

@@ -1,0 +1,39 @@
+package structs
+
+// Cluster is the one record that describes the cluster itself.
+type Cluster struct {
+	ID string `codec:"id"`
+	// Format gates what may be written to the log. It only rises.
+	Format    int  `codec:"format"`
+	CreatedAt Time `codec:"created_at"`
+	RaftIndex
+}
+
+// CallID names one write, so that the state machine applies it at most once
+// however often it is retried.
+type CallID struct {
+	// Caller is random for each run of an agent, and Sequence counts its writes.
+	Caller   string `codec:"caller"`
+	Sequence uint64 `codec:"seq"`
+	// Floor is the lowest Sequence for which the caller still waits.
+	Floor uint64 `codec:"floor"`
+}
+
+// ServerStatus is one server's own view of Raft.
+type ServerStatus struct {
+	// Leader is the address of the leader, or "" if none is known.
+	Leader string
+	Peers  []Peer
+	// Seen lists the IDs of the live servers that gossip has shown it.
+	Seen        []string
+	Term        uint64
+	LastIndex   uint64
+	LastContact Duration // negative if never
+}
+
+// Peer is a server in the Raft configuration.
+type Peer struct {
+	ID      string
+	Address string
+	Voter   bool
+}

@@ -1,0 +1,61 @@
+package structs
+
+import (
+	"io"
+	"sync"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+)
+
+// Encoding is a way to read and write records as MessagePack.
+type Encoding struct {
+	handle   codec.MsgpackHandle
+	encoders sync.Pool
+	decoders sync.Pool
+}
+
+var (
+	// Stored is for the log and snapshots. It refuses unknown fields, since a
+	// server that dropped one would silently differ from its peers.
+	Stored = newEncoding(true)
+	// Wire is for calls between processes, which may be of different versions.
+	Wire = newEncoding(false)
+)
+
+func newEncoding(strict bool) *Encoding {
+	e := &Encoding{}
+	e.handle.WriteExt = true
+	e.handle.ErrorIfNoField = strict
+	e.handle.Canonical = strict
+	e.handle.TypeInfos = codec.NewTypeInfos([]string{"codec"})
+	e.encoders.New = func() any { return codec.NewEncoderBytes(new([]byte), &e.handle) }
+	e.decoders.New = func() any { return codec.NewDecoderBytes(nil, &e.handle) }
+	return e
+}
+
+// Marshal encodes v.
+func (e *Encoding) Marshal(v any) ([]byte, error) {
+	enc := e.encoders.Get().(*codec.Encoder)
+	defer e.encoders.Put(enc)
+	var out []byte
+	enc.ResetBytes(&out)
+	err := enc.Encode(v)
+	return out, err
+}
+
+// Unmarshal decodes data into v, which keeps no reference to data.
+func (e *Encoding) Unmarshal(data []byte, v any) error {
+	if len(data) == 0 {
+		return io.ErrUnexpectedEOF // a pooled decoder would read its previous input
+	}
+	dec := e.decoders.Get().(*codec.Decoder)
+	defer e.decoders.Put(dec)
+	dec.ResetBytes(data)
+	return dec.Decode(v)
+}
+
+// NewEncoder returns an encoder of a sequence of values.
+func (e *Encoding) NewEncoder(w io.Writer) *codec.Encoder { return codec.NewEncoder(w, &e.handle) }
+
+// NewDecoder returns a decoder of a sequence of values. It does not read ahead.
+func (e *Encoding) NewDecoder(r io.Reader) *codec.Decoder { return codec.NewDecoder(r, &e.handle) }

@@ -1,0 +1,179 @@
+package structs
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Phase is where a container is in its life.
+type Phase string
+
+// The phases. A container ends in one of the last five, and then stays there.
+const (
+	PhasePending   Phase = "pending"
+	PhaseStarting  Phase = "starting"
+	PhaseRunning   Phase = "running"
+	PhaseStopping  Phase = "stopping"
+	PhaseUnknown   Phase = "unknown"
+	PhaseSucceeded Phase = "succeeded"
+	PhaseFailed    Phase = "failed"
+	PhaseStopped   Phase = "stopped"
+	PhasePreempted Phase = "preempted"
+	PhaseLost      Phase = "lost"
+)
+
+// Identity is the part of a container that is fixed when it is placed.
+type Identity struct {
+	ID          string `codec:"id"`
+	Application string `codec:"application"`
+	Attempt     int    `codec:"attempt,omitempty"`
+	Revision    int    `codec:"revision,omitempty"`
+	Index       int    `codec:"index,omitempty"`
+	Node        string `codec:"node"`
+	Address     string `codec:"address,omitempty"`
+	Lease
+	ReadinessGates []string `codec:"readiness_gates,omitempty"`
+	DeletableGates []string `codec:"deletable_gates,omitempty"`
+	CreatedAt      Time     `codec:"created_at"`
+}
+
+// Container is the process that runs in an allocation.
+type Container struct {
+	Identity
+
+	// Desired state, written only by the leader.
+	Claim *Claim `codec:"claim,omitempty"`
+	Drain *Drain `codec:"drain,omitempty"`
+	// Stop is set once a draining container is not held. It is then out of the
+	// catalog, and its node may signal it.
+	Stop        *StopOrder `codec:"stop,omitempty"`
+	SilentSince Time       `codec:"silent_since,omitempty"`
+
+	// Observed state, which follows the node's reports.
+	Process    Process     `codec:"process"`
+	Conditions []Condition `codec:"conditions,omitempty"`
+	WasReady   bool        `codec:"was_ready,omitempty"`
+	// Outcome is the final phase, and empty until there is one.
+	Outcome Phase `codec:"outcome,omitempty"`
+	EndedAt Time  `codec:"ended_at,omitempty"`
+	RaftIndex
+}
+
+// Claim reserves a container for one user.
+type Claim struct {
+	ID string `codec:"id"`
+}
+
+// Drain marks a container for removal. It is never lifted.
+type Drain struct {
+	Reason string `codec:"reason"`
+	// Force, which only a person sets, removes even a held container.
+	Force bool `codec:"force,omitempty"`
+}
+
+// StopOrder has a node wait Delay, send SIGTERM, wait Grace and send SIGKILL.
+// The node times both from when it gets the order, so no clock need agree.
+type StopOrder struct {
+	Delay Duration `codec:"delay,omitempty"`
+	Grace Duration `codec:"grace,omitempty"`
+}
+
+// Process is what a node knows of a container's process.
+type Process struct {
+	PID       int   `codec:"pid,omitempty"`
+	StartedAt Time  `codec:"started_at,omitempty"`
+	Exit      *Exit `codec:"exit,omitempty"`
+	// Orphaned means that its keeper died, so its exit status cannot be learnt.
+	Orphaned bool `codec:"orphaned,omitempty"`
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	// Code follows the shell: 128+N after signal N, 126 or 127 if the program
+	// could not be started. It is ExitUnknown if nobody saw the end.
+	Code    int    `codec:"code"`
+	Message string `codec:"message,omitempty"`
+}
+
+// ExitUnknown is the code of a process whose end nobody saw.
+const ExitUnknown = -1
+
+func (e *Exit) String() string {
+	switch {
+	case e.Code == ExitUnknown:
+		return e.Message
+	case e.Message == "":
+		return fmt.Sprintf("exit status %d", e.Code)
+	}
+	return fmt.Sprintf("exit status %d (%s)", e.Code, e.Message)
+}
+
+// Condition is a named fact about a container, such as a check's result.
+type Condition struct {
+	Name    string `codec:"name"`
+	True    bool   `codec:"true,omitempty"`
+	Message string `codec:"message,omitempty"`
+}
+
+// Phase sums up the container's state.
+func (c *Container) Phase() Phase {
+	switch {
+	case c.Ended():
+		return c.Outcome
+	case c.SilentSince != 0:
+		return PhaseUnknown
+	case c.Stop != nil:
+		return PhaseStopping
+	case c.Started():
+		return PhaseRunning
+	}
+	return PhasePending
+}
+
+// Started reports whether the node has said that the process began.
+func (c *Container) Started() bool { return c.Process.StartedAt != 0 }
+
+// Ended reports whether the container has its final phase.
+func (c *Container) Ended() bool { return c.Outcome != "" }
+
+// Active reports whether the container counts towards its application's size.
+func (c *Container) Active() bool { return !c.Ended() && c.Drain == nil }
+
+// Ready reports whether the container is running with every readiness gate open.
+func (c *Container) Ready() bool { return c.Phase() == PhaseRunning && c.allTrue(c.ReadinessGates) }
+
+// Held reports whether nothing but a person's force may remove the container:
+// it is claimed, or it was once ready and a deletable gate is still closed.
+func (c *Container) Held() bool {
+	return !c.Ended() && (c.Claim != nil || c.WasReady && !c.allTrue(c.DeletableGates))
+}
+
+// Condition returns the named condition. One that was never set is false.
+func (c *Container) Condition(name string) Condition {
+	if i := slices.IndexFunc(c.Conditions, func(cond Condition) bool { return cond.Name == name }); i >= 0 {
+		return c.Conditions[i]
+	}
+	return Condition{Name: name}
+}
+
+func (c *Container) allTrue(gates []string) bool {
+	return !slices.ContainsFunc(gates, func(gate string) bool { return !c.Condition(gate).True })
+}
+
+// MergeConditions returns a new list in which updates replace their namesakes.
+func MergeConditions(conditions, updates []Condition) []Condition {
+	merged := slices.Clone(conditions)
+	for _, update := range updates {
+		if i := slices.IndexFunc(merged, func(c Condition) bool { return c.Name == update.Name }); i >= 0 {
+			merged[i] = update
+		} else {
+			merged = append(merged, update)
+		}
+	}
+	return merged
+}
+
+// ContainerQuery selects one application's containers, or all if it names none.
+type ContainerQuery struct {
+	Application string
+}

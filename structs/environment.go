@@ -1,0 +1,78 @@
+package structs
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const envPrefix = "MUSTER_"
+
+// reference matches the escape "$$(" and a variable such as "$(NAME)".
+var reference = regexp.MustCompile(`\$\$\(|\$\([A-Za-z_][A-Za-z0-9_]*\)`)
+
+// Launch returns the command and environment of one container. The node's base
+// variables come first, then the template's, then muster's own.
+func (t *Template) Launch(c Identity, base map[string]string) (argv, env []string) {
+	given := c.variables()
+	maps.Insert(given, maps.All(base))
+	all := maps.Clone(given)
+	for name, value := range t.Env {
+		all[name] = expand(value, given)
+	}
+	for _, arg := range t.Command {
+		argv = append(argv, expand(arg, all))
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		env = append(env, name+"="+all[name])
+	}
+	return argv, env
+}
+
+func (c Identity) variables() map[string]string {
+	vars := map[string]string{
+		"MUSTER_ADDRESS":      c.Address,
+		"MUSTER_CONTAINER_ID": c.ID,
+		"MUSTER_INDEX":        strconv.Itoa(c.Index),
+		"MUSTER_NODE":         c.Node,
+	}
+	for _, port := range c.Ports {
+		vars["MUSTER_PORT_"+strings.ToUpper(strings.ReplaceAll(port.Name, "-", "_"))] = strconv.Itoa(port.Number)
+	}
+	return vars
+}
+
+// expand leaves an unknown name as it is, since a shell reads it as a command.
+func expand(text string, vars map[string]string) string {
+	return reference.ReplaceAllStringFunc(text, func(match string) string {
+		if match == "$$(" {
+			return "$("
+		}
+		if value, ok := vars[match[2:len(match)-1]]; ok {
+			return value
+		}
+		return match
+	})
+}
+
+func (t *Template) validateText(at field, text string) error {
+	if strings.ContainsRune(text, 0) {
+		return at.refuse("%q holds a NUL byte, which no process can be given", text)
+	}
+	for _, match := range reference.FindAllString(text, -1) {
+		if !strings.HasPrefix(match, "$("+envPrefix) {
+			continue
+		}
+		var sample Identity
+		for _, port := range t.Ports {
+			sample.Ports = append(sample.Ports, LeasedPort{Name: port.Name})
+		}
+		known := slices.Sorted(maps.Keys(sample.variables()))
+		if name := match[2 : len(match)-1]; !slices.Contains(known, name) {
+			return at.refuse("%s is not among %s.%s", match, strings.Join(known, ", "), DidYouMean(name, known))
+		}
+	}
+	return nil
+}

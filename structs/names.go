@@ -1,0 +1,106 @@
+package structs
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agext/levenshtein"
+)
+
+// Limits on names and metadata.
+const (
+	MaxNameBytes      = 512
+	MaxMetaPairs      = 64
+	MaxMetaKeyBytes   = 128
+	MaxMetaValueBytes = 512
+)
+
+const labelRule = "use 1 to 63 lower-case letters, digits and inner hyphens"
+
+var (
+	dnsLabel = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	metaKey  = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+)
+
+// Fold returns the form in which node and service names are compared. DNS
+// ignores case, so they do too.
+func Fold(name string) string { return strings.ToLower(name) }
+
+// DidYouMean returns a sentence that suggests the nearest of the valid names,
+// with a leading space, or "" if none is near.
+func DidYouMean(given string, valid []string) string {
+	best, bestDistance := "", min(3, len(given)/3+1)+1
+	for _, name := range valid {
+		if d := levenshtein.Distance(Fold(given), Fold(name), nil); d < bestDistance {
+			best, bestDistance = name, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf(" Did you mean %q?", best)
+}
+
+// ValidateName checks a name in the catalog. The store joins names with NUL to
+// make its keys, so control characters are out.
+func ValidateName(what, name string) error {
+	switch {
+	case name == "":
+		return Errorf(Invalid, "Must provide %s", what)
+	case len(name) > MaxNameBytes:
+		return Errorf(Invalid, "%s is %d bytes long; the limit is %d", what, len(name), MaxNameBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return Errorf(Invalid, "%s %q must be UTF-8 without control characters", what, name)
+	}
+	return nil
+}
+
+// ValidateMeta checks the metadata of a node or a service.
+func ValidateMeta(what string, meta map[string]string) error {
+	if len(meta) > MaxMetaPairs {
+		return Errorf(Invalid, "%s has %d pairs; the limit is %d", what, len(meta), MaxMetaPairs)
+	}
+	for _, key := range slices.Sorted(maps.Keys(meta)) {
+		switch {
+		case len(key) > MaxMetaKeyBytes || !metaKey.MatchString(key):
+			return Errorf(Invalid, "%s key %q is not valid; use 1 to %d letters, digits, '-' and '_'", what, key, MaxMetaKeyBytes)
+		case len(meta[key]) > MaxMetaValueBytes:
+			return Errorf(Invalid, "%s value of %q is %d bytes long; the limit is %d", what, key, len(meta[key]), MaxMetaValueBytes)
+		}
+	}
+	return nil
+}
+
+// Tenancy is where Consul Enterprise and cluster peering would put a record.
+// muster has only the default place, so these fields are never stored.
+type Tenancy struct {
+	Namespace string `codec:"-" json:",omitempty"`
+	Partition string `codec:"-" json:",omitempty"`
+	PeerName  string `codec:"-" json:",omitempty"`
+}
+
+// Validate refuses, by name, any place but the default.
+func (t Tenancy) Validate() error {
+	switch {
+	case t.Namespace != "" && t.Namespace != "default":
+		return Errorf(Invalid, `namespace %q is not served: muster has only the "default" namespace`, t.Namespace)
+	case t.Partition != "" && t.Partition != "default":
+		return Errorf(Invalid, `partition %q is not served: muster has only the "default" partition`, t.Partition)
+	case t.PeerName != "":
+		return Errorf(Invalid, "peer %q is not served: muster has no cluster peering", t.PeerName)
+	}
+	return nil
+}
+
+// Plural returns "1 node" or "3 nodes".
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

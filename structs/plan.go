@@ -1,0 +1,52 @@
+package structs
+
+// Plan is what a master wants done for its application.
+type Plan struct {
+	Ask      Ask
+	Removals []Removal
+	// Waiting says why the master itself holds back, if it does.
+	Waiting string
+	// WakeAt, if set, is when the plan changes even if nothing else does.
+	WakeAt Time
+}
+
+// Remove adds a removal to the plan.
+func (p *Plan) Remove(app *Application, c *Container, reason string) {
+	p.Removals = append(p.Removals, Removal{
+		Container: c.ID, Generation: app.Generation, Drain: Drain{Reason: reason, Force: app.Force},
+	})
+}
+
+// Wake asks for the plan to be made again by t.
+func (p *Plan) Wake(t Time) {
+	if p.WakeAt == 0 || t < p.WakeAt {
+		p.WakeAt = t
+	}
+}
+
+// Weed removes the containers that the application can no longer use, and
+// returns the active ones that are left. Every built-in master starts with it.
+func (p *Plan) Weed(app *Application, live []*Container, now Time) (active []*Container) {
+	for _, c := range live {
+		lostAt := c.SilentSince.Add(app.LostAfter)
+		switch {
+		case c.Drain != nil:
+			if app.Force && !c.Drain.Force {
+				p.Remove(app, c, c.Drain.Reason)
+			}
+		case app.Stopped:
+			p.Remove(app, c, "its "+string(app.Kind)+" was stopped")
+		case c.Attempt != app.Attempt:
+			p.Remove(app, c, "its job was changed")
+		case c.SilentSince != 0 && now >= lostAt:
+			p.Remove(app, c, "its node was silent for "+app.LostAfter.String())
+			p.Removals[len(p.Removals)-1].IfSilent = true
+		default:
+			if c.SilentSince != 0 {
+				p.Wake(lostAt)
+			}
+			active = append(active, c)
+		}
+	}
+	return active
+}

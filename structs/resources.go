@@ -1,0 +1,113 @@
+package structs
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Resources is an amount of CPU and memory.
+type Resources struct {
+	CPU    MilliCPU `codec:"cpu" json:"MilliCPU"`
+	Memory Bytes    `codec:"memory" json:"MemoryBytes"`
+}
+
+// Plus returns r+other.
+func (r Resources) Plus(other Resources) Resources {
+	return Resources{CPU: r.CPU + other.CPU, Memory: r.Memory + other.Memory}
+}
+
+// Minus returns r-other.
+func (r Resources) Minus(other Resources) Resources {
+	return Resources{CPU: r.CPU - other.CPU, Memory: r.Memory - other.Memory}
+}
+
+func (r Resources) String() string { return fmt.Sprintf("%s cpu and %s", r.CPU, r.Memory) }
+
+// MilliCPU counts thousandths of a core.
+type MilliCPU int64
+
+// Core is one whole core.
+const Core MilliCPU = 1000
+
+// The largest amounts accepted anywhere, far from where sums would overflow.
+const (
+	MaxCPU    = 1_000_000 * Core
+	MaxMemory = Bytes(1) << 50
+)
+
+// ParseCPU reads a number of cores, such as "0.25".
+func ParseCPU(s string) (MilliCPU, error) {
+	cores, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
+	millis := cores * float64(Core)
+	switch {
+	case err != nil || math.IsNaN(cores):
+		return 0, fmt.Errorf("%q is not a number of cores, such as 0.5 or 2", s)
+	case millis < 1 || millis > float64(MaxCPU):
+		return 0, fmt.Errorf("%s cores is outside 0.001 to %s", s, MaxCPU)
+	case math.Abs(millis-math.Round(millis)) > 1e-6:
+		return 0, fmt.Errorf("%s cores is finer than a thousandth of a core; round it to three decimals", s)
+	}
+	return MilliCPU(math.Round(millis)), nil
+}
+
+func (c MilliCPU) String() string { return strconv.FormatFloat(float64(c)/float64(Core), 'f', -1, 64) }
+
+// Bytes is an amount of memory.
+type Bytes int64
+
+// MiB is a mebibyte.
+const MiB Bytes = 1 << 20
+
+// ParseBytes reads a size such as "64MiB" or "1.5 GB". A bare number is refused,
+// since other schedulers read it as bytes or as mebibytes, and so is a comma,
+// which may mark either decimals or thousands.
+func ParseBytes(s string) (Bytes, error) {
+	text := strings.TrimSpace(s)
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		return 0, fmt.Errorf(`%s has no unit; write it as "%sMiB" or with another unit`, text, text)
+	}
+	n, err := humanize.ParseBytes(text)
+	switch {
+	case err != nil || strings.Contains(text, ","):
+		return 0, fmt.Errorf(`%q is not a size, such as "64MiB" or "1.5GB"`, s)
+	case n < uint64(MiB) || n > uint64(MaxMemory):
+		return 0, fmt.Errorf("%q is outside %s to %s", s, MiB, MaxMemory)
+	}
+	return Bytes(n), nil
+}
+
+func (b Bytes) String() string {
+	return strings.Replace(humanize.IBytes(uint64(max(b, 0))), ".0 ", " ", 1)
+}
+
+// PortRange is the ports from First to Last, both included.
+type PortRange struct {
+	First int `codec:"first"`
+	Last  int `codec:"last"`
+}
+
+// ParsePortRange reads a range such as "22000-31999".
+func ParsePortRange(s string) (PortRange, error) {
+	first, last, _ := strings.Cut(s, "-")
+	var r PortRange
+	r.First, _ = strconv.Atoi(strings.TrimSpace(first)) // a failure leaves 0, which is refused below
+	r.Last, _ = strconv.Atoi(strings.TrimSpace(last))
+	if !r.valid() {
+		return PortRange{}, fmt.Errorf(`%q is not a range of ports, such as "22000-31999"`, s)
+	}
+	return r, nil
+}
+
+func (r PortRange) valid() bool { return r.First > 0 && r.First <= r.Last && isPortOrZero(r.Last) }
+
+// Size returns the number of ports in the range.
+func (r PortRange) Size() int { return r.Last - r.First + 1 }
+
+// Contains reports whether port is in the range.
+func (r PortRange) Contains(port int) bool { return port >= r.First && port <= r.Last }
+
+func (r PortRange) String() string { return fmt.Sprintf("%d-%d", r.First, r.Last) }

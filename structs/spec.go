@@ -1,0 +1,122 @@
+package structs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Kind picks an application's built-in master.
+type Kind string
+
+// The kinds of application.
+const (
+	// Fleet keeps a number of containers running.
+	Fleet Kind = "fleet"
+	// Job runs each of its indexes to completion.
+	Job Kind = "job"
+)
+
+// Limits of a submission.
+const (
+	MaxCount           = 1_000_000
+	MaxSpecsPerRequest = 256
+)
+
+// Spec is an application as its owner describes it.
+type Spec struct {
+	Kind  Kind   `codec:"kind"`
+	Name  string `codec:"name"`
+	Queue string `codec:"queue"`
+	// Count left nil means 1 at first, and for a fleet whatever it is scaled to.
+	Count *int `codec:"count"`
+	// LostAfter is how long a container on a silent node goes unreplaced.
+	LostAfter Duration `codec:"lost_after"`
+	// Transient marks a job that is forgotten some time after it ends.
+	Transient bool     `codec:"transient,omitempty"`
+	Template  Template `codec:"template"`
+}
+
+// Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
+func (s *Spec) Normalize() error {
+	s.Queue = cmp.Or(s.Queue, DefaultQueue)
+	s.LostAfter = cmp.Or(s.LostAfter, DefaultLostAfter)
+	if s.Kind == Job {
+		s.Count = cmp.Or(s.Count, new(1))
+	}
+	s.Template.fillDefaults(s.Kind)
+	switch {
+	case s.Kind != Fleet && s.Kind != Job:
+		return field{"kind"}.refuse(`%q is neither "fleet" nor "job"`, s.Kind)
+	case !dnsLabel.MatchString(s.Name):
+		return field{"name"}.refuse("%q is not a DNS label; %s", s.Name, labelRule)
+	case s.Name == ServerService:
+		return field{"name"}.refuse("%q is the servers' name in the catalog; pick another", s.Name)
+	case s.Kind == Job && *s.Count < 1:
+		return field{"count"}.refuse("a job runs at least once, not %d times", *s.Count)
+	case s.Kind == Fleet && s.Transient:
+		return field{"transient"}.refuse("a fleet never ends, so it cannot be transient")
+	}
+	if s.Count != nil {
+		if err := validateCount(*s.Count); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(s.Template.validate(s.Kind), validateDuration(field{"lost_after"}, s.LostAfter, Second))
+}
+
+func validateCount(count int) error {
+	if count < 0 || count > MaxCount {
+		return field{"count"}.refuse("%d is outside 0 to %d", count, MaxCount)
+	}
+	return nil
+}
+
+// Submission creates or changes applications, all or none.
+type Submission struct {
+	Specs []Spec `codec:"specs"`
+}
+
+// Normalize fills in the defaults and checks the result.
+func (s *Submission) Normalize() error {
+	if n := len(s.Specs); n == 0 || n > MaxSpecsPerRequest {
+		return Errorf(Invalid, "there are %d fleets and jobs; apply 1 to %d at once", n, MaxSpecsPerRequest)
+	}
+	for i := range s.Specs {
+		spec := &s.Specs[i]
+		if err := spec.Normalize(); err != nil {
+			return fmt.Errorf("%s %q: %w", spec.Kind, spec.Name, err)
+		}
+		if slices.ContainsFunc(s.Specs[:i], func(other Spec) bool { return other.Name == spec.Name }) {
+			return Errorf(Invalid, "%q is defined twice; fleets and jobs share one set of names", spec.Name)
+		}
+	}
+	return nil
+}
+
+// Applied says what a submission did to one application.
+type Applied struct {
+	Kind Kind   `codec:"kind"`
+	Name string `codec:"name"`
+	// Action is "created", "updated" or "unchanged".
+	Action   string `codec:"action"`
+	Revision int    `codec:"revision"`
+}
+
+// Scaling sets the size of a fleet.
+type Scaling struct {
+	Name  string `codec:"name"`
+	Count int    `codec:"count"`
+}
+
+// Normalize checks the request.
+func (s *Scaling) Normalize() error { return validateCount(s.Count) }
+
+// Stopping ends an application's containers.
+type Stopping struct {
+	Name string `codec:"name"`
+	// Force ends held containers too, and gives up on those whose node is silent.
+	Force bool `codec:"force,omitempty"`
+	// Delete forgets the application once its containers have ended.
+	Delete bool `codec:"delete,omitempty"`
+}

@@ -1,0 +1,270 @@
+package structs
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Defaults of a template.
+const (
+	DefaultCPU           = Core / 10
+	DefaultMemory        = 256 * MiB
+	DefaultShutdownDelay = 5 * Second
+	DefaultGrace         = 10 * Second
+	DefaultLostAfter     = 60 * Second
+	DefaultCheckInterval = 2 * Second
+	DefaultCheckTimeout  = 2 * Second
+	DefaultCheckFailures = 2
+)
+
+// Limits of a template.
+const (
+	MaxPorts         = 32
+	MaxChecks        = 16
+	MaxTags          = 128
+	MaxLaunchBytes   = 128 << 10
+	MinCheckInterval = 100 * Millisecond
+	MaxDuration      = 365 * 24 * Hour
+)
+
+// Template describes each container of an application.
+type Template struct {
+	Command   []string          `codec:"command"`
+	Env       map[string]string `codec:"env,omitempty"`
+	Resources Resources         `codec:"resources"`
+	Ports     []Port            `codec:"ports,omitempty"`
+	Checks    []Check           `codec:"checks,omitempty"`
+	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
+	ServicePort   string            `codec:"service_port,omitempty"`
+	Tags          []string          `codec:"tags,omitempty"`
+	Meta          map[string]string `codec:"meta,omitempty"`
+	ShutdownDelay *Duration         `codec:"shutdown_delay"`
+	Grace         *Duration         `codec:"grace"`
+	// DeletableGates are not offered to users, who have no way to open one.
+	DeletableGates []string `codec:"deletable_gates,omitempty" json:"-"`
+}
+
+// Port is a port that each container is given.
+type Port struct {
+	Name     string `codec:"name"`
+	Protocol string `codec:"protocol"`
+	// Static asks for this number rather than any from the node's range.
+	Static int `codec:"static,omitempty"`
+}
+
+// Check probes a port: by GET of the path HTTP if that is set, else by a TCP
+// connection. Each check is a readiness gate.
+type Check struct {
+	Name     string   `codec:"name"`
+	Port     string   `codec:"port"`
+	HTTP     string   `codec:"http,omitempty"`
+	Interval Duration `codec:"interval"`
+	Timeout  Duration `codec:"timeout"`
+	// Failures is how many probes in a row must fail to close the gate.
+	Failures int `codec:"failures"`
+}
+
+// Kind returns "http" or "tcp".
+func (c Check) Kind() string {
+	if c.HTTP != "" {
+		return "http"
+	}
+	return "tcp"
+}
+
+// Revision is one version of an application's template.
+type Revision struct {
+	Application string   `codec:"application"`
+	Number      int      `codec:"number"`
+	Template    Template `codec:"template"`
+	RaftIndex
+}
+
+// Need returns the room that one container takes.
+func (t *Template) Need() Need { return Need{Resources: t.Resources, Ports: t.Ports} }
+
+// ReadinessGates names the conditions that make a container ready.
+func (t *Template) ReadinessGates() []string {
+	var gates []string
+	for _, check := range t.Checks {
+		gates = append(gates, check.Name)
+	}
+	return gates
+}
+
+func (t *Template) portNames() []string {
+	var names []string
+	for _, port := range t.Ports {
+		names = append(names, port.Name)
+	}
+	return names
+}
+
+func (t *Template) fillDefaults(kind Kind) {
+	t.Resources.CPU = cmp.Or(t.Resources.CPU, DefaultCPU)
+	t.Resources.Memory = cmp.Or(t.Resources.Memory, DefaultMemory)
+	t.Grace = cmp.Or(t.Grace, new(DefaultGrace))
+	for i := range t.Ports {
+		t.Ports[i].Protocol = cmp.Or(t.Ports[i].Protocol, "tcp")
+	}
+	onlyPort := ""
+	if len(t.Ports) == 1 {
+		onlyPort = t.Ports[0].Name
+	}
+	for i := range t.Checks {
+		c := &t.Checks[i]
+		c.Port = cmp.Or(c.Port, onlyPort)
+		c.Interval = cmp.Or(c.Interval, DefaultCheckInterval)
+		c.Timeout = cmp.Or(c.Timeout, DefaultCheckTimeout)
+		c.Failures = cmp.Or(c.Failures, DefaultCheckFailures)
+	}
+	delay := Duration(0)
+	if kind == Fleet && len(t.Ports) > 0 {
+		t.ServicePort = cmp.Or(t.ServicePort, onlyPort)
+		delay = DefaultShutdownDelay
+	}
+	t.ShutdownDelay = cmp.Or(t.ShutdownDelay, &delay)
+}
+
+func (t *Template) validate(kind Kind) error {
+	switch r := t.Resources; {
+	case r.CPU < 1 || r.CPU > MaxCPU:
+		return field{"cpu"}.refuse("%s cores is outside 0.001 to %s", r.CPU, MaxCPU)
+	case r.Memory < MiB || r.Memory > MaxMemory:
+		return field{"memory"}.refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
+	}
+	return cmp.Or(
+		t.validatePorts(),
+		t.validateLaunch(),
+		t.validateChecks(),
+		t.validateService(kind),
+		validateDuration(field{"shutdown_delay"}, *t.ShutdownDelay, 0),
+		validateDuration(field{"grace"}, *t.Grace, 0),
+	)
+}
+
+func validateDuration(at field, d, least Duration) error {
+	if d < least || d > MaxDuration {
+		return at.refuse("%s is outside %s to %s", d, least, MaxDuration)
+	}
+	return nil
+}
+
+func (t *Template) validateLaunch() error {
+	if len(t.Command) == 0 || t.Command[0] == "" {
+		return field{"command"}.refuse(`give the program and its arguments, such as ["sleep", "60"]`)
+	}
+	size := 0
+	for _, arg := range t.Command {
+		size += len(arg) + 1
+		if err := t.validateText(field{"command"}, arg); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Env)) {
+		size += len(name) + len(t.Env[name]) + 2
+		switch {
+		case name == "" || strings.ContainsAny(name, "=\x00"):
+			return field{"env"}.refuse("%q cannot name an environment variable", name)
+		case strings.HasPrefix(name, envPrefix):
+			return field{"env"}.refuse("%s starts with %s, which muster keeps for its own variables; pick another name", name, envPrefix)
+		}
+		if err := t.validateText(field{"env"}, t.Env[name]); err != nil {
+			return err
+		}
+	}
+	if size > MaxLaunchBytes {
+		return field{"command"}.refuse("command and env take %d bytes; the limit is %d", size, MaxLaunchBytes)
+	}
+	return nil
+}
+
+func (t *Template) validatePorts() error {
+	if len(t.Ports) > MaxPorts {
+		return field{"port"}.refuse("there are %d ports; the limit is %d", len(t.Ports), MaxPorts)
+	}
+	for i, port := range t.Ports {
+		earlier := t.Ports[:i]
+		switch {
+		case !dnsLabel.MatchString(port.Name):
+			return field{"port", port.Name}.refuse("%q cannot name a port; %s", port.Name, labelRule)
+		case slices.ContainsFunc(earlier, func(p Port) bool { return p.Name == port.Name }):
+			return field{"port", port.Name}.refuse("two ports have this name; rename one")
+		case port.Protocol != "tcp" && port.Protocol != "udp":
+			return field{"port", port.Name, "protocol"}.refuse(`%q is neither "tcp" nor "udp"`, port.Protocol)
+		case !isPortOrZero(port.Static):
+			return field{"port", port.Name, "static"}.refuse("%d is outside 1 to 65535", port.Static)
+		case port.Static != 0 && slices.ContainsFunc(earlier, func(p Port) bool { return p.Static == port.Static }):
+			return field{"port", port.Name, "static"}.refuse("two ports ask for %d; declare it once", port.Static)
+		}
+	}
+	return nil
+}
+
+func (t *Template) findPort(at field, name string) (Port, error) {
+	names := t.portNames()
+	switch i := slices.Index(names, name); {
+	case i >= 0:
+		return t.Ports[i], nil
+	case len(names) == 0:
+		return Port{}, at.refuse(`no port is declared; add a block such as port "http" {}`)
+	case name == "":
+		return Port{}, at.refuse("there are several ports; pick one of %q", names)
+	}
+	return Port{}, at.refuse("there is no port %q among %q.%s", name, names, DidYouMean(name, names))
+}
+
+func (t *Template) validateChecks() error {
+	if len(t.Checks) > MaxChecks {
+		return field{"check"}.refuse("there are %d checks; the limit is %d", len(t.Checks), MaxChecks)
+	}
+	for i, check := range t.Checks {
+		at := func(name string) field { return field{"check", check.Name, name} }
+		port, portErr := t.findPort(at("port"), check.Port)
+		_, pathErr := url.ParseRequestURI(check.HTTP)
+		switch {
+		case !dnsLabel.MatchString(check.Name):
+			return field{"check", check.Name}.refuse("%q cannot name a check; %s", check.Name, labelRule)
+		case slices.ContainsFunc(t.Checks[:i], func(c Check) bool { return c.Name == check.Name }):
+			return field{"check", check.Name}.refuse("two checks have this name; rename one")
+		case portErr != nil:
+			return portErr
+		case port.Protocol != "tcp":
+			return at("port").refuse("port %q is %s, and a check needs a tcp port", port.Name, port.Protocol)
+		case check.HTTP != "" && (pathErr != nil || check.HTTP[0] != '/'):
+			return at("http").refuse(`%q is not a path, such as "/health"`, check.HTTP)
+		case check.Failures < 1:
+			return at("failures").refuse("%d is less than 1", check.Failures)
+		}
+		if err := cmp.Or(
+			validateDuration(at("interval"), check.Interval, MinCheckInterval),
+			validateDuration(at("timeout"), check.Timeout, Millisecond),
+		); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Template) validateService(kind Kind) error {
+	if kind != Fleet {
+		if t.ServicePort != "" || len(t.Tags) > 0 || len(t.Meta) > 0 || len(t.Checks) > 0 || *t.ShutdownDelay != 0 {
+			return field{"kind"}.refuse("a job is not in the catalog, so it takes no checks, tags, meta, service_port or shutdown_delay")
+		}
+		return nil
+	}
+	if len(t.Tags) > MaxTags {
+		return field{"tags"}.refuse("there are %d tags; the limit is %d", len(t.Tags), MaxTags)
+	}
+	if err := ValidateMeta("meta", t.Meta); err != nil {
+		return field{"meta"}.refuse("%v", err)
+	}
+	if len(t.Ports) == 0 && t.ServicePort == "" {
+		return nil
+	}
+	_, err := t.findPort(field{"service_port"}, t.ServicePort)
+	return err
+}

@@ -1,0 +1,137 @@
+package structs
+
+import "slices"
+
+// Offer is what a node gives to the cluster.
+type Offer struct {
+	// Address is where its containers listen.
+	Address   string    `codec:"address"`
+	Capacity  Resources `codec:"capacity"`
+	PortRange PortRange `codec:"port_range"`
+	// Leaving takes no new work and drains what there is.
+	Leaving bool `codec:"leaving,omitempty"`
+}
+
+// Worker is a node that takes work, and the account of what it has granted.
+type Worker struct {
+	Node string `codec:"node"`
+	Offer
+	// Invariant: Used and UsedPorts are the sum of the node's allocations. Only
+	// Take and Free change them. UsedPorts is sorted.
+	Used      Resources `codec:"used"`
+	UsedPorts []int     `codec:"used_ports,omitempty"`
+	// LastPort moves round the range, so that a client with an old address does
+	// not reach the next container.
+	LastPort int `codec:"last_port,omitempty" json:"-"`
+	// SilentSince is set from when the leader misses the node until its next full report.
+	SilentSince Time `codec:"silent_since,omitempty"`
+	// Run and Sequence are those of the last report applied.
+	Run      string `codec:"run,omitempty" json:"-"`
+	Sequence uint64 `codec:"seq,omitempty" json:"-"`
+	RaftIndex
+}
+
+// Need is the room that one container takes.
+type Need struct {
+	Resources Resources
+	Ports     []Port
+}
+
+// Refusal is why a worker cannot grant a need. It reads after "1 node", as in
+// "1 node with too little cpu".
+type Refusal string
+
+// The refusals, in the order in which they are tested.
+const (
+	Fits           Refusal = ""
+	RefusedSilent  Refusal = "silent"
+	RefusedLeaving Refusal = "leaving"
+	RefusedCPU     Refusal = "with too little cpu"
+	RefusedMemory  Refusal = "with too little memory"
+	RefusedStatic  Refusal = "with the static port taken"
+	RefusedPorts   Refusal = "with too few ports"
+)
+
+// Available returns what has not been granted.
+func (w *Worker) Available() Resources { return w.Capacity.Minus(w.Used) }
+
+// Refuses says whether the worker can grant n. The scheduler asks it to plan,
+// and the state machine asks again to decide.
+func (w *Worker) Refuses(n Need) Refusal {
+	switch free := w.Available(); {
+	case w.SilentSince != 0:
+		return RefusedSilent
+	case w.Leaving:
+		return RefusedLeaving
+	case n.Resources.CPU > free.CPU:
+		return RefusedCPU
+	case n.Resources.Memory > free.Memory:
+		return RefusedMemory
+	}
+	fromRange := 0
+	for _, port := range n.Ports {
+		if port.Static != 0 && w.usesPort(port.Static) {
+			return RefusedStatic
+		}
+		if port.Static == 0 || w.PortRange.Contains(port.Static) {
+			fromRange++
+		}
+	}
+	if fromRange > w.freePorts() {
+		return RefusedPorts
+	}
+	return Fits
+}
+
+func (w *Worker) usesPort(port int) bool {
+	_, found := slices.BinarySearch(w.UsedPorts, port)
+	return found
+}
+
+func (w *Worker) freePorts() int {
+	first, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.First)
+	end, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.Last+1)
+	return w.PortRange.Size() - (end - first)
+}
+
+// Grant picks ports for a need that fits, and takes the room.
+func (w *Worker) Grant(n Need) Lease {
+	lease := Lease{Resources: n.Resources}
+	isStatic := func(number int) bool {
+		return slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Static == number })
+	}
+	for _, port := range n.Ports {
+		number := port.Static
+		for number == 0 {
+			if w.LastPort++; !w.PortRange.Contains(w.LastPort) {
+				w.LastPort = w.PortRange.First
+			}
+			if !w.usesPort(w.LastPort) && !isStatic(w.LastPort) {
+				number = w.LastPort
+			}
+		}
+		lease.Ports = append(lease.Ports, LeasedPort{Name: port.Name, Number: number})
+	}
+	w.Take(lease)
+	return lease
+}
+
+// Take counts a lease as used, whether or not it fits: a container that is
+// found running uses its room either way.
+func (w *Worker) Take(lease Lease) {
+	w.Used = w.Used.Plus(lease.Resources)
+	for _, port := range lease.Ports {
+		at, _ := slices.BinarySearch(w.UsedPorts, port.Number)
+		w.UsedPorts = slices.Concat(w.UsedPorts[:at], []int{port.Number}, w.UsedPorts[at:])
+	}
+}
+
+// Free undoes Take.
+func (w *Worker) Free(lease Lease) {
+	w.Used = w.Used.Minus(lease.Resources)
+	for _, port := range lease.Ports {
+		if at, found := slices.BinarySearch(w.UsedPorts, port.Number); found {
+			w.UsedPorts = slices.Concat(w.UsedPorts[:at], w.UsedPorts[at+1:])
+		}
+	}
+}
