@@ -1,0 +1,146 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// How much of an application's past is kept.
+const (
+	keptEvents    = 20
+	keptRevisions = 10
+)
+
+var (
+	applications = newTable("applications", func(a *structs.Application) string { return a.Name },
+		func(tx *tx, a *structs.Application) { touchApplication(tx, a.Name) })
+	revisions = newTable("revisions", func(r *structs.Revision) string { return join(r.Application, sortable(r.Number)) }, nil)
+)
+
+func touchApplication(tx *tx, name string) {
+	tx.touch(AllApplications)
+	tx.touch(ApplicationTopic(name))
+}
+
+// Application returns the named application, or nil.
+func (s *State) Application(name string) *structs.Application { return applications.get(s, name) }
+
+// Applications returns all applications, by name.
+func (s *State) Applications() []*structs.Application { return applications.list(s, "") }
+
+// Template returns one revision of an application's template, or nil.
+func (s *State) Template(application string, revision int) *structs.Template {
+	if r := revisions.get(s, join(application, sortable(revision))); r != nil {
+		return &r.Template
+	}
+	return nil
+}
+
+// Status sums up the named application, or returns nil if there is none.
+func (s *State) Status(name *structs.Named) *structs.ApplicationStatus {
+	app := s.Application(name.Name)
+	if app == nil {
+		return nil
+	}
+	status := structs.StatusOf(app, s.LiveContainers(app.Name))
+	status.Template = s.Template(app.Name, app.Revision)
+	return &status
+}
+
+// Statuses sums up every application, by name.
+func (s *State) Statuses() []structs.ApplicationStatus {
+	var statuses []structs.ApplicationStatus
+	for app := range applications.scan(s, "") {
+		statuses = append(statuses, structs.StatusOf(app, s.LiveContainers(app.Name)))
+	}
+	return statuses
+}
+
+// Scale sets the size of a fleet, and starts it again if it was stopped.
+var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) (structs.None, error) {
+	app, err := editApplication(tx, in.Name)
+	switch {
+	case err != nil:
+		return structs.None{}, err
+	case app.Kind != structs.Fleet:
+		return structs.None{}, structs.Errorf(structs.Invalid,
+			"%q is a job, and only fleets scale; change its count and apply it to run it again", app.Name)
+	case app.Deleting:
+		return structs.None{}, beingDeleted(app)
+	case app.Count != in.Count || app.Stopped:
+		note(tx, app, "scaled from %d to %d", app.Count, in.Count)
+		app.Count, app.Stopped, app.Force = in.Count, false, false
+		putWish(tx, app)
+	}
+	return structs.None{}, nil
+})
+
+// Stop has an application's master end its containers, and optionally forgets it then.
+var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *structs.Stopping) (structs.None, error) {
+	app, err := editApplication(tx, in.Name)
+	if err != nil {
+		return structs.None{}, err
+	}
+	switch {
+	case in.Force && !app.Force:
+		note(tx, app, "stopped by force")
+	case !app.Stopped:
+		note(tx, app, "stopped")
+	}
+	app.Stopped, app.Force, app.Deleting = true, app.Force || in.Force, app.Deleting || in.Delete
+	putWish(tx, app)
+	for _, c := range tx.LiveContainers(app.Name) {
+		if in.Force && c.SilentSince != 0 {
+			lose(tx, new(*c), "it was stopped by force while node "+c.Node+" was silent")
+		}
+	}
+	finishDeleting(tx, in.Name)
+	return structs.None{}, nil
+})
+
+func editApplication(tx *tx, name string) (*structs.Application, error) {
+	if app := applications.edit(tx, name); app != nil {
+		return app, nil
+	}
+	var names []string
+	for app := range applications.scan(tx.State, "") {
+		names = append(names, app.Name)
+	}
+	return nil, structs.NoSuchApplication(name, names)
+}
+
+func beingDeleted(app *structs.Application) error {
+	return structs.Errorf(structs.Conflict,
+		"%s %q is being deleted; wait for its containers to end, or use delete -force", app.Kind, app.Name)
+}
+
+// putWish stores a change that the owner asked for.
+func putWish(tx *tx, app *structs.Application) {
+	app.Generation++
+	app.Crashes, app.Waiting = structs.Crashes{}, ""
+	applications.put(tx, app)
+}
+
+func note(tx *tx, app *structs.Application, format string, args ...any) {
+	recent := app.Events[max(0, len(app.Events)-keptEvents+1):]
+	app.Events = slices.Concat(recent, []structs.Event{{Time: tx.now, Message: fmt.Sprintf(format, args...)}})
+}
+
+func finishDeleting(tx *tx, name string) {
+	app := tx.Application(name)
+	if app != nil && app.Deleting && containersByApplication.first(tx.State, under(name, livePart)) == nil {
+		removeApplication(tx, app)
+	}
+}
+
+func removeApplication(tx *tx, app *structs.Application) {
+	for _, c := range containersByApplication.list(tx.State, under(app.Name)) {
+		containers.remove(tx, c)
+	}
+	for _, r := range revisions.list(tx.State, under(app.Name)) {
+		revisions.remove(tx, r)
+	}
+	applications.remove(tx, app)
+}

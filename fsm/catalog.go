@@ -1,0 +1,118 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+// Register writes a node, and with it a service and checks.
+var Register = newCommand(3, "register in the catalog", 1, func(tx *tx, r *structs.Registration) (structs.None, error) {
+	return structs.None{}, register(tx, r)
+})
+
+// Deregister removes a service, a check or a node. Removing what is absent succeeds.
+var Deregister = newCommand(4, "deregister from the catalog", 1, func(tx *tx, d *structs.Deregistration) (structs.None, error) {
+	return structs.None{}, deregister(tx, d)
+})
+
+func register(tx *tx, r *structs.Registration) error {
+	if !r.SkipNodeUpdate || tx.Node(r.Node.Node) == nil {
+		if err := registerNode(tx, &r.Node); err != nil {
+			return err
+		}
+	}
+	node := tx.Node(r.Node.Node).Node
+	if service := r.Service; service != nil {
+		if err := tx.serviceIsFree(node, service.ID); err != nil {
+			return err
+		}
+		service.Node = node
+		putService(tx, service)
+	}
+	for _, check := range r.Checks {
+		check.Node = node
+		if err := registerCheck(tx, check); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func registerNode(tx *tx, node *structs.Node) error {
+	current := tx.Node(node.Node)
+	switch {
+	case current != nil && node.ID == "":
+		node.ID = current.ID
+	case current != nil && structs.Fold(current.ID) == structs.Fold(node.ID):
+	case current != nil && current.ID != "" && tx.isAlive(current.Node):
+		return structs.Errorf(structs.Conflict,
+			"node name %q belongs to the live node with ID %s, not to %s; pick another name, or leave the ID out",
+			node.Node, current.ID, node.ID)
+	case node.ID != "":
+		if renamed := nodesByID.first(tx.State, under(structs.Fold(node.ID))); renamed != nil {
+			if removeNode(tx, renamed.Node); tx.Node(renamed.Node) != nil {
+				return structs.Errorf(structs.Conflict,
+					"node ID %s belongs to %q, which runs containers and cannot be renamed", node.ID, renamed.Node)
+			}
+		}
+	}
+	nodes.put(tx, node)
+	return nil
+}
+
+func (s *State) isAlive(node string) bool {
+	check := checks.get(s, onNode(node, structs.SerfCheckID))
+	return check != nil && check.Status != structs.Critical
+}
+
+func registerCheck(tx *tx, check *structs.HealthCheck) error {
+	if err := tx.checkIsFree(check.Node, check.CheckID); err != nil {
+		return err
+	}
+	var service *structs.NodeService
+	if check.ServiceID != "" {
+		if service = services.get(tx.State, onNode(check.Node, check.ServiceID)); service == nil {
+			return structs.Errorf(structs.Invalid,
+				"Missing service registration: check %q is for service ID %q, which node %q lacks; register the service first",
+				check.CheckID, check.ServiceID, check.Node)
+		}
+		if err := tx.serviceIsFree(check.Node, service.ID); err != nil {
+			return err
+		}
+	}
+	putCheck(tx, check, service)
+	return nil
+}
+
+func deregister(tx *tx, d *structs.Deregistration) error {
+	switch {
+	case d.ServiceID != "":
+		if err := tx.serviceIsFree(d.Node, d.ServiceID); err != nil {
+			return err
+		}
+		removeService(tx, services.get(tx.State, onNode(d.Node, d.ServiceID)))
+	case d.CheckID != "":
+		if err := tx.checkIsFree(d.Node, d.CheckID); err != nil {
+			return err
+		}
+		checks.remove(tx, checks.get(tx.State, onNode(d.Node, d.CheckID)))
+	default:
+		removeNode(tx, d.Node)
+	}
+	return nil
+}
+
+func (s *State) serviceIsFree(node, id string) error {
+	if service := services.get(s, onNode(node, id)); service != nil && service.Owner == structs.OwnedByContainer {
+		return ownedByContainer("service", id, service.Service)
+	}
+	return nil
+}
+
+func (s *State) checkIsFree(node, id string) error {
+	if check := checks.get(s, onNode(node, id)); check != nil && check.Owner == structs.OwnedByContainer {
+		return ownedByContainer("check", id, check.ServiceName)
+	}
+	return nil
+}
+
+func ownedByContainer(what, id, fleet string) error {
+	return structs.Errorf(structs.Conflict, "%s %q belongs to a container of fleet %q; apply, scale or stop the fleet instead", what, id, fleet)
+}

@@ -1,0 +1,61 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Node returns the named node, or nil.
+func (s *State) Node(name string) *structs.Node { return nodes.get(s, structs.Fold(name)) }
+
+// Nodes returns the nodes that pass the filter, by name.
+func (s *State) Nodes(filter *structs.NodeFilter) []*structs.Node {
+	return slices.DeleteFunc(nodes.list(s, ""), func(n *structs.Node) bool { return !n.HasMeta(filter.NodeMeta) })
+}
+
+// NodeServices returns a node with its services and checks.
+func (s *State) NodeServices(node *structs.Named) structs.NodeServices {
+	return structs.NodeServices{
+		Node:     s.Node(node.Name),
+		Services: services.list(s, underNode(node.Name)),
+		Checks:   checks.list(s, underNode(node.Name)),
+	}
+}
+
+// ServiceTags returns each service on the nodes that pass the filter, with the
+// sorted tags of its instances.
+func (s *State) ServiceTags(filter *structs.NodeFilter) map[string][]string {
+	tags := map[string][]string{}
+	for service := range services.scan(s, "") {
+		if len(filter.NodeMeta) == 0 || s.Node(service.Node).HasMeta(filter.NodeMeta) {
+			tags[service.Service] = append(tags[service.Service], service.Tags...)
+		}
+	}
+	for name, list := range tags {
+		slices.Sort(list)
+		tags[name] = slices.Compact(list)
+	}
+	return tags
+}
+
+// Instances returns the instances that a query selects, by node and ID.
+func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
+	var (
+		instances  []structs.CheckServiceNode
+		node       *structs.Node
+		nodeChecks []*structs.HealthCheck
+	)
+	for service := range servicesByName.scan(s, under(structs.Fold(q.Service))) {
+		if node == nil || node.Node != service.Node {
+			node, nodeChecks = s.Node(service.Node), s.checksOf(service.Node, "")
+		}
+		instance := structs.CheckServiceNode{
+			Node: node, Service: service, Checks: slices.Concat(nodeChecks, s.checksOf(service.Node, service.ID)),
+		}
+		if q.Matches(instance) {
+			instances = append(instances, instance)
+		}
+	}
+	return instances
+}

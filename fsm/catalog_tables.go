@@ -1,0 +1,108 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+// onNode is the key of a node's service or check.
+func onNode(node, id string) string { return join(structs.Fold(node), id) }
+
+func underNode(node string) string { return under(structs.Fold(node)) }
+
+var (
+	nodes = newTable("nodes", func(n *structs.Node) string { return structs.Fold(n.Node) },
+		func(tx *tx, n *structs.Node) {
+			tx.touch(AllNodes)
+			tx.touch(NodeTopic(n.Node))
+			if touchServicesOn(tx, n.Node) {
+				tx.touch(AllServices) // it can be filtered by node meta
+			}
+		})
+	nodesByID = nodes.by(func(n *structs.Node) string {
+		if n.ID == "" {
+			return ""
+		}
+		return join(structs.Fold(n.ID), structs.Fold(n.Node))
+	})
+
+	services = newTable("services", func(s *structs.NodeService) string { return onNode(s.Node, s.ID) },
+		func(tx *tx, s *structs.NodeService) {
+			tx.touch(AllServices)
+			tx.touch(NodeTopic(s.Node))
+			tx.touch(ServiceTopic(s.Service))
+		})
+	servicesByName = services.by(func(s *structs.NodeService) string {
+		return join(structs.Fold(s.Service), structs.Fold(s.Node), s.ID)
+	})
+
+	checks = newTable("checks", func(c *structs.HealthCheck) string { return onNode(c.Node, c.CheckID) },
+		func(tx *tx, c *structs.HealthCheck) {
+			tx.touch(NodeTopic(c.Node))
+			if c.ServiceID != "" {
+				tx.touch(ServiceTopic(c.ServiceName))
+			} else {
+				touchServicesOn(tx, c.Node)
+			}
+		})
+	// checksByService has a node's own checks under the service ID "".
+	checksByService = checks.by(func(c *structs.HealthCheck) string {
+		return join(structs.Fold(c.Node), c.ServiceID, c.CheckID)
+	})
+)
+
+func touchServicesOn(tx *tx, node string) (found bool) {
+	for s := range services.scan(tx.State, underNode(node)) {
+		tx.touch(ServiceTopic(s.Service))
+		found = true
+	}
+	return found
+}
+
+func (s *State) checksOf(node, serviceID string) []*structs.HealthCheck {
+	return checksByService.list(s, under(structs.Fold(node), serviceID))
+}
+
+// putService also keeps the service's name and tags current in its checks.
+func putService(tx *tx, service *structs.NodeService) {
+	if services.put(tx, service) {
+		for _, check := range tx.checksOf(service.Node, service.ID) {
+			putCheck(tx, new(*check), service)
+		}
+	}
+}
+
+// putCheck stores a check of the given service, or of its node if that is nil.
+func putCheck(tx *tx, check *structs.HealthCheck, service *structs.NodeService) {
+	check.ServiceID, check.ServiceName, check.ServiceTags = "", "", nil
+	if service != nil {
+		check.ServiceID, check.ServiceName, check.ServiceTags = service.ID, service.Service, service.Tags
+	}
+	checks.put(tx, check)
+}
+
+func removeService(tx *tx, service *structs.NodeService) {
+	if service == nil {
+		return
+	}
+	for _, check := range tx.checksOf(service.Node, service.ID) {
+		checks.remove(tx, check)
+	}
+	services.remove(tx, service)
+}
+
+// removeNode takes a node out of the catalog, apart from its containers' entries.
+// While there are any, the node's record and serfHealth stay with them.
+func removeNode(tx *tx, name string) {
+	for _, service := range services.list(tx.State, underNode(name)) {
+		if service.Owner != structs.OwnedByContainer {
+			removeService(tx, service)
+		}
+	}
+	stays := services.first(tx.State, underNode(name)) != nil
+	for _, check := range tx.checksOf(name, "") {
+		if !stays || check.Owner != structs.OwnedByLeader {
+			checks.remove(tx, check)
+		}
+	}
+	if !stays {
+		nodes.remove(tx, tx.Node(name))
+	}
+}

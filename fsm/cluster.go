@@ -1,0 +1,30 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+const clusterKey = "cluster"
+
+var clusters = newTable("cluster", func(*structs.Cluster) string { return clusterKey }, nil)
+
+// Establish creates the cluster's first records, or later raises its format version.
+var Establish = newCommand(1, "establish the cluster", 1, func(tx *tx, in *structs.Cluster) (structs.None, error) {
+	cluster := clusters.edit(tx, clusterKey)
+	if cluster == nil {
+		cluster = &structs.Cluster{ID: in.ID, CreatedAt: tx.now}
+		queues.put(tx, &structs.Queue{Name: structs.DefaultQueue})
+	}
+	cluster.Format = max(cluster.Format, in.Format)
+	clusters.put(tx, cluster)
+	return structs.None{}, nil
+})
+
+// Cluster returns the cluster's record, or nil before the first leader has written it.
+func (s *State) Cluster() *structs.Cluster { return clusters.get(s, clusterKey) }
+
+// Format returns the version that every server is known to understand.
+func (s *State) Format() int {
+	if cluster := s.Cluster(); cluster != nil {
+		return cluster.Format
+	}
+	return 1
+}

@@ -1,0 +1,111 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// FormatVersion is the newest format of log entries and snapshots that this build
+// knows. A new command, a new stored field or a changed effect needs a new one.
+const FormatVersion = 1
+
+// MaxCommandBytes bounds a log entry, since Raft batches by count and not by size.
+const MaxCommandBytes = 4 << 20
+
+// ErrStaleTerm refuses a decision that was made by an earlier leadership.
+var ErrStaleTerm = errors.New("the leader changed while this was being decided")
+
+// Header is what the leader adds to each command.
+type Header struct {
+	Time structs.Time `codec:"time"`
+	// Term, if set, must be the term of the entry. The leader's loops set it.
+	Term uint64 `codec:"term,omitempty"`
+	// Call, if set, makes a repeat of the command return the first result.
+	Call *structs.CallID `codec:"call,omitempty"`
+}
+
+// entry is a log entry after its first byte, which is the command's kind.
+type entry[In any] struct {
+	Header
+	Input *In `codec:"input"`
+}
+
+// Command is one kind of log entry.
+type Command[In, Out any] struct {
+	kind  byte
+	name  string
+	since int
+	apply func(*tx, *In) (Out, error)
+}
+
+type result[Out any] struct {
+	value Out
+	err   error
+}
+
+type runner interface {
+	// run applies an entry and returns a result for the proposer. An error means
+	// that the entry cannot be read, and that this server must stop.
+	run(tx *tx, log *raft.Log) (any, error)
+}
+
+var commands = map[byte]runner{}
+
+// newCommand declares a command. Its kind is stored and never reused; since is
+// the format version that brought it. If apply fails, all it did is undone.
+func newCommand[In, Out any](kind byte, name string, since int, apply func(*tx, *In) (Out, error)) *Command[In, Out] {
+	if commands[kind] != nil {
+		panic(fmt.Sprintf("fsm: two commands are of kind %d", kind))
+	}
+	c := &Command[In, Out]{kind: kind, name: name, since: since, apply: apply}
+	commands[kind] = c
+	return c
+}
+
+// Encode makes the log entry, if the cluster's format allows the command.
+func (c *Command[In, Out]) Encode(s *State, h Header, in *In) ([]byte, error) {
+	if format := s.Format(); c.since > format {
+		return nil, structs.Errorf(structs.Conflict,
+			"%s needs format version %d, and the cluster is at %d; upgrade every server first", c.name, c.since, format)
+	}
+	body, err := structs.Stored.Marshal(&entry[In]{Header: h, Input: in})
+	if err != nil {
+		return nil, fmt.Errorf("encode %s: %w", c.name, err)
+	}
+	if len(body) > MaxCommandBytes {
+		return nil, structs.Errorf(structs.TooLarge,
+			"%s takes %d bytes; the limit is %d, so send it in parts", c.name, len(body), MaxCommandBytes)
+	}
+	return append([]byte{c.kind}, body...), nil
+}
+
+// Result unpacks what Raft returned for an entry of this command.
+func (c *Command[In, Out]) Result(response any) (Out, error) {
+	r, ok := response.(result[Out])
+	if !ok {
+		r.err = response.(error)
+	}
+	return r.value, r.err
+}
+
+func (c *Command[In, Out]) run(tx *tx, log *raft.Log) (any, error) {
+	e := entry[In]{Input: new(In)}
+	if err := structs.Stored.Unmarshal(log.Data[1:], &e); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.name, err)
+	}
+	tx.index, tx.now = log.Index, e.Time
+	if e.Term != 0 && e.Term != log.Term {
+		return result[Out]{err: ErrStaleTerm}, nil
+	}
+	return once(tx, e.Call, func() (r result[Out]) {
+		r.err = tx.atomically(func() (err error) {
+			r.value, err = c.apply(tx, e.Input)
+			return err
+		})
+		return r
+	})
+}

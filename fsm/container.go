@@ -1,0 +1,121 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+var (
+	containers = newTable("containers", func(c *structs.Container) string { return c.ID },
+		func(tx *tx, c *structs.Container) { touchApplication(tx, c.Application) })
+	// containersByApplication has the live containers first, then the ended ones, oldest first.
+	containersByApplication = containers.by(func(c *structs.Container) string {
+		if c.Ended() {
+			return join(c.Application, endedPart, sortable(c.EndedAt), c.ID)
+		}
+		return join(c.Application, livePart, c.ID)
+	})
+	containersByNode = containers.by(func(c *structs.Container) string { return onNode(c.Node, c.ID) })
+)
+
+const livePart, endedPart = "0", "1"
+
+// Container returns the container with that ID, or nil.
+func (s *State) Container(id string) *structs.Container { return containers.get(s, id) }
+
+// ContainersTopic returns the topic of a query.
+func ContainersTopic(q *structs.ContainerQuery) Topic {
+	if q.Application == "" {
+		return AllApplications
+	}
+	return ApplicationTopic(q.Application)
+}
+
+// Containers returns the containers that a query selects, oldest first.
+func (s *State) Containers(q *structs.ContainerQuery) []*structs.Container {
+	prefix := ""
+	if q.Application != "" {
+		prefix = under(q.Application)
+	}
+	return slices.SortedFunc(containersByApplication.scan(s, prefix), func(a, b *structs.Container) int {
+		return cmp.Or(cmp.Compare(a.CreateIndex, b.CreateIndex), cmp.Compare(a.Index, b.Index), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// LiveContainers returns an application's containers that have not ended.
+func (s *State) LiveContainers(application string) []*structs.Container {
+	return containersByApplication.list(s, under(application, livePart))
+}
+
+// ContainersOn returns a node's containers, ended ones included.
+func (s *State) ContainersOn(node string) []*structs.Container {
+	return containersByNode.list(s, underNode(node))
+}
+
+func (s *State) liveOn(node string) []*structs.Container {
+	return slices.DeleteFunc(s.ContainersOn(node), (*structs.Container).Ended)
+}
+
+// putContainer stores a container and all that follows from it. Every change goes
+// through here, so this is the only place that orders a stop, and the catalog
+// changes in the same command.
+func putContainer(tx *tx, c *structs.Container) {
+	template := tx.Template(c.Application, c.Revision)
+	c.WasReady = c.WasReady || c.Ready()
+	if c.Stop == nil && !c.Ended() && c.Drain != nil && (c.Drain.Force || !c.Held()) {
+		c.Stop = stopOrder(c, template)
+	}
+	if containers.put(tx, c) {
+		advertise(tx, c, template)
+	}
+}
+
+func stopOrder(c *structs.Container, template *structs.Template) *structs.StopOrder {
+	order := &structs.StopOrder{Grace: structs.DefaultGrace}
+	if len(c.Ports) > 0 {
+		order.Delay = structs.DefaultShutdownDelay
+	}
+	if template != nil {
+		order.Delay, order.Grace = *template.ShutdownDelay, *template.Grace
+	}
+	if !c.WasReady {
+		order.Delay = 0 // nobody has learnt its address
+	}
+	return order
+}
+
+// drain begins the one removal path, whatever the cause.
+func drain(tx *tx, c *structs.Container, d structs.Drain) {
+	if c.Drain == nil {
+		accountForDrain(tx, c)
+		c.Drain = &d
+	} else if d.Force {
+		c.Drain = &structs.Drain{Reason: c.Drain.Reason, Force: true}
+	}
+	putContainer(tx, c)
+}
+
+// lose ends a container whose end nobody saw.
+func lose(tx *tx, c *structs.Container, why string) {
+	end(tx, c, &structs.Exit{Code: structs.ExitUnknown, Message: why})
+}
+
+// end gives a live container its final phase, and frees its room.
+func end(tx *tx, c *structs.Container, exit *structs.Exit) {
+	switch {
+	case c.Stop != nil && c.SilentSince == 0:
+		c.Outcome = structs.PhaseStopped
+	case exit.Code == structs.ExitUnknown:
+		c.Outcome = structs.PhaseLost
+	case exit.Code == 0:
+		c.Outcome = structs.PhaseSucceeded
+	default:
+		c.Outcome = structs.PhaseFailed
+	}
+	c.Process.Exit, c.EndedAt, c.Claim = exit, tx.now, nil
+	release(tx, c.ID)
+	putContainer(tx, c)
+	accountForEnd(tx, c)
+}

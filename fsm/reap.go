@@ -1,0 +1,74 @@
+package fsm
+
+import (
+	"iter"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// How long what is finished is kept.
+const (
+	// keepCallers is far longer than an agent goes on retrying a write.
+	keepCallers = 15 * structs.Minute
+	// keepTombstones is longer than the longest blocking query.
+	keepTombstones = 15 * structs.Minute
+	keepTransient  = structs.Hour
+	keepContainers = 24 * structs.Hour
+)
+
+const maxReapedAtOnce = 4096
+
+// Reap removes some of the records that have been finished for long enough.
+var Reap = newCommand(12, "reap", 1, func(tx *tx, _ *structs.None) (structs.None, error) {
+	var due []reaping
+	for reap := range tx.expired(tx.now) {
+		if due = append(due, reap); len(due) == maxReapedAtOnce {
+			break
+		}
+	}
+	for _, reap := range due {
+		reap(tx)
+	}
+	return structs.None{}, nil
+})
+
+// Reapable reports whether Reap would do anything, so that an idle cluster need not write.
+func (s *State) Reapable(now structs.Time) bool {
+	for range s.expired(now) {
+		return true
+	}
+	return false
+}
+
+type reaping func(*tx)
+
+// expired yields the removal of each record that is due. A record comes before any
+// whose removal would change it, so each is still the stored one when its turn comes.
+func (s *State) expired(now structs.Time) iter.Seq[reaping] {
+	return func(yield func(reaping) bool) {
+		for m := range marks.scan(s, "") {
+			if now.Sub(m.At) > keepTombstones && s.isTombstone(m) && !yield(func(tx *tx) {
+				marks.remove(tx, m)
+				tx.touch(floorOf(m.Kind))
+			}) {
+				return
+			}
+		}
+		for c := range callers.scan(s, "") {
+			if now.Sub(c.SeenAt) > keepCallers && !yield(func(tx *tx) { forgetCaller(tx, c) }) {
+				return
+			}
+		}
+		for c := range containers.scan(s, "") {
+			if c.Ended() && now.Sub(c.EndedAt) > keepContainers && !yield(func(tx *tx) { containers.remove(tx, c) }) {
+				return
+			}
+		}
+		for app := range applications.scan(s, "") {
+			over := app.Transient && app.EndedAt != 0 && now.Sub(app.EndedAt) > keepTransient && len(s.LiveContainers(app.Name)) == 0
+			if over && !yield(func(tx *tx) { removeApplication(tx, app) }) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+// ApplyReport records what a node has observed. Its items are taken one by one,
+// and those that no longer apply are passed over.
+var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *structs.Report) (structs.None, error) {
+	if err := acceptReport(tx, r); err != nil {
+		return structs.None{}, err
+	}
+	reported := make(map[string]bool, len(r.Containers))
+	for _, item := range r.Containers {
+		reported[item.ID] = true
+		observe(tx, r.Node, item)
+	}
+	if r.Offer != nil {
+		settleNode(tx, r, reported)
+	}
+	return structs.None{}, nil
+})
+
+func acceptReport(tx *tx, r *structs.Report) error {
+	worker := workers.edit(tx, structs.Fold(r.Node))
+	switch full := r.Offer != nil; {
+	case tx.Member(r.Node) == nil:
+		return structs.Errorf(structs.Conflict, "node %q is not yet a member of the cluster", r.Node)
+	case !full && (worker == nil || worker.Run != r.Run || worker.SilentSince != 0):
+		return structs.Errorf(structs.Conflict, "node %q must first send a full report", r.Node)
+	case worker != nil && worker.Run == r.Run && r.Sequence <= worker.Sequence:
+		return structs.Errorf(structs.Conflict, "report %d of node %q arrived after report %d", r.Sequence, r.Node, worker.Sequence)
+	case full:
+		if worker == nil {
+			worker = &structs.Worker{Node: r.Node}
+		}
+		worker.Offer, worker.Run, worker.SilentSince = *r.Offer, r.Run, 0
+	}
+	worker.Sequence = r.Sequence
+	workers.put(tx, worker)
+	return nil
+}
+
+func observe(tx *tx, node string, item structs.ContainerReport) {
+	c := containers.edit(tx, item.ID)
+	switch {
+	case c != nil && structs.Fold(c.Node) != structs.Fold(node):
+		return
+	case c == nil || c.Outcome == structs.PhaseLost:
+		if item.Identity == nil || item.Process.Exit != nil {
+			return
+		}
+		c = adopt(tx, node, item)
+	case c.Ended():
+		return
+	}
+	c.SilentSince = 0
+	c.Conditions = structs.MergeConditions(c.Conditions, item.Conditions)
+	if item.Process.StartedAt != 0 || !c.Started() {
+		c.Process = item.Process
+	}
+	switch exit := item.Process.Exit; {
+	case exit != nil:
+		end(tx, c, exit)
+	case item.Process.Orphaned:
+		drain(tx, c, structs.Drain{Reason: "its keeper died"})
+	default:
+		putContainer(tx, c)
+	}
+}
+
+// adopt accounts for a running container that the cluster has no live record of.
+// It belongs to no revision or attempt, and leaves by the usual path.
+func adopt(tx *tx, node string, item structs.ContainerReport) *structs.Container {
+	c := &structs.Container{Identity: *item.Identity, Drain: &structs.Drain{Reason: "the cluster did not know it"}}
+	c.ID, c.Node, c.Revision, c.Attempt = item.ID, node, 0, 0
+	worker := workers.edit(tx, structs.Fold(node))
+	worker.Take(c.Lease)
+	allocate(tx, worker, structs.DefaultQueue, c.Identity)
+	return c
+}
+
+// settleNode draws the conclusions that only a full report allows.
+func settleNode(tx *tx, r *structs.Report, reported map[string]bool) {
+	for _, c := range tx.liveOn(r.Node) {
+		c = new(*c)
+		c.SilentSince = 0
+		switch {
+		case c.Started() && !reported[c.ID]:
+			lose(tx, c, "node "+r.Node+" no longer has it")
+		case r.Offer.Leaving:
+			drain(tx, c, structs.Drain{Reason: "node " + r.Node + " is leaving"})
+		default:
+			putContainer(tx, c)
+		}
+	}
+}

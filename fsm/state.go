@@ -1,0 +1,79 @@
+package fsm
+
+import (
+	"strings"
+
+	"github.com/tidwall/btree"
+)
+
+// State is the whole cluster at one log index. It never changes, so it needs no lock.
+type State struct {
+	index uint64
+	// trees holds one tree for each table and secondary index, by slot.
+	trees []tree
+}
+
+// Index returns the index of the last command applied.
+func (s *State) Index() uint64 { return s.index }
+
+// tree is the part of a typed B-tree that needs no knowledge of its rows.
+type tree interface {
+	// share returns an immutable copy. It writes to the source, so only the
+	// applying goroutine calls it.
+	share() tree
+}
+
+type rows[T any] struct {
+	*btree.Map[string, *T]
+	// shared is the latest copy, or nil if the tree has changed since.
+	shared *rows[T]
+}
+
+// treeDegree is small because each publication makes the next write copy a path.
+const treeDegree = 16
+
+func (r *rows[T]) share() tree {
+	if r.shared == nil {
+		r.shared = &rows[T]{Map: r.Copy()}
+	}
+	return r.shared
+}
+
+// treeMakers has an entry for each slot.
+var treeMakers []func() tree
+
+func newSlot[T any]() int {
+	treeMakers = append(treeMakers, func() tree { return &rows[T]{Map: btree.NewMap[string, *T](treeDegree)} })
+	return len(treeMakers) - 1
+}
+
+func newState() *State {
+	s := &State{}
+	for _, makeTree := range treeMakers {
+		s.trees = append(s.trees, makeTree())
+	}
+	return s
+}
+
+func (s *State) share() *State {
+	shared := &State{index: s.index, trees: make([]tree, len(s.trees))}
+	for slot, t := range s.trees {
+		shared.trees[slot] = t.share()
+	}
+	return shared
+}
+
+// join makes a key that sorts by its parts in turn. Names hold no NUL.
+func join(parts ...string) string { return strings.Join(parts, "\x00") }
+
+// under returns the prefix of all keys whose first parts are the given ones.
+func under(parts ...string) string { return join(parts...) + "\x00" }
+
+// sortable renders a number so that byte order is numeric order.
+func sortable[N ~int | ~int64 | ~uint64](n N) string {
+	var b [8]byte
+	for i := range b {
+		b[i] = byte(uint64(n) >> (56 - 8*i))
+	}
+	return string(b[:])
+}

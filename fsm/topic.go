@@ -1,0 +1,124 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+// Topic is something that can be asked about and watched, such as one service.
+// Its index rises whenever the answer may have changed, and at no other write.
+type Topic struct {
+	kind topicKind
+	name string
+}
+
+// topicKind is stored in marks, so a value never changes its meaning.
+type topicKind string
+
+const (
+	kindList        topicKind = "l"
+	kindNode        topicKind = "n"
+	kindService     topicKind = "s"
+	kindApplication topicKind = "a"
+	kindKey         topicKind = "k"
+	kindPrefix      topicKind = "p"
+	// kindFloor is named for another kind. It marks the last reaping of that
+	// kind's tombstones, and stands in for them.
+	kindFloor topicKind = "f"
+)
+
+// The topics that cover a whole table.
+var (
+	AllNodes        = Topic{kindList, "nodes"}
+	AllServices     = Topic{kindList, "services"}
+	AllApplications = Topic{kindList, "applications"}
+	AllWorkers      = Topic{kindList, "workers"}
+)
+
+// NodeTopic covers a node, its services and its checks.
+func NodeTopic(name string) Topic { return Topic{kindNode, structs.Fold(name)} }
+
+// ServiceTopic covers a service's instances, with their nodes and checks.
+func ServiceTopic(name string) Topic { return Topic{kindService, structs.Fold(name)} }
+
+// ApplicationTopic covers an application and its containers.
+func ApplicationTopic(name string) Topic { return Topic{kindApplication, name} }
+
+// KeyTopic covers one key.
+func KeyTopic(key string) Topic { return Topic{kindKey, key} }
+
+// PrefixTopic covers every key that starts with prefix.
+func PrefixTopic(prefix string) Topic { return Topic{kindPrefix, prefix} }
+
+func (t Topic) key() string { return string(t.kind) + t.name }
+
+// mark holds a topic's index as its ModifyIndex. It outlives the topic's subject,
+// as a tombstone, so that a deletion raises the index too. A key that exists has
+// no mark, since its own ModifyIndex serves.
+type mark struct {
+	Kind topicKind    `codec:"kind"`
+	Name string       `codec:"name"`
+	At   structs.Time `codec:"at"`
+	structs.RaftIndex
+}
+
+var marks = newTable("marks", func(m *mark) string { return Topic{m.Kind, m.Name}.key() }, nil)
+
+// touch raises a topic's index to the command's, and wakes its watchers.
+func (tx *tx) touch(t Topic) {
+	before := marks.get(tx.State, t.key())
+	if before != nil && before.ModifyIndex == tx.index {
+		return
+	}
+	marks.change(tx, before, &mark{Kind: t.kind, Name: t.name, At: tx.now, RaftIndex: structs.RaftIndex{ModifyIndex: tx.index}})
+	tx.touched = append(tx.touched, t)
+}
+
+// IndexOf returns a topic's index. It is never 0, which would make clients spin.
+func (s *State) IndexOf(t Topic) uint64 {
+	if t.kind == kindPrefix {
+		return s.prefixIndex(t.name)
+	}
+	if t.kind == kindKey {
+		if entry := kv.get(s, t.name); entry != nil {
+			return entry.ModifyIndex
+		}
+	}
+	if m := marks.get(s, t.key()); m != nil {
+		return m.ModifyIndex
+	}
+	return s.floor(t.kind)
+}
+
+func (s *State) prefixIndex(prefix string) uint64 {
+	index := s.floor(kindKey)
+	for entry := range kv.scan(s, prefix) {
+		index = max(index, entry.ModifyIndex)
+	}
+	for tombstone := range marks.scan(s, KeyTopic(prefix).key()) {
+		index = max(index, tombstone.ModifyIndex)
+	}
+	return index
+}
+
+func floorOf(kind topicKind) Topic { return Topic{kindFloor, string(kind)} }
+
+func (s *State) floor(kind topicKind) uint64 {
+	if m := marks.get(s, floorOf(kind).key()); m != nil {
+		return m.ModifyIndex
+	}
+	return 1
+}
+
+// isTombstone reports whether a mark's subject is gone.
+func (s *State) isTombstone(m *mark) bool {
+	switch m.Kind {
+	case kindKey:
+		return true
+	case kindNode:
+		return nodes.get(s, m.Name) == nil
+	case kindService:
+		return servicesByName.first(s, under(m.Name)) == nil
+	case kindApplication:
+		return applications.get(s, m.Name) == nil && containersByApplication.first(s, under(m.Name)) == nil
+	default:
+		return false
+	}
+}

@@ -1,0 +1,30 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// tx is the applying goroutine's view of the state: the only one that can change.
+// It gathers what a batch of commands did, until that is published.
+type tx struct {
+	*State
+	// now is the leader's time in the entry being applied.
+	now     structs.Time
+	changes []Change
+	touched []Topic
+}
+
+// atomically undoes all that f did if it fails.
+func (tx *tx) atomically(f func() error) error {
+	changes, touched := len(tx.changes), len(tx.touched)
+	err := f()
+	if err != nil {
+		for _, change := range slices.Backward(tx.changes[changes:]) {
+			change.undo(tx.State)
+		}
+		tx.changes, tx.touched = tx.changes[:changes], tx.touched[:touched]
+	}
+	return err
+}

@@ -1,0 +1,36 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+var workers = newTable("workers", func(w *structs.Worker) string { return structs.Fold(w.Node) },
+	func(tx *tx, _ *structs.Worker) { tx.touch(AllWorkers) })
+
+// Worker returns the named worker, or nil.
+func (s *State) Worker(node string) *structs.Worker { return workers.get(s, structs.Fold(node)) }
+
+// Workers returns the nodes that take work, by name.
+func (s *State) Workers() []*structs.Worker { return workers.list(s, "") }
+
+// Silence notes that the leader has lost touch with a worker. Its containers leave
+// the catalog and keep their room, since they may well be running.
+var Silence = newCommand(6, "mark a node silent", 1, func(tx *tx, node *structs.Named) (structs.None, error) {
+	worker := workers.edit(tx, structs.Fold(node.Name))
+	if worker == nil || worker.SilentSince != 0 {
+		return structs.None{}, nil
+	}
+	worker.SilentSince = tx.now
+	workers.put(tx, worker)
+	for _, c := range tx.liveOn(node.Name) {
+		c = new(*c)
+		c.SilentSince = tx.now
+		putContainer(tx, c)
+	}
+	return structs.None{}, nil
+})
+
+func removeWorker(tx *tx, node string) {
+	for _, c := range tx.liveOn(node) {
+		lose(tx, new(*c), "node "+node+" is no longer in the cluster")
+	}
+	workers.remove(tx, tx.Worker(node))
+}
