@@ -1,0 +1,181 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// attemptTimeout is how long a server has to answer, beyond any wait that was asked for.
+const attemptTimeout = 5 * time.Second
+
+// Client sends calls to the servers. It is safe for concurrent use.
+type Client struct {
+	router router
+	pool   pool
+	calls  *calls
+	local  *Server
+}
+
+// NewClient returns a client of the servers whose addresses the function lists.
+func NewClient(servers func() []string) *Client {
+	return &Client{router: router{servers: servers}, calls: newCalls()}
+}
+
+// UseLocal has calls for the given address handled in this process. Call it before any other method.
+func (c *Client) UseLocal(address string, server *Server) {
+	c.router.self, c.local = address, server
+}
+
+// Close ends all connections.
+func (c *Client) Close() { c.pool.close() }
+
+// Call makes the read. The reply may be shared with the state store, so it must not be changed.
+func (m Read[Q, R]) Call(ctx context.Context, c *Client, q *Q, opts Options) (R, Meta, error) {
+	if opts.After == 0 {
+		opts.Wait = 0
+	} else if opts.Wait <= 0 {
+		opts.Wait = DefaultWait
+	}
+	req, until := &Request[Q]{Options: opts, Body: q}, time.Now().Add(opts.Wait)
+	var resp response[R]
+	err := c.router.route(ctx, opts.Consistency != Stale, func(address string) error {
+		req.Options.Wait = max(time.Until(until), 0) // an election does not restart the wait
+		return attempt(ctx, c, address, m.method, req, &resp)
+	})
+	return resp.Body, resp.Meta, err
+}
+
+// Call makes the write.
+func (m Write[Q, R]) Call(ctx context.Context, c *Client, q *Q) (R, error) {
+	call := c.calls.begin()
+	defer c.calls.end(call)
+	return routed[R](ctx, c, m.method, true, &Request[Q]{Call: call, Body: q})
+}
+
+// Call asks the leader.
+func (m LeaderCall[Q, R]) Call(ctx context.Context, c *Client, q *Q) (R, error) {
+	return routed[R](ctx, c, m.method, true, &Request[Q]{Body: q})
+}
+
+// Call asks this agent's own server if it has one, and otherwise any.
+func (m ServerCall[Q, R]) Call(ctx context.Context, c *Client, q *Q) (R, error) {
+	return routed[R](ctx, c, m.method, false, &Request[Q]{Body: q})
+}
+
+// CallAt asks the server at address, once.
+func (m ServerCall[Q, R]) CallAt(ctx context.Context, c *Client, address string, q *Q) (R, error) {
+	var resp response[R]
+	err := attempt(ctx, c, address, m.method, &Request[Q]{Body: q}, &resp)
+	return resp.Body, err
+}
+
+func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool, req *Request[Q]) (R, error) {
+	var resp response[R]
+	err := c.router.route(ctx, needsLeader, func(address string) error { return attempt(ctx, c, address, m, req, &resp) })
+	return resp.Body, err
+}
+
+func attempt[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) error {
+	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout)
+	defer cancel()
+	*resp = response[R]{}
+	var (
+		err     error
+		reached = true
+	)
+	if address == c.router.self {
+		resp.Body, resp.Meta, err = c.local.handlers[m.name].(Handler[Q, R])(ctx, req)
+	} else {
+		reached, err = invoke(ctx, c, address, m, req, resp)
+	}
+	switch redirect, redirected := errors.AsType[*Redirect](err); {
+	case redirected:
+		redirect.Uncertain = redirect.Uncertain && req.Call != nil
+	case err != nil && ctx.Err() != nil, status.Code(err) == codes.Unavailable, status.Code(err) == codes.DeadlineExceeded:
+		return &unreachable{address: address, cause: err, uncertain: reached && req.Call != nil}
+	}
+	return err
+}
+
+// invoke also reports whether the request may have left this machine.
+func invoke[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) (bool, error) {
+	conn, err := c.pool.get(address)
+	if err != nil {
+		return false, err
+	}
+	var server peer.Peer
+	switch err := conn.Invoke(ctx, m.path(), req, resp, grpc.Peer(&server)); status.Code(err) {
+	case codes.OK:
+		return true, resp.err()
+	case codes.ResourceExhausted:
+		return true, structs.Errorf(structs.TooLarge, "%s: %s", m.name, status.Convert(err).Message())
+	case codes.Unimplemented:
+		return true, structs.Errorf(structs.Conflict, "server %s does not know %s; upgrade the servers first", address, m.name)
+	default:
+		return server.Addr != nil, err
+	}
+}
+
+// Follow opens the stream on the leader and calls receive with each message, until
+// ctx ends or the stream breaks. It does not reopen a stream that has begun.
+func (m Stream[Q, R]) Follow(ctx context.Context, c *Client, q *Q, receive func(R) error) error {
+	var ended error
+	err := c.router.route(ctx, true, func(address string) error {
+		began := false
+		err := m.follow(ctx, c, address, &Request[Q]{Body: q}, func(msg R) error {
+			began = true
+			return receive(msg)
+		})
+		switch {
+		case began:
+			ended = err
+			return nil
+		case status.Code(err) == codes.Unavailable:
+			return &unreachable{address: address, cause: err}
+		}
+		return err
+	})
+	return errors.Join(err, ended)
+}
+
+func (m Stream[Q, R]) follow(ctx context.Context, c *Client, address string, req *Request[Q], receive func(R) error) error {
+	if address == c.router.self {
+		return c.local.handlers[m.name].(StreamHandler[Q, R])(ctx, req, receive)
+	}
+	conn, err := c.pool.get(address)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, m.path())
+	if err != nil {
+		return err
+	}
+	// After io.EOF, the next receive gives the real cause.
+	if err := stream.SendMsg(req); err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("open %s: %w", m.name, err)
+	}
+	for {
+		var resp response[R]
+		if err := stream.RecvMsg(&resp); err != nil {
+			return err
+		}
+		if err := resp.err(); err != nil {
+			return err
+		}
+		if err := receive(resp.Body); err != nil {
+			return err
+		}
+	}
+}

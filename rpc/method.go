@@ -1,0 +1,132 @@
+package rpc
+
+import (
+	"errors"
+	"time"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Limits of blocking reads.
+const (
+	DefaultWait = 5 * time.Minute
+	MaxWait     = 10 * time.Minute
+)
+
+// maxMessageBytes bounds a reply; a listing of the whole store must fit.
+const maxMessageBytes = 256 << 20
+
+// maxRequestBytes bounds a request.
+const maxRequestBytes = 8 << 20
+
+const serviceName = "muster.internal.Server"
+
+// method is what is known of a call without knowing its types.
+type method struct {
+	name string
+}
+
+func (m method) path() string { return "/" + serviceName + "/" + m.name }
+
+// declared lists the name of every method, so that a server can check that it has bound them all.
+var declared []string
+
+func declare(name string) method {
+	declared = append(declared, name)
+	return method{name: name}
+}
+
+// Read is a query of the replicated state. It can block, and has a consistency.
+type Read[Q, R any] struct{ method }
+
+// Write is one command in the log. It is applied at most once, however often it is sent.
+type Write[Q, R any] struct{ method }
+
+// LeaderCall is answered from the leader's memory, and is harmless to repeat.
+type LeaderCall[Q, R any] struct{ method }
+
+// ServerCall is answered by any server, about itself, and is harmless to repeat.
+type ServerCall[Q, R any] struct{ method }
+
+// Stream is a sequence of messages from the leader.
+type Stream[Q, R any] struct{ method }
+
+// Consistency says how fresh a read must be.
+type Consistency string
+
+// The consistencies.
+const (
+	// Default is answered by a server that believes itself the leader.
+	Default Consistency = ""
+	// Consistent has the leader first confirm with a quorum that it still is one.
+	Consistent Consistency = "consistent"
+	// Stale is answered by any server that has caught up once.
+	Stale Consistency = "stale"
+)
+
+// Options shape a read.
+type Options struct {
+	Consistency Consistency `codec:"c,omitempty"`
+	// After, if set, holds the read until the result's index is greater or Wait is over.
+	After uint64        `codec:"a,omitempty"`
+	Wait  time.Duration `codec:"w,omitempty"`
+	// Have is the index of a result that the caller holds. If that is still the
+	// index, the reply says Unchanged and has no body.
+	Have uint64 `codec:"h,omitempty"`
+}
+
+// Meta describes the result of a read.
+type Meta struct {
+	Index       uint64        `codec:"i,omitempty"`
+	Unchanged   bool          `codec:"u,omitempty"`
+	KnownLeader bool          `codec:"k,omitempty"`
+	LastContact time.Duration `codec:"l,omitempty"`
+}
+
+// Request is a call as its handler receives it.
+type Request[Q any] struct {
+	Options Options         `codec:"o"`
+	Call    *structs.CallID `codec:"c,omitempty"`
+	Body    *Q              `codec:"b"`
+}
+
+type response[R any] struct {
+	Meta     Meta           `codec:"m"`
+	Body     R              `codec:"b"`
+	Error    *structs.Error `codec:"e,omitempty"`
+	Redirect *Redirect      `codec:"r,omitempty"`
+}
+
+func respond[R any](body R, meta Meta, err error) *response[R] {
+	if redirect, ok := errors.AsType[*Redirect](err); ok {
+		return &response[R]{Redirect: redirect}
+	}
+	return &response[R]{Body: body, Meta: meta, Error: structs.AsError(err)}
+}
+
+func (r *response[R]) err() error {
+	switch {
+	case r.Redirect != nil:
+		return r.Redirect
+	case r.Error != nil:
+		return r.Error
+	}
+	return nil
+}
+
+// Redirect is a server's answer that the call should be made again, elsewhere or later.
+type Redirect struct {
+	// Leader is the leader's address, if the server knows it.
+	Leader string
+	// Uncertain is set if a write may have reached the log.
+	Uncertain bool
+}
+
+func (r *Redirect) Error() string { return "this server is not the leader" }
+
+// msgpackCodec is gRPC's codec on the server port.
+type msgpackCodec struct{}
+
+func (msgpackCodec) Name() string                       { return "msgpack" }
+func (msgpackCodec) Marshal(v any) ([]byte, error)      { return structs.Wire.Marshal(v) }
+func (msgpackCodec) Unmarshal(data []byte, v any) error { return structs.Wire.Unmarshal(data, v) }

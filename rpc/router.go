@@ -1,0 +1,134 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	// holdTimeout is how long a call waits for there to be a leader.
+	holdTimeout = 7 * time.Second
+	// retryPause is the mean pause between tries, once the first redirection has been followed.
+	retryPause = 25 * time.Millisecond
+)
+
+// unreachable is a failure to hear from a server.
+type unreachable struct {
+	address string
+	cause   error
+	// uncertain is set if a write may have reached it.
+	uncertain bool
+}
+
+func (u *unreachable) Error() string { return fmt.Sprintf("server %s: %v", u.address, u.cause) }
+
+// router picks the server for each try of a call.
+type router struct {
+	servers func() []string
+	// self is this agent's own server, if it has one.
+	self string
+
+	mu sync.Mutex
+	// leader and nearby are the servers that last answered a call that needs the
+	// leader and one that does not.
+	leader, nearby string
+}
+
+// route calls try with one server after another until one answers.
+func (r *router) route(ctx context.Context, needsLeader bool, try func(address string) error) error {
+	var (
+		giveUp    time.Time
+		uncertain bool
+	)
+	address := r.first(needsLeader)
+	for tries := 0; ; tries++ {
+		var err error = &Redirect{}
+		if address != "" {
+			err = try(address)
+		}
+		redirect, redirected := errors.AsType[*Redirect](err)
+		lost, failed := errors.AsType[*unreachable](err)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return ctx.Err()
+		case !redirected && !failed:
+			r.remember(needsLeader, address)
+			return err
+		case tries == 0:
+			giveUp = time.Now().Add(holdTimeout)
+		}
+		uncertain = uncertain || redirected && redirect.Uncertain || failed && lost.uncertain
+		if time.Now().After(giveUp) {
+			return r.noLeader(lost, uncertain)
+		}
+		if redirected && redirect.Leader != "" {
+			address = redirect.Leader
+		} else {
+			address = r.another(needsLeader, address)
+		}
+		if tries > 0 && !Sleep(ctx, retryPause/2+rand.N(retryPause)) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (r *router) first(needsLeader bool) string {
+	r.mu.Lock()
+	address := r.leader
+	if !needsLeader {
+		address = r.nearby
+	}
+	r.mu.Unlock()
+	switch {
+	case r.self != "" && (address == "" || !needsLeader):
+		return r.self
+	case address == "":
+		return r.another(needsLeader, "")
+	}
+	return address
+}
+
+// another picks a server other than the one that just failed, if there is a choice.
+// An agent's own server hears of a new leader as soon as any does.
+func (r *router) another(needsLeader bool, failed string) string {
+	if r.self != "" && r.self != failed && needsLeader {
+		return r.self
+	}
+	others := slices.DeleteFunc(r.servers(), func(address string) bool { return address == failed })
+	if len(others) == 0 {
+		return failed
+	}
+	return others[rand.N(len(others))]
+}
+
+func (r *router) remember(needsLeader bool, address string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if needsLeader {
+		r.leader = address
+	} else {
+		r.nearby = address
+	}
+}
+
+// noLeader starts with the words that Consul's clients look for.
+func (r *router) noLeader(lost *unreachable, uncertain bool) error {
+	detail := "a majority of the servers must be up and in touch; see `muster members`"
+	switch {
+	case len(r.servers()) == 0:
+		detail = "this agent knows no server; join it to one with `muster join` or -retry-join"
+	case lost != nil:
+		detail = "server " + lost.address + " does not answer; " + detail
+	}
+	if uncertain {
+		detail += ". The write may yet take effect"
+	}
+	return structs.Errorf(structs.Unavailable, "No cluster leader: %s", detail)
+}

@@ -1,0 +1,144 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+)
+
+// pingAfter is how long a quiet connection goes unchecked, and pingTimeout how
+// long the check may take. Together they bound how late a dead peer is noticed.
+const (
+	pingAfter   = 10 * time.Second
+	pingTimeout = 5 * time.Second
+)
+
+// flowWindow is fixed because gRPC's own tuning pings after nearly every small message.
+const flowWindow = 4 << 20
+
+// Handler answers one call. It returns a *Redirect if another server must.
+type Handler[Q, R any] func(context.Context, *Request[Q]) (R, Meta, error)
+
+// StreamHandler sends messages until its context ends or it fails.
+type StreamHandler[Q, R any] func(ctx context.Context, req *Request[Q], send func(R) error) error
+
+// Server holds a handler for each method.
+type Server struct {
+	// handlers holds a Handler or StreamHandler of each method's own types.
+	handlers map[string]any
+	service  grpc.ServiceDesc
+}
+
+// NewServer returns a server with no handlers.
+func NewServer() *Server {
+	return &Server{handlers: map[string]any{}, service: grpc.ServiceDesc{ServiceName: serviceName}}
+}
+
+// Bind sets the method's handler.
+func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
+
+// Bind sets the method's handler.
+func (m Write[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
+
+// Bind sets the method's handler.
+func (m LeaderCall[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
+
+// Bind sets the method's handler.
+func (m ServerCall[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
+
+// normalize runs a request's own validation, if it has any.
+func normalize[Q any](req *Request[Q]) error {
+	if req.Body == nil {
+		req.Body = new(Q)
+	}
+	if body, ok := any(req.Body).(interface{ Normalize() error }); ok {
+		return body.Normalize()
+	}
+	return nil
+}
+
+func bind[Q, R any](s *Server, m method, h Handler[Q, R]) {
+	checked := Handler[Q, R](func(ctx context.Context, req *Request[Q]) (reply R, _ Meta, _ error) {
+		if err := normalize(req); err != nil {
+			return reply, Meta{}, err
+		}
+		return h(ctx, req)
+	})
+	s.handlers[m.name] = checked
+	s.service.Methods = append(s.service.Methods, grpc.MethodDesc{
+		MethodName: m.name,
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
+			var req Request[Q]
+			if err := decode(&req); err != nil {
+				return nil, err
+			}
+			return respond(checked(ctx, &req)), nil
+		},
+	})
+}
+
+// Bind sets the stream's handler.
+func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
+	checked := StreamHandler[Q, R](func(ctx context.Context, req *Request[Q], send func(R) error) error {
+		if err := normalize(req); err != nil {
+			return err
+		}
+		return h(ctx, req, send)
+	})
+	s.handlers[m.name] = checked
+	s.service.Streams = append(s.service.Streams, grpc.StreamDesc{
+		StreamName:    m.name,
+		ServerStreams: true,
+		Handler: func(_ any, stream grpc.ServerStream) error {
+			var req Request[Q]
+			if err := stream.RecvMsg(&req); err != nil {
+				return err
+			}
+			err := checked(stream.Context(), &req, func(msg R) error { return stream.SendMsg(respond(msg, Meta{}, nil)) })
+			if err == nil {
+				return nil
+			}
+			var none R
+			return stream.SendMsg(respond(none, Meta{}, err))
+		},
+	})
+}
+
+// Serve answers calls from listener until ctx ends. Every method must be bound by then.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	for _, name := range declared {
+		if s.handlers[name] == nil {
+			panic(fmt.Sprintf("rpc: method %s is declared but not bound", name))
+		}
+	}
+	server := grpc.NewServer(
+		grpc.ForceServerCodec(msgpackCodec{}),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.StaticStreamWindowSize(flowWindow),
+		grpc.StaticConnWindowSize(flowWindow),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter / 2, Timeout: pingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
+		grpc.WaitForHandlers(true),
+	)
+	server.RegisterService(&s.service, nil)
+	return ServeGRPC(ctx, server, listener)
+}
+
+// ServeGRPC runs server until ctx ends, and returns once it has stopped.
+func ServeGRPC(ctx context.Context, server *grpc.Server, listener net.Listener) error {
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	select {
+	case err := <-served:
+		server.Stop()
+		return err
+	case <-ctx.Done():
+		server.Stop()
+		<-served
+		return nil
+	}
+}
