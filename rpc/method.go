@@ -77,6 +77,8 @@ type Options struct {
 
 // Meta describes the result of a read.
 type Meta struct {
+	// Epoch names the history that Index counts in. Indexes of different epochs cannot be compared.
+	Epoch       uint64        `codec:"e,omitempty"`
 	Index       uint64        `codec:"i,omitempty"`
 	Unchanged   bool          `codec:"u,omitempty"`
 	KnownLeader bool          `codec:"k,omitempty"`

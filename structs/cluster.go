@@ -21,6 +21,8 @@ type CallID struct {
 
 // ServerStatus is one server's own view of Raft.
 type ServerStatus struct {
+	// ClusterID is empty until the server has applied a leader's first entry.
+	ClusterID string
 	// Leader is the address of the leader, or "" if none is known.
 	Leader string
 	Peers  []Peer
