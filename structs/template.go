@@ -139,8 +139,8 @@ func (t *Template) validate(kind Kind) error {
 	return cmp.Or(
 		t.validatePorts(),
 		t.validateLaunch(),
-		t.validateChecks(),
 		t.validateService(kind),
+		t.validateChecks(),
 		validateDuration(field{"shutdown_delay"}, *t.ShutdownDelay, 0),
 		validateDuration(field{"grace"}, *t.Grace, 0),
 	)
@@ -249,10 +249,27 @@ func (t *Template) validateChecks() error {
 	return nil
 }
 
+// catalogSetting names a setting in use that only a fleet can have, or returns "".
+func (t *Template) catalogSetting() string {
+	switch {
+	case len(t.Checks) > 0:
+		return "check"
+	case len(t.Tags) > 0:
+		return "tags"
+	case len(t.Meta) > 0:
+		return "meta"
+	case t.ServicePort != "":
+		return "service_port"
+	case *t.ShutdownDelay != 0:
+		return "shutdown_delay"
+	}
+	return ""
+}
+
 func (t *Template) validateService(kind Kind) error {
 	if kind != Fleet {
-		if t.ServicePort != "" || len(t.Tags) > 0 || len(t.Meta) > 0 || len(t.Checks) > 0 || *t.ShutdownDelay != 0 {
-			return field{"kind"}.refuse("a job is not in the catalog, so it takes no checks, tags, meta, service_port or shutdown_delay")
+		if name := t.catalogSetting(); name != "" {
+			return field{name}.refuse("a job is not in the catalog, so it takes no %s; remove it, or make this a fleet", name)
 		}
 		return nil
 	}

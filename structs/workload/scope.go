@@ -1,0 +1,132 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// scope is the file, a block or an attribute. Scopes form a tree by the names of
+// a structs.FieldError's path, which leads such an error back to its line.
+type scope struct {
+	src *source
+	// title begins each message, as in `fleet "web": port "http": `.
+	title string
+	at    hcl.Range
+	inner map[string]*scope
+}
+
+func newScope(src *source) *scope { return &scope{src: src, inner: map[string]*scope{}} }
+
+func (s *scope) enter(name, title string, at hcl.Range) *scope {
+	if s.inner[name] == nil {
+		s.inner[name] = &scope{src: s.src, title: s.title + title, at: at, inner: map[string]*scope{}}
+	}
+	return s.inner[name]
+}
+
+func (s *scope) refuse(at hcl.Range, format string, args ...any) {
+	s.src.refuse(s.title+fmt.Sprintf(format, args...), at)
+}
+
+// refuseField points at the setting, or if that was left out, at its block.
+func (s *scope) refuseField(err *structs.FieldError) {
+	path := err.Path
+	for len(path) > 0 && s.inner[path[0]] != nil {
+		s, path = s.inner[path[0]], path[1:]
+	}
+	s.refuse(s.at, "%s", strings.Join(append(slices.Clone(path), err.Message), ": "))
+}
+
+// read fills the settings from a body, and reports whether all was well.
+func (s *scope) read(body hcl.Body, settings []setting) bool {
+	var schema hcl.BodySchema
+	for _, known := range settings {
+		if known.block != nil {
+			schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: known.name, LabelNames: []string{"name"}})
+		} else {
+			schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: known.name})
+		}
+	}
+	before := len(s.src.problems)
+	content, rest, diags := body.PartialContent(&schema)
+	if s.src.adopt(s.title, diags); !diags.HasErrors() {
+		s.refuseStrangers(rest, settings)
+	}
+	for name, attr := range content.Attributes {
+		if !isNull(attr.Expr) {
+			find(settings, name).value(s.enter(name, name+": ", attr.NameRange), attr.Expr)
+		}
+	}
+	seen := map[string]hcl.Range{}
+	for _, block := range content.Blocks {
+		known, label, at := find(settings, block.Type), block.Labels[0], block.LabelRanges[0]
+		if s.isFirst(seen, known.namespace+" "+label, label, at) {
+			known.block(s.enter(block.Type, "", at).enter(label, fmt.Sprintf("%s %.70q: ", block.Type, label), at), block)
+		}
+	}
+	return len(s.src.problems) == before
+}
+
+func find(settings []setting, name string) *setting {
+	if i := slices.IndexFunc(settings, func(s setting) bool { return s.name == name }); i >= 0 {
+		return &settings[i]
+	}
+	return nil
+}
+
+// isFirst notes where a name was met, and refuses it if it was met before.
+func (s *scope) isFirst(seen map[string]hcl.Range, key, name string, at hcl.Range) bool {
+	first, again := seen[key]
+	if again {
+		s.src.refuse(fmt.Sprintf("%sthe name %q is already taken, on line %d; rename or remove one", s.title, name, first.Start.Line), at, first)
+	} else {
+		seen[key] = at
+	}
+	return !again
+}
+
+// refuseStrangers does what hcl.Body.Content would, but in the same words for
+// both forms, and with the names that are valid.
+func (s *scope) refuseStrangers(rest hcl.Body, settings []setting) {
+	native, ok := rest.(*hclsyntax.Body)
+	if !ok {
+		attrs, diags := rest.JustAttributes()
+		s.src.adopt(s.title, diags)
+		for name, attr := range attrs {
+			s.refuseName(name, attr.NameRange, settings)
+		}
+		return
+	}
+	for name, attr := range native.Attributes {
+		if known := find(settings, name); known == nil {
+			s.refuseName(name, attr.NameRange, settings)
+		} else if known.block != nil {
+			s.refuse(attr.NameRange, `%s is a block; write %[1]s "name" { ... }, with no "="`, name)
+		}
+	}
+	for _, block := range native.Blocks {
+		if known := find(settings, block.Type); known == nil {
+			s.refuseName(block.Type, block.TypeRange, settings)
+		} else if known.block == nil {
+			s.refuse(block.TypeRange, `%s is not a block; write %[1]s = ...`, block.Type)
+		}
+	}
+}
+
+func (s *scope) refuseName(name string, at hcl.Range, settings []setting) {
+	var names []string
+	for _, known := range settings {
+		names = append(names, known.name)
+	}
+	if nearest := structs.DidYouMean(name, names); nearest != "" {
+		s.refuse(at, "%q is unknown here.%s", name, nearest)
+	} else {
+		s.refuse(at, "%q is unknown here; the valid names are %s", name, strings.Join(names, ", "))
+	}
+}

@@ -1,0 +1,115 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+)
+
+// maxDepth bounds nesting. HCL's parsers recurse, and have no bound of their own.
+const maxDepth = 32
+
+// templateAdvice is by the first character of a template sequence.
+var templateAdvice = map[byte]string{
+	'$': "${...} has no meaning in a workload file; write $${...} to pass it on to a shell, " +
+		"or $(NAME) to have muster put in one of the container's variables",
+	'%': "%{...} has no meaning in a workload file; write %%{...} to pass it on as it is",
+}
+
+var closerOf = map[hclsyntax.TokenType]hclsyntax.TokenType{
+	hclsyntax.TokenOBrace: hclsyntax.TokenCBrace,
+	hclsyntax.TokenOBrack: hclsyntax.TokenCBrack,
+	hclsyntax.TokenOParen: hclsyntax.TokenCParen,
+}
+
+// body parses the text. At a syntax error it returns nil, and reports only the
+// first, since the others mostly follow from it.
+func (src *source) body() hcl.Body {
+	screen, parse := src.screenHCL, func(text []byte, name string) (*hcl.File, hcl.Diagnostics) {
+		return hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	}
+	src.json = strings.EqualFold(filepath.Ext(src.name), ".json") || bytes.HasPrefix(bytes.TrimSpace(src.text), []byte("{"))
+	if src.json {
+		screen, parse = src.screenJSON, hcljson.Parse
+	}
+	if screen(); len(src.problems) > 0 {
+		return nil
+	}
+	file, diags := parse(src.text, src.name)
+	if diags.HasErrors() {
+		src.adopt("", diags[:1])
+		return nil
+	}
+	return file.Body
+}
+
+// screenJSON relies on the standard scanner, which bounds nesting.
+func (src *source) screenJSON() {
+	bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(src.text, new(json.RawMessage)))
+	if !ok {
+		return
+	}
+	offset, message := max(int(bad.Offset)-1, 0), "this is not valid JSON: "+bad.Error()
+	if bytes.HasSuffix(bytes.TrimSpace(src.text[:offset]), []byte(",")) && strings.ContainsRune("]}", rune(src.text[offset])) {
+		message = "this is not valid JSON: remove the comma before the closing bracket"
+	}
+	src.refuse(message, hcl.Range{Start: hcl.Pos{Byte: offset}})
+}
+
+// screenHCL refuses all that could make the parser recurse deeply, and the slips
+// for which its own messages would mislead.
+func (src *source) screenHCL() {
+	tokens, diags := hclsyntax.LexConfig(src.text, src.name, hcl.InitialPos)
+	var awaited []hclsyntax.TokenType
+	for i, token := range tokens[:len(tokens)-1] {
+		if diags.HasErrors() && token.Range.Start.Byte >= diags[0].Subject.Start.Byte {
+			break
+		}
+		if closer, opens := closerOf[token.Type]; opens {
+			awaited = append(awaited, closer)
+		} else if last := len(awaited) - 1; last >= 0 && token.Type == awaited[last] {
+			awaited = awaited[:last]
+		}
+		message := objection(token, tokens[i+1])
+		if len(awaited) > maxDepth {
+			message = fmt.Sprintf("brackets are nested more than %d deep", maxDepth)
+		}
+		if message != "" {
+			src.refuse(message, token.Range)
+			return
+		}
+	}
+	if diags.HasErrors() {
+		src.adopt("", diags[:1])
+	}
+}
+
+func objection(token, next hclsyntax.Token) string {
+	switch token.Type {
+	case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		return templateAdvice[token.Bytes[0]]
+	case hclsyntax.TokenNumberLit:
+		if next.Type == hclsyntax.TokenIdent {
+			return fmt.Sprintf(`a value with a unit needs quotes; write "%s%s"`, token.Bytes, next.Bytes)
+		}
+	case hclsyntax.TokenEqual:
+		if next.Type == hclsyntax.TokenCBrace {
+			return `a value must follow "="`
+		}
+	case hclsyntax.TokenMinus, hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
+		hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenAnd, hclsyntax.TokenOr,
+		hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual, hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq,
+		hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
+		if token.Type != hclsyntax.TokenMinus || next.Type != hclsyntax.TokenNumberLit {
+			return fmt.Sprintf("%q is out of place: a workload file computes nothing, and text needs quotes", token.Bytes)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,123 @@
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+var errNotSingle = errors.New("this must be a single string or number")
+
+// text returns a single value, or refuses the expression.
+func (s *scope) text(expr hcl.Expression) (string, bool) {
+	text, err := s.src.literal(expr)
+	if err != nil {
+		s.refuse(expr.Range(), "%v", err)
+	}
+	return text, err == nil
+}
+
+// literal returns a string's value, or a number or a bool as it was written:
+// version 1.10 must not reach a process as 1.1.
+func (src *source) literal(expr hcl.Expression) (string, error) {
+	written := string(expr.Range().SliceBytes(src.text))
+	switch e := expr.(type) {
+	case *hclsyntax.ObjectConsKeyExpr:
+		if _, bare := e.Wrapped.(*hclsyntax.ScopeTraversalExpr); bare {
+			return written, nil
+		}
+		return src.literal(e.Wrapped)
+	case *hclsyntax.ScopeTraversalExpr:
+		return "", fmt.Errorf("text needs quotes; write %q", written)
+	}
+	switch value := constant(expr); {
+	case value.IsNull() || !value.Type().IsPrimitiveType():
+		return "", errNotSingle
+	case value.Type() != cty.String:
+		return written, nil
+	case src.json:
+		return unescapeTemplate(value.AsString())
+	default:
+		return value.AsString(), nil
+	}
+}
+
+// constant returns the value of a literal, and an unknown one for anything else.
+// It evaluates nothing more, since a few nested loops could take for ever.
+func constant(expr hcl.Expression) cty.Value {
+	switch e := expr.(type) {
+	case *hclsyntax.LiteralValueExpr, *hclsyntax.TemplateExpr:
+	case *hclsyntax.UnaryOpExpr:
+		return constant(e.Val)
+	case hclsyntax.Expression:
+		return cty.DynamicVal
+	}
+	value, diags := expr.Value(nil)
+	if diags.HasErrors() {
+		return cty.DynamicVal
+	}
+	return value
+}
+
+func isNull(expr hcl.Expression) bool { return constant(expr).IsNull() }
+
+// unescapeTemplate gives a string in JSON the meaning that it has in HCL.
+func unescapeTemplate(text string) (string, error) {
+	pieces := strings.SplitAfter(text, "{")
+	for i, piece := range pieces {
+		for _, opener := range []string{"${", "%{"} {
+			if before, escaped := strings.CutSuffix(piece, opener[:1]+opener); escaped {
+				pieces[i] = before + opener
+			} else if strings.HasSuffix(piece, opener) {
+				return "", errors.New(templateAdvice[opener[0]])
+			}
+		}
+	}
+	return strings.Join(pieces, ""), nil
+}
+
+func parseText(text string) (string, error) { return text, nil }
+
+func parseWhole(text string) (int, error) {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	switch {
+	case math.Abs(n) > math.MaxInt32:
+		return 0, fmt.Errorf("%s is out of range", text)
+	case err != nil || n != math.Trunc(n):
+		return 0, fmt.Errorf("%q is not a whole number", text)
+	}
+	return int(n), nil
+}
+
+func parseBool(text string) (bool, error) {
+	if text != "true" && text != "false" {
+		return false, fmt.Errorf("%q is neither true nor false", text)
+	}
+	return text == "true", nil
+}
+
+// commandAsList keeps a command line whole if only a shell could split it.
+func commandAsList(line string) []string {
+	if strings.ContainsAny(line, "\"'`\\$|&;<>()*?~#\n") {
+		return []string{"sh", "-c", line}
+	}
+	return strings.Fields(line)
+}
+
+func wordsAsList(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+
+var escapeTemplate = strings.NewReplacer("${", "$${", "%{", "%%{")
+
+func quoteList(items []string) string {
+	var quoted []string
+	for _, item := range items {
+		quoted = append(quoted, strconv.Quote(escapeTemplate.Replace(item)))
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
