@@ -1,0 +1,104 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// bootstrapPause separates attempts, since other servers' views change without an event here.
+const bootstrapPause = 100 * time.Millisecond
+
+// bootstrap forms a new cluster once the expected servers have met.
+//
+// Two clusters must never form. So only the server with the lowest ID acts, and
+// only when each server that it sees is in no cluster and sees the same servers.
+// Its last look at gossip and the act itself exclude status calls, so a rival
+// finds either itself in this server's view or the cluster already formed.
+func (s *Server) bootstrap(ctx context.Context) error {
+	var lastReason string
+	for s.cfg.Expect > 0 && len(s.peers()) == 0 {
+		founders := s.liveServers()
+		reason := s.whyNotBootstrap(ctx, founders)
+		if reason == "" {
+			if err := s.formCluster(founders); err != nil {
+				return err
+			}
+		} else if reason != lastReason {
+			s.log.Info("waiting to form a cluster", "reason", reason)
+		}
+		if lastReason = reason; !rpc.Sleep(ctx, bootstrapPause) {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *Server) whyNotBootstrap(ctx context.Context, founders []structs.Member) string {
+	for _, m := range founders {
+		if m.Server.Expect != 0 && m.Server.Expect != s.cfg.Expect {
+			return fmt.Sprintf("server %s has -bootstrap-expect %d and this one has %d; give all the same", m.Name, m.Server.Expect, s.cfg.Expect)
+		}
+	}
+	if len(founders) < s.cfg.Expect {
+		return fmt.Sprintf("%d of %d servers have joined", len(founders), s.cfg.Expect)
+	}
+	for _, m := range founders {
+		if m.Server.Expect != 0 && m.ID < s.cfg.NodeID {
+			return "server " + m.Name + " will form it"
+		}
+	}
+	for _, m := range founders {
+		switch status, err := rpc.ServerStatus.CallAt(ctx, s.cfg.Client, address(&m), &structs.None{}); {
+		case err != nil:
+			return "server " + m.Name + " does not answer at " + address(&m)
+		case len(status.Peers) > 0:
+			return "server " + m.Name + " is in a cluster already, whose leader will add this one"
+		case !slices.Equal(status.Seen, idsOf(founders)):
+			return "server " + m.Name + " has not yet met the same servers"
+		}
+	}
+	return ""
+}
+
+func (s *Server) formCluster(founders []structs.Member) error {
+	s.bootstrapping.Lock()
+	defer s.bootstrapping.Unlock()
+	if !slices.Equal(idsOf(s.liveServers()), idsOf(founders)) {
+		return nil
+	}
+	var conf raft.Configuration
+	for _, m := range founders {
+		conf.Servers = append(conf.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(address(&m))})
+	}
+	s.log.Info("forming a new cluster", "servers", len(founders))
+	if err := s.raft.BootstrapCluster(conf).Error(); err != nil && !errors.Is(err, raft.ErrRaftShutdown) {
+		return fmt.Errorf("form a cluster: %w", err)
+	}
+	return nil
+}
+
+// liveServers returns the servers that gossip shows alive, by ID.
+func (s *Server) liveServers() []structs.Member {
+	servers := slices.DeleteFunc(s.cfg.Membership.Members(), func(m structs.Member) bool {
+		return m.Server == nil || m.Status != structs.MemberAlive
+	})
+	slices.SortFunc(servers, func(a, b structs.Member) int { return strings.Compare(a.ID, b.ID) })
+	return servers
+}
+
+func idsOf(members []structs.Member) []string {
+	var ids []string
+	for _, m := range members {
+		ids = append(ids, m.ID)
+	}
+	return ids
+}

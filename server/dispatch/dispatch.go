@@ -1,0 +1,115 @@
+// Package dispatch is the leader's side of the nodes' streams: it sends each node
+// its assignments, relays calls to it, and notices when it has gone quiet. It is
+// muster's own. A Dispatcher serves one term as leader.
+package dispatch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/server/dirty"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Dispatcher tracks the stream of each node.
+type Dispatcher struct {
+	state func() *fsm.State
+	// deadlineSet wakes WatchLiveness.
+	deadlineSet dirty.Signal
+
+	mu sync.Mutex
+	// The maps are keyed by folded node name.
+	streams map[string]*stream
+	// Invariant: a worker that is not silent has a stream or a deadline, and
+	// never both. Without either it could vanish unnoticed.
+	deadlines map[string]time.Time
+	// opened is closed and replaced whenever a stream opens.
+	opened chan struct{}
+	// lastCall starts from the clock, so that an answer meant for an earlier leader matches nothing.
+	lastCall uint64
+}
+
+// New returns a dispatcher over the latest state. Every later change must reach Observe.
+func New(state func() *fsm.State) *Dispatcher {
+	return &Dispatcher{
+		state: state, deadlineSet: dirty.NewSignal(), opened: make(chan struct{}),
+		streams: map[string]*stream{}, deadlines: map[string]time.Time{}, lastCall: uint64(time.Now().UnixNano()),
+	}
+}
+
+// Observe notes what each node must be told. It does not block.
+func (d *Dispatcher) Observe(changes []fsm.Change) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, change := range changes {
+		switch c := change.(type) {
+		case fsm.RowChange[structs.Container]:
+			if s := d.streams[structs.Fold(c.Row().Node)]; s != nil && concernsNode(c.Before, c.After) {
+				s.containers.Add(c.Row().ID)
+			}
+		case fsm.RowChange[structs.Worker]:
+			d.observeWorker(c.Before, c.After, structs.Fold(c.Row().Node))
+		}
+	}
+}
+
+// concernsNode is false for a change that only echoes the node's own report.
+func concernsNode(before, after *structs.Container) bool {
+	return before == nil || after == nil || before.Outcome != after.Outcome ||
+		before.Stop != after.Stop || before.Drain != after.Drain || before.Claim != after.Claim
+}
+
+func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {
+	switch s := d.streams[node]; {
+	case !inTouch(after):
+		delete(d.deadlines, node)
+		if s != nil {
+			s.end(reportFirst(node))
+		}
+	case s == nil && (before == nil || before.Run != after.Run || before.Sequence != after.Sequence):
+		d.expect(node, reconnectGrace) // it has reported, so its stream should follow
+	}
+}
+
+func inTouch(w *structs.Worker) bool { return w != nil && w.SilentSince == 0 }
+
+func reportFirst(node string) error {
+	return structs.Errorf(structs.Conflict, "node %q must send a full report before it follows its assignments", node)
+}
+
+// Stream sends a node all its assignments and then each change, until ctx ends, the
+// node is marked silent, or it opens another stream.
+func (d *Dispatcher) Stream(ctx context.Context, node string, send func(structs.Assignments) error) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	s := newStream(ctx, end)
+	d.open(structs.Fold(node), s)
+	defer d.close(structs.Fold(node), s)
+	if !inTouch(d.state().Worker(node)) {
+		return reportFirst(node)
+	}
+	return s.serve(node, d.state, send)
+}
+
+func (d *Dispatcher) open(node string, s *stream) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if older := d.streams[node]; older != nil {
+		older.end(structs.Errorf(structs.Conflict, "node %q has opened another stream", node))
+	}
+	d.streams[node] = s
+	delete(d.deadlines, node)
+	close(d.opened)
+	d.opened = make(chan struct{})
+}
+
+func (d *Dispatcher) close(node string, s *stream) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.streams[node] == s {
+		delete(d.streams, node)
+		d.expect(node, reconnectGrace)
+	}
+}

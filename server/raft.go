@@ -1,0 +1,92 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/rpc"
+)
+
+const (
+	// electionTimeout is how long a follower goes without its leader before it stands.
+	electionTimeout = 400 * time.Millisecond
+	// soloTimeout replaces it for a server without a disk, which is alone.
+	soloTimeout = 20 * time.Millisecond
+	// maxBatch is how many entries share one fsync and one message.
+	maxBatch = 512
+
+	transportTimeout = 10 * time.Second
+	transportPool    = 3
+)
+
+// Compaction says when the log is replaced by a snapshot.
+type Compaction struct {
+	// Every Interval, a snapshot is taken if Threshold entries have been written since the last.
+	Interval  time.Duration
+	Threshold uint64
+	// TrailingLogs is how many entries stay, so that a follower that was sent a
+	// snapshot under load still finds the entries that follow it.
+	TrailingLogs uint64
+}
+
+// DefaultCompaction suits a busy cluster.
+var DefaultCompaction = Compaction{Interval: 30 * time.Second, Threshold: 16384, TrailingLogs: 65536}
+
+func (s *Server) startRaft() error {
+	conf := raft.DefaultConfig()
+	conf.LocalID = raft.ServerID(s.cfg.NodeID)
+	conf.Logger = libraryLogger(s.log, "raft")
+	timeout := electionTimeout
+	if s.cfg.Dir == "" {
+		timeout = soloTimeout
+	}
+	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = timeout, timeout, timeout
+	conf.MaxAppendEntries, conf.BatchApplyCh = maxBatch, true
+	conf.ShutdownOnRemove = false // the agent goes on, and may be added again
+	c := s.cfg.Compaction
+	conf.SnapshotInterval, conf.SnapshotThreshold, conf.TrailingLogs = c.Interval, c.Threshold, c.TrailingLogs
+
+	var err error
+	if s.storage, err = openStorage(s.cfg.Dir, conf.Logger); err != nil {
+		return err
+	}
+	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: raftStream{s.mux.Listener(rpc.ProtocolRaft)}, Logger: conf.Logger,
+		MaxPool: transportPool, Timeout: transportTimeout, MsgpackUseNewTimeFormat: true,
+	})
+	if s.raft, err = raft.NewRaft(conf, s.fsm, s.storage.log, s.storage.stable, s.storage.snapshots, transport); err != nil {
+		transport.Close()
+		_ = s.storage.close() // the first failure is the one to report
+		return fmt.Errorf("start Raft from %s: %w", s.cfg.Dir, err)
+	}
+	return nil
+}
+
+// raftStream is Raft's share of the server port.
+type raftStream struct{ net.Listener }
+
+func (raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return rpc.Dial(ctx, string(address), rpc.ProtocolRaft)
+}
+
+// await waits for a future. Raft leaves some unresolved when it shuts down, so
+// nothing but this goroutine, which then ends with the process, waits on one.
+func await(ctx context.Context, future raft.Future) error {
+	resolved := make(chan error, 1)
+	go func() { resolved <- future.Error() }()
+	select {
+	case err := <-resolved:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// peers returns the latest Raft configuration.
+func (s *Server) peers() []raft.Server { return s.raft.GetConfiguration().Configuration().Servers }

@@ -1,0 +1,102 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// serveRead answers a method with a query of the state, blocking on the query's topic.
+func serveRead[Q, R any](s *Server, m rpc.Read[Q, R], query func(*fsm.State, *Q) R, topic func(*Q) fsm.Topic) {
+	m.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[Q]) (reply R, _ rpc.Meta, _ error) {
+		t := topic(req.Body)
+		state, err := s.readableState(ctx, t, req.Options)
+		if err != nil {
+			return reply, rpc.Meta{}, err
+		}
+		meta := rpc.Meta{
+			Epoch: uint64(state.Cluster().CreatedAt), Index: state.IndexOf(t),
+			KnownLeader: s.leaderAddress() != "", LastContact: max(s.lastContact(), 0),
+		}
+		if meta.Unchanged = meta.Index == req.Options.Have; !meta.Unchanged {
+			reply = query(state, req.Body)
+		}
+		return reply, meta, nil
+	})
+}
+
+// readableState returns a state that is as fresh as the options ask for.
+func (s *Server) readableState(ctx context.Context, topic fsm.Topic, opts rpc.Options) (*fsm.State, error) {
+	if opts.Consistency == rpc.Stale {
+		if !s.caughtUp.Load() {
+			return nil, s.redirect()
+		}
+		err := s.awaitChange(ctx, topic, opts, nil)
+		return s.fsm.State(), err
+	}
+	l := s.leadership()
+	if l == nil {
+		return nil, s.redirect()
+	}
+	if err := s.awaitChange(ctx, topic, opts, l.ctx.Done()); err != nil {
+		return nil, err
+	}
+	if opts.Consistency == rpc.Consistent {
+		if _, err := l.confirmations.Do(ctx, l.confirm); err != nil {
+			return nil, s.redirect()
+		}
+	}
+	return s.fsm.State(), nil
+}
+
+// awaitChange returns once the topic's index is past opts.After, or the wait is over.
+func (s *Server) awaitChange(ctx context.Context, topic fsm.Topic, opts rpc.Options, deposed <-chan struct{}) error {
+	if opts.Wait <= 0 {
+		return nil
+	}
+	timeout := time.NewTimer(min(opts.Wait, rpc.MaxWait))
+	defer timeout.Stop()
+	for over := false; !over; {
+		changed, done := s.fsm.Watch(topic)
+		var err error
+		if over = s.fsm.State().IndexOf(topic) > opts.After; !over {
+			select {
+			case <-changed:
+			case <-timeout.C:
+				over = true
+			case <-deposed:
+				err = s.redirect()
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		if done(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// confirm has a quorum agree that this server still leads. Raft's own check also
+// counts non-voters, so while there are any it takes a write to be sure.
+func (l *leadership) confirm() (structs.None, error) {
+	var future raft.Future
+	if slices.ContainsFunc(l.peers(), func(peer raft.Server) bool { return peer.Suffrage != raft.Voter }) {
+		future = l.raft.Barrier(enqueueTimeout)
+	} else {
+		future = l.raft.VerifyLeader()
+	}
+	if err := await(l.ctx, future); err != nil {
+		return structs.None{}, err
+	}
+	if l.raft.CurrentTerm() != l.term {
+		return structs.None{}, fsm.ErrStaleTerm // elected again, and perhaps behind
+	}
+	return structs.None{}, nil
+}

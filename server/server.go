@@ -1,0 +1,105 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Config is what a server needs from its agent.
+type Config struct {
+	NodeID string
+	// Listener is the server port, and Advertise is how others reach it.
+	Listener  net.Listener
+	Advertise netip.AddrPort
+	// Dir holds the log and snapshots. If it is empty they are kept in memory.
+	Dir string
+	// Expect is how many servers form a new cluster, or 0 to wait to be added to one.
+	Expect     int
+	Compaction Compaction
+	Membership Membership
+	// Client reaches the other servers.
+	Client *rpc.Client
+	Logger *slog.Logger
+}
+
+// Membership is gossip's view of the cluster.
+type Membership interface {
+	// Members lists every agent that gossip knows, this one included.
+	Members() []structs.Member
+	// Changed returns a channel that is closed at the next change of Members.
+	Changed() <-chan struct{}
+	// ForceLeave declares a failed member gone.
+	ForceLeave(name string) error
+}
+
+// Server is one member of the Raft cluster.
+type Server struct {
+	cfg      Config
+	log      *slog.Logger
+	fsm      *fsm.FSM
+	raft     *raft.Raft
+	storage  *storage
+	mux      *rpc.Mux
+	handlers *rpc.Server
+
+	// leading is set from when a new leader has applied the whole log until it is deposed.
+	leading atomic.Pointer[leadership]
+	// caughtUp is set once the state has been as new as the leader's. Before
+	// that it may be as old as the last snapshot.
+	caughtUp atomic.Bool
+	// bootstrapping keeps status calls out while the server decides to form a cluster.
+	bootstrapping sync.Mutex
+}
+
+// New opens the server's storage and starts Raft. Run must follow.
+func New(cfg Config) (*Server, error) {
+	s := &Server{
+		cfg: cfg, log: cfg.Logger, fsm: fsm.New(), handlers: rpc.NewServer(),
+		mux: rpc.NewMux(cfg.Listener, net.TCPAddrFromAddrPort(cfg.Advertise)),
+	}
+	if err := s.startRaft(); err != nil {
+		return nil, err
+	}
+	s.bindMethods()
+	return s, nil
+}
+
+// Handlers lets the agent call its own server without the network.
+func (s *Server) Handlers() *rpc.Server { return s.handlers }
+
+// Run serves until ctx ends or the state machine meets an entry that it cannot read.
+func (s *Server) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.mux.Serve(ctx) })
+	group.Go(func() error { return s.handlers.Serve(ctx, s.mux.Listener(rpc.ProtocolGRPC)) })
+	group.Go(func() error { return s.bootstrap(ctx) })
+	group.Go(func() error { s.catchUp(ctx); return nil })
+	group.Go(func() error { s.followLeadership(ctx); return nil })
+	group.Go(func() error {
+		var halted error
+		select {
+		case halted = <-s.fsm.Halted():
+		case <-ctx.Done():
+		}
+		return errors.Join(halted, s.raft.Shutdown().Error())
+	})
+	return errors.Join(group.Wait(), s.storage.close())
+}
+
+// address returns where a server's port is.
+func address(m *structs.Member) string {
+	ip, _ := netip.ParseAddr(m.Address) // gossip carries only IP addresses
+	return netip.AddrPortFrom(ip, uint16(m.Server.Port)).String()
+}

@@ -1,0 +1,131 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+	autopilot "github.com/hashicorp/raft-autopilot"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	autopilotEvery = time.Second
+	// A new server gets its vote once it has been healthy for stableAfter: in
+	// touch within healthyContact, and at most healthyLag entries behind.
+	stableAfter    = 3 * time.Second
+	healthyContact = electionTimeout
+	healthyLag     = 4096
+	// fewestVoters keeps the clean-up of dead servers from giving up fault tolerance.
+	fewestVoters = 3
+)
+
+// voters keeps the Raft configuration in step with the recorded members. It adds
+// and removes servers; autopilot promotes them and clears away dead ones.
+type voters struct {
+	*leadership
+	pilot *autopilot.Autopilot
+}
+
+func startVoters(l *leadership) *voters {
+	v := &voters{leadership: l}
+	v.pilot = autopilot.New(l.raft, v, autopilot.WithLogger(libraryLogger(l.log, "autopilot")),
+		autopilot.WithUpdateInterval(autopilotEvery), autopilot.WithReconcileInterval(autopilotEvery))
+	v.pilot.Start(l.ctx)
+	return v
+}
+
+func (v *voters) stop() { <-v.pilot.Stop() }
+
+func (v *voters) sync() error {
+	known, peers := v.KnownServers(), v.peers()
+	var errs []error
+	for _, peer := range peers {
+		if known[peer.ID] == nil && string(peer.ID) != v.cfg.NodeID {
+			errs = append(errs, v.pilot.RemoveServer(peer.ID))
+		}
+	}
+	for _, server := range known {
+		isPeer := slices.ContainsFunc(peers, func(p raft.Server) bool { return p.ID == server.ID && p.Address == server.Address })
+		if !isPeer && server.NodeStatus == autopilot.NodeAlive {
+			errs = append(errs, v.add(server))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// add refuses a server that holds another cluster's log, which Raft would splice into this one's.
+func (v *voters) add(server *autopilot.Server) error {
+	status, err := rpc.ServerStatus.CallAt(v.ctx, v.cfg.Client, string(server.Address), &structs.None{})
+	if err != nil {
+		return fmt.Errorf("add server %s: %w", server.Name, err)
+	}
+	if ours := v.fsm.State().Cluster().ID; status.ClusterID != "" && status.ClusterID != ours {
+		return fmt.Errorf("server %s holds the data of cluster %s, and this is %s; stop it, and empty its data directory if it should join",
+			server.Name, status.ClusterID, ours)
+	}
+	return v.pilot.AddServer(server)
+}
+
+// AutopilotConfig implements autopilot.ApplicationIntegration.
+func (v *voters) AutopilotConfig() *autopilot.Config {
+	return &autopilot.Config{
+		CleanupDeadServers: true, MinQuorum: uint(max(v.cfg.Expect, fewestVoters)),
+		LastContactThreshold: healthyContact, MaxTrailingLogs: healthyLag, ServerStabilizationTime: stableAfter,
+	}
+}
+
+// KnownServers implements autopilot.ApplicationIntegration. It reads the state and
+// not gossip, which after a restart would show a server that is down as unknown.
+func (v *voters) KnownServers() map[raft.ServerID]*autopilot.Server {
+	known := map[raft.ServerID]*autopilot.Server{}
+	for _, m := range v.fsm.State().Members() {
+		if m.Server == nil {
+			continue
+		}
+		server := &autopilot.Server{
+			ID: raft.ServerID(m.ID), Name: m.Name, Address: raft.ServerAddress(address(m)), Version: m.Server.Version,
+			NodeStatus: autopilot.NodeAlive, NodeType: autopilot.NodeVoter, IsLeader: m.ID == v.cfg.NodeID,
+		}
+		if m.Status != structs.MemberAlive {
+			server.NodeStatus = autopilot.NodeFailed
+		}
+		known[server.ID] = server
+	}
+	return known
+}
+
+// FetchServerStats implements autopilot.ApplicationIntegration.
+func (v *voters) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
+	var (
+		asking sync.WaitGroup
+		mu     sync.Mutex
+		stats  = map[raft.ServerID]*autopilot.ServerStats{}
+	)
+	for id, server := range servers {
+		asking.Go(func() {
+			if status, err := rpc.ServerStatus.CallAt(ctx, v.cfg.Client, string(server.Address), &structs.None{}); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				stats[id] = &autopilot.ServerStats{LastContact: status.LastContact.Std(), LastTerm: status.Term, LastIndex: status.LastIndex}
+			}
+		})
+	}
+	asking.Wait()
+	return stats
+}
+
+// RemoveFailedServer implements autopilot.ApplicationIntegration. The server loses
+// only its vote: it stays a member, since its containers may be running still.
+func (v *voters) RemoveFailedServer(server *autopilot.Server) {
+	v.failed("remove dead server "+server.Name, v.pilot.RemoveServer(server.ID))
+}
+
+// NotifyState implements autopilot.ApplicationIntegration.
+func (*voters) NotifyState(*autopilot.State) {}
