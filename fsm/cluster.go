@@ -21,6 +21,9 @@ var Establish = newCommand(1, "establish the cluster", 1, func(tx *tx, in *struc
 // Cluster returns the cluster's record, or nil before the first leader has written it.
 func (s *State) Cluster() *structs.Cluster { return clusters.get(s, clusterKey) }
 
+// Epoch names the history that indexes count in. The cluster's record must exist.
+func (s *State) Epoch() uint64 { return uint64(s.Cluster().CreatedAt) }
+
 // Format returns the version that every server is known to understand.
 func (s *State) Format() int {
 	if cluster := s.Cluster(); cluster != nil {

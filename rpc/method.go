@@ -73,6 +73,8 @@ type Options struct {
 	// Have is the index of a result that the caller holds. If that is still the
 	// index, the reply says Unchanged and has no body.
 	Have uint64 `codec:"h,omitempty"`
+	// Epoch, if set, is the one in which After and Have count. In any other the read is answered at once, whole.
+	Epoch uint64 `codec:"e,omitempty"`
 }
 
 // Meta describes the result of a read.

@@ -21,10 +21,10 @@ func serveRead[Q, R any](s *Server, m rpc.Read[Q, R], query func(*fsm.State, *Q)
 			return reply, rpc.Meta{}, err
 		}
 		meta := rpc.Meta{
-			Epoch: uint64(state.Cluster().CreatedAt), Index: state.IndexOf(t),
+			Epoch: state.Epoch(), Index: state.IndexOf(t),
 			KnownLeader: s.leaderAddress() != "", LastContact: max(s.lastContact(), 0),
 		}
-		if meta.Unchanged = meta.Index == req.Options.Have; !meta.Unchanged {
+		if meta.Unchanged = meta.Index == req.Options.Have && meta.Epoch == req.Options.Epoch; !meta.Unchanged {
 			reply = query(state, req.Body)
 		}
 		return reply, meta, nil
@@ -65,7 +65,8 @@ func (s *Server) awaitChange(ctx context.Context, topic fsm.Topic, opts rpc.Opti
 	for over := false; !over; {
 		changed, done := s.fsm.Watch(topic)
 		var err error
-		if over = s.fsm.State().IndexOf(topic) > opts.After; !over {
+		state := s.fsm.State()
+		if over = state.IndexOf(topic) > opts.After || opts.Epoch != 0 && opts.Epoch != state.Epoch(); !over {
 			select {
 			case <-changed:
 			case <-timeout.C:
