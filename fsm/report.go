@@ -72,6 +72,9 @@ func observe(tx *tx, node string, item structs.ContainerReport) {
 func adopt(tx *tx, node string, item structs.ContainerReport) *structs.Container {
 	c := &structs.Container{Identity: *item.Identity, Drain: &structs.Drain{Reason: "the cluster did not know it"}}
 	c.ID, c.Node, c.Revision, c.Attempt = item.ID, node, 0, 0
+	if lost := tx.Container(item.ID); lost != nil {
+		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
+	}
 	worker := workers.edit(tx, structs.Fold(node))
 	worker.Take(c.Lease)
 	allocate(tx, worker, structs.DefaultQueue, c.Identity)
