@@ -10,9 +10,13 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 	if template == nil || app.Kind != structs.Fleet {
 		return
 	}
+	listed := services.get(tx.State, onNode(c.Node, c.ID))
 	if !c.WasReady || c.Phase() != structs.PhaseRunning {
-		removeService(tx, services.get(tx.State, onNode(c.Node, c.ID)))
+		removeService(tx, listed)
 		return
+	}
+	if listed != nil && listed.Owner != structs.OwnedByContainer {
+		removeService(tx, listed) // a caller took the ID first, and nobody could update its checks
 	}
 	if tx.Node(c.Node) == nil {
 		putMember(tx, *tx.Member(c.Node)) // a caller deregistered it, and the leader has yet to notice
