@@ -1,0 +1,56 @@
+package dns
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/miekg/dns"
+)
+
+func (z zone) lookUpNode(ctx context.Context, question dns.Question, name string) result {
+	node, err := z.catalog.node(ctx, z.Settings, name)
+	switch {
+	case err != nil:
+		return failure(err)
+	case node == nil:
+		return result{rcode: dns.RcodeNameError}
+	}
+	var r result
+	if address := (entry{node: node}).address(question.Qtype); parseIP(address).IsValid() {
+		r.answer = addressRecords(question, parseIP(address), z.NodeTTL)
+	} else if question.Qtype != dns.TypeTXT {
+		r.answer = z.aliasRecords(ctx, question, address, z.NodeTTL)
+	}
+	switch meta := metaRecords(question.Name, node, z.NodeTTL); {
+	case question.Qtype == dns.TypeTXT, question.Qtype == dns.TypeANY:
+		r.answer = append(r.answer, meta...)
+	case asksForAddress(question.Qtype) && !z.DisableNodeMetaTXT:
+		r.extra = meta
+	}
+	return r
+}
+
+// lookUpAddr answers a name that spells its own address, as some SRV targets do.
+func (z zone) lookUpAddr(question dns.Question, digits string) result {
+	ip := parseHexIP(digits)
+	if !ip.IsValid() {
+		return result{rcode: dns.RcodeNameError}
+	}
+	return result{answer: addressRecords(question, ip, z.NodeTTL)}
+}
+
+// lookUpPointer reports false if no node is known to have the address. An outage
+// counts as that, so that it does not take the recursors' reverse lookups with it.
+func (z zone) lookUpPointer(ctx context.Context, question dns.Question, ip netip.Addr) (result, bool) {
+	if question.Qtype != dns.TypePTR && question.Qtype != dns.TypeANY {
+		return result{}, false
+	}
+	node, err := z.catalog.nodeAt(ctx, z.Settings, ip)
+	if err != nil {
+		return failure(err), len(z.Recursors) == 0
+	}
+	if node == nil || !isHostName(z.nameOf(kindNode, node.Node)) {
+		return result{}, false
+	}
+	return result{answer: []dns.RR{&dns.PTR{Hdr: header(question.Name, dns.TypePTR, 0), Ptr: z.nameOf(kindNode, node.Node)}}}, true
+}
