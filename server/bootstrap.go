@@ -57,9 +57,9 @@ func (s *Server) whyNotBootstrap(ctx context.Context, founders []structs.Member)
 		}
 	}
 	for _, m := range founders {
-		switch status, err := rpc.ServerStatus.CallAt(ctx, s.cfg.Client, address(&m), &structs.None{}); {
+		switch status, err := rpc.ServerStatus.CallAt(ctx, s.cfg.Client, m.ServerAddress(), &structs.None{}); {
 		case err != nil:
-			return "server " + m.Name + " does not answer at " + address(&m)
+			return "server " + m.Name + " does not answer at " + m.ServerAddress()
 		case len(status.Peers) > 0:
 			return "server " + m.Name + " is in a cluster already, whose leader will add this one"
 		case !slices.Equal(status.Seen, idsOf(founders)):
@@ -77,7 +77,7 @@ func (s *Server) formCluster(founders []structs.Member) error {
 	}
 	var conf raft.Configuration
 	for _, m := range founders {
-		conf.Servers = append(conf.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(address(&m))})
+		conf.Servers = append(conf.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.ServerAddress())})
 	}
 	s.log.Info("forming a new cluster", "servers", len(founders))
 	if err := s.raft.BootstrapCluster(conf).Error(); err != nil && !errors.Is(err, raft.ErrRaftShutdown) {

@@ -97,9 +97,3 @@ func (s *Server) Run(ctx context.Context) error {
 	})
 	return errors.Join(group.Wait(), s.storage.close())
 }
-
-// address returns where a server's port is.
-func address(m *structs.Member) string {
-	ip, _ := netip.ParseAddr(m.Address) // gossip carries only IP addresses
-	return netip.AddrPortFrom(ip, uint16(m.Server.Port)).String()
-}

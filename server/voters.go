@@ -90,7 +90,7 @@ func (v *voters) KnownServers() map[raft.ServerID]*autopilot.Server {
 			continue
 		}
 		server := &autopilot.Server{
-			ID: raft.ServerID(m.ID), Name: m.Name, Address: raft.ServerAddress(address(m)), Version: m.Server.Version,
+			ID: raft.ServerID(m.ID), Name: m.Name, Address: raft.ServerAddress(m.ServerAddress()), Version: m.Server.Version,
 			NodeStatus: autopilot.NodeAlive, NodeType: autopilot.NodeVoter, IsLeader: m.ID == v.cfg.NodeID,
 		}
 		if m.Status != structs.MemberAlive {

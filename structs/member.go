@@ -1,5 +1,10 @@
 package structs
 
+import (
+	"net"
+	"strconv"
+)
+
 // MemberStatus is gossip's view of an agent.
 type MemberStatus string
 
@@ -26,6 +31,11 @@ type Member struct {
 	// Since is when Status last changed.
 	Since Time `codec:"since,omitempty"`
 	RaftIndex
+}
+
+// ServerAddress returns where a server's port is.
+func (m *Member) ServerAddress() string {
+	return net.JoinHostPort(m.Address, strconv.Itoa(m.Server.Port))
 }
 
 // ServerInfo is what a server says of itself in gossip.

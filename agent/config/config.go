@@ -1,0 +1,133 @@
+// Package config holds an agent's settings, their defaults and the rules among
+// them. It is muster's own.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/gossip"
+	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Config is an agent's settings. Load returns it complete and checked.
+type Config struct {
+	// Dev is a server that needs no disk, and whose containers end with it.
+	Dev             bool
+	Server          bool
+	BootstrapExpect int
+	NodeName        string
+	Datacenter      string
+	Domain          string
+	DataDir         string
+	Compaction      server.Compaction
+
+	// Bind is where other agents connect, and Advertise is how they reach it.
+	Bind      netip.Addr
+	Advertise netip.Addr
+	// Client lists where HTTP, gRPC and DNS listen.
+	Client   []netip.Addr
+	Ports    Ports
+	Insecure bool
+
+	Join          []string
+	RetryJoin     []string
+	RetryInterval time.Duration
+
+	Work      *bool
+	Capacity  structs.Resources
+	PortRange structs.PortRange
+
+	LogLevel slog.Level
+	LogJSON  bool
+}
+
+// Ports are the agent's own. A client port that is negative is not opened.
+type Ports struct{ HTTP, GRPC, DNS, Gossip, Server int }
+
+func defaults() *Config {
+	return &Config{
+		Datacenter: "dc1", Domain: "consul", Compaction: server.DefaultCompaction,
+		Bind: loopback, Client: []netip.Addr{loopback}, RetryInterval: 30 * time.Second,
+		Ports: Ports{HTTP: 8500, GRPC: 8502, DNS: 8600, Gossip: gossip.DefaultPort, Server: 8300},
+		// Below the kernel's range for outgoing connections, and above Consul's for sidecars.
+		PortRange: structs.PortRange{First: 22000, Last: 31999},
+	}
+}
+
+// InMemory reports whether the Raft log is kept off the disk.
+func (c *Config) InMemory() bool { return c.DataDir == "" && c.BootstrapExpect == 1 }
+
+// complete fills in what follows from other settings or from the machine, and checks the result.
+func (c *Config) complete() error {
+	if c.Dev {
+		c.Server, c.BootstrapExpect = true, cmp.Or(c.BootstrapExpect, 1)
+	}
+	if c.NodeName == "" {
+		var err error
+		if c.NodeName, err = os.Hostname(); err != nil {
+			return fmt.Errorf("find the host's name: %w; give -node", err)
+		}
+	}
+	c.Datacenter, c.Domain = structs.Fold(c.Datacenter), structs.Fold(strings.Trim(c.Domain, "."))
+	return cmp.Or(c.checkRole(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.completeWork())
+}
+
+func (c *Config) checkRole() error {
+	switch compaction := c.Compaction; {
+	case c.DataDir == "" && !c.Dev:
+		return errors.New("an agent needs -data-dir; to try muster without one, use -dev")
+	case c.BootstrapExpect < 0:
+		return fmt.Errorf("-bootstrap-expect is %d; give the number of servers, such as 3", c.BootstrapExpect)
+	case c.BootstrapExpect > 0 && !c.Server:
+		return errors.New("-bootstrap-expect is for servers; add -server, or drop it")
+	case c.RetryInterval <= 0:
+		return fmt.Errorf("-retry-interval is %s; it must be positive", c.RetryInterval)
+	case compaction.Interval < 5*time.Millisecond || compaction.Threshold == 0:
+		return errors.New("-raft-snapshot-interval must be at least 5ms, and -raft-snapshot-threshold at least 1")
+	}
+	return nil
+}
+
+const maxNodeNameBytes = 128
+
+var (
+	datacenterName = regexp.MustCompile(`^[a-z0-9_-]{1,63}$`)
+	domainName     = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
+)
+
+func (c *Config) checkNames() error {
+	switch {
+	case len(c.NodeName) > maxNodeNameBytes || strings.ContainsAny(c.NodeName, "/ "):
+		return fmt.Errorf("-node %q must be at most %d bytes, without spaces or slashes", c.NodeName, maxNodeNameBytes)
+	case !datacenterName.MatchString(c.Datacenter):
+		return fmt.Errorf("-datacenter %q must be 1 to 63 letters, digits, '-' and '_'", c.Datacenter)
+	case !domainName.MatchString(c.Domain):
+		return fmt.Errorf(`-domain %q is not a DNS name, such as "consul"`, c.Domain)
+	}
+	return structs.ValidateName("-node", c.NodeName)
+}
+
+func (c *Config) completeWork() (err error) {
+	c.Work = cmp.Or(c.Work, new(keeper.Supported && !c.Insecure))
+	switch {
+	case !*c.Work:
+		return nil
+	case !keeper.Supported:
+		return errors.New("containers run only on Linux; drop -work")
+	}
+	c.Capacity.CPU = cmp.Or(c.Capacity.CPU, detectCPU())
+	if c.Capacity.Memory == 0 {
+		c.Capacity.Memory, err = detectMemory()
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package config
+
+import (
+	"flag"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Flags declares an agent's flags. Once they are parsed, load returns the settings.
+func Flags(fs *flag.FlagSet) (load func() (*Config, error)) {
+	c := defaults()
+	c.declareRole(fs)
+	c.declareNetwork(fs)
+	c.declareWork(fs)
+	fs.Func("log-level", "the least `level` to log: trace, debug, info, warn or error (default info)", into(&c.LogLevel, parseLevel))
+	fs.BoolVar(&c.LogJSON, "log-json", false, "log one JSON object a line")
+	return func() (*Config, error) { return c, c.complete() }
+}
+
+func (c *Config) declareRole(fs *flag.FlagSet) {
+	fs.BoolVar(&c.Dev, "dev", false, "be a whole cluster for trying things: in memory, with containers that end with the agent")
+	fs.BoolVar(&c.Server, "server", false, "take part in Raft")
+	fs.IntVar(&c.BootstrapExpect, "bootstrap-expect", 0, "form a new cluster once this `number` of servers have met")
+	fs.StringVar(&c.NodeName, "node", "", "this node's `name` (default the host's)")
+	fs.StringVar(&c.Datacenter, "datacenter", c.Datacenter, "the datacenter's `name`")
+	fs.StringVar(&c.Domain, "domain", c.Domain, "the DNS `domain`")
+	fs.StringVar(&c.DataDir, "data-dir", "", "the `directory` for this node's state")
+	raft := &c.Compaction
+	fs.DurationVar(&raft.Interval, "raft-snapshot-interval", raft.Interval, "how often to see whether a snapshot is due")
+	fs.Uint64Var(&raft.Threshold, "raft-snapshot-threshold", raft.Threshold, "the `number` of new log entries that makes a snapshot due")
+	fs.Uint64Var(&raft.TrailingLogs, "raft-trailing-logs", raft.TrailingLogs, "the `number` of log entries kept after a snapshot")
+}
+
+func (c *Config) declareNetwork(fs *flag.FlagSet) {
+	fs.Func("bind", "the `address` for gossip, servers and containers (default 127.0.0.1)", into(&c.Bind, parseAddress))
+	fs.Func("advertise", "the `address` at which others reach -bind", into(&c.Advertise, parseAddress))
+	fs.Func("client", "the `addresses` for HTTP, gRPC and DNS (default 127.0.0.1)", into(&c.Client, parseAddresses))
+	fs.BoolVar(&c.Insecure, "insecure", false, "serve other machines without authenticating them; turns -work off unless that is given")
+	fs.IntVar(&c.Ports.HTTP, "http-port", c.Ports.HTTP, "the HTTP `port`, or -1 for none")
+	fs.IntVar(&c.Ports.GRPC, "grpc-port", c.Ports.GRPC, "the gRPC `port`, or -1 for none")
+	fs.IntVar(&c.Ports.DNS, "dns-port", c.Ports.DNS, "the DNS `port`, or -1 for none")
+	fs.IntVar(&c.Ports.Gossip, "serf-lan-port", c.Ports.Gossip, "the gossip `port`")
+	fs.IntVar(&c.Ports.Server, "server-port", c.Ports.Server, "the `port` at which a server is called")
+	fs.Func("join", "an agent's `address` to join at start, or fail; may be repeated", appendTo(&c.Join))
+	fs.Func("retry-join", "an agent's `address` to try until it answers; may be repeated", appendTo(&c.RetryJoin))
+	fs.DurationVar(&c.RetryInterval, "retry-interval", c.RetryInterval, "the longest pause between tries of -retry-join")
+}
+
+func (c *Config) declareWork(fs *flag.FlagSet) {
+	fs.BoolFunc("work", "run containers (default true)", into(&c.Work, func(text string) (*bool, error) {
+		on, err := strconv.ParseBool(text)
+		return &on, err
+	}))
+	fs.Func("cpu", "the `cores` to offer (default all)", into(&c.Capacity.CPU, structs.ParseCPU))
+	fs.Func("memory", "the `size` of memory to offer, such as 8GiB (default all)", into(&c.Capacity.Memory, structs.ParseBytes))
+	fs.Func("port-range", fmt.Sprintf("the `ports` to give to containers (default %s)", c.PortRange), into(&c.PortRange, structs.ParsePortRange))
+}
+
+func into[T any](target *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	}
+}
+
+func appendTo(list *[]string) func(string) error {
+	return func(text string) error {
+		*list = append(*list, text)
+		return nil
+	}
+}
+
+var levels = map[string]slog.Level{
+	"trace": slog.LevelDebug - 4, "debug": slog.LevelDebug, "info": slog.LevelInfo,
+	"warn": slog.LevelWarn, "err": slog.LevelError, "error": slog.LevelError,
+}
+
+func parseLevel(text string) (slog.Level, error) {
+	level, ok := levels[strings.ToLower(text)]
+	if !ok {
+		return 0, fmt.Errorf("%q is not one of trace, debug, info, warn and error", text)
+	}
+	return level, nil
+}

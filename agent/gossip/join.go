@@ -1,0 +1,97 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	// DefaultPort is assumed for an address that has none.
+	DefaultPort = 8301
+	// firstRetry is short because agents that boot together miss each other by moments.
+	firstRetry = 100 * time.Millisecond
+)
+
+// Join meets the agent at address, and through it all the others. The error is a
+// *Refusal if that agent's pool is not one that this agent may be in.
+func (p *Pool) Join(address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		address = net.JoinHostPort(strings.Trim(address, "[]"), fmt.Sprint(DefaultPort))
+	}
+	earlier := p.refusal.Load()
+	reached, err := p.serf.Join([]string{address}, true)
+	if reached > 0 {
+		return nil
+	}
+	// memberlist flattens the gatekeeper's error to text.
+	if refusal := p.refusal.Load(); refusal != earlier && strings.Contains(fmt.Sprint(err), refusal.reason) {
+		return refusal
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return structs.Errorf(structs.Unavailable, "no agent answers at %s (%v); check that it runs, and its -bind and -serf-lan-port", address, err)
+}
+
+// JoinAny tries every address, and succeeds if any agent but this one was met.
+func (p *Pool) JoinAny(addresses []string) error {
+	var failures []error
+	for _, address := range addresses {
+		err := p.Join(address)
+		if _, refused := errors.AsType[*Refusal](err); refused {
+			return err
+		}
+		failures = append(failures, err)
+	}
+	if p.serf.Memberlist().NumMembers() > 1 {
+		return nil
+	}
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	return errAlone
+}
+
+var errAlone = errors.New("the only agent at those addresses is this one; name another")
+
+// RetryJoin tries the addresses until the pool has a server other than this agent,
+// backing off up to interval. It fails only with a *Refusal.
+func (p *Pool) RetryJoin(ctx context.Context, addresses []string, interval time.Duration) error {
+	for pause := firstRetry; len(addresses) > 0; pause *= 2 {
+		err := p.JoinAny(addresses)
+		if _, refused := errors.AsType[*Refusal](err); refused {
+			return err
+		}
+		if p.hasMetServers() || errors.Is(err, errAlone) && p.cfg.Self.Server != nil && p.cfg.Self.Server.Expect == 1 {
+			return nil
+		}
+		if pause = min(pause, interval); err != nil && pause > time.Second {
+			p.log.Warn("cannot join yet", "retry", pause.String(), "error", err)
+		}
+		if !rpc.Sleep(ctx, pause) {
+			break
+		}
+	}
+	return nil
+}
+
+// hasMetServers is false while servers that met in pairs are still too few to form a cluster.
+func (p *Pool) hasMetServers() bool {
+	live, needed := 0, 1
+	if self := p.cfg.Self.Server; self != nil {
+		needed = max(self.Expect, 2)
+	}
+	for _, m := range p.Members() {
+		if m.Server != nil && m.Status == structs.MemberAlive {
+			live++
+		}
+	}
+	return live >= needed
+}
