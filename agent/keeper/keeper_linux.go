@@ -1,0 +1,149 @@
+package keeper
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// keeper is one event loop, however many containers there are. Only run's goroutine touches it.
+type keeper struct {
+	store     Store
+	ephemeral bool
+	bootID    string
+	log       *slog.Logger
+	// tasks is how timers and the listener get work done in the loop.
+	tasks      chan func()
+	childEnded chan os.Signal
+	dismissed  chan os.Signal
+
+	// agent is nil while there is none.
+	agent *link[request, Update]
+	live  map[string]*container
+	// Invariant: each pid here is a child that has not been reaped, so no other
+	// process or group can have the number. reap keeps it; signal relies on it.
+	children map[int]*container
+}
+
+// container is a live container.
+type container struct {
+	Record
+	// pidfd is set for an orphan, if the kernel has them.
+	pidfd *os.File
+	// nextStep is the pending step of its stop order.
+	nextStep *time.Timer
+	// killedFor explains a SIGKILL that the keeper sent.
+	killedFor string
+}
+
+func newKeeper(store Store, ephemeral bool) (*keeper, error) {
+	bootID, err := readBootID()
+	if err != nil {
+		return nil, err
+	}
+	// A container's descendants then pass to the keeper, and not to an init that may never reap them.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("become a subreaper: %w", err)
+	}
+	k := &keeper{
+		store: store, ephemeral: ephemeral, bootID: bootID, log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		tasks: make(chan func()), childEnded: make(chan os.Signal, 1), dismissed: make(chan os.Signal, 1),
+		live: map[string]*container{}, children: map[int]*container{},
+	}
+	signal.Notify(k.childEnded, unix.SIGCHLD)
+	// These are caught and not ignored, since containers would inherit the latter.
+	signal.Notify(k.dismissed, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
+	return k, nil
+}
+
+func (k *keeper) run() error {
+	for k.agent != nil || len(k.live) > 0 && !k.ephemeral {
+		var requests <-chan request
+		if k.agent != nil {
+			requests = k.agent.received
+		}
+		select {
+		case req, open := <-requests:
+			switch {
+			case !open:
+				k.dropAgent()
+			case req.Start != nil:
+				k.start(req.Start)
+			case req.Stop != nil:
+				k.stop(req.Stop)
+			}
+		case <-k.childEnded:
+			k.reap()
+		case task := <-k.tasks:
+			task()
+		case sig := <-k.dismissed:
+			if len(k.live) == 0 {
+				k.dropAgent()
+			} else {
+				k.log.Warn("staying until the containers have ended", "signal", sig, "containers", len(k.live))
+			}
+		}
+	}
+	if k.ephemeral {
+		return k.killAll()
+	}
+	return nil
+}
+
+// after runs task in the loop once d has passed.
+func (k *keeper) after(d time.Duration, task func()) *time.Timer {
+	return time.AfterFunc(d, func() { k.tasks <- task })
+}
+
+// greet makes conn the one agent. Requests that the last one left unread are
+// dropped, so nothing starts that the greeting does not show.
+func (k *keeper) greet(conn net.Conn) {
+	k.dropAgent()
+	greeting := Update{Version: protocolVersion}
+	for _, c := range k.live {
+		greeting.Records = append(greeting.Records, c.Record)
+	}
+	k.agent = newLink[request, Update](conn)
+	k.agent.send(greeting)
+}
+
+func (k *keeper) dropAgent() {
+	if k.agent != nil {
+		k.agent.close()
+		k.agent = nil
+	}
+}
+
+func (k *keeper) tell(record Record) {
+	if k.agent != nil {
+		k.agent.send(Update{Records: []Record{record}})
+	}
+}
+
+// save carries on after a failure: a full disk must not cost a running container.
+func (k *keeper) save(record Record) {
+	if err := k.store.write(record); err != nil {
+		k.log.Error("could not write a container's state", "container", record.Identity.ID, "error", err)
+	}
+}
+
+// end writes before it tells, so that an exit is never reported and then unknown.
+func (k *keeper) end(c *container, exit structs.Exit) {
+	if c.nextStep != nil {
+		c.nextStep.Stop()
+	}
+	if c.pidfd != nil {
+		c.pidfd.Close()
+	}
+	c.End(exit.Code, exit.Message)
+	delete(k.live, c.Identity.ID)
+	k.save(c.Record)
+	k.tell(c.Record)
+}

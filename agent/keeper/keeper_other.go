@@ -1,0 +1,21 @@
+//go:build !linux
+
+package keeper
+
+import (
+	"errors"
+	"net"
+	"runtime"
+)
+
+// Supported reports whether this system can run containers.
+const Supported = false
+
+var errUnsupported = errors.New("containers run only on Linux, not on " + runtime.GOOS + "; start this agent with -work=false")
+
+// Main runs a keeper, which this system cannot.
+func Main([]string) error { return errUnsupported }
+
+func dial(Store) (net.Conn, error) { return nil, errUnsupported }
+
+func spawn(Store, bool) (net.Conn, <-chan error, error) { return nil, nil, errUnsupported }

@@ -1,0 +1,88 @@
+package keeper
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// orphanPoll is how often an orphan is looked for. Orphans are rare and soon
+// drained, so they share the one way of watching that every kernel has.
+const orphanPoll = 50 * time.Millisecond
+
+// takeOver settles each container that the previous keeper left without an end.
+func (k *keeper) takeOver() error {
+	records, err := k.store.Records()
+	for _, record := range records {
+		switch c := (&container{Record: record}); {
+		case c.Ended():
+		case c.Process.PID == 0:
+			k.end(c, unseen("its keeper or its machine died before its start was recorded"))
+		case c.Birth.BootID != k.bootID:
+			k.end(c, unseen("its machine restarted"))
+		default:
+			k.adopt(c)
+		}
+	}
+	return err
+}
+
+func unseen(message string) structs.Exit {
+	return structs.Exit{Code: structs.ExitUnknown, Message: message}
+}
+
+// adopt opens the pidfd before it checks the process, so that both are of the same one.
+func (k *keeper) adopt(c *container) {
+	if fd, err := unix.PidfdOpen(c.Process.PID, 0); err == nil {
+		c.pidfd = os.NewFile(uintptr(fd), "pidfd")
+	}
+	if !c.running() {
+		// Its number may have been reused since, so what is left of its group is let be.
+		k.end(c, unseen("it ended while it had no keeper, so its exit status is unknown"))
+		return
+	}
+	c.Process.Orphaned = true
+	k.live[c.Identity.ID] = c
+	k.save(c.Record)
+	if c.Stop != nil {
+		k.carryOutStop(c) // from the beginning, which can only give it longer
+	}
+	k.watchOrphan(c)
+}
+
+func (k *keeper) watchOrphan(c *container) {
+	k.after(orphanPoll, func() {
+		if c.running() {
+			k.watchOrphan(c)
+			return
+		}
+		c.signal(unix.SIGKILL)
+		k.end(c, unseen("it outlived its keeper, so its exit status is unknown"))
+	})
+}
+
+// running gives the process the benefit of the doubt, since an end frees its ports for another.
+func (c *container) running() bool {
+	stat, err := readStat(c.Process.PID)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH)
+	}
+	return stat.ticks == c.Birth.Ticks && !stat.dead
+}
+
+// signalOrphan cannot rely on a zombie to hold the number, since another process reaps it.
+func (c *container) signalOrphan(sig unix.Signal) {
+	if c.pidfd != nil && !errors.Is(unix.PidfdSendSignal(int(c.pidfd.Fd()), sig, nil, unix.PIDFD_SIGNAL_PROCESS_GROUP), unix.EINVAL) {
+		return
+	}
+	// Before Linux 6.9 no pidfd reaches a group. The process was seen a moment ago,
+	// so the group is its own unless another process has the number.
+	if stat, err := readStat(c.Process.PID); errors.Is(err, fs.ErrNotExist) || err == nil && stat.ticks == c.Birth.Ticks {
+		_ = unix.Kill(-c.Process.PID, sig) // it fails only if there is nobody left to signal
+	}
+}

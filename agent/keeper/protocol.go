@@ -1,0 +1,110 @@
+package keeper
+
+import (
+	"bufio"
+	"net"
+	"sync"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// protocolVersion rises when a keeper and an agent of different builds would
+// misunderstand each other. A field that either may ignore does not raise it.
+const protocolVersion = 1
+
+// request goes from the agent to the keeper, and has one field set. Repeating one is harmless.
+type request struct {
+	Start *Launch      `codec:"start,omitempty"`
+	Stop  *stopRequest `codec:"stop,omitempty"`
+}
+
+type stopRequest struct {
+	ID    string            `codec:"id"`
+	Order structs.StopOrder `codec:"order"`
+}
+
+// Update goes from the keeper to the agent. The first is a greeting that lists
+// the live containers, and later ones carry each start and each end.
+type Update struct {
+	Version int `codec:"version,omitempty"`
+	// Refusal is why a keeper that was just started cannot run.
+	Refusal string   `codec:"refusal,omitempty"`
+	Records []Record `codec:"records,omitempty"`
+}
+
+// link is one end of the connection between an agent and its keeper. Sending never
+// blocks, so that neither can stall the other. The queue is bounded all the same:
+// each container causes two messages at most in either direction.
+type link[In, Out any] struct {
+	conn net.Conn
+	// received is closed when the connection has ended.
+	received chan In
+	queued   chan struct{}
+	closed   chan struct{}
+	pumps    sync.WaitGroup
+
+	mu    sync.Mutex
+	queue []Out
+}
+
+func newLink[In, Out any](conn net.Conn) *link[In, Out] {
+	l := &link[In, Out]{conn: conn, received: make(chan In), queued: make(chan struct{}, 1), closed: make(chan struct{})}
+	l.pumps.Go(l.read)
+	l.pumps.Go(l.write)
+	return l
+}
+
+func (l *link[In, Out]) send(message Out) {
+	l.mu.Lock()
+	l.queue = append(l.queue, message)
+	l.mu.Unlock()
+	select {
+	case l.queued <- struct{}{}:
+	default:
+	}
+}
+
+// close drops whatever is still queued. The next connection starts from the records.
+func (l *link[In, Out]) close() {
+	close(l.closed)
+	l.conn.Close()
+	l.pumps.Wait()
+}
+
+func (l *link[In, Out]) read() {
+	defer close(l.received)
+	decoder := structs.Wire.NewDecoder(bufio.NewReader(l.conn))
+	for {
+		var message In
+		if decoder.Decode(&message) != nil {
+			return
+		}
+		select {
+		case l.received <- message:
+		case <-l.closed:
+			return
+		}
+	}
+}
+
+// write leaves it to read to notice that the peer has gone.
+func (l *link[In, Out]) write() {
+	buffer := bufio.NewWriter(l.conn)
+	encoder := structs.Wire.NewEncoder(buffer)
+	for buffer.Flush() == nil {
+		select {
+		case <-l.queued:
+		case <-l.closed:
+			return
+		}
+		l.mu.Lock()
+		batch := l.queue
+		l.queue = nil
+		l.mu.Unlock()
+		for _, message := range batch {
+			if encoder.Encode(message) != nil {
+				return
+			}
+		}
+	}
+}

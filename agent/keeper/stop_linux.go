@@ -1,0 +1,106 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// killPatience bounds the wait for killed processes, which may be stuck in the kernel.
+const killPatience = 5 * time.Second
+
+func (k *keeper) stop(req *stopRequest) {
+	if c := k.live[req.ID]; c != nil && c.Stop == nil {
+		c.Stop = &req.Order
+		k.save(c.Record)
+		k.carryOutStop(c)
+	}
+}
+
+func (k *keeper) carryOutStop(c *container) {
+	c.nextStep = k.after(c.Stop.Delay.Std(), func() {
+		if c.Ended() {
+			return
+		}
+		c.signal(unix.SIGTERM)
+		c.nextStep = k.after(c.Stop.Grace.Std(), func() {
+			c.kill(fmt.Sprintf("killed, since it was still running %s after SIGTERM", c.Stop.Grace))
+		})
+	})
+}
+
+func (c *container) kill(reason string) {
+	c.killedFor = reason
+	c.signal(unix.SIGKILL)
+}
+
+// signal reaches the container's whole process group.
+func (c *container) signal(sig unix.Signal) {
+	switch {
+	case c.Ended():
+	case c.Process.Orphaned:
+		c.signalOrphan(sig)
+	default:
+		_ = unix.Kill(-c.Process.PID, sig) // it fails only if there is nobody left to signal
+	}
+}
+
+// reap collects the children that have ended, and reports whether any is left.
+func (k *keeper) reap() (more bool) {
+	for {
+		pid, err := endedChild()
+		if pid == 0 {
+			return !errors.Is(err, unix.ECHILD)
+		}
+		c := k.children[pid]
+		if c != nil {
+			c.signal(unix.SIGKILL) // now, while the zombie still holds the group's number
+		}
+		var status unix.WaitStatus
+		if _, err := unix.Wait4(pid, &status, 0, nil); err == nil && c != nil {
+			delete(k.children, pid)
+			k.end(c, c.exitOf(status))
+		}
+	}
+}
+
+func (c *container) exitOf(status unix.WaitStatus) structs.Exit {
+	if !status.Signaled() {
+		return structs.Exit{Code: status.ExitStatus()}
+	}
+	sig := status.Signal()
+	exit := structs.Exit{Code: 128 + int(sig), Message: fmt.Sprintf("ended by signal %d", sig)}
+	if name := unix.SignalName(sig); sig == unix.SIGKILL && c.killedFor != "" {
+		exit.Message = c.killedFor
+	} else if name != "" {
+		exit.Message = "ended by " + name
+	}
+	return exit
+}
+
+// killAll leaves no process behind. Those that left their container's group become
+// the keeper's children as their parents die, so it kills children until it has none.
+func (k *keeper) killAll() error {
+	for _, c := range k.live {
+		c.kill("killed, since its agent stopped")
+	}
+	giveUp := time.After(killPatience)
+	for k.reap() || len(k.live) > 0 {
+		for _, pid := range childrenOf(os.Getpid()) {
+			_ = unix.Kill(pid, unix.SIGKILL) // one that survives is reported below
+		}
+		select {
+		case <-k.childEnded:
+		case task := <-k.tasks:
+			task()
+		case <-giveUp:
+			return fmt.Errorf("processes %v and %d containers remain %s after SIGKILL", childrenOf(os.Getpid()), len(k.live), killPatience)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// fileVersion rises when an older build would misread a state file.
+const fileVersion = 1
+
+// The names in a store's directory, and in each container's.
+const (
+	lockName       = "keeper.lock"
+	socketName     = "keeper.sock"
+	logName        = "keeper.log"
+	containersName = "containers"
+
+	stateName  = "state"
+	stdoutName = "stdout"
+	stderrName = "stderr"
+	homeName   = "home"
+)
+
+// Store is the directory that a keeper and its agent share. Only the keeper writes
+// a container's files, and only the agent removes them, once it has ended.
+//
+// Nothing is synced to disk. The files have to outlive processes, not the machine:
+// a power cut ends the containers too, and a torn record reads as a lost container.
+type Store struct{ dir string }
+
+type stateFile struct {
+	Version int    `codec:"version"`
+	Record  Record `codec:"record"`
+}
+
+// OpenStore makes the directory if it is missing.
+func OpenStore(dir string) (Store, error) {
+	if dir == "" {
+		return Store{}, errors.New("containers need a directory, and none was given")
+	}
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(dir, containersName), 0o700)
+	}
+	if err != nil {
+		return Store{}, fmt.Errorf("make the containers' directory: %w", err)
+	}
+	return Store{dir}, nil
+}
+
+func (s Store) path(name string) string { return filepath.Join(s.dir, name) }
+
+// Dir returns the directory that holds a container's record and output.
+func (s Store) Dir(id string) string { return filepath.Join(s.dir, containersName, id) }
+
+// Home returns a container's HOME and working directory.
+func (s Store) Home(id string) string { return filepath.Join(s.Dir(id), homeName) }
+
+func checkID(id string) error {
+	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
+		return fmt.Errorf("container ID %q cannot name a directory", id)
+	}
+	return nil
+}
+
+// HasKeeper reports whether a keeper is listening, or died while it was.
+func (s Store) HasKeeper() bool {
+	_, err := os.Lstat(s.path(socketName))
+	return err == nil
+}
+
+// Records reads every record. Only a keeper can say what became of one that has not ended.
+func (s Store) Records() ([]Record, error) {
+	entries, err := os.ReadDir(s.path(containersName))
+	if err != nil {
+		return nil, fmt.Errorf("list the containers: %w", err)
+	}
+	var records []Record
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		record, err := s.read(entry.Name())
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}
+
+// read returns a record without a process if the file is missing or torn.
+func (s Store) read(id string) (Record, error) {
+	path := filepath.Join(s.Dir(id), stateName)
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Record{}, fmt.Errorf("read the state of container %s: %w", id, err)
+	}
+	var file stateFile
+	switch err := structs.Wire.Unmarshal(data, &file); {
+	case file.Version > fileVersion:
+		return Record{}, fmt.Errorf("%s has version %d and this build reads up to %d; run the newer muster that wrote it", path, file.Version, fileVersion)
+	case err != nil || file.Record.Identity.ID != id:
+		return Record{Identity: structs.Identity{ID: id}}, nil
+	}
+	return file.Record, nil
+}
+
+func (s Store) write(record Record) error {
+	data, err := structs.Wire.Marshal(stateFile{Version: fileVersion, Record: record})
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(s.Dir(record.Identity.ID), stateName)
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// Remove frees the files of a container that has ended. Its ID could then be started again.
+func (s Store) Remove(id string) error {
+	if checkID(id) != nil || os.RemoveAll(s.Dir(id)) == nil {
+		return nil
+	}
+	// Programs leave read-only directories behind. RemoveAll reports any that stay so.
+	_ = filepath.WalkDir(s.Dir(id), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(s.Dir(id))
+}
