@@ -1,0 +1,58 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// answer serves one call that the leader has relayed. The leader bounds how many are open.
+func (r *Runner) answer(ctx context.Context, call structs.NodeCall) {
+	var err error
+	answer := &structs.NodeAnswer{Node: r.cfg.Node, ID: call.ID}
+	if call.Logs != nil {
+		answer.Logs, err = r.logs(ctx, call.Logs)
+	} else {
+		err = structs.Errorf(structs.Conflict, "node %q does not know this call; upgrade its agent", r.cfg.Node)
+	}
+	answer.Error = structs.AsError(err)
+	if _, err := rpc.Answer.Call(ctx, r.cfg.Client, answer); err != nil && ctx.Err() == nil {
+		r.log.Debug("could not answer the leader's call", "error", err)
+	}
+}
+
+// logs returns as soon as there is output, the container has ended, or the wait is over.
+func (r *Runner) logs(ctx context.Context, q *structs.LogQuery) (structs.LogChunk, error) {
+	ctx, cancel := context.WithTimeout(ctx, q.Wait.Std())
+	defer cancel()
+	var written <-chan struct{}
+	for {
+		r.mu.Lock()
+		c := r.containers[q.Container]
+		if c == nil { // the call has just missed its arrival or its removal, as the next will show
+			r.mu.Unlock()
+			return structs.LogChunk{}, nil
+		}
+		// The end is noted before the files are read, so that no last words are missed.
+		started, ended, changed := c.hasNews(), c.Ended(), c.changed.next()
+		r.mu.Unlock()
+
+		chunk, err := r.store.Output(q)
+		chunk.Done = ended && !chunk.More
+		if err != nil || ended || len(chunk.Stdout)+len(chunk.Stderr) > 0 || ctx.Err() != nil {
+			return chunk, err
+		}
+		if started && written == nil {
+			var unwatch func()
+			written, unwatch = r.output.watch(r.store.Dir(q.Container))
+			defer unwatch()
+			continue // it may have written before the watch began
+		}
+		select {
+		case <-written:
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// container is a row of the runner's table. The runner's lock guards it, and is
+// held by the callers of all that is in this file.
+type container struct {
+	keeper.Record
+	// conditions holds only what this run of the agent has probed.
+	conditions []structs.Condition
+
+	// launch is set until a keeper has answered it, and order once the leader has given one.
+	launch *keeper.Launch
+	order  *structs.StopOrder
+	// launchSent and orderSent say what has gone to the keeper since its records were last read.
+	launchSent, orderSent bool
+
+	// forgotten is set while the leader has no record of it, and disowned while it has no live one.
+	forgotten, disowned bool
+	exitReported        bool
+
+	// stopChecks is set once its checks have begun.
+	stopChecks context.CancelFunc
+	// changed is raised when it starts and when it ends.
+	changed broadcast
+}
+
+func (c *container) id() string { return c.Identity.ID }
+
+// unstarted reports whether it is certain that no keeper has begun it.
+func (c *container) unstarted() bool { return c.launch != nil && !c.launchSent }
+
+// hasNews is false until there is a start or an end to report.
+func (c *container) hasNews() bool { return c.Process.StartedAt != 0 || c.Ended() }
+
+func (c *container) endChecks() {
+	if c.stopChecks != nil {
+		c.stopChecks()
+	}
+}
+
+// observe takes in the keeper's record. An end is final.
+func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record) {
+	if c.Ended() {
+		return
+	}
+	fresh := c.launch != nil
+	c.Record, c.launch = record, nil
+	if !c.Ended() && c.Stop == nil && c.order == nil && c.stopChecks == nil {
+		r.beginChecks(ctx, c, fresh)
+	}
+	r.announce(c)
+}
+
+// end is for a container whose end no keeper will report.
+func (r *Runner) end(c *container, code int, message string) {
+	c.End(code, message)
+	c.launch = nil
+	r.announce(c)
+}
+
+func (r *Runner) announce(c *container) {
+	if c.Ended() {
+		c.endChecks()
+	}
+	c.changed.raise()
+	r.toReport.Add(c.id())
+}
+
+// noteExitReported is called once the leader has the container's end on record, or needs none.
+func (r *Runner) noteExitReported(c *container) {
+	c.exitReported = true
+	r.settled.raise()
+	if c.forgotten {
+		r.toFree.Add(c.id())
+	}
+}

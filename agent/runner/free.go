@@ -1,0 +1,35 @@
+package runner
+
+import "context"
+
+// freeFiles removes the containers that have ended and that the leader has
+// forgotten. It has its own loop, since a large directory takes long.
+func (r *Runner) freeFiles(ctx context.Context) {
+	for {
+		select {
+		case <-r.toFree.filled:
+		case <-ctx.Done():
+			return
+		}
+		for _, id := range r.toFree.Take() {
+			if ctx.Err() != nil || !r.drop(id) {
+				continue
+			}
+			if err := r.store.Remove(id); err != nil {
+				r.log.Warn("could not remove a container's files", "container", id, "error", err)
+			}
+		}
+	}
+}
+
+// drop takes a container out of the table if nobody needs it any more.
+func (r *Runner) drop(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.containers[id]
+	if c == nil || !c.forgotten || !c.exitReported {
+		return false
+	}
+	delete(r.containers, id)
+	return true
+}

@@ -1,0 +1,174 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// keeperTries is how often a keeper may fail to start before the containers that wait for it fail too.
+const keeperTries = 3
+
+// resume fills the table from what earlier runs left. It returns no client if nothing needs a keeper.
+func (r *Runner) resume(ctx context.Context) (client *keeper.Client, err error) {
+	var records []keeper.Record
+	needed := r.store.HasKeeper() // asked first, since the records are final only without one
+	if !needed {
+		records, err = r.store.Records()
+		needed = slices.ContainsFunc(records, func(record keeper.Record) bool { return !record.Ended() })
+	}
+	if needed {
+		client, records, err = keeper.Attach(ctx, r.store, r.cfg.Ephemeral)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, record := range records {
+		c := &container{}
+		r.containers[record.Identity.ID] = c
+		r.observe(ctx, c, record)
+	}
+	return client, err
+}
+
+// followKeeper passes orders to the keeper and takes in its news. It starts one
+// whenever a live container has none, and returns the last client, if any.
+func (r *Runner) followKeeper(ctx context.Context, client *keeper.Client) *keeper.Client {
+	var retry backoff
+	for ctx.Err() == nil {
+		switch {
+		case client != nil:
+			if r.converse(ctx, client); ctx.Err() != nil {
+				return client
+			}
+			_ = client.Close() // it is known to have died
+			client = nil
+			r.log.Warn("the keeper has died; the next adopts its containers", "containers", r.Live())
+			retry.pause(ctx)
+		case r.Live() > 0:
+			client = r.attach(ctx, &retry)
+		default:
+			select {
+			case <-r.toKeeper.filled:
+			case <-ctx.Done():
+			}
+		}
+	}
+	return client
+}
+
+// converse returns when ctx ends or the keeper dies.
+func (r *Runner) converse(ctx context.Context, client *keeper.Client) {
+	r.instruct(client)
+	for {
+		select {
+		case <-r.toKeeper.filled:
+			r.instruct(client)
+		case update, open := <-client.Updates():
+			if !open {
+				return
+			}
+			r.mu.Lock()
+			for _, record := range update.Records {
+				if c := r.containers[record.Identity.ID]; c != nil {
+					r.observe(ctx, c, record)
+				}
+			}
+			r.mu.Unlock()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *Runner) instruct(client *keeper.Client) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range r.toKeeper.Take() {
+		c := r.containers[id]
+		switch {
+		case c == nil || c.Ended():
+		case c.unstarted() && (c.order != nil || c.disowned): // a keeper died with its launch unread
+			r.end(c, structs.ExitUnknown, stoppedEarly)
+		case c.unstarted():
+			client.Start(c.launch)
+			c.launchSent = true
+		case c.order != nil && !c.orderSent:
+			client.Stop(id, *c.order)
+			c.orderSent = true
+		}
+	}
+}
+
+// attach returns nil, after a pause, if no keeper can be had.
+func (r *Runner) attach(ctx context.Context, retry *backoff) *keeper.Client {
+	client, records, err := keeper.Attach(ctx, r.store, r.cfg.Ephemeral)
+	if err == nil {
+		retry.succeed()
+		r.reconcile(ctx, records)
+		return client
+	}
+	if retry.fail(err) && ctx.Err() == nil {
+		r.log.Error("containers have no keeper", "error", err)
+	}
+	if retry.pause(ctx) && retry.failures >= keeperTries {
+		r.failUnstarted(err)
+	}
+	return nil
+}
+
+// reconcile makes the table agree with a keeper that has just been met.
+func (r *Runner) reconcile(ctx context.Context, records []keeper.Record) {
+	byID := make(map[string]keeper.Record, len(records))
+	for _, record := range records {
+		byID[record.Identity.ID] = record
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, c := range r.containers {
+		if record, known := byID[id]; known {
+			r.observe(ctx, c, record)
+		} else if c.launch == nil && !c.Ended() {
+			r.end(c, structs.ExitUnknown, "its keeper died, and its files are gone")
+		}
+		c.launchSent, c.orderSent = false, false
+		r.toKeeper.Add(id)
+	}
+}
+
+// failUnstarted is how the reason reaches whoever waits for a container.
+func (r *Runner) failUnstarted(reason error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.containers {
+		if c.unstarted() {
+			r.end(c, keeper.ExitCannotStart, "cannot "+reason.Error())
+		}
+	}
+}
+
+// detach parts with the keeper, which ends ephemeral containers. If it has just
+// died, that takes another.
+func (r *Runner) detach(ctx context.Context, client *keeper.Client) (err error) {
+	parted := client != nil && client.Close() == nil
+	if !r.cfg.Ephemeral {
+		return nil
+	}
+	if !parted && r.Live() > 0 {
+		if client, _, err = keeper.Attach(ctx, r.store, true); err == nil {
+			err = client.Close()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.containers {
+		if !c.Ended() {
+			r.end(c, structs.ExitUnknown, "its agent stopped")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+// Package runner makes a node's containers follow the leader's assignments, and
+// tells the leader what becomes of them. It is muster's own.
+//
+// It keeps one table of containers, which the leader's stream, the keeper and the
+// checks each update. It recovers from any break by starting over: from the
+// keeper's records on one side, and with a full report on the other.
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/server/dirty"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Config is what a runner needs from its agent.
+type Config struct {
+	Node string
+	// Dir holds the keeper's and the containers' files.
+	Dir   string
+	Offer structs.Offer
+	// Ephemeral ends the containers with the agent, and gives them its PATH.
+	Ephemeral bool
+	Client    *rpc.Client
+	Logger    *slog.Logger
+}
+
+// Runner runs the containers of one node.
+type Runner struct {
+	cfg   Config
+	log   *slog.Logger
+	store keeper.Store
+	// run names this run of the agent, and sequence counts its reports.
+	run      string
+	sequence uint64
+
+	// Each set names the containers that one loop has to look at.
+	toReport, toKeeper, toFree worklist
+	// helpers are the goroutines of checks and of the leader's calls.
+	helpers sync.WaitGroup
+	output  *outputWatcher
+	// leaving is closed by Leave, and finished when Run returns.
+	leaving, finished chan struct{}
+	beginLeaving      func()
+
+	mu         sync.Mutex
+	containers map[string]*container
+	// emptying is set once the leader has listed the containers while knowing that
+	// the node is leaving. No other can follow.
+	emptying bool
+	// settled is raised when a container may have ceased to hold up Leave.
+	settled broadcast
+}
+
+// New returns a runner that does nothing until Run.
+func New(cfg Config) *Runner {
+	r := &Runner{
+		cfg: cfg, log: cfg.Logger, run: rand.Text(), containers: map[string]*container{},
+		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
+		leaving: make(chan struct{}), finished: make(chan struct{}),
+	}
+	r.beginLeaving = sync.OnceFunc(func() { close(r.leaving) })
+	return r
+}
+
+// Run works until ctx ends, and may be called once. It leaves the containers
+// running, unless they are ephemeral: then they and the keeper are gone when it returns.
+func (r *Runner) Run(ctx context.Context) (err error) {
+	defer close(r.finished)
+	if r.store, err = keeper.OpenStore(r.cfg.Dir); err != nil {
+		return err
+	}
+	client, err := r.resume(ctx)
+	if err != nil {
+		if errors.Is(err, ctx.Err()) {
+			return nil
+		}
+		return err
+	}
+	r.output = watchOutput(r.log)
+	defer r.output.close()
+
+	var loops sync.WaitGroup
+	loops.Go(func() { r.followLeader(ctx) })
+	loops.Go(func() { r.freeFiles(ctx) })
+	loops.Go(func() { client = r.followKeeper(ctx, client) })
+	loops.Wait()
+	r.helpers.Wait()
+	return r.detach(context.WithoutCancel(ctx), client)
+}
+
+// Live returns how many containers have not ended, as last seen.
+func (r *Runner) Live() (n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.containers {
+		if !c.Ended() {
+			n++
+		}
+	}
+	return n
+}
+
+// Leave has the leader drain the node, and returns once it knows that every container
+// has ended. If ctx ends first, the node still drains, and takes no work until a new runner runs.
+func (r *Runner) Leave(ctx context.Context) error {
+	r.beginLeaving()
+	for {
+		r.mu.Lock()
+		empty, settled := r.empty(), r.settled.next()
+		r.mu.Unlock()
+		if empty {
+			return nil
+		}
+		select {
+		case <-settled:
+		case <-r.finished:
+			return fmt.Errorf("node %q stopped before the leader saw it empty; %d containers are live", r.cfg.Node, r.Live())
+		case <-ctx.Done():
+			return fmt.Errorf("the leader has not yet seen node %q empty; %d containers are live: %w", r.cfg.Node, r.Live(), ctx.Err())
+		}
+	}
+}
+
+func (r *Runner) empty() bool {
+	for _, c := range r.containers {
+		if !c.exitReported {
+			return false
+		}
+	}
+	return r.emptying
+}
+
+// worklist holds the IDs that a loop has yet to look at.
+type worklist struct {
+	*dirty.Set
+	filled dirty.Signal
+}
+
+func newWorklist() worklist {
+	filled := dirty.NewSignal()
+	return worklist{dirty.NewSet(filled), filled}
+}
+
+// broadcast wakes all who wait. Its owner's lock guards it.
+type broadcast struct{ waiting chan struct{} }
+
+// next returns a channel that is closed by the next raise.
+func (b *broadcast) next() <-chan struct{} {
+	if b.waiting == nil {
+		b.waiting = make(chan struct{})
+	}
+	return b.waiting
+}
+
+func (b *broadcast) raise() {
+	if b.waiting != nil {
+		close(b.waiting)
+		b.waiting = nil
+	}
+}
