@@ -1,0 +1,202 @@
+package fsm
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// The names are few, so that commands collide.
+var (
+	someNodes    = []string{"n1", "n2", "N2", "n3"}
+	someApps     = []string{"web", "arena", "bake"}
+	someServices = []string{"web", "db", "DB"}
+	someKeys     = []string{"a", "a/b", "a/c", "b"}
+	someNodeIDs  = []string{"", "", "00000000-0000-0000-0000-00000000000a", "00000000-0000-0000-0000-00000000000b"}
+)
+
+// moves is all that a random log is made of. A new command needs a line here.
+var moves = []struct {
+	weight int
+	make   func(*generator) proposal
+}{
+	{1, func(*generator) proposal { return propose(Establish, structs.Cluster{ID: "other", Format: 1}) }},
+	{2, func(*generator) proposal { return propose(Reap, structs.None{}) }},
+	{2, func(g *generator) proposal { return propose(Silence, structs.Named{Name: pick(g, someNodes...)}) }},
+	{2, func(g *generator) proposal {
+		return propose(Scale, structs.Scaling{Name: pick(g, someApps...), Count: g.IntN(4)})
+	}},
+	{2, func(g *generator) proposal {
+		return propose(Stop, structs.Stopping{Name: pick(g, someApps...), Force: g.oneIn(2), Delete: g.oneIn(4)})
+	}},
+	{3, func(g *generator) proposal {
+		return propose(Deregister, structs.Deregistration{
+			Node: pick(g, someNodes...), ServiceID: pick(g, "", "", "s1", g.container().ID), CheckID: pick(g, "", "", "c1"),
+		})
+	}},
+	{6, (*generator).keyOp},
+	{6, (*generator).registration},
+	{4, (*generator).member},
+	{6, (*generator).submission},
+	{25, (*generator).round},
+	{35, (*generator).report},
+}
+
+// generator draws commands that mostly make sense in state, and sometimes do not.
+type generator struct {
+	*rand.Rand
+	state  *State
+	serial int
+	// known holds the latest containers seen, which a node may go on reporting.
+	known []structs.Identity
+}
+
+func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+
+func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
+
+func (g *generator) move(s *State) proposal {
+	g.state = s
+	g.serial++
+	total := 0
+	for _, m := range moves {
+		total += m.weight
+	}
+	i := 0
+	for n := g.IntN(total); n >= moves[i].weight; i++ {
+		n -= moves[i].weight
+	}
+	return moves[i].make(g)
+}
+
+func (g *generator) container() *structs.Container {
+	if live := slices.DeleteFunc(containers.list(g.state, ""), (*structs.Container).Ended); len(live) > 0 {
+		return pick(g, live...)
+	}
+	return &structs.Container{Identity: structs.Identity{ID: "none"}}
+}
+
+func (g *generator) generation(application string) int {
+	if app := g.state.Application(application); app != nil && !g.oneIn(10) {
+		return app.Generation
+	}
+	return 0
+}
+
+func (g *generator) keyOp() proposal {
+	op := structs.KVOp{
+		Verb: pick(g, structs.KVSet, structs.KVSet, structs.KVCAS, structs.KVDelete, structs.KVDeleteCAS, structs.KVDeleteTree),
+		Key:  pick(g, someKeys...), Value: pick(g, nil, []byte{}, []byte("x")),
+	}
+	op.Index = pick(g, 0, g.state.IndexOf(KeyTopic(op.Key)))
+	return propose(ApplyKV, op)
+}
+
+func (g *generator) registration() proposal {
+	r := structs.Registration{SkipNodeUpdate: g.oneIn(3), Node: structs.Node{
+		Node: pick(g, someNodes...), ID: pick(g, someNodeIDs...), Address: "127.0.0.9",
+		Meta: pick(g, nil, map[string]string{}, map[string]string{"rack": "1", "row": "2"}),
+	}}
+	id := pick(g, "s1", "s1", "s2", g.container().ID)
+	if !g.oneIn(4) {
+		r.Service = &structs.NodeService{ID: id, Service: pick(g, someServices...), Tags: pick(g, nil, []string{}, []string{"t"})}
+	}
+	for range g.IntN(3) {
+		r.Checks = append(r.Checks, &structs.HealthCheck{
+			CheckID: pick(g, "c1", "c2", structs.SerfCheckID), ServiceID: pick(g, "", id, "s2"), Status: pick(g, structs.Passing, structs.Critical),
+			Definition: pick(g, nil, &structs.CheckDefinition{Header: pick(g, map[string][]string{}, map[string][]string{"a": {}, "b": nil})}),
+		})
+	}
+	return propose(Register, r)
+}
+
+func (g *generator) member() proposal {
+	return propose(RecordMembers, []structs.Member{{
+		Name: pick(g, someNodes...), ID: pick(g, someNodeIDs...), Address: "127.0.0.1", Server: pick(g, nil, &structs.ServerInfo{Port: 8300}),
+		Status: pick(g, structs.MemberAlive, structs.MemberAlive, structs.MemberAlive, structs.MemberAlive, structs.MemberFailed, structs.MemberGone),
+	}})
+}
+
+func (g *generator) submission() proposal {
+	var in structs.Submission
+	for _, i := range g.Perm(len(someApps))[:1+g.IntN(2)] {
+		spec := structs.Spec{Kind: structs.Fleet, Name: someApps[i], Template: structs.Template{
+			Command:   []string{pick(g, "v1", "v1", "v1", "v2")},
+			Resources: structs.Resources{CPU: structs.MilliCPU(300 - 100*i), Memory: structs.Bytes(100+100*i) * structs.MiB},
+			Ports:     []structs.Port{{Name: "main", Static: pick(g, 0, 0, 0, 0, 80, 9001)}},
+		}}
+		if (spec.Name == "bake") != g.oneIn(40) {
+			spec.Kind, spec.Count, spec.Transient, spec.Template.Ports = structs.Job, new(3), true, nil
+		} else {
+			spec.Template.Checks = []structs.Check{{Name: "up"}}
+		}
+		if spec.Name == "arena" {
+			spec.Template.DeletableGates = []string{"retired"}
+		}
+		if g.oneIn(20) {
+			spec.Queue = "missing"
+		}
+		in.Specs = append(in.Specs, spec)
+	}
+	return propose(Submit, in)
+}
+
+func (g *generator) round() proposal {
+	var round structs.Round
+	for i := range g.IntN(4) {
+		p := structs.Placement{Container: fmt.Sprintf("c%d-%d", g.serial, i), Application: pick(g, someApps...), Node: pick(g, someNodes...)}
+		p.Generation, p.Index = g.generation(p.Application), g.IntN(4)
+		if app := g.state.Application(p.Application); app != nil && !g.oneIn(4) {
+			p.Index = pick(g, append([]int{app.Progress.Next}, app.Progress.Again...)...)
+		}
+		if g.oneIn(20) {
+			p.Container = g.container().ID
+		}
+		round.Placements = append(round.Placements, p)
+	}
+	if c := g.container(); g.oneIn(3) {
+		round.Removals = []structs.Removal{{
+			Container: c.ID, Generation: g.generation(c.Application), IfSilent: g.oneIn(5), Drain: structs.Drain{Reason: "test", Force: g.oneIn(6)},
+		}}
+		round.Reasons = []structs.Reason{{Application: c.Application, Waiting: pick(g, "", "no room")}}
+	}
+	return propose(ApplyRound, round)
+}
+
+func (g *generator) report() proposal {
+	r := structs.Report{Node: pick(g, someNodes...), Run: "run", Sequence: uint64(g.serial)}
+	if g.oneIn(30) {
+		r.Run, r.Sequence = pick(g, "run", "other"), 1
+	}
+	if g.oneIn(3) {
+		r.Offer = &structs.Offer{
+			Address: "127.0.0.1", Capacity: structs.Resources{CPU: structs.Core, Memory: 1000 * structs.MiB},
+			PortRange: structs.PortRange{First: 9000, Last: pick(g, 9001, 9003)}, Leaving: g.oneIn(15),
+		}
+	}
+	for _, c := range g.state.liveOn(r.Node) {
+		if g.known = append(g.known[max(0, len(g.known)-50):], c.Identity); !g.oneIn(12) {
+			r.Containers = append(r.Containers, g.observation(c.Identity, c.Stop != nil || c.Application == "bake"))
+		}
+	}
+	if len(g.known) > 0 && g.oneIn(4) {
+		stray := pick(g, g.known...)
+		if !slices.ContainsFunc(r.Containers, func(item structs.ContainerReport) bool { return item.ID == stray.ID }) {
+			r.Containers = append(r.Containers, g.observation(stray, false))
+		}
+	}
+	return propose(ApplyReport, r)
+}
+
+func (g *generator) observation(c structs.Identity, ending bool) structs.ContainerReport {
+	item := structs.ContainerReport{
+		ID: c.ID, Identity: &c, Process: structs.Process{PID: 7, StartedAt: 1, Orphaned: g.oneIn(60)},
+		Conditions: []structs.Condition{{Name: "up", True: !g.oneIn(4)}, {Name: "retired", True: g.oneIn(6)}}[:g.IntN(3)],
+	}
+	if ending && g.oneIn(2) || g.oneIn(15) {
+		item.Process.Exit = &structs.Exit{Code: pick(g, 0, 0, 1, structs.ExitUnknown)}
+	}
+	return item
+}

@@ -1,0 +1,165 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// invariants must hold across every command.
+var invariants = []func(before, after *State) error{
+	accountsAddUp, nothingIsGrantedTwice, eachJobIndexIsInOnePlace, catalogHasNoOrphans, passingMeansReady, heldIsNotStopped,
+}
+
+func accountsAddUp(_, s *State) error {
+	onNode, inQueue, ports := map[string]structs.Resources{}, map[string]structs.Resources{}, map[string][]int{}
+	for a := range allocations.scan(s, "") {
+		if s.Container(a.ID) == nil || s.Worker(a.Node) == nil {
+			return fmt.Errorf("allocation %s lacks its container or worker", a.ID)
+		}
+		node := structs.Fold(a.Node)
+		onNode[node], inQueue[a.Queue] = onNode[node].Plus(a.Resources), inQueue[a.Queue].Plus(a.Resources)
+		for _, port := range a.Ports {
+			ports[node] = append(ports[node], port.Number)
+		}
+	}
+	for c := range containers.scan(s, "") {
+		if leased := allocations.get(s, c.ID) != nil; leased == c.Ended() {
+			return fmt.Errorf("%s is %s, and has an allocation: %t", c.ID, c.Phase(), leased)
+		}
+	}
+	for _, w := range s.Workers() {
+		node := structs.Fold(w.Node)
+		if slices.Sort(ports[node]); w.Used != onNode[node] || !slices.Equal(w.UsedPorts, ports[node]) {
+			return fmt.Errorf("%s counts %s %v, and has leased %s %v", node, w.Used, w.UsedPorts, onNode[node], ports[node])
+		}
+	}
+	for q := range queues.scan(s, "") {
+		if q.Used != inQueue[q.Name] {
+			return fmt.Errorf("queue %s counts %s, and has leased %s", q.Name, q.Used, inQueue[q.Name])
+		}
+	}
+	return nil
+}
+
+// nothingIsGrantedTwice looks at placements only, since an adopted container takes its room unasked.
+func nothingIsGrantedTwice(before, s *State) error {
+	for c := range containers.scan(s, "") {
+		if before.Container(c.ID) != nil || c.Revision == 0 {
+			continue
+		}
+		w := s.Worker(c.Node)
+		if free := w.Available(); free.CPU < 0 || free.Memory < 0 {
+			return fmt.Errorf("%s overfills %s", c.ID, c.Node)
+		}
+		for _, port := range c.Ports {
+			if i := slices.Index(w.UsedPorts, port.Number); slices.Contains(w.UsedPorts[i+1:], port.Number) {
+				return fmt.Errorf("%s got port %d, which was taken", c.ID, port.Number)
+			}
+		}
+	}
+	return nil
+}
+
+func eachJobIndexIsInOnePlace(_, s *State) error {
+	for _, job := range s.Applications() {
+		if job.Kind != structs.Job {
+			continue
+		}
+		p, open := job.Progress, slices.Clone(job.Progress.Again)
+		for _, c := range s.LiveContainers(job.Name) {
+			if c.Active() && c.Attempt == job.Attempt {
+				open = append(open, c.Index)
+			}
+		}
+		slices.Sort(open)
+		done := p.Succeeded + p.Failed
+		if len(open)+done != p.Next || len(slices.Compact(open))+done != p.Next || p.Next > job.Count || (done == job.Count) != (job.EndedAt != 0) {
+			return fmt.Errorf("job %s has progress %+v, open indexes %v and end %d", job.Name, p, open, job.EndedAt)
+		}
+	}
+	return nil
+}
+
+func catalogHasNoOrphans(_, s *State) error {
+	for service := range services.scan(s, "") {
+		if s.Node(service.Node) == nil {
+			return fmt.Errorf("service %s lacks node %s", service.ID, service.Node)
+		}
+	}
+	for check := range checks.scan(s, "") {
+		service := services.get(s, onNode(check.Node, check.ServiceID))
+		if s.Node(check.Node) == nil || check.ServiceID != "" && (service == nil || service.Service != check.ServiceName) {
+			return fmt.Errorf("check %s lacks its node or service", check.CheckID)
+		}
+		if service != nil && (service.Owner == structs.OwnedByContainer) != (check.Owner == structs.OwnedByContainer) {
+			return fmt.Errorf("check %s is owned by %q, and its service by %q", check.CheckID, check.Owner, service.Owner)
+		}
+	}
+	return nil
+}
+
+func passingMeansReady(_, s *State) error {
+	for service := range services.scan(s, "") {
+		if service.Owner == structs.OwnedByContainer && s.Container(service.ID) == nil {
+			return fmt.Errorf("the catalog lists %s, which is gone", service.ID)
+		}
+	}
+	for c := range containers.scan(s, "") {
+		service := services.get(s, onNode(c.Node, c.ID))
+		listed := service != nil && service.Owner == structs.OwnedByContainer
+		passing := listed && structs.CheckServiceNode{Checks: s.checksOf(c.Node, c.ID)}.Health() == structs.Passing
+		inFleet := c.Revision != 0 && s.Application(c.Application).Kind == structs.Fleet
+		if passing != (inFleet && c.Ready()) || listed && c.Stop != nil {
+			return fmt.Errorf("%s is %s; ready %t, listed %t, passing %t", c.ID, c.Phase(), c.Ready(), listed, passing)
+		}
+	}
+	return nil
+}
+
+func heldIsNotStopped(before, s *State) error {
+	for c := range containers.scan(s, "") {
+		was := before.Container(c.ID)
+		if was == nil || was.Stop != nil || c.Stop == nil || c.Drain.Force {
+			continue
+		}
+		if c.Held() {
+			return fmt.Errorf("%s is held, and was told to stop because %s", c.ID, c.Drain.Reason)
+		}
+		if was.WasReady && !c.WasReady {
+			return fmt.Errorf("%s was told to stop as if it had never been ready", c.ID)
+		}
+	}
+	return nil
+}
+
+// question is a read with the topic that covers it.
+type question struct {
+	topic Topic
+	ask   func(*State) any
+}
+
+func questions() []question {
+	racked := &structs.NodeFilter{NodeMeta: map[string]string{"rack": "1"}}
+	all := []question{
+		{AllNodes, func(s *State) any { return s.Nodes(&structs.NodeFilter{}) }},
+		{AllServices, func(s *State) any { return []any{s.ServiceTags(&structs.NodeFilter{}), s.ServiceTags(racked)} }},
+		{AllApplications, func(s *State) any { return []any{s.Statuses(), containers.list(s, "")} }},
+		{AllWorkers, func(s *State) any { return s.Workers() }},
+	}
+	for _, name := range someNodes {
+		all = append(all, question{NodeTopic(name), func(s *State) any { return s.NodeServices(&structs.Named{Name: name}) }})
+	}
+	for _, name := range []string{"web", "arena", "db", structs.ServerService} {
+		all = append(all, question{ServiceTopic(name), func(s *State) any { return s.Instances(&structs.ServiceQuery{Service: name}) }})
+	}
+	for _, name := range someApps {
+		q := &structs.ContainerQuery{Application: name}
+		all = append(all, question{ContainersTopic(q), func(s *State) any { return []any{s.Status(&structs.Named{Name: name}), s.Containers(q)} }})
+	}
+	for _, q := range []*structs.KVQuery{{Key: "a"}, {Key: "a/b"}, {Key: "a/", Prefix: true}, {Prefix: true}} {
+		all = append(all, question{KVTopic(q), func(s *State) any { return s.KV(q) }})
+	}
+	return all
+}

@@ -1,0 +1,116 @@
+package fsm
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+const testTerm = 2
+
+// proposal is a command with its input, waiting for a header.
+type proposal func(Header) ([]byte, error)
+
+// propose normalizes the input first, as package rpc does.
+func propose[In, Out any](c *Command[In, Out], in In) proposal {
+	return func(h Header) ([]byte, error) {
+		if body, ok := any(&in).(interface{ Normalize() error }); ok {
+			if err := body.Normalize(); err != nil {
+				return nil, err
+			}
+		}
+		return c.Encode(newState(), h, &in)
+	}
+}
+
+// String is what the proposer of an entry would learn.
+func (r result[Out]) String() string {
+	if r.err != nil {
+		return fmt.Sprintf("refused (%s): %v", structs.CodeOf(r.err), r.err)
+	}
+	return fmt.Sprint(r.value)
+}
+
+// machine is an FSM with the log position and the clock of its leader.
+type machine struct {
+	*FSM
+	t    *testing.T
+	last uint64
+	now  structs.Time
+}
+
+// newMachine returns a machine whose cluster is established.
+func newMachine(t *testing.T) *machine {
+	m := &machine{FSM: New(), t: t, last: 1, now: structs.Time(structs.Hour)}
+	m.do(propose(Establish, structs.Cluster{ID: "test", Format: FormatVersion}))
+	return m
+}
+
+func (m *machine) encode(h Header, p proposal) []byte {
+	m.t.Helper()
+	h.Time = m.now
+	data, err := p(h)
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	return data
+}
+
+func (m *machine) next(data []byte) *raft.Log {
+	m.last++
+	return &raft.Log{Index: m.last, Term: testTerm, Type: raft.LogCommand, Data: data}
+}
+
+// do applies each proposal, and returns the last one's result.
+func (m *machine) do(proposals ...proposal) (result string) {
+	m.t.Helper()
+	for _, p := range proposals {
+		result = fmt.Sprint(m.Apply(m.next(m.encode(Header{}, p))))
+	}
+	return result
+}
+
+func saved(t *testing.T, s *State) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	if err := s.Save(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
+func restore(f *FSM, snapshot []byte) error {
+	return f.Restore(io.NopCloser(bytes.NewReader(snapshot)))
+}
+
+func setKey(key, value string) proposal {
+	return propose(ApplyKV, structs.KVOp{Verb: structs.KVSet, Key: key, Value: []byte(value)})
+}
+
+func setMember(name string, status structs.MemberStatus) proposal {
+	return propose(RecordMembers, []structs.Member{{Name: name, Address: "127.0.0.1", Status: status}})
+}
+
+func addService(node, service string) proposal {
+	return propose(Register, structs.Registration{
+		Node: structs.Node{Node: node, Address: "127.0.0.1"}, Service: &structs.NodeService{Service: service},
+	})
+}
+
+func submitOne(spec structs.Spec) proposal {
+	return propose(Submit, structs.Submission{Specs: []structs.Spec{spec}})
+}
+
+func fired(changed <-chan struct{}) bool {
+	select {
+	case <-changed:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,192 @@
+package fsm
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into their files")
+
+// A scenario has comments and commands; under each command, indented, is its
+// result and what it changed. A command is a verb, names, and name=value options.
+func TestScenarios(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.txt")
+	if len(paths) == 0 {
+		t.Fatal("there are no scenarios")
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			want, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			m, got := newMachine(t), ""
+			for line := range strings.Lines(string(want)) {
+				if !strings.HasPrefix(line, "  ") {
+					got += line + m.play(line)
+				}
+			}
+			if *rewrite {
+				err = os.WriteFile(path, []byte(got), 0o644)
+			} else if got != string(want) {
+				t.Errorf("the scenario went otherwise; run with -rewrite and read the diff:\n%s", got)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+func (m *machine) play(line string) (output string) {
+	if line == "\n" || line[0] == '#' {
+		return ""
+	}
+	words, opts := []string{}, options{}
+	for word := range strings.FieldsSeq(line) {
+		if name, value, ok := strings.Cut(word, "="); ok {
+			opts[name] = value
+		} else {
+			words = append(words, word)
+		}
+	}
+	before := view(m.State())
+	switch result := m.do(m.read(words[0], words[1:], opts)); {
+	case words[0] == "place" && result == "1":
+		output = "  refused\n"
+	case !slices.Contains([]string{"{}", "0"}, result):
+		output = "  " + result + "\n"
+	}
+	after := view(m.State())
+	for key := range before {
+		after[key] = cmp.Or(after[key], "gone")
+	}
+	for _, key := range slices.Sorted(maps.Keys(after)) {
+		if after[key] != before[key] {
+			output += "  " + key + ": " + after[key] + "\n"
+		}
+	}
+	return output
+}
+
+type options map[string]string
+
+func (o options) number(name string, fallback int) int {
+	if n, err := strconv.Atoi(o[name]); err == nil {
+		return n
+	}
+	return fallback
+}
+
+func (m *machine) read(verb string, names []string, o options) proposal {
+	s, name, force := m.State(), names[0], slices.Contains(names, "force")
+	switch verb {
+	case "join": // NODE
+		return setMember(name, structs.MemberAlive)
+	case "leave": // NODE
+		return setMember(name, structs.MemberGone)
+	case "silence": // NODE
+		return propose(Silence, structs.Named{Name: name})
+	case "deregister": // NODE [service=]
+		return propose(Deregister, structs.Deregistration{Node: name, ServiceID: o["service"]})
+	case "report", "full-report": // NODE CONTAINER... [exit=] [CONDITION=]
+		return m.report(verb == "full-report", name, names[1:], o)
+	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=]
+		return submitOne(scenarioSpec(structs.Kind(verb), name, o))
+	case "scale": // NAME count=
+		return propose(Scale, structs.Scaling{Name: name, Count: o.number("count", 0)})
+	case "stop", "delete": // NAME [force]
+		return propose(Stop, structs.Stopping{Name: name, Force: force, Delete: verb == "delete"})
+	case "place": // APPLICATION-SUFFIX NODE [index=] [generation=]
+		app, _, _ := strings.Cut(name, "-")
+		return propose(ApplyRound, structs.Round{Placements: []structs.Placement{{
+			Container: name, Application: app, Node: names[1], Index: o.number("index", 0), Generation: o.number("generation", s.Application(app).Generation),
+		}}})
+	case "drain": // CONTAINER [force]
+		return propose(ApplyRound, structs.Round{Removals: []structs.Removal{{
+			Container: name, Generation: s.Application(s.Container(name).Application).Generation, Drain: structs.Drain{Force: force},
+		}}})
+	case "wait": // DURATION, and then reap
+		if d, err := structs.ParseDuration(name); err == nil {
+			m.now = m.now.Add(d)
+			return propose(Reap, structs.None{})
+		}
+	}
+	m.t.Fatalf("cannot read %s %s", verb, names)
+	return nil
+}
+
+// scenarioSpec takes half of a scenario's node for each container.
+func scenarioSpec(kind structs.Kind, name string, o options) structs.Spec {
+	t := structs.Template{
+		Command: []string{cmp.Or(o["command"], "v1")}, Resources: structs.Resources{CPU: structs.Core}, DeletableGates: strings.Fields(o["gate"]),
+	}
+	if kind == structs.Fleet {
+		t.Ports = []structs.Port{{Name: "main", Static: o.number("static", 0)}}
+	}
+	if check := o["check"]; check != "" {
+		t.Checks = []structs.Check{{Name: check}}
+	}
+	return structs.Spec{Kind: kind, Name: name, Count: new(o.number("count", 1)), Template: t}
+}
+
+func (m *machine) report(full bool, node string, ids []string, o options) proposal {
+	r := structs.Report{Node: node, Sequence: m.last}
+	if full {
+		r.Offer = &structs.Offer{
+			Capacity: structs.Resources{CPU: 2 * structs.Core, Memory: 1024 * structs.MiB}, PortRange: structs.PortRange{First: 9000, Last: 9009},
+		}
+	}
+	for _, id := range ids {
+		item := structs.ContainerReport{ID: id, Identity: &m.State().Container(id).Identity, Process: structs.Process{StartedAt: 1}}
+		for _, name := range slices.Sorted(maps.Keys(o)) {
+			if name == "exit" {
+				item.Process.Exit = &structs.Exit{Code: o.number(name, 0)}
+			} else {
+				item.Conditions = append(item.Conditions, structs.Condition{Name: name, True: o[name] == "true"})
+			}
+		}
+		r.Containers = append(r.Containers, item)
+	}
+	return propose(ApplyReport, r)
+}
+
+// view describes each thing that a scenario shows.
+func view(s *State) map[string]string {
+	when := func(shown bool, format string, args ...any) string {
+		if !shown {
+			return ""
+		}
+		return fmt.Sprintf(", "+format, args...)
+	}
+	v := map[string]string{}
+	for _, app := range s.Statuses() {
+		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, "%+v", app.Progress) +
+			when(app.Crashes.InARow > 0, "crashes in a row: %d", app.Crashes.InARow)
+	}
+	for c := range containers.scan(s, "") {
+		v["container "+c.ID] = string(c.Phase()) + when(c.Ready(), "ready") + when(c.Held(), "held") + when(c.Drain != nil && !c.Ended(), "draining")
+		if c.Stop != nil && !c.Ended() {
+			v["container "+c.ID] += ", SIGTERM after " + c.Stop.Delay.String()
+		}
+	}
+	for _, w := range s.Workers() {
+		v["worker "+w.Node] = w.Used.CPU.String() + " cpu used" + when(len(w.UsedPorts) > 0, "ports %v", w.UsedPorts) + when(w.SilentSince != 0, "silent")
+	}
+	for name := range s.ServiceTags(&structs.NodeFilter{}) {
+		for _, i := range s.Instances(&structs.ServiceQuery{Service: name}) {
+			v["catalog "+i.Service.ID] = fmt.Sprintf("%s at %s:%d", i.Health(), i.Node.Node, i.Service.Port)
+		}
+	}
+	return v
+}

@@ -1,0 +1,122 @@
+package fsm
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+func TestDamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.do(setKey("a", "1"), addService("n1", "db"))
+	good, state := saved(t, m.State()), m.State()
+	damaged := map[string][]byte{"with a byte added": append(slices.Clone(good), 0)}
+	for i := range good {
+		altered := slices.Clone(good)
+		altered[i] ^= 1 << (i % 8)
+		damaged[fmt.Sprint("altered at ", i)], damaged[fmt.Sprint("cut at ", i)] = altered, good[:i]
+	}
+	for how, snapshot := range damaged {
+		if err := restore(m.FSM, snapshot); err == nil || !strings.Contains(err.Error(), "snapshot") || m.State() != state {
+			t.Fatalf("restoring a snapshot %s: %v", how, err)
+		}
+	}
+	if m.do(setKey("b", "2")); len(m.State().KV(&structs.KVQuery{Prefix: true})) != 2 {
+		t.Error("the machine did not go on from its own state")
+	}
+}
+
+func TestNewerSnapshotIsRefused(t *testing.T) {
+	s := newState()
+	clusters.swap(s, nil, &structs.Cluster{Format: FormatVersion + 1})
+	if err := restore(New(), saved(t, s)); err == nil || !strings.Contains(err.Error(), "use a newer muster") {
+		t.Errorf("Restore = %v", err)
+	}
+}
+
+var errDiskFull = errors.New("disk full")
+
+// sink fails one of its writes, counted from 1.
+type sink struct {
+	bytes.Buffer
+	failAt, writes int
+	ended          []string
+}
+
+func (s *sink) ID() string    { return "test" }
+func (s *sink) Close() error  { s.ended = append(s.ended, "closed"); return nil }
+func (s *sink) Cancel() error { s.ended = append(s.ended, "cancelled"); return nil }
+
+func (s *sink) Write(p []byte) (int, error) {
+	if s.writes++; s.writes == s.failAt {
+		return 0, errDiskFull
+	}
+	return s.Buffer.Write(p)
+}
+
+func TestPersistFailsAtEachWriteInTurn(t *testing.T) {
+	m := newMachine(t)
+	for i := range 10 {
+		m.do(setKey(fmt.Sprint(i), strings.Repeat("x", 3000)))
+	}
+	want := saved(t, m.State())
+	snapshot, err := m.Snapshot()
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.do(setKey("later", "is not in the snapshot"))
+	var whole sink
+	if err := snapshot.Persist(&whole); err != nil || !bytes.Equal(whole.Bytes(), want) || !slices.Equal(whole.ended, []string{"closed"}) {
+		t.Fatalf("Persist = %v, wrote %d of %d bytes, and the sink was %v", err, whole.Len(), len(want), whole.ended)
+	}
+	for i := range whole.writes {
+		s := &sink{failAt: i + 1}
+		if err := snapshot.Persist(s); !strings.Contains(fmt.Sprint(err), errDiskFull.Error()) || !slices.Equal(s.ended, []string{"cancelled"}) {
+			t.Errorf("write %d failed: Persist = %v, and the sink was %v", s.failAt, err, s.ended)
+		}
+	}
+}
+
+func TestWhatIsUnknownHaltsTheMachine(t *testing.T) {
+	newField, err := structs.Stored.Marshal(map[string]map[string]string{"input": {"verb": "set", "key": "a", "lease": "x"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, data := range map[string][]byte{
+		"it is empty":            nil,
+		"command 255 is unknown": {255},
+		"write a key":            {ApplyKV.kind},
+		"lease":                  append([]byte{ApplyKV.kind}, newField...),
+		"raises the cluster":     newMachine(t).encode(Header{}, propose(Establish, structs.Cluster{Format: FormatVersion + 1})),
+	} {
+		m := newMachine(t)
+		responses := m.ApplyBatch([]*raft.Log{m.next(data), m.next(m.encode(Header{}, setKey("a", "1")))})
+		_, err := ApplyKV.Result(responses[1])
+		for _, part := range []string{"log entry 3", want, "run the same version"} {
+			if err == nil || !strings.Contains(err.Error(), part) {
+				t.Fatalf("the next entry got %v, which lacks %q", err, part)
+			}
+		}
+		if _, err := m.Snapshot(); err == nil || len(m.Halted()) != 1 || kv.size(m.State()) != 0 {
+			t.Errorf("%s: the machine went on", want)
+		}
+	}
+}
+
+func TestEncodeRefuses(t *testing.T) {
+	future := &Command[structs.None, structs.None]{name: "fly", since: FormatVersion + 1}
+	if _, err := future.Encode(newMachine(t).State(), Header{}, &structs.None{}); structs.CodeOf(err) != structs.Conflict {
+		t.Errorf("a command newer than the cluster: %v", err)
+	}
+	if _, err := ApplyKV.Encode(newState(), Header{}, &structs.KVOp{Value: make([]byte, MaxCommandBytes)}); structs.CodeOf(err) != structs.TooLarge {
+		t.Errorf("an outsized command: %v", err)
+	}
+}
