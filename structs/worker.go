@@ -91,7 +91,7 @@ func (w *Worker) usesPort(port int) bool {
 func (w *Worker) freePorts() int {
 	first, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.First)
 	end, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.Last+1)
-	return w.PortRange.Size() - (end - first)
+	return max(0, w.PortRange.Size()-(end-first)) // a port that an adopted container shares counts twice
 }
 
 // Grant picks ports for a need that fits, and takes the room.
