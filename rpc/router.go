@@ -101,7 +101,7 @@ func (r *router) another(needsLeader bool, failed string) string {
 	if r.self != "" && r.self != failed && needsLeader {
 		return r.self
 	}
-	others := slices.DeleteFunc(r.servers(), func(address string) bool { return address == failed })
+	others := slices.DeleteFunc(slices.Clone(r.servers()), func(address string) bool { return address == failed })
 	if len(others) == 0 {
 		return failed
 	}
