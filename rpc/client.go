@@ -48,7 +48,7 @@ func (m Read[Q, R]) Call(ctx context.Context, c *Client, q *Q, opts Options) (R,
 	}
 	req, until := &Request[Q]{Options: opts, Body: q}, time.Now().Add(opts.Wait)
 	var resp response[R]
-	err := c.router.route(ctx, opts.Consistency != Stale, func(address string) error {
+	err := c.router.route(ctx, opts.Consistency != Stale, until, func(address string) error {
 		req.Options.Wait = max(time.Until(until), 0) // an election does not restart the wait
 		return attempt(ctx, c, address, m.method, req, &resp)
 	})
@@ -81,7 +81,7 @@ func (m ServerCall[Q, R]) CallAt(ctx context.Context, c *Client, address string,
 
 func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool, req *Request[Q]) (R, error) {
 	var resp response[R]
-	err := c.router.route(ctx, needsLeader, func(address string) error { return attempt(ctx, c, address, m, req, &resp) })
+	err := c.router.route(ctx, needsLeader, time.Time{}, func(address string) error { return attempt(ctx, c, address, m, req, &resp) })
 	return resp.Body, err
 }
 
@@ -130,7 +130,7 @@ func invoke[Q, R any](ctx context.Context, c *Client, address string, m method, 
 // ctx ends or the stream breaks. It does not reopen a stream that has begun.
 func (m Stream[Q, R]) Follow(ctx context.Context, c *Client, q *Q, receive func(R) error) error {
 	var ended error
-	err := c.router.route(ctx, true, func(address string) error {
+	err := c.router.route(ctx, true, time.Time{}, func(address string) error {
 		began := false
 		err := m.follow(ctx, c, address, &Request[Q]{Body: q}, func(msg R) error {
 			began = true

@@ -41,8 +41,9 @@ type router struct {
 	leader, nearby string
 }
 
-// route calls try with one server after another until one answers.
-func (r *router) route(ctx context.Context, needsLeader bool, try func(address string) error) error {
+// route calls try with one server after another until one answers. The time for
+// which servers hold the call before blockUntil does not count towards holdTimeout.
+func (r *router) route(ctx context.Context, needsLeader bool, blockUntil time.Time, try func(address string) error) error {
 	var (
 		giveUp    time.Time
 		uncertain bool
@@ -50,6 +51,7 @@ func (r *router) route(ctx context.Context, needsLeader bool, try func(address s
 	address := r.first(needsLeader)
 	for tries := 0; ; tries++ {
 		var err error = &Redirect{}
+		began := time.Now()
 		if address != "" {
 			err = try(address)
 		}
@@ -63,6 +65,8 @@ func (r *router) route(ctx context.Context, needsLeader bool, try func(address s
 			return err
 		case tries == 0:
 			giveUp = time.Now().Add(holdTimeout)
+		case began.Before(blockUntil):
+			giveUp = giveUp.Add(min(time.Since(began), blockUntil.Sub(began)))
 		}
 		uncertain = uncertain || redirected && redirect.Uncertain || failed && lost.uncertain
 		if time.Now().After(giveUp) {
