@@ -1,0 +1,139 @@
+package structs
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func text(n int) string { return strings.Repeat("a", n) }
+
+func someFleet() Spec {
+	return Spec{Kind: Fleet, Name: "web", Template: Template{Command: []string{"x"}, Ports: []Port{{Name: "http"}}, Checks: []Check{{Name: "up"}}}}
+}
+
+func TestSpecDefaults(t *testing.T) {
+	want := Spec{Kind: Fleet, Name: "web", Queue: "default", LostAfter: Minute, Template: Template{
+		Command: []string{"x"}, Resources: Resources{CPU: 100, Memory: 256 * MiB}, Ports: []Port{{Name: "http", Protocol: "tcp"}},
+		Checks:      []Check{{Name: "up", Port: "http", Interval: 2 * Second, Timeout: 2 * Second, Failures: 2}},
+		ServicePort: "http", ShutdownDelay: new(5 * Second), Grace: new(10 * Second),
+	}}
+	got := someFleet()
+	for range 2 { // the CLI and the server each do it
+		if err := got.Normalize(); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("Normalize = %v, and gave %+v", err, got)
+		}
+	}
+}
+
+func TestSpecBoundaries(t *testing.T) {
+	// Each setting is accepted at last, and refused at next.
+	for i, tc := range []struct {
+		path       string
+		set        func(*Spec, int64)
+		last, next int64
+	}{
+		{"name", func(s *Spec, n int64) { s.Name = text(int(n)) }, 63, 64},
+		{"count", func(s *Spec, n int64) { s.Count = new(int(n)) }, 0, -1},
+		{"count", func(s *Spec, n int64) { s.Count = new(int(n)) }, MaxCount, MaxCount + 1},
+		{"count", func(s *Spec, n int64) { s.Kind, s.Template.Checks, s.Count = Job, nil, new(int(n)) }, 1, 0},
+		{"cpu", func(s *Spec, n int64) { s.Template.Resources.CPU = MilliCPU(n) }, 1, -1},
+		{"cpu", func(s *Spec, n int64) { s.Template.Resources.CPU = MilliCPU(n) }, int64(MaxCPU), int64(MaxCPU + 1)},
+		{"memory", func(s *Spec, n int64) { s.Template.Resources.Memory = Bytes(n) }, int64(MiB), int64(MiB - 1)},
+		{"lost_after", func(s *Spec, n int64) { s.LostAfter = Duration(n) }, int64(Second), int64(Second - 1)},
+		{"grace", func(s *Spec, n int64) { s.Template.Grace = new(Duration(n)) }, 0, -1},
+		{"shutdown_delay", func(s *Spec, n int64) { s.Template.ShutdownDelay = new(Duration(n)) }, int64(MaxDuration), int64(MaxDuration + 1)},
+		{"command", func(s *Spec, n int64) { s.Template.Command[0] = text(int(n)) }, MaxLaunchBytes - 1, MaxLaunchBytes},
+		{"tags", func(s *Spec, n int64) { s.Template.Tags = make([]string, n) }, MaxTags, MaxTags + 1},
+		{"meta", func(s *Spec, n int64) { s.Template.Meta = map[string]string{"k": text(int(n))} }, MaxMetaValueBytes, MaxMetaValueBytes + 1},
+		{"port.http.static", func(s *Spec, n int64) { s.Template.Ports[0].Static = int(n) }, 65535, 65536},
+		{"check.up.interval", func(s *Spec, n int64) { s.Template.Checks[0].Interval = Duration(n) * Millisecond }, 100, 99},
+	} {
+		for value, want := range map[int64]string{tc.last: "", tc.next: tc.path} {
+			if got := refusedPath(func(s *Spec) { tc.set(s, value) }); got != want {
+				t.Errorf("case %d at %d: refused %q, want %q", i, value, got, want)
+			}
+		}
+	}
+}
+
+func refusedPath(change func(*Spec)) string {
+	spec := someFleet()
+	change(&spec)
+	err := spec.Normalize()
+	if refusal, ok := errors.AsType[*FieldError](err); ok {
+		return strings.Join(refusal.Path, ".")
+	} else if err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+func TestSpecRefusals(t *testing.T) {
+	for want, change := range map[string]func(*Spec){
+		"kind":          func(s *Spec) { s.Kind = "" },
+		"name":          func(s *Spec) { s.Name = ServerService },
+		"transient":     func(s *Spec) { s.Transient = true },
+		"check":         func(s *Spec) { s.Kind = Job },
+		"command":       func(s *Spec) { s.Template.Command = []string{"x", "$(MUSTER_PORT_HTPP)"} },
+		"env":           func(s *Spec) { s.Template.Env = map[string]string{"MUSTER_NODE": "x"} },
+		"service_port":  func(s *Spec) { s.Template.Ports = []Port{{Name: "a"}, {Name: "b"}} },
+		"port.a":        func(s *Spec) { s.Template.Ports = []Port{{Name: "a"}, {Name: "a"}} },
+		"port.b.static": func(s *Spec) { s.Template.Ports = []Port{{Name: "a", Static: 80}, {Name: "b", Static: 80}} },
+		"check.up.port": func(s *Spec) { s.Template.Ports[0].Protocol = "udp" },
+		"check.up.http": func(s *Spec) { s.Template.Checks[0].HTTP = "http://web/" },
+		"":              func(s *Spec) { s.Template.Command = []string{"x", "$$(MUSTER_X) $(date) $(MUSTER_PORT_HTTP)"} },
+	} {
+		if got := refusedPath(change); got != want {
+			t.Errorf("refused %q, want %q", got, want)
+		}
+	}
+}
+
+func TestRequests(t *testing.T) {
+	on := func(s *NodeService, checks ...*HealthCheck) *Registration {
+		return &Registration{Node: Node{Node: "n1", Address: "127.0.0.1"}, Service: s, Checks: checks}
+	}
+	offer := &Offer{Capacity: Resources{CPU: 1, Memory: 1}, PortRange: PortRange{1, 1}}
+	for i, tc := range []struct {
+		request interface{ Normalize() error }
+		want    string
+	}{
+		{&KVOp{Verb: KVSet, Key: text(MaxKeyBytes), Value: make([]byte, MaxValueBytes)}, "<nil>"},
+		{&KVOp{Verb: KVSet, Key: text(MaxKeyBytes + 1)}, "the limit is 4096"},
+		{&KVOp{Verb: KVSet, Key: "a", Value: make([]byte, MaxValueBytes+1)}, "the limit is 524288"},
+		{&KVOp{Verb: KVDeleteTree}, "<nil>"},
+		{&KVOp{Verb: KVDelete}, "Missing key name"},
+		{&KVOp{Key: "a"}, "not a KV verb"},
+		{on(&NodeService{Service: text(MaxNameBytes), Port: 65535, Proxy: &Proxy{}}, &HealthCheck{Name: "c", Node: "N1"}), "<nil>"},
+		{on(&NodeService{Service: text(MaxNameBytes + 1)}), "the limit is 512"},
+		{on(&NodeService{Service: "a\x00b"}), "control characters"},
+		{on(&NodeService{Service: "a", Port: 65536}), "outside 0 to 65535"},
+		{on(&NodeService{Service: "a", Weights: Weights{Warning: 1}}), "weights"},
+		{on(&NodeService{Service: "a", Owner: OwnedByContainer}), "cannot be registered"},
+		{on(&NodeService{Service: "a", Kind: KindConnectProxy}), "DestinationServiceName"},
+		{on(nil, nil), "null check"},
+		{on(nil, &HealthCheck{Name: "c", Node: "n2"}), `is for node "n2"`},
+		{on(nil, &HealthCheck{Name: "c", Status: "fine"}), `status "fine"`},
+		{&Registration{Node: Node{Node: "n1"}}, "Must provide address"},
+		{&Registration{Node: Node{Node: "n1", ID: text(32)}, SkipNodeUpdate: true}, "not a UUID"},
+		{&Submission{}, "apply 1 to 256"},
+		{&Submission{Specs: []Spec{someFleet(), someFleet()}}, "defined twice"},
+		{&Report{Node: "n1", Offer: offer}, "<nil>"},
+		{&Report{Node: "n1", Offer: &Offer{PortRange: offer.PortRange}}, "cannot be"},
+		{&Report{Node: "n1", Containers: make([]ContainerReport, MaxReportItems+1)}, "the limit is 512"},
+		{&LogQuery{Container: "a", StderrOffset: -1}, "negative"},
+	} {
+		if err := tc.request.Normalize(); !strings.Contains(fmt.Sprint(err), tc.want) || CodeOf(err) == Internal {
+			t.Errorf("case %d: Normalize = %v (%s), want %q", i, err, CodeOf(err), tc.want)
+		}
+	}
+}
+
+func TestTrimOutputLeavesNoHalfCharacter(t *testing.T) {
+	if got, want := TrimOutput(text(MaxCheckOutputBytes-1)+"é"), text(MaxCheckOutputBytes-1); got != want {
+		t.Errorf("TrimOutput kept %d bytes, want %d", len(got), len(want))
+	}
+}
