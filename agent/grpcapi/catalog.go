@@ -1,0 +1,80 @@
+package grpcapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"google.golang.org/grpc"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/musterv1"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// catalog is the Catalog service.
+type catalog struct {
+	musterv1.UnimplementedCatalogServer
+	*Server
+}
+
+func (c catalog) Register(ctx context.Context, req *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
+	if err := cmp.Or(checkKnown(req), c.checkRegistrationScope(req)); err != nil {
+		return nil, err
+	}
+	r := &structs.Registration{
+		Node: nodeFromProto(req.GetNode()), SkipNodeUpdate: req.GetSkipNodeUpdate(),
+		Service: serviceFromProto(req.GetService()), Checks: each(req.GetChecks(), checkFromProto),
+	}
+	r.Node.Datacenter = c.cfg.Datacenter
+	_, err := rpc.Register.Call(ctx, c.cfg.Client, r)
+	return &musterv1.RegisterResponse{}, err
+}
+
+func (c catalog) Deregister(ctx context.Context, req *musterv1.DeregisterRequest) (*musterv1.DeregisterResponse, error) {
+	if err := cmp.Or(checkKnown(req), c.checkScope(req.GetScope())); err != nil {
+		return nil, err
+	}
+	_, err := rpc.Deregister.Call(ctx, c.cfg.Client,
+		&structs.Deregistration{Node: req.GetNode(), ServiceID: req.GetServiceID(), CheckID: req.GetCheckID()})
+	return &musterv1.DeregisterResponse{}, err
+}
+
+func (c catalog) ListNodes(ctx context.Context, req *musterv1.ListRequest) (*musterv1.IndexedNodes, error) {
+	return newRead(c.Server, req, rpc.Nodes, &structs.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(nodes []*structs.Node) *musterv1.IndexedNodes {
+		return &musterv1.IndexedNodes{Nodes: each(nodes, nodeToProto)}
+	}).once(ctx)
+}
+
+func (c catalog) ListServices(ctx context.Context, req *musterv1.ListRequest) (*musterv1.IndexedServices, error) {
+	return newRead(c.Server, req, rpc.Services, &structs.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(tags map[string][]string) *musterv1.IndexedServices {
+		return &musterv1.IndexedServices{Services: each(slices.Sorted(maps.Keys(tags)), func(name string) *musterv1.ServiceSummary {
+			return &musterv1.ServiceSummary{Name: name, Tags: tags[name]}
+		})}
+	}).once(ctx)
+}
+
+func (c catalog) NodeServices(ctx context.Context, req *musterv1.NodeRequest) (*musterv1.IndexedNodeServices, error) {
+	if err := structs.ValidateName("node", req.GetNode()); err != nil {
+		return nil, err
+	}
+	return newRead(c.Server, req, rpc.NodeServices, &structs.Named{Name: req.GetNode()}, func(n structs.NodeServices) *musterv1.IndexedNodeServices {
+		return &musterv1.IndexedNodeServices{Node: nodeToProto(n.Node), Services: each(n.Services, serviceToProto), Checks: each(n.Checks, checkToProto)}
+	}).once(ctx)
+}
+
+func (c catalog) ServiceNodes(ctx context.Context, req *musterv1.ServiceRequest) (*musterv1.IndexedCheckServiceNodes, error) {
+	return c.instances(req).once(ctx)
+}
+
+func (c catalog) Watch(req *musterv1.ServiceRequest, stream grpc.ServerStreamingServer[musterv1.IndexedCheckServiceNodes]) error {
+	return c.instances(req).watch(stream.Context(), stream.Send)
+}
+
+func (c catalog) instances(req *musterv1.ServiceRequest) read[*musterv1.IndexedCheckServiceNodes] {
+	q := &structs.ServiceQuery{Service: req.GetService(), Tags: req.GetTags(), NodeMeta: req.GetNodeMeta(), Passing: req.GetPassing()}
+	return newRead(c.Server, req, rpc.Instances, q, func(instances []structs.CheckServiceNode) *musterv1.IndexedCheckServiceNodes {
+		return &musterv1.IndexedCheckServiceNodes{Nodes: each(instances, instanceToProto)}
+	})
+}
