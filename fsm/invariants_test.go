@@ -127,7 +127,7 @@ func heldIsNotStopped(before, s *State) error {
 		if c.Held() {
 			return fmt.Errorf("%s is held, and was told to stop because %s", c.ID, c.Drain.Reason)
 		}
-		if was.WasReady && !c.WasReady {
+		if was.WasReady && !c.WasReady && was.CreateIndex == c.CreateIndex { // else it was forgotten, and adopted anew
 			return fmt.Errorf("%s was told to stop as if it had never been ready", c.ID)
 		}
 	}

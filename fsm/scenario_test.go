@@ -97,6 +97,11 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		return setMember(name, structs.MemberGone)
 	case "silence": // NODE
 		return propose(Silence, structs.Named{Name: name})
+	case "register": // NODE service=, with a critical check
+		return propose(Register, structs.Registration{
+			Node: structs.Node{Node: name}, SkipNodeUpdate: true, Service: &structs.NodeService{Service: o["service"]},
+			Checks: []*structs.HealthCheck{{Name: "outside", ServiceID: o["service"]}},
+		})
 	case "deregister": // NODE [service=]
 		return propose(Deregister, structs.Deregistration{Node: name, ServiceID: o["service"]})
 	case "report", "full-report": // NODE CONTAINER... [exit=] [CONDITION=]

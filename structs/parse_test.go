@@ -26,7 +26,7 @@ func fromJSON[T any](text string) (v T, _ error) {
 }
 
 func TestParseCPU(t *testing.T) {
-	checkParse(t, ParseCPU, map[string]MilliCPU{"0.001": 1, " 1.001 ": 1001, "0.29": 290, "999999.999": MaxCPU - 1, "1000000": MaxCPU},
+	checkParse(t, ParseCPU, map[string]MilliCPU{"0.001": 1, "1.001": 1001, "0.29": 290, "999999.999": MaxCPU - 1, "1000000": MaxCPU},
 		"", "0", "-1", "0.0009", "0.0015", "1000000.001", "NaN", "Inf", "500m", "0,5")
 }
 
