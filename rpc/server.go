@@ -71,7 +71,7 @@ func bind[Q, R any](s *Server, m method, h Handler[Q, R]) {
 	s.handlers[m.name] = checked
 	s.service.Methods = append(s.service.Methods, grpc.MethodDesc{
 		MethodName: m.name,
-		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			var req Request[Q]
 			if err := decode(&req); err != nil {
 				return nil, err
