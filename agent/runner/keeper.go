@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"slices"
 
 	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/structs"
@@ -12,24 +11,31 @@ import (
 const keeperTries = 3
 
 // resume fills the table from what earlier runs left. It returns no client if nothing needs a keeper.
-func (r *Runner) resume(ctx context.Context) (client *keeper.Client, err error) {
-	var records []keeper.Record
-	needed := r.store.HasKeeper() // asked first, since the records are final only without one
-	if !needed {
-		records, err = r.store.Records()
-		needed = slices.ContainsFunc(records, func(record keeper.Record) bool { return !record.Ended() })
+func (r *Runner) resume(ctx context.Context) (*keeper.Client, error) {
+	hasKeeper := r.store.HasKeeper() // asked first, since the records are final only without one
+	records, err := r.store.Records()
+	if err != nil {
+		return nil, err
 	}
-	if needed {
-		client, records, err = keeper.Attach(ctx, r.store, r.cfg.Ephemeral)
+	r.remember(records) // so that Live counts them even if no keeper answers
+	if !hasKeeper && r.Live() == 0 {
+		return nil, nil
 	}
+	client, records, err := keeper.Attach(ctx, r.store, r.cfg.Ephemeral)
+	if err != nil {
+		return nil, err
+	}
+	r.remember(records)
+	r.reconcile(ctx, records)
+	return client, nil
+}
+
+func (r *Runner) remember(records []keeper.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, record := range records {
-		c := &container{}
-		r.containers[record.Identity.ID] = c
-		r.observe(ctx, c, record)
+		r.containers[record.Identity.ID] = &container{Record: record}
 	}
-	return client, err
 }
 
 // followKeeper passes orders to the keeper and takes in its news. It starts one
