@@ -1,0 +1,119 @@
+// Package agent wires up the parts that run on every machine, starts them and
+// stops them in order. It is muster's own.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+
+	"github.com/muster-cluster/muster/agent/config"
+	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/agent/gossip"
+	"github.com/muster-cluster/muster/agent/runner"
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/structs"
+)
+
+type agent struct {
+	cfg       *config.Config
+	log       *slog.Logger
+	dir       *datadir.Dir
+	listeners *listeners
+	pool      *gossip.Pool
+	client    *rpc.Client
+	// server is nil on a client, and runner on an agent that takes no work.
+	server    *server.Server
+	runner    *runner.Runner
+	departure *departure
+}
+
+// Run is an agent's whole life. It returns when ctx ends, the agent has left the
+// cluster, or one of its parts has failed.
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) (err error) {
+	a := &agent{cfg: cfg, log: log, departure: newDeparture()}
+	if a.dir, err = datadir.Open(cfg.DataDir, cfg.NodeName); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, a.dir.Close()) }()
+	if a.listeners, err = listen(cfg); err != nil {
+		return err
+	}
+	defer a.listeners.close()
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	// Each stage needs those before it, so they stop in the opposite order.
+	core, work, front := newStage(fail), newStage(fail), newStage(fail)
+	if err = a.startCore(core); err == nil {
+		a.startWork(work)
+		a.startFrontEnds(front)
+		a.log.Info("agent is running", "version", structs.Version, "node", cfg.NodeName, "server", cfg.Server, "work", *cfg.Work,
+			"gossip", netip.AddrPortFrom(cfg.Advertise, uint16(cfg.Ports.Gossip)).String(), "http", addressesOf(a.listeners.http))
+		a.live(ctx, work)
+	}
+	return errors.Join(err, work.stop(), front.stop(), core.stop())
+}
+
+func (a *agent) startCore(core *stage) (err error) {
+	self := structs.Member{Name: a.cfg.NodeName, ID: a.dir.NodeID, Address: a.cfg.Advertise.String(), Datacenter: a.cfg.Datacenter}
+	if a.cfg.Server {
+		self.Server = &structs.ServerInfo{Port: a.cfg.Ports.Server, Format: fsm.FormatVersion, Expect: a.cfg.BootstrapExpect}
+	}
+	a.pool, err = gossip.New(gossip.Config{
+		Self: self, Version: structs.Version, Bind: netip.AddrPortFrom(a.cfg.Bind, uint16(a.cfg.Ports.Gossip)),
+		PeersFile: a.dir.Path("peers"), Logger: a.log,
+	})
+	if err != nil {
+		return err
+	}
+	core.start(a.pool.Run)
+	if len(a.cfg.Join) > 0 {
+		if err := a.pool.JoinAny(a.cfg.Join); err != nil {
+			return fmt.Errorf("-join: %w", err)
+		}
+	}
+	core.start(func(ctx context.Context) error { return a.pool.RetryJoin(ctx, a.cfg.RetryJoin, a.cfg.RetryInterval) })
+
+	a.client = rpc.NewClient(a.pool.Servers)
+	core.start(func(ctx context.Context) error {
+		<-ctx.Done()
+		a.client.Close()
+		return nil
+	})
+	if a.cfg.Server {
+		return a.startServer(core)
+	}
+	return nil
+}
+
+func (a *agent) startServer(core *stage) (err error) {
+	cfg := server.Config{
+		NodeID: a.dir.NodeID, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
+		Expect: a.cfg.BootstrapExpect, Compaction: a.cfg.Compaction, Membership: a.pool, Client: a.client, Logger: a.log,
+	}
+	if !a.cfg.InMemory() {
+		cfg.Dir = a.dir.Path("raft")
+	}
+	if a.server, err = server.New(cfg); err != nil {
+		return err
+	}
+	a.client.UseLocal(cfg.Advertise.String(), a.server.Handlers())
+	core.start(a.server.Run)
+	return nil
+}
+
+func (a *agent) startWork(work *stage) {
+	if !*a.cfg.Work {
+		return
+	}
+	a.runner = runner.New(runner.Config{
+		Node: a.cfg.NodeName, Dir: a.dir.Path("containers"), Ephemeral: a.cfg.Dev, Client: a.client, Logger: a.log,
+		Offer: structs.Offer{Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange},
+	})
+	work.start(a.runner.Run)
+}

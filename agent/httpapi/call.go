@@ -1,0 +1,143 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	maxJSONBytes = 4 << 20
+	bodyTimeout  = time.Minute
+)
+
+// call is one request. Its parameter methods return a zero value for bad input and
+// keep the first such error in err, which read and write check before they act.
+type call struct {
+	*Server
+	ctx   context.Context
+	w     http.ResponseWriter
+	r     *http.Request
+	query url.Values
+	err   error
+}
+
+func (s *Server) handler(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{Server: s, ctx: r.Context(), w: w, r: r}
+		c.query, _ = url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B")) // as in Consul, a malformed pair is dropped
+		err := c.checkPlace(c.query.Get("dc"), structs.Tenancy{Namespace: c.query.Get("ns"), Partition: c.query.Get("partition"), PeerName: c.query.Get("peer")})
+		if err == nil {
+			err = route.serve(c)
+		}
+		if err != nil {
+			fail(w, err)
+		}
+	}
+}
+
+func (c *call) checkPlace(datacenter string, tenancy structs.Tenancy) error {
+	if datacenter != "" && structs.Fold(datacenter) != c.Agent.Datacenter {
+		return structs.Errorf(structs.Unavailable, "No path to datacenter %q: muster serves only its own, %q", datacenter, c.Agent.Datacenter)
+	}
+	return tenancy.Validate()
+}
+
+func (c *call) refuse(format string, args ...any) {
+	c.err = cmp.Or(c.err, structs.Errorf(structs.Invalid, format, args...))
+}
+
+func (c *call) path(name string) string { return c.r.PathValue(name) }
+
+// required returns a path parameter that must not be empty.
+func (c *call) required(name string) string {
+	value := c.path(name)
+	if value == "" {
+		c.refuse("Missing %s name", name)
+	}
+	return value
+}
+
+// has reports a switch that counts by its presence.
+func (c *call) has(name string) bool { return c.query.Has(name) }
+
+// boolean reads a switch that may also be given a value.
+func (c *call) boolean(name string) bool {
+	text := c.query.Get(name)
+	if text == "" {
+		return c.has(name)
+	}
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		c.refuse("Invalid value for ?%s: %q is neither true nor false", name, text)
+	}
+	return on
+}
+
+func (c *call) number(name string) uint64 {
+	if !c.has(name) {
+		return 0
+	}
+	n, err := strconv.ParseUint(c.query.Get(name), 10, 64)
+	if err != nil {
+		c.refuse("Invalid %s: %q is not a whole number from 0 up", name, c.query.Get(name))
+	}
+	return n
+}
+
+func (c *call) duration(name string) structs.Duration {
+	d, err := structs.ParseDuration(cmp.Or(c.query.Get(name), "0"))
+	if err != nil {
+		c.refuse("Invalid %s time: %v", name, err)
+	}
+	return d
+}
+
+func (c *call) nodeMeta() map[string]string {
+	var meta map[string]string
+	for _, pair := range c.query["node-meta"] {
+		if meta == nil {
+			meta = map[string]string{}
+		}
+		key, value, _ := strings.Cut(pair, ":")
+		meta[key] = value
+	}
+	return meta
+}
+
+// body reads up to limit bytes.
+func (c *call) body(limit int64) []byte {
+	control := http.NewResponseController(c.w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // it fails only on a closed connection, as the read then will
+	data, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		c.err = cmp.Or(c.err, structs.Errorf(structs.TooLarge, "Request body is too large: the limit is %d bytes", limit))
+	} else if err != nil {
+		c.refuse("Request body cannot be read: %v", err)
+	} else {
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	return data
+}
+
+// decode reads a JSON body. It refuses an unknown field, which is most often a misspelt one.
+func decode[T any](c *call) *T {
+	target, decoder := new(T), json.NewDecoder(bytes.NewReader(c.body(maxJSONBytes)))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(target); err != nil {
+		c.refuse("Request decode failed: %v", err)
+	} else if decoder.More() {
+		c.refuse("Request decode failed: there is more after the first JSON value")
+	}
+	return target
+}

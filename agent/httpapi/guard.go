@@ -1,0 +1,39 @@
+package httpapi
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// guard keeps web pages from using a browser's access to the agent: directly, or
+// by pointing a name of their own at its address.
+func (s *Server) guard(next http.Handler) http.Handler {
+	origins := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case origins.Check(r) != nil:
+			fail(w, structs.Errorf(structs.Denied, "a page of another site may not write to this agent"))
+		case !s.Agent.Insecure && !s.isOwnHost(r.Host):
+			fail(w, structs.Errorf(structs.Denied, "this agent is open to its own machine only, and %q is not its name; use localhost or its IP address", r.Host))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// isOwnHost accepts what no outsider's DNS can answer for.
+func (s *Server) isOwnHost(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		return true
+	}
+	host = structs.Fold(strings.TrimSuffix(host, "."))
+	return host == "" || host == "localhost" || host == structs.Fold(s.Agent.NodeName) ||
+		strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, "."+s.Agent.Domain)
+}

@@ -1,0 +1,63 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func kvGet(c *call) error {
+	q := &structs.KVQuery{Key: c.path("key"), Prefix: c.has("recurse") || c.has("keys"), KeysOnly: c.has("keys")}
+	if !q.Prefix {
+		c.required("key")
+	}
+	pretty, raw, separator := c.has("pretty"), c.has("raw") && !q.Prefix, c.query.Get("separator")
+	return readAs(c, rpc.KVRead, q, func(entries []*structs.KVEntry) (*reply, error) {
+		switch {
+		case q.KeysOnly && (len(entries) > 0 || q.Key == ""):
+			return jsonReply(keysUpTo(separator, q.Key, entries), pretty)
+		case len(entries) == 0:
+			return notFound, nil
+		case raw:
+			return &reply{status: http.StatusOK, contentType: "text/plain", body: entries[0].Value}, nil
+		}
+		return jsonReply(entries, pretty)
+	})
+}
+
+// keysUpTo lists the keys, each cut after the first separator that follows the prefix.
+func keysUpTo(separator, prefix string, entries []*structs.KVEntry) []string {
+	return slices.Compact(each(entries, func(entry *structs.KVEntry) string {
+		if i := strings.Index(entry.Key[len(prefix):], separator); separator != "" && i >= 0 {
+			return entry.Key[:len(prefix)+i+len(separator)]
+		}
+		return entry.Key
+	}))
+}
+
+func kvPut(c *call) error {
+	op := &structs.KVOp{Verb: structs.KVSet, Key: c.required("key"), Flags: c.number("flags"), Value: c.body(structs.MaxValueBytes)}
+	if c.has("cas") {
+		op.Verb, op.Index = structs.KVCAS, c.number("cas")
+	}
+	if c.has("acquire") || c.has("release") {
+		c.refuse("this build has no sessions, so a key cannot be acquired or released")
+	}
+	return write(c, rpc.KVApply, op)
+}
+
+func kvDelete(c *call) error {
+	op := &structs.KVOp{Verb: structs.KVDelete, Key: c.path("key")}
+	switch recurse, cas := c.has("recurse"), c.has("cas"); {
+	case recurse && cas:
+		c.refuse("Conflicting flags: ?recurse and ?cas")
+	case recurse:
+		op.Verb = structs.KVDeleteTree
+	case cas:
+		op.Verb, op.Index = structs.KVDeleteCAS, c.number("cas")
+	}
+	return write(c, rpc.KVApply, op)
+}

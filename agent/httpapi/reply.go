@@ -1,0 +1,113 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// reply is an encoded answer, which may be shared by many requests.
+type reply struct {
+	status      int
+	contentType string
+	body        []byte
+}
+
+var notFound = &reply{status: http.StatusNotFound}
+
+func jsonReply[T any](value T, pretty bool) (*reply, error) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	if pretty {
+		encoder.SetIndent("", "    ")
+	}
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	if !pretty {
+		body.Truncate(body.Len() - 1) // clients compare a write's answer with "true"
+	}
+	return &reply{status: http.StatusOK, contentType: "application/json", body: body.Bytes()}, nil
+}
+
+func textReply(status int, text string) *reply {
+	return &reply{status: status, contentType: "text/plain; charset=utf-8", body: []byte(text)}
+}
+
+func (r *reply) send(w http.ResponseWriter) {
+	header := w.Header()
+	if r.contentType != "" {
+		header["Content-Type"] = []string{r.contentType}
+		header["X-Content-Type-Options"] = []string{"nosniff"}
+	}
+	header["Content-Length"] = []string{strconv.Itoa(len(r.body))}
+	w.WriteHeader(r.status)
+	_, _ = w.Write(r.body) // the caller has gone, so there is nobody to tell
+}
+
+// answer sends a value as JSON.
+func answer[T any](c *call, value T) error {
+	r, err := jsonReply(value, c.has("pretty"))
+	if err == nil {
+		r.send(c.w)
+	}
+	return err
+}
+
+// write makes a write, unless the request was bad, and sends its result. One with no result answers true.
+func write[Q, R any](c *call, method rpc.Write[Q, R], q *Q) error {
+	if c.err != nil {
+		return c.err
+	}
+	result, err := method.Call(c.ctx, c.Client, q)
+	if err != nil {
+		return err
+	}
+	if _, none := any(result).(structs.None); none {
+		return answer(c, true)
+	}
+	return answer(c, result)
+}
+
+// statuses gives 500 for a missing leader, which is what Consul's clients retry on.
+var statuses = map[structs.Code]int{
+	structs.Invalid:    http.StatusBadRequest,
+	structs.Denied:     http.StatusForbidden,
+	structs.NotFound:   http.StatusNotFound,
+	structs.Conflict:   http.StatusConflict,
+	structs.TooLarge:   http.StatusRequestEntityTooLarge,
+	structs.Overloaded: http.StatusTooManyRequests,
+}
+
+func fail(w http.ResponseWriter, err error) {
+	if errors.Is(err, context.Canceled) {
+		err = structs.Errorf(structs.Unavailable, "the agent is stopping")
+	}
+	code := structs.CodeOf(err)
+	w.Header().Set("X-Muster-Error", string(code))
+	textReply(cmp.Or(statuses[code], http.StatusInternalServerError), err.Error()).send(w)
+}
+
+// orEmpty makes a list encode as [] rather than null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+// each converts a list, and never returns nil.
+func each[T, V any](list []T, convert func(T) V) []V {
+	converted := make([]V, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}

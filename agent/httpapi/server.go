@@ -1,0 +1,89 @@
+// Package httpapi serves Consul's HTTP API and muster's own routes. It only
+// translates: routes.go maps each route to a handler, and each handler makes one
+// call. It is muster's own.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/cache"
+	"github.com/muster-cluster/muster/agent/config"
+	"github.com/muster-cluster/muster/agent/gossip"
+	"github.com/muster-cluster/muster/rpc"
+)
+
+const (
+	cachedBytes    = 64 << 20
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 5 * time.Minute
+	// finishTimeout is how long requests in flight have when the agent stops.
+	finishTimeout = 2 * time.Second
+)
+
+// Config is what the routes need from the agent.
+type Config struct {
+	Agent  *config.Config
+	NodeID string
+	Client *rpc.Client
+	Pool   *gossip.Pool
+	// Leave takes the agent out of the cluster, and stops it.
+	Leave  func(context.Context) error
+	Logger *slog.Logger
+}
+
+// Server answers HTTP requests.
+type Server struct {
+	Config
+	mux     *http.ServeMux
+	replies *cache.Cache[*reply]
+}
+
+// New returns a server with all routes.
+func New(cfg Config) *Server {
+	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, func(r *reply) int { return len(r.body) })}
+	for _, route := range routes {
+		s.mux.Handle(route.pattern, s.handler(route))
+	}
+	return s
+}
+
+type stoppingKey struct{}
+
+// Serve answers requests from listener until ctx ends.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: s.guard(s.mux), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+		ErrorLog:    slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+		BaseContext: func(net.Listener) context.Context { return context.WithValue(context.Background(), stoppingKey{}, ctx) },
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	select {
+	case err := <-served:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	}
+	finish, cancel := context.WithTimeout(context.Background(), finishTimeout)
+	defer cancel()
+	if server.Shutdown(finish) != nil {
+		server.Close()
+	}
+	<-served
+	return nil
+}
+
+// untilStopping returns a context for a long wait, which must not hold up the agent's stop.
+func untilStopping(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(ctx.Value(stoppingKey{}).(context.Context), cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}

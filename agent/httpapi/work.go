@@ -1,0 +1,82 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func listApplications(c *call) error { return read(c, rpc.Applications, &structs.None{}, orEmpty) }
+
+func submitApplications(c *call) error { return write(c, rpc.Submit, decode[structs.Submission](c)) }
+
+// getApplication gives a missing application an index too, so that a caller can wait for it to come or go.
+func getApplication(c *call) error {
+	name, pretty := c.path("name"), c.has("pretty")
+	return readAs(c, rpc.Application, &structs.Named{Name: name}, func(status *structs.ApplicationStatus) (*reply, error) {
+		if status == nil {
+			return textReply(http.StatusNotFound, structs.NoSuchApplication(name, nil).Error()), nil
+		}
+		return jsonReply(status, pretty)
+	})
+}
+
+func scaleApplication(c *call) error {
+	count := decode[struct{ Count *int }](c).Count
+	if count == nil {
+		c.refuse(`give the new size, as in {"Count": 3}`)
+		return c.err
+	}
+	return write(c, rpc.Scale, &structs.Scaling{Name: c.path("name"), Count: *count})
+}
+
+func stopApplication(c *call) error {
+	return write(c, rpc.Stop, &structs.Stopping{Name: c.path("name"), Force: c.boolean("force")})
+}
+
+func deleteApplication(c *call) error {
+	return write(c, rpc.Stop, &structs.Stopping{Name: c.path("name"), Force: c.boolean("force"), Delete: true})
+}
+
+func listWorkers(c *call) error { return read(c, rpc.Workers, &structs.None{}, orEmpty) }
+
+// containerView adds what a container's predicates say.
+type containerView struct {
+	*structs.Container
+	Phase                          structs.Phase
+	Ready, Claimed, Draining, Held bool
+	Ports                          map[string]int
+}
+
+func viewContainer(c *structs.Container) containerView {
+	view := containerView{
+		Container: c, Phase: c.Phase(), Ready: c.Ready(), Claimed: c.Claim != nil, Draining: c.Drain != nil && !c.Ended(), Held: c.Held(),
+		Ports: map[string]int{},
+	}
+	for _, port := range c.Ports {
+		view.Ports[port.Name] = port.Number
+	}
+	return view
+}
+
+func listContainers(c *call) error {
+	q := &structs.ContainerQuery{Application: c.query.Get("application")}
+	return read(c, rpc.Containers, q, func(containers []*structs.Container) []containerView { return each(containers, viewContainer) })
+}
+
+func containerLogs(c *call) error {
+	q := &structs.LogQuery{
+		Container: c.path("id"), StdoutOffset: int64(c.number("stdout")), StderrOffset: int64(c.number("stderr")), Wait: c.duration("wait"),
+	}
+	if c.err != nil {
+		return c.err
+	}
+	ctx, done := untilStopping(c.ctx)
+	defer done()
+	chunk, err := rpc.Logs.Call(ctx, c.Client, q)
+	if err != nil {
+		return err
+	}
+	return answer(c, chunk)
+}

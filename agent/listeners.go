@@ -1,0 +1,101 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"syscall"
+
+	"github.com/muster-cluster/muster/agent/config"
+)
+
+// listeners are all opened before anything starts, so that a taken port changes nothing.
+type listeners struct {
+	server     net.Listener
+	http, grpc []net.Listener
+	dns        []dualListener
+
+	opened []io.Closer
+	// err is the first failure, after which nothing more is opened.
+	err error
+}
+
+type dualListener struct {
+	tcp net.Listener
+	udp net.PacketConn
+}
+
+// endpoint is where to listen, and the flags that say so.
+type endpoint struct {
+	ip               netip.Addr
+	port             int
+	ipFlag, portFlag string
+}
+
+func (e endpoint) String() string { return netip.AddrPortFrom(e.ip, uint16(e.port)).String() }
+
+func listen(cfg *config.Config) (*listeners, error) {
+	l, ports := &listeners{}, cfg.Ports
+	// Gossip opens its own sockets; these are only tried, for the sake of the message.
+	l.dual(endpoint{cfg.Bind, ports.Gossip, "-bind", "-serf-lan-port"})
+	l.close()
+	if cfg.Server {
+		l.server = l.tcp(endpoint{cfg.Bind, ports.Server, "-bind", "-server-port"})
+	}
+	for _, ip := range cfg.Client {
+		if ports.HTTP > 0 {
+			l.http = append(l.http, l.tcp(endpoint{ip, ports.HTTP, "-client", "-http-port"}))
+		}
+		if ports.GRPC > 0 {
+			l.grpc = append(l.grpc, l.tcp(endpoint{ip, ports.GRPC, "-client", "-grpc-port"}))
+		}
+		if ports.DNS > 0 {
+			l.dns = append(l.dns, l.dual(endpoint{ip, ports.DNS, "-client", "-dns-port"}))
+		}
+	}
+	if l.err != nil {
+		l.close()
+	}
+	return l, l.err
+}
+
+func (l *listeners) tcp(e endpoint) net.Listener { return open(l, e, "tcp", net.Listen) }
+
+func (l *listeners) dual(e endpoint) dualListener {
+	return dualListener{tcp: l.tcp(e), udp: open(l, e, "udp", net.ListenPacket)}
+}
+
+func open[S io.Closer](l *listeners, e endpoint, network string, listen func(network, address string) (S, error)) (socket S) {
+	if l.err != nil {
+		return socket
+	}
+	socket, err := listen(network, e.String())
+	switch {
+	case err == nil:
+		l.opened = append(l.opened, socket)
+	case errors.Is(err, syscall.EADDRINUSE):
+		l.err = fmt.Errorf("%s port %s is in use; stop what listens there, or give another %s or %s", network, e, e.portFlag, e.ipFlag)
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		l.err = fmt.Errorf("%s %s is not an address of this machine; give one that is", e.ipFlag, e.ip)
+	default:
+		l.err = fmt.Errorf("%w; give another %s or %s", err, e.portFlag, e.ipFlag)
+	}
+	return socket
+}
+
+func (l *listeners) close() {
+	for _, socket := range l.opened {
+		socket.Close()
+	}
+	l.opened = nil
+}
+
+func addressesOf(listeners []net.Listener) []string {
+	var addresses []string
+	for _, listener := range listeners {
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses
+}

@@ -1,0 +1,157 @@
+// Package api is the Go client of a muster agent. It covers muster's own routes and
+// the part of Consul's that the command line uses; Consul's own client works too.
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// DefaultAddress is where an agent listens unless it is told otherwise.
+const DefaultAddress = "127.0.0.1:8500"
+
+const (
+	maxReplyBytes = 1 << 30
+	idleConns     = 256
+)
+
+// Config says how to reach an agent.
+type Config struct {
+	// Address is a host and port, or a URL.
+	Address string
+}
+
+// ConfigFromEnv reads MUSTER_HTTP_ADDR, or else CONSUL_HTTP_ADDR.
+func ConfigFromEnv() Config {
+	return Config{Address: cmp.Or(os.Getenv("MUSTER_HTTP_ADDR"), os.Getenv("CONSUL_HTTP_ADDR"), DefaultAddress)}
+}
+
+// Client calls one agent. It is safe for concurrent use.
+type Client struct {
+	base *url.URL
+	http *http.Client
+}
+
+// New returns a client. It does not contact the agent.
+func New(cfg Config) (*Client, error) {
+	address := cmp.Or(cfg.Address, DefaultAddress)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return nil, fmt.Errorf("%q is not an agent's address, such as %s", cfg.Address, DefaultAddress)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConns, idleConns
+	return &Client{base: base, http: &http.Client{Transport: transport}}, nil
+}
+
+// Close ends the client's idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Query shapes a read. The zero value asks the leader, and does not block.
+type Query struct {
+	// Index, if set, holds the read until the result's index is greater or Wait is over.
+	Index uint64
+	Wait  time.Duration
+	// Stale lets any server answer. Consistent has the leader confirm first that it still is one.
+	Stale, Consistent bool
+}
+
+func (q Query) values() url.Values {
+	values := url.Values{}
+	if q.Index > 0 {
+		values.Set("index", strconv.FormatUint(q.Index, 10))
+	}
+	if q.Wait > 0 {
+		values.Set("wait", q.Wait.String())
+	}
+	setIf(values, "stale", q.Stale)
+	setIf(values, "consistent", q.Consistent)
+	return values
+}
+
+func setIf(values url.Values, name string, on bool) {
+	if on {
+		values.Set(name, "")
+	}
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	body         []byte
+}
+
+// do returns the reply's body and index. A failed read may have an index too.
+func (c *Client) do(ctx context.Context, r request) ([]byte, uint64, error) {
+	target := *c.base
+	target.Path, target.RawQuery = strings.TrimSuffix(target.Path, "/")+r.path, r.query.Encode()
+	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
+	if err != nil {
+		return nil, 0, err
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, 0, c.unreachable(ctx, errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
+	if err != nil {
+		return nil, 0, c.unreachable(ctx, err)
+	}
+	index, _ := strconv.ParseUint(resp.Header.Get("X-Consul-Index"), 10, 64) // absent is 0
+	if resp.StatusCode != http.StatusOK {
+		return nil, index, errorOf(resp, body)
+	}
+	return body, index, nil
+}
+
+func (c *Client) unreachable(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return &Error{Code: Unreachable, Message: fmt.Sprintf(
+		"no agent answers at %s (%v); start one, or name another with -http-addr or MUSTER_HTTP_ADDR", c.base.Host, cause)}
+}
+
+func call[Out any](ctx context.Context, c *Client, r request) (out Out, _ uint64, _ error) {
+	body, index, err := c.do(ctx, r)
+	if err != nil {
+		return out, index, err
+	}
+	if err := json.Unmarshal(body, &out); err != nil {
+		return out, index, fmt.Errorf("the reply of %s to %s is not an agent's: %w", c.base.Host, r.path, err)
+	}
+	return out, index, nil
+}
+
+func get[Out any](ctx context.Context, c *Client, path string, query url.Values) (Out, uint64, error) {
+	return call[Out](ctx, c, request{method: http.MethodGet, path: path, query: query})
+}
+
+func put[Out, In any](ctx context.Context, c *Client, path string, in In) (out Out, _ error) {
+	body, err := json.Marshal(in)
+	if err == nil {
+		out, _, err = call[Out](ctx, c, request{method: http.MethodPut, path: path, body: body})
+	}
+	return out, err
+}
+
+// act makes a request whose reply says nothing.
+func (c *Client) act(ctx context.Context, method, path string, query url.Values) error {
+	_, _, err := c.do(ctx, request{method: method, path: path, query: query})
+	return err
+}

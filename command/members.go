@@ -1,0 +1,75 @@
+package command
+
+import (
+	"errors"
+	"net"
+	"strconv"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+func members(in *invocation) error {
+	asJSON := in.jsonFlag()
+	if err := in.connect(0, 0); err != nil {
+		return err
+	}
+	list, err := in.client.Members(in.ctx)
+	if err != nil {
+		return err
+	}
+	if *asJSON {
+		return printJSON(in.stdout, list)
+	}
+	t := newTable(in.stdout, "Node", "Address", "Status", "Type", "Build", "DC")
+	defer t.end()
+	for _, m := range list {
+		kind := "client"
+		if m.IsServer() {
+			kind = "server"
+		}
+		t.row(m.Name, net.JoinHostPort(m.Addr, strconv.Itoa(m.Port)), m.Status.String(), kind, m.Tags["build"], m.Tags["dc"])
+	}
+	return nil
+}
+
+func join(in *invocation) error {
+	if err := in.connect(1, many); err != nil {
+		return err
+	}
+	var failures []error
+	for _, address := range in.args {
+		if err := in.client.Join(in.ctx, address); err != nil {
+			failures = append(failures, err)
+		}
+	}
+	if len(failures) == len(in.args) {
+		return errors.Join(failures...)
+	}
+	for _, err := range failures {
+		in.warn("%v", err)
+	}
+	in.say("Joined %s.", structs.Plural(len(in.args)-len(failures), "agent"))
+	return nil
+}
+
+func leave(in *invocation) error {
+	if err := in.connect(0, 0); err != nil {
+		return err
+	}
+	if err := in.client.Leave(in.ctx); err != nil {
+		return err
+	}
+	in.say("The agent has left the cluster.")
+	return nil
+}
+
+func forceLeave(in *invocation) error {
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	if err := in.client.ForceLeave(in.ctx, in.args[0]); err != nil {
+		return err
+	}
+	in.say("Node %s is out of the cluster.", in.args[0])
+	return nil
+}

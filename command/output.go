@@ -1,0 +1,82 @@
+package command
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func (in *invocation) jsonFlag() *bool { return in.flags.Bool("json", false, "print JSON") }
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// table aligns rows in columns.
+type table struct{ w *tabwriter.Writer }
+
+func newTable(w io.Writer, headings ...string) table {
+	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	if len(headings) > 0 {
+		t.row(headings...)
+	}
+	return t
+}
+
+var oneLine = strings.NewReplacer("\t", " ", "\n", " ", "\r", "")
+
+func (t table) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = oneLine.Replace(cell)
+	}
+	fmt.Fprintln(t.w, strings.Join(cells, "\t"))
+}
+
+func (t table) end() { t.w.Flush() }
+
+// age gives the time since t in its largest unit.
+func age(t time.Time) string {
+	switch d := max(time.Since(t), 0); {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", d/(24*time.Hour))
+	}
+}
+
+func describeResources(r api.Resources) string {
+	return structs.Resources{CPU: structs.MilliCPU(r.MilliCPU), Memory: structs.Bytes(r.MemoryBytes)}.String()
+}
+
+func describeExit(e *api.Exit) string { return (*structs.Exit)(e).String() }
+
+// progress says in a few words how far an application has come.
+func progress(app *api.Application) string {
+	text := fmt.Sprintf("%d of %d ready", app.Ready, app.Count)
+	add := func(n int, what string) {
+		if n > 0 {
+			text += fmt.Sprintf(", %d %s", n, what)
+		}
+	}
+	if app.Kind == api.Job {
+		text = fmt.Sprintf("%d of %d succeeded", app.Succeeded, app.Count)
+		add(app.Failed, "failed")
+		add(app.Running, "running")
+	}
+	add(app.Outdated, "outdated")
+	add(app.Draining, "draining")
+	return text
+}

@@ -1,0 +1,18 @@
+package command
+
+import "strconv"
+
+func scale(in *invocation) error {
+	if err := in.connect(2, 2); err != nil {
+		return err
+	}
+	count, err := strconv.Atoi(in.args[1])
+	if err != nil {
+		return in.misused("%q is not a number of containers", in.args[1])
+	}
+	if err := in.client.Scale(in.ctx, in.args[0], count); err != nil {
+		return err
+	}
+	in.say("fleet %s: scaling to %d", in.args[0], count)
+	return nil
+}

@@ -1,0 +1,140 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// shownEnded is how many ended containers are listed without -all.
+const shownEnded = 10
+
+func status(in *invocation) error {
+	asJSON := in.jsonFlag()
+	all := in.flags.Bool("all", false, "list every ended container that is on record")
+	if err := in.connect(0, 1); err != nil {
+		return err
+	}
+	if len(in.args) == 0 {
+		return in.showApplications(*asJSON)
+	}
+	app, _, err := in.client.Application(in.ctx, in.args[0], api.Query{})
+	if api.CodeOf(err) == api.NotFound {
+		return in.noSuchApplication(in.args[0])
+	} else if err != nil {
+		return err
+	}
+	containers, _, err := in.client.Containers(in.ctx, app.Name, api.Query{})
+	if err != nil {
+		return err
+	}
+	if *asJSON {
+		return printJSON(in.stdout, struct {
+			*api.Application
+			Containers []api.Container
+		}{app, containers})
+	}
+	in.showApplication(app)
+	in.showContainers(containers, *all)
+	in.say("\nEvents")
+	for _, event := range app.Events {
+		in.say("  %s  %s", event.Time.Local().Format(time.DateTime), event.Message)
+	}
+	return nil
+}
+
+func (in *invocation) noSuchApplication(name string) error {
+	apps, _, _ := in.client.Applications(in.ctx, api.Query{}) // they serve only for a hint
+	var names []string
+	for _, app := range apps {
+		names = append(names, app.Name)
+	}
+	return structs.NoSuchApplication(name, names)
+}
+
+func (in *invocation) showApplications(asJSON bool) error {
+	apps, _, err := in.client.Applications(in.ctx, api.Query{})
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(in.stdout, apps)
+	case len(apps) == 0:
+		in.say("There are no fleets or jobs; `muster apply FILE` adds some.")
+		return nil
+	}
+	t := newTable(in.stdout, "Name", "Kind", "Queue", "State", "Age", "Progress")
+	defer t.end()
+	for _, app := range apps {
+		t.row(app.Name, string(app.Kind), app.Queue, string(app.State), age(app.CreatedAt), progress(&app))
+	}
+	return nil
+}
+
+func (in *invocation) showApplication(app *api.Application) {
+	in.say("%s %s: %s, %s", app.Kind, app.Name, app.State, progress(app))
+	t := newTable(in.stdout)
+	defer t.end()
+	for _, row := range [][2]string{
+		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
+		{"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
+	} {
+		if row[1] != "" {
+			t.row("  "+row[0], row[1])
+		}
+	}
+}
+
+func (in *invocation) showContainers(containers []api.Container, all bool) {
+	hidden, ended := 0, 0
+	for i, c := range slices.Backward(containers) {
+		if c.Ended() {
+			if ended++; ended > shownEnded && !all {
+				containers, hidden = slices.Delete(containers, i, i+1), hidden+1
+			}
+		}
+	}
+	if len(containers) == 0 {
+		return
+	}
+	in.say("")
+	t := newTable(in.stdout, "Container", "Index", "Node", "Phase", "Age", "Ports", "Note")
+	for _, c := range containers {
+		var ports []string
+		for _, name := range slices.Sorted(maps.Keys(c.Ports)) {
+			ports = append(ports, name+"="+net.JoinHostPort(c.Address, strconv.Itoa(c.Ports[name])))
+		}
+		t.row(c.ID, strconv.Itoa(c.Index), c.Node, string(c.Phase), age(c.CreatedAt), cmp.Or(strings.Join(ports, ","), "-"), containerNote(&c))
+	}
+	if t.end(); hidden > 0 {
+		in.say("and %d more that have ended; -all lists them", hidden)
+	}
+}
+
+// containerNote gives the one fact about a container that its phase leaves out.
+func containerNote(c *api.Container) string {
+	switch {
+	case c.Drain != nil && c.Held:
+		return "held, though " + c.Drain.Reason
+	case c.Drain != nil:
+		return c.Drain.Reason
+	case c.Process.Exit != nil:
+		return describeExit(c.Process.Exit)
+	case c.Ready:
+		return "ready"
+	case c.Phase == api.PhaseUnknown:
+		return "its node is silent"
+	}
+	if i := slices.IndexFunc(c.Conditions, func(cond api.Condition) bool { return !cond.True }); i >= 0 {
+		return fmt.Sprintf("not ready: %s: %s", c.Conditions[i].Name, c.Conditions[i].Message)
+	}
+	return "not ready"
+}
