@@ -97,6 +97,14 @@ func (t Tenancy) Validate() error {
 	return nil
 }
 
+// ValidateDatacenter refuses, by name, any datacenter but the cluster's own, for which "" also stands.
+func ValidateDatacenter(asked, own string) error {
+	if asked != "" && Fold(asked) != Fold(own) {
+		return Errorf(Invalid, "datacenter %q is not served: this cluster is %q and reaches no other", asked, own)
+	}
+	return nil
+}
+
 // Plural returns "1 node" or "3 nodes".
 func Plural(n int, noun string) string {
 	if n == 1 {

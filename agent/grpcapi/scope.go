@@ -15,10 +15,10 @@ import (
 
 // checkScope refuses, by name, a place that muster does not serve.
 func (s *Server) checkScope(scope *musterv1.Scope) error {
-	if dc := scope.GetDatacenter(); dc != "" && structs.Fold(dc) != structs.Fold(s.cfg.Datacenter) {
-		return structs.Errorf(structs.Invalid, "datacenter %q is not served: this cluster is %q and reaches no other", dc, s.cfg.Datacenter)
-	}
-	return structs.Tenancy{Namespace: scope.GetNamespace(), Partition: scope.GetPartition(), PeerName: scope.GetPeerName()}.Validate()
+	return cmp.Or(
+		structs.ValidateDatacenter(scope.GetDatacenter(), s.cfg.Datacenter),
+		structs.Tenancy{Namespace: scope.GetNamespace(), Partition: scope.GetPartition(), PeerName: scope.GetPeerName()}.Validate(),
+	)
 }
 
 // checkRegistrationScope does so for each record, since each names its own place.
