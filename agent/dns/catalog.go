@@ -15,8 +15,6 @@ import (
 const (
 	// patience is how long the servers may be silent before held answers are served.
 	patience = 250 * time.Millisecond
-	// lookupTimeout lets a name that is not held fail before resolvers give up, at 5 s.
-	lookupTimeout = 3 * time.Second
 	// maxFetches bounds the calls to servers, which outlast their queries in an outage.
 	maxFetches = 1024
 	heldBytes  = 64 << 20
@@ -114,8 +112,6 @@ func (c *catalog) nodeAt(ctx context.Context, settings *Settings, ip netip.Addr)
 }
 
 func (c *catalog) read(ctx context.Context, settings *Settings, q cache.Query[listing]) (listing, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
 	q, consistency := c.bounded(q), rpc.Stale
 	if settings.DisableStale {
 		consistency = rpc.Default

@@ -7,13 +7,14 @@ import (
 	"github.com/miekg/dns"
 )
 
+// lookUpNode, like Consul, gives no SOA for a node that lacks the type of record.
 func (z zone) lookUpNode(ctx context.Context, question dns.Question, name string) result {
 	node, err := z.catalog.node(ctx, z.Settings, name)
 	switch {
 	case err != nil:
 		return failure(err)
 	case node == nil:
-		return result{rcode: dns.RcodeNameError}
+		return z.noSuchName()
 	}
 	var r result
 	if address := (entry{node: node}).address(question.Qtype); parseIP(address).IsValid() {
@@ -34,9 +35,9 @@ func (z zone) lookUpNode(ctx context.Context, question dns.Question, name string
 func (z zone) lookUpAddr(question dns.Question, digits string) result {
 	ip := parseHexIP(digits)
 	if !ip.IsValid() {
-		return result{rcode: dns.RcodeNameError}
+		return z.noSuchName()
 	}
-	return result{answer: addressRecords(question, ip, z.NodeTTL)}
+	return z.orNoData(result{answer: addressRecords(question, ip, z.NodeTTL)})
 }
 
 // lookUpPointer reports false if no node is known to have the address. An outage

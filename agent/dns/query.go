@@ -2,6 +2,7 @@ package dns
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -9,9 +10,13 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// maxAliases bounds the host names that one query resolves. Addresses in the
-// catalog may name each other in a circle.
-const maxAliases = 16
+const (
+	// lookupTimeout bounds the wait for servers, and for the addresses of host
+	// names, so that there is a reply before resolvers give up at 5 s.
+	lookupTimeout = 3 * time.Second
+	// maxAliases bounds the host names that one query resolves.
+	maxAliases = 16
+)
 
 // query is one request, with the settings that stood when it arrived.
 type query struct {
@@ -20,7 +25,7 @@ type query struct {
 	request *dns.Msg
 	// network is "udp" or "tcp".
 	network string
-	// aliases lists the host names resolved so far, and what was found.
+	// aliases holds the host names resolved so far, and what was found.
 	aliases map[string][]dns.RR
 }
 
@@ -44,7 +49,9 @@ func (q *query) answer(ctx context.Context) *dns.Msg {
 		return q.reply(result{rcode: dns.RcodeBadVers})
 	}
 	question := q.request.Question[0]
-	r, ours := q.lookUp(ctx, question)
+	bounded, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	r, ours := q.lookUp(bounded, question)
 	if !ours {
 		reply, err := q.forward(ctx)
 		if err == nil {
@@ -85,13 +92,14 @@ func (q *query) zoneOf(name string) (zone, bool) {
 
 // resolve returns what is known of a host name that the catalog gave as an address.
 func (q *query) resolve(ctx context.Context, host string, qtype uint16) []dns.RR {
-	if records, seen := q.aliases[host]; seen || len(q.aliases) == maxAliases {
+	records, seen := q.aliases[host]
+	if seen || len(q.aliases) == maxAliases || strings.EqualFold(host, q.request.Question[0].Name) {
 		return records
 	}
 	if q.aliases == nil {
 		q.aliases = map[string][]dns.RR{}
 	}
-	q.aliases[host] = nil
+	q.aliases[host] = nil // addresses may name each other in a circle
 	if qtype != dns.TypeAAAA {
 		qtype = dns.TypeA
 	}
@@ -120,18 +128,27 @@ func (z zone) lookUp(ctx context.Context, question dns.Question) result {
 		return result{rcode: dns.RcodeNotImplemented}
 	}
 	labels := dns.SplitDomainName(dns.CanonicalName(question.Name))
-	r := result{rcode: dns.RcodeNameError}
-	switch s := parseName(labels[:len(labels)-dns.CountLabel(z.origin)]); {
-	case s.kind == kindAddr:
-		r = z.lookUpAddr(question, s.name)
-	case s.datacenter != "" && s.datacenter != z.datacenter:
-		return failure(structs.Errorf(structs.Invalid, "datacenter %q is not served: this cluster is %q and reaches no other", s.datacenter, z.datacenter))
+	s := parseName(labels[:len(labels)-dns.CountLabel(z.origin)])
+	switch err := structs.ValidateDatacenter(s.datacenter, z.datacenter); {
+	case s.kind == kindAddr: // it spells its own answer, wherever it is
+		return z.lookUpAddr(question, s.name)
+	case err != nil:
+		return failure(err)
 	case s.kind == kindNode:
-		r = z.lookUpNode(ctx, question, s.name)
+		return z.lookUpNode(ctx, question, s.name)
 	case s.kind == kindService:
-		r = z.lookUpService(ctx, question, s)
+		return z.lookUpService(ctx, question, s)
 	}
-	if len(r.answer) == 0 && r.err == nil {
+	return z.noSuchName()
+}
+
+func (z zone) noSuchName() result {
+	return result{rcode: dns.RcodeNameError, authority: []dns.RR{z.soa()}}
+}
+
+// orNoData adds the SOA to a result without answers, so that resolvers know how long that holds.
+func (z zone) orNoData(r result) result {
+	if len(r.answer) == 0 {
 		r.authority = []dns.RR{z.soa()}
 	}
 	return r

@@ -36,8 +36,8 @@ func (q *query) maxAnswers() int {
 	return q.UDPAnswerLimit
 }
 
-// reply returns as much of r as the client takes. Metadata that was not asked for
-// goes first, and then answers, each with its additional records.
+// reply returns as much of r as the client takes. Repeats, and metadata that was not
+// asked for, go first; then answers, each with its additional records.
 func (q *query) reply(r result) *dns.Msg {
 	m := new(dns.Msg).SetRcode(q.request, r.rcode)
 	m.RecursionAvailable, m.Compress, m.Ns = len(q.Recursors) > 0, !q.DisableCompression, r.authority
@@ -49,8 +49,9 @@ func (q *query) reply(r result) *dns.Msg {
 	if len(r.answer) <= q.maxAnswers() && fits(len(r.answer), r.extra) {
 		return m
 	}
+	extra := dns.Dedup(r.extra, nil)
 	fitsWithGlue := func(answers int) bool {
-		return fits(answers, glueOf(slices.Concat(r.answer[:answers], r.authority), r.extra))
+		return fits(answers, glueOf(slices.Concat(r.answer[:answers], r.authority), extra))
 	}
 	kept := sort.Search(min(len(r.answer), q.maxAnswers()), func(i int) bool { return !fitsWithGlue(i + 1) })
 	if !fitsWithGlue(kept) {

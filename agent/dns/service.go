@@ -21,11 +21,11 @@ func (z zone) lookUpService(ctx context.Context, question dns.Question, s subjec
 	case err != nil:
 		return failure(err)
 	case len(instances) == 0:
-		return result{rcode: dns.RcodeNameError}
+		return z.noSuchName()
 	case question.Qtype == dns.TypeSRV:
-		return z.serviceLocations(ctx, question.Name, instances, z.ttlOf(s.name))
+		return z.orNoData(z.serviceLocations(ctx, question.Name, instances, z.ttlOf(s.name)))
 	}
-	return result{answer: z.serviceAddresses(ctx, question, instances, z.ttlOf(s.name))}
+	return z.orNoData(result{answer: z.serviceAddresses(ctx, question, instances, z.ttlOf(s.name))})
 }
 
 // healthy returns the instances that may be served, shuffled.
@@ -71,13 +71,11 @@ func (z zone) serviceAddresses(ctx context.Context, question dns.Question, insta
 	return records
 }
 
-// serviceLocations gives an SRV record for each distinct target and port.
+// serviceLocations gives an SRV record for each distinct target and port. As in
+// Consul each brings its own additional records, even if another has the same.
 func (z zone) serviceLocations(ctx context.Context, name string, instances []entry, ttl time.Duration) result {
-	var (
-		r                  result
-		seen               = map[dns.SRV]bool{}
-		hasGlue, described = map[string]bool{}, map[string]bool{}
-	)
+	var r result
+	seen := map[dns.SRV]bool{}
 	for _, e := range instances {
 		target, ip := z.target(e, name)
 		srv := dns.SRV{Hdr: header(name, dns.TypeSRV, ttl), Priority: 1, Port: uint16(e.service.Port), Target: target}
@@ -87,14 +85,10 @@ func (z zone) serviceLocations(ctx context.Context, name string, instances []ent
 		seen[srv] = true
 		srv.Weight = e.weight()
 		r.answer = append(r.answer, &srv)
-		if !hasGlue[target] {
-			r.extra = append(r.extra, z.glue(ctx, target, ip, ttl)...)
-		}
-		node := z.nameOf(kindNode, e.node.Node)
-		if !described[node] && !z.DisableNodeMetaTXT && len(e.node.Meta) > 0 && isHostName(node) {
+		r.extra = append(r.extra, z.glue(ctx, target, ip, ttl)...)
+		if node := z.nameOf(kindNode, e.node.Node); !z.DisableNodeMetaTXT && len(e.node.Meta) > 0 && isHostName(node) {
 			r.extra = append(r.extra, metaRecords(node, e.node, ttl)...)
 		}
-		hasGlue[target], described[node] = true, true
 		if len(r.answer) > z.maxAnswers() {
 			break
 		}

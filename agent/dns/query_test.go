@@ -1,0 +1,145 @@
+package dns
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+func TestServiceNames(t *testing.T) {
+	f := start(t, Settings{})
+	weights := structs.Weights{Passing: 7, Warning: 2}
+	f.add(nodeA, structs.NodeService{Service: "web", Port: 80, Tags: []string{"v1.2", "Blue"}, Weights: weights}, structs.Passing)
+	f.add(nodeB, structs.NodeService{Service: "web", Port: 81, Address: "2001:db8::2", Weights: weights}, structs.Passing, structs.Warning)
+	f.add(structs.Node{Node: "c", Address: "192.0.2.3"}, web, structs.Critical)
+	f.add(nodeA, structs.NodeService{Service: "down"}, structs.Critical)
+	f.add(nodeA, structs.NodeService{Service: "twice", ID: "1", Port: 1})
+	f.add(nodeA, structs.NodeService{Service: "twice", ID: "2", Port: 2})
+	f.add(nodeA, structs.NodeService{Service: "twice", ID: "3", Port: 2})
+	f.add(structs.Node{Node: "not a label", Address: "192.0.2.4"}, structs.NodeService{Service: "odd", Port: 1})
+	f.add(nodeA, structs.NodeService{Service: "odd", Address: "not a host"})
+	f.add(nodeA, structs.NodeService{Service: "dual", Address: "192.0.2.5", TaggedAddresses: map[string]structs.ServiceAddress{"lan_ipv6": {Address: "2001:db8::5"}}})
+
+	const glueA, addrB = "+a.node.dc1.consul. 0 A 192.0.2.1", "20010db8000000000000000000000002.addr.dc1.consul."
+	both := func(name string) []string {
+		return []string{name + " 0 SRV 1 7 80 a.node.dc1.consul.", name + " 0 SRV 1 2 81 " + addrB, glueA, "+" + addrB + " 0 AAAA 2001:db8::2"}
+	}
+	for question, want := range map[string][]string{
+		"web.service.consul A":          {"web.service.consul. 0 A 192.0.2.1"},
+		"web.service.consul AAAA":       {"web.service.consul. 0 AAAA 2001:db8::2"},
+		"web.service.consul ANY":        {"web.service.consul. 0 A 192.0.2.1", "web.service.consul. 0 AAAA 2001:db8::2"},
+		"WeB.SeRvIcE.Dc1.CoNsUl A":      {"WeB.SeRvIcE.Dc1.CoNsUl. 0 A 192.0.2.1"},
+		"web.service.consul SRV":        both("web.service.consul."),
+		"_web._tcp.service.consul SRV":  both("_web._tcp.service.consul."),
+		"_web._tcp.consul SRV":          both("_web._tcp.consul."),
+		"_web._tcp.dc1.consul SRV":      both("_web._tcp.dc1.consul."),
+		"_web._blue.service.consul SRV": {"_web._blue.service.consul. 0 SRV 1 7 80 a.node.dc1.consul.", glueA},
+		"v1.2.web.service.consul ANY":   {"v1.2.web.service.consul. 0 A 192.0.2.1"},
+		"twice.service.consul A":        {"twice.service.consul. 0 A 192.0.2.1"},
+		"twice.service.consul SRV": {
+			"twice.service.consul. 0 SRV 1 1 1 a.node.dc1.consul.", "twice.service.consul. 0 SRV 1 1 2 a.node.dc1.consul.", glueA, glueA,
+		},
+		"odd.service.consul SRV":   {"odd.service.consul. 0 SRV 1 1 1 c0000204.addr.dc1.consul.", "+c0000204.addr.dc1.consul. 0 A 192.0.2.4"},
+		"dual.service.consul A":    {"dual.service.consul. 0 A 192.0.2.5"},
+		"dual.service.consul AAAA": {"dual.service.consul. 0 AAAA 2001:db8::5"},
+
+		"web.service.consul MX":          {noData},
+		"twice.service.consul AAAA":      {noData},
+		"green.web.service.consul A":     {"NXDOMAIN", noData},
+		"down.service.consul A":          {"NXDOMAIN", noData},
+		"none.service.consul SRV":        {"NXDOMAIN", noData},
+		`\000.service.consul A`:          {"NXDOMAIN", noData},
+		"service.consul A":               {"NXDOMAIN", noData},
+		"web.nonsense.consul A":          {"NXDOMAIN", noData},
+		"web.service.dc1.x.consul A":     {"NXDOMAIN", noData},
+		"web.service.elsewhere.consul A": {"SERVFAIL"},
+	} {
+		f.expect("udp", question, want...)
+		f.expect("tcp", question, want...)
+	}
+}
+
+func TestNodeAndZoneNames(t *testing.T) {
+	f := start(t, Settings{})
+	long := strings.Repeat("x", 300)
+	f.add(structs.Node{Node: "a", Address: "192.0.2.1", Meta: map[string]string{"rack": "r`1\\", "rfc1035-note": "bare"}}, web)
+	f.add(structs.Node{Node: "b.east", Address: "2001:db8::2"}, web)
+	f.add(structs.Node{Node: "c", Address: "192.0.2.3", Meta: map[string]string{"k": long}}, web)
+	reverse6, _ := dns.ReverseAddr("2001:db8::2")
+
+	const a, rack, note = "a.node.consul. 0 A 192.0.2.1", "a.node.consul. 0 TXT \"rack=r``1\\\\\"", `a.node.consul. 0 TXT "bare"`
+	const ns, nsGlue = "consul. 0 NS server.node.dc1.consul.", "+server.node.dc1.consul. 0 A 127.0.0.1"
+	for question, want := range map[string][]string{
+		"a.node.consul A":             {a, "+" + rack, "+" + note},
+		"a.node.consul TXT":           {rack, note},
+		"a.node.consul ANY":           {a, rack, note},
+		"a.node.consul SRV":           nil,
+		"b.east.node.dc1.consul AAAA": {"b.east.node.dc1.consul. 0 AAAA 2001:db8::2"},
+		"b.east.node.consul A":        nil,
+		"c.node.consul TXT":           {`c.node.consul. 0 TXT "k=` + long[:253] + `" "` + long[253:] + `"`},
+		"none.node.consul A":          {"NXDOMAIN", noData},
+
+		"c0000263.addr.dc1.consul A":    {"c0000263.addr.dc1.consul. 0 A 192.0.2.99"},
+		"c0000263.addr.dc1.consul AAAA": {noData},
+		"c00002.addr.dc1.consul A":      {"NXDOMAIN", noData},
+
+		"1.2.0.192.in-addr.arpa PTR": {"1.2.0.192.in-addr.arpa. 0 PTR a.node.dc1.consul."},
+		reverse6 + " PTR":            {reverse6 + " 0 PTR b.east.node.dc1.consul."},
+		"9.2.0.192.in-addr.arpa PTR": {"SERVFAIL"},
+		"example.test A":             {"SERVFAIL"},
+
+		"consul SOA":  {soa, "^" + ns, nsGlue},
+		"consul NS":   {ns, nsGlue},
+		"consul AXFR": {"NOTIMP"},
+	} {
+		f.expect("udp", question, want...)
+	}
+	if reply := f.exchange("udp", request("a.node.consul A")); !reply.Authoritative || reply.RecursionAvailable {
+		t.Errorf("want an authoritative reply that offers no recursion, got\n%v", reply)
+	}
+}
+
+func TestHostNames(t *testing.T) {
+	f := start(t, Settings{})
+	f.add(structs.Node{Node: "hosted", Address: "db.example.test"}, structs.NodeService{Service: "db", Port: 5432})
+	f.add(nodeA, structs.NodeService{Service: "alias", Address: "a.node.consul", Port: 1})
+	f.add(nodeA, structs.NodeService{Service: "self", Address: "self.service.consul"})
+	f.add(nodeA, structs.NodeService{Service: "mixed", Address: "db.example.test"})
+	f.add(nodeB, structs.NodeService{Service: "mixed"})
+	f.add(nodeA, structs.NodeService{Service: "ping", Address: "pong.service.consul"})
+	f.add(nodeA, structs.NodeService{Service: "pong", Address: "ping.service.consul"})
+	for question, want := range map[string][]string{
+		"hosted.node.consul A":     {"hosted.node.consul. 0 CNAME db.example.test."},
+		"db.service.consul A":      {"db.service.consul. 0 CNAME db.example.test."},
+		"db.service.consul SRV":    {"db.service.consul. 0 SRV 1 1 5432 db.example.test."},
+		"alias.service.consul A":   {"alias.service.consul. 0 CNAME a.node.consul.", "a.node.consul. 0 A 192.0.2.1"},
+		"alias.service.consul SRV": {"alias.service.consul. 0 SRV 1 1 1 a.node.consul.", "+a.node.consul. 0 A 192.0.2.1"},
+		"self.service.consul A":    {"self.service.consul. 0 A 192.0.2.1"},
+		"mixed.service.consul A":   {"mixed.service.consul. 0 A 192.0.2.2"},
+		"ping.service.consul A":    {"ping.service.consul. 0 CNAME pong.service.consul.", "pong.service.consul. 0 CNAME ping.service.consul."},
+	} {
+		f.expect("tcp", question, want...)
+	}
+}
+
+func TestReload(t *testing.T) {
+	f := start(t, Settings{})
+	f.add(structs.Node{Node: "a", Address: "192.0.2.1", Meta: map[string]string{"k": "v"}}, web)
+	f.add(nodeB, web, structs.Warning)
+	f.expect("udp", "web.service.consul A", "web.service.consul. 0 A 192.0.2.1", "web.service.consul. 0 A 192.0.2.2")
+
+	f.Reload(Settings{
+		NodeTTL: time.Minute, ServiceTTL: map[string]time.Duration{"W*": 5 * time.Second}, OnlyPassing: true,
+		DisableNodeMetaTXT: true, DisableStale: true, AltDomain: "Other.Consul", SOA: SOA{Retry: 1, MinTTL: 9},
+	})
+	f.expect("udp", "web.service.consul A", "web.service.consul. 5 A 192.0.2.1")
+	f.expect("udp", "a.node.consul A", "a.node.consul. 60 A 192.0.2.1")
+	f.expect("udp", "a.node.consul TXT", `a.node.consul. 60 TXT "k=v"`)
+	f.expect("udp", "web.service.other.consul SRV",
+		"web.service.other.consul. 5 SRV 1 1 80 a.node.dc1.other.consul.", "+a.node.dc1.other.consul. 5 A 192.0.2.1")
+	f.expect("udp", "none.node.consul A", "NXDOMAIN", "^consul. 9 SOA ns.consul. hostmaster.consul. 0 3600 1 86400 9")
+}
