@@ -12,5 +12,5 @@ package keeper
 // Command is the first argument of a keeper process.
 const Command = "keeper"
 
-// ephemeralFlag follows the directory among Main's arguments if the containers end with the agent.
-const ephemeralFlag = "-ephemeral"
+// ephemeralArg follows the directory among Main's arguments if the containers end with the agent.
+const ephemeralArg = "ephemeral"

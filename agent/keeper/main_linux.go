@@ -29,7 +29,7 @@ const (
 // Main runs a keeper until it has nothing left to do. Only Attach starts one.
 func Main(args []string) error {
 	byHand := errors.New("a keeper is started by its agent, not by hand; run `muster agent`")
-	ephemeral := len(args) == 2 && args[1] == ephemeralFlag
+	ephemeral := len(args) == 2 && args[1] == ephemeralArg
 	if len(args) != 1 && !ephemeral {
 		return byHand
 	}

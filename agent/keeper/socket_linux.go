@@ -38,7 +38,7 @@ func spawn(store Store, ephemeral bool) (net.Conn, <-chan error, error) {
 
 	cmd := exec.Command(program, Command, store.dir)
 	if ephemeral {
-		cmd.Args = append(cmd.Args, ephemeralFlag)
+		cmd.Args = append(cmd.Args, ephemeralArg)
 	}
 	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", log, []*os.File{theirs}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

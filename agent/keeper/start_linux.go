@@ -93,7 +93,7 @@ func (k *keeper) execute(launch *Launch) (pid int, err error) {
 	case errors.Is(err, syscall.ENOENT):
 		return 0, fmt.Errorf("cannot run %q: %w as the interpreter or loader that it names", program, errNoProgram)
 	case errors.Is(err, syscall.ENOEXEC):
-		return 0, fmt.Errorf("cannot run %q: it is neither built for this machine nor a script that starts with #!", program)
+		return 0, fmt.Errorf("cannot run %q: it is neither built for this machine nor a script with a #! line", program)
 	case err != nil:
 		return 0, fmt.Errorf("cannot run %q: %w", program, err)
 	}
