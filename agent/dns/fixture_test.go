@@ -22,10 +22,10 @@ type fixture struct {
 	udp, tcp string
 }
 
-func start(t *testing.T, settings Settings) *fixture {
+func start(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{t: t, cluster: servertest.Start(t)}
-	f.Server = New(Config{Datacenter: servertest.Datacenter, Client: f.cluster.RemoteClient(t), Logger: servertest.Logger(t), Settings: settings})
+	f.Server = New(Config{Datacenter: servertest.Datacenter, Client: f.cluster.RemoteClient(t), Logger: servertest.Logger(t)})
 	udp, tcp := listenUDP(t), listenTCP(t)
 	f.udp, f.tcp = udp.LocalAddr().String(), tcp.Addr().String()
 	servertest.Run(t, func(ctx context.Context) error { return f.Serve(ctx, udp, tcp) })

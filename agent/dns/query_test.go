@@ -11,7 +11,7 @@ import (
 )
 
 func TestServiceNames(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	weights := structs.Weights{Passing: 7, Warning: 2}
 	f.add(nodeA, structs.NodeService{Service: "web", Port: 80, Tags: []string{"v1.2", "Blue"}, Weights: weights}, structs.Passing)
 	f.add(nodeB, structs.NodeService{Service: "web", Port: 81, Address: "2001:db8::2", Weights: weights}, structs.Passing, structs.Warning)
@@ -64,7 +64,7 @@ func TestServiceNames(t *testing.T) {
 }
 
 func TestNodeAndZoneNames(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	long := strings.Repeat("x", 300)
 	f.add(structs.Node{Node: "a", Address: "192.0.2.1", Meta: map[string]string{"rack": "r`1\\", "rfc1035-note": "bare"}}, web)
 	f.add(structs.Node{Node: "b.east", Address: "2001:db8::2"}, web)
@@ -104,7 +104,7 @@ func TestNodeAndZoneNames(t *testing.T) {
 }
 
 func TestHostNames(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	f.add(structs.Node{Node: "hosted", Address: "db.example.test"}, structs.NodeService{Service: "db", Port: 5432})
 	f.add(nodeA, structs.NodeService{Service: "alias", Address: "a.node.consul", Port: 1})
 	f.add(nodeA, structs.NodeService{Service: "self", Address: "self.service.consul"})
@@ -127,7 +127,7 @@ func TestHostNames(t *testing.T) {
 }
 
 func TestReload(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	f.add(structs.Node{Node: "a", Address: "192.0.2.1", Meta: map[string]string{"k": "v"}}, web)
 	f.add(nodeB, web, structs.Warning)
 	f.expect("udp", "web.service.consul A", "web.service.consul. 0 A 192.0.2.1", "web.service.consul. 0 A 192.0.2.2")

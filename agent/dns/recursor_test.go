@@ -36,7 +36,7 @@ func recursor(t *testing.T, network string, rcode int) string {
 }
 
 func TestRecursors(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	f.add(nodeA, structs.NodeService{Service: "db", Address: "db.example.test", Port: 5432})
 	const db = "db.example.test. 60 A 192.0.2.53"
 	for _, network := range []string{"udp", "tcp"} {

@@ -13,7 +13,7 @@ import (
 
 func TestAnswersAreCutToSize(t *testing.T) {
 	const instances = 40
-	f := start(t, Settings{})
+	f := start(t)
 	for i := range instances {
 		f.add(structs.Node{Node: fmt.Sprintf("n%02d", i), Address: fmt.Sprint("192.0.2.", i), Meta: map[string]string{"k": strings.Repeat("v", 500)}}, web)
 	}
@@ -67,7 +67,7 @@ func TestAnswersAreCutToSize(t *testing.T) {
 }
 
 func TestEDNS(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	req := request("web.service.dc2.consul A").SetEdns0(1400, false)
 	req.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_SUBNET{Code: dns.EDNS0SUBNET, Family: 1, SourceNetmask: 24, Address: net.IPv4(192, 0, 2, 0)}}
 	reply := f.exchange("udp", req).String()

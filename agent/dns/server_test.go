@@ -13,7 +13,7 @@ import (
 )
 
 func TestAnswersFollowTheCatalog(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	f.expect("udp", "web.service.consul A", "NXDOMAIN", noData)
 	f.add(nodeA, web)
 	f.await("web.service.consul A", dns.RcodeSuccess)
@@ -23,7 +23,7 @@ func TestAnswersFollowTheCatalog(t *testing.T) {
 
 func TestResolvedNamesOutliveTheServers(t *testing.T) {
 	t.Parallel()
-	f := start(t, Settings{})
+	f := start(t)
 	f.add(nodeA, structs.NodeService{Service: "web", Tags: []string{"blue"}})
 	expectKnown := func() {
 		f.expect("udp", "web.service.consul A", "web.service.consul. 0 A 192.0.2.1")
@@ -39,7 +39,7 @@ func TestResolvedNamesOutliveTheServers(t *testing.T) {
 }
 
 func TestResolvedNamesOutliveAFloodOfLookups(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	f.add(nodeA, web)
 	f.expect("udp", "web.service.consul A", "web.service.consul. 0 A 192.0.2.1")
 	if err := f.catalog.fetches.Acquire(t.Context(), maxFetches); err != nil {
@@ -50,7 +50,7 @@ func TestResolvedNamesOutliveAFloodOfLookups(t *testing.T) {
 }
 
 func TestQueriesAreBounded(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	if err := f.queries.Acquire(t.Context(), maxQueries); err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +60,7 @@ func TestQueriesAreBounded(t *testing.T) {
 }
 
 func TestMessageWithoutItsQuestion(t *testing.T) {
-	f := start(t, Settings{})
+	f := start(t)
 	conn, err := dns.Dial("tcp", f.tcp)
 	if err != nil {
 		t.Fatal(err)
