@@ -39,6 +39,17 @@ func (s *State) ServiceTags(filter *structs.NodeFilter) map[string][]string {
 	return tags
 }
 
+// ServiceAddresses names a service at each address that an instance has of its own.
+func (s *State) ServiceAddresses() map[string]string {
+	names := map[string]string{}
+	for service := range services.scan(s, "") {
+		if service.Address != "" && names[service.Address] == "" {
+			names[service.Address] = service.Service
+		}
+	}
+	return names
+}
+
 // Instances returns the instances that a query selects, by node and ID.
 func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
 	var (

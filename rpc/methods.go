@@ -14,6 +14,7 @@ var (
 	NodeServices = Read[structs.Named, structs.NodeServices]{declare("Catalog.NodeServices")}
 	Services     = Read[structs.NodeFilter, map[string][]string]{declare("Catalog.Services")}
 	Instances    = Read[structs.ServiceQuery, []structs.CheckServiceNode]{declare("Catalog.Instances")}
+	Addresses    = Read[structs.None, map[string]string]{declare("Catalog.Addresses")}
 
 	KVApply = Write[structs.KVOp, bool]{declare("KV.Apply")}
 	KVRead  = Read[structs.KVQuery, []*structs.KVEntry]{declare("KV.Read")}

@@ -21,6 +21,7 @@ func (s *Server) bindMethods() {
 	serveRead(s, rpc.Nodes, (*fsm.State).Nodes, always[structs.NodeFilter](fsm.AllNodes))
 	serveRead(s, rpc.NodeServices, (*fsm.State).NodeServices, byName(fsm.NodeTopic))
 	serveRead(s, rpc.Services, (*fsm.State).ServiceTags, always[structs.NodeFilter](fsm.AllServices))
+	serveRead(s, rpc.Addresses, whole((*fsm.State).ServiceAddresses), always[structs.None](fsm.AllServices))
 	serveRead(s, rpc.Instances, (*fsm.State).Instances, func(q *structs.ServiceQuery) fsm.Topic { return fsm.ServiceTopic(q.Service) })
 
 	serveWrite(s, rpc.KVApply, fsm.ApplyKV)

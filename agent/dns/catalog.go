@@ -3,6 +3,7 @@ package dns
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -18,8 +19,9 @@ const (
 	// maxFetches bounds the calls to servers, which outlast their queries in an outage.
 	maxFetches = 1024
 	heldBytes  = 64 << 20
-	// entryBytes is roughly what an entry takes besides its tags and metadata.
+	// entryBytes is roughly what an entry takes besides its tags and metadata, and nameBytes an address with its name.
 	entryBytes = 512
+	nameBytes  = 128
 )
 
 // entry is what DNS needs of a node, or of a live instance on it. It leaves out
@@ -33,12 +35,12 @@ type entry struct {
 
 // listing is the result of one read. It is shared, and never changed.
 type listing struct {
-	entries   []entry
-	byAddress map[netip.Addr]*structs.Node
+	entries []entry
+	names   map[netip.Addr]string
 }
 
 func (l listing) size() int {
-	size := len(l.byAddress) * entryBytes
+	size := len(l.names) * nameBytes
 	for _, e := range l.entries {
 		size += entryBytes
 		for key, value := range e.node.Meta {
@@ -96,19 +98,28 @@ func (c *catalog) node(ctx context.Context, settings *Settings, name string) (*s
 	return found.entries[0].node, nil
 }
 
-// nodeAt returns the first node, by name, that has the address, or nil.
-func (c *catalog) nodeAt(ctx context.Context, settings *Settings, ip netip.Addr) (*structs.Node, error) {
-	found, err := c.read(ctx, settings, cache.NewQuery("nodes", c.client, rpc.Nodes, &structs.NodeFilter{},
+// nameAt returns a node that has the address, or else a service that has, or else "".
+func (c *catalog) nameAt(ctx context.Context, settings *Settings, ip netip.Addr) (kind, string, error) {
+	nodes, err := c.read(ctx, settings, cache.NewQuery("nodes", c.client, rpc.Nodes, &structs.NodeFilter{},
 		func(nodes []*structs.Node) (listing, error) {
-			byAddress := make(map[netip.Addr]*structs.Node, len(nodes))
-			for _, node := range nodes {
-				if ip := parseIP(node.Address); ip.IsValid() && byAddress[ip] == nil {
-					byAddress[ip] = &structs.Node{Node: node.Node}
-				}
+			names := make(map[netip.Addr]string, len(nodes))
+			for _, node := range slices.Backward(nodes) { // so that the first by name wins
+				names[parseIP(node.Address)] = node.Node
 			}
-			return listing{byAddress: byAddress}, nil
+			return listing{names: names}, nil
 		}))
-	return found.byAddress[ip], err
+	if name := nodes.names[ip]; name != "" || err != nil {
+		return kindNode, name, err
+	}
+	services, err := c.read(ctx, settings, cache.NewQuery("addresses", c.client, rpc.Addresses, &structs.None{},
+		func(services map[string]string) (listing, error) {
+			names := make(map[netip.Addr]string, len(services))
+			for address, service := range services {
+				names[parseIP(address)] = service
+			}
+			return listing{names: names}, nil
+		}))
+	return kindService, services.names[ip], err
 }
 
 func (c *catalog) read(ctx context.Context, settings *Settings, q cache.Query[listing]) (listing, error) {

@@ -40,18 +40,18 @@ func (z zone) lookUpAddr(question dns.Question, digits string) result {
 	return z.orNoData(result{answer: addressRecords(question, ip, z.NodeTTL)})
 }
 
-// lookUpPointer reports false if no node is known to have the address. An outage
+// lookUpPointer reports false if nothing in the catalog has the address. An outage
 // counts as that, so that it does not take the recursors' reverse lookups with it.
 func (z zone) lookUpPointer(ctx context.Context, question dns.Question, ip netip.Addr) (result, bool) {
 	if question.Qtype != dns.TypePTR && question.Qtype != dns.TypeANY {
 		return result{}, false
 	}
-	node, err := z.catalog.nodeAt(ctx, z.Settings, ip)
+	k, name, err := z.catalog.nameAt(ctx, z.Settings, ip)
 	if err != nil {
 		return failure(err), len(z.Recursors) == 0
 	}
-	if node == nil || !isHostName(z.nameOf(kindNode, node.Node)) {
+	if name == "" || !isHostName(z.nameOf(k, name)) {
 		return result{}, false
 	}
-	return result{answer: []dns.RR{&dns.PTR{Hdr: header(question.Name, dns.TypePTR, 0), Ptr: z.nameOf(kindNode, node.Node)}}}, true
+	return result{answer: []dns.RR{&dns.PTR{Hdr: header(question.Name, dns.TypePTR, 0), Ptr: z.nameOf(k, name)}}}, true
 }

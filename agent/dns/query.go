@@ -162,7 +162,7 @@ func (z zone) soa() dns.RR {
 	}
 }
 
-// nameOf returns the full name of a node or an address.
+// nameOf returns the full name of a node, a service or an address.
 func (z zone) nameOf(k kind, name string) string {
 	return name + "." + string(k) + "." + z.datacenter + "." + z.origin
 }

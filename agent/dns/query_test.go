@@ -43,9 +43,10 @@ func TestServiceNames(t *testing.T) {
 		"twice.service.consul SRV": {
 			"twice.service.consul. 0 SRV 1 1 1 a.node.dc1.consul.", "twice.service.consul. 0 SRV 1 1 2 a.node.dc1.consul.", glueA, glueA,
 		},
-		"odd.service.consul SRV":   {"odd.service.consul. 0 SRV 1 1 1 c0000204.addr.dc1.consul.", "+c0000204.addr.dc1.consul. 0 A 192.0.2.4"},
-		"dual.service.consul A":    {"dual.service.consul. 0 A 192.0.2.5"},
-		"dual.service.consul AAAA": {"dual.service.consul. 0 AAAA 2001:db8::5"},
+		"odd.service.consul SRV":     {"odd.service.consul. 0 SRV 1 1 1 c0000204.addr.dc1.consul.", "+c0000204.addr.dc1.consul. 0 A 192.0.2.4"},
+		"5.2.0.192.in-addr.arpa PTR": {"5.2.0.192.in-addr.arpa. 0 PTR dual.service.dc1.consul."},
+		"dual.service.consul A":      {"dual.service.consul. 0 A 192.0.2.5"},
+		"dual.service.consul AAAA":   {"dual.service.consul. 0 AAAA 2001:db8::5"},
 
 		"web.service.consul MX":          {noData},
 		"twice.service.consul AAAA":      {noData},
