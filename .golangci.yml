@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, root]
+  build-tags: [interop, root, soak]
 
 linters:
   default: standard

@@ -106,14 +106,3 @@ func (a *agent) startServer(core *stage) (err error) {
 	core.start(a.server.Run)
 	return nil
 }
-
-func (a *agent) startWork(work *stage) {
-	if !*a.cfg.Work {
-		return
-	}
-	a.runner = runner.New(runner.Config{
-		Node: a.cfg.NodeName, Dir: a.dir.Path("containers"), Ephemeral: a.cfg.Dev, Client: a.client, Logger: a.log,
-		Offer: structs.Offer{Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange},
-	})
-	work.start(a.runner.Run)
-}

@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"net/url"
-	"strconv"
 	"time"
 )
 
@@ -52,21 +50,6 @@ type Drain struct {
 	Force  bool
 }
 
-// Process is what a node has reported of a container's process.
-type Process struct {
-	PID       int
-	StartedAt time.Time `json:",omitzero"`
-	Exit      *Exit     `json:",omitempty"`
-}
-
-// Exit is how a process ended.
-type Exit struct {
-	// Code follows the shell: 128+N after signal N, and 126 or 127 if the program
-	// could not be started. It is negative if nobody saw the end.
-	Code    int
-	Message string
-}
-
 // Condition is a named fact about a container, such as a check's result.
 type Condition struct {
 	Name    string
@@ -81,28 +64,4 @@ func (c *Client) Containers(ctx context.Context, application string, q Query) ([
 		values.Set("application", application)
 	}
 	return get[[]Container](ctx, c, "/v1/containers", values)
-}
-
-// LogPosition is a place in a container's output. The zero value is the start.
-type LogPosition struct{ Stdout, Stderr int64 }
-
-// LogChunk is a piece of a container's output.
-type LogChunk struct {
-	Stdout, Stderr []byte
-	// More is set if output beyond this chunk has been written already.
-	More bool
-	// Done is set if the container has ended and this chunk is the last.
-	Done bool
-	// Next is where the following chunk starts.
-	Next LogPosition `json:"-"`
-}
-
-// Logs reads a container's output from a position. If there is none yet it waits
-// for some, up to wait or a few seconds, whichever is less.
-func (c *Client) Logs(ctx context.Context, container string, from LogPosition, wait time.Duration) (LogChunk, error) {
-	chunk, _, err := get[LogChunk](ctx, c, "/v1/container/"+container+"/logs", url.Values{
-		"stdout": {strconv.FormatInt(from.Stdout, 10)}, "stderr": {strconv.FormatInt(from.Stderr, 10)}, "wait": {wait.String()},
-	})
-	chunk.Next = LogPosition{Stdout: from.Stdout + int64(len(chunk.Stdout)), Stderr: from.Stderr + int64(len(chunk.Stderr))}
-	return chunk, err
 }

@@ -8,6 +8,11 @@ import (
 	"github.com/muster-cluster/muster/agent/keeper"
 )
 
+var _ = declare(sectionStart,
+	command{name: "agent", summary: "Run the agent that every machine of a cluster has", run: runAgent},
+	command{name: "keeper", run: runKeeper},
+)
+
 func runAgent(in *invocation) error {
 	load := config.Flags(in.flags)
 	if err := in.parse(0, 0); err != nil {

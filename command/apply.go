@@ -14,6 +14,10 @@ import (
 	"github.com/muster-cluster/muster/structs/workload"
 )
 
+var _ = declare(sectionWork,
+	command{name: "apply", arguments: "FILE", summary: "Create or change the fleets and jobs in a file, and wait for them", run: apply},
+)
+
 // progressEvery is the least time between two lines about one application.
 const progressEvery = time.Second
 

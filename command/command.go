@@ -3,16 +3,14 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/muster-cluster/muster/structs"
 )
 
 // command is one thing that the binary does. Its name may be several words.
@@ -21,29 +19,32 @@ type command struct {
 	// summary is empty for a command that only muster itself runs.
 	summary string
 	run     func(*invocation) error
+	section section
 }
 
-var commands = []command{
-	{"demo", "", "Run three servers, a web fleet and a job on this machine", demo},
-	{"agent", "", "Run the agent that every machine of a cluster has", runAgent},
+// section is a heading in the list of commands.
+type section int
 
-	{"apply", "FILE", "Create or change the fleets and jobs in a file, and wait for them", apply},
-	{"run", "-- COMMAND...", "Run one container, stream its output and return its exit status", runOnce},
-	{"status", "[NAME]", "Show all fleets and jobs, or one with its containers and events", status},
-	{"logs", "NAME", "Print the output of a fleet, a job or a container", logs},
-	{"scale", "NAME COUNT", "Set the size of a fleet", scale},
-	{"stop", "NAME", "End the containers of a fleet or job, and keep its definition", stop},
-	{"delete", "NAME", "End the containers of a fleet or job, and forget it", deleteApplication},
+const (
+	sectionStart section = iota
+	sectionWork
+	sectionCatalog
+	sectionCluster
+)
 
-	{"members", "", "List the agents", members},
-	{"join", "ADDRESS...", "Have the agent join others", join},
-	{"leave", "", "Have the agent end its containers, leave the cluster and stop", leave},
-	{"force-leave", "NODE", "Remove a failed agent for good", forceLeave},
-	{"version", "", "Print the version", version},
+var sectionTitles = []string{"Getting started", "Work", "Catalog and keys", "Cluster"}
 
-	{"keeper", "", "", runKeeper},
-	{"demo web", "ADDRESS", "", demoWeb},
-	{"demo shard", "INDEX", "", demoShard},
+// commands is sorted by section and name.
+var commands []command
+
+// declare adds commands. Each file declares its own.
+func declare(s section, declared ...command) struct{} {
+	for _, cmd := range declared {
+		cmd.section = s
+		commands = append(commands, cmd)
+	}
+	slices.SortFunc(commands, func(a, b command) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.name, b.name)) })
+	return struct{}{}
 }
 
 // The exit statuses that are not a container's.
@@ -97,47 +98,4 @@ func find(args []string) (found *command, rest []string) {
 		}
 	}
 	return found, rest
-}
-
-// explainCommands answers a line that names no command with the words that could come next.
-func explainCommands(args []string) int {
-	group := ""
-	for len(args) > 0 && len(nextWords(group+args[0]+" ")) > 0 {
-		group, args = group+args[0]+" ", args[1:]
-	}
-	switch {
-	case len(args) == 0:
-		listCommands(os.Stderr, group)
-	case slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]):
-		listCommands(os.Stdout, group)
-		return 0
-	default:
-		fmt.Fprintf(os.Stderr, "muster: %q is not a command; `muster %s-help` lists them.%s\n",
-			group+args[0], group, structs.DidYouMean(args[0], nextWords(group)))
-	}
-	return exitUsage
-}
-
-func nextWords(group string) (words []string) {
-	for _, cmd := range commands {
-		if rest, ok := strings.CutPrefix(cmd.name, group); ok && cmd.summary != "" {
-			words = append(words, strings.Fields(rest)[0])
-		}
-	}
-	return slices.Compact(words)
-}
-
-// listCommands gives a group of several commands one line.
-func listCommands(w io.Writer, group string) {
-	fmt.Fprintf(w, "Usage: muster %sCOMMAND [flags]\n\n", group)
-	t := newTable(w)
-	for _, word := range nextWords(group) {
-		if cmd, rest := find(strings.Fields(group + word)); cmd != nil && len(rest) == 0 {
-			t.row("  "+word+" "+cmd.arguments, cmd.summary)
-		} else {
-			t.row("  "+word+" ...", strings.Join(nextWords(group+word+" "), ", "))
-		}
-	}
-	t.end()
-	fmt.Fprintf(w, "\n`muster %sCOMMAND -help` lists a command's flags.\n", group)
 }

@@ -18,6 +18,10 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
+var _ = declare(sectionStart,
+	command{name: "demo", summary: "Run three servers, a web fleet and a job on this machine", run: demo},
+)
+
 const demoServers = 3
 
 //go:embed demo.hcl

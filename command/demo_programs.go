@@ -9,6 +9,11 @@ import (
 	"time"
 )
 
+var _ = declare(sectionStart,
+	command{name: "demo web", arguments: "ADDRESS", run: demoWeb},
+	command{name: "demo shard", arguments: "INDEX", run: demoShard},
+)
+
 // The demo's containers are this binary, so that it needs no other program.
 
 func demoWeb(in *invocation) error {

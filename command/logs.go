@@ -15,6 +15,10 @@ import (
 	"github.com/muster-cluster/muster/api"
 )
 
+var _ = declare(sectionWork,
+	command{name: "logs", arguments: "NAME", summary: "Print the output of a fleet, a job or a container", run: logs},
+)
+
 const (
 	logWait = 3 * time.Second
 	// maxFollowed bounds the containers whose output is followed at once.

@@ -8,6 +8,13 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var _ = declare(sectionCluster,
+	command{name: "members", summary: "List the agents", run: members},
+	command{name: "join", arguments: "ADDRESS...", summary: "Have the agent join others", run: join},
+	command{name: "leave", summary: "Have the agent end its containers, leave the cluster and stop", run: leave},
+	command{name: "force-leave", arguments: "NODE", summary: "Remove a failed agent for good", run: forceLeave},
+)
+
 func members(in *invocation) error {
 	asJSON := in.jsonFlag()
 	if err := in.connect(0, 0); err != nil {

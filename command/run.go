@@ -12,6 +12,10 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var _ = declare(sectionWork,
+	command{name: "run", arguments: "-- COMMAND...", summary: "Run one container, stream its output and return its exit status", run: runOnce},
+)
+
 // abandonTimeout bounds the removal of a job that nobody waits for any more.
 const abandonTimeout = 10 * time.Second
 

@@ -2,6 +2,10 @@ package command
 
 import "strconv"
 
+var _ = declare(sectionWork,
+	command{name: "scale", arguments: "NAME COUNT", summary: "Set the size of a fleet", run: scale},
+)
+
 func scale(in *invocation) error {
 	if err := in.connect(2, 2); err != nil {
 		return err

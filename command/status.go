@@ -14,6 +14,10 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var _ = declare(sectionWork,
+	command{name: "status", arguments: "[NAME]", summary: "Show all fleets and jobs, or one with its containers and events", run: status},
+)
+
 // shownEnded is how many ended containers are listed without -all.
 const shownEnded = 10
 

@@ -8,6 +8,11 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var _ = declare(sectionWork,
+	command{name: "stop", arguments: "NAME", summary: "End the containers of a fleet or job, and keep its definition", run: stop},
+	command{name: "delete", arguments: "NAME", summary: "End the containers of a fleet or job, and forget it", run: deleteApplication},
+)
+
 func stop(in *invocation) error { return in.end("stopped", (*api.Client).Stop) }
 
 func deleteApplication(in *invocation) error { return in.end("deleted", (*api.Client).Delete) }

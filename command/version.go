@@ -7,6 +7,10 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var _ = declare(sectionStart,
+	command{name: "version", summary: "Print the version", run: version},
+)
+
 func version(in *invocation) error {
 	asJSON := in.jsonFlag()
 	if err := in.parse(0, 0); err != nil {

@@ -17,11 +17,13 @@ var (
 	someNodeIDs  = []string{"", "", "00000000-0000-0000-0000-00000000000a", "00000000-0000-0000-0000-00000000000b"}
 )
 
-// moves is all that a random log is made of. A new command needs a line here.
-var moves = []struct {
+type weightedMove struct {
 	weight int
 	make   func(*generator) proposal
-}{
+}
+
+// moves is all that a random log is made of. A new command needs a line here, or appends one from its own test file.
+var moves = []weightedMove{
 	{1, func(*generator) proposal { return propose(Establish, structs.Cluster{ID: "other", Format: 1}) }},
 	{2, func(*generator) proposal { return propose(Reap, structs.None{}) }},
 	{2, func(g *generator) proposal { return propose(Silence, structs.Named{Name: pick(g, someNodes...)}) }},

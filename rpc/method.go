@@ -31,6 +31,7 @@ func (m method) path() string { return "/" + serviceName + "/" + m.name }
 // declared lists the name of every method, so that a server can check that it has bound them all.
 var declared []string
 
+// declare adds to the method table. A name is part of the protocol between agents, and never changes.
 func declare(name string) method {
 	declared = append(declared, name)
 	return method{name: name}

@@ -29,6 +29,8 @@ type Config struct {
 	Expect     int
 	Compaction Compaction
 	Membership Membership
+	// IsAdminToken knows the tokens that came with the keys. It is nil on an open cluster, where all may do all.
+	IsAdminToken func(secret string) bool
 	// Client reaches the other servers.
 	Client *rpc.Client
 	Logger *slog.Logger

@@ -1,9 +1,6 @@
 package structs
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // Phase is where a container is in its life.
 type Phase string
@@ -76,36 +73,6 @@ type Drain struct {
 type StopOrder struct {
 	Delay Duration `codec:"delay,omitempty"`
 	Grace Duration `codec:"grace,omitempty"`
-}
-
-// Process is what a node knows of a container's process.
-type Process struct {
-	PID       int   `codec:"pid,omitempty"`
-	StartedAt Time  `codec:"started_at,omitempty"`
-	Exit      *Exit `codec:"exit,omitempty"`
-	// Orphaned means that its keeper died, so its exit status cannot be learnt.
-	Orphaned bool `codec:"orphaned,omitempty"`
-}
-
-// Exit is how a process ended.
-type Exit struct {
-	// Code follows the shell: 128+N after signal N, 126 or 127 if the program
-	// could not be started. It is ExitUnknown if nobody saw the end.
-	Code    int    `codec:"code"`
-	Message string `codec:"message,omitempty"`
-}
-
-// ExitUnknown is the code of a process whose end nobody saw.
-const ExitUnknown = -1
-
-func (e *Exit) String() string {
-	switch {
-	case e.Code == ExitUnknown:
-		return e.Message
-	case e.Message == "":
-		return fmt.Sprintf("exit status %d", e.Code)
-	}
-	return fmt.Sprintf("exit status %d (%s)", e.Code, e.Message)
 }
 
 // Condition is a named fact about a container, such as a check's result.

@@ -2,16 +2,6 @@ package structs
 
 import "slices"
 
-// Offer is what a node gives to the cluster.
-type Offer struct {
-	// Address is where its containers listen.
-	Address   string    `codec:"address"`
-	Capacity  Resources `codec:"capacity"`
-	PortRange PortRange `codec:"port_range"`
-	// Leaving takes no new work and drains what there is.
-	Leaving bool `codec:"leaving,omitempty"`
-}
-
 // Worker is a node that takes work, and the account of what it has granted.
 type Worker struct {
 	Node string `codec:"node"`
@@ -35,6 +25,7 @@ type Worker struct {
 type Need struct {
 	Resources Resources
 	Ports     []Port
+	Demands   Demands
 }
 
 // Refusal is why a worker cannot grant a need. It reads after "1 node", as in
@@ -61,8 +52,8 @@ func (w *Worker) Refuses(n Need) Refusal {
 	switch free := w.Available(); {
 	case w.SilentSince != 0:
 		return RefusedSilent
-	case w.Leaving:
-		return RefusedLeaving
+	case w.Lacks(n.Demands) != Fits:
+		return w.Lacks(n.Demands)
 	case n.Resources.CPU > free.CPU:
 		return RefusedCPU
 	case n.Resources.Memory > free.Memory:

@@ -23,7 +23,7 @@ func TestWorkerRefuses(t *testing.T) {
 		need   Need
 		want   Refusal
 	}{
-		"all that it has":              {someWorker(), Need{Resources{10, 10}, make([]Port, 3)}, Fits},
+		"all that it has":              {someWorker(), Need{Resources: Resources{10, 10}, Ports: make([]Port, 3)}, Fits},
 		"more cpu":                     {someWorker(), Need{Resources: Resources{CPU: 11}}, RefusedCPU},
 		"more memory":                  {someWorker(), Need{Resources: Resources{Memory: 11}}, RefusedMemory},
 		"more ports":                   {someWorker(12), ports(0, 0, 0), RefusedPorts},

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/gossip"
-	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/server"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -28,6 +27,7 @@ type Config struct {
 	NodeName        string
 	Datacenter      string
 	Domain          string
+	NodeMeta        map[string]string
 	DataDir         string
 	Compaction      server.Compaction
 
@@ -43,9 +43,7 @@ type Config struct {
 	RetryJoin     []string
 	RetryInterval time.Duration
 
-	Work      *bool
-	Capacity  structs.Resources
-	PortRange structs.PortRange
+	WorkSettings
 
 	LogLevel slog.Level
 	LogJSON  bool
@@ -56,11 +54,9 @@ type Ports struct{ HTTP, GRPC, DNS, Gossip, Server int }
 
 func defaults() *Config {
 	return &Config{
-		Datacenter: "dc1", Domain: "consul", Compaction: server.DefaultCompaction,
+		Datacenter: "dc1", NodeMeta: map[string]string{}, Domain: "consul", Compaction: server.DefaultCompaction,
 		Bind: loopback, Client: []netip.Addr{loopback}, RetryInterval: 30 * time.Second,
 		Ports: Ports{HTTP: 8500, GRPC: 8502, DNS: 8600, Gossip: gossip.DefaultPort, Server: 8300},
-		// Below the kernel's range for outgoing connections, and above Consul's for sidecars.
-		PortRange: structs.PortRange{First: 22000, Last: 31999},
 	}
 }
 
@@ -114,20 +110,5 @@ func (c *Config) checkNames() error {
 	case !domainName.MatchString(c.Domain):
 		return fmt.Errorf(`-domain %q is not a DNS name, such as "consul"`, c.Domain)
 	}
-	return structs.ValidateName("-node", c.NodeName)
-}
-
-func (c *Config) completeWork() (err error) {
-	c.Work = cmp.Or(c.Work, new(keeper.Supported && !c.Insecure))
-	switch {
-	case !*c.Work:
-		return nil
-	case !keeper.Supported:
-		return errors.New("containers run only on Linux; drop -work")
-	}
-	c.Capacity.CPU = cmp.Or(c.Capacity.CPU, detectCPU())
-	if c.Capacity.Memory == 0 {
-		c.Capacity.Memory, err = detectMemory()
-	}
-	return err
+	return cmp.Or(structs.ValidateName("-node", c.NodeName), structs.ValidateMeta("-node-meta", c.NodeMeta))
 }

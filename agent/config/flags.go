@@ -4,10 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"strconv"
 	"strings"
-
-	"github.com/muster-cluster/muster/structs"
 )
 
 // Flags declares an agent's flags. Once they are parsed, load returns the settings.
@@ -29,6 +26,11 @@ func (c *Config) declareRole(fs *flag.FlagSet) {
 	fs.StringVar(&c.Datacenter, "datacenter", c.Datacenter, "the datacenter's `name`")
 	fs.StringVar(&c.Domain, "domain", c.Domain, "the DNS `domain`")
 	fs.StringVar(&c.DataDir, "data-dir", "", "the `directory` for this node's state")
+	fs.Func("node-meta", "a `KEY:VALUE` that describes this node; may be repeated", func(text string) error {
+		key, value, _ := strings.Cut(text, ":")
+		c.NodeMeta[key] = value
+		return nil
+	})
 	raft := &c.Compaction
 	fs.DurationVar(&raft.Interval, "raft-snapshot-interval", raft.Interval, "how often to see whether a snapshot is due")
 	fs.Uint64Var(&raft.Threshold, "raft-snapshot-threshold", raft.Threshold, "the `number` of new log entries that makes a snapshot due")
@@ -48,16 +50,6 @@ func (c *Config) declareNetwork(fs *flag.FlagSet) {
 	fs.Func("join", "an agent's `address` to join at start, or fail; may be repeated", appendTo(&c.Join))
 	fs.Func("retry-join", "an agent's `address` to try until it answers; may be repeated", appendTo(&c.RetryJoin))
 	fs.DurationVar(&c.RetryInterval, "retry-interval", c.RetryInterval, "the longest pause between tries of -retry-join")
-}
-
-func (c *Config) declareWork(fs *flag.FlagSet) {
-	fs.BoolFunc("work", "run containers (default true)", into(&c.Work, func(text string) (*bool, error) {
-		on, err := strconv.ParseBool(text)
-		return &on, err
-	}))
-	fs.Func("cpu", "the `cores` to offer (default all)", into(&c.Capacity.CPU, structs.ParseCPU))
-	fs.Func("memory", "the `size` of memory to offer, such as 8GiB (default all)", into(&c.Capacity.Memory, structs.ParseBytes))
-	fs.Func("port-range", fmt.Sprintf("the `ports` to give to containers (default %s)", c.PortRange), into(&c.PortRange, structs.ParsePortRange))
 }
 
 func into[T any](target *T, parse func(string) (T, error)) func(string) error {

@@ -10,6 +10,14 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var agentRoutes = []route{
+	{"GET /v1/agent/self", agentSelf},
+	{"GET /v1/agent/members", agentMembers},
+	{"PUT /v1/agent/join/{address...}", agentJoin},
+	{"PUT /v1/agent/leave", agentLeave},
+	{"PUT /v1/agent/force-leave/{node...}", agentForceLeave},
+}
+
 type selfView struct {
 	Config selfConfig
 	Member serf.Member

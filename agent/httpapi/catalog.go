@@ -7,6 +7,17 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var catalogRoutes = []route{
+	{"PUT /v1/catalog/register", catalogRegister},
+	{"PUT /v1/catalog/deregister", catalogDeregister},
+	{"GET /v1/catalog/datacenters", catalogDatacenters},
+	{"GET /v1/catalog/nodes", catalogNodes},
+	{"GET /v1/catalog/node/{node...}", catalogNode},
+	{"GET /v1/catalog/services", catalogServices},
+	{"GET /v1/catalog/service/{service...}", catalogService},
+	{"GET /v1/health/service/{service...}", healthService},
+}
+
 type registrationBody struct {
 	ID              string
 	Node            string

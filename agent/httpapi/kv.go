@@ -9,6 +9,12 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var kvRoutes = []route{
+	{"GET /v1/kv/{key...}", kvGet},
+	{"PUT /v1/kv/{key...}", kvPut},
+	{"DELETE /v1/kv/{key...}", kvDelete},
+}
+
 func kvGet(c *call) error {
 	q := &structs.KVQuery{Key: c.path("key"), Prefix: c.has("recurse") || c.has("keys"), KeysOnly: c.has("keys")}
 	if !q.Prefix {

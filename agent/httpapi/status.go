@@ -5,6 +5,11 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var statusRoutes = []route{
+	{"GET /v1/status/leader", statusLeader},
+	{"GET /v1/status/peers", statusPeers},
+}
+
 func statusLeader(c *call) error {
 	status, err := rpc.ServerStatus.Call(c.ctx, c.Client, &structs.None{})
 	if err != nil {

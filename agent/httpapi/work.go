@@ -7,6 +7,17 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+var workRoutes = []route{
+	{"GET /v1/applications", listApplications},
+	{"PUT /v1/applications", submitApplications},
+	{"GET /v1/application/{name}", getApplication},
+	{"DELETE /v1/application/{name}", deleteApplication},
+	{"PUT /v1/application/{name}/scale", scaleApplication},
+	{"PUT /v1/application/{name}/stop", stopApplication},
+	{"GET /v1/containers", listContainers},
+	{"GET /v1/workers", listWorkers},
+}
+
 func listApplications(c *call) error { return read(c, rpc.Applications, &structs.None{}, orEmpty) }
 
 func submitApplications(c *call) error { return write(c, rpc.Submit, decode[structs.Submission](c)) }
@@ -63,20 +74,4 @@ func viewContainer(c *structs.Container) containerView {
 func listContainers(c *call) error {
 	q := &structs.ContainerQuery{Application: c.query.Get("application")}
 	return read(c, rpc.Containers, q, func(containers []*structs.Container) []containerView { return each(containers, viewContainer) })
-}
-
-func containerLogs(c *call) error {
-	q := &structs.LogQuery{
-		Container: c.path("id"), StdoutOffset: int64(c.number("stdout")), StderrOffset: int64(c.number("stderr")), Wait: c.duration("wait"),
-	}
-	if c.err != nil {
-		return c.err
-	}
-	ctx, done := untilStopping(c.ctx)
-	defer done()
-	chunk, err := rpc.Logs.Call(ctx, c.Client, q)
-	if err != nil {
-		return err
-	}
-	return answer(c, chunk)
 }

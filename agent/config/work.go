@@ -1,0 +1,62 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// WorkSettings say whether and how the agent runs containers.
+type WorkSettings struct {
+	Work      *bool
+	Capacity  structs.Resources
+	Counted   map[string]int
+	PortRange structs.PortRange
+}
+
+func (c *Config) declareWork(fs *flag.FlagSet) {
+	// Below the kernel's range for outgoing connections, and above Consul's for sidecars.
+	c.PortRange = structs.PortRange{First: 22000, Last: 31999}
+	fs.BoolFunc("work", "run containers (default true)", into(&c.Work, func(text string) (*bool, error) {
+		on, err := strconv.ParseBool(text)
+		return &on, err
+	}))
+	fs.Func("cpu", "the `cores` to offer (default all)", into(&c.Capacity.CPU, structs.ParseCPU))
+	fs.Func("memory", "the `size` of memory to offer, such as 8GiB (default all)", into(&c.Capacity.Memory, structs.ParseBytes))
+	fs.Func("port-range", fmt.Sprintf("the `ports` to give to containers (default %s)", c.PortRange), into(&c.PortRange, structs.ParsePortRange))
+	fs.Func("resource", "a `NAME:COUNT` of things to offer, such as gpu:2; may be repeated", c.addCounted)
+}
+
+func (w *WorkSettings) addCounted(text string) error {
+	name, number, _ := strings.Cut(text, ":")
+	count, err := strconv.Atoi(number)
+	if err != nil || count < 1 {
+		return errors.New("write a name and a count from 1 up, such as gpu:2")
+	}
+	if w.Counted == nil {
+		w.Counted = map[string]int{}
+	}
+	w.Counted[name] = count
+	return structs.ValidateMeta("resource", map[string]string{name: ""})
+}
+
+func (c *Config) completeWork() (err error) {
+	c.Work = cmp.Or(c.Work, new(keeper.Supported && !c.Insecure))
+	switch {
+	case !*c.Work:
+		return nil
+	case !keeper.Supported:
+		return errors.New("containers run only on Linux; drop -work")
+	}
+	c.Capacity.CPU = cmp.Or(c.Capacity.CPU, detectCPU())
+	if c.Capacity.Memory == 0 {
+		c.Capacity.Memory, err = detectMemory()
+	}
+	return err
+}

@@ -1,0 +1,19 @@
+package agent
+
+import (
+	"github.com/muster-cluster/muster/agent/runner"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func (a *agent) startWork(work *stage) {
+	if !*a.cfg.Work {
+		return
+	}
+	a.runner = runner.New(runner.Config{
+		Node: a.cfg.NodeName, Dir: a.dir.Path("work"), Ephemeral: a.cfg.Dev, Client: a.client, Logger: a.log,
+		Offer: structs.Offer{
+			Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange, Meta: a.cfg.NodeMeta, Counted: a.cfg.Counted,
+		},
+	})
+	work.start(a.runner.Run)
+}

@@ -1,0 +1,32 @@
+package api
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// LogPosition is a place in a container's output. The zero value is the start.
+type LogPosition struct{ Stdout, Stderr int64 }
+
+// LogChunk is a piece of a container's output.
+type LogChunk struct {
+	Stdout, Stderr []byte
+	// More is set if output beyond this chunk has been written already.
+	More bool
+	// Done is set if the container has ended and this chunk is the last.
+	Done bool
+	// Next is where the following chunk starts.
+	Next LogPosition `json:"-"`
+}
+
+// Logs reads a container's output from a position. If there is none yet it waits
+// for some, up to wait or a few seconds, whichever is less.
+func (c *Client) Logs(ctx context.Context, container string, from LogPosition, wait time.Duration) (LogChunk, error) {
+	chunk, _, err := get[LogChunk](ctx, c, "/v1/container/"+container+"/logs", url.Values{
+		"stdout": {strconv.FormatInt(from.Stdout, 10)}, "stderr": {strconv.FormatInt(from.Stderr, 10)}, "wait": {wait.String()},
+	})
+	chunk.Next = LogPosition{Stdout: from.Stdout + int64(len(chunk.Stdout)), Stderr: from.Stderr + int64(len(chunk.Stderr))}
+	return chunk, err
+}

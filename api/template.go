@@ -1,0 +1,43 @@
+package api
+
+// Template describes each container of an application.
+type Template struct {
+	Command   []string
+	Env       map[string]string `json:",omitempty"`
+	Resources Resources
+	Ports     []Port  `json:",omitempty"`
+	Checks    []Check `json:",omitempty"`
+	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
+	ServicePort string            `json:",omitempty"`
+	Tags        []string          `json:",omitempty"`
+	Meta        map[string]string `json:",omitempty"`
+	// ShutdownDelay separates leaving the catalog from SIGTERM, and Grace SIGTERM from SIGKILL.
+	ShutdownDelay *Duration `json:",omitempty"`
+	Grace         *Duration `json:",omitempty"`
+}
+
+// Resources is an amount of CPU and memory.
+type Resources struct {
+	MilliCPU    int64
+	MemoryBytes int64
+}
+
+// Port is a port that each container is given.
+type Port struct {
+	Name string
+	// Protocol is "tcp" or "udp".
+	Protocol string `json:",omitempty"`
+	// Static asks for this number rather than any from the node's range.
+	Static int `json:",omitempty"`
+}
+
+// Check probes a port: by GET of the path HTTP if that is set, else by a TCP connection.
+type Check struct {
+	Name     string
+	Port     string   `json:",omitempty"`
+	HTTP     string   `json:",omitempty"`
+	Interval Duration `json:",omitempty"`
+	Timeout  Duration `json:",omitempty"`
+	// Failures is how many probes in a row must fail to make the container unready.
+	Failures int `json:",omitempty"`
+}

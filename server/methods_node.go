@@ -1,0 +1,18 @@
+package server
+
+import (
+	"context"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func (s *Server) bindNode() {
+	serveWrite(s, rpc.Report, fsm.ApplyReport)
+	serveOnLeader(s, rpc.Answer, (*leadership).answer)
+	rpc.Assignments.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Named], send func(structs.Assignments) error) error {
+		return s.asLeader(ctx, func(ctx context.Context, l *leadership) error { return l.dispatcher.Stream(ctx, req.Body.Name, send) })
+	})
+	serveOnLeader(s, rpc.Logs, (*leadership).logs)
+}

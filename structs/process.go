@@ -1,0 +1,33 @@
+package structs
+
+import "fmt"
+
+// Process is what a node knows of a container's process.
+type Process struct {
+	PID       int   `codec:"pid,omitempty"`
+	StartedAt Time  `codec:"started_at,omitempty"`
+	Exit      *Exit `codec:"exit,omitempty"`
+	// Orphaned means that its keeper died, so its exit status cannot be learnt.
+	Orphaned bool `codec:"orphaned,omitempty"`
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	// Code follows the shell: 128+N after signal N, 126 or 127 if the program
+	// could not be started. It is ExitUnknown if nobody saw the end.
+	Code    int    `codec:"code"`
+	Message string `codec:"message,omitempty"`
+}
+
+// ExitUnknown is the code of a process whose end nobody saw.
+const ExitUnknown = -1
+
+func (e *Exit) String() string {
+	switch {
+	case e.Code == ExitUnknown:
+		return e.Message
+	case e.Message == "":
+		return fmt.Sprintf("exit status %d", e.Code)
+	}
+	return fmt.Sprintf("exit status %d (%s)", e.Code, e.Message)
+}

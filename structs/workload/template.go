@@ -1,0 +1,51 @@
+package workload
+
+import (
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+func templateSettings(t *structs.Template) []setting {
+	return []setting{
+		list("command", &t.Command, commandAsList),
+		pairs("env", &t.Env),
+		nonZero("cpu", &t.Resources.CPU, structs.ParseCPU),
+		nonZero("memory", &t.Resources.Memory, structs.ParseBytes),
+		list("tags", &t.Tags, wordsAsList),
+		pairs("meta", &t.Meta),
+		nonZero("service_port", &t.ServicePort, parseText),
+		optional("shutdown_delay", &t.ShutdownDelay, structs.ParseDuration),
+		optional("grace", &t.Grace, structs.ParseDuration),
+		blocks("port", &t.Ports, readPort),
+		blocks("check", &t.Checks, readCheck),
+	}
+}
+
+func readPort(s *scope, block *hcl.Block) structs.Port {
+	port := structs.Port{Name: block.Labels[0]}
+	s.read(block.Body, []setting{
+		nonZero("protocol", &port.Protocol, parseText),
+		nonZero("static", &port.Static, parseWhole),
+	})
+	return port
+}
+
+func readCheck(s *scope, block *hcl.Block) structs.Check {
+	check := structs.Check{Name: block.Labels[0]}
+	var tcp *bool
+	ok := s.read(block.Body, []setting{
+		nonZero("port", &check.Port, parseText),
+		nonZero("http", &check.HTTP, parseText),
+		optional("tcp", &tcp, parseBool),
+		nonZero("interval", &check.Interval, structs.ParseDuration),
+		nonZero("timeout", &check.Timeout, structs.ParseDuration),
+		nonZero("failures", &check.Failures, parseWhole),
+	})
+	if ok && tcp != nil && *tcp != (check.HTTP == "") {
+		s.refuseField(&structs.FieldError{
+			Path: []string{"tcp"}, Message: `a check is of one kind; give either tcp = true or a path, such as http = "/health"`,
+		})
+	}
+	return check
+}
