@@ -1,0 +1,14 @@
+//go:build !linux
+
+package e2e
+
+import (
+	"errors"
+	"syscall"
+)
+
+const sigStop, sigCont syscall.Signal = 0, 0
+
+func ownProcessGroup() *syscall.SysProcAttr { return nil }
+
+func signalGroup(int, syscall.Signal) error { return errors.ErrUnsupported }
