@@ -93,7 +93,7 @@ func (a *agent) startCore(core *stage) (err error) {
 
 func (a *agent) startServer(core *stage) (err error) {
 	cfg := server.Config{
-		NodeID: a.dir.NodeID, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
+		NodeID: a.dir.NodeID, Datacenter: a.cfg.Datacenter, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
 		Expect: a.cfg.BootstrapExpect, Compaction: a.cfg.Compaction, Membership: a.pool, Client: a.client, Logger: a.log,
 	}
 	if !a.cfg.InMemory() {

@@ -27,6 +27,8 @@ type Application struct {
 	Name  string
 	Kind  Kind
 	Queue string
+	// User owns the application.
+	User  string
 	State State
 	Count int
 	// Revision numbers the current template, and Attempt the current run of a job.

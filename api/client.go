@@ -6,56 +6,47 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 )
-
-// DefaultAddress is where an agent listens unless it is told otherwise.
-const DefaultAddress = "127.0.0.1:8500"
 
 const (
 	maxReplyBytes = 1 << 30
 	idleConns     = 256
 )
 
-// Config says how to reach an agent.
-type Config struct {
-	// Address is a host and port, or a URL.
-	Address string
-}
-
-// ConfigFromEnv reads MUSTER_HTTP_ADDR, or else CONSUL_HTTP_ADDR.
-func ConfigFromEnv() Config {
-	return Config{Address: cmp.Or(os.Getenv("MUSTER_HTTP_ADDR"), os.Getenv("CONSUL_HTTP_ADDR"), DefaultAddress)}
-}
-
 // Client calls one agent. It is safe for concurrent use.
 type Client struct {
-	base *url.URL
-	http *http.Client
+	base   *url.URL
+	http   *http.Client
+	header http.Header
 }
 
 // New returns a client. It does not contact the agent.
 func New(cfg Config) (*Client, error) {
-	address := cmp.Or(cfg.Address, DefaultAddress)
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return nil, fmt.Errorf("%q is not an agent's address, such as %s", cfg.Address, DefaultAddress)
+	base, badAddress := cfg.baseURL()
+	token, badToken := cfg.Secret()
+	verify, badCA := cfg.TLS()
+	if err := cmp.Or(badAddress, badToken, badCA); err != nil {
+		return nil, err
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConns, idleConns
-	return &Client{base: base, http: &http.Client{Transport: transport}}, nil
+	transport.TLSClientConfig = verify
+	c := &Client{base: base, http: &http.Client{Transport: transport}, header: http.Header{}}
+	c.header.Set("X-Consul-Token", token)
+	c.header.Set("X-Muster-User", cfg.User)
+	// The token would follow a redirection to another host.
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return c, nil
 }
 
 // Close ends the client's idle connections.
@@ -103,6 +94,7 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, uint64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	req.Header = c.header.Clone()
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, 0, c.unreachable(ctx, errors.Unwrap(err))
@@ -122,6 +114,9 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, uint64, error) {
 func (c *Client) unreachable(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](cause); untrusted {
+		return &Error{Code: Denied, Message: fmt.Sprintf("the agent at %s cannot be verified (%v); set MUSTER_CACERT to the cluster's ca.pem", c.base.Host, cause)}
 	}
 	return &Error{Code: Unreachable, Message: fmt.Sprintf(
 		"no agent answers at %s (%v); start one, or name another with -http-addr or MUSTER_HTTP_ADDR", c.base.Host, cause)}

@@ -12,10 +12,12 @@ type Code string
 
 // The kinds of failure. The last three may pass if the call is made again.
 const (
-	Invalid    Code = "invalid"
-	NotFound   Code = "not-found"
-	Conflict   Code = "conflict"
-	Denied     Code = "denied"
+	Invalid  Code = "invalid"
+	NotFound Code = "not-found"
+	Conflict Code = "conflict"
+	Denied   Code = "denied"
+	// Disabled means that the call needs a cluster with keys.
+	Disabled   Code = "disabled"
 	TooLarge   Code = "too-large"
 	Internal   Code = "internal"
 	Overloaded Code = "overloaded"

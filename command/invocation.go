@@ -36,6 +36,15 @@ type invocation struct {
 func (in *invocation) connect(least, most int) (err error) {
 	cfg := api.ConfigFromEnv()
 	in.flags.StringVar(&cfg.Address, "http-addr", cfg.Address, "the agent's `address`; also MUSTER_HTTP_ADDR")
+	in.flags.Func("token", "the `secret` to send; also MUSTER_TOKEN, which other users cannot see", func(secret string) error {
+		cfg.Token = secret
+		return nil
+	})
+	in.flags.Func("token-file", "a `file` that holds the token; also MUSTER_TOKEN_FILE", func(path string) error {
+		cfg.Token, cfg.TokenFile = "", path
+		return nil
+	})
+	in.flags.StringVar(&cfg.CAFile, "ca-file", cfg.CAFile, "the cluster's ca.pem `file`, for HTTPS; also MUSTER_CACERT")
 	if err := in.parse(least, most); err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func registerNode(tx *tx, node *structs.Node) error {
 			"node name %q belongs to the live node with ID %s, not to %s; pick another name, or leave the ID out",
 			node.Node, current.ID, node.ID)
 	case node.ID != "":
-		if renamed := nodesByID.first(tx.State, under(structs.Fold(node.ID))); renamed != nil {
+		if renamed := tx.NodeByID(node.ID); renamed != nil {
 			if removeNode(tx, renamed.Node); tx.Node(renamed.Node) != nil {
 				return structs.Errorf(structs.Conflict,
 					"node ID %s belongs to %q, which runs containers and cannot be renamed", node.ID, renamed.Node)

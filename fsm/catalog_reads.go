@@ -9,6 +9,17 @@ import (
 // Node returns the named node, or nil.
 func (s *State) Node(name string) *structs.Node { return nodes.get(s, structs.Fold(name)) }
 
+// NodeByID returns the node with that ID, or nil.
+func (s *State) NodeByID(id string) *structs.Node { return nodesByID.first(s, under(structs.Fold(id))) }
+
+// Service returns an instance on a node, or nil.
+func (s *State) Service(node, id string) *structs.NodeService {
+	return services.get(s, onNode(node, id))
+}
+
+// Check returns a check on a node, or nil.
+func (s *State) Check(node, id string) *structs.HealthCheck { return checks.get(s, onNode(node, id)) }
+
 // Nodes returns the nodes that pass the filter, by name.
 func (s *State) Nodes(filter *structs.NodeFilter) []*structs.Node {
 	return slices.DeleteFunc(nodes.list(s, ""), func(n *structs.Node) bool { return !n.HasMeta(filter.NodeMeta) })

@@ -12,6 +12,7 @@ var Establish = newCommand(1, "establish the cluster", 1, func(tx *tx, in *struc
 	if cluster == nil {
 		cluster = &structs.Cluster{ID: in.ID, CreatedAt: tx.now}
 		queues.put(tx, &structs.Queue{Name: structs.DefaultQueue})
+		establishRights(tx)
 	}
 	cluster.Format = max(cluster.Format, in.Format)
 	clusters.put(tx, cluster)

@@ -54,6 +54,11 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 				return
 			}
 		}
+		for t := range tokens.scan(s, "") {
+			if t.Expired(now) && !yield(func(tx *tx) { tokens.remove(tx, t) }) {
+				return
+			}
+		}
 		for c := range callers.scan(s, "") {
 			if now.Sub(c.SeenAt) > keepCallers && !yield(func(tx *tx) { forgetCaller(tx, c) }) {
 				return

@@ -12,7 +12,7 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *structs.S
 	var applied []structs.Applied
 	for i := range in.Specs {
 		spec := &in.Specs[i]
-		action, err := submit(tx, spec)
+		action, err := submit(tx, spec, in.User)
 		if err != nil {
 			return nil, err
 		}
@@ -23,14 +23,14 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *structs.S
 	return applied, nil
 })
 
-func submit(tx *tx, spec *structs.Spec) (action string, err error) {
+func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) {
 	if queues.get(tx.State, spec.Queue) == nil {
 		names := tx.queueNames()
 		return "", structs.Errorf(structs.Invalid, "%s %q: there is no queue %q among %q.%s",
 			spec.Kind, spec.Name, spec.Queue, names, structs.DidYouMean(spec.Queue, names))
 	}
 	before := tx.Application(spec.Name)
-	app, action := &structs.Application{Name: spec.Name, Kind: spec.Kind, Count: 1, Attempt: 1, CreatedAt: tx.now}, "created"
+	app, action := &structs.Application{Name: spec.Name, Kind: spec.Kind, User: user, Count: 1, Attempt: 1, CreatedAt: tx.now}, "created"
 	switch {
 	case before == nil:
 	case before.Deleting:

@@ -88,7 +88,7 @@ func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool
 func attempt[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) error {
 	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout)
 	defer cancel()
-	*resp = response[R]{}
+	*resp, req.Credential = response[R]{}, CredentialOf(ctx)
 	var (
 		err     error
 		reached = true
@@ -132,7 +132,7 @@ func (m Stream[Q, R]) Follow(ctx context.Context, c *Client, q *Q, receive func(
 	var ended error
 	err := c.router.route(ctx, true, time.Time{}, func(address string) error {
 		began := false
-		err := m.follow(ctx, c, address, &Request[Q]{Body: q}, func(msg R) error {
+		err := m.follow(ctx, c, address, &Request[Q]{Body: q, Credential: CredentialOf(ctx)}, func(msg R) error {
 			began = true
 			return receive(msg)
 		})

@@ -28,29 +28,27 @@ type method struct {
 
 func (m method) path() string { return "/" + serviceName + "/" + m.name }
 
-// declared lists the name of every method, so that a server can check that it has bound them all.
+// declared lists the name of every method, so that a server can check that it has
+// bound them all. A name is part of the protocol between agents, and never changes.
 var declared []string
 
-// declare adds to the method table. A name is part of the protocol between agents, and never changes.
-func declare(name string) method {
-	declared = append(declared, name)
-	return method{name: name}
+// Read is a query of the replicated state. It can block, and has a consistency.
+type Read[Q, R any] struct {
+	guard[Q]
+	sieve Sieve[R]
 }
 
-// Read is a query of the replicated state. It can block, and has a consistency.
-type Read[Q, R any] struct{ method }
-
 // Write is one command in the log. It is applied at most once, however often it is sent.
-type Write[Q, R any] struct{ method }
+type Write[Q, R any] struct{ guard[Q] }
 
 // LeaderCall is answered from the leader's memory, and is harmless to repeat.
-type LeaderCall[Q, R any] struct{ method }
+type LeaderCall[Q, R any] struct{ guard[Q] }
 
 // ServerCall is answered by any server, about itself, and is harmless to repeat.
-type ServerCall[Q, R any] struct{ method }
+type ServerCall[Q, R any] struct{ guard[Q] }
 
 // Stream is a sequence of messages from the leader.
-type Stream[Q, R any] struct{ method }
+type Stream[Q, R any] struct{ guard[Q] }
 
 // Consistency says how fresh a read must be.
 type Consistency string
@@ -76,6 +74,8 @@ type Options struct {
 	Have uint64 `codec:"h,omitempty"`
 	// Epoch, if set, is the one in which After and Have count. In any other the read is answered at once, whole.
 	Epoch uint64 `codec:"e,omitempty"`
+	// Rights is the Meta.Rights of the result that the caller holds. If it has changed, so may the result have.
+	Rights uint64 `codec:"r,omitempty"`
 }
 
 // Meta describes the result of a read.
@@ -86,13 +86,19 @@ type Meta struct {
 	Unchanged   bool          `codec:"u,omitempty"`
 	KnownLeader bool          `codec:"k,omitempty"`
 	LastContact time.Duration `codec:"l,omitempty"`
+	// Rights is the version of the caller's rights, and Filtered is set if they hid anything.
+	Rights   uint64 `codec:"r,omitempty"`
+	Filtered bool   `codec:"f,omitempty"`
 }
 
 // Request is a call as its handler receives it.
 type Request[Q any] struct {
-	Options Options         `codec:"o"`
-	Call    *structs.CallID `codec:"c,omitempty"`
-	Body    *Q              `codec:"b"`
+	Options    Options         `codec:"o"`
+	Call       *structs.CallID `codec:"c,omitempty"`
+	Body       *Q              `codec:"b"`
+	Credential Credential      `codec:"w"`
+	// Caller is set by the server, before the handler runs.
+	Caller *Caller `codec:"-"`
 }
 
 type response[R any] struct {

@@ -1,10 +1,15 @@
 package rpc
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+)
 
 // The methods about the cluster itself.
 var (
-	ServerStatus = ServerCall[structs.None, structs.ServerStatus]{declare("Status.Server")}
-	AppliedIndex = LeaderCall[structs.None, uint64]{declare("Status.AppliedIndex")}
-	ForgetMember = LeaderCall[structs.Named, structs.None]{declare("Cluster.ForgetMember")}
+	ServerStatus = ServerCall[structs.None, structs.ServerStatus]{declare("Status.Server", insiders[structs.None])}
+	AppliedIndex = LeaderCall[structs.None, uint64]{declare("Status.AppliedIndex", servers[structs.None])}
+	ForgetMember = LeaderCall[structs.Named, structs.None]{
+		declare("Cluster.ForgetMember", needs[structs.Named](acl.Operator, acl.Write)),
+	}
 )

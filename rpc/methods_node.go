@@ -4,8 +4,14 @@ import "github.com/muster-cluster/muster/structs"
 
 // The methods of nodes, and those that are relayed to them.
 var (
-	Report      = Write[structs.Report, structs.None]{declare("Node.Report")}
-	Assignments = Stream[structs.Named, structs.Assignments]{declare("Node.Assignments")}
-	Answer      = LeaderCall[structs.NodeAnswer, structs.None]{declare("Node.Answer")}
-	Logs        = LeaderCall[structs.LogQuery, structs.LogChunk]{declare("Work.Logs")}
+	Report = Write[structs.Report, structs.None]{
+		declare("Node.Report", nodeItself(func(r *structs.Report) string { return r.Node })),
+	}
+	Assignments = Stream[structs.Named, structs.Assignments]{declare("Node.Assignments", nodeItself(nameOf))}
+	Answer      = LeaderCall[structs.NodeAnswer, structs.None]{
+		declare("Node.Answer", nodeItself(func(a *structs.NodeAnswer) string { return a.Node })),
+	}
+	Logs = LeaderCall[structs.LogQuery, structs.LogChunk]{
+		declare("Work.Logs", managesContainer(func(q *structs.LogQuery) string { return q.Container })),
+	}
 )

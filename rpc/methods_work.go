@@ -4,11 +4,21 @@ import "github.com/muster-cluster/muster/structs"
 
 // The methods about applications and their containers.
 var (
-	Submit       = Write[structs.Submission, []structs.Applied]{declare("Work.Submit")}
-	Scale        = Write[structs.Scaling, structs.None]{declare("Work.Scale")}
-	Stop         = Write[structs.Stopping, structs.None]{declare("Work.Stop")}
-	Application  = Read[structs.Named, *structs.ApplicationStatus]{declare("Work.Application")}
-	Applications = Read[structs.None, []structs.ApplicationStatus]{declare("Work.Applications")}
-	Containers   = Read[structs.ContainerQuery, []*structs.Container]{declare("Work.Containers")}
-	Workers      = Read[structs.None, []*structs.Worker]{declare("Work.Workers")}
+	Submit = Write[structs.Submission, []structs.Applied]{declare("Work.Submit", maySubmit)}
+	Scale  = Write[structs.Scaling, structs.None]{
+		declare("Work.Scale", manages(func(q *structs.Scaling) string { return q.Name })),
+	}
+	Stop = Write[structs.Stopping, structs.None]{
+		declare("Work.Stop", manages(func(q *structs.Stopping) string { return q.Name })),
+	}
+	Application  = Read[structs.Named, *structs.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
+	Applications = Read[structs.None, []structs.ApplicationStatus]{
+		declare("Work.Applications", viewsWork[structs.None]), those(seesApplication),
+	}
+	Containers = Read[structs.ContainerQuery, []*structs.Container]{
+		declare("Work.Containers", views(func(q *structs.ContainerQuery) string { return q.Application })), those(seesContainer),
+	}
+	Workers = Read[structs.None, []*structs.Worker]{
+		declare("Work.Workers", viewsWork[structs.None]), those(seesWorker),
+	}
 )

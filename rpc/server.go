@@ -31,43 +31,38 @@ type Server struct {
 	// handlers holds a Handler or StreamHandler of each method's own types.
 	handlers map[string]any
 	service  grpc.ServiceDesc
+	gate     Gate
 }
 
 // NewServer returns a server with no handlers.
 func NewServer() *Server {
-	return &Server{handlers: map[string]any{}, service: grpc.ServiceDesc{ServiceName: serviceName}}
+	return &Server{handlers: map[string]any{}, service: grpc.ServiceDesc{ServiceName: serviceName}, gate: openGate{}}
+}
+
+// SetGate has gate say who callers are. Call it before any call is served; without one, all may do all.
+func (s *Server) SetGate(gate Gate) { s.gate = gate }
+
+// Bind sets the method's handler.
+func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) {
+	bind(s, m.method, func(ctx context.Context, req *Request[Q]) (R, Meta, error) { return m.serve(ctx, s.gate, req, h) })
 }
 
 // Bind sets the method's handler.
-func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
-
-// Bind sets the method's handler.
-func (m Write[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
-
-// Bind sets the method's handler.
-func (m LeaderCall[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
-
-// Bind sets the method's handler.
-func (m ServerCall[Q, R]) Bind(s *Server, h Handler[Q, R]) { bind(s, m.method, h) }
-
-// normalize runs a request's own validation, if it has any.
-func normalize[Q any](req *Request[Q]) error {
-	if req.Body == nil {
-		req.Body = new(Q)
-	}
-	if body, ok := any(req.Body).(interface{ Normalize() error }); ok {
-		return body.Normalize()
-	}
-	return nil
+func (m Write[Q, R]) Bind(s *Server, h Handler[Q, R]) {
+	bind(s, m.method, guarded(s, m.guard, Leading, h))
 }
 
-func bind[Q, R any](s *Server, m method, h Handler[Q, R]) {
-	checked := Handler[Q, R](func(ctx context.Context, req *Request[Q]) (reply R, _ Meta, _ error) {
-		if err := normalize(req); err != nil {
-			return reply, Meta{}, err
-		}
-		return h(ctx, req)
-	})
+// Bind sets the method's handler.
+func (m LeaderCall[Q, R]) Bind(s *Server, h Handler[Q, R]) {
+	bind(s, m.method, guarded(s, m.guard, Leading, h))
+}
+
+// Bind sets the method's handler.
+func (m ServerCall[Q, R]) Bind(s *Server, h Handler[Q, R]) {
+	bind(s, m.method, guarded(s, m.guard, AnyState, h))
+}
+
+func bind[Q, R any](s *Server, m method, checked Handler[Q, R]) {
 	s.handlers[m.name] = checked
 	s.service.Methods = append(s.service.Methods, grpc.MethodDesc{
 		MethodName: m.name,
@@ -84,10 +79,7 @@ func bind[Q, R any](s *Server, m method, h Handler[Q, R]) {
 // Bind sets the stream's handler.
 func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
 	checked := StreamHandler[Q, R](func(ctx context.Context, req *Request[Q], send func(R) error) error {
-		if err := normalize(req); err != nil {
-			return err
-		}
-		return h(ctx, req, send)
+		return m.serve(ctx, s.gate, req, func(ctx context.Context) error { return h(ctx, req, send) })
 	})
 	s.handlers[m.name] = checked
 	s.service.Streams = append(s.service.Streams, grpc.StreamDesc{

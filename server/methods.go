@@ -10,7 +10,9 @@ import (
 
 // bindMethods says how each method of package rpc is answered.
 func (s *Server) bindMethods() {
+	s.handlers.SetGate(&gate{Server: s})
 	s.bindCluster()
+	s.bindRights()
 	s.bindCatalog()
 	s.bindKV()
 	s.bindWork()

@@ -7,7 +7,7 @@ import (
 )
 
 func (s *Server) bindWork() {
-	serveWrite(s, rpc.Submit, fsm.Submit)
+	servePreparedWrite(s, rpc.Submit, fsm.Submit, s.prepareSubmission)
 	serveWrite(s, rpc.Scale, fsm.Scale)
 	serveWrite(s, rpc.Stop, fsm.Stop)
 	serveRead(s, rpc.Application, (*fsm.State).Status, byName(fsm.ApplicationTopic))

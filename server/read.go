@@ -14,7 +14,11 @@ import (
 
 // serveRead answers a method with a query of the state, blocking on the query's topic.
 func serveRead[Q, R any](s *Server, m rpc.Read[Q, R], query func(*fsm.State, *Q) R, topic func(*Q) fsm.Topic) {
-	m.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[Q]) (reply R, _ rpc.Meta, _ error) {
+	m.Bind(s.handlers, reader(s, query, topic))
+}
+
+func reader[Q, R any](s *Server, query func(*fsm.State, *Q) R, topic func(*Q) fsm.Topic) rpc.Handler[Q, R] {
+	return func(ctx context.Context, req *rpc.Request[Q]) (reply R, _ rpc.Meta, _ error) {
 		t := topic(req.Body)
 		state, err := s.readableState(ctx, t, req.Options)
 		if err != nil {
@@ -28,7 +32,7 @@ func serveRead[Q, R any](s *Server, m rpc.Read[Q, R], query func(*fsm.State, *Q)
 			reply = query(state, req.Body)
 		}
 		return reply, meta, nil
-	})
+	}
 }
 
 // readableState returns a state that is as fresh as the options ask for.

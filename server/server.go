@@ -19,7 +19,8 @@ import (
 
 // Config is what a server needs from its agent.
 type Config struct {
-	NodeID string
+	NodeID     string
+	Datacenter string
 	// Listener is the server port, and Advertise is how others reach it.
 	Listener  net.Listener
 	Advertise netip.AddrPort

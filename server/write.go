@@ -17,9 +17,15 @@ const enqueueTimeout = 2 * time.Second
 
 // serveWrite answers a method with one command in the log.
 func serveWrite[Q, R any](s *Server, m rpc.Write[Q, R], command *fsm.Command[Q, R]) {
+	servePreparedWrite(s, m, command, func(context.Context, *rpc.Caller, *Q) error { return nil })
+}
+
+// servePreparedWrite first lets prepare add what the state machine cannot work out, such
+// as a new ID. It may run again for the same request, if the leader changes.
+func servePreparedWrite[Q, R any](s *Server, m rpc.Write[Q, R], command *fsm.Command[Q, R], prepare func(context.Context, *rpc.Caller, *Q) error) {
 	m.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[Q]) (reply R, _ rpc.Meta, err error) {
-		if s.leadership() == nil {
-			return reply, rpc.Meta{}, s.redirect()
+		if err := prepare(ctx, req.Caller, req.Body); err != nil {
+			return reply, rpc.Meta{}, err
 		}
 		reply, err = propose(ctx, s, command, fsm.Header{Call: req.Call}, req.Body)
 		return reply, rpc.Meta{}, err

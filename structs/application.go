@@ -5,6 +5,7 @@ type Application struct {
 	Name      string   `codec:"name"`
 	Kind      Kind     `codec:"kind"`
 	Queue     string   `codec:"queue"`
+	User      string   `codec:"user,omitempty"`
 	Count     int      `codec:"count"`
 	LostAfter Duration `codec:"lost_after"`
 	Transient bool     `codec:"transient,omitempty"`

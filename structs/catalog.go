@@ -2,8 +2,6 @@ package structs
 
 import (
 	"cmp"
-
-	"github.com/google/uuid"
 )
 
 // MaxChecksPerRegistration bounds the work of one registration.
@@ -26,7 +24,7 @@ func (r *Registration) Normalize() error {
 	switch id := r.Node.ID; {
 	case r.Node.Address == "" && !r.SkipNodeUpdate:
 		return Errorf(Invalid, "Must provide address for node %q if SkipNodeUpdate is not set", r.Node.Node)
-	case id != "" && (len(id) != len(uuid.Nil.String()) || uuid.Validate(id) != nil):
+	case id != "" && !IsUUID(id):
 		return Errorf(Invalid, "node ID %q is not a UUID; give one or leave the ID out", id)
 	case len(r.Checks) > MaxChecksPerRegistration:
 		return Errorf(Invalid, "registration has %d checks; the limit is %d", len(r.Checks), MaxChecksPerRegistration)

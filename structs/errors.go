@@ -15,6 +15,7 @@ const (
 	NotFound    Code = "not-found"
 	Conflict    Code = "conflict"
 	Denied      Code = "denied"
+	Disabled    Code = "disabled"
 	TooLarge    Code = "too-large"
 	Overloaded  Code = "overloaded"
 	Unavailable Code = "unavailable"

@@ -75,6 +75,8 @@ func validateCount(count int) error {
 // Submission creates or changes applications, all or none.
 type Submission struct {
 	Specs []Spec `codec:"specs"`
+	// User comes to own the applications that are new. The leader sets it.
+	User string `codec:"user,omitempty" json:"-"`
 }
 
 // Normalize fills in the defaults and checks the result.

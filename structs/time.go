@@ -29,6 +29,21 @@ func (t Time) MarshalJSON() ([]byte, error) {
 	return t.Std().MarshalJSON()
 }
 
+// UnmarshalJSON implements json.Unmarshaler. Null and the standard zero time both mean never.
+func (t *Time) UnmarshalJSON(data []byte) error {
+	var std time.Time
+	if err := std.UnmarshalJSON(data); err != nil {
+		return err
+	}
+	if *t = 0; std.IsZero() {
+		return nil
+	}
+	if *t = TimeOf(std); *t <= 0 || !t.Std().Equal(std) {
+		return fmt.Errorf("%s is outside the years 1970 to 2261", data)
+	}
+	return nil
+}
+
 // Duration is a span in nanoseconds. In JSON it is a string such as "30s".
 type Duration int64
 

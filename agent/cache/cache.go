@@ -63,6 +63,14 @@ func NewQuery[Q, R, V any](key string, client *rpc.Client, method rpc.Read[Q, R]
 type key struct {
 	query       string
 	consistency rpc.Consistency
+	// Callers share a reply only if they have the same rights.
+	token    string
+	loopback bool
+}
+
+func keyOf(ctx context.Context, query string, consistency rpc.Consistency) key {
+	credential := rpc.CredentialOf(ctx)
+	return key{query, consistency, credential.Token, credential.Loopback}
 }
 
 type entry[V any] struct {
@@ -102,7 +110,7 @@ func (c *Cache[V]) release(e *entry[V]) {
 	if e.users--; e.users > 0 {
 		return
 	}
-	if e.size = entryOverhead + len(e.key.query); e.reply != nil {
+	if e.size = entryOverhead + len(e.key.query) + len(e.key.token); e.reply != nil {
 		e.size += c.size(e.reply.Value)
 	}
 	if e.reply == nil || e.size > c.limit {
@@ -130,7 +138,7 @@ func (c *Cache[V]) fetch(ctx context.Context, e *entry[V], q Query[V], wait time
 	held := e.reply
 	c.mu.Unlock()
 	if held != nil {
-		opts.Epoch, opts.Have = held.Epoch, held.Index
+		opts.Epoch, opts.Have, opts.Rights = held.Epoch, held.Index, held.Rights
 		if wait > 0 {
 			opts.After = held.Index
 		}
@@ -140,7 +148,7 @@ func (c *Cache[V]) fetch(ctx context.Context, e *entry[V], q Query[V], wait time
 		return nil, err
 	}
 	if meta.Unchanged {
-		value = held.Value
+		value, meta.Filtered = held.Value, held.Filtered
 	}
 	return c.store(e, &Reply[V]{Value: value, Meta: meta}), nil
 }

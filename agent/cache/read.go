@@ -15,7 +15,7 @@ const revalidationTimeout = 8 * time.Second
 
 // Get answers a read, as a call with the same Consistency, After and Wait would.
 func (c *Cache[V]) Get(ctx context.Context, q Query[V], opts rpc.Options) (*Reply[V], error) {
-	e := c.acquire(key{q.Key, opts.Consistency})
+	e := c.acquire(keyOf(ctx, q.Key, opts.Consistency))
 	defer c.release(e)
 	reply, err := c.revalidate(ctx, e, q, revalidationTimeout)
 	if err != nil || reply.Index > opts.After {
@@ -31,7 +31,7 @@ func (c *Cache[V]) Get(ctx context.Context, q Query[V], opts rpc.Options) (*Repl
 // GetOrHeld is Get without blocking, for callers that prefer an old answer to none.
 // Once the servers have been silent for patience, it returns the held reply at once.
 func (c *Cache[V]) GetOrHeld(ctx context.Context, q Query[V], consistency rpc.Consistency, patience time.Duration) (*Reply[V], error) {
-	e := c.acquire(key{q.Key, consistency})
+	e := c.acquire(keyOf(ctx, q.Key, consistency))
 	defer c.release(e)
 	c.mu.Lock()
 	held := e.reply

@@ -103,7 +103,7 @@ func (s *Server) handle(ctx context.Context, w dns.ResponseWriter, req *dns.Msg)
 	var reply *dns.Msg
 	if s.queries.TryAcquire(1) {
 		defer s.queries.Release(1)
-		reply = q.answer(ctx)
+		reply = q.answer(rpc.WithCredential(ctx, rpc.Credential{Token: q.Token, Loopback: rpc.IsLoopback(w.RemoteAddr().String())}))
 	} else {
 		reply = q.reply(failure(structs.Errorf(structs.Overloaded, "%d queries are in progress", maxQueries)))
 	}

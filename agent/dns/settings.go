@@ -18,6 +18,8 @@ import (
 
 // Settings are Consul's dns_config, recursors and alt_domain. The zero value gives Consul's defaults.
 type Settings struct {
+	// Token, which is acl.tokens.dns, gives lookups their rights. Without one they are anonymous.
+	Token string
 	// NodeTTL is the TTL of node, address and NS records.
 	NodeTTL time.Duration
 	// ServiceTTL gives TTLs by service name. A key that ends in "*" is a prefix; a

@@ -53,11 +53,11 @@ func New(cfg Config) *Server {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := grpc.NewServer(
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			reply, err := handle(ctx, req)
+			reply, err := handle(withCredential(ctx), req)
 			return reply, s.status(info.FullMethod, err)
 		}),
 		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			return s.status(info.FullMethod, handle(service, stream))
+			return s.status(info.FullMethod, handle(service, streamWithCredential{stream}))
 		}),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter}),

@@ -2,20 +2,22 @@ package httpapi
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/hashicorp/serf/serf"
 
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
 )
 
 var agentRoutes = []route{
-	{"GET /v1/agent/self", agentSelf},
-	{"GET /v1/agent/members", agentMembers},
-	{"PUT /v1/agent/join/{address...}", agentJoin},
-	{"PUT /v1/agent/leave", agentLeave},
-	{"PUT /v1/agent/force-leave/{node...}", agentForceLeave},
+	{"GET /v1/agent/self", onAgent(acl.Read), agentSelf},
+	{"GET /v1/agent/members", onAnyNode, agentMembers},
+	{"PUT /v1/agent/join/{address...}", onAgent(acl.Write), agentJoin},
+	{"PUT /v1/agent/leave", onAgent(acl.Write), agentLeave},
+	{"PUT /v1/agent/force-leave/{node...}", onCluster(acl.Write), agentForceLeave},
 }
 
 type selfView struct {
@@ -39,7 +41,13 @@ func agentSelf(c *call) error {
 	})
 }
 
-func agentMembers(c *call) error { return answer(c, c.Pool.Details()) }
+func agentMembers(c *call) error {
+	rights, err := c.rights()
+	if err != nil {
+		return err
+	}
+	return answer(c, slices.DeleteFunc(c.Pool.Details(), func(m serf.Member) bool { return !rights.Allows(acl.Node, m.Name, acl.Read) }))
+}
 
 func agentJoin(c *call) error {
 	address := c.required("address")

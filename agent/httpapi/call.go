@@ -13,7 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
 )
 
 const (
@@ -30,13 +32,19 @@ type call struct {
 	r     *http.Request
 	query url.Values
 	err   error
+	// knownRights is set once rights has found them.
+	knownRights *acl.Rights
 }
 
 func (s *Server) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{Server: s, ctx: r.Context(), w: w, r: r}
+		c := &call{Server: s, w: w, r: r}
 		c.query, _ = url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B")) // as in Consul, a malformed pair is dropped
+		c.ctx = rpc.WithCredential(r.Context(), credentialOf(r, c.query))
 		err := c.checkPlace(c.query.Get("dc"), structs.Tenancy{Namespace: c.query.Get("ns"), Partition: c.query.Get("partition"), PeerName: c.query.Get("peer")})
+		if err == nil {
+			err = route.right(c)
+		}
 		if err == nil {
 			err = route.serve(c)
 		}

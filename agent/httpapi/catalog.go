@@ -8,14 +8,14 @@ import (
 )
 
 var catalogRoutes = []route{
-	{"PUT /v1/catalog/register", catalogRegister},
-	{"PUT /v1/catalog/deregister", catalogDeregister},
-	{"GET /v1/catalog/datacenters", catalogDatacenters},
-	{"GET /v1/catalog/nodes", catalogNodes},
-	{"GET /v1/catalog/node/{node...}", catalogNode},
-	{"GET /v1/catalog/services", catalogServices},
-	{"GET /v1/catalog/service/{service...}", catalogService},
-	{"GET /v1/health/service/{service...}", healthService},
+	{"PUT /v1/catalog/register", byServers, catalogRegister},
+	{"PUT /v1/catalog/deregister", byServers, catalogDeregister},
+	{"GET /v1/catalog/datacenters", onAnyNode, catalogDatacenters},
+	{"GET /v1/catalog/nodes", byServers, catalogNodes},
+	{"GET /v1/catalog/node/{node...}", byServers, catalogNode},
+	{"GET /v1/catalog/services", byServers, catalogServices},
+	{"GET /v1/catalog/service/{service...}", byServers, catalogService},
+	{"GET /v1/health/service/{service...}", byServers, healthService},
 }
 
 type registrationBody struct {

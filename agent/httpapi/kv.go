@@ -10,9 +10,9 @@ import (
 )
 
 var kvRoutes = []route{
-	{"GET /v1/kv/{key...}", kvGet},
-	{"PUT /v1/kv/{key...}", kvPut},
-	{"DELETE /v1/kv/{key...}", kvDelete},
+	{"GET /v1/kv/{key...}", byServers, kvGet},
+	{"PUT /v1/kv/{key...}", byServers, kvPut},
+	{"DELETE /v1/kv/{key...}", byServers, kvDelete},
 }
 
 func kvGet(c *call) error {

@@ -37,6 +37,9 @@ func readAs[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (*rep
 	header["X-Consul-Index"] = []string{strconv.FormatUint(shared.Index, 10)}
 	header["X-Consul-Knownleader"] = []string{strconv.FormatBool(shared.KnownLeader)}
 	header["X-Consul-Lastcontact"] = []string{strconv.FormatInt(shared.LastContact.Milliseconds(), 10)}
+	if shared.Filtered && rpc.CredentialOf(ctx).Token != "" {
+		header["X-Consul-Results-Filtered-By-Acls"] = []string{"true"}
+	}
 	shared.Value.send(c.w)
 	return nil
 }

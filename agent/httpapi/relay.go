@@ -7,7 +7,7 @@ import (
 
 // relayRoutes are answered by a container's node.
 var relayRoutes = []route{
-	{"GET /v1/container/{id}/logs", containerLogs},
+	{"GET /v1/container/{id}/logs", byServers, containerLogs},
 }
 
 func containerLogs(c *call) error {

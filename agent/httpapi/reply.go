@@ -80,6 +80,7 @@ func write[Q, R any](c *call, method rpc.Write[Q, R], q *Q) error {
 var statuses = map[structs.Code]int{
 	structs.Invalid:    http.StatusBadRequest,
 	structs.Denied:     http.StatusForbidden,
+	structs.Disabled:   http.StatusUnauthorized,
 	structs.NotFound:   http.StatusNotFound,
 	structs.Conflict:   http.StatusConflict,
 	structs.TooLarge:   http.StatusRequestEntityTooLarge,

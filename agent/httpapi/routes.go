@@ -5,7 +5,8 @@ import "slices"
 // route is one method and path. A last parameter takes the rest of the path, since IDs may hold slashes.
 type route struct {
 	pattern string
+	right   right
 	serve   func(*call) error
 }
 
-var routes = slices.Concat(statusRoutes, agentRoutes, catalogRoutes, kvRoutes, workRoutes, relayRoutes)
+var routes = slices.Concat(statusRoutes, agentRoutes, catalogRoutes, kvRoutes, aclRoutes, workRoutes, relayRoutes)

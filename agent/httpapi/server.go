@@ -15,6 +15,7 @@ import (
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs/acl"
 )
 
 const (
@@ -32,6 +33,8 @@ type Config struct {
 	NodeID string
 	Client *rpc.Client
 	Pool   *gossip.Pool
+	// IsAdminToken knows the tokens that came with the keys. It is nil on an agent without a key.
+	IsAdminToken func(secret string) bool
 	// Leave takes the agent out of the cluster, and stops it.
 	Leave  func(context.Context) error
 	Logger *slog.Logger
@@ -42,11 +45,13 @@ type Server struct {
 	Config
 	mux     *http.ServeMux
 	replies *cache.Cache[*reply]
+	grants  *cache.Cache[*acl.Rights]
 }
 
 // New returns a server with all routes.
 func New(cfg Config) *Server {
 	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, func(r *reply) int { return len(r.body) })}
+	s.grants = newRightsCache()
 	for _, route := range routes {
 		s.mux.Handle(route.pattern, s.handler(route))
 	}

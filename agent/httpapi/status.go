@@ -6,8 +6,8 @@ import (
 )
 
 var statusRoutes = []route{
-	{"GET /v1/status/leader", statusLeader},
-	{"GET /v1/status/peers", statusPeers},
+	{"GET /v1/status/leader", byServers, statusLeader},
+	{"GET /v1/status/peers", byServers, statusPeers},
 }
 
 func statusLeader(c *call) error {

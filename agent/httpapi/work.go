@@ -8,14 +8,14 @@ import (
 )
 
 var workRoutes = []route{
-	{"GET /v1/applications", listApplications},
-	{"PUT /v1/applications", submitApplications},
-	{"GET /v1/application/{name}", getApplication},
-	{"DELETE /v1/application/{name}", deleteApplication},
-	{"PUT /v1/application/{name}/scale", scaleApplication},
-	{"PUT /v1/application/{name}/stop", stopApplication},
-	{"GET /v1/containers", listContainers},
-	{"GET /v1/workers", listWorkers},
+	{"GET /v1/applications", byServers, listApplications},
+	{"PUT /v1/applications", byServers, submitApplications},
+	{"GET /v1/application/{name}", byServers, getApplication},
+	{"DELETE /v1/application/{name}", byServers, deleteApplication},
+	{"PUT /v1/application/{name}/scale", byServers, scaleApplication},
+	{"PUT /v1/application/{name}/stop", byServers, stopApplication},
+	{"GET /v1/containers", byServers, listContainers},
+	{"GET /v1/workers", byServers, listWorkers},
 }
 
 func listApplications(c *call) error { return read(c, rpc.Applications, &structs.None{}, orEmpty) }

@@ -1,0 +1,155 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var aclRoutes = []route{
+	{"PUT /v1/acl/bootstrap", keyed, aclBootstrap},
+
+	{"GET /v1/acl/policies", keyed, listPolicies},
+	{"PUT /v1/acl/policy", keyed, savePolicy},
+	{"PUT /v1/acl/policy/{id}", keyed, savePolicy},
+	{"GET /v1/acl/policy/{id}", keyed, getPolicy},
+	{"GET /v1/acl/policy/name/{name...}", keyed, getPolicy},
+	{"DELETE /v1/acl/policy/{id}", keyed, func(c *call) error { return write(c, rpc.DeletePolicy, c.link()) }},
+
+	{"GET /v1/acl/roles", keyed, listRoles},
+	{"PUT /v1/acl/role", keyed, saveRole},
+	{"PUT /v1/acl/role/{id}", keyed, saveRole},
+	{"GET /v1/acl/role/{id}", keyed, getRole},
+	{"GET /v1/acl/role/name/{name...}", keyed, getRole},
+	{"DELETE /v1/acl/role/{id}", keyed, func(c *call) error { return write(c, rpc.DeleteRole, c.link()) }},
+
+	{"GET /v1/acl/tokens", keyed, listTokens},
+	{"PUT /v1/acl/token", keyed, saveToken},
+	{"PUT /v1/acl/token/{id}", keyed, saveToken},
+	{"PUT /v1/acl/token/{id}/clone", keyed, cloneToken},
+	{"GET /v1/acl/token/self", keyed, func(c *call) error { return readToken(c, rpc.OwnToken, &structs.None{}) }},
+	{"GET /v1/acl/token/{id}", keyed, func(c *call) error { return readToken(c, rpc.Token, &structs.Named{Name: c.path("id")}) }},
+	{"DELETE /v1/acl/token/{id}", keyed, func(c *call) error { return write(c, rpc.DeleteToken, &structs.Named{Name: c.path("id")}) }},
+}
+
+// keyed leaves the judging to the servers, but keeps anybody from making tokens that would guard nothing.
+func keyed(c *call) error {
+	if c.IsAdminToken == nil {
+		return structs.Errorf(structs.Disabled, "ACL support disabled: this cluster has no key; make one with `muster keygen`, and give -key-file")
+	}
+	return nil
+}
+
+func aclBootstrap(*call) error {
+	return structs.Errorf(structs.Denied, "Permission denied: ACL bootstrap no longer allowed; the first token is admin.token, which `muster keygen` wrote")
+}
+
+func (c *call) link() *structs.Link { return &structs.Link{ID: c.path("id"), Name: c.path("name")} }
+
+// aclExtras are sent by Consul's clients when they write back what they have read.
+type aclExtras struct {
+	Hash []byte
+	structs.Tenancy
+}
+
+// save creates a record, or replaces the one that the path names. id points at the record's own.
+func save[T any](c *call, method rpc.Write[structs.Saving[T], *T], record *T, id *string, extras aclExtras) error {
+	named := c.path("id")
+	if named != "" && *id != "" && *id != named {
+		c.refuse("the ID in the path and the one in the body differ; leave the second out")
+	}
+	*id, c.err = cmp.Or(named, *id), cmp.Or(c.err, extras.Validate())
+	return write(c, method, &structs.Saving[T]{Record: *record, Create: named == ""})
+}
+
+func savePolicy(c *call) error {
+	body := decode[struct {
+		structs.Policy
+		aclExtras
+	}](c)
+	return save(c, rpc.SavePolicy, &body.Policy, &body.ID, body.aclExtras)
+}
+
+func saveRole(c *call) error {
+	body := decode[struct {
+		structs.Role
+		aclExtras
+	}](c)
+	return save(c, rpc.SaveRole, &body.Role, &body.ID, body.aclExtras)
+}
+
+func saveToken(c *call) error {
+	body := decode[struct {
+		structs.Token
+		aclExtras
+	}](c)
+	return save(c, rpc.SaveToken, &body.Token, &body.AccessorID, body.aclExtras)
+}
+
+func cloneToken(c *call) error {
+	var description string
+	if c.r.ContentLength != 0 {
+		description = decode[structs.Token](c).Description
+	}
+	original, _, err := rpc.Token.Call(c.ctx, c.Client, &structs.Named{Name: c.path("id")}, rpc.Options{})
+	if err != nil {
+		return err
+	} else if original == nil || isExpired(original) {
+		return structs.ErrNoSuchToken
+	}
+	clone := *original
+	clone.AccessorID, clone.SecretID, clone.Description = "", "", cmp.Or(description, original.Description)
+	return write(c, rpc.SaveToken, &structs.Saving[structs.Token]{Record: clone, Create: true})
+}
+
+// readOne answers with a record, or with missing if there is none.
+func readOne[Q, T any](c *call, method rpc.Read[Q, *T], q *Q, missing *reply) error {
+	pretty := c.has("pretty")
+	return readAs(c, method, q, func(record *T) (*reply, error) {
+		if record == nil {
+			return missing, nil
+		}
+		return jsonReply(record, pretty)
+	})
+}
+
+func getPolicy(c *call) error {
+	return readOne(c, rpc.Policy, c.link(), textReply(http.StatusNotFound, "Requested policy does not exist: ACL not found"))
+}
+
+func getRole(c *call) error {
+	return readOne(c, rpc.Role, c.link(), textReply(http.StatusNotFound, "Requested role does not exist: ACL not found"))
+}
+
+func readToken[Q any](c *call, method rpc.Read[Q, *structs.Token], q *Q) error {
+	return readOne(c, method, q, textReply(http.StatusNotFound, "Requested token does not exist: ACL not found"))
+}
+
+func isExpired(token *structs.Token) bool { return token.Expired(structs.TimeOf(time.Now())) }
+
+func listPolicies(c *call) error { return read(c, rpc.Policies, &structs.None{}, orEmpty) }
+
+func listRoles(c *call) error {
+	policy := c.query.Get("policy")
+	return read(c, rpc.Roles, &structs.None{}, func(roles []*structs.Role) []*structs.Role {
+		return orEmpty(slices.DeleteFunc(slices.Clone(roles), func(r *structs.Role) bool { return !linksTo(r.Policies, policy) }))
+	})
+}
+
+func listTokens(c *call) error {
+	policy, role := c.query.Get("policy"), c.query.Get("role")
+	return read(c, rpc.Tokens, &structs.None{}, func(tokens []*structs.Token) []*structs.Token {
+		return orEmpty(slices.DeleteFunc(slices.Clone(tokens), func(t *structs.Token) bool {
+			return !linksTo(t.Policies, policy) || !linksTo(t.Roles, role)
+		}))
+	})
+}
+
+// linksTo is true of any links if id is empty.
+func linksTo(links []structs.Link, id string) bool {
+	return id == "" || slices.ContainsFunc(links, func(link structs.Link) bool { return link.ID == id })
+}

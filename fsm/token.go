@@ -1,0 +1,104 @@
+package fsm
+
+import (
+	"cmp"
+	"crypto/sha256"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+var (
+	tokens = newTable("tokens", func(t *structs.Token) string { return t.AccessorID }, touchRights)
+	// tokensBySecret is keyed by a hash, so that the time of a search says nothing of any secret.
+	tokensBySecret = tokens.by(func(t *structs.Token) string { return hashed(t.SecretID) })
+)
+
+func hashed(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return string(sum[:])
+}
+
+// SaveToken creates a token, or changes the rights and description of one.
+var SaveToken = newCommand(17, "save a token", 1, func(tx *tx, in *structs.Saving[structs.Token]) (*structs.Token, error) {
+	token, admit := &in.Record, admitChangedToken
+	if in.Create {
+		admit = admitNewToken
+	}
+	var noPolicy, noRole error
+	token.Policies, noPolicy = policies.pin(tx.State, token.Policies)
+	token.Roles, noRole = roles.pin(tx.State, token.Roles)
+	if err := cmp.Or(admit(tx, token), noPolicy, noRole); err != nil {
+		return nil, err
+	}
+	tokens.put(tx, token)
+	return tx.describeToken(tokens.get(tx.State, token.AccessorID)), nil
+})
+
+func admitNewToken(tx *tx, token *structs.Token) error {
+	if token.CreateTime = tx.now; token.ExpirationTTL != 0 {
+		token.ExpirationTime, token.ExpirationTTL = tx.now.Add(token.ExpirationTTL), 0
+	}
+	for _, id := range []string{token.AccessorID, token.SecretID} {
+		if id == structs.AdminID || tokens.get(tx.State, id) != nil || tx.TokenBySecret(id) != nil {
+			return structs.Errorf(structs.Conflict, "Invalid Token: its AccessorID or SecretID is already in use; leave them out to have new ones made")
+		}
+	}
+	if token.Expired(tx.now) {
+		return structs.Errorf(structs.Invalid, "Invalid Token: ExpirationTime %s is in the past", token.ExpirationTime.Std())
+	}
+	return nil
+}
+
+func admitChangedToken(tx *tx, token *structs.Token) error {
+	before := tokens.get(tx.State, token.AccessorID)
+	switch {
+	case before == nil || before.Expired(tx.now):
+		return structs.Errorf(structs.NotFound, "there is no token with that AccessorID; `muster acl token list` shows them")
+	case cmp.Or(token.SecretID, before.SecretID) != before.SecretID:
+		return structs.Errorf(structs.Invalid, "a token's SecretID cannot be changed; make another token")
+	case cmp.Or(token.ExpirationTime, before.ExpirationTime) != before.ExpirationTime || token.ExpirationTTL != 0:
+		return structs.Errorf(structs.Invalid, "a token's expiry cannot be changed; make another token")
+	}
+	// Consul's clients know no User, and would drop it at each update.
+	token.User = cmp.Or(token.User, before.User)
+	token.SecretID, token.ExpirationTime, token.CreateTime = before.SecretID, before.ExpirationTime, before.CreateTime
+	return nil
+}
+
+// DeleteToken revokes the token with an accessor.
+var DeleteToken = newCommand(18, "delete a token", 1, func(tx *tx, accessor *structs.Named) (structs.None, error) {
+	switch accessor.Name {
+	case structs.AnonymousID:
+		return structs.None{}, structs.Errorf(structs.Invalid, "the anonymous token cannot be deleted; remove its policies instead")
+	case structs.AdminID:
+		return structs.None{}, structs.Errorf(structs.Invalid, "the administrator's token comes with the keys; rotate them to revoke it")
+	}
+	tokens.remove(tx, tokens.get(tx.State, accessor.Name))
+	return structs.None{}, nil
+})
+
+// TokenBySecret returns a token, which may have expired, or nil.
+func (s *State) TokenBySecret(secret string) *structs.Token {
+	return s.describeToken(tokensBySecret.get(s, hashed(secret)))
+}
+
+// Token returns the token with an accessor, which may have expired, or nil.
+func (s *State) Token(accessor *structs.Named) *structs.Token {
+	return s.describeToken(tokens.get(s, accessor.Name))
+}
+
+// Tokens returns all tokens, by accessor.
+func (s *State) Tokens() (all []*structs.Token) {
+	for token := range tokens.scan(s, "") {
+		all = append(all, s.describeToken(token))
+	}
+	return all
+}
+
+func (s *State) describeToken(token *structs.Token) *structs.Token {
+	if token != nil {
+		token = new(*token)
+		token.Policies, token.Roles = policies.describe(s, token.Policies), roles.describe(s, token.Roles)
+	}
+	return token
+}

@@ -1,0 +1,93 @@
+package rpc
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+)
+
+// Credential is what a front end knows of its caller. The zero value is an
+// anonymous caller on another machine, who has the fewest rights.
+type Credential struct {
+	Token string `codec:"t,omitempty"`
+	// Loopback is set if the caller is on the agent's own machine.
+	Loopback bool `codec:"l,omitempty"`
+	// User is the name that the caller gives itself, which counts only on an open cluster.
+	User string `codec:"u,omitempty"`
+}
+
+// IsLoopback reports whether a caller's address, with its port, is on this machine.
+func IsLoopback(address string) bool {
+	parsed, err := netip.ParseAddrPort(address)
+	return err == nil && parsed.Addr().IsLoopback()
+}
+
+type credentialKey struct{}
+
+// WithCredential returns a context whose calls are made for that caller.
+func WithCredential(ctx context.Context, c Credential) context.Context {
+	return context.WithValue(ctx, credentialKey{}, c)
+}
+
+// CredentialOf returns whom a context's calls are made for.
+func CredentialOf(ctx context.Context) Credential {
+	c, _ := ctx.Value(credentialKey{}).(Credential)
+	return c
+}
+
+// Caller is who makes a call, as a server has established it.
+type Caller struct {
+	*acl.Rights
+	Origin
+	// Open is set on a cluster without keys, where all may do all.
+	Open bool
+	// Stranger is set for an anonymous caller on another machine.
+	Stranger bool
+	// Version changes whenever the rights do. It is 0 if they cannot.
+	Version uint64
+	Records Records
+}
+
+// Records is what a Right may look up, since a call can touch more than it names.
+type Records interface {
+	Node(name string) *structs.Node
+	NodeByID(id string) *structs.Node
+	Service(node, id string) *structs.NodeService
+	Check(node, id string) *structs.HealthCheck
+	Application(name string) *structs.Application
+	Container(id string) *structs.Container
+}
+
+// Freshness is how new a server's state must be for it to judge a call.
+type Freshness int
+
+// The degrees of freshness.
+const (
+	// AnyState is for a server that may have only just started. It knows no stored token yet.
+	AnyState Freshness = iota
+	CaughtUp
+	Leading
+)
+
+// Gate establishes who callers are.
+type Gate interface {
+	// Identify returns a *Redirect if this server's state is not fresh enough.
+	Identify(context.Context, Credential, Freshness) (*Caller, error)
+	// RightsChanged returns a channel that is closed at the next change of anybody's
+	// rights, and a function to call when done with it.
+	RightsChanged() (changed <-chan struct{}, done func())
+}
+
+// openGate lets everybody do everything.
+type openGate struct{}
+
+func (openGate) Identify(_ context.Context, c Credential, _ Freshness) (*Caller, error) {
+	return OpenCaller(c), nil
+}
+
+func (openGate) RightsChanged() (<-chan struct{}, func()) { return nil, func() {} }
+
+// OpenCaller returns the caller on a cluster without keys.
+func OpenCaller(c Credential) *Caller { return &Caller{Rights: acl.Unlimited("", c.User), Open: true} }

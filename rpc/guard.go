@@ -1,0 +1,149 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+	"time"
+)
+
+// guard is the part of a method's declaration that decides who may call it.
+type guard[Q any] struct {
+	method
+	right Right[Q]
+}
+
+func declare[Q any](name string, right Right[Q]) guard[Q] {
+	declared = append(declared, name)
+	return guard[Q]{method{name}, right}
+}
+
+// admit checks a request and its caller, and sets req.Caller. Nothing reaches a handler any other way.
+func (g guard[Q]) admit(ctx context.Context, gate Gate, req *Request[Q], freshness Freshness) (err error) {
+	if req.Body == nil {
+		req.Body = new(Q)
+	}
+	if req.Caller, err = gate.Identify(ctx, req.Credential, freshness); err != nil {
+		return err
+	}
+	if body, ok := any(req.Body).(interface{ Normalize() error }); ok {
+		if err := body.Normalize(); err != nil {
+			return err
+		}
+	}
+	if req.Caller.Open {
+		return nil
+	}
+	return g.right(req.Caller, req.Body)
+}
+
+func guarded[Q, R any](s *Server, g guard[Q], freshness Freshness, h Handler[Q, R]) Handler[Q, R] {
+	return func(ctx context.Context, req *Request[Q]) (reply R, _ Meta, _ error) {
+		if err := g.admit(ctx, s.gate, req, freshness); err != nil {
+			return reply, Meta{}, err
+		}
+		return h(ctx, req)
+	}
+}
+
+var errRightsChanged = errors.New("the caller's rights have changed")
+
+// whileRightsLast runs a long call with a context that ends once holds is false. It asks
+// whenever anybody's rights change, and when the caller's token expires.
+func whileRightsLast(ctx context.Context, gate Gate, caller *Caller, holds func() bool, call func(context.Context) error) error {
+	if caller.Version == 0 {
+		return call(ctx)
+	}
+	var expired <-chan time.Time
+	if caller.Expires != 0 {
+		expired = time.After(time.Until(caller.Expires.Std()))
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for ctx.Err() == nil {
+			changed, done := gate.RightsChanged()
+			if !holds() {
+				cancel(errRightsChanged)
+			}
+			select {
+			case <-changed:
+			case <-expired:
+				cancel(errRightsChanged)
+			case <-ctx.Done():
+			}
+			done()
+		}
+	})
+	err := call(ctx)
+	cancel(nil)
+	if watching.Wait(); err != nil && errors.Is(context.Cause(ctx), errRightsChanged) {
+		return errRightsChanged
+	}
+	return err
+}
+
+// serve ends a stream whose caller loses the right to it.
+func (m Stream[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], stream func(context.Context) error) error {
+	if err := m.admit(ctx, gate, req, Leading); err != nil {
+		return err
+	}
+	recheck := func() error {
+		caller, err := gate.Identify(ctx, req.Credential, Leading)
+		if err != nil {
+			return err
+		}
+		return m.right(caller, req.Body)
+	}
+	err := whileRightsLast(ctx, gate, req.Caller, func() bool { return recheck() == nil }, stream)
+	if errors.Is(err, errRightsChanged) {
+		return cmp.Or(recheck(), err)
+	}
+	return err
+}
+
+// serve answers a read with the rights that its caller has when the answer is ready.
+func (m Read[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], h Handler[Q, R]) (reply R, meta Meta, err error) {
+	freshness := Leading
+	if req.Options.Consistency == Stale {
+		freshness = CaughtUp
+	}
+	req = new(*req) // the options change below, and a local caller would see that
+	if err := m.admit(ctx, gate, req, freshness); err != nil {
+		return reply, meta, err
+	}
+	version := req.Caller.Version
+	if opts := &req.Options; opts.Have != 0 && opts.Rights != version {
+		opts.Have, opts.Wait = 0, 0
+	}
+	if req.Options.Wait == 0 {
+		reply, meta, err = h(ctx, req)
+	} else {
+		unchanged := func() bool {
+			caller, err := gate.Identify(ctx, req.Credential, freshness)
+			return err == nil && caller.Version == version
+		}
+		err = whileRightsLast(ctx, gate, req.Caller, unchanged, func(ctx context.Context) (err error) {
+			reply, meta, err = h(ctx, req)
+			return err
+		})
+		if err == nil || errors.Is(err, errRightsChanged) {
+			err = cmp.Or(m.admit(ctx, gate, req, freshness), err)
+		}
+		if errors.Is(err, errRightsChanged) || err == nil && req.Caller.Version != version {
+			req.Options.Have, req.Options.Wait = 0, 0
+			reply, meta, err = h(ctx, req)
+		}
+	}
+	if err != nil {
+		var none R
+		return none, Meta{}, err
+	}
+	if meta.Rights = req.Caller.Version; !meta.Unchanged && !req.Caller.IsUnlimited() {
+		visible := m.sieve(req.Caller, reply)
+		reply, meta.Filtered = visible, !reflect.DeepEqual(visible, reply)
+	}
+	return reply, meta, nil
+}

@@ -1,0 +1,91 @@
+package rpc
+
+import (
+	"cmp"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+)
+
+// maySubmit also needs the right to a fleet's service, whose traffic it would get.
+func maySubmit(c *Caller, s *structs.Submission) (err error) {
+	for i := range s.Specs {
+		spec := &s.Specs[i]
+		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name))
+		if spec.Kind == structs.Fleet {
+			err = cmp.Or(err, c.Need(acl.Service, spec.Name, acl.Write))
+		}
+	}
+	return err
+}
+
+// mayManage is the right to change an application and to see its secrets: its user
+// has it, and the administrators of its queue.
+func mayManage(c *Caller, name string) error {
+	app := c.Records.Application(name)
+	switch {
+	case app == nil:
+		return c.NeedAny(acl.Queue, acl.Submit)
+	case app.User == c.User:
+		return c.Need(acl.Queue, app.Queue, acl.Submit)
+	case c.Allows(acl.Queue, app.Queue, acl.Submit) && !c.Allows(acl.Queue, app.Queue, acl.Write):
+		return c.Refuse("is not of user %q, who owns %s %q, and lacks permission 'queue:admin' on %q", app.User, app.Kind, name, app.Queue)
+	}
+	return c.Need(acl.Queue, app.Queue, acl.Write)
+}
+
+func manages[Q any](nameOf func(*Q) string) Right[Q] {
+	return func(c *Caller, q *Q) error { return mayManage(c, nameOf(q)) }
+}
+
+// managesContainer leaves a container whose application is gone to the cluster's operators.
+func managesContainer[Q any](idOf func(*Q) string) Right[Q] {
+	return func(c *Caller, q *Q) error {
+		switch container := c.Records.Container(idOf(q)); {
+		case container == nil:
+			return c.NeedAny(acl.Queue, acl.Submit)
+		case c.Records.Application(container.Application) == nil:
+			return c.Need(acl.Operator, "", acl.Write)
+		default:
+			return mayManage(c, container.Application)
+		}
+	}
+}
+
+// views refuses rather than hides a named application, so that nobody takes it for deleted.
+func views[Q any](nameOf func(*Q) string) Right[Q] {
+	return func(c *Caller, q *Q) error {
+		if app := c.Records.Application(nameOf(q)); app != nil {
+			return c.Need(acl.Queue, app.Queue, acl.Read)
+		}
+		return viewsWork(c, q)
+	}
+}
+
+func viewsWork[Q any](c *Caller, _ *Q) error { return c.NeedAny(acl.Queue, acl.Read) }
+
+func nameOf(q *structs.Named) string { return q.Name }
+
+func seesApplication(c *Caller, s structs.ApplicationStatus) bool {
+	return c.Allows(acl.Queue, s.Queue, acl.Read)
+}
+
+func hideTemplate(c *Caller, s *structs.ApplicationStatus) *structs.ApplicationStatus {
+	switch {
+	case s == nil || !seesApplication(c, *s):
+		return nil
+	case s.User != c.User && !c.Allows(acl.Queue, s.Queue, acl.Write) || !c.Allows(acl.Queue, s.Queue, acl.Submit):
+		s = new(*s)
+		s.Template = &structs.Template{Resources: s.Template.Resources, Ports: s.Template.Ports}
+	}
+	return s
+}
+
+func seesContainer(c *Caller, container *structs.Container) bool {
+	if app := c.Records.Application(container.Application); app != nil {
+		return c.Allows(acl.Queue, app.Queue, acl.Read)
+	}
+	return c.Allows(acl.Operator, "", acl.Read)
+}
+
+func seesWorker(c *Caller, w *structs.Worker) bool { return c.Allows(acl.Node, w.Node, acl.Read) }

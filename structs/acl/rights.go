@@ -1,0 +1,165 @@
+package acl
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Grant is who a caller is, and all the rules that apply to it.
+type Grant struct {
+	// Accessor names the token, and is no secret.
+	Accessor string
+	// User owns what the caller submits.
+	User  string
+	Rules []Rule
+	// Expires is when the token does, if it does.
+	Expires structs.Time
+}
+
+// Expired reports whether the grant is over.
+func (g Grant) Expired(now structs.Time) bool { return g.Expires != 0 && now >= g.Expires }
+
+// Rights answers questions about a Grant. It never changes. What no rule allows is denied.
+type Rights struct {
+	Grant
+	levels map[Target]Level
+	// prefixLengths holds the lengths of each resource's prefixes, longest first.
+	prefixLengths map[Resource][]int
+	all           bool
+}
+
+// Compile indexes the rules.
+func (g Grant) Compile() *Rights {
+	r := &Rights{Grant: g, levels: map[Target]Level{}, prefixLengths: map[Resource][]int{}}
+	for _, rule := range g.Rules {
+		rule.Name = rule.Resource.canonical(rule.Name)
+		r.levels[rule.Target] = max(r.levels[rule.Target], rule.Level)
+		if lengths := r.prefixLengths[rule.Resource]; rule.Prefix && !slices.Contains(lengths, len(rule.Name)) {
+			r.prefixLengths[rule.Resource] = append(lengths, len(rule.Name))
+		}
+	}
+	for _, lengths := range r.prefixLengths {
+		slices.SortFunc(lengths, func(a, b int) int { return b - a })
+	}
+	r.all = !slices.ContainsFunc(Everything(Write), func(rule Rule) bool { return r.levels[rule.Target] != Write }) &&
+		!slices.ContainsFunc(g.Rules, func(rule Rule) bool { return r.level(rule.Resource, rule.Name, !rule.Prefix) != Write })
+	return r
+}
+
+var unlimited = Grant{Rules: Everything(Write)}.Compile()
+
+// Unlimited returns rights to everything.
+func Unlimited(accessor, user string) *Rights {
+	r := *unlimited
+	r.Accessor, r.User = accessor, user
+	return &r
+}
+
+// IsUnlimited reports whether nothing is denied.
+func (r *Rights) IsUnlimited() bool { return r.all }
+
+// canonical folds the names that the catalog compares without case, or "DB" would get round a rule for "db".
+func (r Resource) canonical(name string) string {
+	if r == Key || r == Queue {
+		return name
+	}
+	return structs.Fold(name)
+}
+
+// level is that of the rule for the name itself, or else of the longest prefix.
+func (r *Rights) level(resource Resource, name string, exact bool) Level {
+	name = resource.canonical(name)
+	if level, ok := r.levels[Target{resource, name, false}]; ok && exact {
+		return level
+	}
+	for _, length := range r.prefixLengths[resource] {
+		if level, ok := r.levels[Target{resource, name[:min(length, len(name))], true}]; ok {
+			return level
+		}
+	}
+	return Deny
+}
+
+func (l Level) includes(needed Level) bool { return l != Deny && l >= needed }
+
+// Allows reports whether the named thing may be used at a level.
+func (r *Rights) Allows(resource Resource, name string, level Level) bool {
+	return r.all || r.level(resource, name, true).includes(level)
+}
+
+// Need is Allows, with an error of kind structs.Denied for an answer.
+func (r *Rights) Need(resource Resource, name string, level Level) error {
+	if r.Allows(resource, name, level) {
+		return nil
+	}
+	on := ""
+	if isNamed[resource] {
+		on = fmt.Sprintf(" on %q", name)
+	}
+	return r.Refuse("lacks permission '%s:%s'%s", resource, resource.nameOf(level), on)
+}
+
+// NeedAny refuses a caller to whom no name at all is allowed, and who would get only empty lists.
+func (r *Rights) NeedAny(resource Resource, level Level) error {
+	for target, given := range r.levels {
+		if target.Resource == resource && given.includes(level) {
+			return nil
+		}
+	}
+	return r.Refuse("lacks permission '%s:%s'", resource, resource.nameOf(level))
+}
+
+// NeedAll is Need for every name that starts with prefix.
+func (r *Rights) NeedAll(resource Resource, prefix string, level Level) error {
+	allowed := r.level(resource, prefix, false).includes(level)
+	for target, given := range r.levels {
+		if target.Resource == resource && strings.HasPrefix(target.Name, resource.canonical(prefix)) && !given.includes(level) {
+			allowed = false
+		}
+	}
+	if allowed {
+		return nil
+	}
+	return r.Refuse("lacks permission '%s:%s' on all that starts with %q", resource, resource.nameOf(level), prefix)
+}
+
+// Refuse returns a denial that says what the token does, such as "lacks permission". It
+// starts with the words that Consul's clients look for.
+func (r *Rights) Refuse(format string, args ...any) error {
+	if r.Accessor == structs.AnonymousID {
+		return structs.Errorf(structs.Denied, "Permission denied: anonymous token %s; send a token, as by setting MUSTER_TOKEN or MUSTER_TOKEN_FILE",
+			fmt.Sprintf(format, args...))
+	}
+	return structs.Errorf(structs.Denied, "Permission denied: token with AccessorID '%s' %s; an administrator can attach a policy that gives it",
+		r.Accessor, fmt.Sprintf(format, args...))
+}
+
+// CatalogReader is what a caller on loopback has without a token.
+var CatalogReader = []Rule{{Target{Node, "", true}, Read}, {Target{Service, "", true}, Read}}
+
+// Implied returns the rules that service and node identities stand for.
+func Implied(links structs.Links, datacenter string) (rules []Rule) {
+	for _, identity := range links.ServiceIdentities {
+		if !CountsIn(datacenter, identity.Datacenters...) {
+			continue
+		}
+		name := identity.ServiceName
+		rules = append(rules, Rule{Target{Service, name, false}, Write}, Rule{Target{Service, name + "-sidecar-proxy", false}, Write})
+		rules = append(rules, CatalogReader...)
+	}
+	for _, identity := range links.NodeIdentities {
+		if CountsIn(datacenter, cmp.Or(identity.Datacenter, datacenter)) {
+			rules = append(rules, Rule{Target{Node, identity.NodeName, false}, Write}, Rule{Target{Service, "", true}, Read})
+		}
+	}
+	return rules
+}
+
+// CountsIn reports whether rules that are limited to some datacenters, or to none, count in this one.
+func CountsIn(datacenter string, limitedTo ...string) bool {
+	return len(limitedTo) == 0 || slices.ContainsFunc(limitedTo, func(other string) bool { return strings.EqualFold(other, datacenter) })
+}

@@ -1,0 +1,67 @@
+package structs
+
+import (
+	"cmp"
+
+	"github.com/google/uuid"
+)
+
+// The tokens that every cluster has.
+const (
+	// AnonymousID is the accessor of the token whose rights a caller without one has.
+	AnonymousID     = "00000000-0000-0000-0000-000000000002"
+	AnonymousSecret = "anonymous"
+	// AdminID and AdminUser stand for the token that comes with the keys, and is in no table.
+	AdminID   = "00000000-0000-0000-0000-000000000001"
+	AdminUser = "admin"
+)
+
+// Token is a secret that carries rights.
+type Token struct {
+	AccessorID  string `codec:"accessor"`
+	SecretID    string `codec:"secret"`
+	Description string `codec:"description,omitempty"`
+	// User owns what the token submits. If it is empty, the accessor does.
+	User string `codec:"user,omitempty" json:",omitempty"`
+	Links
+	Roles []Link `codec:"roles,omitempty" json:",omitempty"`
+	// Local is kept for Consul's clients; with one datacenter it means nothing.
+	Local bool `codec:"local,omitempty"`
+	// ExpirationTTL is another way to ask for an ExpirationTime, and is never stored.
+	ExpirationTTL  Duration `codec:"ttl,omitempty" json:",omitempty"`
+	ExpirationTime Time     `codec:"expires,omitempty" json:",omitempty"`
+	CreateTime     Time     `codec:"created_at,omitempty"`
+	RaftIndex
+}
+
+// Owner returns the user that the token acts as.
+func (t *Token) Owner() string { return cmp.Or(t.User, t.AccessorID) }
+
+// Expired reports whether the token has stopped working.
+func (t *Token) Expired(now Time) bool { return t.ExpirationTime != 0 && now >= t.ExpirationTime }
+
+// Normalize checks the token. Its errors never show the secret.
+func (t *Token) Normalize() error {
+	switch {
+	case t.AccessorID != "" && !IsUUID(t.AccessorID):
+		return Errorf(Invalid, "Invalid Token: AccessorID is not a valid UUID; leave it out to have one made")
+	case t.SecretID != "" && !IsUUID(t.SecretID) && t.AccessorID != AnonymousID:
+		return Errorf(Invalid, "Invalid Token: SecretID is not a valid UUID; leave it out to have one made")
+	case t.SecretID != "" && t.SecretID == t.AccessorID:
+		return Errorf(Invalid, "Invalid Token: SecretID must differ from AccessorID, which is shown to others")
+	case t.ExpirationTTL < 0 || t.ExpirationTTL > 100*MaxDuration:
+		return Errorf(Invalid, "Invalid Token: ExpirationTTL is %s; give a positive duration of at most 100 years", t.ExpirationTTL)
+	case t.ExpirationTTL != 0 && t.ExpirationTime != 0:
+		return Errorf(Invalid, "Invalid Token: give ExpirationTTL or ExpirationTime, not both")
+	case len(t.Roles) > MaxLinks:
+		return Errorf(Invalid, "there are %d roles; the limit is %d", len(t.Roles), MaxLinks)
+	}
+	return cmp.Or(ValidateName("user", cmp.Or(t.User, "none")), validateDescription(t.Description), t.validate())
+}
+
+// IsUUID reports whether id is a UUID in its usual form.
+func IsUUID(id string) bool { return len(id) == len(uuid.Nil.String()) && uuid.Validate(id) == nil }
+
+// ErrNoSuchToken is the answer to a secret that is wrong, revoked or expired. It starts
+// with the words that Consul's clients look for.
+var ErrNoSuchToken = Errorf(Denied, "ACL not found: the token is unknown, revoked or expired")
