@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"sync"
 
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/datadir"
@@ -15,6 +16,7 @@ import (
 	"github.com/muster-cluster/muster/agent/runner"
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/server"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -30,16 +32,25 @@ type agent struct {
 	server    *server.Server
 	runner    *runner.Runner
 	departure *departure
+	// keys is nil on an open cluster, where enrolment has no part.
+	keys      *keys.Identity
+	enrolment *stage
+	reloading sync.Mutex
 }
 
 // Run is an agent's whole life. It returns when ctx ends, the agent has left the
 // cluster, or one of its parts has failed.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) (err error) {
 	a := &agent{cfg: cfg, log: log, departure: newDeparture()}
+	hangups, release := catchHangups()
+	defer release()
 	if a.dir, err = datadir.Open(cfg.DataDir, cfg.NodeName); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, a.dir.Close()) }()
+	if err := a.openKeys(); err != nil {
+		return err
+	}
 	if a.listeners, err = listen(cfg); err != nil {
 		return err
 	}
@@ -49,26 +60,31 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) (err error) 
 	defer fail(nil)
 	// Each stage needs those before it, so they stop in the opposite order.
 	core, work, front := newStage(fail), newStage(fail), newStage(fail)
+	a.enrolment = newStage(fail)
 	if err = a.startCore(core); err == nil {
 		a.startWork(work)
 		a.startFrontEnds(front)
-		a.log.Info("agent is running", "version", structs.Version, "node", cfg.NodeName, "server", cfg.Server, "work", *cfg.Work,
+		front.start(func(ctx context.Context) error { return a.reloadAt(ctx, hangups) })
+		a.log.Info("agent is running", "version", structs.Version, "node", cfg.NodeName, "server", cfg.Server, "work", *cfg.Work, "keyed", cfg.Keyed(),
 			"gossip", netip.AddrPortFrom(cfg.Advertise, uint16(cfg.Ports.Gossip)).String(), "http", addressesOf(a.listeners.http))
 		a.live(ctx, work)
 	}
-	return errors.Join(err, work.stop(), front.stop(), core.stop())
+	return errors.Join(err, work.stop(), front.stop(), a.enrolment.stop(), core.stop())
 }
 
 func (a *agent) startCore(core *stage) (err error) {
 	self := structs.Member{Name: a.cfg.NodeName, ID: a.dir.NodeID, Address: a.cfg.Advertise.String(), Datacenter: a.cfg.Datacenter}
 	if a.cfg.Server {
-		self.Server = &structs.ServerInfo{Port: a.cfg.Ports.Server, Format: fsm.FormatVersion, Expect: a.cfg.BootstrapExpect}
+		self.Server = &structs.ServerInfo{Port: a.cfg.Ports.Server, Version: structs.Version, Format: fsm.FormatVersion, Expect: a.cfg.BootstrapExpect}
 	}
-	a.pool, err = gossip.New(gossip.Config{
+	pool := gossip.Config{
 		Self: self, Version: structs.Version, Bind: netip.AddrPortFrom(a.cfg.Bind, uint16(a.cfg.Ports.Gossip)),
 		PeersFile: a.dir.Path("peers"), Logger: a.log,
-	})
-	if err != nil {
+	}
+	if a.keys != nil {
+		pool.Keys = a.keys.Ring()
+	}
+	if a.pool, err = gossip.New(pool); err != nil {
 		return err
 	}
 	core.start(a.pool.Run)
@@ -80,21 +96,28 @@ func (a *agent) startCore(core *stage) (err error) {
 	core.start(func(ctx context.Context) error { return a.pool.RetryJoin(ctx, a.cfg.RetryJoin, a.cfg.RetryInterval) })
 
 	a.client = rpc.NewClient(a.pool.Servers)
+	if a.keys != nil {
+		a.client.UseKeys(a.keys)
+	}
 	core.start(func(ctx context.Context) error {
 		<-ctx.Done()
 		a.client.Close()
 		return nil
 	})
 	if a.cfg.Server {
-		return a.startServer(core)
+		err = a.startServer(core)
 	}
-	return nil
+	if err == nil && a.keys != nil {
+		a.startEnrolment(self)
+	}
+	return err
 }
 
 func (a *agent) startServer(core *stage) (err error) {
 	cfg := server.Config{
 		NodeID: a.dir.NodeID, Datacenter: a.cfg.Datacenter, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
 		Expect: a.cfg.BootstrapExpect, Compaction: a.cfg.Compaction, Membership: a.pool, Client: a.client, Logger: a.log,
+		Keys: a.keys, IsAdminToken: a.adminTokens(),
 	}
 	if !a.cfg.InMemory() {
 		cfg.Dir = a.dir.Path("raft")

@@ -6,17 +6,26 @@ import (
 	"github.com/muster-cluster/muster/agent/dns"
 	"github.com/muster-cluster/muster/agent/grpcapi"
 	"github.com/muster-cluster/muster/agent/httpapi"
+	"github.com/muster-cluster/muster/rpc"
 )
 
 func (a *agent) startFrontEnds(front *stage) {
+	httpListeners, grpcListeners := a.listeners.http, a.listeners.grpc
+	if a.listeners.https != nil {
+		mux := rpc.NewHTTPSMux(a.listeners.https, a.keys)
+		front.start(mux.Serve)
+		httpListeners = append(httpListeners, mux.Listener(rpc.ProtocolHTTP))
+		grpcListeners = append(grpcListeners, mux.Listener(rpc.ProtocolGRPC))
+	}
 	httpServer := httpapi.New(httpapi.Config{
-		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Leave: a.departure.request, Logger: a.log,
+		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Logger: a.log,
+		IsAdminToken: a.adminTokens(), Leave: a.departure.request, Reload: a.reload,
 	})
-	for _, listener := range a.listeners.http {
+	for _, listener := range httpListeners {
 		front.start(func(ctx context.Context) error { return httpServer.Serve(ctx, listener) })
 	}
 	grpcServer := grpcapi.New(grpcapi.Config{Datacenter: a.cfg.Datacenter, Client: a.client, Logger: a.log})
-	for _, listener := range a.listeners.grpc {
+	for _, listener := range grpcListeners {
 		front.start(func(ctx context.Context) error { return grpcServer.Serve(ctx, listener) })
 	}
 	dnsServer := dns.New(dns.Config{Domain: a.cfg.Domain, Datacenter: a.cfg.Datacenter, Client: a.client, Logger: a.log})

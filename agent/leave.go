@@ -59,10 +59,10 @@ func (a *agent) leave(ctx context.Context) error {
 		}
 	}
 	if a.server == nil {
-		return a.pool.Leave()
+		return a.leavePool()
 	}
 	a.server.StepDown(ctx)
-	err := a.pool.Leave()
+	err := a.leavePool()
 	a.server.AwaitRemoval(ctx)
 	return err
 }
@@ -77,7 +77,7 @@ func (a *agent) withdraw(work *stage) {
 		defer cancel()
 		a.server.StepDown(ctx)
 	} else if a.runner == nil || a.runner.Live() == 0 {
-		if err := a.pool.Leave(); err != nil {
+		if err := a.leavePool(); err != nil {
 			a.log.Warn("could not tell the others of leaving", "error", err)
 		}
 	}

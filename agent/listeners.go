@@ -13,9 +13,9 @@ import (
 
 // listeners are all opened before anything starts, so that a taken port changes nothing.
 type listeners struct {
-	server     net.Listener
-	http, grpc []net.Listener
-	dns        []dualListener
+	server, https net.Listener
+	http, grpc    []net.Listener
+	dns           []dualListener
 
 	opened []io.Closer
 	// err is the first failure, after which nothing more is opened.
@@ -43,6 +43,9 @@ func listen(cfg *config.Config) (*listeners, error) {
 	l.close()
 	if cfg.Server {
 		l.server = l.tcp(endpoint{cfg.Bind, ports.Server, "-bind", "-server-port"})
+	}
+	if cfg.Keyed() && ports.HTTPS > 0 {
+		l.https = l.tcp(endpoint{cfg.Bind, ports.HTTPS, "-bind", "-https-port"})
 	}
 	for _, ip := range cfg.Client {
 		if ports.HTTP > 0 {

@@ -14,7 +14,7 @@ var RecordMembers = newCommand(5, "record members", 1, func(tx *tx, in *[]struct
 	for _, m := range *in {
 		if m.Status == structs.MemberGone {
 			removeMember(tx, m.Name)
-		} else {
+		} else if !tx.Enrolment(m.Name).Removed() {
 			putMember(tx, m)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -24,6 +26,9 @@ type Client struct {
 	pool   pool
 	calls  *calls
 	local  *Server
+	// peer is this agent as its keys show it, and enrolling is set until the leader has accepted those.
+	peer      keys.Peer
+	enrolling atomic.Bool
 }
 
 // NewClient returns a client of the servers whose addresses the function lists.
@@ -92,15 +97,18 @@ func attempt[Q, R any](ctx context.Context, c *Client, address string, m method,
 	var (
 		err     error
 		reached = true
+		early   = c.enrolling.Load()
 	)
 	if address == c.router.self {
-		resp.Body, resp.Meta, err = c.local.handlers[m.name].(Handler[Q, R])(ctx, req)
+		resp.Body, resp.Meta, err = c.local.handlers[m.name].(Handler[Q, R])(c.asSelf(ctx), req)
 	} else {
 		reached, err = invoke(ctx, c, address, m, req, resp)
 	}
 	switch redirect, redirected := errors.AsType[*Redirect](err); {
 	case redirected:
 		redirect.Uncertain = redirect.Uncertain && req.Call != nil
+	case early && structs.CodeOf(err) == structs.Denied:
+		return &Redirect{}
 	case err != nil && ctx.Err() != nil, status.Code(err) == codes.Unavailable, status.Code(err) == codes.DeadlineExceeded:
 		return &unreachable{address: address, cause: err, uncertain: reached && req.Call != nil}
 	}
@@ -150,7 +158,7 @@ func (m Stream[Q, R]) Follow(ctx context.Context, c *Client, q *Q, receive func(
 
 func (m Stream[Q, R]) follow(ctx context.Context, c *Client, address string, req *Request[Q], receive func(R) error) error {
 	if address == c.router.self {
-		return c.local.handlers[m.name].(StreamHandler[Q, R])(ctx, req, receive)
+		return c.local.handlers[m.name].(StreamHandler[Q, R])(c.asSelf(ctx), req, receive)
 	}
 	conn, err := c.pool.get(address)
 	if err != nil {

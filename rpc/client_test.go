@@ -31,7 +31,7 @@ func serve(t *testing.T, bind func(*Server)) (address string, stop func()) {
 		s.handlers[name] = struct{}{}
 	}
 	bind(s)
-	mux := NewMux(listener, listener.Addr())
+	mux := NewMux(listener, listener.Addr(), nil)
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	for _, run := range []func() error{
@@ -198,7 +198,7 @@ func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 
 func TestMuxRoutesByTheFirstByte(t *testing.T) {
 	listener := listen(t)
-	mux, served := NewMux(listener, listener.Addr()), make(chan error)
+	mux, served := NewMux(listener, listener.Addr(), nil), make(chan error)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() { served <- mux.Serve(ctx) }()
 	must := func(conn net.Conn, err error) net.Conn {
@@ -210,10 +210,10 @@ func TestMuxRoutesByTheFirstByte(t *testing.T) {
 	}
 	address := listener.Addr().String()
 	mute := must(net.Dial("tcp", address)) // it must not hold up the others
-	if _, err := must(Dial(ctx, address, '?')).Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+	if _, err := must(Dial(ctx, address, '?', nil)).Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("after an unknown first byte, Read = %v", err)
 	}
-	out := must(Dial(ctx, address, ProtocolRaft))
+	out := must(Dial(ctx, address, ProtocolRaft, nil))
 	if _, err := out.Write([]byte("vote")); err != nil {
 		t.Fatal(err)
 	}

@@ -3,19 +3,19 @@ package rpc
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"sync"
 	"time"
 )
 
-// Protocol is the first byte of a connection to the server port.
+// Protocol is what a connection carries. On the server port it is also the first byte.
 type Protocol byte
 
-// The protocols on the server port.
+// The protocols.
 const (
 	ProtocolRaft Protocol = 'R'
 	ProtocolGRPC Protocol = 'G'
+	ProtocolHTTP Protocol = 'H'
 )
 
 const (
@@ -26,16 +26,20 @@ const (
 	acceptPause = 50 * time.Millisecond
 )
 
-// Mux splits one listener by each connection's first byte.
+// Mux splits one listener by each connection's protocol.
 type Mux struct {
 	listener net.Listener
+	greet    greeter
 	routes   map[Protocol]*route
 }
 
-// NewMux takes over listener. Its sub-listeners give advertise as their address.
-func NewMux(listener net.Listener, advertise net.Addr) *Mux {
-	m := &Mux{listener: listener, routes: map[Protocol]*route{}}
-	for _, p := range []Protocol{ProtocolRaft, ProtocolGRPC} {
+// greeter finds out what a new connection carries. It returns the connection as it
+// is to be used from then on, even if that is only to close it.
+type greeter func(context.Context, net.Conn) (net.Conn, Protocol, error)
+
+func newMux(listener net.Listener, advertise net.Addr, greet greeter, protocols ...Protocol) *Mux {
+	m := &Mux{listener: listener, greet: greet, routes: map[Protocol]*route{}}
+	for _, p := range protocols {
 		r := &route{addr: advertise, conns: make(chan net.Conn)}
 		r.open, r.close = context.WithCancel(context.Background())
 		m.routes[p] = r
@@ -63,30 +67,25 @@ func (m *Mux) Serve(ctx context.Context) error {
 		slots <- struct{}{}
 		greeting.Go(func() {
 			defer func() { <-slots }()
-			if !m.route(ctx, conn) {
-				conn.Close()
-			}
+			m.route(ctx, conn)
 		})
 	}
 }
 
-func (m *Mux) route(ctx context.Context, conn net.Conn) (handedOver bool) {
+func (m *Mux) route(ctx context.Context, raw net.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
-	keepOpen := context.AfterFunc(ctx, func() { conn.Close() })
-	var first [1]byte
-	_, err := io.ReadFull(conn, first[:])
-	r := m.routes[Protocol(first[0])]
-	if !keepOpen() || err != nil || r == nil {
-		return false
+	keepOpen := context.AfterFunc(ctx, func() { raw.Close() })
+	conn, protocol, err := m.greet(ctx, raw)
+	if r := m.routes[protocol]; keepOpen() && err == nil && r != nil {
+		select {
+		case r.conns <- conn:
+			return
+		case <-r.open.Done():
+		case <-ctx.Done():
+		}
 	}
-	select {
-	case r.conns <- conn:
-		return true
-	case <-r.open.Done():
-	case <-ctx.Done():
-	}
-	return false
+	conn.Close()
 }
 
 type route struct {
@@ -111,19 +110,6 @@ func (r *route) Close() error {
 }
 
 func (r *route) Addr() net.Addr { return r.addr }
-
-// Dial connects to a server's port for one protocol.
-func Dial(ctx context.Context, address string, p Protocol) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := conn.Write([]byte{byte(p)}); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
-}
 
 // Sleep waits for d, and reports false if ctx ended first.
 func Sleep(ctx context.Context, d time.Duration) bool {

@@ -10,11 +10,16 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/muster-cluster/muster/rpc/keys"
 )
 
 // pool keeps one connection to each server that has been called. gRPC lets an
 // unused one go idle, so one to a server that is gone costs only its entry.
 type pool struct {
+	// keys is nil on an open cluster.
+	keys *keys.Identity
+
 	mu     sync.Mutex
 	conns  map[string]*grpc.ClientConn
 	closed bool
@@ -31,7 +36,7 @@ func (p *pool) get(address string) (*grpc.ClientConn, error) {
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return Dial(ctx, address, ProtocolGRPC) }),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return Dial(ctx, address, ProtocolGRPC, p.keys) }),
 		grpc.WithDefaultCallOptions(grpc.ForceCodec(msgpackCodec{}), grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(flowWindow),
 		grpc.WithStaticConnWindowSize(flowWindow),

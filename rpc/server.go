@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/muster-cluster/muster/rpc/keys"
 )
 
 // pingAfter is how long a quiet connection goes unchecked, and pingTimeout how
@@ -32,6 +34,8 @@ type Server struct {
 	handlers map[string]any
 	service  grpc.ServiceDesc
 	gate     Gate
+	// origins is nil on an open cluster.
+	origins func(keys.Peer) (Origin, error)
 }
 
 // NewServer returns a server with no handlers.
@@ -62,7 +66,13 @@ func (m ServerCall[Q, R]) Bind(s *Server, h Handler[Q, R]) {
 	bind(s, m.method, guarded(s, m.guard, AnyState, h))
 }
 
-func bind[Q, R any](s *Server, m method, checked Handler[Q, R]) {
+func bind[Q, R any](s *Server, m method, h Handler[Q, R]) {
+	checked := Handler[Q, R](func(ctx context.Context, req *Request[Q]) (reply R, _ Meta, err error) {
+		if ctx, err = s.withOrigin(ctx, m); err != nil {
+			return reply, Meta{}, err
+		}
+		return h(ctx, req)
+	})
 	s.handlers[m.name] = checked
 	s.service.Methods = append(s.service.Methods, grpc.MethodDesc{
 		MethodName: m.name,
@@ -78,7 +88,10 @@ func bind[Q, R any](s *Server, m method, checked Handler[Q, R]) {
 
 // Bind sets the stream's handler.
 func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
-	checked := StreamHandler[Q, R](func(ctx context.Context, req *Request[Q], send func(R) error) error {
+	checked := StreamHandler[Q, R](func(ctx context.Context, req *Request[Q], send func(R) error) (err error) {
+		if ctx, err = s.withOrigin(ctx, m.method); err != nil {
+			return err
+		}
 		return m.serve(ctx, s.gate, req, func(ctx context.Context) error { return h(ctx, req, send) })
 	})
 	s.handlers[m.name] = checked
@@ -108,6 +121,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		}
 	}
 	server := grpc.NewServer(
+		grpc.Creds(newMuxCredentials()),
 		grpc.ForceServerCodec(msgpackCodec{}),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.StaticStreamWindowSize(flowWindow),

@@ -30,22 +30,28 @@ func (l *leadership) trackMembers() {
 	for rpc.Sleep(l.ctx, membersPause) {
 		gossiped := l.cfg.Membership.Changed()
 		nodeChanged, done := l.fsm.Watch(fsm.AllNodes)
+		enrolled, doneToo := l.fsm.Watch(fsm.AllEnrolments)
 		if !l.failed("record the members", l.recordMembers()) && !l.failed("raise the format version", l.raiseFormat()) {
 			l.failed("change the voters", voters.sync())
 			select {
 			case <-gossiped:
 			case <-nodeChanged:
+			case <-enrolled:
 			case <-ticker.C:
 			case <-l.ctx.Done():
 			}
 		}
 		done()
+		doneToo()
 	}
 }
 
 func (l *leadership) recordMembers() error {
 	state := l.fsm.State()
 	members := l.cfg.Membership.Members()
+	if l.cfg.Keys != nil {
+		members = believable(state, l.peers(), members)
+	}
 	if time.Since(l.since) > gossipGrace {
 		members = append(members, unheardOf(state, members)...)
 	}
@@ -69,8 +75,9 @@ func unheardOf(state *fsm.State, gossiped []structs.Member) []structs.Member {
 		if heard[structs.Fold(recorded.Name)] {
 			continue
 		}
-		m := *recorded
-		if m.Status = structs.MemberFailed; recorded.Status == structs.MemberFailed && now().Sub(m.Since) > structs.ReapAfter {
+		m, worker := *recorded, state.Worker(recorded.Name)
+		inTouch := worker != nil && worker.SilentSince == 0
+		if m.Status = structs.MemberFailed; recorded.Status == structs.MemberFailed && !inTouch && now().Sub(m.Since) > structs.ReapAfter {
 			m.Status = structs.MemberGone
 		}
 		missing = append(missing, m)
@@ -114,6 +121,9 @@ func (l *leadership) forgetMember(ctx context.Context, node *structs.Named) (str
 }
 
 func (l *leadership) forget(ctx context.Context, name string) error {
+	if _, err := decide(ctx, l, fsm.Depart, &structs.Named{Name: name}); err != nil {
+		return err
+	}
 	if err := l.cfg.Membership.ForceLeave(name); err != nil {
 		return err
 	}

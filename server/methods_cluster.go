@@ -13,4 +13,5 @@ func (s *Server) bindCluster() {
 	})
 	serveOnLeader(s, rpc.AppliedIndex, (*leadership).appliedIndex)
 	serveOnLeader(s, rpc.ForgetMember, (*leadership).forgetMember)
+	s.bindKeys()
 }

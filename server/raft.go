@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/keys"
 )
 
 const (
@@ -55,7 +56,7 @@ func (s *Server) startRaft() error {
 		return err
 	}
 	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: raftStream{s.mux.Listener(rpc.ProtocolRaft)}, Logger: conf.Logger,
+		Stream: raftStream{s.mux.Listener(rpc.ProtocolRaft), s.cfg.Keys}, Logger: conf.Logger,
 		MaxPool: transportPool, Timeout: transportTimeout, MsgpackUseNewTimeFormat: true,
 	})
 	if s.raft, err = raft.NewRaft(conf, s.fsm, s.storage.log, s.storage.stable, s.storage.snapshots, transport); err != nil {
@@ -67,12 +68,15 @@ func (s *Server) startRaft() error {
 }
 
 // raftStream is Raft's share of the server port.
-type raftStream struct{ net.Listener }
+type raftStream struct {
+	net.Listener
+	keys *keys.Identity
+}
 
-func (raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+func (r raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return rpc.Dial(ctx, string(address), rpc.ProtocolRaft)
+	return rpc.Dial(ctx, string(address), rpc.ProtocolRaft, r.keys)
 }
 
 // await waits for a future. Raft leaves some unresolved when it shuts down, so

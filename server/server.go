@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -30,6 +31,8 @@ type Config struct {
 	Expect     int
 	Compaction Compaction
 	Membership Membership
+	// Keys is nil on an open cluster.
+	Keys *keys.Identity
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an open cluster, where all may do all.
 	IsAdminToken func(secret string) bool
 	// Client reaches the other servers.
@@ -70,7 +73,7 @@ type Server struct {
 func New(cfg Config) (*Server, error) {
 	s := &Server{
 		cfg: cfg, log: cfg.Logger, fsm: fsm.New(), handlers: rpc.NewServer(),
-		mux: rpc.NewMux(cfg.Listener, net.TCPAddrFromAddrPort(cfg.Advertise)),
+		mux: rpc.NewMux(cfg.Listener, net.TCPAddrFromAddrPort(cfg.Advertise), cfg.Keys),
 	}
 	if err := s.startRaft(); err != nil {
 		return nil, err
@@ -89,6 +92,7 @@ func (s *Server) Run(ctx context.Context) error {
 	group.Go(func() error { return s.handlers.Serve(ctx, s.mux.Listener(rpc.ProtocolGRPC)) })
 	group.Go(func() error { return s.bootstrap(ctx) })
 	group.Go(func() error { s.catchUp(ctx); return nil })
+	group.Go(func() error { s.dropRemoved(ctx); return nil })
 	group.Go(func() error { s.followLeadership(ctx); return nil })
 	group.Go(func() error {
 		var halted error

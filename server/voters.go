@@ -123,8 +123,11 @@ func (v *voters) FetchServerStats(ctx context.Context, servers map[raft.ServerID
 
 // RemoveFailedServer implements autopilot.ApplicationIntegration. The server loses
 // only its vote: it stays a member, since its containers may be running still.
+// Gossip's word that it is dead is not enough.
 func (v *voters) RemoveFailedServer(server *autopilot.Server) {
-	v.failed("remove dead server "+server.Name, v.pilot.RemoveServer(server.ID))
+	if !v.answers(v.ctx, string(server.Address)) {
+		v.failed("remove dead server "+server.Name, v.pilot.RemoveServer(server.ID))
+	}
 }
 
 // NotifyState implements autopilot.ApplicationIntegration.

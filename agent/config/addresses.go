@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"slices"
 	"strings"
 
 	sockaddr "github.com/hashicorp/go-sockaddr"
@@ -62,13 +63,23 @@ func (c *Config) findAdvertise() (err error) {
 	return nil
 }
 
+// OwnAddresses lists where -bind is reached, starting with the address that others use.
+func (c *Config) OwnAddresses() []netip.Addr {
+	bound := c.Bind
+	if bound.IsUnspecified() {
+		bound = loopback
+	}
+	return slices.Compact([]netip.Addr{c.Advertise, bound})
+}
+
 func (c *Config) checkPorts() error {
 	for _, port := range []struct {
 		flag     string
 		number   int
 		optional bool
 	}{
-		{"-http-port", c.Ports.HTTP, true}, {"-grpc-port", c.Ports.GRPC, true}, {"-dns-port", c.Ports.DNS, true},
+		{"-http-port", c.Ports.HTTP, true}, {"-https-port", c.Ports.HTTPS, true},
+		{"-grpc-port", c.Ports.GRPC, true}, {"-dns-port", c.Ports.DNS, true},
 		{"-serf-lan-port", c.Ports.Gossip, false}, {"-server-port", c.Ports.Server, false},
 	} {
 		if port.number == 0 || port.number > math.MaxUint16 || port.number < 0 && !port.optional {
@@ -80,6 +91,14 @@ func (c *Config) checkPorts() error {
 
 // checkExposure keeps an agent that authenticates nobody away from other machines.
 func (c *Config) checkExposure() error {
+	switch {
+	case c.Keyed() && c.Insecure:
+		return errors.New("-insecure is for an agent without -key-file; drop one of them")
+	case c.Keyed():
+		return nil
+	case c.Ports.HTTPS > 0 && c.Ports.HTTPS != defaultHTTPSPort:
+		return errors.New("-https-port needs a key; run `muster keygen` and give -key-file")
+	}
 	flag, exposed := "-bind", c.Bind
 	for _, address := range c.Client {
 		if exposed.IsLoopback() {
@@ -90,5 +109,5 @@ func (c *Config) checkExposure() error {
 		return nil
 	}
 	return fmt.Errorf("%s %s would let anyone who can reach it run programs on the cluster and change its data; "+
-		"stay on loopback, or add -insecure if the network is trusted", flag, exposed)
+		"run `muster keygen` and give -key-file, stay on loopback, or add -insecure if the network is trusted", flag, exposed)
 }

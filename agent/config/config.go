@@ -38,6 +38,8 @@ type Config struct {
 	Client   []netip.Addr
 	Ports    Ports
 	Insecure bool
+	// KeyFile is empty on an open cluster.
+	KeyFile string
 
 	Join          []string
 	RetryJoin     []string
@@ -50,15 +52,20 @@ type Config struct {
 }
 
 // Ports are the agent's own. A client port that is negative is not opened.
-type Ports struct{ HTTP, GRPC, DNS, Gossip, Server int }
+type Ports struct{ HTTP, HTTPS, GRPC, DNS, Gossip, Server int }
+
+const defaultHTTPSPort = 8501
 
 func defaults() *Config {
 	return &Config{
 		Datacenter: "dc1", NodeMeta: map[string]string{}, Domain: "consul", Compaction: server.DefaultCompaction,
 		Bind: loopback, Client: []netip.Addr{loopback}, RetryInterval: 30 * time.Second,
-		Ports: Ports{HTTP: 8500, GRPC: 8502, DNS: 8600, Gossip: gossip.DefaultPort, Server: 8300},
+		Ports: Ports{HTTP: 8500, HTTPS: defaultHTTPSPort, GRPC: 8502, DNS: 8600, Gossip: gossip.DefaultPort, Server: 8300},
 	}
 }
+
+// Keyed reports whether the agent authenticates its peers and callers.
+func (c *Config) Keyed() bool { return c.KeyFile != "" }
 
 // InMemory reports whether the Raft log is kept off the disk.
 func (c *Config) InMemory() bool { return c.DataDir == "" && c.BootstrapExpect == 1 }

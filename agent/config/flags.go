@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -41,8 +42,10 @@ func (c *Config) declareNetwork(fs *flag.FlagSet) {
 	fs.Func("bind", "the `address` for gossip, servers and containers (default 127.0.0.1)", into(&c.Bind, parseAddress))
 	fs.Func("advertise", "the `address` at which others reach -bind", into(&c.Advertise, parseAddress))
 	fs.Func("client", "the `addresses` for HTTP, gRPC and DNS (default 127.0.0.1)", into(&c.Client, parseAddresses))
+	fs.Func("key-file", "the server.key or node.key `file` that muster keygen wrote", into(&c.KeyFile, parsePath))
 	fs.BoolVar(&c.Insecure, "insecure", false, "serve other machines without authenticating them; turns -work off unless that is given")
 	fs.IntVar(&c.Ports.HTTP, "http-port", c.Ports.HTTP, "the HTTP `port`, or -1 for none")
+	fs.IntVar(&c.Ports.HTTPS, "https-port", c.Ports.HTTPS, "with a key, the `port` on -bind for HTTPS and gRPC over TLS, or -1 for none")
 	fs.IntVar(&c.Ports.GRPC, "grpc-port", c.Ports.GRPC, "the gRPC `port`, or -1 for none")
 	fs.IntVar(&c.Ports.DNS, "dns-port", c.Ports.DNS, "the DNS `port`, or -1 for none")
 	fs.IntVar(&c.Ports.Gossip, "serf-lan-port", c.Ports.Gossip, "the gossip `port`")
@@ -57,6 +60,14 @@ func into[T any](target *T, parse func(string) (T, error)) func(string) error {
 		*target, err = parse(text)
 		return err
 	}
+}
+
+// parsePath keeps an unset variable in a script from switching a setting off.
+func parsePath(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("it names no file")
+	}
+	return text, nil
 }
 
 func appendTo(list *[]string) func(string) error {

@@ -11,8 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 
+	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -36,7 +38,9 @@ type Config struct {
 	Bind netip.AddrPort
 	// PeersFile remembers some members, so that a restarted agent needs no -join.
 	PeersFile string
-	Logger    *slog.Logger
+	// Keys is nil on an open cluster.
+	Keys   *keys.Ring
+	Logger *slog.Logger
 }
 
 // Pool is an agent's place in the gossip pool.
@@ -47,6 +51,9 @@ type Pool struct {
 	events chan serf.Event
 	// refusal is why another agent's members were last turned away.
 	refusal atomic.Pointer[Refusal]
+	// ring and keyring are nil on an open cluster.
+	ring    atomic.Pointer[keys.Ring]
+	keyring *memberlist.Keyring
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -60,8 +67,9 @@ func New(cfg Config) (*Pool, error) {
 		cfg: cfg, log: cfg.Logger, events: make(chan serf.Event, eventBuffer),
 		changed: make(chan struct{}), spelling: map[string]string{},
 	}
+	p.ring.Store(cfg.Keys)
 	conf := serf.DefaultConfig()
-	conf.NodeName, conf.Tags = cfg.Self.Name, tagsOf(cfg.Self, cfg.Version)
+	conf.NodeName, conf.Tags = cfg.Self.Name, p.ownTags()
 	conf.EventCh, conf.Merge = p.events, gatekeeper{p}
 	conf.LogOutput, conf.Logger = nil, libraryLogger(cfg.Logger)
 	conf.ReconnectInterval, conf.ReconnectTimeout = reconnectEvery, structs.ReapAfter.Std()
@@ -74,9 +82,16 @@ func New(cfg Config) (*Pool, error) {
 	list.Logger, list.TCPTimeout, list.DeadNodeReclaimTime = conf.Logger, dialTimeout, reclaimAfter
 
 	var err error
+	if cfg.Keys != nil {
+		if p.keyring, err = newKeyring(cfg.Keys); err != nil {
+			return nil, err
+		}
+		list.Keyring = p.keyring
+	}
 	if p.serf, err = serf.Create(conf); err != nil {
 		return nil, fmt.Errorf("start gossip on %s: %w", cfg.Bind, err)
 	}
+	hideKeyring(conf)
 	return p, nil
 }
 

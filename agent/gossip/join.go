@@ -37,7 +37,7 @@ func (p *Pool) Join(address string) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return structs.Errorf(structs.Unavailable, "no agent answers at %s (%v); check that it runs, and its -bind and -serf-lan-port", address, err)
+	return structs.Errorf(structs.Unavailable, "no agent answers at %s (%v); check that it runs, its -bind and -serf-lan-port, and that the two have keys of one cluster or none", address, err)
 }
 
 // JoinAny tries every address, and succeeds if any agent but this one was met.

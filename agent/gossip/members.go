@@ -59,7 +59,7 @@ var statusOrder = map[structs.MemberStatus]int{structs.MemberAlive: 0, structs.M
 // names that differ only in case it gives the liveliest.
 func (p *Pool) Members() []structs.Member {
 	var members []structs.Member
-	for _, m := range p.serf.Members() {
+	for _, m := range p.members() {
 		members = append(members, memberOf(m))
 	}
 	slices.SortFunc(members, func(a, b structs.Member) int {
@@ -71,7 +71,7 @@ func (p *Pool) Members() []structs.Member {
 
 // Details lists the members as serf sees them, by name.
 func (p *Pool) Details() []serf.Member {
-	return slices.SortedFunc(slices.Values(p.serf.Members()), func(a, b serf.Member) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(slices.Values(p.members()), func(a, b serf.Member) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // Self returns this agent as serf sees it.
@@ -80,7 +80,7 @@ func (p *Pool) Self() serf.Member { return p.serf.LocalMember() }
 // Servers returns the addresses of the live servers or, if there are none, of the failed ones.
 func (p *Pool) Servers() []string {
 	byStatus := map[structs.MemberStatus][]string{}
-	for _, m := range p.serf.Members() {
+	for _, m := range p.members() {
 		if m.Tags["role"] == roleServer {
 			member := memberOf(m)
 			byStatus[member.Status] = append(byStatus[member.Status], member.ServerAddress())

@@ -17,12 +17,21 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		switch {
 		case origins.Check(r) != nil:
 			fail(w, structs.Errorf(structs.Denied, "a page of another site may not write to this agent"))
-		case !s.Agent.Insecure && !s.isOwnHost(r.Host):
+		case s.trustsMachine(r) && !s.isOwnHost(r.Host):
 			fail(w, structs.Errorf(structs.Denied, "this agent is open to its own machine only, and %q is not its name; use localhost or its IP address", r.Host))
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// trustsMachine reports whether a request gains anything by coming from this machine.
+func (s *Server) trustsMachine(r *http.Request) bool {
+	if !s.Agent.Keyed() {
+		return !s.Agent.Insecure
+	}
+	from, _ := netip.ParseAddrPort(r.RemoteAddr) // it is a TCP address
+	return r.TLS == nil && from.Addr().IsLoopback()
 }
 
 // isOwnHost accepts what no outsider's DNS can answer for.

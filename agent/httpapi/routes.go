@@ -9,4 +9,4 @@ type route struct {
 	serve   func(*call) error
 }
 
-var routes = slices.Concat(statusRoutes, agentRoutes, catalogRoutes, kvRoutes, aclRoutes, workRoutes, relayRoutes)
+var routes = slices.Concat(statusRoutes, agentRoutes, keyRoutes, catalogRoutes, kvRoutes, aclRoutes, workRoutes, relayRoutes)

@@ -36,7 +36,9 @@ type Config struct {
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an agent without a key.
 	IsAdminToken func(secret string) bool
 	// Leave takes the agent out of the cluster, and stops it.
-	Leave  func(context.Context) error
+	Leave func(context.Context) error
+	// Reload has the agent read its files again.
+	Reload func(context.Context) error
 	Logger *slog.Logger
 }
 

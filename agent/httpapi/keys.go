@@ -1,0 +1,23 @@
+package httpapi
+
+import (
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+)
+
+var keyRoutes = []route{
+	{"PUT /v1/agent/reload", onAgent(acl.Write), agentReload},
+	{"DELETE /v1/operator/node/{node...}", byServers, removeNode},
+}
+
+func agentReload(c *call) error { return c.Reload(c.ctx) }
+
+func removeNode(c *call) error {
+	removal := &structs.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name")}
+	if c.err != nil {
+		return c.err
+	}
+	_, err := rpc.RemoveNode.Call(c.ctx, c.Client, removal)
+	return err
+}

@@ -1,0 +1,117 @@
+package agent
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// departTimeout bounds the wait for a leader when an agent leaves.
+const departTimeout = 3 * time.Second
+
+// openKeys gives a keyed agent its identity.
+func (a *agent) openKeys() error {
+	if !a.cfg.Keyed() {
+		return nil
+	}
+	ring, err := a.readKeyFile()
+	if err != nil {
+		return err
+	}
+	own, err := ownKey(a.dir.Path("identity.pem"))
+	if err != nil {
+		return err
+	}
+	a.keys = keys.NewIdentity(ring, keys.Self{Name: a.cfg.NodeName, Key: own, Domain: a.cfg.Domain, Addresses: a.cfg.OwnAddresses()})
+	return nil
+}
+
+func (a *agent) readKeyFile() (*keys.Ring, error) {
+	ring, err := keys.Load(a.cfg.KeyFile)
+	switch {
+	case err != nil:
+		return nil, structs.Errorf(structs.Invalid, "-key-file %v", err)
+	case a.cfg.Server && !ring.IsServer():
+		return nil, structs.Errorf(structs.Invalid, "-key-file %s is a node's key; a server needs server.key", a.cfg.KeyFile)
+	case !a.cfg.Server && ring.IsServer():
+		a.log.Warn("this machine holds server.key, which owns the cluster, and needs only node.key", "file", a.cfg.KeyFile)
+		return ring.ForNodes(), nil
+	}
+	return ring, nil
+}
+
+// adminTokens returns the test for admin.token, or nil on an open agent. Only a server's can say yes.
+func (a *agent) adminTokens() func(secret string) bool {
+	if a.keys == nil {
+		return nil
+	}
+	return func(secret string) bool { return a.keys.Ring().IsAdminToken(secret) }
+}
+
+// ownKey reads the key to which the node's name is bound, and makes it at the first start.
+func ownKey(path string) (*ecdsa.PrivateKey, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key := keys.NewOwnKey()
+		return key, datadir.WriteFile(path, keys.EncodeOwnKey(key))
+	} else if err != nil {
+		return nil, err
+	}
+	key, err := keys.DecodeOwnKey(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w; restore it, or delete it and run `muster remove -free-name` for this node", path, err)
+	}
+	return key, nil
+}
+
+// startEnrolment keeps the agent enrolled, and stops it if the cluster refuses it.
+func (a *agent) startEnrolment(self structs.Member) {
+	run := a.client.Enrolment(self, a.log)
+	a.enrolment.start(func(ctx context.Context) error {
+		err := run(ctx)
+		if structs.CodeOf(err) == structs.Denied {
+			_ = a.pool.Leave() // the refusal is the error to report
+		}
+		return err
+	})
+}
+
+// leavePool tells the leader first, since with keys it does not take gossip's word.
+func (a *agent) leavePool() error {
+	// An enrolment that was opened again would take the departure back.
+	if a.keys != nil && a.enrolment.stop() == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), departTimeout)
+		defer cancel()
+		if _, err := rpc.Depart.Call(ctx, a.client, &structs.Named{Name: a.cfg.NodeName}); err != nil {
+			a.log.Warn("could not tell the leader of leaving, so it will count this node as failed", "error", err)
+		}
+	}
+	return a.pool.Leave()
+}
+
+// reloadKeys takes up the key file as it is now, or changes nothing.
+func (a *agent) reloadKeys(ctx context.Context) error {
+	if a.keys == nil {
+		return nil
+	}
+	ring, err := a.readKeyFile()
+	if err != nil || slices.Equal(ring.IDs(), a.keys.Ring().IDs()) {
+		return err
+	}
+	if err := a.pool.CheckKeys(ctx, ring); err != nil {
+		return err
+	}
+	a.keys.Use(ring)
+	a.log.Info("using new keys", "generations", ring.IDs())
+	return a.pool.UseKeys(ring)
+}

@@ -1,0 +1,38 @@
+package agent
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// reload takes up whatever can change while the agent runs. A failure leaves it running as it was.
+func (a *agent) reload(ctx context.Context) error {
+	a.reloading.Lock()
+	defer a.reloading.Unlock()
+	if err := a.reloadKeys(ctx); err != nil {
+		a.log.Error("could not reload", "error", err)
+		return err
+	}
+	a.log.Info("reloaded")
+	return nil
+}
+
+// catchHangups keeps SIGHUP from ending the process, until release is called.
+func catchHangups() (hangups <-chan os.Signal, release func()) {
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, syscall.SIGHUP)
+	return caught, func() { signal.Stop(caught) }
+}
+
+func (a *agent) reloadAt(ctx context.Context, hangups <-chan os.Signal) error {
+	for {
+		select {
+		case <-hangups:
+			_ = a.reload(ctx) // it logs its own failure
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
