@@ -6,13 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/netip"
 	"sync"
 
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/agent/dns"
 	"github.com/muster-cluster/muster/agent/gossip"
+	"github.com/muster-cluster/muster/agent/local"
 	"github.com/muster-cluster/muster/agent/runner"
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
@@ -31,6 +34,9 @@ type agent struct {
 	// server is nil on a client, and runner on an agent that takes no work.
 	server    *server.Server
 	runner    *runner.Runner
+	local     *local.State
+	dns       *dns.Server
+	logLevel  slog.LevelVar
 	departure *departure
 	// keys is nil on an open cluster, where enrolment has no part.
 	keys      *keys.Identity
@@ -40,8 +46,9 @@ type agent struct {
 
 // Run is an agent's whole life. It returns when ctx ends, the agent has left the
 // cluster, or one of its parts has failed.
-func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) (err error) {
-	a := &agent{cfg: cfg, log: log, departure: newDeparture()}
+func Run(ctx context.Context, cfg *config.Config, logTo io.Writer) (err error) {
+	a := &agent{cfg: cfg, departure: newDeparture()}
+	a.startLogging(logTo)
 	hangups, release := catchHangups()
 	defer release()
 	if a.dir, err = datadir.Open(cfg.DataDir, cfg.NodeName); err != nil {
@@ -62,6 +69,9 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) (err error) 
 	core, work, front := newStage(fail), newStage(fail), newStage(fail)
 	a.enrolment = newStage(fail)
 	if err = a.startCore(core); err == nil {
+		err = a.startLocal(work)
+	}
+	if err == nil {
 		a.startWork(work)
 		a.startFrontEnds(front)
 		front.start(func(ctx context.Context) error { return a.reloadAt(ctx, hangups) })

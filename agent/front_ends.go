@@ -10,6 +10,7 @@ import (
 )
 
 func (a *agent) startFrontEnds(front *stage) {
+	a.dns = dns.New(dns.Config{Settings: a.cfg.DNS, Domain: a.cfg.Domain, Datacenter: a.cfg.Datacenter, Client: a.client, Logger: a.log})
 	httpListeners, grpcListeners := a.listeners.http, a.listeners.grpc
 	if a.listeners.https != nil {
 		mux := rpc.NewHTTPSMux(a.listeners.https, a.keys)
@@ -18,7 +19,7 @@ func (a *agent) startFrontEnds(front *stage) {
 		grpcListeners = append(grpcListeners, mux.Listener(rpc.ProtocolGRPC))
 	}
 	httpServer := httpapi.New(httpapi.Config{
-		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Logger: a.log,
+		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Logger: a.log,
 		IsAdminToken: a.adminTokens(), Leave: a.departure.request, Reload: a.reload,
 	})
 	for _, listener := range httpListeners {
@@ -28,8 +29,7 @@ func (a *agent) startFrontEnds(front *stage) {
 	for _, listener := range grpcListeners {
 		front.start(func(ctx context.Context) error { return grpcServer.Serve(ctx, listener) })
 	}
-	dnsServer := dns.New(dns.Config{Domain: a.cfg.Domain, Datacenter: a.cfg.Datacenter, Client: a.client, Logger: a.log})
 	for _, listener := range a.listeners.dns {
-		front.start(func(ctx context.Context) error { return dnsServer.Serve(ctx, listener.udp, listener.tcp) })
+		front.start(func(ctx context.Context) error { return a.dns.Serve(ctx, listener.udp, listener.tcp) })
 	}
 }

@@ -1,21 +1,40 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // reload takes up whatever can change while the agent runs. A failure leaves it running as it was.
 func (a *agent) reload(ctx context.Context) error {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()
-	if err := a.reloadKeys(ctx); err != nil {
+	if err := cmp.Or(a.reloadSettings(), a.reloadKeys(ctx)); err != nil {
 		a.log.Error("could not reload", "error", err)
 		return err
 	}
 	a.log.Info("reloaded")
+	return nil
+}
+
+func (a *agent) reloadSettings() error {
+	cfg, needRestart, err := a.cfg.Reload()
+	if err != nil {
+		return structs.Errorf(structs.Invalid, "%v", err)
+	}
+	if err := a.reloadLocal(cfg); err != nil {
+		return err
+	}
+	a.applyLogging(cfg)
+	a.dns.Reload(cfg.DNS)
+	if len(needRestart) > 0 {
+		a.log.Warn("these settings have changed, and take effect when the agent restarts", "settings", needRestart)
+	}
 	return nil
 }
 

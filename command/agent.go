@@ -1,8 +1,6 @@
 package command
 
 import (
-	"log/slog"
-
 	"github.com/muster-cluster/muster/agent"
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/keeper"
@@ -14,21 +12,16 @@ var _ = declare(sectionStart,
 )
 
 func runAgent(in *invocation) error {
-	load := config.Flags(in.flags)
+	source := config.Flags(in.flags)
 	if err := in.parse(0, 0); err != nil {
 		return err
 	}
-	cfg, err := load()
+	cfg, err := source.Load()
 	if err != nil {
 		return err
 	}
-	options := &slog.HandlerOptions{Level: cfg.LogLevel}
-	var handler slog.Handler = slog.NewTextHandler(in.stderr, options)
-	if cfg.LogJSON {
-		handler = slog.NewJSONHandler(in.stderr, options)
-	}
 	in.catchInterrupt()
-	return agent.Run(in.ctx, cfg, slog.New(handler))
+	return agent.Run(in.ctx, cfg, in.stderr)
 }
 
 func runKeeper(in *invocation) error { return keeper.Main(in.args) }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/dns"
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/server"
 	"github.com/muster-cluster/muster/structs"
@@ -45,10 +46,18 @@ type Config struct {
 	RetryJoin     []string
 	RetryInterval time.Duration
 
+	DNS dns.Settings
+	LocalSettings
 	WorkSettings
 
 	LogLevel slog.Level
 	LogJSON  bool
+
+	// Warnings name the settings that were read and have no effect.
+	Warnings []string
+	source   *Source
+	// given holds all values that each flag was set to, from the files too.
+	given map[string][]string
 }
 
 // Ports are the agent's own. A client port that is negative is not opened.
@@ -82,7 +91,7 @@ func (c *Config) complete() error {
 		}
 	}
 	c.Datacenter, c.Domain = structs.Fold(c.Datacenter), structs.Fold(strings.Trim(c.Domain, "."))
-	return cmp.Or(c.checkRole(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.completeWork())
+	return cmp.Or(c.checkRole(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.DNS.Validate(), c.completeLocal(), c.completeWork())
 }
 
 func (c *Config) checkRole() error {

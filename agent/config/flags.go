@@ -8,21 +8,27 @@ import (
 	"strings"
 )
 
-// Flags declares an agent's flags. Once they are parsed, load returns the settings.
-func Flags(fs *flag.FlagSet) (load func() (*Config, error)) {
-	c := defaults()
+func (c *Config) declare(fs *flag.FlagSet) {
 	c.declareRole(fs)
 	c.declareNetwork(fs)
+	c.declareDNS(fs)
+	c.declareLocal(fs)
 	c.declareWork(fs)
 	fs.Func("log-level", "the least `level` to log: trace, debug, info, warn or error (default info)", into(&c.LogLevel, parseLevel))
 	fs.BoolVar(&c.LogJSON, "log-json", false, "log one JSON object a line")
-	return func() (*Config, error) { return c, c.complete() }
 }
 
 func (c *Config) declareRole(fs *flag.FlagSet) {
 	fs.BoolVar(&c.Dev, "dev", false, "be a whole cluster for trying things: in memory, with containers that end with the agent")
 	fs.BoolVar(&c.Server, "server", false, "take part in Raft")
 	fs.IntVar(&c.BootstrapExpect, "bootstrap-expect", 0, "form a new cluster once this `number` of servers have met")
+	fs.BoolFunc("bootstrap", "the same as -bootstrap-expect 1", func(text string) error {
+		on, err := parseBool(text)
+		if on {
+			c.BootstrapExpect = 1
+		}
+		return err
+	})
 	fs.StringVar(&c.NodeName, "node", "", "this node's `name` (default the host's)")
 	fs.StringVar(&c.Datacenter, "datacenter", c.Datacenter, "the datacenter's `name`")
 	fs.StringVar(&c.Domain, "domain", c.Domain, "the DNS `domain`")

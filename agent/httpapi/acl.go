@@ -10,7 +10,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var aclRoutes = []route{
+var _ = declare([]route{
 	{"PUT /v1/acl/bootstrap", keyed, aclBootstrap},
 
 	{"GET /v1/acl/policies", keyed, listPolicies},
@@ -34,7 +34,7 @@ var aclRoutes = []route{
 	{"GET /v1/acl/token/self", keyed, func(c *call) error { return readToken(c, rpc.OwnToken, &structs.None{}) }},
 	{"GET /v1/acl/token/{id}", keyed, func(c *call) error { return readToken(c, rpc.Token, &structs.Named{Name: c.path("id")}) }},
 	{"DELETE /v1/acl/token/{id}", keyed, func(c *call) error { return write(c, rpc.DeleteToken, &structs.Named{Name: c.path("id")}) }},
-}
+}...)
 
 // keyed leaves the judging to the servers, but keeps anybody from making tokens that would guard nothing.
 func keyed(c *call) error {

@@ -9,4 +9,10 @@ type route struct {
 	serve   func(*call) error
 }
 
-var routes = slices.Concat(statusRoutes, agentRoutes, keyRoutes, catalogRoutes, kvRoutes, aclRoutes, workRoutes, relayRoutes)
+var routes = slices.Concat(statusRoutes, agentRoutes, keyRoutes, catalogRoutes, kvRoutes, workRoutes, relayRoutes)
+
+// declare adds routes. Each file declares its own.
+func declare(more ...route) struct{} {
+	routes = append(routes, more...)
+	return struct{}{}
+}

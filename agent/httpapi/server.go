@@ -14,6 +14,7 @@ import (
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/gossip"
+	"github.com/muster-cluster/muster/agent/local"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs/acl"
 )
@@ -33,6 +34,7 @@ type Config struct {
 	NodeID string
 	Client *rpc.Client
 	Pool   *gossip.Pool
+	Local  *local.State
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an agent without a key.
 	IsAdminToken func(secret string) bool
 	// Leave takes the agent out of the cluster, and stops it.

@@ -1,0 +1,157 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// Policy is a named set of rules, in Consul's syntax with queue rules added.
+type Policy struct {
+	ID                       string `json:",omitempty"`
+	Name                     string
+	Description              string
+	Rules                    string
+	Datacenters              []string `json:",omitempty"`
+	CreateIndex, ModifyIndex uint64
+}
+
+// Role is a named set of policies and identities.
+type Role struct {
+	ID          string `json:",omitempty"`
+	Name        string
+	Description string
+	Links
+	CreateIndex, ModifyIndex uint64
+}
+
+// Token is a secret that carries rights.
+type Token struct {
+	// AccessorID names the token, and SecretID is what its holder sends. Both are made if left empty.
+	AccessorID  string `json:",omitempty"`
+	SecretID    string `json:",omitempty"`
+	Description string
+	// User owns what the token submits. If it is empty, the accessor does.
+	User string `json:",omitempty"`
+	Links
+	Roles []Link `json:",omitempty"`
+	// ExpirationTTL is another way to ask for an ExpirationTime. Neither can be changed later.
+	ExpirationTTL            Duration  `json:",omitempty"`
+	ExpirationTime           time.Time `json:",omitzero"`
+	CreateTime               time.Time `json:",omitzero"`
+	CreateIndex, ModifyIndex uint64
+}
+
+// Links are the sources of a role's or a token's rules.
+type Links struct {
+	Policies          []Link            `json:",omitempty"`
+	ServiceIdentities []ServiceIdentity `json:",omitempty"`
+	NodeIdentities    []NodeIdentity    `json:",omitempty"`
+}
+
+// Link names a policy or a role, by ID if that is set.
+type Link struct{ ID, Name string }
+
+func (l Link) path() string {
+	if l.ID != "" {
+		return l.ID
+	}
+	return "name/" + l.Name
+}
+
+// ServiceIdentity may register one service, and read the catalog.
+type ServiceIdentity struct {
+	ServiceName string
+	Datacenters []string `json:",omitempty"`
+}
+
+// NodeIdentity may register one node, and read the services.
+type NodeIdentity struct{ NodeName, Datacenter string }
+
+// SelfToken is what Token takes for the accessor of the client's own token.
+const SelfToken = "self"
+
+func fetch[Out any](ctx context.Context, c *Client, path string) (Out, error) {
+	out, _, err := get[Out](ctx, c, path, nil)
+	return out, err
+}
+
+// CreatePolicy adds a policy, and returns it with its ID.
+func (c *Client) CreatePolicy(ctx context.Context, p *Policy) (*Policy, error) {
+	return put[*Policy](ctx, c, "/v1/acl/policy", p)
+}
+
+// UpdatePolicy replaces the policy with p's ID.
+func (c *Client) UpdatePolicy(ctx context.Context, p *Policy) (*Policy, error) {
+	return put[*Policy](ctx, c, "/v1/acl/policy/"+p.ID, p)
+}
+
+// Policy returns one policy.
+func (c *Client) Policy(ctx context.Context, link Link) (*Policy, error) {
+	return fetch[*Policy](ctx, c, "/v1/acl/policy/"+link.path())
+}
+
+// Policies lists the policies by name.
+func (c *Client) Policies(ctx context.Context) ([]*Policy, error) {
+	return fetch[[]*Policy](ctx, c, "/v1/acl/policies")
+}
+
+// DeletePolicy removes a policy, and with it what it gave to roles and tokens.
+func (c *Client) DeletePolicy(ctx context.Context, id string) error {
+	return c.act(ctx, http.MethodDelete, "/v1/acl/policy/"+id, nil)
+}
+
+// CreateRole adds a role, and returns it with its ID.
+func (c *Client) CreateRole(ctx context.Context, r *Role) (*Role, error) {
+	return put[*Role](ctx, c, "/v1/acl/role", r)
+}
+
+// UpdateRole replaces the role with r's ID.
+func (c *Client) UpdateRole(ctx context.Context, r *Role) (*Role, error) {
+	return put[*Role](ctx, c, "/v1/acl/role/"+r.ID, r)
+}
+
+// Role returns one role.
+func (c *Client) Role(ctx context.Context, link Link) (*Role, error) {
+	return fetch[*Role](ctx, c, "/v1/acl/role/"+link.path())
+}
+
+// Roles lists the roles by name.
+func (c *Client) Roles(ctx context.Context) ([]*Role, error) {
+	return fetch[[]*Role](ctx, c, "/v1/acl/roles")
+}
+
+// DeleteRole removes a role, and with it what it gave to tokens.
+func (c *Client) DeleteRole(ctx context.Context, id string) error {
+	return c.act(ctx, http.MethodDelete, "/v1/acl/role/"+id, nil)
+}
+
+// CreateToken adds a token, and returns it with its secret.
+func (c *Client) CreateToken(ctx context.Context, t *Token) (*Token, error) {
+	return put[*Token](ctx, c, "/v1/acl/token", t)
+}
+
+// UpdateToken replaces the rights and description of the token with t's accessor.
+func (c *Client) UpdateToken(ctx context.Context, t *Token) (*Token, error) {
+	return put[*Token](ctx, c, "/v1/acl/token/"+t.AccessorID, t)
+}
+
+// CloneToken makes a new token with another's rights. An empty description keeps the other's.
+func (c *Client) CloneToken(ctx context.Context, accessor, description string) (*Token, error) {
+	return put[*Token](ctx, c, "/v1/acl/token/"+accessor+"/clone", Token{Description: description})
+}
+
+// Token returns one token. Its secret is hidden from a caller that may not write tokens.
+func (c *Client) Token(ctx context.Context, accessor string) (*Token, error) {
+	return fetch[*Token](ctx, c, "/v1/acl/token/"+accessor)
+}
+
+// Tokens lists the tokens by accessor.
+func (c *Client) Tokens(ctx context.Context) ([]*Token, error) {
+	return fetch[[]*Token](ctx, c, "/v1/acl/tokens")
+}
+
+// DeleteToken revokes a token, also for the calls that it has open.
+func (c *Client) DeleteToken(ctx context.Context, accessor string) error {
+	return c.act(ctx, http.MethodDelete, "/v1/acl/token/"+accessor, nil)
+}

@@ -1,0 +1,46 @@
+package command
+
+import (
+	"regexp"
+
+	"github.com/muster-cluster/muster/agent/config"
+	"github.com/muster-cluster/muster/structs/textfile"
+	"github.com/muster-cluster/muster/structs/workload"
+)
+
+var _ = declare(sectionCluster,
+	command{name: "validate", arguments: "PATH...", summary: "Check an agent's config files and directories, or workload files", run: validate},
+)
+
+// workloadBlock finds what only a workload file has.
+var workloadBlock = regexp.MustCompile(`(?m)^[\s{]*"?(fleet|job|queue)\b`)
+
+func validate(in *invocation) error {
+	source := config.Flags(in.flags)
+	quiet := in.flags.Bool("quiet", false, "print only errors")
+	if err := in.parse(0, many); err != nil {
+		return err
+	}
+	workloads := 0
+	for _, path := range in.args {
+		if text, _ := textfile.Read(path, workload.MaxFileBytes); !workloadBlock.Match(text) { // if it cannot be read, Check says why
+			source.Paths = append(source.Paths, path)
+		} else if _, err := workload.Read(path); err != nil {
+			return err
+		} else {
+			workloads++
+		}
+	}
+	if workloads+len(source.Paths) == 0 {
+		return in.misused("name a file or a directory")
+	}
+	cfg, err := source.Check()
+	if err != nil || *quiet {
+		return err
+	}
+	for _, warning := range cfg.Warnings {
+		in.warn("%s", warning)
+	}
+	in.say("Configuration is valid.")
+	return nil
+}
