@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -56,7 +55,7 @@ func demo(in *invocation) (err error) {
 	if err := cluster.start(); err != nil {
 		return err
 	}
-	if in.client, err = api.New(api.Config{Address: net.JoinHostPort(first.String(), "8500")}); err != nil {
+	if in.client, err = api.New(api.Config{Address: netip.AddrPortFrom(first, demoHTTPPort).String()}); err != nil {
 		return err
 	}
 	if err := in.runDemo(cluster); err != nil {

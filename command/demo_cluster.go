@@ -2,7 +2,9 @@ package command
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -13,10 +15,15 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/muster-cluster/muster/agent/gossip"
 )
 
-// demoStopTimeout is how long an agent has to end its containers before it is killed.
-const demoStopTimeout = 15 * time.Second
+const (
+	demoHTTPPort = 8500
+	// demoStopTimeout is how long an agent has to end its containers before it is killed.
+	demoStopTimeout = 15 * time.Second
+)
 
 // demoCluster is the demo's agents, which are its child processes.
 type demoCluster struct {
@@ -32,6 +39,9 @@ type demoCluster struct {
 }
 
 func newDemoCluster(ctx context.Context, first netip.Addr) (d *demoCluster, err error) {
+	if err := checkVacant(first); err != nil {
+		return nil, err
+	}
 	d = &demoCluster{first: first}
 	if d.program, err = os.Executable(); err != nil {
 		return nil, err
@@ -41,6 +51,25 @@ func newDemoCluster(ctx context.Context, first netip.Addr) (d *demoCluster, err 
 	}
 	d.ctx, d.end = context.WithCancelCause(ctx)
 	return d, nil
+}
+
+// checkVacant keeps the demo away from an agent that runs at its first address.
+// The other servers would join that agent's cluster, and the workload would go to it.
+func checkVacant(first netip.Addr) error {
+	if !first.IsLoopback() {
+		return fmt.Errorf("-bind %s is not a loopback address; give one such as 127.0.1.1", first)
+	}
+	for _, port := range []uint16{gossip.DefaultPort, demoHTTPPort} {
+		address := netip.AddrPortFrom(first, port).String()
+		listener, err := net.Listen("tcp", address)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%s is in use; stop the agent that runs there, or give another -bind, such as 127.0.1.1", address)
+		} else if err != nil {
+			return err
+		}
+		listener.Close()
+	}
+	return nil
 }
 
 func (d *demoCluster) start() error {
@@ -67,10 +96,11 @@ func (d *demoCluster) startAgent(name string, ip netip.Addr) error {
 	}
 	d.agents = append(d.agents, agent)
 	d.running.Go(func() {
-		if err := agent.Wait(); !d.settled.Load() {
+		_ = agent.Wait() // ProcessState says how it ended
+		if !d.settled.Load() {
 			output, _ := os.ReadFile(log.Name()) // without it, the exit status must do
 			lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-			d.end(fmt.Errorf("%s could not run (%w): %s", name, err, lines[len(lines)-1]))
+			d.end(fmt.Errorf("%s could not run (%s): %s", name, agent.ProcessState, lines[len(lines)-1]))
 		}
 	})
 	return nil
