@@ -5,6 +5,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -51,6 +53,10 @@ func runTests(m *testing.M) (err error) {
 	}
 	defer dismiss()
 	if err := install(); err != nil {
+		return err
+	}
+	// The tests mostly wait, so more can run at once than there are cores. -parallel still wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
 		return err
 	}
 	m.Run()
