@@ -11,8 +11,10 @@ func (a *agent) startWork(work *stage) {
 	}
 	a.runner = runner.New(runner.Config{
 		Node: a.cfg.NodeName, Dir: a.dir.Path("work"), Ephemeral: a.cfg.Dev, Client: a.client, Logger: a.log,
+		UIDs: a.cfg.UIDs, Env: a.cfg.PassEnv, MinFreeDisk: a.cfg.MinFreeDisk,
 		Offer: structs.Offer{
 			Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange, Meta: a.cfg.NodeMeta, Counted: a.cfg.Counted,
+			Allows: a.cfg.Allows,
 		},
 	})
 	work.start(a.runner.Run)

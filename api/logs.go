@@ -13,6 +13,9 @@ type LogPosition struct{ Stdout, Stderr int64 }
 // LogChunk is a piece of a container's output.
 type LogChunk struct {
 	Stdout, Stderr []byte
+	// StdoutSkipped and StderrSkipped count the bytes just before this chunk that were
+	// dropped to keep the output within its limit.
+	StdoutSkipped, StderrSkipped int64
 	// More is set if output beyond this chunk has been written already.
 	More bool
 	// Done is set if the container has ended and this chunk is the last.
@@ -27,6 +30,9 @@ func (c *Client) Logs(ctx context.Context, container string, from LogPosition, w
 	chunk, _, err := get[LogChunk](ctx, c, "/v1/container/"+container+"/logs", url.Values{
 		"stdout": {strconv.FormatInt(from.Stdout, 10)}, "stderr": {strconv.FormatInt(from.Stderr, 10)}, "wait": {wait.String()},
 	})
-	chunk.Next = LogPosition{Stdout: from.Stdout + int64(len(chunk.Stdout)), Stderr: from.Stderr + int64(len(chunk.Stderr))}
+	chunk.Next = LogPosition{
+		Stdout: from.Stdout + chunk.StdoutSkipped + int64(len(chunk.Stdout)),
+		Stderr: from.Stderr + chunk.StderrSkipped + int64(len(chunk.Stderr)),
+	}
 	return chunk, err
 }

@@ -5,8 +5,14 @@ type Template struct {
 	Command   []string
 	Env       map[string]string `json:",omitempty"`
 	Resources Resources
-	Ports     []Port  `json:",omitempty"`
-	Checks    []Check `json:",omitempty"`
+	// MilliCPULimit throttles, Processes counts threads too, and LogLimitBytes is for each of stdout and stderr.
+	MilliCPULimit int64 `json:",omitempty"`
+	Processes     int   `json:",omitempty"`
+	LogLimitBytes int64 `json:",omitempty"`
+	// User is the account to run as, in place of the application's own uid.
+	User   string  `json:",omitempty"`
+	Ports  []Port  `json:",omitempty"`
+	Checks []Check `json:",omitempty"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
 	ServicePort string            `json:",omitempty"`
 	Tags        []string          `json:",omitempty"`

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-cluster/muster/structs"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-cluster/muster/api"
@@ -130,6 +132,9 @@ func (in *invocation) copyLogs(ctx context.Context, c *api.Container, following 
 		}
 		if err != nil {
 			return err
+		}
+		if skipped := chunk.StdoutSkipped + chunk.StderrSkipped; skipped > 0 {
+			in.warn("%s: %s of output was dropped to stay within log_limit", c.ID, structs.Bytes(skipped))
 		}
 		if _, err := stdout.Write(chunk.Stdout); err != nil {
 			return err

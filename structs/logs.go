@@ -28,6 +28,9 @@ func (q *LogQuery) Normalize() error {
 type LogChunk struct {
 	Stdout []byte
 	Stderr []byte
+	// StdoutSkipped and StderrSkipped count the bytes between the query's offsets and
+	// this chunk, which were dropped to keep the output within its limit.
+	StdoutSkipped, StderrSkipped int64 `json:",omitempty"`
 	// More is set if output beyond this chunk has been written already.
 	More bool
 	// Done is set if the container has ended and this chunk is the last.

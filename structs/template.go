@@ -35,8 +35,14 @@ type Template struct {
 	Command   []string          `codec:"command"`
 	Env       map[string]string `codec:"env,omitempty"`
 	Resources Resources         `codec:"resources"`
-	Ports     []Port            `codec:"ports,omitempty"`
-	Checks    []Check           `codec:"checks,omitempty"`
+	// CPULimit, Processes and LogLimit are zero for their defaults.
+	CPULimit  MilliCPU `codec:"cpu_limit,omitempty" json:"MilliCPULimit,omitempty"`
+	Processes int      `codec:"processes,omitempty" json:",omitempty"`
+	LogLimit  Bytes    `codec:"log_limit,omitempty" json:"LogLimitBytes,omitempty"`
+	// User is the account to run as, in place of the application's own uid.
+	User   string  `codec:"user,omitempty" json:",omitempty"`
+	Ports  []Port  `codec:"ports,omitempty"`
+	Checks []Check `codec:"checks,omitempty"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
 	ServicePort   string            `codec:"service_port,omitempty"`
 	Tags          []string          `codec:"tags,omitempty"`
@@ -84,7 +90,9 @@ type Revision struct {
 }
 
 // Need returns the room that one container takes.
-func (t *Template) Need() Need { return Need{Resources: t.Resources, Ports: t.Ports} }
+func (t *Template) Need() Need {
+	return Need{Resources: t.Resources, Ports: t.Ports, Demands: t.Demands()}
+}
 
 // ReadinessGates names the conditions that make a container ready.
 func (t *Template) ReadinessGates() []string {
@@ -137,6 +145,7 @@ func (t *Template) validate(kind Kind) error {
 		return field{"memory"}.refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
 	}
 	return cmp.Or(
+		t.validateLimits(),
 		t.validatePorts(),
 		t.validateLaunch(),
 		t.validateService(kind),

@@ -14,10 +14,12 @@ import (
 
 // WorkSettings say whether and how the agent runs containers.
 type WorkSettings struct {
-	Work      *bool
-	Capacity  structs.Resources
-	Counted   map[string]int
-	PortRange structs.PortRange
+	Work        *bool
+	Capacity    structs.Resources
+	Counted     map[string]int
+	PortRange   structs.PortRange
+	MinFreeDisk structs.Bytes
+	Confinement
 }
 
 func (c *Config) declareWork(fs *flag.FlagSet) {
@@ -31,6 +33,9 @@ func (c *Config) declareWork(fs *flag.FlagSet) {
 	fs.Func("memory", "the `size` of memory to offer, such as 8GiB (default all)", into(&c.Capacity.Memory, structs.ParseBytes))
 	fs.Func("port-range", fmt.Sprintf("the `ports` to give to containers (default %s)", c.PortRange), into(&c.PortRange, structs.ParsePortRange))
 	fs.Func("resource", "a `NAME:COUNT` of things to offer, such as gpu:2; may be repeated", c.addCounted)
+	c.MinFreeDisk = 256 * structs.MiB
+	fs.Func("min-free-disk", fmt.Sprintf("the `size` of free disk below which no new work is taken (default %s)", c.MinFreeDisk), into(&c.MinFreeDisk, structs.ParseBytes))
+	c.declareConfinement(fs)
 }
 
 func (w *WorkSettings) addCounted(text string) error {
@@ -58,5 +63,5 @@ func (c *Config) completeWork() (err error) {
 	if c.Capacity.Memory == 0 {
 		c.Capacity.Memory, err = detectMemory()
 	}
-	return err
+	return cmp.Or(err, c.completeConfinement(c.Dev))
 }

@@ -48,6 +48,9 @@ func Open(path, node string) (d *Dir, err error) {
 	if err := os.MkdirAll(d.root, 0o711); err != nil {
 		return nil, unwritable(d.root, err)
 	}
+	if info, err := os.Stat(d.root); err == nil && info.Mode()&fs.ModeSticky == 0 && info.Mode()&0o066 != 0 {
+		_ = os.Chmod(d.root, info.Mode()&^0o066) // only its owner can; the files within are private either way
+	}
 	d.lock = flock.New(d.Path("lock"), flock.SetPermissions(0o600))
 	switch locked, err := d.lock.TryLock(); {
 	case err != nil:

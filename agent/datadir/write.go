@@ -26,3 +26,11 @@ func WriteFile(path string, data []byte) error {
 	}
 	return nil
 }
+
+// Probe shows whether a file can be made and written. It does not sync, which would delay a server's log.
+func Probe(path string) error {
+	if err := os.WriteFile(path, []byte{0}, 0o600); err != nil {
+		return err
+	}
+	return os.Remove(path)
+}

@@ -3,14 +3,22 @@
 //
 // The keeper outlives the agent, so that exit statuses are collected and stop
 // orders carried out while the agent is down. It knows nothing of the cluster.
-// It exits once it has neither an agent nor a live container.
+// It exits once it has neither an agent nor a live container. Each build has its
+// own keeper, so after an upgrade an older one stays for the containers it has.
+//
+// A container begins as a launcher: a process that waits until the keeper has
+// recorded it, confines itself, and then becomes the container's program.
 //
 // The program that calls Attach must pass the arguments that follow Command to
-// Main, since the keeper is a second run of the same binary.
+// Main, since keeper and launcher are further runs of the same binary.
 package keeper
 
 // Command is the first argument of a keeper process.
 const Command = "keeper"
 
-// ephemeralArg follows the directory among Main's arguments if the containers end with the agent.
-const ephemeralArg = "ephemeral"
+const (
+	// ephemeralArg follows the directory and the build among Main's arguments if the containers end with the agent.
+	ephemeralArg = "ephemeral"
+	// launcherArg is a launcher's only argument.
+	launcherArg = "launch"
+)

@@ -6,7 +6,10 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"sync"
 	"time"
+
+	"github.com/muster-cluster/muster/agent/cgroup"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +22,10 @@ type keeper struct {
 	ephemeral bool
 	bootID    string
 	log       *slog.Logger
+	// cgroups is where the containers' go, under a family name that no other keeper has.
+	cgroups    cgroup.Parent
+	family     string
+	warnOfTrim sync.Once
 	// tasks is how timers and the listener get work done in the loop.
 	tasks      chan func()
 	childEnded chan os.Signal
@@ -26,7 +33,9 @@ type keeper struct {
 
 	// agent is nil while there is none.
 	agent *link[request, Update]
-	live  map[string]*container
+	// greeted is false until the agent has had the list that later news builds on.
+	greeted bool
+	live    map[string]*container
 	// Invariant: each pid here is a child that has not been reaped, so no other
 	// process or group can have the number. reap keeps it; signal relies on it.
 	children map[int]*container
@@ -39,6 +48,11 @@ type container struct {
 	pidfd *os.File
 	// nextStep is the pending step of its stop order.
 	nextStep *time.Timer
+	// launched yields the launcher's outcome, and is nil once that is in failure.
+	launched <-chan *structs.Exit
+	failure  *structs.Exit
+	// gone is set once its first process has ended, whose number may then be another's.
+	gone bool
 	// killedFor explains a SIGKILL that the keeper sent.
 	killedFor string
 }
@@ -55,6 +69,7 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 	k := &keeper{
 		store: store, ephemeral: ephemeral, bootID: bootID, log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		tasks: make(chan func()), childEnded: make(chan os.Signal, 1), dismissed: make(chan os.Signal, 1),
+		cgroups: cgroup.Find(), family: "muster-" + shortHash(store.dir+store.build),
 		live: map[string]*container{}, children: map[int]*container{},
 	}
 	signal.Notify(k.childEnded, unix.SIGCHLD)
@@ -64,6 +79,7 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 }
 
 func (k *keeper) run() error {
+	k.patrol()
 	for k.agent != nil || len(k.live) > 0 && !k.ephemeral {
 		var requests <-chan request
 		if k.agent != nil {
@@ -74,6 +90,8 @@ func (k *keeper) run() error {
 			switch {
 			case !open:
 				k.dropAgent()
+			case req.Hello != nil:
+				k.greet(req.Hello)
 			case req.Start != nil:
 				k.start(req.Start)
 			case req.Stop != nil:
@@ -102,16 +120,34 @@ func (k *keeper) after(d time.Duration, task func()) *time.Timer {
 	return time.AfterFunc(d, func() { k.tasks <- task })
 }
 
-// greet makes conn the one agent. Requests that the last one left unread are
+// admit makes conn the one agent. Requests that the last one left unread are
 // dropped, so nothing starts that the greeting does not show.
-func (k *keeper) greet(conn net.Conn) {
+func (k *keeper) admit(conn net.Conn) {
 	k.dropAgent()
-	greeting := Update{Version: protocolVersion}
-	for _, c := range k.live {
-		greeting.Records = append(greeting.Records, c.Record)
+	k.agent, k.greeted = newLink[request, Update](conn), false
+}
+
+func (k *keeper) greet(h *hello) {
+	if h.Adopt {
+		if err := k.takeOver(h.Except); err != nil {
+			k.agent.send(Update{Refusal: err.Error()})
+			return
+		}
 	}
-	k.agent = newLink[request, Update](conn)
-	k.agent.send(greeting)
+	for _, c := range k.live {
+		if !c.gone { // systemd may have lifted the limits to restart the agent
+			_ = c.Cgroup.Create(c.Limits)
+		}
+	}
+	k.agent.send(Update{Version: protocolVersion, Records: k.liveRecords()})
+	k.greeted = true
+}
+
+func (k *keeper) liveRecords() (records []Record) {
+	for _, c := range k.live {
+		records = append(records, c.Record)
+	}
+	return records
 }
 
 func (k *keeper) dropAgent() {
@@ -122,7 +158,7 @@ func (k *keeper) dropAgent() {
 }
 
 func (k *keeper) tell(record Record) {
-	if k.agent != nil {
+	if k.agent != nil && k.greeted {
 		k.agent.send(Update{Records: []Record{record}})
 	}
 }
@@ -132,18 +168,4 @@ func (k *keeper) save(record Record) {
 	if err := k.store.write(record); err != nil {
 		k.log.Error("could not write a container's state", "container", record.Identity.ID, "error", err)
 	}
-}
-
-// end writes before it tells, so that an exit is never reported and then unknown.
-func (k *keeper) end(c *container, exit structs.Exit) {
-	if c.nextStep != nil {
-		c.nextStep.Stop()
-	}
-	if c.pidfd != nil {
-		c.pidfd.Close()
-	}
-	c.End(exit.Code, exit.Message)
-	delete(k.live, c.Identity.ID)
-	k.save(c.Record)
-	k.tell(c.Record)
 }

@@ -5,6 +5,7 @@ package keeper
 import (
 	"errors"
 	"net"
+	"os"
 	"runtime"
 )
 
@@ -19,3 +20,5 @@ func Main([]string) error { return errUnsupported }
 func dial(Store) (net.Conn, error) { return nil, errUnsupported }
 
 func spawn(Store, bool) (net.Conn, <-chan error, error) { return nil, nil, errUnsupported }
+
+func firstKept(_ *os.File, offset int64) int64 { return offset }

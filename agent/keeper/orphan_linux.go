@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,12 +16,12 @@ import (
 // drained, so they share the one way of watching that every kernel has.
 const orphanPoll = 50 * time.Millisecond
 
-// takeOver settles each container that the previous keeper left without an end.
-func (k *keeper) takeOver() error {
+// takeOver settles each container that has neither an end nor a keeper. Other keepers have those in except.
+func (k *keeper) takeOver(except []string) error {
 	records, err := k.store.Records()
 	for _, record := range records {
 		switch c := (&container{Record: record}); {
-		case c.Ended():
+		case c.Ended() || k.live[c.Identity.ID] != nil || slices.Contains(except, c.Identity.ID):
 		case c.Process.PID == 0:
 			k.end(c, unseen("its keeper or its machine died before its start was recorded"))
 		case c.Birth.BootID != k.bootID:
@@ -42,8 +43,8 @@ func (k *keeper) adopt(c *container) {
 		c.pidfd = os.NewFile(uintptr(fd), "pidfd")
 	}
 	if !c.running() {
-		// Its number may have been reused since, so what is left of its group is let be.
-		k.end(c, unseen("it ended while it had no keeper, so its exit status is unknown"))
+		// Its number may have been reused since, so only its cgroup can show what is left of it.
+		k.finish(c, unseen("it ended while it had no keeper, so its exit status is unknown"))
 		return
 	}
 	c.Process.Orphaned = true
@@ -62,7 +63,7 @@ func (k *keeper) watchOrphan(c *container) {
 			return
 		}
 		c.signal(unix.SIGKILL)
-		k.end(c, unseen("it outlived its keeper, so its exit status is unknown"))
+		k.finish(c, unseen("it outlived its keeper, so its exit status is unknown"))
 	})
 }
 

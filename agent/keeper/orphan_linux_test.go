@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-cluster/muster/agent/cgroup"
+
 	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/agent/keeper/keepertest"
 	"github.com/muster-cluster/muster/structs"
@@ -50,7 +52,7 @@ func TestNeverSignalsARecycledPID(t *testing.T) {
 		"earlier process": func(b *keeper.Birth) { b.Ticks-- },
 	} {
 		record := n.records["bystander"]
-		record.Identity.ID, record.Stop = id, &structs.StopOrder{}
+		record.Identity.ID, record.Stop, record.Cgroup = id, &structs.StopOrder{}, cgroup.Group{}
 		change(&record.Birth)
 		n.must(os.Mkdir(n.store.Dir(id), 0o700))
 		n.must(n.store.Write(record))

@@ -14,8 +14,16 @@ const protocolVersion = 1
 
 // request goes from the agent to the keeper, and has one field set. Repeating one is harmless.
 type request struct {
+	Hello *hello       `codec:"hello,omitempty"`
 	Start *Launch      `codec:"start,omitempty"`
 	Stop  *stopRequest `codec:"stop,omitempty"`
+}
+
+// hello is an agent's first request.
+type hello struct {
+	// Adopt has the keeper take over the containers of dead ones: all but those in Except, which live ones have.
+	Adopt  bool     `codec:"adopt,omitempty"`
+	Except []string `codec:"except,omitempty"`
 }
 
 type stopRequest struct {
@@ -27,7 +35,7 @@ type stopRequest struct {
 // the live containers, and later ones carry each start and each end.
 type Update struct {
 	Version int `codec:"version,omitempty"`
-	// Refusal is why a keeper that was just started cannot run.
+	// Refusal is why the keeper cannot serve.
 	Refusal string   `codec:"refusal,omitempty"`
 	Records []Record `codec:"records,omitempty"`
 }
@@ -41,6 +49,7 @@ type link[In, Out any] struct {
 	received chan In
 	queued   chan struct{}
 	closed   chan struct{}
+	closing  sync.Once
 	pumps    sync.WaitGroup
 
 	mu    sync.Mutex
@@ -55,6 +64,11 @@ func newLink[In, Out any](conn net.Conn) *link[In, Out] {
 }
 
 func (l *link[In, Out]) send(message Out) {
+	select {
+	case <-l.closed:
+		return
+	default:
+	}
 	l.mu.Lock()
 	l.queue = append(l.queue, message)
 	l.mu.Unlock()
@@ -66,7 +80,7 @@ func (l *link[In, Out]) send(message Out) {
 
 // close drops whatever is still queued. The next connection starts from the records.
 func (l *link[In, Out]) close() {
-	close(l.closed)
+	l.closing.Do(func() { close(l.closed) })
 	l.conn.Close()
 	l.pumps.Wait()
 }

@@ -3,6 +3,8 @@ package keeper
 import (
 	"time"
 
+	"github.com/muster-cluster/muster/agent/cgroup"
+
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -19,6 +21,17 @@ type Launch struct {
 	Env      []string         `codec:"env"`
 	// Checks are kept for the agent, which is told of them only once.
 	Checks []structs.Check `codec:"checks,omitempty"`
+	// Account is nil for the keeper's own.
+	Account  *Account      `codec:"account,omitempty"`
+	Limits   cgroup.Limits `codec:"limits"`
+	LogLimit structs.Bytes `codec:"log_limit,omitempty"`
+}
+
+// Account is who a container runs as.
+type Account struct {
+	UID    int   `codec:"uid"`
+	GID    int   `codec:"gid"`
+	Groups []int `codec:"groups,omitempty"`
 }
 
 // Record is what a node knows of one container. It holds no secret: the command
@@ -26,6 +39,10 @@ type Launch struct {
 type Record struct {
 	Identity structs.Identity   `codec:"identity"`
 	Checks   []structs.Check    `codec:"checks,omitempty"`
+	Account  *Account           `codec:"account,omitempty"`
+	Limits   cgroup.Limits      `codec:"limits"`
+	LogLimit structs.Bytes      `codec:"log_limit,omitempty"`
+	Cgroup   cgroup.Group       `codec:"cgroup"`
 	Process  structs.Process    `codec:"process"`
 	Birth    Birth              `codec:"birth"`
 	Stop     *structs.StopOrder `codec:"stop,omitempty"`

@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -10,33 +9,24 @@ import (
 	"syscall"
 )
 
-// agentFD is where a new keeper finds its first connection. Being born with one,
-// it need not be waited for, and cannot miss the death of the agent that started it.
-const agentFD = 3
+// parentFD is where a new keeper or launcher finds its first connection. Being born with one,
+// it need not be waited for, and cannot miss the death of the process that started it.
+const parentFD = 3
 
 // spawn starts a keeper. The channel yields its end.
 func spawn(store Store, ephemeral bool) (net.Conn, <-chan error, error) {
-	program, err := os.Executable()
-	if err != nil {
-		return nil, nil, err
-	}
 	log, err := os.OpenFile(store.path(logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer log.Close()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	theirs := os.NewFile(uintptr(pair[1]), "keeper")
-	defer theirs.Close()
-	conn, err := connOf(pair[0])
+	conn, theirs, err := socketPair()
 	if err != nil {
 		return nil, nil, err
 	}
+	defer theirs.Close()
 
-	cmd := exec.Command(program, Command, store.dir)
+	cmd := &exec.Cmd{Path: ownProgram, Args: []string{os.Args[0], Command, store.dir, store.build}}
 	if ephemeral {
 		cmd.Args = append(cmd.Args, ephemeralArg)
 	}
@@ -49,6 +39,21 @@ func spawn(store Store, ephemeral bool) (net.Conn, <-chan error, error) {
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }() // it ends with the keeper, which must not linger as a zombie
 	return conn, exited, nil
+}
+
+// socketPair returns a connection, and its other end for a child to inherit.
+func socketPair() (net.Conn, *os.File, error) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "parent")
+	conn, err := connOf(pair[0])
+	if err != nil {
+		theirs.Close()
+		return nil, nil, err
+	}
+	return conn, theirs, nil
 }
 
 // connOf takes over a socket's descriptor.
@@ -64,7 +69,7 @@ func dial(store Store) (net.Conn, error) {
 
 // listen replaces a dead keeper's socket, so the caller holds the lock.
 func listen(store Store) (*net.UnixListener, error) {
-	if err := os.Remove(store.path(socketName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(store.path(store.socketName())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	listener, err := atSocket(store, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
@@ -72,7 +77,7 @@ func listen(store Store) (*net.UnixListener, error) {
 		return nil, err
 	}
 	listener.SetUnlinkOnClose(false) // the name that it was bound by is no longer valid
-	if err := os.Chmod(store.path(socketName), 0o600); err != nil {
+	if err := os.Chmod(store.path(store.socketName()), 0o600); err != nil {
 		listener.Close()
 		return nil, err
 	}
@@ -87,5 +92,5 @@ func atSocket[T any](store Store, use func(*net.UnixAddr) (T, error)) (none T, _
 		return none, err
 	}
 	defer dir.Close()
-	return use(&net.UnixAddr{Net: "unix", Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName)})
+	return use(&net.UnixAddr{Net: "unix", Name: pathOf(dir) + "/" + store.socketName()})
 }

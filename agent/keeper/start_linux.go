@@ -4,16 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
 )
-
-var errNoProgram = errors.New("there is no such program")
 
 func (k *keeper) start(launch *Launch) {
 	id := launch.Identity.ID
@@ -21,7 +18,9 @@ func (k *keeper) start(launch *Launch) {
 		k.tell(c.Record)
 		return
 	}
-	c := &container{Record: Record{Identity: launch.Identity, Checks: launch.Checks}}
+	c := &container{Record: Record{
+		Identity: launch.Identity, Checks: launch.Checks, Account: launch.Account, Limits: launch.Limits, LogLimit: launch.LogLimit,
+	}}
 	switch err := k.reserve(id); {
 	case errors.Is(err, fs.ErrExist):
 		k.tell(k.recall(id))
@@ -31,25 +30,51 @@ func (k *keeper) start(launch *Launch) {
 		k.tell(c.Record)
 		return
 	}
+	if err := k.launch(c, launch); err != nil {
+		c.Process = structs.Process{}
+		k.finish(c, *exitFor(err))
+	}
+}
 
-	pid, err := k.execute(launch)
+// launch gives a launcher its orders only once its pid and cgroup are on disk. So
+// whenever the keeper dies, the next finds everything that this one has made.
+func (k *keeper) launch(c *container, launch *Launch) error {
+	id := launch.Identity.ID
+	pid, conn, err := k.fork(id, launch.Account)
 	if err != nil {
-		exit := structs.Exit{Code: ExitCannotStart, Message: err.Error()}
-		if errors.Is(err, errNoProgram) {
-			exit.Code = ExitNotFound
-		}
-		k.end(c, exit)
-		return
+		return err
 	}
 	stat, err := readStat(pid)
-	if err != nil {
-		k.log.Error("no later keeper can adopt a container", "container", id, "error", err)
-	}
 	c.Process = structs.Process{PID: pid, StartedAt: structs.TimeOf(time.Now())}
-	c.Birth = Birth{BootID: k.bootID, Ticks: stat.ticks}
-	k.live[id], k.children[pid] = c, c
-	k.save(c.Record)
-	k.tell(c.Record)
+	c.Birth, c.Cgroup = Birth{BootID: k.bootID, Ticks: stat.ticks}, k.cgroups.Group(k.family, id)
+	if err == nil {
+		err = k.store.write(c.Record)
+	}
+	if err == nil {
+		err = c.Cgroup.Create(c.Limits)
+	}
+	if err != nil {
+		conn.Close()
+		return err
+	}
+	o, launched := &orders{Launch: launch, Home: k.store.Home(id), Cgroup: c.Cgroup}, make(chan *structs.Exit, 1)
+	k.live[id], k.children[pid], c.launched = c, c, launched
+	go func() {
+		launched <- o.give(conn)
+		k.tasks <- func() { k.noteLaunch(c) }
+	}()
+	return nil
+}
+
+// noteLaunch takes in the launcher's outcome. It is called when there is one, or when the
+// process has ended and one is about to come.
+func (k *keeper) noteLaunch(c *container) {
+	if c.launched == nil {
+		return
+	}
+	if c.failure, c.launched = <-c.launched, nil; c.failure == nil {
+		k.tell(c.Record)
+	}
 }
 
 // reserve makes the container's directory. That succeeds only once, so no ID starts twice.
@@ -57,7 +82,7 @@ func (k *keeper) reserve(id string) error {
 	if err := checkID(id); err != nil {
 		return err
 	}
-	return os.Mkdir(k.store.Dir(id), 0o700)
+	return mkdirPassable(k.store.Dir(id))
 }
 
 // recall returns the record of a container that is no longer live.
@@ -70,79 +95,28 @@ func (k *keeper) recall(id string) Record {
 	return record
 }
 
-// execute starts the process as the leader of a session, and so of a process group that it cannot leave.
-func (k *keeper) execute(launch *Launch) (pid int, err error) {
-	dir, home := k.store.Dir(launch.Identity.ID), k.store.Home(launch.Identity.ID)
+// fork makes the container's home and output files, and a launcher that writes to them.
+func (k *keeper) fork(id string, account *Account) (pid int, _ net.Conn, _ error) {
+	home := k.store.Home(id)
 	if err := os.Mkdir(home, 0o700); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	program, err := findProgram(launch, home)
-	if err != nil {
-		return 0, err
-	}
-	attr := &syscall.ProcAttr{Dir: home, Env: launch.Env, Files: []uintptr{os.Stdin.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	var outputs []*os.File
 	for _, name := range []string{stdoutName, stderrName} {
-		file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		file, err := os.OpenFile(filepath.Join(k.store.Dir(id), name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {
-			return 0, err
+			return 0, nil, err
 		}
 		defer file.Close()
-		attr.Files = append(attr.Files, file.Fd())
+		outputs = append(outputs, file)
 	}
-	switch pid, err = syscall.ForkExec(program, launch.Argv, attr); {
-	case errors.Is(err, syscall.ENOENT):
-		return 0, fmt.Errorf("cannot run %q: %w as the interpreter or loader that it names", program, errNoProgram)
-	case errors.Is(err, syscall.ENOEXEC):
-		return 0, fmt.Errorf("cannot run %q: it is neither built for this machine nor a script with a #! line", program)
-	case err != nil:
-		return 0, fmt.Errorf("cannot run %q: %w", program, err)
-	}
-	return pid, nil
-}
-
-// findProgram searches the container's PATH as a shell would. It settles for a
-// file that is not executable, so that the failure to run it gives the reason.
-func findProgram(launch *Launch, home string) (string, error) {
-	if len(launch.Argv) == 0 {
-		return "", errors.New("the command is empty")
-	}
-	name := launch.Argv[0]
-	fromHome := func(path string) string {
-		if filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(home, path)
-	}
-	if strings.Contains(name, "/") {
-		if _, err := os.Stat(fromHome(name)); !errors.Is(err, fs.ErrNotExist) {
-			return fromHome(name), nil
-		} else if !filepath.IsAbs(name) {
-			return "", fmt.Errorf("cannot run %q: %w in the container's own directory; give its full path", name, errNoProgram)
-		}
-		return "", fmt.Errorf("cannot run %q: %w", name, errNoProgram)
-	}
-	searched, unusable := lookupEnv(launch.Env, "PATH"), ""
-	for _, dir := range filepath.SplitList(searched) {
-		path := fromHome(filepath.Join(dir, name))
-		switch info, err := os.Stat(path); {
-		case err != nil || info.IsDir():
-		case info.Mode()&0o111 != 0:
-			return path, nil
-		case unusable == "":
-			unusable = path
+	if account != nil {
+		// The outputs are its own so that it can open /dev/stdout.
+		for _, path := range []string{home, outputs[0].Name(), outputs[1].Name()} {
+			if err := os.Chown(path, account.UID, account.GID); err != nil {
+				return 0, nil, fmt.Errorf("give uid %d its files: %w", account.UID, err)
+			}
 		}
 	}
-	if unusable == "" {
-		return "", fmt.Errorf("cannot run %q: %w in PATH (%s)", name, errNoProgram, searched)
-	}
-	return unusable, nil
-}
-
-func lookupEnv(env []string, name string) string {
-	for _, entry := range env {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
+	return forkLauncher(os.Stdin, outputs[0], outputs[1])
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/muster-cluster/muster/structs"
 )
 
 // killPatience bounds the wait for killed processes, which may be stuck in the kernel.
@@ -24,7 +22,7 @@ func (k *keeper) stop(req *stopRequest) {
 
 func (k *keeper) carryOutStop(c *container) {
 	c.nextStep = k.after(c.Stop.Delay.Std(), func() {
-		if c.Ended() {
+		if c.gone {
 			return
 		}
 		c.signal(unix.SIGTERM)
@@ -42,7 +40,7 @@ func (c *container) kill(reason string) {
 // signal reaches the container's whole process group.
 func (c *container) signal(sig unix.Signal) {
 	switch {
-	case c.Ended():
+	case c.gone:
 	case c.Process.Orphaned:
 		c.signalOrphan(sig)
 	default:
@@ -64,23 +62,10 @@ func (k *keeper) reap() (more bool) {
 		var status unix.WaitStatus
 		if _, err := unix.Wait4(pid, &status, 0, nil); err == nil && c != nil {
 			delete(k.children, pid)
-			k.end(c, c.exitOf(status))
+			k.noteLaunch(c)
+			k.finish(c, c.exitOf(status))
 		}
 	}
-}
-
-func (c *container) exitOf(status unix.WaitStatus) structs.Exit {
-	if !status.Signaled() {
-		return structs.Exit{Code: status.ExitStatus()}
-	}
-	sig := status.Signal()
-	exit := structs.Exit{Code: 128 + int(sig), Message: fmt.Sprintf("ended by signal %d", sig)}
-	if name := unix.SignalName(sig); sig == unix.SIGKILL && c.killedFor != "" {
-		exit.Message = c.killedFor
-	} else if name != "" {
-		exit.Message = "ended by " + name
-	}
-	return exit
 }
 
 // killAll leaves no process behind. Those that left their container's group become

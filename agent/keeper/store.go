@@ -15,8 +15,6 @@ const fileVersion = 1
 
 // The names in a store's directory, and in each container's.
 const (
-	lockName       = "keeper.lock"
-	socketName     = "keeper.sock"
 	logName        = "keeper.log"
 	containersName = "containers"
 
@@ -31,7 +29,11 @@ const (
 //
 // Nothing is synced to disk. The files have to outlive processes, not the machine:
 // a power cut ends the containers too, and a torn record reads as a lost container.
-type Store struct{ dir string }
+type Store struct {
+	dir string
+	// build picks one of the keepers that share the directory.
+	build string
+}
 
 type stateFile struct {
 	Version int    `codec:"version"`
@@ -45,12 +47,29 @@ func OpenStore(dir string) (Store, error) {
 	}
 	dir, err := filepath.Abs(dir)
 	if err == nil {
-		err = os.MkdirAll(filepath.Join(dir, containersName), 0o700)
+		err = os.MkdirAll(filepath.Join(dir, containersName), passable)
+	}
+	if err == nil {
+		err = errors.Join(os.Chmod(dir, passable), os.Chmod(filepath.Join(dir, containersName), passable))
+	}
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir) // so that a launcher sees each directory above a home
 	}
 	if err != nil {
 		return Store{}, fmt.Errorf("make the containers' directory: %w", err)
 	}
-	return Store{dir}, nil
+	return Store{dir: dir, build: ownBuild()}, nil
+}
+
+// passable lets containers through a directory to their homes, and lets them list nothing.
+const passable = 0o711
+
+// mkdirPassable fails if the directory exists.
+func mkdirPassable(dir string) error {
+	if err := os.Mkdir(dir, passable); err != nil {
+		return err
+	}
+	return os.Chmod(dir, passable) // whatever the umask
 }
 
 func (s Store) path(name string) string { return filepath.Join(s.dir, name) }
@@ -66,12 +85,6 @@ func checkID(id string) error {
 		return fmt.Errorf("container ID %q cannot name a directory", id)
 	}
 	return nil
-}
-
-// HasKeeper reports whether a keeper is listening, or died while it was.
-func (s Store) HasKeeper() bool {
-	_, err := os.Lstat(s.path(socketName))
-	return err == nil
 }
 
 // Records reads every record. Only a keeper can say what became of one that has not ended.
@@ -125,15 +138,30 @@ func (s Store) write(record Record) error {
 
 // Remove frees the files of a container that has ended. Its ID could then be started again.
 func (s Store) Remove(id string) error {
-	if checkID(id) != nil || os.RemoveAll(s.Dir(id)) == nil {
+	if checkID(id) != nil {
+		return nil
+	}
+	return removeTree(s.Dir(id))
+}
+
+// RemoveHome frees what a container that has ended has left, other than its record and output.
+func (s Store) RemoveHome(id string) error {
+	if checkID(id) != nil {
+		return nil
+	}
+	return removeTree(s.Home(id))
+}
+
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
 		return nil
 	}
 	// Programs leave read-only directories behind. RemoveAll reports any that stay so.
-	_ = filepath.WalkDir(s.Dir(id), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && os.Geteuid() != 0 {
 			_ = os.Chmod(path, 0o700)
 		}
 		return nil
 	})
-	return os.RemoveAll(s.Dir(id))
+	return os.RemoveAll(dir)
 }

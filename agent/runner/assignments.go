@@ -2,16 +2,12 @@ package runner
 
 import (
 	"context"
-	"os"
 
 	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/structs"
 )
 
-const (
-	systemPath   = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	stoppedEarly = "it was stopped before it started"
-)
+const stoppedEarly = "it was stopped before it started"
 
 // receive takes in one message of the leader's stream. It does not block. leaving
 // says whether the report that the stream follows said so.
@@ -79,19 +75,9 @@ func (r *Runner) admit(a structs.Assignment) *container {
 	case a.Template == nil:
 		r.end(c, structs.ExitUnknown, "its definition was gone before it started")
 	default:
-		c.launch = r.launchOf(want.Identity, a.Template)
-		r.toKeeper.Add(want.ID)
+		r.beginPreparing(c, a.Template)
 	}
 	return c
-}
-
-func (r *Runner) launchOf(identity structs.Identity, template *structs.Template) *keeper.Launch {
-	base := map[string]string{"HOME": r.store.Home(identity.ID), "PATH": systemPath}
-	if path := os.Getenv("PATH"); r.cfg.Ephemeral && path != "" {
-		base["PATH"] = path
-	}
-	argv, env := template.Launch(identity, base)
-	return &keeper.Launch{Identity: identity, Argv: argv, Env: env, Checks: template.Checks}
 }
 
 // forget never stops a container. One that runs is reported, so that the leader adopts it.

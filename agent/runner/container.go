@@ -14,6 +14,8 @@ type container struct {
 	// conditions holds only what this run of the agent has probed.
 	conditions []structs.Condition
 
+	// stopPreparing is set until it has a launch or has ended.
+	stopPreparing context.CancelFunc
 	// launch is set until a keeper has answered it, and order once the leader has given one.
 	launch *keeper.Launch
 	order  *structs.StopOrder
@@ -23,6 +25,8 @@ type container struct {
 	// forgotten is set while the leader has no record of it, and disowned while it has no live one.
 	forgotten, disowned bool
 	exitReported        bool
+	// collected is set once its home has been removed.
+	collected bool
 
 	// stopChecks is set once its checks have begun.
 	stopChecks context.CancelFunc
@@ -33,7 +37,9 @@ type container struct {
 func (c *container) id() string { return c.Identity.ID }
 
 // unstarted reports whether it is certain that no keeper has begun it.
-func (c *container) unstarted() bool { return c.launch != nil && !c.launchSent }
+func (c *container) unstarted() bool { return c.preparing() || c.launch != nil && !c.launchSent }
+
+func (c *container) preparing() bool { return c.stopPreparing != nil }
 
 // hasNews is false until there is a start or an end to report.
 func (c *container) hasNews() bool { return c.Process.StartedAt != 0 || c.Ended() }
@@ -50,6 +56,10 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 		return
 	}
 	fresh := c.launch != nil
+	if c.preparing() { // an earlier run of the agent got there first
+		c.stopPreparing()
+		c.stopPreparing = nil
+	}
 	c.Record, c.launch = record, nil
 	if !c.Ended() && c.Stop == nil && c.order == nil && c.stopChecks == nil {
 		r.beginChecks(ctx, c, fresh)
@@ -60,7 +70,10 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 // end is for a container whose end no keeper will report.
 func (r *Runner) end(c *container, code int, message string) {
 	c.End(code, message)
-	c.launch = nil
+	if c.preparing() {
+		c.stopPreparing()
+	}
+	c.launch, c.stopPreparing = nil, nil
 	r.announce(c)
 }
 

@@ -12,24 +12,34 @@ func (r *Runner) freeFiles(ctx context.Context) {
 			return
 		}
 		for _, id := range r.toFree.Take() {
-			if ctx.Err() != nil || !r.drop(id) {
-				continue
+			if c := r.drop(id); c != nil {
+				r.removeFiles(c)
 			}
-			if err := r.store.Remove(id); err != nil {
-				r.log.Warn("could not remove a container's files", "container", id, "error", err)
+			if ctx.Err() != nil {
+				return
 			}
 		}
 	}
 }
 
 // drop takes a container out of the table if nobody needs it any more.
-func (r *Runner) drop(id string) bool {
+func (r *Runner) drop(id string) *container {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.containers[id]
 	if c == nil || !c.forgotten || !c.exitReported {
-		return false
+		return nil
 	}
 	delete(r.containers, id)
-	return true
+	return c
+}
+
+func (r *Runner) removeFiles(c *container) {
+	if err := r.store.Remove(c.id()); err != nil {
+		r.log.Warn("could not remove a container's files", "container", c.id(), "error", err)
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.uids.release(c)
 }

@@ -34,7 +34,9 @@ func (r *Runner) remember(records []keeper.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, record := range records {
-		r.containers[record.Identity.ID] = &container{Record: record}
+		c := &container{Record: record}
+		r.containers[c.id()] = c
+		r.uids.note(c)
 	}
 }
 
@@ -94,7 +96,7 @@ func (r *Runner) instruct(client *keeper.Client) {
 	for _, id := range r.toKeeper.Take() {
 		c := r.containers[id]
 		switch {
-		case c == nil || c.Ended():
+		case c == nil || c.Ended() || c.preparing():
 		case c.unstarted() && (c.order != nil || c.disowned): // a keeper died with its launch unread
 			r.end(c, structs.ExitUnknown, stoppedEarly)
 		case c.unstarted():
@@ -135,7 +137,7 @@ func (r *Runner) reconcile(ctx context.Context, records []keeper.Record) {
 	for id, c := range r.containers {
 		if record, known := byID[id]; known {
 			r.observe(ctx, c, record)
-		} else if c.launch == nil && !c.Ended() {
+		} else if c.launch == nil && !c.preparing() && !c.Ended() {
 			r.end(c, structs.ExitUnknown, "its keeper died, and its files are gone")
 		}
 		c.launchSent, c.orderSent = false, false

@@ -22,7 +22,7 @@ const (
 
 var (
 	errStreamEnded = errors.New("the leader ended the stream")
-	errLeaving     = errors.New("the node has begun to leave")
+	errNewOffer    = errors.New("the node has a new offer to report")
 )
 
 // followLeader holds one session after another.
@@ -40,7 +40,7 @@ func (r *Runner) followLeader(ctx context.Context) {
 				r.log.Info("the node is in touch with the leader again")
 			}
 			began := time.Now()
-			if err, warned = r.session(ctx, offer.Leaving), false; time.Since(began) > steadyAfter {
+			if err, warned = r.session(ctx, offer), false; time.Since(began) > steadyAfter {
 				retry.succeed()
 				lostAt = time.Now()
 			}
@@ -57,36 +57,34 @@ func (r *Runner) followLeader(ctx context.Context) {
 }
 
 func (r *Runner) offer() structs.Offer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	offer := r.cfg.Offer
-	select {
-	case <-r.leaving:
-		offer.Leaving = true
-	default:
-	}
+	offer.Disk, offer.Leaving = r.disk, r.leaving
 	return offer
 }
 
-// session follows the stream and reports changes, until either fails. Leave ends it
-// too, since only a new stream's full list shows that no container is still on its way.
-func (r *Runner) session(ctx context.Context, leaving bool) error {
+// session follows the stream and reports changes, until either fails. A change of offer ends it too:
+// after Leave, only a new stream's full list shows that no container is still on its way.
+func (r *Runner) session(ctx context.Context, offer structs.Offer) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return cmp.Or(rpc.Assignments.Follow(ctx, r.cfg.Client, &structs.Named{Name: r.cfg.Node}, func(message structs.Assignments) error {
-			r.receive(ctx, message, leaving)
+			r.receive(ctx, message, offer.Leaving)
 			return nil
 		}), errStreamEnded)
 	})
 	group.Go(func() error { return r.reportChanges(ctx) })
-	if !leaving {
-		group.Go(func() error {
+	group.Go(func() error {
+		for now := r.offer(); now.Leaving == offer.Leaving && now.Disk == offer.Disk; now = r.offer() {
 			select {
-			case <-r.leaving:
-				return errLeaving
+			case <-r.offerChanged:
 			case <-ctx.Done():
 				return nil
 			}
-		})
-	}
+		}
+		return errNewOffer
+	})
 	return group.Wait()
 }
 

@@ -14,6 +14,8 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/muster-cluster/muster/agent/cgroup"
+
 	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/dirty"
@@ -28,8 +30,13 @@ type Config struct {
 	Offer structs.Offer
 	// Ephemeral ends the containers with the agent, and gives them its PATH.
 	Ephemeral bool
-	Client    *rpc.Client
-	Logger    *slog.Logger
+	// UIDs are given to applications. Without any, containers run as the agent does.
+	UIDs UIDRange
+	// Env is added to each container's environment.
+	Env         map[string]string
+	MinFreeDisk structs.Bytes
+	Client      *rpc.Client
+	Logger      *slog.Logger
 }
 
 // Runner runs the containers of one node.
@@ -37,21 +44,27 @@ type Runner struct {
 	cfg   Config
 	log   *slog.Logger
 	store keeper.Store
+	// lifetime ends when Run does.
+	lifetime context.Context
 	// run names this run of the agent, and sequence counts its reports.
 	run      string
 	sequence uint64
 
 	// Each set names the containers that one loop has to look at.
 	toReport, toKeeper, toFree worklist
-	// helpers are the goroutines of checks and of the leader's calls.
+	// helpers are the goroutines of preparations, of checks and of the leader's calls.
 	helpers sync.WaitGroup
 	output  *outputWatcher
-	// leaving is closed by Leave, and finished when Run returns.
-	leaving, finished chan struct{}
-	beginLeaving      func()
+	// finished is closed when Run returns.
+	finished     chan struct{}
+	offerChanged dirty.Signal
 
 	mu         sync.Mutex
 	containers map[string]*container
+	uids       *uidTable
+	// disk and leaving are the parts of the offer that change.
+	disk    structs.Refusal
+	leaving bool
 	// emptying is set once the leader has listed the containers while knowing that
 	// the node is leaving. No other can follow.
 	emptying bool
@@ -61,19 +74,20 @@ type Runner struct {
 
 // New returns a runner that does nothing until Run.
 func New(cfg Config) *Runner {
-	r := &Runner{
+	cgroups := cgroup.Find()
+	cfg.Offer.Enforced, cfg.Offer.Unenforced, cfg.Offer.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != UIDRange{}
+	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: rand.Text(), containers: map[string]*container{},
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
-		leaving: make(chan struct{}), finished: make(chan struct{}),
+		finished: make(chan struct{}), offerChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs),
 	}
-	r.beginLeaving = sync.OnceFunc(func() { close(r.leaving) })
-	return r
 }
 
 // Run works until ctx ends, and may be called once. It leaves the containers
 // running, unless they are ephemeral: then they and the keeper are gone when it returns.
 func (r *Runner) Run(ctx context.Context) (err error) {
 	defer close(r.finished)
+	r.lifetime = ctx
 	if r.store, err = keeper.OpenStore(r.cfg.Dir); err != nil {
 		return err
 	}
@@ -84,12 +98,17 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 		}
 		return err
 	}
+	if r.cfg.Offer.Unenforced != "" {
+		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Offer.Enforced, "reason", r.cfg.Offer.Unenforced)
+	}
+	r.checkDisk()
 	r.output = watchOutput(r.log)
 	defer r.output.close()
 
 	var loops sync.WaitGroup
 	loops.Go(func() { r.followLeader(ctx) })
 	loops.Go(func() { r.freeFiles(ctx) })
+	loops.Go(func() { r.watchDisk(ctx) })
 	loops.Go(func() { client = r.followKeeper(ctx, client) })
 	loops.Wait()
 	r.helpers.Wait()
@@ -111,7 +130,10 @@ func (r *Runner) Live() (n int) {
 // Leave has the leader drain the node, and returns once it knows that every container
 // has ended. If ctx ends first, the node still drains, and takes no work until a new runner runs.
 func (r *Runner) Leave(ctx context.Context) error {
-	r.beginLeaving()
+	r.mu.Lock()
+	r.leaving = true
+	r.mu.Unlock()
+	r.offerChanged.Raise()
 	for {
 		r.mu.Lock()
 		empty, settled := r.empty(), r.settled.next()

@@ -51,7 +51,7 @@ func Running(pid int) bool {
 	return !bytes.Contains(status, []byte("State:\tZ")) || !bytes.Contains(status, []byte("Threads:\t1\n"))
 }
 
-// PID returns the keeper of the directory, or 0 if it has none.
+// PID returns a keeper of the directory, or 0 if it has none.
 func PID(dir string) int {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -82,7 +82,7 @@ func Kill(t testing.TB, pid int) {
 func Dir(t testing.TB) string {
 	dir := t.TempDir() + "/" + strings.Repeat("deeper-than-a-socket-address-", 4)
 	t.Cleanup(func() {
-		if pid := PID(dir); pid != 0 {
+		for pid := PID(dir); pid != 0; pid = PID(dir) {
 			Kill(t, pid)
 		}
 		log, _ := os.ReadFile(dir + "/keeper.log")

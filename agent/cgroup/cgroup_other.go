@@ -1,0 +1,11 @@
+//go:build !linux
+
+package cgroup
+
+import "errors"
+
+// Find returns a parent that can do nothing.
+func Find() Parent { return Parent{Trouble: "only Linux has cgroups"} }
+
+// Sample fails, since there is nothing to read.
+func (Group) Sample() (Sample, error) { return Sample{}, errors.ErrUnsupported }

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package datadir
+
+import "errors"
+
+// Free fails, since only a node that runs containers needs it.
+func Free(string) (uint64, error) { return 0, errors.ErrUnsupported }

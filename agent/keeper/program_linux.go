@@ -1,0 +1,77 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+var errNoProgram = errors.New("there is no such program")
+
+// execute replaces this process with the container's program.
+func execute(launch *Launch, home string) error {
+	program, err := findProgram(launch, home)
+	if err != nil {
+		return err
+	}
+	switch err = syscall.Exec(program, launch.Argv, launch.Env); {
+	case errors.Is(err, syscall.ENOENT):
+		return fmt.Errorf("cannot run %q: %w as the interpreter or loader that it names", program, errNoProgram)
+	case errors.Is(err, syscall.ENOEXEC):
+		return fmt.Errorf("cannot run %q: it is neither built for this machine nor a script with a #! line", program)
+	case errors.Is(err, syscall.EACCES) && launch.Account != nil:
+		return fmt.Errorf("cannot run %q as uid %d: %w; it and each directory above it need `chmod o+x`", program, launch.Account.UID, err)
+	}
+	return fmt.Errorf("cannot run %q: %w", program, err)
+}
+
+// findProgram searches the container's PATH as a shell would. It settles for a
+// file that is not executable, so that the failure to run it gives the reason.
+func findProgram(launch *Launch, home string) (string, error) {
+	if len(launch.Argv) == 0 {
+		return "", errors.New("the command is empty")
+	}
+	name := launch.Argv[0]
+	fromHome := func(path string) string {
+		if filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(home, path)
+	}
+	if strings.Contains(name, "/") {
+		if _, err := os.Stat(fromHome(name)); !errors.Is(err, fs.ErrNotExist) {
+			return fromHome(name), nil
+		} else if !filepath.IsAbs(name) {
+			return "", fmt.Errorf("cannot run %q: %w in the container's own directory; give its full path", name, errNoProgram)
+		}
+		return "", fmt.Errorf("cannot run %q: %w", name, errNoProgram)
+	}
+	searched, unusable := lookupEnv(launch.Env, "PATH"), ""
+	for _, dir := range filepath.SplitList(searched) {
+		path := fromHome(filepath.Join(dir, name))
+		switch info, err := os.Stat(path); {
+		case err != nil || info.IsDir():
+		case info.Mode()&0o111 != 0:
+			return path, nil
+		case unusable == "":
+			unusable = path
+		}
+	}
+	if unusable == "" {
+		return "", fmt.Errorf("cannot run %q: %w in PATH (%s)", name, errNoProgram, searched)
+	}
+	return unusable, nil
+}
+
+func lookupEnv(env []string, name string) string {
+	for _, entry := range env {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,78 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	diskInterval = 5 * time.Second
+	// keepHomes is how long a container's directory outlasts it. Its output stays for as long as its record.
+	keepHomes = structs.Hour
+)
+
+// watchDisk collects what is no longer needed, and takes the node out of service while its disk is in trouble.
+func (r *Runner) watchDisk(ctx context.Context) {
+	for rpc.Sleep(ctx, diskInterval) {
+		r.checkDisk()
+	}
+}
+
+func (r *Runner) checkDisk() {
+	trouble, err := r.probeDisk()
+	if r.collect(trouble == structs.RefusedDiskFull); trouble == structs.RefusedDiskFull {
+		trouble, err = r.probeDisk()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case trouble == r.disk:
+		return
+	case trouble == structs.Fits:
+		r.log.Info("the node's disk has recovered, and it takes work again")
+	default:
+		r.log.Error("the node takes no new work", "error", err)
+	}
+	r.disk = trouble
+	r.offerChanged.Raise()
+}
+
+func (r *Runner) probeDisk() (structs.Refusal, error) {
+	free, err := datadir.Free(r.cfg.Dir)
+	if err == nil && structs.Bytes(free) < r.cfg.MinFreeDisk {
+		return structs.RefusedDiskFull, fmt.Errorf("%s has %s free, and -min-free-disk is %s", r.cfg.Dir, structs.Bytes(free), r.cfg.MinFreeDisk)
+	}
+	switch err = errors.Join(err, datadir.Probe(filepath.Join(r.cfg.Dir, "probe"))); {
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		return structs.RefusedDiskFull, err
+	case err != nil:
+		return structs.RefusedDiskFailing, err
+	}
+	return structs.Fits, nil
+}
+
+// collect removes the directories of containers that ended long ago or, if urgent, at any time.
+func (r *Runner) collect(urgent bool) {
+	var due []string
+	now := structs.TimeOf(time.Now())
+	r.mu.Lock()
+	for id, c := range r.containers {
+		if c.Ended() && !c.collected && (urgent || now.Sub(c.EndedAt) > keepHomes) {
+			due, c.collected = append(due, id), true
+		}
+	}
+	r.mu.Unlock()
+	for _, id := range due {
+		if err := r.store.RemoveHome(id); err != nil {
+			r.log.Warn("could not remove a container's directory", "container", id, "error", err)
+		}
+	}
+}

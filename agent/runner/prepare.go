@@ -1,0 +1,75 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+
+	"github.com/muster-cluster/muster/agent/cgroup"
+	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// beginPreparing is called with the lock held. It works out the launch in a goroutine,
+// since that may take long, and then passes it to the keeper.
+func (r *Runner) beginPreparing(c *container, template *structs.Template) {
+	if refusal := r.cfg.Offer.Allows.Lacks(template.Demands()); refusal != structs.Fits {
+		r.end(c, keeper.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
+		return
+	}
+	var account *keeper.Account
+	if template.User == "" && r.cfg.Offer.OwnUIDs {
+		var err error
+		if account, err = r.uids.take(c); err != nil {
+			r.end(c, keeper.ExitCannotStart, err.Error())
+			return
+		}
+	}
+	ctx, cancel := context.WithCancel(r.lifetime)
+	c.stopPreparing = cancel
+	identity := c.Identity
+	r.helpers.Go(func() {
+		defer cancel()
+		launch, err := r.prepare(identity, template, account)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		switch {
+		case ctx.Err() != nil: // it has been stopped, or the next run of the agent starts over
+		case err != nil:
+			r.end(c, keeper.ExitCannotStart, err.Error())
+		default:
+			c.launch, c.stopPreparing = launch, nil
+			r.toKeeper.Add(identity.ID)
+		}
+	})
+}
+
+func (r *Runner) prepare(identity structs.Identity, template *structs.Template, account *keeper.Account) (_ *keeper.Launch, err error) {
+	launch := &keeper.Launch{
+		Identity: identity, Checks: template.Checks, Account: account, LogLimit: template.LogBytes(),
+		Limits: cgroup.Limits{
+			CPU: identity.Resources.CPU, CPULimit: template.CPULimit, Memory: identity.Resources.Memory, Processes: template.ProcessLimit(),
+		},
+	}
+	if template.User != "" {
+		if launch.Account, err = namedAccount(template.User, r.cfg.UIDs); err != nil {
+			return nil, err
+		}
+	}
+	launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID))
+	return launch, nil
+}
+
+// hostEnv is what the node adds to the environment of a container that has no image.
+func (r *Runner) hostEnv(id string) map[string]string {
+	env := map[string]string{"PATH": systemPath}
+	if path := os.Getenv("PATH"); r.cfg.Ephemeral && path != "" {
+		env["PATH"] = path
+	}
+	maps.Copy(env, r.cfg.Env)
+	env["HOME"] = r.store.Home(id)
+	return env
+}

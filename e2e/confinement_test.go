@@ -1,0 +1,124 @@
+//go:build root
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func (a *agent) shell(script string) result { return a.try("run", "--", "sh", "-c", script) }
+
+func TestApplicationsCannotReachEachOtherOrTheAgent(t *testing.T) {
+	t.Parallel()
+	for name, mode := range map[string]os.FileMode{"open parent": 0o755, "closed parent": 0o700} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			parent := openDir(t, sandbox(t), "parent")
+			must(t, os.Chmod(parent, mode))
+			a := startServers(t, 1, withFlags("-pass-env", "PASSED"), withEnv("PASSED=yes", "KEPT=yes"),
+				func(a *agent) { a.DataDir = openDir(t, parent, "data") })[0]
+			a.muster("apply", writeWorkload(t, `fleet "other" { command = ["sh", "-c", "id -u; echo > secret; exec sleep 600"] }`))
+			other := a.awaitReady("other", 1)[0]
+			eventually(t, "its uid", func() error { return contains(a.muster("logs", "other"), "\n") })
+
+			own := a.shell(`id -u; echo "$PASSED,$KEPT" > "$HOME/file"; cat file > /dev/stderr`)
+			uid, _ := strconv.Atoi(strings.TrimSpace(own.Stdout))
+			if own.Code != 0 || uid < 70000 || own.Stdout == a.muster("logs", "other") || own.Stderr != "yes,\n" {
+				t.Fatalf("want a uid of its own, a home and one variable: %s", own)
+			}
+			files := filepath.Join(a.DataDir, "work", "containers", other.ID)
+			for _, script := range []string{
+				"ls " + a.DataDir, "cat " + a.DataDir + "/node.json", "ls " + a.DataDir + "/raft", "ls " + filepath.Dir(files),
+				"cat " + files + "/stdout", "cat " + files + "/state", "cat " + files + "/home/secret",
+				fmt.Sprintf("cat /proc/%d/environ", other.Process.PID), fmt.Sprint("kill -0 ", other.Process.PID), fmt.Sprint("kill -0 ", a.PID),
+			} {
+				if r := a.shell(script); r.Code != 1 && r.Code != 2 {
+					t.Errorf("%s should fail: %s", script, r)
+				}
+			}
+			a.muster("stop", "other")
+		})
+	}
+}
+
+func TestANamedUserNeedsTheOperatorsLeave(t *testing.T) {
+	t.Parallel()
+	a := startServers(t, 1, withFlags("-allow-user", "nobody"))[0]
+	job := "job %[1]q {\n user = %[1]q\n command = [\"id\", \"-un\"]\n}"
+	a.muster("apply", writeWorkload(t, job, "nobody"))
+	must(t, equal(a.muster("logs", "nobody"), "nobody\n"))
+	a.muster("apply", "-detach", writeWorkload(t, job, "root"))
+	eventually(t, "the reason", func() error { return contains(a.muster("status", "root"), "without -allow-user root") })
+}
+
+func TestAKillForMemorySaysSo(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	for _, after := range []string{"true", "sleep 600"} {
+		r := a.try("run", "-memory", "64MiB", "--", "sh", "-c", "head -c 400000000 /dev/zero | tail -c 400000000 > /dev/null; "+after)
+		must(t, cmp.Or(equal(r.Code, 137), contains(r.Stderr, "out of memory", "64 MiB")))
+	}
+}
+
+func TestTheProcessCountIsLimited(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	a.refuses("apply", writeWorkload(t, `job "forks" {
+		processes = 16
+		command   = ["sh", "-c", "for i in $$(seq 32); do sleep 600 & done"]
+	}`))
+	must(t, contains(strings.ToLower(a.try("logs", "forks").Stderr), "fork"))
+}
+
+func TestAContainersEndTakesItsDaemonsAndItsCgroup(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	r := a.shell("setsid sh -c 'echo $$ > pid; exec sleep 600' & until [ -s pid ]; do sleep 0.01; done; cat pid")
+	pid, err := strconv.Atoi(strings.TrimSpace(r.Stdout))
+	if must(t, err); processRuns(pid) {
+		t.Errorf("daemon %d has outlived its container", pid)
+	}
+	containers, err := a.containers("")
+	must(t, cmp.Or(err, equal(cgroupsOf(containers[0].ID), nil)))
+}
+
+// cgroupsOf lists the cgroups whose names end with the given one.
+func cgroupsOf(suffix string) (found []string) {
+	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, entry os.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && strings.HasSuffix(path, suffix) {
+			found = append(found, path)
+		}
+		return nil
+	})
+	return found
+}
+
+func TestANodeWithABadDiskTakesNoWorkUntilItRecovers(t *testing.T) {
+	t.Parallel()
+	a := newServers(t, 1, withFlags("-min-free-disk", "8MiB"))[0]
+	disk := filepath.Join(a.DataDir, "work")
+	must(t, os.MkdirAll(disk, 0o711))
+	// The mount is in the agent's own namespace, so it ends with the test.
+	a.Exec.Prefix = []string{"unshare", "-m", "sh", "-c", `mount -t tmpfs -o size=16m disk "$0" && exec "$@"`, disk}
+	leaderOf(t, a.start())
+	disk = fmt.Sprintf("/proc/%d/root%s", a.PID, disk)
+	for reason, spoil := range map[string]func(path string) error{
+		"full disk":    func(path string) error { return os.WriteFile(path+".filler", make([]byte, 12<<20), 0o600) },
+		"failing disk": func(path string) error { return syscall.Mkdir(path, 0o700) },
+	} {
+		eventually(t, "the disk to go bad", func() error { return spoil(disk + "/probe") })
+		eventually(t, "the node to say so", func() error { return contains(a.get("/v1/workers").Body, reason) })
+		name := strings.Fields(reason)[0]
+		apply := a.background("apply", writeWorkload(t, `job %q { command = ["true"] }`, name))
+		eventually(t, "the reason", func() error { return contains(apply.output()+apply.log(), "with a "+reason) })
+		must(t, cmp.Or(os.RemoveAll(disk+"/probe"), os.RemoveAll(disk+"/probe.filler")))
+		must(t, equal(apply.wait().Code, 0))
+	}
+}
