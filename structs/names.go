@@ -36,7 +36,7 @@ func Fold(name string) string { return strings.ToLower(name) }
 func DidYouMean(given string, valid []string) string {
 	best, bestDistance := "", min(3, len(given)/3+1)+1
 	for _, name := range valid {
-		if d := levenshtein.Distance(Fold(given), Fold(name), nil); d < bestDistance {
+		if d := levenshtein.Distance(Fold(given), Fold(name), nil); d < bestDistance && d <= (len(name)+1)/2 {
 			best, bestDistance = name, d
 		}
 	}
