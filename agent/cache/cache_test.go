@@ -1,0 +1,142 @@
+package cache
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var (
+	red, blue   = outcome{value: "red"}, outcome{value: "blue"}
+	errNoLeader = structs.Errorf(structs.Unavailable, "no leader")
+	errRefused  = structs.Errorf(structs.Invalid, "refused")
+)
+
+func TestEachReadIsRevalidatedButTheBodyComesOnce(t *testing.T) {
+	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+		expect(t, "first read", get(t, c, u), red)
+		expect(t, "second read", get(t, c, u), red)
+		expect(t, "upstream", u.count(), counts{reads: 2, bodies: 1})
+		u.set(1, 11, "blue")
+		expect(t, "after a change", get(t, c, u), blue)
+	})
+}
+
+func TestCallersShareOnlyARoundThatBeganAfterThem(t *testing.T) {
+	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+		u.behave(time.Second, nil)
+		early := begin(t.Context(), c, u, rpc.Options{})
+		u.set(1, 11, "blue")
+		var late []<-chan outcome
+		for range 5 {
+			late = append(late, begin(t.Context(), c, u, rpc.Options{}))
+		}
+		expect(t, "the early caller", <-early, red)
+		for _, done := range late {
+			expect(t, "a late caller", <-done, blue)
+		}
+		expect(t, "upstream", u.count(), counts{reads: 2, bodies: 2})
+	})
+}
+
+func TestReplyGoesBackOnlyInANewEpoch(t *testing.T) {
+	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+		get(t, c, u)
+		u.set(1, 9, "blue")
+		expect(t, "from a lagging server", get(t, c, u), red)
+		u.set(2, 9, "blue")
+		expect(t, "from a new epoch", get(t, c, u), blue)
+	})
+}
+
+func TestConsistenciesShareNothing(t *testing.T) {
+	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+		get(t, c, u)
+		u.set(1, 9, "blue")
+		expect(t, "a stale read", <-begin(t.Context(), c, u, rpc.Options{Consistency: rpc.Stale}), blue)
+	})
+}
+
+func TestWaitersShareOneWatchThatEndsWithTheLast(t *testing.T) {
+	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+		first, hangUp := context.WithCancel(t.Context())
+		opener := begin(first, c, u, rpc.Options{After: 10})
+		next, later := begin(t.Context(), c, u, rpc.Options{After: 10}), begin(t.Context(), c, u, rpc.Options{After: 11})
+		expect(t, "watches for three", u.count().watching, 1)
+
+		hangUp()
+		expect(t, "the caller that hung up", <-opener, outcome{err: context.Canceled})
+		u.set(1, 11, "blue")
+		expect(t, "the caller after 10", <-next, blue)
+		expect(t, "watches for one", u.count().watching, 1)
+		u.set(1, 12, "red")
+		expect(t, "the caller after 11", <-later, red)
+		expect(t, "watches for none", u.count().watching, 0)
+	})
+}
+
+func TestWaitEnds(t *testing.T) {
+	for name, tc := range map[string]struct {
+		event func(*upstream)
+		want  outcome
+		after time.Duration
+	}{
+		"with its time":  {func(*upstream) {}, red, time.Minute},
+		"at a new epoch": {func(u *upstream) { u.set(2, 3, "blue") }, blue, 0},
+		"at a failure":   {func(u *upstream) { u.behave(0, errNoLeader) }, outcome{err: errNoLeader}, 0},
+	} {
+		scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+			began, done := time.Now(), begin(t.Context(), c, u, rpc.Options{After: 10, Wait: time.Minute})
+			tc.event(u)
+			expect(t, name, <-done, tc.want)
+			expect(t, name+", the time taken", time.Since(began), tc.after)
+			expect(t, name+", the watches left", u.count().watching, 0)
+		})
+	}
+}
+
+func TestHeldReplyStandsInOnlyForSilentServers(t *testing.T) {
+	const patience, silence = time.Second, time.Minute
+	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+		getOrHeld := func() outcome { return outcomeOf(c.GetOrHeld(t.Context(), u.query(), rpc.Default, patience)) }
+		u.behave(0, errNoLeader)
+		expect(t, "with nothing held", getOrHeld(), outcome{err: errNoLeader})
+		u.behave(0, nil)
+		getOrHeld()
+		u.behave(0, errRefused)
+		expect(t, "a refusal", getOrHeld(), outcome{err: errRefused})
+
+		u.behave(silence, errNoLeader)
+		began := time.Now()
+		expect(t, "as silence begins", getOrHeld(), red)
+		expect(t, "as silence lasts", getOrHeld(), red)
+		expect(t, "the time taken by both", time.Since(began), patience)
+		expect(t, "a plain read", structs.CodeOf(get(t, c, u).err), structs.Unavailable)
+
+		u.behave(0, nil)
+		u.set(1, 11, "blue")
+		time.Sleep(2 * silence)
+		expect(t, "once they are back", getOrHeld(), blue)
+	})
+}
+
+func TestIdleRepliesAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 100 * entryOverhead
+		value, c := strings.Repeat("x", size), newCache(size*5/2)
+		kept, dropped, last := newUpstream("a", value), newUpstream("b", value), newUpstream("c", value)
+		huge := newUpstream("d", strings.Repeat(value, 3))
+		for _, u := range []*upstream{kept, dropped, kept, last, huge, huge, kept, last, dropped} {
+			expect(t, "the length of "+u.key, len(get(t, c, u).value), len(u.value))
+		}
+		for u, bodies := range map[*upstream]int{kept: 1, last: 1, dropped: 2, huge: 2} {
+			expect(t, "bodies sent for "+u.key, u.count().bodies, bodies)
+		}
+		expect(t, "entries", len(c.entries), 2)
+	})
+}
