@@ -14,4 +14,8 @@ var (
 	Logs = LeaderCall[structs.LogQuery, structs.LogChunk]{
 		declare("Work.Logs", managesContainer(func(q *structs.LogQuery) string { return q.Container })),
 	}
+	Exec = LeaderCall[structs.ExecStep, structs.ExecReply]{
+		declare("Work.Exec", managesContainer(func(s *structs.ExecStep) string { return s.Container })),
+	}
+	Usage = LeaderCall[structs.Named, []structs.Usage]{declare("Work.Usage", views(nameOf))}
 )

@@ -15,4 +15,6 @@ func (s *Server) bindNode() {
 		return s.asLeader(ctx, func(ctx context.Context, l *leadership) error { return l.dispatcher.Stream(ctx, req.Body.Name, send) })
 	})
 	serveOnLeader(s, rpc.Logs, (*leadership).logs)
+	serveOnLeader(s, rpc.Exec, (*leadership).exec)
+	serveOnLeader(s, rpc.Usage, (*leadership).usage)
 }

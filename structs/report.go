@@ -74,6 +74,11 @@ type Assignment struct {
 type NodeCall struct {
 	ID   uint64
 	Logs *LogQuery
+	// Usage lists the containers to measure.
+	Usage []string
+	Exec  *ExecStep
+	// Template comes with the step that starts a command, since a node keeps no environment.
+	Template *Template
 }
 
 // NodeAnswer is a node's reply to a NodeCall.
@@ -81,5 +86,7 @@ type NodeAnswer struct {
 	Node  string
 	ID    uint64
 	Logs  LogChunk
+	Usage []Usage
+	Exec  ExecReply
 	Error *Error
 }

@@ -10,9 +10,12 @@ import "github.com/muster-cluster/muster/structs"
 // unified stands for every controller in version 2, which has one directory for all.
 const unified = ""
 
+// Limiters are the controllers that enforce Limits.
+var Limiters = []string{"cpu", "memory", "pids"}
+
 // Parent is where a process may make containers' cgroups.
 type Parent struct {
-	// Enforced lists the controllers that work, among cpu, memory and pids.
+	// Enforced lists the Limiters that work.
 	Enforced []string
 	// Trouble says why any other does not.
 	Trouble string

@@ -18,8 +18,6 @@ import (
 // have both processes and limited children.
 const agentLeaf = "muster-agent"
 
-var limiters = []string{"cpu", "memory", "pids"}
-
 // Find readies the process's own cgroup to have children. In version 2 that may
 // move the process into one of them, so an agent calls it before it starts a keeper.
 func Find() Parent {
@@ -27,7 +25,7 @@ func Find() Parent {
 		return findV2()
 	}
 	p := Parent{dirs: map[string]string{}}
-	for _, controller := range append([]string{"cpuacct"}, limiters...) {
+	for _, controller := range append([]string{"cpuacct"}, Limiters...) {
 		dir, err := cgroups.GetOwnCgroupPath(controller)
 		if err == nil {
 			err = checkWritable(dir)
@@ -36,7 +34,7 @@ func Find() Parent {
 			p.Trouble = cmp.Or(p.Trouble, err.Error())
 			continue
 		}
-		if p.dirs[controller] = dir; slices.Contains(limiters, controller) {
+		if p.dirs[controller] = dir; slices.Contains(Limiters, controller) {
 			p.Enforced = append(p.Enforced, controller)
 		}
 	}
@@ -64,7 +62,7 @@ func findV2() Parent {
 		p.Trouble = err.Error()
 		return p
 	}
-	for _, controller := range limiters {
+	for _, controller := range Limiters {
 		if err := cgroups.WriteFile(dir, "cgroup.subtree_control", "+"+controller); err == nil {
 			p.Enforced = append(p.Enforced, controller)
 		} else {

@@ -25,7 +25,7 @@ type WorkSettings struct {
 func (c *Config) declareWork(fs *flag.FlagSet) {
 	// Below the kernel's range for outgoing connections, and above Consul's for sidecars.
 	c.PortRange = structs.PortRange{First: 22000, Last: 31999}
-	fs.BoolFunc("work", "run containers (default true)", into(&c.Work, func(text string) (*bool, error) {
+	fs.BoolFunc("work", "run containers (default true, except with -insecure, or with a key but no way to change user)", into(&c.Work, func(text string) (*bool, error) {
 		on, err := strconv.ParseBool(text)
 		return &on, err
 	}))
@@ -52,7 +52,9 @@ func (w *WorkSettings) addCounted(text string) error {
 }
 
 func (c *Config) completeWork() (err error) {
-	c.Work = cmp.Or(c.Work, new(keeper.Supported && !c.Insecure))
+	// A container that runs as the agent does could read its key.
+	exposesKey := c.Keyed() && !isRoot()
+	c.Work = cmp.Or(c.Work, new(keeper.Supported && !c.Insecure && !exposesKey))
 	switch {
 	case !*c.Work:
 		return nil

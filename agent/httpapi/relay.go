@@ -8,20 +8,36 @@ import (
 // relayRoutes are answered by a container's node.
 var relayRoutes = []route{
 	{"GET /v1/container/{id}/logs", byServers, containerLogs},
+	{"PUT /v1/container/{id}/exec/{session}", byServers, containerExec},
+	{"GET /v1/application/{name}/usage", byServers, applicationUsage},
 }
 
 func containerLogs(c *call) error {
 	q := &structs.LogQuery{
 		Container: c.path("id"), StdoutOffset: int64(c.number("stdout")), StderrOffset: int64(c.number("stderr")), Wait: c.duration("wait"),
 	}
+	return relay(c, rpc.Logs, q, func(chunk structs.LogChunk) structs.LogChunk { return chunk })
+}
+
+func containerExec(c *call) error {
+	step := decode[structs.ExecStep](c)
+	step.Container, step.Session = c.path("id"), c.path("session")
+	return relay(c, rpc.Exec, step, func(reply structs.ExecReply) structs.ExecReply { return reply })
+}
+
+func applicationUsage(c *call) error {
+	return relay(c, rpc.Usage, &structs.Named{Name: c.path("name")}, orEmpty)
+}
+
+func relay[Q, R any](c *call, method rpc.LeaderCall[Q, R], q *Q, shape func(R) R) error {
 	if c.err != nil {
 		return c.err
 	}
 	ctx, done := untilStopping(c.ctx)
 	defer done()
-	chunk, err := rpc.Logs.Call(ctx, c.Client, q)
+	reply, err := method.Call(ctx, c.Client, q)
 	if err != nil {
 		return err
 	}
-	return answer(c, chunk)
+	return answer(c, shape(reply))
 }

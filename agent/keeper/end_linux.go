@@ -1,7 +1,9 @@
 package keeper
 
 import (
+	"cmp"
 	"fmt"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -55,20 +57,21 @@ func (c *container) outOfMemory() structs.Exit {
 	}
 }
 
-func (c *container) exitOf(status unix.WaitStatus) structs.Exit {
-	if c.failure != nil {
-		c.Process = structs.Process{}
-		return *c.failure
+func (c *container) exitOf(status syscall.WaitStatus) structs.Exit {
+	exit := exitOf(status)
+	switch {
+	case c.failure != nil:
+		c.Process, exit = structs.Process{}, *c.failure
+	case status.Signaled() && status.Signal() == unix.SIGKILL && c.killedFor != "":
+		exit.Message = c.killedFor
 	}
+	return exit
+}
+
+func exitOf(status syscall.WaitStatus) structs.Exit {
 	if !status.Signaled() {
 		return structs.Exit{Code: status.ExitStatus()}
 	}
 	sig := status.Signal()
-	exit := structs.Exit{Code: 128 + int(sig), Message: fmt.Sprintf("ended by signal %d", sig)}
-	if name := unix.SignalName(sig); sig == unix.SIGKILL && c.killedFor != "" {
-		exit.Message = c.killedFor
-	} else if name != "" {
-		exit.Message = "ended by " + name
-	}
-	return exit
+	return structs.Exit{Code: 128 + int(sig), Message: "ended by " + cmp.Or(unix.SignalName(sig), fmt.Sprintf("signal %d", sig))}
 }

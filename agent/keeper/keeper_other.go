@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"runtime"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // Supported reports whether this system can run containers.
@@ -22,3 +24,20 @@ func dial(Store) (net.Conn, error) { return nil, errUnsupported }
 func spawn(Store, bool) (net.Conn, <-chan error, error) { return nil, nil, errUnsupported }
 
 func firstKept(_ *os.File, offset int64) int64 { return offset }
+
+// Guest is a command that runs beside a container, which this system cannot have.
+type Guest struct{}
+
+// Exec fails.
+func (Store) Exec(Record, *Launch, *os.File, *os.File, *os.File) (*Guest, *structs.Exit) {
+	return nil, &structs.Exit{Code: ExitCannotStart, Message: errUnsupported.Error()}
+}
+
+// Wait has nothing to wait for.
+func (*Guest) Wait() structs.Exit { return structs.Exit{} }
+
+// HangUp does nothing.
+func (*Guest) HangUp() {}
+
+// Kill does nothing.
+func (*Guest) Kill() {}

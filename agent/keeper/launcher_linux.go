@@ -21,6 +21,8 @@ type orders struct {
 	Launch *Launch
 	Home   string
 	Cgroup cgroup.Group
+	// Guest is set if the container is running already, and this is a command beside it.
+	Guest bool
 }
 
 // forkLauncher starts a launcher as the leader of a session, and so of a process

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -59,8 +60,8 @@ func (k *keeper) reap() (more bool) {
 		if c != nil {
 			c.signal(unix.SIGKILL) // now, while the zombie still holds the group's number
 		}
-		var status unix.WaitStatus
-		if _, err := unix.Wait4(pid, &status, 0, nil); err == nil && c != nil {
+		var status syscall.WaitStatus
+		if _, err := syscall.Wait4(pid, &status, 0, nil); err == nil && c != nil {
 			delete(k.children, pid)
 			k.noteLaunch(c)
 			k.finish(c, c.exitOf(status))

@@ -11,9 +11,14 @@ import (
 func (r *Runner) answer(ctx context.Context, call structs.NodeCall) {
 	var err error
 	answer := &structs.NodeAnswer{Node: r.cfg.Node, ID: call.ID}
-	if call.Logs != nil {
+	switch {
+	case call.Logs != nil:
 		answer.Logs, err = r.logs(ctx, call.Logs)
-	} else {
+	case call.Usage != nil:
+		answer.Usage = r.usage(ctx, call.Usage)
+	case call.Exec != nil:
+		answer.Exec, err = r.exec(ctx, call.Exec, call.Template)
+	default:
 		err = structs.Errorf(structs.Conflict, "node %q does not know this call; upgrade its agent", r.cfg.Node)
 	}
 	answer.Error = structs.AsError(err)

@@ -62,6 +62,7 @@ type Runner struct {
 	mu         sync.Mutex
 	containers map[string]*container
 	uids       *uidTable
+	sessions   map[sessionKey]*session
 	// disk and leaving are the parts of the offer that change.
 	disk    structs.Refusal
 	leaving bool
@@ -79,7 +80,7 @@ func New(cfg Config) *Runner {
 	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: rand.Text(), containers: map[string]*container{},
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
-		finished: make(chan struct{}), offerChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs),
+		finished: make(chan struct{}), offerChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs), sessions: map[sessionKey]*session{},
 	}
 }
 

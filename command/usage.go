@@ -1,0 +1,58 @@
+package command
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var _ = declare(sectionWork,
+	command{name: "usage", arguments: "NAME", summary: "Show what a fleet's or a job's containers really use", run: usage},
+)
+
+func usage(in *invocation) error {
+	asJSON := in.flags.Bool("json", false, "print JSON")
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	name := in.args[0]
+	usages, err := in.client.Usage(in.ctx, name)
+	switch {
+	case api.CodeOf(err) == api.NotFound:
+		return in.noSuchApplication(name)
+	case err != nil:
+		return err
+	case *asJSON:
+		return printJSON(in.stdout, usages)
+	case len(usages) == 0:
+		in.say("%s has no running container.", name)
+		return nil
+	}
+	containers, _, err := in.client.Containers(in.ctx, name, api.Query{})
+	if err == nil {
+		in.showUsage(usages, containers)
+	}
+	return err
+}
+
+// showUsage puts each container's use beside its grant.
+func (in *invocation) showUsage(usages []api.Usage, containers []api.Container) {
+	t := newTable(in.stdout, "Container", "Node", "CPU", "Memory", "Processes", "Note")
+	defer t.end()
+	for _, u := range usages {
+		i := slices.IndexFunc(containers, func(c api.Container) bool { return c.ID == u.Container })
+		if i < 0 {
+			continue
+		}
+		cpu, memory, processes := "?", "?", "?"
+		if u.Measured {
+			cpu, memory, processes = structs.MilliCPU(u.Used.MilliCPU).String(), structs.Bytes(u.Used.MemoryBytes).String(), strconv.Itoa(u.Processes)
+		}
+		grant := containers[i].Resources
+		t.row(u.Container, u.Node, fmt.Sprintf("%s of %s", cpu, structs.MilliCPU(grant.MilliCPU)),
+			fmt.Sprintf("%s of %s", memory, structs.Bytes(grant.MemoryBytes)), processes, u.Note)
+	}
+}

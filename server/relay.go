@@ -1,0 +1,90 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	// usagePatience is how long the nodes have, between them, to say what an application uses.
+	usagePatience = 3 * time.Second
+	maxNodesAsked = 256
+)
+
+func (l *leadership) container(id string) (*structs.Container, error) {
+	if c := l.fsm.State().Container(id); c != nil {
+		return c, nil
+	}
+	return nil, structs.Errorf(structs.NotFound, "there is no container %q; `muster status NAME` lists those that are still on record", id)
+}
+
+func (l *leadership) logs(ctx context.Context, q *structs.LogQuery) (structs.LogChunk, error) {
+	c, err := l.container(q.Container)
+	if err != nil {
+		return structs.LogChunk{}, err
+	}
+	answer, err := l.dispatcher.Call(ctx, c.Node, structs.NodeCall{Logs: q})
+	return answer.Logs, err
+}
+
+func (l *leadership) exec(ctx context.Context, step *structs.ExecStep) (structs.ExecReply, error) {
+	c, err := l.container(step.Container)
+	if err != nil {
+		return structs.ExecReply{}, err
+	}
+	call := structs.NodeCall{Exec: step}
+	if len(step.Command) > 0 {
+		call.Template = l.fsm.State().Template(c.Application, c.Revision)
+		l.log.Info("running a command beside a container", "container", c.ID, "program", step.Command[0])
+	}
+	answer, err := l.dispatcher.Call(ctx, c.Node, call)
+	return answer.Exec, err
+}
+
+// usage asks each node that runs one of the application's containers. One that fails to answer is noted, and spoils no other.
+func (l *leadership) usage(ctx context.Context, q *structs.Named) (usages []structs.Usage, _ error) {
+	state := l.fsm.State()
+	if state.Application(q.Name) == nil {
+		return nil, structs.NoSuchApplication(q.Name, nil)
+	}
+	byNode := map[string][]string{}
+	for _, c := range state.LiveContainers(q.Name) {
+		if c.Started() {
+			byNode[c.Node] = append(byNode[c.Node], c.ID)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, usagePatience)
+	defer cancel()
+	var (
+		mu    sync.Mutex
+		calls errgroup.Group
+	)
+	calls.SetLimit(maxNodesAsked)
+	for node, ids := range byNode {
+		calls.Go(func() error {
+			answer, err := l.dispatcher.Call(ctx, node, structs.NodeCall{Usage: ids})
+			for i := 0; err != nil && i < len(ids); i++ {
+				answer.Usage = append(answer.Usage, structs.Usage{Container: ids[i], Node: node, Note: err.Error()})
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			usages = append(usages, answer.Usage...)
+			return nil
+		})
+	}
+	err := calls.Wait()
+	slices.SortFunc(usages, func(a, b structs.Usage) int { return cmp.Compare(a.Container, b.Container) })
+	return usages, err
+}
+
+func (l *leadership) answer(_ context.Context, answer *structs.NodeAnswer) (structs.None, error) {
+	l.dispatcher.Answer(answer)
+	return structs.None{}, nil
+}
