@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"errors"
+	"net/http"
 	"os"
 	"testing"
 
@@ -118,9 +119,28 @@ func TestANameStaysWithItsKeyUntilRemoved(t *testing.T) {
 	inCatalog(true)
 }
 
-func TestAKeyedServerLeavesRaft(t *testing.T) {
+func TestKeyedClusterReturnsAfterAllAreKilled(t *testing.T) {
 	t.Parallel()
-	servers := startServers(t, 3, withKeys(keygen(t)), withoutWork)
+	keys := keygen(t)
+	servers := startServers(t, 3, withKeys(keys), withoutWork)
+	client := startClient(t, servers, withKeys(keys), withoutWork)
+	must(t, client.put("/v1/kv/kept", "value").Err)
+	all := append([]*agent{client}, servers...)
+	for _, a := range all {
+		a.kill()
+	}
+	startAll(all...)
+	leaderOf(t, servers...)
+	r := client.get("/v1/kv/kept?raw")
+	must(t, cmp.Or(r.Err, equal(r.Body, "value")))
+	must(t, equal(client.put("/v1/kv/kept", "other", "X-Consul-Token: ").Status, http.StatusForbidden))
+	must(t, contains(client.command("MUSTER_TOKEN=").fails(t, "run", "--", "true"), "Permission denied"))
+}
+
+func TestKeyedServersLeaveAndJoin(t *testing.T) {
+	t.Parallel()
+	keys := keygen(t)
+	servers := startServers(t, 3, withKeys(keys), withoutWork)
 	leader := leaderOf(t, servers...)
 	leader.muster("leave")
 	eventually(t, "two peers", func() error {
@@ -128,4 +148,19 @@ func TestAKeyedServerLeavesRaft(t *testing.T) {
 		err := except(servers, leader)[0].get("/v1/status/peers").decode(&peers)
 		return cmp.Or(err, equal(len(peers), 2))
 	})
+
+	// Its successor comes in by enrolment, and one that was removed does not come back.
+	rest := except(servers, leader)
+	successor := newAgent(t, withFlags("-server"), withKeys(keys), withoutWork, joining(rest...)).start()
+	awaitPeer := func(want bool) {
+		eventually(t, "the peers to change", func() error {
+			r := rest[0].get("/v1/status/peers")
+			return cmp.Or(r.Err, equal(contains(r.Body, successor.Address+":") == nil, want))
+		})
+	}
+	awaitPeer(true)
+	successor.kill()
+	rest[0].muster("remove", successor.Name)
+	awaitPeer(false)
+	must(t, contains(successor.launch().wait().Stderr, "was removed from the cluster"))
 }

@@ -86,7 +86,8 @@ func (p *Pool) CheckKeys(ctx context.Context, ring *keys.Ring) error {
 		changed := p.Changed()
 		var behind []string
 		for _, m := range p.Details() {
-			if m.Status == serf.StatusAlive && m.Name != p.cfg.Self.Name && !ring.Understands(strings.Split(m.Tags[keysTag], ",")) {
+			held := strings.Split(m.Tags[keysTag], ",")
+			if m.Status == serf.StatusAlive && m.Name != p.cfg.Self.Name && p.ring.Load().Understands(held) && !ring.Understands(held) {
 				behind = append(behind, m.Name)
 			}
 		}
