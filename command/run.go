@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
@@ -28,16 +30,18 @@ func runOnce(in *invocation) error {
 		return err
 	}
 	spec.Template.Command = in.args
-	in.catchInterrupt()
-	if _, err := in.client.Apply(in.ctx, spec); err != nil {
+	in.outliveTerminal()
+	var exit *api.Exit
+	_, err := in.client.Apply(in.ctx, spec)
+	if err == nil {
+		exit, err = in.attend(spec.Name, *timeout)
+	} else if in.ctx.Err() == nil {
 		return err
 	}
-	exit, err := in.attend(spec.Name, *timeout)
 	if err != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), abandonTimeout)
-		defer cancel()
-		if err := in.client.Delete(ctx, spec.Name, false); err != nil && api.CodeOf(err) != api.NotFound {
-			in.warn("job %s may be running still: %v", spec.Name, err)
+		in.abandon(spec.Name)
+		if errors.Is(err, syscall.EPIPE) {
+			return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
 		}
 		return err
 	}
@@ -45,6 +49,24 @@ func runOnce(in *invocation) error {
 		in.warn("%s", describeExit(exit))
 	}
 	return exitStatus(exit.Code)
+}
+
+// outliveTerminal turns what would kill the command into errors, so that it can remove its job.
+func (in *invocation) outliveTerminal() {
+	signal.Ignore(syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) { // by nohup
+		in.catchInterrupt()
+	} else {
+		in.catchInterrupt(syscall.SIGHUP)
+	}
+}
+
+func (in *invocation) abandon(job string) {
+	ctx, cancel := context.WithTimeout(context.Background(), abandonTimeout)
+	defer cancel()
+	if err := in.client.Delete(ctx, job, false); err != nil && api.CodeOf(err) != api.NotFound {
+		in.warn("job %s may be running still: %v", job, err)
+	}
 }
 
 func declareSpecFlags(in *invocation, spec *api.Spec) {

@@ -67,6 +67,7 @@ func TestOnlyStaleReadsAreAnsweredWithoutAQuorum(t *testing.T) {
 		}
 	}
 	last := servers[2].Name
+	eventually(t, "the survivor to have the last write", func() error { return survivor.holdsKey("colour", last, "stale") })
 	for _, server := range except(servers, survivor) {
 		server.kill()
 	}

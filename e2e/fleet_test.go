@@ -32,7 +32,8 @@ func TestFleetOutlivesTheLeaderAndItsAgent(t *testing.T) {
 	first := client.awaitReady("web", 3)
 	expectServing(t, addresses, first)
 	for _, network := range []string{"udp", "tcp"} {
-		must(t, equal(resolveSRV(t, client, network, "web.service.consul"), addresses))
+		// DNS may be answered by a follower that is a moment behind.
+		eventually(t, "SRV records", func() error { return equal(resolveSRV(t, client, network, "web.service.consul"), addresses) })
 	}
 
 	leaderOf(t, servers...).kill()
@@ -55,14 +56,14 @@ func TestFleetOutlivesTheLeaderAndItsAgent(t *testing.T) {
 // expectServing checks that each container answers at one of the addresses.
 func expectServing(t *testing.T, addresses []string, containers []api.Container) {
 	t.Helper()
-	var answers string
+	var answers []string
 	for _, address := range addresses {
 		r := fetch(t.Context(), http.MethodGet, "http://"+address, "", nil)
 		must(t, r.Err)
-		answers += r.Body
+		answers = append(answers, r.Body)
 	}
 	for _, c := range containers {
-		must(t, contains(answers, c.ID))
+		must(t, contains(strings.Join(answers, "\n"), c.ID))
 	}
 }
 

@@ -78,11 +78,13 @@ func newAgent(t testing.TB, options ...option) *agent {
 	return a
 }
 
-// startDev starts a cluster of one, and waits until it leads.
+// startDev starts a cluster of one, and waits until it leads and takes work.
 func startDev(t testing.TB, options ...option) *agent {
 	t.Helper()
 	dev := func(a *agent) { a.DataDir, a.Flags = "", append(a.Flags, "-dev") }
-	return leaderOf(t, newAgent(t, append([]option{dev}, options...)...).start())
+	a := leaderOf(t, newAgent(t, append([]option{dev}, options...)...).start())
+	a.awaitWorker()
+	return a
 }
 
 // newServers describes servers that will form a cluster once they are started.
@@ -117,6 +119,18 @@ func startClient(t testing.TB, servers []*agent, options ...option) *agent {
 		return cmp.Or(r.Err, contains(r.Body, client.Address))
 	})
 	return client
+}
+
+// awaitWorker waits until the leader knows that the agent takes work, if it does and the test may ask.
+func (a *agent) awaitWorker() {
+	a.t.Helper()
+	eventually(a.t, a.Name+" to take work", func() error {
+		r := a.get("/v1/workers")
+		if r.Status == http.StatusForbidden || !strings.Contains(a.log(), " work=true") {
+			return nil
+		}
+		return cmp.Or(r.Err, contains(r.Body, a.Name))
+	})
 }
 
 // startAll starts agents side by side, and waits until each runs.

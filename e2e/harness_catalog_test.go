@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // passing lists where a service's passing instances listen, in order.
@@ -44,10 +45,6 @@ func (a *agent) registerInstance(node, service string, port int) {
 
 // holdsKey is a check that a key has a value. Each parameter, such as "stale", is added to the query.
 func (a *agent) holdsKey(key, value string, parameters ...string) error {
-	path := "/v1/kv/" + key + "?raw"
-	for _, parameter := range parameters {
-		path += "&" + parameter
-	}
-	r := a.get(path)
+	r := a.get("/v1/kv/" + key + "?" + strings.Join(append(parameters, "raw"), "&"))
 	return cmp.Or(r.Err, equal(r.Body, value))
 }

@@ -83,7 +83,7 @@ func TestFailedNodesAreCriticalUntilTheyReturnOrAreForcedOut(t *testing.T) {
 	dead.kill()
 	leader.awaitPassing("db", 0)
 	must(t, contains(leader.get("/v1/health/service/db").Body, "serfHealth", "critical"))
-	must(t, equal(resolveSRV(t, leader, "udp", "db.service.consul"), nil))
+	eventually(t, "it to leave DNS", func() error { return equal(resolveSRV(t, leader, "udp", "db.service.consul"), nil) })
 	awaitMemberStatus(t, leader, dead, api.MemberFailed)
 	awaitRaftPeers(t, leader, servers...)
 

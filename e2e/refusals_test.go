@@ -86,7 +86,7 @@ func TestBadWorkloadIsRefusedWhole(t *testing.T) {
 		"fleet \"web\" {\n  command = [\"x\"]\n  port \"http\" {}\n  check \"up\" { port = \"htp\" }\n}": {"workload.hcl:5", `"http"`},
 		"job \"good\" { command = [\"x\"] }":                                                             {"workload.hcl:2", `"good"`},
 		"job \"j\" {\n  command = [\"x\"\n}":                                                             {"workload.hcl:"},
-		"job \"j\" {\n  command = [\"x\"]\n  queue = \"defualt\"\n}":                                     {`"defualt"`, `"default"`},
+		"job \"j\" {\n  command = [\"x\"]\n  queue = \"defaults\"\n}":                                    {`"defaults"`, `"default"`},
 	} {
 		if err := contains(dev.refuses("apply", writeFile(t, "workload.hcl", good+bad)), parts...); err != nil {
 			t.Errorf("%s\n%v", bad, err)
@@ -109,6 +109,9 @@ func TestBadCommandsSayWhatToDo(t *testing.T) {
 			t.Errorf("muster %s: %v", line, err)
 		}
 	}
+	must(t, contains(dev.refuses("stop", ""), "name is empty"))
+	nowhere := loopbackAddress() + ":8500"
+	must(t, contains(dev.command("MUSTER_HTTP_ADDR="+nowhere).fails(t, "status"), "no agent answers at "+nowhere))
 	dev.awaitReady("idle", 1)
 }
 
@@ -128,6 +131,8 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		}
 	}
 	must(t, equal(dev.put("/v1/kv/colour", strings.Repeat("x", 512<<10+1)).Status, http.StatusRequestEntityTooLarge))
+	must(t, equal(dev.put("/v1/kv/colour", "red", "Origin: http://elsewhere.example", "Sec-Fetch-Site: cross-site").Status, http.StatusForbidden))
+	must(t, equal(dev.get("/v1/catalog/nodes", "Host: elsewhere.example").Status, http.StatusForbidden))
 	must(t, equal(dev.get("/v1/kv/colour").Status, http.StatusNotFound))
 	awaitCatalogNodes(t, dev, dev)
 }

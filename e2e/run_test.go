@@ -7,11 +7,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 )
 
 var echoStandIn = declareStandIn("print-args", func(args []string) error {
@@ -35,12 +38,34 @@ func TestRunGivesTheOutputAndTheExitStatus(t *testing.T) {
 func TestInterruptedRunEndsItsContainer(t *testing.T) {
 	t.Parallel()
 	dev := startDev(t)
-	run := dev.background(append([]string{"run", "--"}, idleStandIn.argv("started")...)...)
-	eventually(t, "output while it runs", func() error { return equal(run.output(), "started\n") })
-	pid := dev.awaitReady("", 1)[0].Process.PID
+	for _, stop := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if stop == syscall.SIGHUP && signal.Ignored(stop) {
+			continue // under nohup, which the command inherits and respects
+		}
+		run := dev.background(append([]string{"run", "--"}, idleStandIn.argv("started")...)...)
+		eventually(t, "output while it runs", func() error { return equal(run.output(), "started\n") })
+		pid := dev.awaitReady("", 1)[0].Process.PID
 
-	must(t, equal(run.interrupt().Code, 130))
-	eventually(t, "the container to end", func() error { return equal(processRuns(pid), false) })
+		run.signal(stop)
+		must(t, equal(run.wait().Code, 130))
+		eventually(t, "the container to end", func() error { return equal(processRuns(pid), false) })
+		eventually(t, "the job to go", func() error { return contains(dev.muster("status"), "no fleets or jobs") })
+	}
+}
+
+var chattyStandIn = declareStandIn("chatty", func([]string) error {
+	for range time.Tick(10 * time.Millisecond) {
+		fmt.Println("again")
+	}
+	return nil
+})
+
+func TestRunEndsItsContainerWhenNobodyReads(t *testing.T) {
+	t.Parallel()
+	dev := startDev(t)
+	piped := dev.command()
+	piped.Prefix = []string{"sh", "-c", `"$@" | read line`, "sh"}
+	must(t, equal(piped.run(t, append([]string{"run", "--"}, chattyStandIn.argv()...)...), result{}))
 	eventually(t, "the job to go", func() error { return contains(dev.muster("status"), "no fleets or jobs") })
 }
 
