@@ -121,14 +121,14 @@ func startClient(t testing.TB, servers []*agent, options ...option) *agent {
 	return client
 }
 
-// awaitWorker waits until the leader knows that the agent takes work, if it does and the test may ask.
+// awaitWorker waits until the leader knows that an agent takes work. With a key, asking would need a token.
 func (a *agent) awaitWorker() {
 	a.t.Helper()
+	if contains(a.log(), " work=true", " keyed=false") != nil {
+		return
+	}
 	eventually(a.t, a.Name+" to take work", func() error {
 		r := a.get("/v1/workers")
-		if r.Status == http.StatusForbidden || !strings.Contains(a.log(), " work=true") {
-			return nil
-		}
 		return cmp.Or(r.Err, contains(r.Body, a.Name))
 	})
 }
