@@ -11,6 +11,8 @@ import (
 	"net/netip"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/datadir"
 	"github.com/muster-cluster/muster/agent/dns"
@@ -130,12 +132,13 @@ func (a *agent) startServer(core *stage) (err error) {
 		Keys: a.keys, IsAdminToken: a.adminTokens(),
 	}
 	if !a.cfg.InMemory() {
-		cfg.Dir = a.dir.Path("raft")
+		cfg.Dir = a.dir.Path(raftDir)
 	}
 	if a.server, err = server.New(cfg); err != nil {
 		return err
 	}
 	a.client.UseLocal(cfg.Advertise.String(), a.server.Handlers())
 	core.start(a.server.Run)
-	return nil
+	prometheus.MustRegister(prometheus.CollectorFunc(a.server.Collect))
+	return a.startBackups(core)
 }

@@ -20,7 +20,7 @@ func (a *agent) startFrontEnds(front *stage) {
 	}
 	httpServer := httpapi.New(httpapi.Config{
 		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Logger: a.log,
-		IsAdminToken: a.adminTokens(), Leave: a.departure.request, Reload: a.reload,
+		IsAdminToken: a.adminTokens(), Ready: a.ready, Leave: a.requestLeave, Reload: a.reload,
 	})
 	for _, listener := range httpListeners {
 		front.start(func(ctx context.Context) error { return httpServer.Serve(ctx, listener) })

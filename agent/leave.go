@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -34,6 +35,16 @@ func (d *departure) request(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// requestLeave refuses if the cluster would lose its quorum. A server that knows no other is free to go.
+func (a *agent) requestLeave(ctx context.Context) error {
+	if a.server != nil && a.server.HasOtherVoters() {
+		if _, err := rpc.MayLeave.Call(ctx, a.client, &structs.Named{Name: a.dir.NodeID}); err != nil {
+			return err
+		}
+	}
+	return a.departure.request(ctx)
 }
 
 // live returns when the agent is ready for its parts to stop.

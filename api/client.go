@@ -88,18 +88,31 @@ type request struct {
 
 // do returns the reply's body and index. A failed read may have an index too.
 func (c *Client) do(ctx context.Context, r request) ([]byte, uint64, error) {
-	target := *c.base
-	target.Path, target.RawQuery = strings.TrimSuffix(target.Path, "/")+r.path, r.query.Encode()
-	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
+	resp, err := c.open(ctx, r, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, 0, err
+	}
+	defer resp.Body.Close()
+	return c.finish(ctx, resp)
+}
+
+// open sends a request with a body of any length. The caller closes the reply's.
+func (c *Client) open(ctx context.Context, r request, body io.Reader) (*http.Response, error) {
+	target := *c.base
+	target.Path, target.RawQuery = strings.TrimSuffix(target.Path, "/")+r.path, r.query.Encode()
+	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), body)
+	if err != nil {
+		return nil, err
 	}
 	req.Header = c.header.Clone()
 	resp, err := c.http.Do(req)
 	if err != nil {
-		return nil, 0, c.unreachable(ctx, errors.Unwrap(err))
+		return nil, c.unreachable(ctx, errors.Unwrap(err))
 	}
-	defer resp.Body.Close()
+	return resp, nil
+}
+
+func (c *Client) finish(ctx context.Context, resp *http.Response) ([]byte, uint64, error) {
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
 	if err != nil {
 		return nil, 0, c.unreachable(ctx, err)

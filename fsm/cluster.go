@@ -1,6 +1,10 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"cmp"
+
+	"github.com/muster-cluster/muster/structs"
+)
 
 const clusterKey = "cluster"
 
@@ -22,8 +26,13 @@ var Establish = newCommand(1, "establish the cluster", 1, func(tx *tx, in *struc
 // Cluster returns the cluster's record, or nil before the first leader has written it.
 func (s *State) Cluster() *structs.Cluster { return clusters.get(s, clusterKey) }
 
-// Epoch names the history that indexes count in. The cluster's record must exist.
-func (s *State) Epoch() uint64 { return uint64(s.Cluster().CreatedAt) }
+// settled is Cluster, with zero values in place of nil.
+func (s *State) settled() *structs.Cluster { return cmp.Or(s.Cluster(), &unsettled) }
+
+var unsettled structs.Cluster
+
+// Epoch names the history that the state belongs to. A restore begins another. It is 0 before there is a cluster.
+func (s *State) Epoch() uint64 { return uint64(cmp.Or(s.settled().RestoredAt, s.settled().CreatedAt)) }
 
 // Format returns the version that every server is known to understand.
 func (s *State) Format() int {

@@ -24,6 +24,8 @@ type Header struct {
 	Time structs.Time `codec:"time"`
 	// Term, if set, must be the term of the entry. The leader's loops set it.
 	Term uint64 `codec:"term,omitempty"`
+	// Epoch, if set, must be that of the state, so that no decision outlives a restore.
+	Epoch uint64 `codec:"epoch,omitempty"`
 	// Call, if set, makes a repeat of the command return the first result.
 	Call *structs.CallID `codec:"call,omitempty"`
 }
@@ -97,8 +99,8 @@ func (c *Command[In, Out]) run(tx *tx, log *raft.Log) (any, error) {
 	if err := structs.Stored.Unmarshal(log.Data[1:], &e); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.name, err)
 	}
-	tx.index, tx.now = log.Index, e.Time
-	if e.Term != 0 && e.Term != log.Term {
+	tx.index, tx.now = log.Index+tx.settled().IndexOffset, e.Time
+	if e.Term != 0 && e.Term != log.Term || e.Epoch != 0 && e.Epoch != tx.Epoch() {
 		return result[Out]{err: ErrStaleTerm}, nil
 	}
 	return once(tx, e.Call, func() (r result[Out]) {

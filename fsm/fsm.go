@@ -60,6 +60,10 @@ func (f *FSM) ApplyBatch(logs []*raft.Log) []any {
 		}
 	}
 	f.published.Store(f.tx.share())
+	if f.tx.replaced {
+		f.tx.replaced = false
+		f.watches.wakeAll()
+	}
 	f.watches.wake(f.tx.touched)
 	f.mu.Lock()
 	if f.observer != nil {

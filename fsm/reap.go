@@ -54,6 +54,11 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 				return
 			}
 		}
+		for p := range pieces.scan(s, "") {
+			if now.Sub(p.At) > keepUploads && !yield(func(tx *tx) { pieces.remove(tx, p) }) {
+				return
+			}
+		}
 		for t := range tokens.scan(s, "") {
 			if t.Expired(now) && !yield(func(tx *tx) { tokens.remove(tx, t) }) {
 				return

@@ -29,7 +29,9 @@ var (
 	AllNodes        = Topic{kindList, "nodes"}
 	AllServices     = Topic{kindList, "services"}
 	AllApplications = Topic{kindList, "applications"}
-	AllWorkers      = Topic{kindList, "workers"}
+	// Restores changes only when every topic does.
+	Restores   = Topic{kindList, "restores"}
+	AllWorkers = Topic{kindList, "workers"}
 )
 
 // NodeTopic covers a node, its services and its checks.
@@ -72,7 +74,9 @@ func (tx *tx) touch(t Topic) {
 }
 
 // IndexOf returns a topic's index. It is never 0, which would make clients spin.
-func (s *State) IndexOf(t Topic) uint64 {
+func (s *State) IndexOf(t Topic) uint64 { return max(s.changedAt(t), s.settled().RestoredIndex) }
+
+func (s *State) changedAt(t Topic) uint64 {
 	if t.kind == kindPrefix {
 		return s.prefixIndex(t.name)
 	}

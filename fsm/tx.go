@@ -14,6 +14,8 @@ type tx struct {
 	now     structs.Time
 	changes []Change
 	touched []Topic
+	// replaced is set once a restore has swapped the state, which changes every topic.
+	replaced bool
 }
 
 // atomically undoes all that f did if it fails.

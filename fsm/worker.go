@@ -14,19 +14,23 @@ func (s *State) Workers() []*structs.Worker { return workers.list(s, "") }
 // Silence notes that the leader has lost touch with a worker. Its containers leave
 // the catalog and keep their room, since they may well be running.
 var Silence = newCommand(6, "mark a node silent", 1, func(tx *tx, node *structs.Named) (structs.None, error) {
-	worker := workers.edit(tx, structs.Fold(node.Name))
+	silence(tx, node.Name)
+	return structs.None{}, nil
+})
+
+func silence(tx *tx, node string) {
+	worker := workers.edit(tx, structs.Fold(node))
 	if worker == nil || worker.SilentSince != 0 {
-		return structs.None{}, nil
+		return
 	}
 	worker.SilentSince = tx.now
 	workers.put(tx, worker)
-	for _, c := range tx.liveOn(node.Name) {
+	for _, c := range tx.liveOn(node) {
 		c = new(*c)
 		c.SilentSince = tx.now
 		putContainer(tx, c)
 	}
-	return structs.None{}, nil
-})
+}
 
 func removeWorker(tx *tx, node string) {
 	for _, c := range tx.liveOn(node) {

@@ -91,7 +91,7 @@ func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool
 }
 
 func attempt[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) error {
-	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout+patienceOf(ctx))
 	defer cancel()
 	*resp, req.Credential = response[R]{}, CredentialOf(ctx)
 	var (
@@ -176,7 +176,9 @@ func (m Stream[Q, R]) follow(ctx context.Context, c *Client, address string, req
 	}
 	for {
 		var resp response[R]
-		if err := stream.RecvMsg(&resp); err != nil {
+		if err := stream.RecvMsg(&resp); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		if err := resp.err(); err != nil {

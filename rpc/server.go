@@ -68,6 +68,7 @@ func (m ServerCall[Q, R]) Bind(s *Server, h Handler[Q, R]) {
 
 func bind[Q, R any](s *Server, m method, h Handler[Q, R]) {
 	checked := Handler[Q, R](func(ctx context.Context, req *Request[Q]) (reply R, _ Meta, err error) {
+		defer func(began time.Time) { m.record(began, req.Options.Wait > 0, err) }(time.Now())
 		if ctx, err = s.withOrigin(ctx, m); err != nil {
 			return reply, Meta{}, err
 		}

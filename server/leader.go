@@ -26,6 +26,7 @@ const (
 type leadership struct {
 	*Server
 	term  uint64
+	epoch uint64
 	since time.Time
 	// ctx ends when the server is deposed.
 	ctx           context.Context
@@ -35,7 +36,7 @@ type leadership struct {
 
 // leadership returns nil unless this server is ready to act as the leader.
 func (s *Server) leadership() *leadership {
-	if l := s.leading.Load(); l != nil && s.raft.State() == raft.Leader && s.raft.CurrentTerm() == l.term {
+	if l := s.leading.Load(); l != nil && s.raft.State() == raft.Leader && s.raft.CurrentTerm() == l.term && s.fsm.State().Epoch() == l.epoch {
 		return l
 	}
 	return nil
@@ -61,18 +62,21 @@ func (s *Server) asLeader(ctx context.Context, work func(context.Context, *leade
 }
 
 // followLeadership runs lead for each term that this server wins. Raft may
-// report two wins in a row, so every report ends the term before.
+// report two wins in a row, so every report ends the term before. So does a restore.
 func (s *Server) followLeadership(ctx context.Context) {
 	var running sync.WaitGroup
 	for isLeader := false; ctx.Err() == nil; {
 		term, depose := context.WithCancel(ctx)
+		restored, done := s.fsm.Watch(fsm.Restores)
 		if isLeader {
 			running.Go(func() { s.lead(term) })
 		}
 		select {
 		case isLeader = <-s.raft.LeaderCh():
+		case <-restored:
 		case <-ctx.Done():
 		}
+		done()
 		depose()
 		running.Wait()
 	}
@@ -96,6 +100,7 @@ func (s *Server) lead(ctx context.Context) {
 	s.caughtUp.Store(true)
 	s.leading.Store(l)
 	defer s.leading.Store(nil)
+	termsLed.Inc()
 	s.log.Info("leading the cluster", "term", l.term)
 
 	var loops sync.WaitGroup
@@ -117,6 +122,7 @@ func (l *leadership) takeOver() error {
 			return err
 		}
 	}
+	l.epoch = l.fsm.State().Epoch()
 	return l.recordMembers()
 }
 

@@ -18,7 +18,7 @@ const (
 
 // StepDown hands the leadership to another voter, if this server has it and there is one.
 func (s *Server) StepDown(ctx context.Context) {
-	if s.raft.State() != raft.Leader || !s.hasOtherVoters() {
+	if s.raft.State() != raft.Leader || !s.HasOtherVoters() {
 		return
 	}
 	if err := await(ctx, s.raft.LeadershipTransfer()); err != nil {
@@ -30,7 +30,7 @@ func (s *Server) StepDown(ctx context.Context) {
 func (s *Server) AwaitRemoval(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
 	defer cancel()
-	for s.hasOtherVoters() && slices.ContainsFunc(s.peers(), s.isSelf) {
+	for s.HasOtherVoters() && slices.ContainsFunc(s.peers(), s.isSelf) {
 		if !rpc.Sleep(ctx, removalPause) {
 			s.log.Warn("no leader has removed this server from Raft; run `muster force-leave` once there is one")
 			return
@@ -40,6 +40,7 @@ func (s *Server) AwaitRemoval(ctx context.Context) {
 
 func (s *Server) isSelf(peer raft.Server) bool { return string(peer.ID) == s.cfg.NodeID }
 
-func (s *Server) hasOtherVoters() bool {
+// HasOtherVoters reports whether this server shares its cluster with another voter.
+func (s *Server) HasOtherVoters() bool {
 	return slices.ContainsFunc(s.peers(), func(peer raft.Server) bool { return peer.Suffrage == raft.Voter && !s.isSelf(peer) })
 }

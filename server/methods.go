@@ -13,6 +13,7 @@ func (s *Server) bindMethods() {
 	s.handlers.SetGate(&gate{Server: s})
 	s.bindCluster()
 	s.bindRights()
+	s.bindOperator()
 	s.bindCatalog()
 	s.bindKV()
 	s.bindWork()

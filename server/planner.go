@@ -75,7 +75,10 @@ func (p *planner) run() {
 		case <-p.ctx.Done():
 			return
 		}
+		began := time.Now()
 		if round := p.plan(); !round.Empty() {
+			planSeconds.Observe(time.Since(began).Seconds())
+			placementsProposed.Add(float64(len(round.Placements)))
 			p.failed("commit a scheduling round", p.commit(round))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	logFile       = "raft.db"
 	keptSnapshots = 2
 	// cachedEntries are served to followers without reading the disk.
 	cachedEntries = 2 * maxBatch
@@ -38,7 +39,7 @@ func openStorage(dir string, logger hclog.Logger) (*storage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the snapshots in %s: %w", dir, err)
 	}
-	path := filepath.Join(dir, "raft.db")
+	path := filepath.Join(dir, logFile)
 	store, err := raftboltdb.New(raftboltdb.Options{
 		Path: path, MsgpackUseNewTimeFormat: true,
 		// The freelist is rebuilt at start rather than written at each commit.

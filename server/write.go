@@ -34,7 +34,7 @@ func servePreparedWrite[Q, R any](s *Server, m rpc.Write[Q, R], command *fsm.Com
 
 // decide commits a decision of the leader's own, which holds only in its term.
 func decide[In, Out any](ctx context.Context, l *leadership, command *fsm.Command[In, Out], in *In) (Out, error) {
-	return propose(ctx, l.Server, command, fsm.Header{Term: l.term}, in)
+	return propose(ctx, l.Server, command, fsm.Header{Term: l.term, Epoch: l.epoch}, in)
 }
 
 // propose is the one place where an entry enters the log.
@@ -47,6 +47,7 @@ func propose[In, Out any](ctx context.Context, s *Server, command *fsm.Command[I
 	future := s.raft.Apply(entry, enqueueTimeout)
 	switch err := await(ctx, future); {
 	case err == nil:
+		commitSeconds.Observe(time.Since(header.Time.Std()).Seconds())
 		return command.Result(future.Response())
 	case ctx.Err() != nil:
 		return out, ctx.Err()

@@ -6,6 +6,12 @@ type Cluster struct {
 	// Format gates what may be written to the log. It only rises.
 	Format    int  `codec:"format"`
 	CreatedAt Time `codec:"created_at"`
+	// The last restore of a snapshot: when, from which upload, and at which index.
+	RestoredAt    Time   `codec:"restored_at,omitempty"`
+	RestoredFrom  string `codec:"restored_from,omitempty"`
+	RestoredIndex uint64 `codec:"restored_index,omitempty"`
+	// IndexOffset is added to the log's indexes, so that they stay above those of any restored record.
+	IndexOffset uint64 `codec:"index_offset,omitempty"`
 	RaftIndex
 }
 

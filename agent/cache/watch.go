@@ -27,6 +27,8 @@ func (w *watch) wake() {
 func (c *Cache[V]) await(ctx context.Context, e *entry[V], q Query[V], epoch uint64, opts rpc.Options) (*Reply[V], error) {
 	timeout := time.NewTimer(cmp.Or(opts.Wait, rpc.DefaultWait))
 	defer timeout.Stop()
+	blockedCallers.Inc()
+	defer blockedCallers.Dec()
 	w := c.join(ctx, e, q)
 	defer c.leave(e, w)
 	for {
@@ -70,6 +72,8 @@ func (c *Cache[V]) leave(e *entry[V], w *watch) {
 }
 
 func (c *Cache[V]) follow(ctx context.Context, e *entry[V], q Query[V], w *watch) {
+	upstreamWatches.Inc()
+	defer upstreamWatches.Dec()
 	var err error
 	for err == nil {
 		_, err = c.fetch(ctx, e, q, rpc.MaxWait)

@@ -30,6 +30,7 @@ type Config struct {
 	Domain          string
 	NodeMeta        map[string]string
 	DataDir         string
+	Backups         Backups
 	Compaction      server.Compaction
 
 	// Bind is where other agents connect, and Advertise is how they reach it.
@@ -91,7 +92,7 @@ func (c *Config) complete() error {
 		}
 	}
 	c.Datacenter, c.Domain = structs.Fold(c.Datacenter), structs.Fold(strings.Trim(c.Domain, "."))
-	return cmp.Or(c.checkRole(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.DNS.Validate(), c.completeLocal(), c.completeWork())
+	return cmp.Or(c.checkRole(), c.checkBackups(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.DNS.Validate(), c.completeLocal(), c.completeWork())
 }
 
 func (c *Config) checkRole() error {

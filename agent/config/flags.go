@@ -11,6 +11,7 @@ import (
 func (c *Config) declare(fs *flag.FlagSet) {
 	c.declareRole(fs)
 	c.declareNetwork(fs)
+	c.Backups.declare(fs)
 	c.declareDNS(fs)
 	c.declareLocal(fs)
 	c.declareWork(fs)

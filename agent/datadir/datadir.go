@@ -17,6 +17,8 @@ import (
 // format is the version of the directory's layout.
 const format = 1
 
+const identityFile = "node.json"
+
 // Dir is a locked data directory.
 type Dir struct {
 	// NodeID stays the same for as long as the directory does.
@@ -64,12 +66,23 @@ func Open(path, node string) (d *Dir, err error) {
 	return d, nil
 }
 
+// OpenExisting locks a directory that an agent has used, whatever its node's name.
+func OpenExisting(path string) (*Dir, error) {
+	var stored identity
+	data, err := os.ReadFile(filepath.Join(path, identityFile))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not an agent's data directory: %w", path, err)
+	}
+	_ = json.Unmarshal(data, &stored) // Open says if it is damaged
+	return Open(path, stored.Name)
+}
+
 func unwritable(path string, err error) error {
 	return fmt.Errorf("cannot write to data directory %s: %w; mend its owner or mode, or give another -data-dir", path, err)
 }
 
 func (d *Dir) identify(node string) (string, error) {
-	path := d.Path("node.json")
+	path := d.Path(identityFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		id := uuid.NewString()

@@ -48,6 +48,7 @@ func (s *Server) handler(route route) http.HandlerFunc {
 		if err == nil {
 			err = route.serve(c)
 		}
+		requests.WithLabelValues(route.pattern, string(structs.CodeOf(err))).Inc()
 		if err != nil {
 			fail(w, err)
 		}

@@ -37,6 +37,8 @@ type Config struct {
 	Local  *local.State
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an agent without a key.
 	IsAdminToken func(secret string) bool
+	// Ready says why requests should go to another agent, if they should.
+	Ready func(context.Context) error
 	// Leave takes the agent out of the cluster, and stops it.
 	Leave func(context.Context) error
 	// Reload has the agent read its files again.

@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+)
+
+var _ = declare([]route{
+	{"GET /v1/agent/metrics", onAgent(acl.Read), agentMetrics},
+	{"GET /v1/agent/ready", onClientAddress, agentReady},
+	{"GET /debug/pprof/{profile...}", administrator, debugProfile},
+}...)
+
+var requests = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "muster_http_requests_total", Help: "HTTP requests, by route and by the kind of failure if any.",
+}, []string{"route", "failure"})
+
+// metricsView is Consul's JSON form.
+type metricsView struct {
+	Timestamp                 string
+	Gauges, Counters, Samples []metricView
+}
+
+type metricView struct {
+	Name   string
+	Value  *float64 `json:",omitempty"`
+	Count  *uint64  `json:",omitempty"`
+	Sum    *float64 `json:",omitempty"`
+	Labels map[string]string
+}
+
+func agentMetrics(c *call) error {
+	accept := c.r.Header.Get("Accept")
+	if c.query.Get("format") == "prometheus" || strings.Contains(accept, "openmetrics") || strings.Contains(accept, "version=0.0.4") {
+		promhttp.HandlerFor(prometheus.DefaultGatherer, promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
+		return nil
+	}
+	families, err := prometheus.DefaultGatherer.Gather()
+	if err != nil {
+		return err
+	}
+	view := metricsView{Timestamp: time.Now().UTC().Truncate(time.Second).String()}
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			m := metricView{Name: family.GetName(), Labels: map[string]string{}}
+			for _, label := range metric.GetLabel() {
+				m.Labels[label.GetName()] = label.GetValue()
+			}
+			switch {
+			case metric.Gauge != nil:
+				m.Value = metric.Gauge.Value
+				view.Gauges = append(view.Gauges, m)
+			case metric.Counter != nil:
+				m.Count, m.Sum = new(uint64(metric.Counter.GetValue())), metric.Counter.Value
+				view.Counters = append(view.Counters, m)
+			case metric.Histogram != nil:
+				m.Count, m.Sum = metric.Histogram.SampleCount, metric.Histogram.SampleSum
+				view.Samples = append(view.Samples, m)
+			}
+		}
+	}
+	return answer(c, view)
+}
+
+// onClientAddress lets a load balancer in without a token, but only where the operator has opened plain HTTP.
+func onClientAddress(c *call) error {
+	if local, _ := c.ctx.Value(http.LocalAddrContextKey).(net.Addr); local != nil && strings.HasSuffix(local.String(), ":"+strconv.Itoa(c.Agent.Ports.HTTP)) {
+		return nil
+	}
+	return onAnyNode(c)
+}
+
+func agentReady(c *call) error {
+	if err := c.Ready(c.ctx); err != nil {
+		c.w.Header().Set("X-Muster-Error", string(structs.Unavailable))
+		textReply(http.StatusServiceUnavailable, err.Error()+"\n").send(c.w)
+	} else {
+		textReply(http.StatusOK, "ready\n").send(c.w)
+	}
+	return nil
+}
+
+// administrator is the right to everything, since memory holds every secret.
+func administrator(c *call) error {
+	rights, err := c.rights()
+	if err == nil && !rights.IsUnlimited() {
+		err = rights.Refuse("is not an administrator's")
+	}
+	return err
+}
+
+func debugProfile(c *call) error {
+	special := map[string]http.HandlerFunc{"profile": pprof.Profile, "trace": pprof.Trace, "symbol": pprof.Symbol, "cmdline": pprof.Cmdline}
+	if serve := special[c.path("profile")]; serve != nil {
+		serve(c.w, c.r)
+	} else {
+		pprof.Index(c.w, c.r)
+	}
+	return nil
+}

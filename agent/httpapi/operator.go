@@ -1,0 +1,87 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var _ = declare([]route{
+	{"GET /v1/operator/raft/configuration", byServers, raftConfiguration},
+	{"DELETE /v1/operator/raft/peer", byServers, raftRemovePeer},
+	{"POST /v1/operator/raft/transfer-leader", byServers, raftTransferLeader},
+	{"GET /v1/operator/autopilot/health", byServers, autopilotHealth},
+}...)
+
+type raftServerView struct {
+	ID, Node, Address string
+	Leader            bool
+	ProtocolVersion   string
+	Voter             bool
+}
+
+func raftConfiguration(c *call) error {
+	peers, err := rpc.RaftPeers.Call(c.ctx, c.Client, &structs.None{})
+	if err != nil {
+		return err
+	}
+	return answer(c, struct {
+		Servers []raftServerView
+		Index   uint64
+	}{Servers: each(peers, func(s structs.ServerHealth) raftServerView {
+		return raftServerView{ID: s.ID, Node: s.Name, Address: s.Address, Leader: s.Leader, ProtocolVersion: "3", Voter: s.Voter}
+	})})
+}
+
+func raftRemovePeer(c *call) error {
+	if c.has("id") == c.has("address") {
+		return structs.Errorf(structs.Invalid, "Must specify either ?id with the server's ID or name, or ?address with its IP:port")
+	}
+	_, err := rpc.RemovePeer.Call(c.ctx, c.Client, &structs.Named{Name: cmp.Or(c.query.Get("id"), c.query.Get("address"))})
+	return err
+}
+
+func raftTransferLeader(c *call) error {
+	if _, err := rpc.TransferLeader.Call(c.ctx, c.Client, &structs.Named{Name: c.query.Get("id")}); err != nil {
+		return err
+	}
+	return answer(c, struct{ Success bool }{true})
+}
+
+type serverHealthView struct {
+	ID, Name, Address, Version string
+	SerfStatus                 structs.MemberStatus
+	Leader, Healthy, Voter     bool
+	LastContact                structs.Duration
+	LastTerm, LastIndex        uint64
+}
+
+// autopilotHealth answers 429 for a cluster that is not healthy, as Consul does.
+func autopilotHealth(c *call) error {
+	health, err := rpc.ClusterHealth.Call(c.ctx, c.Client, &structs.None{})
+	if err != nil {
+		return err
+	}
+	healthy := !slices.ContainsFunc(health, func(s structs.ServerHealth) bool { return !s.Healthy })
+	r, err := jsonReply(struct {
+		Healthy          bool
+		FailureTolerance int
+		Servers          []serverHealthView
+	}{healthy, health.FailureTolerance(), each(health, func(s structs.ServerHealth) serverHealthView {
+		return serverHealthView{
+			ID: s.ID, Name: s.Name, Address: s.Address, Version: s.Version, SerfStatus: s.Status, Leader: s.Leader, Healthy: s.Healthy,
+			Voter: s.Voter, LastContact: s.LastContact, LastTerm: s.LastTerm, LastIndex: s.LastIndex,
+		}
+	})}, c.has("pretty"))
+	if err != nil {
+		return err
+	}
+	if !healthy {
+		r.status = http.StatusTooManyRequests
+	}
+	r.send(c.w)
+	return nil
+}

@@ -1,0 +1,72 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+)
+
+var _ = declare([]route{
+	{"GET /v1/snapshot", byServers, saveSnapshot},
+	// The right is checked here too, so that a refused caller's body is never read.
+	{"PUT /v1/snapshot", func(c *call) error { return c.need(acl.ACL, "", acl.Write) }, restoreSnapshot},
+}...)
+
+// restorePatience lets the leader read a large snapshot twice: to try it, and to restore it.
+const restorePatience = 10 * time.Minute
+
+func saveSnapshot(c *call) error {
+	began, control := false, http.NewResponseController(c.w)
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }() // it fails only on a closed connection
+	err := rpc.SaveBackup.Follow(c.ctx, c.Client, &structs.None{}, func(piece structs.BackupPiece) error {
+		if !began {
+			began = true
+			c.w.Header().Set("Content-Type", "application/x-gzip")
+			c.w.Header().Set("X-Consul-Index", strconv.FormatUint(piece.Index, 10))
+		}
+		_ = control.SetWriteDeadline(time.Now().Add(bodyTimeout))
+		_, err := c.w.Write(piece.Data)
+		return err
+	})
+	if err != nil && began {
+		panic(http.ErrAbortHandler) // so that nobody takes the part for the whole
+	}
+	return err
+}
+
+func restoreSnapshot(c *call) error {
+	upload := rand.Text()
+	err := c.upload(upload)
+	if err == nil {
+		_, err = rpc.RestoreBackup.Call(rpc.WithPatience(c.ctx, restorePatience), c.Client, &structs.Named{Name: upload})
+	}
+	if err != nil {
+		// If this fails too, the pieces are reaped.
+		_, _ = rpc.UploadBackup.Call(context.WithoutCancel(c.ctx), c.Client, &structs.BackupPiece{Upload: upload})
+	}
+	return err
+}
+
+func (c *call) upload(name string) error {
+	control := http.NewResponseController(c.w)
+	for offset := int64(0); ; {
+		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // it fails only on a closed connection, as the read then will
+		data, err := io.ReadAll(io.LimitReader(c.r.Body, structs.MaxBackupPieceBytes))
+		if err != nil {
+			return structs.Errorf(structs.Invalid, "Request body cannot be read: %v", err)
+		} else if len(data) == 0 {
+			return control.SetReadDeadline(time.Time{})
+		}
+		if _, err := rpc.UploadBackup.Call(c.ctx, c.Client, &structs.BackupPiece{Upload: name, Offset: offset, Data: data}); err != nil {
+			return err
+		}
+		offset += int64(len(data))
+	}
+}

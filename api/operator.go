@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+)
+
+// RaftServer is a server in the Raft configuration.
+type RaftServer struct {
+	ID, Node, Address string
+	Leader, Voter     bool
+}
+
+// RaftServers lists the servers as one of them sees it, so it works without a leader.
+func (c *Client) RaftServers(ctx context.Context) ([]RaftServer, error) {
+	configuration, err := fetch[struct{ Servers []RaftServer }](ctx, c, "/v1/operator/raft/configuration")
+	return configuration.Servers, err
+}
+
+// RemoveRaftServer takes a stopped server, given by name, ID or address, out of Raft.
+func (c *Client) RemoveRaftServer(ctx context.Context, server string) error {
+	return c.act(ctx, http.MethodDelete, "/v1/operator/raft/peer", url.Values{"id": {server}})
+}
+
+// TransferLeader hands the leadership to a server given by name, ID or address, or to any for "".
+func (c *Client) TransferLeader(ctx context.Context, server string) error {
+	return c.act(ctx, http.MethodPost, "/v1/operator/raft/transfer-leader", url.Values{"id": {server}})
+}
+
+// ClusterHealth is the servers as the leader has just found them.
+type ClusterHealth struct {
+	Healthy bool
+	// FailureTolerance is how many more voters can fail while a quorum remains.
+	FailureTolerance int
+	Servers          []ServerHealth
+}
+
+// ServerHealth is one of those servers.
+type ServerHealth struct {
+	ID, Name, Address, Version, SerfStatus string
+	Leader, Healthy, Voter                 bool
+	LastContact                            Duration
+	LastTerm, LastIndex                    uint64
+}
+
+// ClusterHealth asks the leader. A cluster that is not healthy is no error.
+func (c *Client) ClusterHealth(ctx context.Context) (ClusterHealth, error) {
+	health, err := fetch[ClusterHealth](ctx, c, "/v1/operator/autopilot/health")
+	if refusal, ok := errors.AsType[*Error](err); ok && json.Unmarshal([]byte(refusal.Message), &health) == nil {
+		return health, nil // the route gives the report with status 429
+	}
+	return health, err
+}
+
+// SaveSnapshot writes the whole state, secrets included, to w.
+func (c *Client) SaveSnapshot(ctx context.Context, w io.Writer) error {
+	resp, err := c.open(ctx, request{method: http.MethodGet, path: "/v1/snapshot"}, nil)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		_, _, err = c.finish(ctx, resp)
+	} else {
+		_, err = io.Copy(w, resp.Body)
+	}
+	return err
+}
+
+// RestoreSnapshot replaces the cluster's state with a snapshot, or changes nothing.
+func (c *Client) RestoreSnapshot(ctx context.Context, r io.Reader) error {
+	resp, err := c.open(ctx, request{method: http.MethodPut, path: "/v1/snapshot"}, r)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	_, _, err = c.finish(ctx, resp)
+	return err
+}

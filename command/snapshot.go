@@ -1,0 +1,106 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/fsm"
+)
+
+var _ = declare(sectionCluster,
+	command{name: "snapshot save", arguments: "FILE", summary: "Save the cluster's whole state, secrets included", run: saveSnapshot},
+	command{name: "snapshot inspect", arguments: "FILE", summary: "Check a snapshot, and say what it holds", run: inspectSnapshot},
+	command{name: "snapshot restore", arguments: "FILE", summary: "Replace the cluster's state with a snapshot", run: restoreSnapshot},
+)
+
+// saveSnapshot reads the snapshot as it arrives, so that a bad one never replaces a good file.
+func saveSnapshot(in *invocation) error {
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	in.catchInterrupt()
+	var state *fsm.State
+	err := datadir.WriteWith(in.args[0], func(file io.Writer) error {
+		arriving, sent := io.Pipe()
+		saved := make(chan error, 1)
+		go func() {
+			err := in.client.SaveSnapshot(in.ctx, io.MultiWriter(file, sent))
+			sent.CloseWithError(err)
+			saved <- err
+		}()
+		var unreadable error
+		state, unreadable = fsm.ReadBackup(arriving)
+		arriving.CloseWithError(unreadable)
+		return cmp.Or(<-saved, unreadable)
+	})
+	if err == nil {
+		in.say("Saved and verified snapshot to index %d.", state.Index())
+	}
+	return err
+}
+
+func readSnapshot(path string) (*fsm.State, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	state, err := fsm.ReadBackup(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return state, nil
+}
+
+func inspectSnapshot(in *invocation) error {
+	asJSON := in.jsonFlag()
+	if err := in.parse(1, 1); err != nil {
+		return err
+	}
+	state, err := readSnapshot(in.args[0])
+	if err != nil {
+		return err
+	}
+	records := state.TableSizes()
+	if *asJSON {
+		return printJSON(in.stdout, struct {
+			Cluster string
+			Index   uint64
+			Format  int
+			Records map[string]int
+		}{state.Cluster().ID, state.Index(), state.Format(), records})
+	}
+	in.say("Cluster  %s\nIndex    %d\nFormat   %d\n", state.Cluster().ID, state.Index(), state.Format())
+	t := newTable(in.stdout, "Table", "Records")
+	defer t.end()
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		t.row(name, strconv.Itoa(records[name]))
+	}
+	return nil
+}
+
+func restoreSnapshot(in *invocation) error {
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	state, err := readSnapshot(in.args[0])
+	if err != nil {
+		return fmt.Errorf("%w; nothing has changed", err)
+	}
+	file, err := os.Open(in.args[0])
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := in.client.RestoreSnapshot(in.ctx, file); err != nil {
+		return err
+	}
+	in.say("Restored the snapshot of index %d.", state.Index())
+	return nil
+}

@@ -1,0 +1,156 @@
+package fsm
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// A restore goes through the log like any other write: the backup in pieces, then one
+// command that swaps the state. So it happens on every server or on none. Raft's own
+// restore changes the leader first, which then differs from its peers if it is deposed.
+
+// keepUploads is how long the pieces of an abandoned restore stay.
+const keepUploads = structs.Hour
+
+type piece struct {
+	structs.BackupPiece
+	At structs.Time `codec:"at"`
+	structs.RaftIndex
+}
+
+// pieces holds one upload at most.
+var pieces = newTable("pieces", func(p *piece) string { return sortable(p.Offset) }, nil)
+
+// Upload stores the next piece of a backup. A first piece displaces any other upload, and an empty one ends its own.
+var Upload = newCommand(19, "upload a snapshot", 1, func(tx *tx, in *structs.BackupPiece) (structs.None, error) {
+	stored := pieces.list(tx.State, "")
+	own := len(stored) > 0 && stored[0].Upload == in.Upload
+	switch {
+	case len(in.Data) == 0 && !own:
+		return structs.None{}, nil
+	case len(in.Data) == 0 || in.Offset == 0:
+		for _, p := range stored {
+			pieces.remove(tx, p)
+		}
+	case !own:
+		return structs.None{}, errDisplaced
+	}
+	if len(in.Data) > 0 {
+		pieces.put(tx, &piece{BackupPiece: *in, At: tx.now})
+	}
+	return structs.None{}, nil
+})
+
+var errDisplaced = structs.Errorf(structs.Conflict, "another restore has begun meanwhile, so this one has changed nothing")
+
+// Uploaded reads the named upload into a state of its own.
+func (s *State) Uploaded(upload string) (*State, error) {
+	var parts []io.Reader
+	for p := range pieces.scan(s, "") {
+		if p.Upload != upload {
+			return nil, errDisplaced
+		}
+		parts = append(parts, bytes.NewReader(p.Data))
+	}
+	backup, err := ReadBackup(io.MultiReader(parts...))
+	if err == nil && backup.Format() > s.Format() {
+		return nil, structs.Errorf(structs.Conflict,
+			"the snapshot has format version %d, and the cluster is at %d; upgrade every server first", backup.Format(), s.Format())
+	}
+	return backup, err
+}
+
+// Restore replaces the state with an upload. What is true of the machines, whatever
+// the backup says, carries over: who is a member, and which containers run.
+var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, upload *structs.Named) (structs.None, error) {
+	backup, err := tx.Uploaded(upload.Name)
+	if err != nil {
+		return structs.None{}, err
+	}
+	// Nothing may fail from here on, since the swap cannot be undone.
+	present := tx.share()
+	for _, slot := range []int{callers.slot, receipts.slot} {
+		backup.trees[slot] = tx.trees[slot]
+	}
+	backup.trees[pieces.slot] = treeMakers[pieces.slot]()
+	ahead := max(backup.index+1, tx.index) - tx.index
+	backup.index = tx.index + ahead
+	tx.State, tx.replaced = backup, true
+
+	cluster := new(*present.Cluster())
+	cluster.RestoredAt, cluster.RestoredIndex = max(tx.now, cluster.RestoredAt+1), tx.index
+	cluster.RestoredFrom, cluster.IndexOffset = upload.Name, cluster.IndexOffset+ahead
+	clusters.put(tx, cluster)
+	keepMembers(tx, present)
+	keepContainersThatRun(tx, present)
+	return structs.None{}, nil
+})
+
+func keepMembers(tx *tx, present *State) {
+	for _, e := range enrolments.list(present, "") {
+		enrolments.put(tx, new(*e))
+	}
+	for _, m := range tx.Members() {
+		if present.Member(m.Name) == nil && (tx.Worker(m.Name) == nil || tx.Enrolment(m.Name).Removed()) {
+			removeMember(tx, m.Name)
+		} else if present.Member(m.Name) == nil {
+			absent := *m // it may yet join, with its containers
+			absent.Status, absent.Server = structs.MemberFailed, nil
+			putMember(tx, absent)
+		}
+	}
+	for _, m := range present.Members() {
+		putMember(tx, *m)
+	}
+}
+
+func keepContainersThatRun(tx *tx, present *State) {
+	for _, now := range present.Workers() {
+		w := cmp.Or(workers.edit(tx, structs.Fold(now.Node)), &structs.Worker{Node: now.Node})
+		w.Offer, w.Run, w.Sequence, w.LastPort, w.SilentSince = now.Offer, now.Run, now.Sequence, now.LastPort, now.SilentSince
+		workers.put(tx, w)
+		for _, c := range tx.liveOn(now.Node) {
+			switch known := present.Container(c.ID); {
+			case known != nil && known.Ended():
+				end(tx, new(*c), known.Process.Exit)
+			case known == nil:
+				lose(tx, new(*c), "node "+now.Node+" no longer had it when a snapshot was restored")
+			}
+		}
+		for _, running := range present.liveOn(now.Node) {
+			keepContainer(tx, running)
+		}
+	}
+	for _, w := range tx.Workers() {
+		if present.Worker(w.Node) == nil {
+			silence(tx, w.Node)
+		}
+	}
+}
+
+// keepContainer carries over all that makes a container held.
+func keepContainer(tx *tx, running *structs.Container) {
+	c := containers.edit(tx, running.ID)
+	if c == nil || c.Ended() {
+		c = adopt(tx, running.Node, structs.ContainerReport{ID: running.ID, Identity: &running.Identity})
+	}
+	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
+	if c.Stop = running.Stop; running.Drain != nil {
+		drain(tx, c, *running.Drain)
+	} else {
+		putContainer(tx, c)
+	}
+}
+
+// Disown gives the cluster a new ID, so that it refuses servers that still hold the log
+// of the old one. It is for a recovery, which runs without Raft.
+func (f *FSM) Disown(id string) {
+	if cluster := clusters.edit(&f.tx, clusterKey); cluster != nil {
+		cluster.ID = id
+		clusters.put(&f.tx, cluster)
+		f.published.Store(f.tx.share())
+	}
+}

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func (s *Server) bindBackups() {
+	rpc.SaveBackup.Bind(s.handlers, func(ctx context.Context, _ *rpc.Request[structs.None], send func(structs.BackupPiece) error) error {
+		state, err := s.readableState(ctx, fsm.AllNodes, rpc.Options{Consistency: rpc.Consistent})
+		if err != nil {
+			return err
+		}
+		out := bufio.NewWriterSize(pieceWriter{state.Index(), send}, structs.MaxBackupPieceBytes)
+		if err := state.WriteBackup(out); err != nil {
+			return err
+		}
+		return out.Flush()
+	})
+	serveWrite(s, rpc.UploadBackup, fsm.Upload)
+	// The leader tries the backup first, so that one that cannot be read never reaches the others.
+	servePreparedWrite(s, rpc.RestoreBackup, fsm.Restore, func(_ context.Context, _ *rpc.Caller, upload *structs.Named) error {
+		if state := s.fsm.State(); state.Cluster().RestoredFrom != upload.Name {
+			_, err := state.Uploaded(upload.Name)
+			return err
+		}
+		return nil // this is a repeat, which its receipt answers
+	})
+}
+
+type pieceWriter struct {
+	index uint64
+	send  func(structs.BackupPiece) error
+}
+
+func (w pieceWriter) Write(data []byte) (int, error) {
+	return len(data), w.send(structs.BackupPiece{Index: w.index, Data: slices.Clone(data)})
+}
+
+// Backup returns the index of this server's state and a function that writes that state, or 0 if it has not caught up.
+func (s *Server) Backup() (index uint64, write func(io.Writer) error) {
+	if !s.caughtUp.Load() {
+		return 0, nil
+	}
+	state := s.fsm.State()
+	return state.Index(), state.WriteBackup
+}
