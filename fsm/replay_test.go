@@ -3,9 +3,11 @@ package fsm
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -194,12 +196,20 @@ func TestRandomLog(t *testing.T) {
 	checkHistory(t, seed)
 }
 
-// The seed is fixed, since a given log may miss a rare state by chance.
+// The seeds are fixed, and there are several, since a given log may miss a rare state by chance.
 func TestRandomLogReachesTheInterestingStates(t *testing.T) {
 	t.Parallel()
-	for what, times := range checkHistory(t, 1).reached {
-		if times == 0 {
-			t.Errorf("the log never reached %s", what)
+	missing := checkHistory(t, 1).reached
+	for seed := uint64(2); ; seed++ {
+		maps.DeleteFunc(missing, func(_ string, times int) bool { return times > 0 })
+		if len(missing) == 0 {
+			return
+		} else if seed > 16 {
+			t.Fatalf("no log reached %q", slices.Sorted(maps.Keys(missing)))
+		}
+		reached := checkHistory(t, seed).reached
+		for what := range missing {
+			missing[what] = reached[what]
 		}
 	}
 }
