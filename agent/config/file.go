@@ -23,6 +23,7 @@ var consulKeys = map[string]string{
 	"node": "node_name", "bind": "bind_addr", "advertise": "advertise_addr", "client": "client_addr", "join": "start_join",
 	"recursor": "recursors", "http-port": "ports.http", "https-port": "ports.https", "grpc-port": "ports.grpc",
 	"dns-port": "ports.dns", "serf-lan-port": "ports.serf_lan", "server-port": "ports.server",
+	"sidecar-min-port": "ports.sidecar_min_port", "sidecar-max-port": "ports.sidecar_max_port",
 }
 
 func keyOf(flagName string) string {

@@ -1,9 +1,12 @@
 package probe
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -13,32 +16,55 @@ const (
 	maxHeaderBytes = 64 << 10
 )
 
-// client uses no proxy and keeps no connection, so each try shows that the service itself accepts one.
-var client = &http.Client{
-	Transport: &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes},
-	CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) > maxRedirects || next.URL.Host != via[0].URL.Host {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	},
-}
+// Redirects says which redirects an HTTP probe follows.
+type Redirects int
 
-// HTTP passes if a GET of URL gives 2xx, and warns at 429. It follows redirects
-// only within the same host and port, since another's health is not this one's.
+// The zero value stays within the host and port, since another's health is not this one's.
+const (
+	SameHost Redirects = iota
+	AnyHost
+	NoRedirects
+)
+
+// HTTP passes if URL gives 2xx, and warns at 429.
 type HTTP struct {
 	URL string
+	// Method is GET if it is empty.
+	Method    string
+	Header    map[string][]string
+	Body      string
+	TLS       *tls.Config
+	Redirects Redirects
+}
+
+// client uses no proxy and keeps no connection, so each try shows that the service itself accepts one.
+func (p HTTP) client() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes, TLSClientConfig: p.TLS},
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			if p.Redirects == NoRedirects || len(via) > maxRedirects || p.Redirects == SameHost && next.URL.Host != via[0].URL.Host {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		},
+	}
 }
 
 // Try implements Probe.
 func (p HTTP) Try(ctx context.Context) Result {
-	action := "HTTP GET " + p.URL
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.URL, nil)
+	method := cmp.Or(p.Method, http.MethodGet)
+	req, err := http.NewRequestWithContext(ctx, method, p.URL, strings.NewReader(p.Body))
 	if err != nil {
-		return failure(action, err)
+		return failure("HTTP "+method, err)
 	}
-	req.Header.Set("User-Agent", "muster health check")
-	resp, err := client.Do(req)
+	action := "HTTP " + method + " " + req.URL.Redacted()
+	for name, values := range p.Header {
+		req.Header[http.CanonicalHeaderKey(name)] = values
+	}
+	req.Host = req.Header.Get("Host")
+	req.Header.Set("User-Agent", cmp.Or(req.UserAgent(), "muster health check"))
+	req.Header.Set("Accept", cmp.Or(req.Header.Get("Accept"), "text/plain, text/*, */*"))
+	resp, err := p.client().Do(req)
 	if err != nil {
 		return failure(action, err)
 	}

@@ -25,10 +25,18 @@ type Probe interface {
 // Result is the outcome of one try.
 type Result struct {
 	Status structs.Health
-	// Summary is one line, which stays the same while the service does.
+	// Summary is one line, which stays the same while the service does. A script that ends by itself has none.
 	Summary string
 	// Detail is the start of what the service said. It may differ at each try.
 	Detail string
+}
+
+// Output returns the summary and the detail as one text.
+func (r Result) Output() string {
+	if r.Summary == "" || r.Detail == "" {
+		return r.Summary + r.Detail
+	}
+	return structs.TrimOutput(r.Summary + " Output: " + r.Detail)
 }
 
 // Run tries p, and fails it if it takes longer than timeout.

@@ -1,0 +1,154 @@
+package httpapi
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/definition"
+)
+
+var _ = declare([]route{
+	{"GET /v1/agent/services", byHandler, withRights(localServices)},
+	{"GET /v1/agent/service/{id...}", byHandler, withRights(localService)},
+	{"GET /v1/agent/checks", byHandler, withRights(localChecks)},
+	{"GET /v1/agent/health/service/id/{id...}", byHandler, withRights(localHealthByID)},
+	{"GET /v1/agent/health/service/name/{service...}", byHandler, withRights(localHealthByName)},
+}...)
+
+func withRights(serve func(*call, *acl.Rights) error) func(*call) error {
+	return func(c *call) error {
+		rights, err := c.rights()
+		if err != nil {
+			return err
+		}
+		return serve(c, rights)
+	}
+}
+
+func localServices(c *call, rights *acl.Rights) error {
+	return answerByID(c, each(c.Local.Services(rights), c.viewLocalService), func(s localServiceView) string { return s.ID })
+}
+
+func localChecks(c *call, rights *acl.Rights) error {
+	return answerByID(c, each(c.Local.Checks(rights), viewCheck), func(c checkView) string { return c.CheckID })
+}
+
+// answerByID sends the views that pass ?filter as one object.
+func answerByID[V any](c *call, views []V, idOf func(V) string) error {
+	if c.err != nil {
+		return c.err
+	}
+	byID := map[string]V{}
+	for _, view := range views {
+		byID[idOf(view)] = view
+	}
+	return answer(c, byID)
+}
+
+// localService blocks on a hash of the service, since the agent has no index.
+func localService(c *call, rights *acl.Rights) error {
+	id, timeout := c.path("id"), time.After(c.readOptions().Wait)
+	if id == "register" || strings.HasPrefix(id, "deregister/") || strings.HasPrefix(id, "maintenance/") {
+		c.w.Header().Set("Allow", http.MethodPut)
+		textReply(http.StatusMethodNotAllowed, "method GET not allowed").send(c.w)
+		return nil
+	}
+	if c.err != nil {
+		return c.err
+	}
+	ctx, done := untilStopping(c.ctx)
+	defer done()
+	for waiting := true; ; {
+		service, changed, err := c.Local.Service(rights, id)
+		if err != nil {
+			return err
+		}
+		view := c.viewLocalService(service)
+		content, err := json.Marshal(view)
+		if err != nil {
+			return err
+		}
+		if view.ContentHash = fmt.Sprintf("%.8x", sha256.Sum256(content)); view.ContentHash != c.query.Get("hash") || !waiting {
+			c.w.Header().Set("X-Consul-ContentHash", view.ContentHash)
+			return answer(c, view)
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			waiting = false
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		c.knownRights = nil // they may have changed meanwhile
+		if rights, err = c.rights(); err != nil {
+			return err
+		}
+	}
+}
+
+func localHealthByID(c *call, rights *acl.Rights) error {
+	id := c.requiredID()
+	if c.err != nil {
+		return c.err
+	}
+	instances := c.Local.Instances(func(s *structs.NodeService) bool { return s.ID == id })
+	if len(instances) == 0 {
+		return answerHealth(c, fmt.Sprintf("ServiceId %s not found", id), localHealthView{AggregatedStatus: string(structs.Critical)})
+	}
+	if err := rights.Need(acl.Service, instances[0].Service.Service, acl.Read); err != nil {
+		return err
+	}
+	view := c.viewLocalHealth(instances[0])
+	return answerHealth(c, view.AggregatedStatus, view)
+}
+
+func localHealthByName(c *call, rights *acl.Rights) error {
+	name := c.required("service")
+	if err := cmp.Or(c.err, rights.Need(acl.Service, name, acl.Read)); err != nil {
+		return err
+	}
+	instances := c.Local.Instances(func(s *structs.NodeService) bool { return s.Service == name })
+	if len(instances) == 0 {
+		return answerHealth(c, fmt.Sprintf("ServiceName %s Not Found", name), []localHealthView{})
+	}
+	var checks []*structs.HealthCheck
+	for _, instance := range instances {
+		checks = append(checks, instance.Checks...)
+	}
+	return answerHealth(c, aggregate(checks), each(instances, c.viewLocalHealth))
+}
+
+var healthStatuses = map[string]int{
+	string(structs.Passing): http.StatusOK, string(structs.Warning): http.StatusTooManyRequests,
+	string(structs.Critical): http.StatusServiceUnavailable, string(definition.Maintenance): http.StatusServiceUnavailable,
+}
+
+// answerHealth puts the outcome into the status code, for load balancers. One that is no status says what was not found.
+func answerHealth[V any](c *call, outcome string, view V) error {
+	r, err := jsonReply(view, c.has("pretty"))
+	if err != nil {
+		return err
+	}
+	if c.query.Get("format") == "text" || !c.has("format") && strings.HasPrefix(c.r.Header.Get("Accept"), "text/plain") {
+		r = textReply(http.StatusOK, outcome)
+	}
+	r.status = cmp.Or(healthStatuses[outcome], http.StatusNotFound)
+	c.w.Header().Set("X-Consul-Reason", outcome)
+	r.send(c.w)
+	return nil
+}
+
+// requiredID returns the path's ID, which must not be empty.
+func (c *call) requiredID() string {
+	if c.path("id") == "" {
+		c.refuse("Missing ID at the end of %s", c.r.URL.Path)
+	}
+	return c.path("id")
+}

@@ -1,0 +1,170 @@
+package definition
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// maxServiceBytes leaves room for a service and its checks in one log entry.
+const maxServiceBytes = 512 << 10
+
+// Service defines an instance, with its checks and its sidecar.
+type Service struct {
+	Kind              structs.ServiceKind               `json:",omitzero"`
+	ID                string                            `json:",omitzero"`
+	Name              string                            `json:",omitzero"`
+	Tags              []string                          `json:",omitzero"`
+	Meta              map[string]string                 `json:",omitzero"`
+	Address           string                            `json:",omitzero"`
+	TaggedAddresses   map[string]structs.ServiceAddress `json:",omitzero"`
+	Port              int                               `json:",omitzero"`
+	Ports             []NamedPort                       `json:",omitzero"`
+	SocketPath        string                            `json:",omitzero"`
+	Weights           *Weights                          `json:",omitzero"`
+	EnableTagOverride bool                              `json:",omitzero"`
+	Proxy             *structs.Proxy                    `json:",omitzero"`
+	Connect           Connect                           `json:",omitzero"`
+	Check             []Check                           `json:",omitzero"`
+	Checks            []Check                           `json:",omitzero"`
+
+	// Locality and Token have no effect.
+	Locality struct{ Region, Zone string } `json:"-"`
+	Token    string                        `json:"-"`
+	structs.Tenancy
+}
+
+// NamedPort is one of several ports. The catalog lists the default one.
+type NamedPort struct {
+	Name    string
+	Port    int
+	Default bool
+}
+
+// Weights are SRV weights. One that is left out is 1 in a file and 0 in a request, as in Consul.
+type Weights struct{ Passing, Warning *int }
+
+// Connect holds the service-mesh settings.
+type Connect struct {
+	Native         bool     `json:",omitzero"`
+	SidecarService *Service `json:",omitzero"`
+}
+
+func (s *Service) completeFromFile() error {
+	for _, service := range []*Service{s, s.Connect.SidecarService} {
+		if service != nil && service.Weights != nil {
+			service.Weights = &Weights{cmp.Or(service.Weights.Passing, new(1)), cmp.Or(service.Weights.Warning, new(1))}
+		}
+	}
+	return s.complete()
+}
+
+func (s *Service) complete() error {
+	s.ID = cmp.Or(s.ID, s.Name)
+	for _, port := range s.Ports {
+		if port.Default || len(s.Ports) == 1 {
+			s.Port = cmp.Or(s.Port, port.Port)
+		}
+	}
+	if s.Proxy != nil {
+		for i, upstream := range s.Proxy.Upstreams {
+			s.Proxy.Upstreams[i].DestinationType = cmp.Or(upstream.DestinationType, "service")
+		}
+	}
+	return cmp.Or(s.checkRecord(), s.Validate(), s.completeChecks(), s.checkSidecar())
+}
+
+func (s *Service) checkRecord() error {
+	record, err := s.record()
+	if err != nil {
+		return err
+	}
+	encoded, err := structs.Stored.Marshal(record)
+	switch ip, _ := netip.ParseAddr(strings.Trim(s.Address, "[]")); { // a host name is no IP
+	case s.ID == structs.ServerService:
+		return invalid("service ID %q is the servers' own; pick another", s.ID)
+	case ip.IsUnspecified():
+		return invalid("service %q: nobody can connect to the address %s; leave it out to use the node's", s.ID, s.Address)
+	case s.Weights != nil && s.weights().Passing == 0:
+		return invalid("service %q: Weights.Passing must be at least 1", s.ID)
+	case len(encoded) > maxServiceBytes:
+		return structs.Errorf(structs.TooLarge, "service %q takes %d bytes; the limit is %d", s.ID, len(encoded), maxServiceBytes)
+	}
+	return cmp.Or(err, RefuseReservedMeta("service meta", s.Meta))
+}
+
+// RefuseReservedMeta keeps the keys that start with "consul-" for the agent.
+func RefuseReservedMeta(what string, meta map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(meta)) {
+		if strings.HasPrefix(key, "consul-") {
+			return invalid(`%s key %q starts with "consul-", which is reserved; rename it`, what, key)
+		}
+	}
+	return nil
+}
+
+// completeChecks leaves all of the service's checks in Checks.
+func (s *Service) completeChecks() error {
+	given := slices.DeleteFunc(slices.Clone(s.Check), func(c Check) bool { return reflect.ValueOf(c).IsZero() })
+	s.Check, s.Checks = nil, append(given, s.Checks...)
+	if len(s.Checks) > structs.MaxChecksPerRegistration {
+		return invalid("service %q has %d checks; the limit is %d", s.ID, len(s.Checks), structs.MaxChecksPerRegistration)
+	}
+	for i := range s.Checks {
+		c, id := &s.Checks[i], "service:"+s.ID
+		if len(s.Checks) > 1 {
+			id = fmt.Sprintf("%s:%d", id, i+1)
+		}
+		c.ID, c.Name, c.ServiceID = cmp.Or(c.ID, c.CheckID, id), cmp.Or(c.Name, "Service '"+s.Name+"' check"), s.ID
+		if err := c.complete(); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(s.Checks[:i], func(earlier Check) bool { return earlier.ID == c.ID }) {
+			return invalid("service %q has two checks with the ID %q; give each its own", s.ID, c.ID)
+		}
+	}
+	return nil
+}
+
+// Record returns the service as the catalog lists it.
+func (s *Service) Record() *structs.NodeService {
+	record, _ := s.record() // complete has seen the error
+	return record
+}
+
+func (s *Service) record() (*structs.NodeService, error) {
+	record := &structs.NodeService{
+		Kind: s.Kind, ID: s.ID, Service: s.Name, Tags: s.Tags, Meta: s.Meta, Address: s.Address, TaggedAddresses: s.taggedAddresses(),
+		Port: s.Port, SocketPath: s.SocketPath, Weights: s.weights(), EnableTagOverride: s.EnableTagOverride,
+		Proxy: s.Proxy, Connect: structs.Connect{Native: s.Connect.Native}, Owner: structs.OwnedByAgent,
+	}
+	return record, record.Normalize()
+}
+
+func (s *Service) weights() structs.Weights {
+	if s.Weights == nil {
+		return structs.DefaultWeights
+	}
+	return structs.Weights{Passing: *cmp.Or(s.Weights.Passing, new(0)), Warning: *cmp.Or(s.Weights.Warning, new(0))}
+}
+
+// taggedAddresses adds the service's own address under the tags of its family.
+func (s *Service) taggedAddresses() map[string]structs.ServiceAddress {
+	ip, err := netip.ParseAddr(s.Address)
+	if err != nil {
+		return s.TaggedAddresses
+	}
+	family, own := "_ipv4", structs.ServiceAddress{Address: s.Address, Port: s.Port}
+	if ip.Unmap().Is6() {
+		family = "_ipv6"
+	}
+	tagged := map[string]structs.ServiceAddress{"lan" + family: own, "wan" + family: own}
+	maps.Copy(tagged, s.TaggedAddresses)
+	return tagged
+}
