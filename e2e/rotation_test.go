@@ -76,8 +76,9 @@ func TestRotationUnderLoadFailsNoRequest(t *testing.T) {
 			a.useToken(keys.token())
 			a.muster("reload")
 		}
-		keys = next
-		operator.Store(&next)
+		if keys = next; step < 3 {
+			operator.Store(&next)
+		}
 	}
 	awaitRounds()
 	stop()
@@ -85,6 +86,8 @@ func TestRotationUnderLoadFailsNoRequest(t *testing.T) {
 
 	client.useToken(keys.token())
 	for _, load := range loads {
+		eventually(t, "a certificate from the new key", func() error { return load.getHTTPS(keys.trust(""), "/v1/status/leader", keys.token()).Err })
+		must(t, equal(load.put("/v1/kv/late", "", "X-Consul-Token: "+first.token()).Status, http.StatusForbidden))
 		var written []string
 		must(t, client.get("/v1/kv/"+load.Name+"/?keys").decode(&written))
 		must(t, equal(len(written), int(load.writes.Load())))
