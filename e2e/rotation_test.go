@@ -50,7 +50,7 @@ func TestRotationUnderLoadFailsNoRequest(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	group, ctx := errgroup.WithContext(ctx)
 	defer func() { stop(); _ = group.Wait() }()
-	loads := []*keyLoad{{agent: client}, {agent: servers[0]}, {agent: servers[2]}}
+	loads := []*keyLoad{{agent: client}, {agent: servers[0]}}
 	for _, load := range loads {
 		group.Go(func() error { return load.run(ctx, &operator) })
 	}

@@ -41,13 +41,13 @@ func (p *Pool) ownTags() map[string]string {
 
 // claimOf is all that a server says of itself, so that its proof fits no other member.
 func claimOf(m serf.Member) string {
-	claim := fmt.Sprintf("%q %s", m.Name, m.Addr)
+	claim := fmt.Appendf(nil, "%q %s", m.Name, m.Addr)
 	for _, tag := range slices.Sorted(maps.Keys(m.Tags)) {
 		if tag != proofTag {
-			claim += fmt.Sprintf(" %q=%q", tag, m.Tags[tag])
+			claim = fmt.Appendf(claim, " %q=%q", tag, m.Tags[tag])
 		}
 	}
-	return claim
+	return string(claim)
 }
 
 // members returns serf's members. One that claims to be a server without proof is shown as a client.

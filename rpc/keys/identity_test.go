@@ -16,8 +16,8 @@ func identity(ring *Ring, name string) *Identity {
 	return NewIdentity(ring, Self{Name: name, Key: NewOwnKey(), Domain: "consul", Addresses: []netip.Addr{netip.MustParseAddr("127.0.0.1")}})
 }
 
-// connect returns both ends of a connection, if both sides accept it.
-func connect(t *testing.T, from, to *Identity) (dialed, accepted *Conn, _ error) {
+// connect returns the callee's end of a connection, if both sides accept it.
+func connect(t *testing.T, from, to *Identity) (accepted *Conn, _ error) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	served := make(chan error)
@@ -28,13 +28,13 @@ func connect(t *testing.T, from, to *Identity) (dialed, accepted *Conn, _ error)
 		}
 		served <- err
 	}()
-	dialed, err := from.Dial(t.Context(), listener.Addr().String())
+	_, err := from.Dial(t.Context(), listener.Addr().String())
 	err = errors.Join(err, <-served)
 	t.Cleanup(func() {
 		from.Disconnect(func(Peer) bool { return true })
 		to.Disconnect(func(Peer) bool { return true })
 	})
-	return dialed, accepted, err
+	return accepted, err
 }
 
 func TestWhoMayCallWhom(t *testing.T) {
@@ -60,7 +60,7 @@ func TestWhoMayCallWhom(t *testing.T) {
 		"to a retired one": {retired.ForNodes(), ring, false},
 	} {
 		from := identity(tc.from, "caller")
-		_, accepted, err := connect(t, from, identity(tc.to, "callee"))
+		accepted, err := connect(t, from, identity(tc.to, "callee"))
 		if (err == nil) != tc.ok {
 			t.Errorf("%s: %v, want success %t", name, err, tc.ok)
 		} else if tc.ok && (accepted.Peer.Name != "caller" || accepted.Peer.Key != from.Peer().Key || accepted.Peer.Server != tc.from.IsServer()) {
@@ -72,7 +72,7 @@ func TestWhoMayCallWhom(t *testing.T) {
 func TestRetiredKeyLosesItsConnectionsAndItsToken(t *testing.T) {
 	first := New()
 	server := identity(first, "server")
-	_, accepted, err := connect(t, identity(first.ForNodes(), "node"), server)
+	accepted, err := connect(t, identity(first.ForNodes(), "node"), server)
 	if err != nil {
 		t.Fatal(err)
 	}
