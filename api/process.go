@@ -4,6 +4,8 @@ import "time"
 
 // Process is what a node has reported of a container's process.
 type Process struct {
+	// Preparing says what the node is fetching, while that delays the start.
+	Preparing string `json:",omitempty"`
 	PID       int
 	StartedAt time.Time `json:",omitzero"`
 	Exit      *Exit     `json:",omitempty"`

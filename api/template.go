@@ -13,6 +13,16 @@ type Template struct {
 	User   string  `json:",omitempty"`
 	Ports  []Port  `json:",omitempty"`
 	Checks []Check `json:",omitempty"`
+	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
+	EnvKV     map[string]string `json:",omitempty"`
+	Artifacts []Artifact        `json:",omitempty"`
+	Files     []File            `json:",omitempty"`
+	// With an Image, Command replaces the image's and follows its entry point, unless Entrypoint replaces that.
+	Image      string   `json:",omitempty"`
+	Entrypoint []string `json:",omitempty"`
+	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
+	ImageAuthKV string  `json:",omitempty"`
+	Mounts      []Mount `json:",omitempty"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
 	ServicePort string            `json:",omitempty"`
 	Tags        []string          `json:",omitempty"`
@@ -46,4 +56,29 @@ type Check struct {
 	Timeout  Duration `json:",omitempty"`
 	// Failures is how many probes in a row must fail to make the container unready.
 	Failures int `json:",omitempty"`
+}
+
+// Artifact is a download that each container finds in its home.
+type Artifact struct {
+	// Path is the file, or the directory into which an archive is unpacked.
+	Path string
+	URL  string
+	// Checksum is "sha256:" and the download's hash.
+	Checksum string
+	// Format is "file", "tar" or "zip". By default it follows from the URL.
+	Format string `json:",omitempty"`
+}
+
+// File is written to each container's home. It has the value of the key KV if that is set, and else Content.
+type File struct {
+	Path       string
+	Content    string `json:",omitempty"`
+	KV         string `json:",omitempty"`
+	Executable bool   `json:",omitempty"`
+}
+
+// Mount shows a path of the node inside an image.
+type Mount struct {
+	Target, Source string
+	ReadOnly       bool `json:",omitempty"`
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // prepareSubmission adds what only the leader knows, with the submitter's rights.
-func (s *Server) prepareSubmission(_ context.Context, caller *rpc.Caller, submission *structs.Submission) error {
+func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, submission *structs.Submission) error {
 	submission.User = caller.User
-	return nil
+	return s.resolve(ctx, caller, submission.Specs)
 }

@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,15 +15,19 @@ const envPrefix = "MUSTER_"
 var reference = regexp.MustCompile(`\$\$\(|\$\([A-Za-z_][A-Za-z0-9_]*\)`)
 
 // Launch returns the command and environment of one container. The node's base
-// variables come first, then the template's, then muster's own.
+// variables come first, then the template's, then muster's own. A value from KV is taken as it is.
 func (t *Template) Launch(c Identity, base map[string]string) (argv, env []string) {
-	given := c.variables()
-	maps.Insert(given, maps.All(base))
+	given := map[string]string{}
+	maps.Copy(given, base)
+	for name, key := range t.EnvKV {
+		given[name] = t.Resolved.Values[key]
+	}
+	maps.Copy(given, c.variables())
 	all := maps.Clone(given)
 	for name, value := range t.Env {
 		all[name] = expand(value, given)
 	}
-	for _, arg := range t.Command {
+	for _, arg := range slices.Concat(t.Entrypoint, t.Command) {
 		argv = append(argv, expand(arg, all))
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
@@ -73,6 +78,39 @@ func (t *Template) validateText(at field, text string) error {
 		if name := match[2 : len(match)-1]; !slices.Contains(known, name) {
 			return at.refuse("%s is not among %s.%s", match, strings.Join(known, ", "), DidYouMean(name, known))
 		}
+	}
+	return nil
+}
+
+func (t *Template) validateLaunch() error {
+	if t.Image == "" && (len(t.Command) == 0 || t.Command[0] == "") {
+		return field{"command"}.refuse(`give the program and its arguments, such as ["sleep", "60"]`)
+	}
+	size := 0
+	for _, arg := range slices.Concat(t.Entrypoint, t.Command) {
+		size += len(arg) + 1
+		if err := t.validateText(field{"command"}, arg); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Env)) {
+		size += len(name) + len(t.Env[name]) + 2
+		if err := cmp.Or(validateEnvName(field{"env"}, name), t.validateText(field{"env"}, t.Env[name])); err != nil {
+			return err
+		}
+	}
+	if size > MaxLaunchBytes {
+		return field{"command"}.refuse("command and env take %d bytes; the limit is %d", size, MaxLaunchBytes)
+	}
+	return nil
+}
+
+func validateEnvName(at field, name string) error {
+	switch {
+	case name == "" || strings.ContainsAny(name, "=\x00"):
+		return at.refuse("%q cannot name an environment variable", name)
+	case strings.HasPrefix(name, envPrefix):
+		return at.refuse("%s starts with %s, which muster keeps for its own variables; pick another name", name, envPrefix)
 	}
 	return nil
 }

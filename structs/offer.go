@@ -1,8 +1,8 @@
 package structs
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 )
 
 // Offer is what a node gives to the cluster.
@@ -32,14 +32,36 @@ const AnyUser = "*"
 
 // Allowance is what a node can do for containers, and its operator lets it.
 type Allowance struct {
-	// Users are the machine's accounts that a container may run as.
-	Users []string `codec:"users,omitempty" json:",omitempty"`
+	Images bool `codec:"images,omitempty"`
+	// Users are the machine's accounts that a container may run as, and ImageUsers those of an image.
+	Users      []string `codec:"users,omitempty" json:",omitempty"`
+	ImageUsers []string `codec:"image_users,omitempty" json:",omitempty"`
+	// Paths are where mounts and file URLs may lead.
+	Paths Roots `codec:"paths,omitempty" json:",omitempty"`
+}
+
+// Roots are clean, absolute paths, each standing for all that is beneath it too.
+type Roots []string
+
+// Of returns the widest root that holds a clean, absolute path, or "".
+func (r Roots) Of(path string) (widest string) {
+	for _, root := range r {
+		if strings.HasPrefix(path+"/", strings.TrimSuffix(root, "/")+"/") && (widest == "" || len(root) < len(widest)) {
+			widest = root
+		}
+	}
+	return widest
 }
 
 // Demands is what a container requires of a node, other than room.
 type Demands struct {
-	User string
+	Image bool
+	User  string
+	Paths []string
 }
+
+// RefusedImages is the refusal of a node that lacks root, cgroups or a runtime.
+const RefusedImages Refusal = "unable to run images (that takes root, cgroups, and runc or crun)"
 
 // The refusals of a node whose disk is in trouble.
 const (
@@ -60,8 +82,20 @@ func (o *Offer) Lacks(d Demands) Refusal {
 
 // Lacks names the flag that the node's agent would need.
 func (a *Allowance) Lacks(d Demands) Refusal {
-	if d.User != "" && !slices.Contains(a.Users, d.User) && !slices.Contains(a.Users, AnyUser) {
-		return Refusal(fmt.Sprintf("without -allow-user %s", d.User))
+	users, flag := a.Users, "-allow-user "
+	if d.Image {
+		users, flag = a.ImageUsers, "-allow-image-user "
+	}
+	switch {
+	case d.Image && !a.Images:
+		return RefusedImages
+	case d.User != "" && !slices.Contains(users, d.User) && !slices.Contains(users, AnyUser):
+		return Refusal("without " + flag + d.User)
+	}
+	for _, path := range d.Paths {
+		if a.Paths.Of(path) == "" {
+			return Refusal("without an -allow-path over " + path)
+		}
 	}
 	return Fits
 }

@@ -4,9 +4,11 @@ import "fmt"
 
 // Process is what a node knows of a container's process.
 type Process struct {
-	PID       int   `codec:"pid,omitempty"`
-	StartedAt Time  `codec:"started_at,omitempty"`
-	Exit      *Exit `codec:"exit,omitempty"`
+	// Preparing says what the node is fetching, while that delays the start.
+	Preparing string `codec:"preparing,omitempty" json:",omitempty"`
+	PID       int    `codec:"pid,omitempty"`
+	StartedAt Time   `codec:"started_at,omitempty"`
+	Exit      *Exit  `codec:"exit,omitempty"`
 	// Orphaned means that its keeper died, so its exit status cannot be learnt.
 	Orphaned bool `codec:"orphaned,omitempty"`
 }

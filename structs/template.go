@@ -2,10 +2,8 @@ package structs
 
 import (
 	"cmp"
-	"maps"
 	"net/url"
 	"slices"
-	"strings"
 )
 
 // Defaults of a template.
@@ -43,6 +41,18 @@ type Template struct {
 	User   string  `codec:"user,omitempty" json:",omitempty"`
 	Ports  []Port  `codec:"ports,omitempty"`
 	Checks []Check `codec:"checks,omitempty"`
+	// EnvKV maps variables to the keys whose values they get.
+	EnvKV     map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
+	Artifacts []Artifact        `codec:"artifacts,omitempty" json:",omitempty"`
+	Files     []File            `codec:"files,omitempty" json:",omitempty"`
+	// With an Image, Command replaces the image's and follows its entry point, unless Entrypoint replaces that.
+	Image      string   `codec:"image,omitempty" json:",omitempty"`
+	Entrypoint []string `codec:"entrypoint,omitempty" json:",omitempty"`
+	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
+	ImageAuthKV string  `codec:"image_auth_kv,omitempty" json:",omitempty"`
+	Mounts      []Mount `codec:"mounts,omitempty" json:",omitempty"`
+	// Resolved holds secrets that even the application's administrators may have no right to.
+	Resolved Resolved `codec:"resolved" json:"-"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
 	ServicePort   string            `codec:"service_port,omitempty"`
 	Tags          []string          `codec:"tags,omitempty"`
@@ -118,6 +128,9 @@ func (t *Template) fillDefaults(kind Kind) {
 	for i := range t.Ports {
 		t.Ports[i].Protocol = cmp.Or(t.Ports[i].Protocol, "tcp")
 	}
+	for i := range t.Artifacts {
+		t.Artifacts[i].fillDefaults()
+	}
 	onlyPort := ""
 	if len(t.Ports) == 1 {
 		onlyPort = t.Ports[0].Name
@@ -147,7 +160,10 @@ func (t *Template) validate(kind Kind) error {
 	return cmp.Or(
 		t.validateLimits(),
 		t.validatePorts(),
+		t.validateImage(),
 		t.validateLaunch(),
+		t.validateEnvKV(),
+		t.validateFiles(),
 		t.validateService(kind),
 		t.validateChecks(),
 		validateDuration(field{"shutdown_delay"}, *t.ShutdownDelay, 0),
@@ -158,35 +174,6 @@ func (t *Template) validate(kind Kind) error {
 func validateDuration(at field, d, least Duration) error {
 	if d < least || d > MaxDuration {
 		return at.refuse("%s is outside %s to %s", d, least, MaxDuration)
-	}
-	return nil
-}
-
-func (t *Template) validateLaunch() error {
-	if len(t.Command) == 0 || t.Command[0] == "" {
-		return field{"command"}.refuse(`give the program and its arguments, such as ["sleep", "60"]`)
-	}
-	size := 0
-	for _, arg := range t.Command {
-		size += len(arg) + 1
-		if err := t.validateText(field{"command"}, arg); err != nil {
-			return err
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(t.Env)) {
-		size += len(name) + len(t.Env[name]) + 2
-		switch {
-		case name == "" || strings.ContainsAny(name, "=\x00"):
-			return field{"env"}.refuse("%q cannot name an environment variable", name)
-		case strings.HasPrefix(name, envPrefix):
-			return field{"env"}.refuse("%s starts with %s, which muster keeps for its own variables; pick another name", name, envPrefix)
-		}
-		if err := t.validateText(field{"env"}, t.Env[name]); err != nil {
-			return err
-		}
-	}
-	if size > MaxLaunchBytes {
-		return field{"command"}.refuse("command and env take %d bytes; the limit is %d", size, MaxLaunchBytes)
 	}
 	return nil
 }

@@ -25,7 +25,21 @@ func (t *Template) ProcessLimit() int { return cmp.Or(t.Processes, DefaultProces
 func (t *Template) LogBytes() Bytes { return cmp.Or(t.LogLimit, DefaultLogLimit) }
 
 // Demands returns what a container requires of a node, other than room.
-func (t *Template) Demands() Demands { return Demands{User: t.User} }
+func (t *Template) Demands() Demands {
+	d := Demands{Image: t.Image != "", User: t.User}
+	if path, _, ok := t.ImageArchive(); ok {
+		d.Paths = append(d.Paths, path)
+	}
+	for _, mount := range t.Mounts {
+		d.Paths = append(d.Paths, mount.Source)
+	}
+	for _, artifact := range t.Artifacts {
+		if path, ok := FilePath(artifact.URL); ok {
+			d.Paths = append(d.Paths, path)
+		}
+	}
+	return d
+}
 
 func (t *Template) validateLimits() error {
 	switch least := max(t.Resources.CPU, MinCPULimit); {

@@ -19,6 +19,7 @@ type WorkSettings struct {
 	Counted     map[string]int
 	PortRange   structs.PortRange
 	MinFreeDisk structs.Bytes
+	CacheSize   structs.Bytes
 	Confinement
 }
 
@@ -33,7 +34,8 @@ func (c *Config) declareWork(fs *flag.FlagSet) {
 	fs.Func("memory", "the `size` of memory to offer, such as 8GiB (default all)", into(&c.Capacity.Memory, structs.ParseBytes))
 	fs.Func("port-range", fmt.Sprintf("the `ports` to give to containers (default %s)", c.PortRange), into(&c.PortRange, structs.ParsePortRange))
 	fs.Func("resource", "a `NAME:COUNT` of things to offer, such as gpu:2; may be repeated", c.addCounted)
-	c.MinFreeDisk = 256 * structs.MiB
+	c.MinFreeDisk, c.CacheSize = 256*structs.MiB, 10<<10*structs.MiB
+	fs.Func("cache-size", fmt.Sprintf("the `size` beyond which unused artifacts and layers are removed (default %s)", c.CacheSize), into(&c.CacheSize, structs.ParseBytes))
 	fs.Func("min-free-disk", fmt.Sprintf("the `size` of free disk below which no new work is taken (default %s)", c.MinFreeDisk), into(&c.MinFreeDisk, structs.ParseBytes))
 	c.declareConfinement(fs)
 }
@@ -65,5 +67,5 @@ func (c *Config) completeWork() (err error) {
 	if c.Capacity.Memory == 0 {
 		c.Capacity.Memory, err = detectMemory()
 	}
-	return cmp.Or(err, c.completeConfinement(c.Dev))
+	return cmp.Or(err, c.completeConfinement())
 }

@@ -3,6 +3,7 @@ package keeper
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"syscall"
 	"time"
 
@@ -17,9 +18,13 @@ const sweepRetry = 10 * time.Millisecond
 // finish is called when a container's first process has ended. The container stays
 // live until its other processes have too, since they may hold its ports.
 func (k *keeper) finish(c *container, exit structs.Exit) {
+	b := bundle(k.store.bundle(c.Identity.ID))
 	if c.Cgroup.OutOfMemory() {
 		exit = c.outOfMemory()
+	} else if complaint := b.complaint(); complaint != "" && exit.Code > 0 && exit.Message == "" {
+		exit = structs.Exit{Code: ExitCannotStart, Message: complaint}
 	}
+	_ = os.Remove(b.path(specName)) // if there is one, it holds the environment
 	c.gone, k.live[c.Identity.ID] = true, c
 	k.sweep(c, exit, time.Now().Add(killPatience))
 }

@@ -20,7 +20,8 @@ func (s Store) Exec(host Record, launch *Launch, stdin, stdout, stderr *os.File)
 	}
 	process, _ := os.FindProcess(pid) // it cannot fail on Linux
 	guest := &Guest{process}
-	o := &orders{Launch: launch, Home: s.Home(host.Identity.ID), Cgroup: host.Cgroup, Guest: true}
+	o := s.ordersFor(launch, host.Cgroup)
+	o.Guest = true
 	if failure := o.give(conn); failure != nil {
 		guest.Wait()
 		return nil, failure

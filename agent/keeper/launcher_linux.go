@@ -18,11 +18,15 @@ import (
 
 // orders is what a launcher waits for. It is always of its parent's build.
 type orders struct {
-	Launch *Launch
-	Home   string
-	Cgroup cgroup.Group
+	Launch       *Launch
+	Home, Bundle string
+	Cgroup       cgroup.Group
 	// Guest is set if the container is running already, and this is a command beside it.
 	Guest bool
+}
+
+func (s Store) ordersFor(launch *Launch, group cgroup.Group) *orders {
+	return &orders{Launch: launch, Home: s.Home(launch.Identity.ID), Bundle: s.bundle(launch.Identity.ID), Cgroup: group}
 }
 
 // forkLauncher starts a launcher as the leader of a session, and so of a process
@@ -80,6 +84,9 @@ func runLauncher() {
 }
 
 func (o *orders) carryOut() error {
+	if o.Launch.Image != nil {
+		return o.runImage()
+	}
 	account := o.Launch.Account
 	if account != nil {
 		if err := revealHome(o.Home, account); err != nil {

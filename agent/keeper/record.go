@@ -25,6 +25,24 @@ type Launch struct {
 	Account  *Account      `codec:"account,omitempty"`
 	Limits   cgroup.Limits `codec:"limits"`
 	LogLimit structs.Bytes `codec:"log_limit,omitempty"`
+	Image    *Image        `codec:"image,omitempty"`
+	// Held is kept for the agent too. It names what the container needs to stay in the node's depot.
+	Held []string `codec:"held,omitempty"`
+}
+
+// ImageHome is where a container that has an image finds its home.
+const ImageHome = "/muster"
+
+// Image is the file system that a container has in place of the machine's. Such a launch has an Account.
+type Image struct {
+	// Runtime is the path of runc or crun.
+	Runtime string `codec:"runtime"`
+	// Layers lists directories from the top down.
+	Layers  []string `codec:"layers,omitempty"`
+	WorkDir string   `codec:"work_dir,omitempty"`
+	// The source of each of Mounts must be under one of Roots.
+	Mounts []structs.Mount `codec:"mounts,omitempty"`
+	Roots  structs.Roots   `codec:"roots,omitempty"`
 }
 
 // Account is who a container runs as.
@@ -34,14 +52,15 @@ type Account struct {
 	Groups []int `codec:"groups,omitempty"`
 }
 
-// Record is what a node knows of one container. It holds no secret: the command
-// and the environment are never written down.
+// Record is what a node knows of one container. It holds no secret: neither
+// the command nor the environment.
 type Record struct {
 	Identity structs.Identity   `codec:"identity"`
 	Checks   []structs.Check    `codec:"checks,omitempty"`
 	Account  *Account           `codec:"account,omitempty"`
 	Limits   cgroup.Limits      `codec:"limits"`
 	LogLimit structs.Bytes      `codec:"log_limit,omitempty"`
+	Held     []string           `codec:"held,omitempty"`
 	Cgroup   cgroup.Group       `codec:"cgroup"`
 	Process  structs.Process    `codec:"process"`
 	Birth    Birth              `codec:"birth"`

@@ -19,7 +19,7 @@ func (k *keeper) start(launch *Launch) {
 		return
 	}
 	c := &container{Record: Record{
-		Identity: launch.Identity, Checks: launch.Checks, Account: launch.Account, Limits: launch.Limits, LogLimit: launch.LogLimit,
+		Identity: launch.Identity, Checks: launch.Checks, Account: launch.Account, Limits: launch.Limits, LogLimit: launch.LogLimit, Held: launch.Held,
 	}}
 	switch err := k.reserve(id); {
 	case errors.Is(err, fs.ErrExist):
@@ -57,7 +57,7 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 		conn.Close()
 		return err
 	}
-	o, launched := &orders{Launch: launch, Home: k.store.Home(id), Cgroup: c.Cgroup}, make(chan *structs.Exit, 1)
+	o, launched := k.store.ordersFor(launch, c.Cgroup), make(chan *structs.Exit, 1)
 	k.live[id], k.children[pid], c.launched = c, c, launched
 	go func() {
 		launched <- o.give(conn)
@@ -98,7 +98,11 @@ func (k *keeper) recall(id string) Record {
 // fork makes the container's home and output files, and a launcher that writes to them.
 func (k *keeper) fork(id string, account *Account) (pid int, _ net.Conn, _ error) {
 	home := k.store.Home(id)
-	if err := os.Mkdir(home, 0o700); err != nil {
+	err := os.Rename(k.store.staging(id), home)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = os.Mkdir(home, 0o700)
+	}
+	if err != nil {
 		return 0, nil, err
 	}
 	var outputs []*os.File

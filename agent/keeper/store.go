@@ -17,10 +17,12 @@ const fileVersion = 1
 const (
 	logName        = "keeper.log"
 	containersName = "containers"
+	stagingName    = "staging"
 
 	stateName  = "state"
 	stdoutName = "stdout"
 	stderrName = "stderr"
+	bundleName = "bundle"
 	homeName   = "home"
 )
 
@@ -79,6 +81,8 @@ func (s Store) Dir(id string) string { return filepath.Join(s.dir, containersNam
 
 // Home returns a container's HOME and working directory.
 func (s Store) Home(id string) string { return filepath.Join(s.Dir(id), homeName) }
+
+func (s Store) bundle(id string) string { return filepath.Join(s.Dir(id), bundleName) }
 
 func checkID(id string) error {
 	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
@@ -141,7 +145,7 @@ func (s Store) Remove(id string) error {
 	if checkID(id) != nil {
 		return nil
 	}
-	return removeTree(s.Dir(id))
+	return errors.Join(removeTree(s.Dir(id)), removeTree(s.staging(id)))
 }
 
 // RemoveHome frees what a container that has ended has left, other than its record and output.
@@ -149,7 +153,7 @@ func (s Store) RemoveHome(id string) error {
 	if checkID(id) != nil {
 		return nil
 	}
-	return removeTree(s.Home(id))
+	return errors.Join(removeTree(s.Home(id)), removeTree(s.bundle(id)), removeTree(s.staging(id)))
 }
 
 func removeTree(dir string) error {

@@ -40,7 +40,7 @@ func (r *Runner) logs(ctx context.Context, q *structs.LogQuery) (structs.LogChun
 			return structs.LogChunk{}, nil
 		}
 		// The end is noted before the files are read, so that no last words are missed.
-		started, ended, changed := c.hasNews(), c.Ended(), c.changed.next()
+		started, ended, changed := c.Process.StartedAt != 0, c.Ended(), c.changed.next()
 		r.mu.Unlock()
 
 		chunk, err := r.store.Output(q)

@@ -41,8 +41,8 @@ func (c *container) unstarted() bool { return c.preparing() || c.launch != nil &
 
 func (c *container) preparing() bool { return c.stopPreparing != nil }
 
-// hasNews is false until there is a start or an end to report.
-func (c *container) hasNews() bool { return c.Process.StartedAt != 0 || c.Ended() }
+// hasNews is false until there is a slow preparation, a start or an end to report.
+func (c *container) hasNews() bool { return c.Process != structs.Process{} }
 
 func (c *container) endChecks() {
 	if c.stopChecks != nil {
@@ -73,13 +73,14 @@ func (r *Runner) end(c *container, code int, message string) {
 	if c.preparing() {
 		c.stopPreparing()
 	}
-	c.launch, c.stopPreparing = nil, nil
+	c.launch, c.stopPreparing, c.Process.Preparing = nil, nil, ""
 	r.announce(c)
 }
 
 func (r *Runner) announce(c *container) {
 	if c.Ended() {
 		c.endChecks()
+		r.depot.Release(c.id())
 	}
 	c.changed.raise()
 	r.toReport.Add(c.id())

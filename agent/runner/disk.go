@@ -59,7 +59,7 @@ func (r *Runner) probeDisk() (structs.Refusal, error) {
 	return structs.Fits, nil
 }
 
-// collect removes the directories of containers that ended long ago or, if urgent, at any time.
+// collect removes downloads and containers' directories that have long been unused or, if urgent, are unused now.
 func (r *Runner) collect(urgent bool) {
 	var due []string
 	now := structs.TimeOf(time.Now())
@@ -70,6 +70,9 @@ func (r *Runner) collect(urgent bool) {
 		}
 	}
 	r.mu.Unlock()
+	if err := r.depot.Collect(urgent); err != nil {
+		r.log.Warn("could not remove unused artifacts and layers", "error", err)
+	}
 	for _, id := range due {
 		if err := r.store.RemoveHome(id); err != nil {
 			r.log.Warn("could not remove a container's directory", "container", id, "error", err)

@@ -56,7 +56,11 @@ func (r *Runner) sessionOf(step *structs.ExecStep, template *structs.Template) (
 	}
 	r.sessions[key] = s
 	host, launch := c.Record, &keeper.Launch{Identity: c.Identity, Account: c.Account, Argv: step.Command}
-	_, launch.Env = template.Launch(c.Identity, r.hostEnv(c.id()))
+	if template.Image != "" { // its runtime knows the rest
+		launch.Image = &keeper.Image{Runtime: r.cfg.Runtime}
+	} else {
+		_, launch.Env = template.Launch(c.Identity, r.hostEnv(c.id()))
+	}
 	r.helpers.Go(func() {
 		s.run(r.store, host, launch)
 		r.mu.Lock()

@@ -37,6 +37,9 @@ func (r *Runner) remember(records []keeper.Record) {
 		c := &container{Record: record}
 		r.containers[c.id()] = c
 		r.uids.note(c)
+		if !c.Ended() {
+			r.depot.Hold(c.id(), c.Held...)
+		}
 	}
 }
 

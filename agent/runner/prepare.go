@@ -6,6 +6,8 @@ import (
 	"maps"
 	"os"
 
+	"github.com/muster-cluster/muster/agent/artifact"
+
 	"github.com/muster-cluster/muster/agent/cgroup"
 	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/structs"
@@ -30,14 +32,20 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 	}
 	ctx, cancel := context.WithCancel(r.lifetime)
 	c.stopPreparing = cancel
+	if c.Process.Preparing = describeFetch(template); c.hasNews() {
+		r.toReport.Add(c.id())
+	}
 	identity := c.Identity
 	r.helpers.Go(func() {
 		defer cancel()
-		launch, err := r.prepare(identity, template, account)
+		launch, err := r.prepare(ctx, identity, template, account)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		switch {
 		case ctx.Err() != nil: // it has been stopped, or the next run of the agent starts over
+			if c.Ended() {
+				r.depot.Release(identity.ID)
+			}
 		case err != nil:
 			r.end(c, keeper.ExitCannotStart, err.Error())
 		default:
@@ -47,20 +55,36 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 	})
 }
 
-func (r *Runner) prepare(identity structs.Identity, template *structs.Template, account *keeper.Account) (_ *keeper.Launch, err error) {
+func describeFetch(template *structs.Template) string {
+	switch {
+	case template.Image != "":
+		return "fetching its image"
+	case len(template.Artifacts) > 0:
+		return "fetching its artifacts"
+	}
+	return ""
+}
+
+func (r *Runner) prepare(ctx context.Context, identity structs.Identity, template *structs.Template, account *keeper.Account) (_ *keeper.Launch, err error) {
 	launch := &keeper.Launch{
 		Identity: identity, Checks: template.Checks, Account: account, LogLimit: template.LogBytes(),
 		Limits: cgroup.Limits{
 			CPU: identity.Resources.CPU, CPULimit: template.CPULimit, Memory: identity.Resources.Memory, Processes: template.ProcessLimit(),
 		},
 	}
-	if template.User != "" {
-		if launch.Account, err = namedAccount(template.User, r.cfg.UIDs); err != nil {
-			return nil, err
+	if template.Image != "" {
+		err = r.prepareImage(ctx, launch, template)
+	} else {
+		launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID))
+		if template.User != "" {
+			launch.Account, err = namedAccount(template.User, r.cfg.UIDs)
 		}
 	}
-	launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID))
-	return launch, nil
+	if err == nil && len(template.Artifacts)+len(template.Files) > 0 {
+		fetcher := artifact.Fetcher{Depot: r.depot, Roots: r.cfg.Offer.Allows.Paths}
+		err = r.store.Stage(identity.ID, launch.Account, func(dir string) error { return fetcher.Furnish(ctx, identity.ID, template, dir) })
+	}
+	return launch, err
 }
 
 // hostEnv is what the node adds to the environment of a container that has no image.

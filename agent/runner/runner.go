@@ -12,7 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
+
+	"github.com/muster-cluster/muster/agent/depot"
 
 	"github.com/muster-cluster/muster/agent/cgroup"
 
@@ -33,10 +36,12 @@ type Config struct {
 	// UIDs are given to applications. Without any, containers run as the agent does.
 	UIDs UIDRange
 	// Env is added to each container's environment.
-	Env         map[string]string
-	MinFreeDisk structs.Bytes
-	Client      *rpc.Client
-	Logger      *slog.Logger
+	Env map[string]string
+	// Runtime is the path of runc or crun, or "" for a node that runs no images.
+	Runtime                string
+	MinFreeDisk, CacheSize structs.Bytes
+	Client                 *rpc.Client
+	Logger                 *slog.Logger
 }
 
 // Runner runs the containers of one node.
@@ -44,6 +49,7 @@ type Runner struct {
 	cfg   Config
 	log   *slog.Logger
 	store keeper.Store
+	depot *depot.Depot
 	// lifetime ends when Run does.
 	lifetime context.Context
 	// run names this run of the agent, and sequence counts its reports.
@@ -77,6 +83,7 @@ type Runner struct {
 func New(cfg Config) *Runner {
 	cgroups := cgroup.Find()
 	cfg.Offer.Enforced, cfg.Offer.Unenforced, cfg.Offer.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != UIDRange{}
+	cfg.Offer.Allows.Images = cfg.Runtime != "" && cgroups.Usable()
 	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: rand.Text(), containers: map[string]*container{},
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
@@ -92,12 +99,18 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	if r.store, err = keeper.OpenStore(r.cfg.Dir); err != nil {
 		return err
 	}
+	if r.depot, err = depot.Open(filepath.Join(r.cfg.Dir, "cache"), int64(r.cfg.CacheSize)); err != nil {
+		return fmt.Errorf("open the cache of artifacts and images: %w", err)
+	}
 	client, err := r.resume(ctx)
 	if err != nil {
 		if errors.Is(err, ctx.Err()) {
 			return nil
 		}
 		return err
+	}
+	if err := r.store.ClearStaging(); err != nil {
+		r.log.Warn("could not remove what was prepared before a restart", "error", err)
 	}
 	if r.cfg.Offer.Unenforced != "" {
 		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Offer.Enforced, "reason", r.cfg.Offer.Unenforced)

@@ -72,7 +72,7 @@ func changes(state *fsm.State, ids []string) (message structs.Assignments) {
 
 func assignment(state *fsm.State, c *structs.Container) structs.Assignment {
 	a := structs.Assignment{Container: c}
-	if c.Phase() == structs.PhasePending {
+	if phase := c.Phase(); phase == structs.PhasePending || phase == structs.PhaseStarting {
 		a.Template = state.Template(c.Application, c.Revision)
 	}
 	return a

@@ -21,6 +21,13 @@ func templateSettings(t *structs.Template) []setting {
 		nonZero("service_port", &t.ServicePort, parseText),
 		optional("shutdown_delay", &t.ShutdownDelay, structs.ParseDuration),
 		optional("grace", &t.Grace, structs.ParseDuration),
+		pairs("env_kv", &t.EnvKV),
+		nonZero("image", &t.Image, parseText),
+		nonZero("image_auth_kv", &t.ImageAuthKV, parseText),
+		list("entrypoint", &t.Entrypoint, commandAsList),
+		blocks("artifact", &t.Artifacts, readArtifact),
+		blocks("file", &t.Files, readFile),
+		blocks("mount", &t.Mounts, readMount),
 		blocks("port", &t.Ports, readPort),
 		blocks("check", &t.Checks, readCheck),
 	}
@@ -52,4 +59,41 @@ func readCheck(s *scope, block *hcl.Block) structs.Check {
 		})
 	}
 	return check
+}
+
+func readArtifact(s *scope, block *hcl.Block) structs.Artifact {
+	artifact := structs.Artifact{Path: block.Labels[0]}
+	s.read(block.Body, []setting{
+		nonZero("url", &artifact.URL, parseText),
+		nonZero("checksum", &artifact.Checksum, parseText),
+		nonZero("format", (*string)(&artifact.Format), parseText),
+	})
+	return artifact
+}
+
+func readFile(s *scope, block *hcl.Block) structs.File {
+	file := structs.File{Path: block.Labels[0]}
+	s.read(block.Body, []setting{
+		zeroByDefault("content", &file.Content, parseText),
+		nonZero("kv", &file.KV, parseText),
+		zeroByDefault("executable", &file.Executable, parseBool),
+	})
+	return file
+}
+
+func readMount(s *scope, block *hcl.Block) structs.Mount {
+	mount := structs.Mount{Target: block.Labels[0]}
+	s.read(block.Body, []setting{
+		nonZero("source", &mount.Source, parseText),
+		zeroByDefault("read_only", &mount.ReadOnly, parseBool),
+	})
+	return mount
+}
+
+// zeroByDefault is a single value whose zero means the same as its absence.
+func zeroByDefault[T any](name string, into *T, parse func(string) (T, error)) setting {
+	return single(name, func(text string) (err error) {
+		*into, err = parse(text)
+		return err
+	})
 }

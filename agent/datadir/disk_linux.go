@@ -14,3 +14,13 @@ func Free(dir string) (uint64, error) {
 	}
 	return stat.Bavail * uint64(stat.Bsize), nil
 }
+
+// SyncAll flushes a directory's whole file system, which for many small files is far quicker than flushing each.
+func SyncAll(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd())))
+}

@@ -1,0 +1,136 @@
+package structs
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Limits of a template's files. MaxFileBytes is for all inline files and values from KV together.
+const (
+	MaxFiles     = 64
+	MaxFileBytes = 1 << 20
+)
+
+// Format says how an artifact is unpacked.
+type Format string
+
+// The formats. A tar may be compressed with gzip, bzip2 or zstd.
+const (
+	FormatFile Format = "file"
+	FormatTar  Format = "tar"
+	FormatZip  Format = "zip"
+)
+
+// Artifact is a download that each container finds in its home.
+type Artifact struct {
+	// Path is the file, or the directory into which an archive is unpacked.
+	Path string `codec:"path"`
+	URL  string `codec:"url"`
+	// Checksum is "sha256:" and the download's hash.
+	Checksum string `codec:"checksum"`
+	Format   Format `codec:"format"`
+}
+
+// File is written to each container's home. It has the value of the key KV if that is set, and else Content.
+type File struct {
+	Path       string `codec:"path"`
+	Content    string `codec:"content,omitempty" json:",omitempty"`
+	KV         string `codec:"kv,omitempty" json:",omitempty"`
+	Executable bool   `codec:"executable,omitempty" json:",omitempty"`
+}
+
+var (
+	sha256Digest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	tarName      = regexp.MustCompile(`\.(tar(\.\w+)?|tgz|tbz2)$`)
+)
+
+// FilePath returns the path that a file URL names. ok is false for any other text.
+func FilePath(fileURL string) (_ string, ok bool) {
+	u, err := url.Parse(fileURL)
+	if err != nil || u.Scheme != "file" || u.Host != "" || !isAbsolute(u.Path) {
+		return "", false
+	}
+	return u.Path, true
+}
+
+func isAbsolute(p string) bool {
+	return path.IsAbs(p) && path.Clean(p) == p && !strings.ContainsRune(p, 0)
+}
+
+func isWithinHome(p string) bool { return p == "." || p != "" && isAbsolute("/"+p) }
+
+func (a *Artifact) fillDefaults() {
+	a.Checksum = strings.ToLower(a.Checksum)
+	switch u, err := url.Parse(a.URL); {
+	case a.Format != "" || err != nil:
+	case tarName.MatchString(u.Path):
+		a.Format = FormatTar
+	case path.Ext(u.Path) == ".zip":
+		a.Format = FormatZip
+	default:
+		a.Format = FormatFile
+	}
+}
+
+const homeRule = `give a path within the container's home, such as "conf/app"`
+
+func (a *Artifact) validate() error {
+	at := func(names ...string) field { return append(field{"artifact", a.Path}, names...) }
+	_, isFile := FilePath(a.URL)
+	switch u, err := url.Parse(a.URL); {
+	case err != nil || !isFile && (u.Scheme != "http" && u.Scheme != "https" || u.Host == ""):
+		return at("url").refuse("write one that starts with https://, http:// or file:///")
+	case !sha256Digest.MatchString(a.Checksum):
+		return at("checksum").refuse(`write "sha256:" and the 64 digits that sha256sum prints`)
+	case a.Format != FormatFile && a.Format != FormatTar && a.Format != FormatZip:
+		return at("format").refuse(`%q is not "file", "tar" or "zip"`, a.Format)
+	case !isWithinHome(a.Path) || a.Path == "." && a.Format == FormatFile:
+		return at().refuse(homeRule)
+	}
+	return nil
+}
+
+func (t *Template) validateFiles() error {
+	if n := len(t.Artifacts) + len(t.Files); n > MaxFiles {
+		return field{"file"}.refuse("there are %d files and artifacts; the limit is %d", n, MaxFiles)
+	}
+	for _, artifact := range t.Artifacts {
+		if err := artifact.validate(); err != nil {
+			return err
+		}
+	}
+	for i, file := range t.Files {
+		switch at := (field{"file", file.Path}); {
+		case !isWithinHome(file.Path) || file.Path == ".":
+			return at.refuse(homeRule)
+		case slices.ContainsFunc(t.Files[:i], func(f File) bool { return f.Path == file.Path }):
+			return at.refuse("two files have this path; remove one")
+		case file.KV != "" && file.Content != "":
+			return at.refuse("give either content or kv")
+		}
+	}
+	return t.validateFileBytes()
+}
+
+func (t *Template) validateFileBytes() error {
+	size := 0
+	for _, file := range t.Files {
+		size += len(file.Content)
+	}
+	for _, value := range t.Resolved.Values {
+		size += len(value)
+	}
+	if size > MaxFileBytes {
+		return field{"file"}.refuse("files and values from KV take %d bytes; the limit is %d, so make the largest an artifact", size, MaxFileBytes)
+	}
+	return nil
+}
+
+// ContentOf returns what one of the template's files holds.
+func (t *Template) ContentOf(file File) string {
+	return cmp.Or(t.Resolved.Values[file.KV], file.Content)
+}

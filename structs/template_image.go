@@ -1,0 +1,74 @@
+package structs
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// MaxMounts bounds a template's mounts.
+const MaxMounts = 32
+
+// Mount shows a path of the machine inside an image.
+type Mount struct {
+	Target   string `codec:"target"`
+	Source   string `codec:"source"`
+	ReadOnly bool   `codec:"read_only,omitempty" json:",omitempty"`
+}
+
+// imageName is loose. The leader parses the name fully when it pins it.
+var imageName = regexp.MustCompile(`^[A-Za-z0-9\[][A-Za-z0-9\[\]._:/-]{0,511}$`)
+
+// ImageArchive returns the path of the image if it is an archive on the node, and the image ID that it must have, if any.
+func (t *Template) ImageArchive() (path, id string, ok bool) {
+	if t.Image == "" {
+		return "", "", false
+	}
+	name, id, _ := strings.Cut(t.Image, "@")
+	path, ok = FilePath(name)
+	return path, id, ok
+}
+
+func (t *Template) validateImage() error {
+	if t.Image == "" {
+		if name := t.imageSetting(); name != "" {
+			return field{name}.refuse("this is for an image; remove it, or add image")
+		}
+		return nil
+	}
+	name, digest, pinned := strings.Cut(t.Image, "@")
+	switch _, _, isArchive := t.ImageArchive(); {
+	case !isArchive && (!imageName.MatchString(name) || strings.Contains(name, "://")):
+		return field{"image"}.refuse(`write a name such as "registry.example.com/web:1.2", or an archive such as "file:///srv/web.tar"`)
+	case pinned && !sha256Digest.MatchString(digest):
+		return field{"image"}.refuse(`after "@", write "sha256:" and 64 digits`)
+	case isArchive && t.ImageAuthKV != "":
+		return field{"image_auth_kv"}.refuse("an archive takes no credentials; remove them")
+	case len(t.Mounts) > MaxMounts:
+		return field{"mount"}.refuse("there are %d mounts; the limit is %d", len(t.Mounts), MaxMounts)
+	}
+	for i, mount := range t.Mounts {
+		switch {
+		case !isAbsolute(mount.Target) || mount.Target == "/":
+			return field{"mount", mount.Target}.refuse(`give the full path in the image, such as "/data"`)
+		case slices.ContainsFunc(t.Mounts[:i], func(m Mount) bool { return m.Target == mount.Target }):
+			return field{"mount", mount.Target}.refuse("two mounts have this path; remove one")
+		case !isAbsolute(mount.Source):
+			return field{"mount", mount.Target, "source"}.refuse(`give the full path on the node, without ".." or a final "/", such as "/srv/data"`)
+		}
+	}
+	return nil
+}
+
+// imageSetting names a setting in use that only an image can have, or returns "".
+func (t *Template) imageSetting() string {
+	switch {
+	case len(t.Entrypoint) > 0:
+		return "entrypoint"
+	case t.ImageAuthKV != "":
+		return "image_auth_kv"
+	case len(t.Mounts) > 0:
+		return "mount"
+	}
+	return ""
+}

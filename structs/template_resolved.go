@@ -1,0 +1,58 @@
+package structs
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Resolved is what the leader found a template to refer to when it was submitted.
+// It is part of the revision, so every container of that revision gets the same.
+type Resolved struct {
+	// Values holds the value of each of Template.Keys.
+	Values      map[string]string `codec:"values,omitempty"`
+	ImageDigest string            `codec:"image_digest,omitempty"`
+}
+
+// Keys lists the keys in KV that the template refers to.
+func (t *Template) Keys() []string {
+	keys := append(slices.Collect(maps.Values(t.EnvKV)), t.ImageAuthKV)
+	for _, file := range t.Files {
+		keys = append(keys, file.KV)
+	}
+	slices.Sort(keys)
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return key == "" })
+}
+
+// ImageLogin returns the credentials for the image's registry, which are empty if it needs none.
+func (t *Template) ImageLogin() (user, password string) {
+	user, password, _ = strings.Cut(strings.TrimRight(t.Resolved.Values[t.ImageAuthKV], "\r\n"), ":")
+	return user, password
+}
+
+// ValidateValues checks the values from KV against the uses that they are put to. No refusal shows one.
+func (t *Template) ValidateValues() error {
+	for _, name := range slices.Sorted(maps.Keys(t.EnvKV)) {
+		if value := t.Resolved.Values[t.EnvKV[name]]; strings.ContainsRune(value, 0) || len(name)+len(value)+2 > MaxLaunchBytes {
+			return field{"env_kv", name}.refuse("key %q holds a NUL byte or over %d bytes, which no variable can; make it a file", t.EnvKV[name], MaxLaunchBytes)
+		}
+	}
+	if user, password := t.ImageLogin(); t.ImageAuthKV != "" && (user == "" || password == "") {
+		return field{"image_auth_kv"}.refuse("key %q must hold USER:PASSWORD", t.ImageAuthKV)
+	}
+	return t.validateFileBytes()
+}
+
+func (t *Template) validateEnvKV() error {
+	for _, name := range slices.Sorted(maps.Keys(t.EnvKV)) {
+		if _, twice := t.Env[name]; twice {
+			return field{"env_kv"}.refuse("%s is in env too; remove one", name)
+		} else if t.EnvKV[name] == "" {
+			return field{"env_kv"}.refuse("%s needs the name of a key", name)
+		}
+		if err := validateEnvName(field{"env_kv"}, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
