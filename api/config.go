@@ -95,7 +95,7 @@ func (cfg Config) TLS() (*tls.Config, error) {
 		return nil, fmt.Errorf("read the CA: %w", err)
 	}
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(text)) {
+	if !roots.AppendCertsFromPEM(text) {
 		return nil, fmt.Errorf("%s holds no certificate; give the ca.pem that `muster keygen` wrote", cfg.CAFile)
 	}
 	return &tls.Config{RootCAs: roots}, nil

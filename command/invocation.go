@@ -74,6 +74,8 @@ func (in *invocation) parse(least, most int) error {
 	switch {
 	case len(in.args) < least:
 		return in.misused("an argument is missing")
+	case least > 0 && in.args[0] == "":
+		return in.misused("the first argument is empty")
 	case len(in.args) > most:
 		return in.misused("%q is one argument too many", in.args[most])
 	}

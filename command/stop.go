@@ -25,9 +25,6 @@ func (in *invocation) end(done string, order func(*api.Client, context.Context, 
 		return err
 	}
 	name := in.args[0]
-	if name == "" {
-		return in.misused("the name is empty")
-	}
 	if err := order(in.client, in.ctx, name, *force); err != nil || *detach {
 		return err
 	}

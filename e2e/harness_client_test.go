@@ -56,7 +56,7 @@ func (a *agent) background(args ...string) *process {
 // api returns a new Go client of the agent.
 func (a *agent) api(changes ...func(*api.Config)) *api.Client {
 	a.t.Helper()
-	cfg := api.Config{Address: a.httpAddr()}
+	cfg := api.Config{Address: a.httpAddr(), Token: a.Header.Get("X-Consul-Token")}
 	for _, change := range changes {
 		change(&cfg)
 	}

@@ -43,10 +43,10 @@ func accountsAddUp(_, s *State) error {
 	return nil
 }
 
-// nothingIsGrantedTwice looks at placements only, since an adopted container takes its room unasked.
+// nothingIsGrantedTwice looks at placements only, since an adopted or restored container takes its room unasked.
 func nothingIsGrantedTwice(before, s *State) error {
 	for c := range containers.scan(s, "") {
-		if before.Container(c.ID) != nil || c.Revision == 0 {
+		if before.Container(c.ID) != nil || c.Revision == 0 || s.Epoch() != before.Epoch() {
 			continue
 		}
 		w := s.Worker(c.Node)

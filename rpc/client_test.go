@@ -27,8 +27,8 @@ func listen(t *testing.T) net.Listener {
 // serve runs a server behind a Mux, with only the methods that bind gives it.
 func serve(t *testing.T, bind func(*Server)) (address string, stop func()) {
 	listener, s := listen(t), NewServer()
-	for _, name := range declared {
-		s.handlers[name] = struct{}{}
+	for _, m := range declared {
+		s.handlers[m.Name()] = struct{}{}
 	}
 	bind(s)
 	mux := NewMux(listener, listener.Addr(), nil)

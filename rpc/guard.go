@@ -16,8 +16,9 @@ type guard[Q any] struct {
 }
 
 func declare[Q any](name string, right Right[Q]) guard[Q] {
-	declared = append(declared, name)
-	return guard[Q]{method{name}, right}
+	g := guard[Q]{method{name}, right}
+	declared = append(declared, g)
+	return g
 }
 
 // admit checks a request and its caller, and sets req.Caller. Nothing reaches a handler any other way.

@@ -26,11 +26,14 @@ type method struct {
 	name string
 }
 
+// Name returns the name under which the method is declared.
+func (m method) Name() string { return m.name }
+
 func (m method) path() string { return "/" + serviceName + "/" + m.name }
 
-// declared lists the name of every method, so that a server can check that it has
+// declared lists every method, so that a server can check that it has
 // bound them all. A name is part of the protocol between agents, and never changes.
-var declared []string
+var declared []interface{ Name() string }
 
 // Read is a query of the replicated state. It can block, and has a consistency.
 type Read[Q, R any] struct {

@@ -83,17 +83,18 @@ func (r *router) route(ctx context.Context, needsLeader bool, blockUntil time.Ti
 	}
 }
 
+// first prefers the agent's own server, which knows of a new leader while the last one may just hang.
 func (r *router) first(needsLeader bool) string {
+	if r.self != "" {
+		return r.self
+	}
 	r.mu.Lock()
 	address := r.leader
 	if !needsLeader {
 		address = r.nearby
 	}
 	r.mu.Unlock()
-	switch {
-	case r.self != "" && (address == "" || !needsLeader):
-		return r.self
-	case address == "":
+	if address == "" {
 		return r.another(needsLeader, "")
 	}
 	return address

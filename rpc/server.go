@@ -116,9 +116,9 @@ func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
 
 // Serve answers calls from listener until ctx ends. Every method must be bound by then.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	for _, name := range declared {
-		if s.handlers[name] == nil {
-			panic(fmt.Sprintf("rpc: method %s is declared but not bound", name))
+	for _, m := range declared {
+		if s.handlers[m.Name()] == nil {
+			panic(fmt.Sprintf("rpc: method %s is declared but not bound", m.Name()))
 		}
 	}
 	server := grpc.NewServer(
