@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -10,11 +9,11 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// reload takes up whatever can change while the agent runs. A failure leaves it running as it was.
+// reload takes up whatever can change while the agent runs. A file that is wrong changes nothing.
 func (a *agent) reload(ctx context.Context) error {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()
-	if err := cmp.Or(a.reloadSettings(), a.reloadKeys(ctx)); err != nil {
+	if err := a.takeUpFiles(ctx); err != nil {
 		a.log.Error("could not reload", "error", err)
 		return err
 	}
@@ -22,10 +21,13 @@ func (a *agent) reload(ctx context.Context) error {
 	return nil
 }
 
-func (a *agent) reloadSettings() error {
+func (a *agent) takeUpFiles(ctx context.Context) error {
 	cfg, needRestart, err := a.cfg.Reload()
 	if err != nil {
 		return structs.Errorf(structs.Invalid, "%v", err)
+	}
+	if err := a.reloadKeys(ctx); err != nil {
+		return err
 	}
 	if err := a.reloadLocal(cfg); err != nil {
 		return err

@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/muster-cluster/muster/api"
 )
 
 func (a *agent) saveSnapshot() string {
@@ -85,7 +89,10 @@ func TestSnapshotRestoresIntoANewCluster(t *testing.T) {
 	client.muster("snapshot", "restore", snapshot)
 	must(t, equal(client.get("/v1/kv/count?raw", sending(token.SecretID)).Body, "299"))
 	must(t, contains(client.get("/v1/catalog/service/db").Body, "5432"))
-	must(t, equal(client.awaitReady("idle", 1)[0].Node, client.Name))
+	eventually(t, "the fleet to move to the new node", func() error {
+		containers, err := client.containers("idle")
+		return cmp.Or(err, equal(slices.ContainsFunc(containers, func(c api.Container) bool { return c.Ready && c.Node == client.Name }), true))
+	})
 	must(t, equal(client.get("/v1/status/peers").Body, `["`+server.Address+`:8300"]`))
 
 	// The new log is far shorter than the old, and its writes must still count as later.
