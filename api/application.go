@@ -10,9 +10,10 @@ import (
 // State sums up an application.
 type State string
 
-// The states of an application. Only a fleet is ever ready or failing, and only a job succeeds or fails.
+// The states of an application. Only a fleet is ever ready or failing, and only a job is scheduled, succeeds or fails.
 const (
 	StatePending   State = "pending"
+	StateScheduled State = "scheduled"
 	StateRunning   State = "running"
 	StateReady     State = "ready"
 	StateFailing   State = "failing"
@@ -28,9 +29,12 @@ type Application struct {
 	Kind  Kind
 	Queue string
 	// User owns the application.
-	User  string
-	State State
-	Count int
+	User     string
+	State    State
+	Count    int
+	Priority int
+	Placing
+	Batch
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision, Attempt int
 	// Live counts the containers that have not ended, and Running those of them that have started.
@@ -39,11 +43,14 @@ type Application struct {
 	Ready, Outdated   int
 	Draining, Held    int
 	Succeeded, Failed int
-	// Waiting says why containers are missing, and Unready why a running one is not ready.
+	// Missing counts the containers that wait and Waiting says why. Unready says why a running one is not ready.
+	Missing          int
 	Waiting, Unready string
-	// LastFailure describes the latest container of this revision that failed.
-	LastFailure string
-	Events      []Event
+	// LastFailed is the latest container of this revision that failed, and LastFailure describes it.
+	LastFailed, LastFailure string
+	// NextRun is when a scheduled job is next due.
+	NextRun time.Time `json:",omitzero"`
+	Events  []Event
 	// Template is left out of lists.
 	Template                 *Template `json:",omitempty"`
 	CreatedAt                time.Time
@@ -57,8 +64,9 @@ type Event struct {
 	Message string
 }
 
-// Applied says what Apply did to one application.
+// Applied says what Apply did to one queue or application.
 type Applied struct {
+	// Kind is "queue" for a queue, which has no revision.
 	Kind Kind
 	Name string
 	// Action is "created", "updated" or "unchanged".
@@ -68,7 +76,33 @@ type Applied struct {
 
 // Apply creates or changes applications, all or none. It returns once that is recorded.
 func (c *Client) Apply(ctx context.Context, specs ...Spec) ([]Applied, error) {
-	return put[[]Applied](ctx, c, "/v1/applications", struct{ Specs []Spec }{specs})
+	return c.ApplyWorkload(ctx, Workload{Specs: specs})
+}
+
+// Workload is what a workload file defines.
+type Workload struct {
+	Queues []QueueSpec `json:",omitempty"`
+	Specs  []Spec      `json:",omitempty"`
+}
+
+// ApplyWorkload is Apply for queues and applications together.
+func (c *Client) ApplyWorkload(ctx context.Context, w Workload) ([]Applied, error) {
+	return put[[]Applied](ctx, c, "/v1/applications", w)
+}
+
+// Result is how the indexes from First to Last of a job stand. They all stand alike.
+type Result struct {
+	First, Last int
+	// State is pending, running, succeeded or failed.
+	State State
+	// Failures counts the failed runs of each, and Exit is that of the latest.
+	Failures int
+	Exit     *Exit `json:",omitempty"`
+}
+
+// Results says how each index of a job's current attempt stands, in order. It is empty for anything but a job.
+func (c *Client) Results(ctx context.Context, job string, q Query) ([]Result, uint64, error) {
+	return get[[]Result](ctx, c, "/v1/application/"+job+"/results", q.values())
 }
 
 // Applications lists all fleets and jobs by name, with the result's index.

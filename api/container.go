@@ -26,14 +26,17 @@ const (
 type Container struct {
 	ID                       string
 	Application              string
+	Queue, User              string
 	Revision, Attempt, Index int
 	Node, Address            string
 	Ports                    map[string]int
 	Resources                Resources
+	Counted                  map[string]int `json:",omitempty"`
 	Phase                    Phase
 	// Held means that nothing but a person's force removes it.
 	Ready, Claimed, Draining, Held bool
-	Drain                          *Drain `json:",omitempty"`
+	Drain                          *Drain  `json:",omitempty"`
+	Notice                         *Notice `json:",omitempty"`
 	Process                        Process
 	Conditions                     []Condition
 	CreatedAt                      time.Time
@@ -48,6 +51,12 @@ func (c *Container) Ended() bool { return !c.EndedAt.IsZero() }
 type Drain struct {
 	Reason string
 	Force  bool
+}
+
+// Notice warns a container that queue For wants its room. It is lifted if that passes.
+type Notice struct {
+	For string
+	At  time.Time
 }
 
 // Condition is a named fact about a container, such as a check's result.

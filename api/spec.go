@@ -23,4 +23,51 @@ type Spec struct {
 	// Transient has a job forgotten an hour after it ends.
 	Transient bool `json:",omitempty"`
 	Template  Template
+	// Priority orders the applications of one queue, the highest first.
+	Priority int `json:",omitempty"`
+	Placing
+	Batch
+}
+
+// Placing says where an application's containers go.
+type Placing struct {
+	// Constraints must all be met. Of the nodes that do and have room, those that meet an earlier of Prefer are taken first.
+	Constraints []Constraint `json:",omitempty"`
+	Prefer      []Constraint `json:",omitempty"`
+	// Spread is "node", or the key of node metadata over whose values the containers are evened out.
+	Spread string `json:",omitempty"`
+	// Pack takes the fullest node that has room, and not the emptiest.
+	Pack bool `json:",omitempty"`
+	// EveryNode has a fleet keep one container on each node that meets the constraints.
+	EveryNode bool `json:",omitempty"`
+	// Counted is how many of each of a node's counted resources, such as GPUs, one container takes.
+	Counted map[string]int `json:",omitempty"`
+}
+
+// Constraint tests one key of a node's metadata, or its name if Key is "node". With
+// neither list, it asks that the node has the key.
+type Constraint struct {
+	Key   string
+	In    []string `json:",omitempty"`
+	NotIn []string `json:",omitempty"`
+}
+
+// Batch holds the settings that only a job has.
+type Batch struct {
+	// Parallelism, if set, is the most indexes that run at once.
+	Parallelism int `json:",omitempty"`
+	// Retries is how often an index that fails runs again: after RetryDelay, which doubles each time.
+	Retries    int      `json:",omitempty"`
+	RetryDelay Duration `json:",omitempty"`
+	// TimeLimit, if set, fails a container that has run this long.
+	TimeLimit Duration `json:",omitempty"`
+	Schedule  Schedule `json:",omitzero"`
+}
+
+// Schedule says when a job runs. The zero value runs it once, at once.
+type Schedule struct {
+	Cron     string
+	TimeZone string `json:",omitempty"`
+	// Overlap is "skip" or "replace": what happens when the job is due while its last run goes on.
+	Overlap string `json:",omitempty"`
 }

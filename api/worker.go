@@ -9,6 +9,9 @@ import (
 type Worker struct {
 	Node, Address  string
 	Capacity, Used Resources
+	Meta           map[string]string `json:",omitempty"`
+	// Counted is its stock of counted resources, such as GPUs.
+	Counted, UsedCounted map[string]int `json:",omitempty"`
 	// Leaving takes no new work, and drains what there is.
 	Leaving bool
 	// SilentSince is set while the leader is out of touch with the node.

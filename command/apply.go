@@ -15,7 +15,7 @@ import (
 )
 
 var _ = declare(sectionWork,
-	command{name: "apply", arguments: "FILE", summary: "Create or change the fleets and jobs in a file, and wait for them", run: apply},
+	command{name: "apply", arguments: "FILE", summary: "Create or change the queues, fleets and jobs in a file, and wait for them", run: apply},
 )
 
 // progressEvery is the least time between two lines about one application.
@@ -27,17 +27,17 @@ func apply(in *invocation) error {
 	if err := in.connect(1, 1); err != nil {
 		return err
 	}
-	specs, err := in.readWorkload(in.args[0])
+	defined, err := in.readWorkload(in.args[0])
 	if err != nil {
 		return err
 	}
 	ctx, cancel := in.within(*timeout)
 	defer cancel()
-	return in.applySpecs(ctx, specs, !*detach)
+	return in.applySpecs(ctx, defined, !*detach)
 }
 
 // readWorkload reads a file, or standard input for "-".
-func (in *invocation) readWorkload(path string) (specs []api.Spec, err error) {
+func (in *invocation) readWorkload(path string) (defined api.Workload, err error) {
 	var file *workload.File
 	if path != "-" {
 		file, err = workload.Read(path)
@@ -47,20 +47,24 @@ func (in *invocation) readWorkload(path string) (specs []api.Spec, err error) {
 		file, err = workload.Parse("stdin", text)
 	}
 	if err != nil {
-		return nil, err
+		return defined, err
 	}
 	// The two models have one JSON form.
-	encoded, err := json.Marshal(file.Specs)
+	encoded, err := json.Marshal(file)
 	if err == nil {
-		err = json.Unmarshal(encoded, &specs)
+		err = json.Unmarshal(encoded, &defined)
 	}
-	return specs, err
+	return defined, err
 }
 
-func (in *invocation) applySpecs(ctx context.Context, specs []api.Spec, wait bool) error {
-	applied, err := in.client.Apply(ctx, specs...)
+func (in *invocation) applySpecs(ctx context.Context, defined api.Workload, wait bool) error {
+	applied, err := in.client.ApplyWorkload(ctx, defined)
 	if err != nil {
 		return err
+	}
+	queues, applied := applied[:len(defined.Queues)], applied[len(defined.Queues):]
+	for _, q := range queues {
+		in.say("queue %s: %s", q.Name, q.Action)
 	}
 	for _, a := range applied {
 		in.say("%s %s: %s (revision %d)", a.Kind, a.Name, a.Action, a.Revision)
@@ -77,18 +81,24 @@ func (in *invocation) applySpecs(ctx context.Context, specs []api.Spec, wait boo
 	return errors.Join(failures...)
 }
 
-// awaitApplication shows progress until a fleet is ready or a job has ended.
+// awaitApplication shows progress until a fleet is ready, or a job has ended or is on its schedule.
 func (in *invocation) awaitApplication(ctx context.Context, name string) error {
 	lines := in.newTicker()
 	defer lines.stop()
 	latest := name
 	err := in.followApplication(ctx, name, func(app *api.Application) (bool, error) {
 		latest = fmt.Sprintf("%s %s: %s", app.Kind, app.Name, progress(app))
+		if !app.NextRun.IsZero() {
+			latest = fmt.Sprintf("job %s: next runs at %s", name, showTime(app.NextRun))
+			return true, nil
+		}
 		switch app.State {
+		case api.StateScheduled:
+			return true, fmt.Errorf("job %s: no time on its schedule is still to come; change the schedule", name)
 		case api.StateReady, api.StateSucceeded:
 			return true, nil
 		case api.StateFailed, api.StateFailing:
-			return true, fmt.Errorf("%s; the last failure was %s; see `muster logs %s`", latest, app.LastFailure, name)
+			return true, fmt.Errorf("%s; the last failure was %s; see `muster why %s` and `muster logs %[3]s`", latest, app.LastFailure, name)
 		case api.StateStopping, api.StateStopped:
 			return true, fmt.Errorf("%s; somebody has stopped it", latest)
 		}

@@ -57,6 +57,8 @@ func age(t time.Time) string {
 	}
 }
 
+func showTime(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
+
 func describeResources(r api.Resources) string {
 	return structs.Resources{CPU: structs.MilliCPU(r.MilliCPU), Memory: structs.Bytes(r.MemoryBytes)}.String()
 }

@@ -18,12 +18,12 @@ var _ = declare(sectionWork,
 	command{name: "status", arguments: "[NAME]", summary: "Show all fleets and jobs, or one with its containers and events", run: status},
 )
 
-// shownEnded is how many ended containers are listed without -all.
-const shownEnded = 10
+// How many ended containers, and rows of a job's results, are listed without -all.
+const shownEnded, shownResults = 10, 20
 
 func status(in *invocation) error {
 	asJSON := in.jsonFlag()
-	all := in.flags.Bool("all", false, "list every ended container that is on record")
+	all := in.flags.Bool("all", false, "list every result, and every ended container that is on record")
 	if err := in.connect(0, 1); err != nil {
 		return err
 	}
@@ -40,13 +40,19 @@ func status(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	results, _, err := in.client.Results(in.ctx, app.Name, api.Query{})
+	if err != nil {
+		return err
+	}
 	if *asJSON {
 		return printJSON(in.stdout, struct {
 			*api.Application
 			Containers []api.Container
-		}{app, containers})
+			Results    []api.Result `json:",omitempty"`
+		}{app, containers, results})
 	}
 	in.showApplication(app)
+	in.showResults(results, *all)
 	in.showContainers(containers, *all)
 	in.say("\nEvents")
 	for _, event := range app.Events {
@@ -89,11 +95,43 @@ func (in *invocation) showApplication(app *api.Application) {
 	defer t.end()
 	for _, row := range [][2]string{
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
-		{"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
+		{"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
 	} {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
 		}
+	}
+}
+
+func describeSchedule(app *api.Application) string {
+	if app.NextRun.IsZero() {
+		return app.Schedule.Cron
+	}
+	return fmt.Sprintf("%s (%s); next at %s", app.Schedule.Cron, app.Schedule.TimeZone, showTime(app.NextRun))
+}
+
+func (in *invocation) showResults(results []api.Result, all bool) {
+	if len(results) == 0 {
+		return
+	}
+	shown := results
+	if !all {
+		shown = results[:min(len(results), shownResults)]
+	}
+	in.say("")
+	t := newTable(in.stdout, "Indexes", "State", "Failures", "Last failure")
+	for _, r := range shown {
+		indexes, failure := strconv.Itoa(r.First), "-"
+		if r.Last > r.First {
+			indexes += "-" + strconv.Itoa(r.Last)
+		}
+		if r.Exit != nil {
+			failure = describeExit(r.Exit)
+		}
+		t.row(indexes, string(r.State), strconv.Itoa(r.Failures), failure)
+	}
+	if t.end(); len(shown) < len(results) {
+		in.say("and %d more rows; -all lists them", len(results)-len(shown))
 	}
 }
 
@@ -126,7 +164,9 @@ func (in *invocation) showContainers(containers []api.Container, all bool) {
 // containerNote gives the one fact about a container that its phase leaves out.
 func containerNote(c *api.Container) string {
 	switch {
-	case c.Drain != nil && c.Held:
+	case c.Notice != nil && c.Phase == api.PhaseRunning:
+		return "queue " + c.Notice.For + " has wanted its room for " + age(c.Notice.At)
+	case c.Drain != nil && c.Held && c.Phase != api.PhaseStopping:
 		return "held, though " + c.Drain.Reason
 	case c.Drain != nil:
 		return c.Drain.Reason

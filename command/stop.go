@@ -10,28 +10,55 @@ import (
 
 var _ = declare(sectionWork,
 	command{name: "stop", arguments: "NAME", summary: "End the containers of a fleet or job, and keep its definition", run: stop},
-	command{name: "delete", arguments: "NAME", summary: "End the containers of a fleet or job, and forget it", run: deleteApplication},
+	command{name: "delete", arguments: "NAME", summary: "End the containers of a fleet or job, and forget it; or delete an empty queue", run: deleteApplication},
 )
 
-func stop(in *invocation) error { return in.end("stopped", (*api.Client).Stop) }
-
-func deleteApplication(in *invocation) error { return in.end("deleted", (*api.Client).Delete) }
-
-// end waits for the containers that will end soon, and names those that will not.
-func (in *invocation) end(done string, order func(*api.Client, context.Context, string, bool) error) error {
-	force := in.flags.Bool("force", false, "end held containers too, and give up on those whose node is silent")
-	detach := in.flags.Bool("detach", false, "return once the change is recorded")
-	if err := in.connect(1, 1); err != nil {
+func stop(in *invocation) error {
+	e, err := in.parseEnding()
+	if err != nil {
 		return err
 	}
-	name := in.args[0]
-	if err := order(in.client, in.ctx, name, *force); err != nil || *detach {
+	return in.end(e, "stopped", (*api.Client).Stop)
+}
+
+func deleteApplication(in *invocation) error {
+	queue := in.flags.Bool("queue", false, "delete the queue of that name, which must be empty")
+	switch e, err := in.parseEnding(); {
+	case err != nil:
+		return err
+	case *queue:
+		return in.deleteQueue(e.name)
+	default:
+		return in.end(e, "deleted", (*api.Client).Delete)
+	}
+}
+
+// ending is what stop and delete are told.
+type ending struct {
+	name          string
+	force, detach bool
+}
+
+func (in *invocation) parseEnding() (e ending, _ error) {
+	in.flags.BoolVar(&e.force, "force", false, "end held containers too, and give up on those whose node is silent")
+	in.flags.BoolVar(&e.detach, "detach", false, "return once the change is recorded")
+	if err := in.connect(1, 1); err != nil {
+		return e, err
+	}
+	e.name = in.args[0]
+	return e, nil
+}
+
+// end waits for the containers that will end soon, and names those that will not.
+func (in *invocation) end(e ending, done string, order func(*api.Client, context.Context, string, bool) error) error {
+	name := e.name
+	if err := order(in.client, in.ctx, name, e.force); err != nil || e.detach {
 		return err
 	}
 	var left []api.Container
 	err := in.followContainers(in.ctx, name, func(containers []api.Container) (bool, error) {
 		left = slices.DeleteFunc(containers, func(c api.Container) bool { return c.Ended() })
-		return !slices.ContainsFunc(left, func(c api.Container) bool { return c.Phase != api.PhaseUnknown && (*force || !c.Held) }), nil
+		return !slices.ContainsFunc(left, func(c api.Container) bool { return c.Phase != api.PhaseUnknown && (e.force || !c.Held) }), nil
 	})
 	switch {
 	case err != nil:

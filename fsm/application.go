@@ -15,8 +15,12 @@ const (
 
 var (
 	applications = newTable("applications", func(a *structs.Application) string { return a.Name },
-		func(tx *tx, a *structs.Application) { touchApplication(tx, a.Name) })
-	revisions = newTable("revisions", func(r *structs.Revision) string { return join(r.Application, sortable(r.Number)) }, nil)
+		func(tx *tx, a *structs.Application) {
+			touchApplication(tx, a.Name)
+			tx.touch(AllQueues)
+		})
+	applicationsByQueue = applications.by(func(a *structs.Application) string { return join(a.Queue, a.Name) })
+	revisions           = newTable("revisions", func(r *structs.Revision) string { return join(r.Application, sortable(r.Number)) }, nil)
 )
 
 func touchApplication(tx *tx, name string) {
@@ -67,9 +71,17 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) 
 	case app.Kind != structs.Fleet:
 		return structs.None{}, structs.Errorf(structs.Invalid,
 			"%q is a job, and only fleets scale; change its count and apply it to run it again", app.Name)
+	case app.EveryNode:
+		return structs.None{}, structs.Errorf(structs.Invalid,
+			"fleet %q runs on every node, so it has no count to set; change its constraints and apply it", app.Name)
 	case app.Deleting:
 		return structs.None{}, beingDeleted(app)
 	case app.Count != in.Count || app.Stopped:
+		if app.Stopped {
+			if err := tx.admit(app); err != nil {
+				return structs.None{}, err
+			}
+		}
 		note(tx, app, "scaled from %d to %d", app.Count, in.Count)
 		app.Count, app.Stopped, app.Force = in.Count, false, false
 		putWish(tx, app)
@@ -80,7 +92,9 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) 
 // Stop has an application's master end its containers, and optionally forgets it then.
 var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *structs.Stopping) (structs.None, error) {
 	app, err := editApplication(tx, in.Name)
-	if err != nil {
+	if strays := tx.LiveContainers(in.Name); err != nil && len(strays) > 0 {
+		return structs.None{}, stopStrays(tx, strays, in)
+	} else if err != nil {
 		return structs.None{}, err
 	}
 	switch {
@@ -93,12 +107,32 @@ var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *structs.Stop
 	putWish(tx, app)
 	for _, c := range tx.LiveContainers(app.Name) {
 		if in.Force && c.SilentSince != 0 {
-			lose(tx, new(*c), "it was stopped by force while node "+c.Node+" was silent")
+			giveUp(tx, new(*c))
 		}
 	}
 	finishDeleting(tx, in.Name)
 	return structs.None{}, nil
 })
+
+func giveUp(tx *tx, c *structs.Container) {
+	lose(tx, c, "it was stopped by force while node "+c.Node+" was silent")
+}
+
+// stopStrays forces out adopted containers whose application is gone, so that no master can.
+func stopStrays(tx *tx, strays []*structs.Container, in *structs.Stopping) error {
+	if !in.Force || !in.ByOperator {
+		return structs.Errorf(structs.Conflict, "there is no fleet or job named %q, only %s of a former one, draining; an operator's -force ends even held ones",
+			in.Name, structs.Plural(len(strays), "container"))
+	}
+	for _, c := range strays {
+		if c.SilentSince != 0 {
+			giveUp(tx, new(*c))
+		} else {
+			drain(tx, new(*c), structs.Drain{Force: true})
+		}
+	}
+	return nil
+}
 
 func editApplication(tx *tx, name string) (*structs.Application, error) {
 	if app := applications.edit(tx, name); app != nil {
@@ -119,7 +153,10 @@ func beingDeleted(app *structs.Application) error {
 // putWish stores a change that the owner asked for.
 func putWish(tx *tx, app *structs.Application) {
 	app.Generation++
-	app.Crashes, app.Waiting = structs.Crashes{}, ""
+	app.Crashes, app.Waiting, app.Missing = structs.Crashes{}, "", 0
+	if app.StoppedAt = 0; app.Stopped {
+		app.StoppedAt = tx.now
+	}
 	applications.put(tx, app)
 }
 
@@ -130,7 +167,7 @@ func note(tx *tx, app *structs.Application, format string, args ...any) {
 
 func finishDeleting(tx *tx, name string) {
 	app := tx.Application(name)
-	if app != nil && app.Deleting && containersByApplication.first(tx.State, under(name, livePart)) == nil {
+	if app != nil && app.Deleting && !tx.hasLiveContainers(name) {
 		removeApplication(tx, app)
 	}
 }
@@ -142,5 +179,6 @@ func removeApplication(tx *tx, app *structs.Application) {
 	for _, r := range revisions.list(tx.State, under(app.Name)) {
 		revisions.remove(tx, r)
 	}
+	forgetSetbacks(tx, app.Name)
 	applications.remove(tx, app)
 }

@@ -15,7 +15,7 @@ var Establish = newCommand(1, "establish the cluster", 1, func(tx *tx, in *struc
 	cluster := clusters.edit(tx, clusterKey)
 	if cluster == nil {
 		cluster = &structs.Cluster{ID: in.ID, CreatedAt: tx.now}
-		queues.put(tx, &structs.Queue{Name: structs.DefaultQueue})
+		createDefaultQueue(tx)
 		establishRights(tx)
 	}
 	cluster.Format = max(cluster.Format, in.Format)

@@ -49,6 +49,10 @@ func (s *State) LiveContainers(application string) []*structs.Container {
 	return containersByApplication.list(s, under(application, livePart))
 }
 
+func (s *State) hasLiveContainers(application string) bool {
+	return containersByApplication.first(s, under(application, livePart)) != nil
+}
+
 // ContainersOn returns a node's containers, ended ones included.
 func (s *State) ContainersOn(node string) []*structs.Container {
 	return containersByNode.list(s, underNode(node))
@@ -64,10 +68,14 @@ func (s *State) liveOn(node string) []*structs.Container {
 func putContainer(tx *tx, c *structs.Container) {
 	template := tx.Template(c.Application, c.Revision)
 	c.WasReady = c.WasReady || c.Ready()
+	if c.RunningSince == 0 && c.Started() {
+		c.RunningSince = tx.now
+	}
 	if c.Stop == nil && !c.Ended() && c.Drain != nil && (c.Drain.Force || !c.Held()) {
 		c.Stop = stopOrder(c, template)
 	}
-	if containers.put(tx, c) {
+	if before := tx.Container(c.ID); containers.put(tx, c) {
+		recharge(tx, before, c)
 		advertise(tx, c, template)
 	}
 }
@@ -89,10 +97,10 @@ func stopOrder(c *structs.Container, template *structs.Template) *structs.StopOr
 // drain begins the one removal path, whatever the cause.
 func drain(tx *tx, c *structs.Container, d structs.Drain) {
 	if c.Drain == nil {
-		accountForDrain(tx, c)
+		accountForDrain(tx, c, d)
 		c.Drain = &d
 	} else if d.Force {
-		c.Drain = &structs.Drain{Reason: c.Drain.Reason, Force: true}
+		c.Drain = &structs.Drain{Reason: c.Drain.Reason, Force: true, Outcome: cmp.Or(c.Drain.Outcome, d.Outcome)}
 	}
 	putContainer(tx, c)
 }
@@ -106,7 +114,7 @@ func lose(tx *tx, c *structs.Container, why string) {
 func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	switch {
 	case c.Stop != nil && c.SilentSince == 0:
-		c.Outcome = structs.PhaseStopped
+		c.Outcome = cmp.Or(c.Drain.Outcome, structs.PhaseStopped)
 	case exit.Code == structs.ExitUnknown:
 		c.Outcome = structs.PhaseLost
 	case exit.Code == 0:
@@ -114,7 +122,7 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	default:
 		c.Outcome = structs.PhaseFailed
 	}
-	c.Process.Exit, c.EndedAt, c.Claim = exit, tx.now, nil
+	c.Process.Exit, c.EndedAt, c.Claim, c.Notice = exit, tx.now, nil, nil
 	release(tx, c.ID)
 	putContainer(tx, c)
 	accountForEnd(tx, c)

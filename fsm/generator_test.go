@@ -12,6 +12,7 @@ import (
 var (
 	someNodes    = []string{"n1", "n2", "N2", "n3"}
 	someApps     = []string{"web", "arena", "bake"}
+	someQueues   = []string{"default", "live", "eng", "eng.a", "eng.b"}
 	someServices = []string{"web", "db", "DB"}
 	someKeys     = []string{"a", "a/b", "a/c", "b"}
 	someNodeIDs  = []string{"", "", "00000000-0000-0000-0000-00000000000a", "00000000-0000-0000-0000-00000000000b"}
@@ -31,13 +32,15 @@ var moves = []weightedMove{
 		return propose(Scale, structs.Scaling{Name: pick(g, someApps...), Count: g.IntN(4)})
 	}},
 	{2, func(g *generator) proposal {
-		return propose(Stop, structs.Stopping{Name: pick(g, someApps...), Force: g.oneIn(2), Delete: g.oneIn(4)})
+		return propose(Stop, structs.Stopping{Name: pick(g, someApps...), Force: g.oneIn(2), Delete: g.oneIn(4), ByOperator: g.oneIn(2)})
 	}},
 	{3, func(g *generator) proposal {
 		return propose(Deregister, structs.Deregistration{
 			Node: pick(g, someNodes...), ServiceID: pick(g, "", "", "s1", g.container().ID), CheckID: pick(g, "", "", "c1"),
 		})
 	}},
+	{2, func(g *generator) proposal { return propose(DeleteQueue, structs.Named{Name: pick(g, someQueues...)}) }},
+	{4, (*generator).queueSubmission},
 	{6, (*generator).keyOp},
 	{6, (*generator).registration},
 	{4, (*generator).member},
@@ -77,7 +80,7 @@ func (g *generator) container() *structs.Container {
 	if live := slices.DeleteFunc(containers.list(g.state, ""), (*structs.Container).Ended); len(live) > 0 {
 		return pick(g, live...)
 	}
-	return &structs.Container{Identity: structs.Identity{ID: "none"}}
+	return &structs.Container{Identity: structs.Identity{ID: "none", Node: "n1"}}
 }
 
 func (g *generator) generation(application string) int {
@@ -137,10 +140,43 @@ func (g *generator) submission() proposal {
 		if spec.Name == "arena" {
 			spec.Template.DeletableGates = []string{"retired"}
 		}
-		if g.oneIn(20) {
-			spec.Queue = "missing"
-		}
+		g.addPolicy(&spec)
 		in.Specs = append(in.Specs, spec)
+	}
+	return propose(Submit, in)
+}
+
+func (g *generator) addPolicy(spec *structs.Spec) {
+	if app := g.state.Application(spec.Name); app != nil && app.Kind == spec.Kind && !g.oneIn(3) {
+		spec.Queue, spec.Placing, spec.Batch = app.Queue, app.Placing, app.Batch
+		spec.Transient = app.Transient
+		return
+	}
+	spec.Queue = pick(g, pick(g, someQueues...), pick(g, g.state.Queues()...).Name)
+	spec.Counted = pick(g, nil, nil, map[string]int{"gpu": 1})
+	spec.Constraints = pick(g, nil, nil, nil, []structs.Constraint{{Key: "zone", NotIn: []string{"b"}}})
+	if spec.Kind == structs.Job {
+		if spec.Retries = g.IntN(2); g.oneIn(3) {
+			spec.Transient, spec.Schedule = false, structs.Schedule{Cron: "@hourly", Overlap: pick(g, structs.OverlapSkip, structs.OverlapReplace)}
+		}
+	} else {
+		spec.EveryNode = g.oneIn(4)
+	}
+}
+
+func (g *generator) queueSubmission() proposal {
+	var in structs.Submission
+	for _, i := range g.Perm(len(someQueues))[:1+g.IntN(2)] {
+		q := structs.QueueSpec{
+			Name: someQueues[i], Max: structs.Evenly(pick(g, structs.Whole, structs.Whole*6/10)), Stopped: g.oneIn(15), MaxApplications: pick(g, 0, 0, 0, 1),
+		}
+		if q.Name != structs.DefaultQueue {
+			q.Guarantee = structs.Evenly(pick(g, 0, structs.Whole*3/10, structs.Whole*6/10))
+		}
+		if q.Name != "eng" || g.oneIn(10) {
+			q.ReclaimAfter = pick(g, 0, structs.Second, structs.Second)
+		}
+		in.Queues = append(in.Queues, q)
 	}
 	return propose(Submit, in)
 }
@@ -151,7 +187,7 @@ func (g *generator) round() proposal {
 		p := structs.Placement{Container: fmt.Sprintf("c%d-%d", g.serial, i), Application: pick(g, someApps...), Node: pick(g, someNodes...)}
 		p.Generation, p.Index = g.generation(p.Application), g.IntN(4)
 		if app := g.state.Application(p.Application); app != nil && !g.oneIn(4) {
-			p.Index = pick(g, append([]int{app.Progress.Next}, app.Progress.Again...)...)
+			p.Index = pick(g, append([]structs.Rerun{{Index: app.Progress.Next}}, app.Progress.Again...)...).Index
 		}
 		if g.oneIn(20) {
 			p.Container = g.container().ID
@@ -160,9 +196,19 @@ func (g *generator) round() proposal {
 	}
 	if c := g.container(); g.oneIn(3) {
 		round.Removals = []structs.Removal{{
-			Container: c.ID, Generation: g.generation(c.Application), IfSilent: g.oneIn(5), Drain: structs.Drain{Reason: "test", Force: g.oneIn(6)},
+			Container: c.ID, Generation: g.generation(c.Application), IfSilent: g.oneIn(5), Drain: structs.Drain{Reason: "test", Force: g.oneIn(6), Outcome: pick(g, "", "", structs.PhaseFailed)},
 		}}
 		round.Reasons = []structs.Reason{{Application: c.Application, Waiting: pick(g, "", "no room")}}
+	}
+	if c := g.container(); g.oneIn(3) {
+		step := pick(g, structs.StepWarn, structs.StepWarn, structs.StepTake, structs.StepSpare)
+		if c.Notice != nil && !g.oneIn(4) {
+			step = structs.StepTake
+		}
+		round.Preemptions = []structs.Preemption{{Container: c.ID, For: "live", Step: step}}
+	}
+	if job := g.state.Application("bake"); job != nil && g.oneIn(6) {
+		round.Firings = []structs.Firing{{Application: job.Name, Generation: g.generation(job.Name), Due: job.FiredAt + structs.Time(g.IntN(3))}}
 	}
 	return propose(ApplyRound, round)
 }
@@ -176,6 +222,7 @@ func (g *generator) report() proposal {
 		r.Offer = &structs.Offer{
 			Address: "127.0.0.1", Capacity: structs.Resources{CPU: structs.Core, Memory: 1000 * structs.MiB},
 			PortRange: structs.PortRange{First: 9000, Last: pick(g, 9001, 9003)}, Leaving: g.oneIn(15),
+			Meta: map[string]string{"zone": pick(g, "a", "a", "a", "b")}, Counted: map[string]int{"gpu": 2},
 		}
 	}
 	for _, c := range g.state.liveOn(r.Node) {

@@ -10,16 +10,17 @@ import (
 // invariants must hold across every command.
 var invariants = []func(before, after *State) error{
 	accountsAddUp, nothingIsGrantedTwice, eachJobIndexIsInOnePlace, catalogHasNoOrphans, passingMeansReady, heldIsNotStopped,
+	queuesAddUp, queuesFormATree, placementsRespectMax, heldIsReclaimedOnlyAfterNotice, everyNodeIsCounted, resultsAgreeWithProgress,
 }
 
 func accountsAddUp(_, s *State) error {
-	onNode, inQueue, ports := map[string]structs.Resources{}, map[string]structs.Resources{}, map[string][]int{}
+	onNode, gpus, ports := map[string]structs.Resources{}, map[string]int{}, map[string][]int{}
 	for a := range allocations.scan(s, "") {
 		if s.Container(a.ID) == nil || s.Worker(a.Node) == nil {
 			return fmt.Errorf("allocation %s lacks its container or worker", a.ID)
 		}
 		node := structs.Fold(a.Node)
-		onNode[node], inQueue[a.Queue] = onNode[node].Plus(a.Resources), inQueue[a.Queue].Plus(a.Resources)
+		onNode[node], gpus[node] = onNode[node].Plus(a.Resources), gpus[node]+a.Counted["gpu"]
 		for _, port := range a.Ports {
 			ports[node] = append(ports[node], port.Number)
 		}
@@ -31,13 +32,8 @@ func accountsAddUp(_, s *State) error {
 	}
 	for _, w := range s.Workers() {
 		node := structs.Fold(w.Node)
-		if slices.Sort(ports[node]); w.Used != onNode[node] || !slices.Equal(w.UsedPorts, ports[node]) {
+		if slices.Sort(ports[node]); w.Used != onNode[node] || w.UsedCounted["gpu"] != gpus[node] || !slices.Equal(w.UsedPorts, ports[node]) {
 			return fmt.Errorf("%s counts %s %v, and has leased %s %v", node, w.Used, w.UsedPorts, onNode[node], ports[node])
-		}
-	}
-	for q := range queues.scan(s, "") {
-		if q.Used != inQueue[q.Name] {
-			return fmt.Errorf("queue %s counts %s, and has leased %s", q.Name, q.Used, inQueue[q.Name])
 		}
 	}
 	return nil
@@ -50,7 +46,7 @@ func nothingIsGrantedTwice(before, s *State) error {
 			continue
 		}
 		w := s.Worker(c.Node)
-		if free := w.Available(); free.CPU < 0 || free.Memory < 0 {
+		if free := w.Available(); free.CPU < 0 || free.Memory < 0 || c.Counted != nil && w.UsedCounted["gpu"] > w.Counted["gpu"] {
 			return fmt.Errorf("%s overfills %s", c.ID, c.Node)
 		}
 		for _, port := range c.Ports {
@@ -67,7 +63,10 @@ func eachJobIndexIsInOnePlace(_, s *State) error {
 		if job.Kind != structs.Job {
 			continue
 		}
-		p, open := job.Progress, slices.Clone(job.Progress.Again)
+		p, open := job.Progress, []int(nil)
+		for _, rerun := range p.Again {
+			open = append(open, rerun.Index)
+		}
 		for _, c := range s.LiveContainers(job.Name) {
 			if c.Active() && c.Attempt == job.Attempt {
 				open = append(open, c.Index)
@@ -147,6 +146,7 @@ func questions() []question {
 		{AllServices, func(s *State) any { return []any{s.ServiceTags(&structs.NodeFilter{}), s.ServiceTags(racked)} }},
 		{AllApplications, func(s *State) any { return []any{s.Statuses(), containers.list(s, "")} }},
 		{AllWorkers, func(s *State) any { return s.Workers() }},
+		{AllQueues, func(s *State) any { return s.QueueStatuses() }},
 	}
 	for _, name := range someNodes {
 		all = append(all, question{NodeTopic(name), func(s *State) any { return s.NodeServices(&structs.Named{Name: name}) }})
@@ -156,7 +156,9 @@ func questions() []question {
 	}
 	for _, name := range someApps {
 		q := &structs.ContainerQuery{Application: name}
-		all = append(all, question{ContainersTopic(q), func(s *State) any { return []any{s.Status(&structs.Named{Name: name}), s.Containers(q)} }})
+		all = append(all, question{ContainersTopic(q), func(s *State) any {
+			return []any{s.Status(&structs.Named{Name: name}), s.Containers(q), s.Results(&structs.Named{Name: name})}
+		}})
 	}
 	for _, q := range []*structs.KVQuery{{Key: "a"}, {Key: "a/b"}, {Key: "a/", Prefix: true}, {Prefix: true}} {
 		all = append(all, question{KVTopic(q), func(s *State) any { return s.KV(q) }})

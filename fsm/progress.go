@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -12,32 +11,6 @@ const stableAfter = 30 * structs.Second
 
 // keptContainers is how many ended containers of an application keep their records and logs.
 var keptContainers = map[structs.Kind]int{structs.Fleet: 32, structs.Job: 1000}
-
-// takeIndex hands one of a job's indexes to a new container, if it is due.
-func takeIndex(app *structs.Application, index int) bool {
-	p := &app.Progress
-	if i := slices.Index(p.Again, index); i >= 0 {
-		p.Again = slices.Concat(p.Again[:i], p.Again[i+1:])
-		return true
-	}
-	if index != p.Next || index >= app.Count {
-		return false
-	}
-	p.Next++
-	return true
-}
-
-func runAgain(app *structs.Application, index int) {
-	app.Progress.Again = slices.Concat(app.Progress.Again, []int{index})
-}
-
-// accountForDrain gives a job back the index of a container that is still active.
-func accountForDrain(tx *tx, c *structs.Container) {
-	if app := applications.edit(tx, c.Application); app != nil && app.Kind == structs.Job && app.Attempt == c.Attempt {
-		runAgain(app, c.Index)
-		applications.put(tx, app)
-	}
-}
 
 // accountForEnd tells an application that one of its containers has ended.
 func accountForEnd(tx *tx, c *structs.Container) {
@@ -60,26 +33,10 @@ func accountForEnd(tx *tx, c *structs.Container) {
 	finishDeleting(tx, app.Name)
 }
 
-func describeEnd(c *structs.Container) string {
-	return fmt.Sprintf("%s (index %d, node %s): %s", c.ID, c.Index, c.Node, c.Process.Exit)
-}
+func describeEnd(c *structs.Container) string { return describe(c, c.Process.Exit.String()) }
 
-func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
-	switch c.Outcome {
-	case structs.PhaseSucceeded:
-		job.Progress.Succeeded++
-	case structs.PhaseFailed:
-		job.Progress.Failed++
-		job.LastFailure = describeEnd(c)
-		note(tx, job, "%s", job.LastFailure)
-	default:
-		runAgain(job, c.Index)
-		note(tx, job, "%s; it will run again", describeEnd(c))
-	}
-	if p := job.Progress; p.Succeeded+p.Failed == job.Count {
-		job.EndedAt, job.Waiting = tx.now, ""
-		note(tx, job, "ended: %d succeeded, %d failed", p.Succeeded, p.Failed)
-	}
+func describe(c *structs.Container, what string) string {
+	return fmt.Sprintf("%s (index %d, node %s): %s", c.ID, c.Index, c.Node, what)
 }
 
 func accountForDeath(tx *tx, fleet *structs.Application, c *structs.Container) {
@@ -87,7 +44,7 @@ func accountForDeath(tx *tx, fleet *structs.Application, c *structs.Container) {
 	if c.Revision != fleet.Revision || c.Outcome == structs.PhaseLost {
 		return
 	}
-	fleet.LastFailure = describeEnd(c)
+	fleet.LastFailed, fleet.LastFailure = c.ID, describeEnd(c)
 	switch crashes := &fleet.Crashes; {
 	case tx.now.Sub(c.CreatedAt) >= stableAfter:
 		*crashes = structs.Crashes{}

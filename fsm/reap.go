@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/muster-cluster/muster/structs"
@@ -40,6 +41,11 @@ func (s *State) Reapable(now structs.Time) bool {
 	return false
 }
 
+// isSpent reports whether app is a transient job that has nothing more to do.
+func (s *State) isSpent(app *structs.Application) bool {
+	return app.Transient && !app.Unfinished() && !s.hasLiveContainers(app.Name)
+}
+
 type reaping func(*tx)
 
 // expired yields the removal of each record that is due. A record comes before any
@@ -75,7 +81,7 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 			}
 		}
 		for app := range applications.scan(s, "") {
-			over := app.Transient && app.EndedAt != 0 && now.Sub(app.EndedAt) > keepTransient && len(s.LiveContainers(app.Name)) == 0
+			over := s.isSpent(app) && now.Sub(cmp.Or(app.EndedAt, app.StoppedAt)) > keepTransient
 			if over && !yield(func(tx *tx) { removeApplication(tx, app) }) {
 				return
 			}

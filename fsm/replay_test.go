@@ -115,6 +115,8 @@ func (h *history) survey(before, after *State, kind byte, result string) {
 	count("a removed application", applications.size(after) < applications.size(before))
 	for _, app := range after.Applications() {
 		count("an index to run again", len(app.Progress.Again) > 0)
+		count("a scheduled job that has run", app.Scheduled() && app.Progress.Next > 0)
+		count("a fleet on every node", app.EveryNode && app.Count > 0)
 		count("an ended job", app.EndedAt != 0)
 	}
 	for _, w := range after.Workers() {
@@ -125,12 +127,13 @@ func (h *history) survey(before, after *State, kind byte, result string) {
 		if c.ModifyIndex != after.Index() {
 			continue
 		}
-		for _, phase := range []structs.Phase{"running", "stopping", "unknown", "succeeded", "failed", "stopped", "lost"} {
+		for _, phase := range []structs.Phase{"running", "stopping", "unknown", "succeeded", "failed", "stopped", "preempted", "lost"} {
 			count("phase "+string(phase), c.Phase() == phase)
 		}
 		count("an adopted container", c.Revision == 0)
 		count("ready no longer", c.WasReady && c.Phase() == structs.PhaseRunning && !c.Ready())
 		count("held while draining", c.Held() && c.Drain != nil && c.Stop == nil)
+		count("a notice", c.Notice != nil)
 		count("held and forced", c.Held() && c.Stop != nil && c.Drain.Force)
 	}
 }

@@ -1,6 +1,13 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// keptRuns is how many of an agent's earlier runs are told from a new one.
+const keptRuns = 8
 
 // ApplyReport records what a node has observed. Its items are taken one by one,
 // and those that no longer apply are passed over.
@@ -28,14 +35,19 @@ func acceptReport(tx *tx, r *structs.Report) error {
 		return structs.Errorf(structs.Conflict, "node %q must first send a full report", r.Node)
 	case worker != nil && worker.Run == r.Run && r.Sequence <= worker.Sequence:
 		return structs.Errorf(structs.Conflict, "report %d of node %q arrived after report %d", r.Sequence, r.Node, worker.Sequence)
+	case worker != nil && worker.Run != r.Run && worker.SilentSince == 0 && slices.Contains(worker.PastRuns, r.Run):
+		// If it is the later run after all, the other one's silence lets it in.
+		return structs.Errorf(structs.Conflict, "a later run of node %q has reported since this one", r.Node)
 	case full:
 		if worker == nil {
 			worker = &structs.Worker{Node: r.Node}
+		} else if worker.Run != r.Run {
+			worker.PastRuns = slices.Concat(worker.PastRuns[max(0, len(worker.PastRuns)-keptRuns+1):], []string{worker.Run})
 		}
 		worker.Offer, worker.Run, worker.SilentSince = *r.Offer, r.Run, 0
 	}
 	worker.Sequence = r.Sequence
-	workers.put(tx, worker)
+	putWorker(tx, worker)
 	return nil
 }
 
@@ -71,13 +83,16 @@ func observe(tx *tx, node string, item structs.ContainerReport) {
 // It belongs to no revision or attempt, and leaves by the usual path.
 func adopt(tx *tx, node string, item structs.ContainerReport) *structs.Container {
 	c := &structs.Container{Identity: *item.Identity, Drain: &structs.Drain{Reason: "the cluster did not know it"}}
-	c.ID, c.Node, c.Revision, c.Attempt = item.ID, node, 0, 0
+	c.ID, c.Node, c.Revision, c.Attempt, c.Queue = item.ID, node, 0, 0, structs.DefaultQueue
+	if app := tx.Application(c.Application); app != nil {
+		c.Queue, c.User = app.Queue, app.User
+	}
 	if lost := tx.Container(item.ID); lost != nil {
 		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
 	}
 	worker := workers.edit(tx, structs.Fold(node))
 	worker.Take(c.Lease)
-	allocate(tx, worker, structs.DefaultQueue, c.Identity)
+	allocate(tx, worker, c.Identity)
 	return c
 }
 
@@ -91,6 +106,8 @@ func settleNode(tx *tx, r *structs.Report, reported map[string]bool) {
 			lose(tx, c, "node "+r.Node+" no longer has it")
 		case r.Offer.Leaving:
 			drain(tx, c, structs.Drain{Reason: "node " + r.Node + " is leaving"})
+		case tx.isMisplaced(c):
+			drain(tx, c, structs.Drain{Reason: "node " + r.Node + " no longer suits its fleet"})
 		default:
 			putContainer(tx, c)
 		}

@@ -1,28 +1,40 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"sync"
+
+	"github.com/muster-cluster/muster/structs"
+)
 
 // ApplyRound carries out a scheduling round and returns how many items it refused.
 // The leader planned it on an earlier state, so each item is checked again.
 var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *structs.Round) (refused int, _ error) {
-	for _, removal := range round.Removals {
-		if !remove(tx, removal) {
-			refused++
-		}
-	}
+	capacity := sync.OnceValue(tx.capacity)
+	refused += applyEach(tx, round.Firings, fire)
+	refused += applyEach(tx, round.Removals, remove)
+	refused += applyEach(tx, round.Preemptions, preempt)
 	for _, placement := range round.Placements {
-		if !place(tx, placement) {
+		if !place(tx, placement, capacity) {
 			refused++
 		}
 	}
 	for _, reason := range round.Reasons {
 		if app := applications.edit(tx, reason.Application); app != nil {
-			app.Waiting = reason.Waiting
+			app.Waiting, app.Missing = reason.Waiting, reason.Missing
 			applications.put(tx, app)
 		}
 	}
 	return refused, nil
 })
+
+func applyEach[T any](tx *tx, items []T, apply func(*tx, T) bool) (refused int) {
+	for _, item := range items {
+		if !apply(tx, item) {
+			refused++
+		}
+	}
+	return refused
+}
 
 func remove(tx *tx, r structs.Removal) bool {
 	c := containers.edit(tx, r.Container)
@@ -36,23 +48,28 @@ func remove(tx *tx, r structs.Removal) bool {
 	return true
 }
 
-func place(tx *tx, p structs.Placement) bool {
+func place(tx *tx, p structs.Placement, capacity func() structs.Resources) bool {
 	app, worker := applications.edit(tx, p.Application), workers.edit(tx, structs.Fold(p.Node))
-	if app == nil || app.Generation != p.Generation || app.Stopped || worker == nil || tx.Container(p.Container) != nil {
+	if app == nil || app.Generation != p.Generation || !app.Unfinished() || worker == nil || tx.Container(p.Container) != nil {
 		return false
 	}
 	template := tx.Template(app.Name, app.Revision)
-	if worker.Refuses(template.Need()) != structs.Fits || app.Kind == structs.Job && !takeIndex(app, p.Index) {
+	need := app.Need(template)
+	switch {
+	case worker.Refuses(need) != structs.Fits,
+		tx.passesMax(app.Queue, need.Resources, capacity) != nil,
+		app.EveryNode && tx.runsOn(app.Name, p.Node),
+		app.Kind == structs.Job && !takeIndex(tx, app, p.Index):
 		return false
 	}
 	forgiveCrashes(tx, app)
 	applications.put(tx, app)
-	c := &structs.Container{Identity: structs.Identity{
+	c := &structs.Container{Queue: app.Queue, User: app.User, Master: p.Master, Identity: structs.Identity{
 		ID: p.Container, Application: app.Name, Attempt: app.Attempt, Revision: app.Revision, Index: p.Index,
-		Node: worker.Node, Address: worker.Address, Lease: worker.Grant(template.Need()),
+		Node: worker.Node, Address: worker.Address, Lease: worker.Grant(need),
 		ReadinessGates: template.ReadinessGates(), DeletableGates: template.DeletableGates, CreatedAt: tx.now,
 	}}
-	allocate(tx, worker, app.Queue, c.Identity)
+	allocate(tx, worker, c.Identity)
 	putContainer(tx, c)
 	return true
 }

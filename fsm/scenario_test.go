@@ -62,7 +62,7 @@ func (m *machine) play(line string) (output string) {
 	}
 	before := view(m.State())
 	switch result := m.do(m.read(words[0], words[1:], opts)); {
-	case words[0] == "place" && result == "1":
+	case slices.Contains([]string{"place", "preempt", "fire"}, words[0]) && result == "1":
 		output = "  refused\n"
 	case !slices.Contains([]string{"{}", "0"}, result):
 		output = "  " + result + "\n"
@@ -104,14 +104,28 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		})
 	case "deregister": // NODE [service=]
 		return propose(Deregister, structs.Deregistration{Node: name, ServiceID: o["service"]})
-	case "report", "full-report": // NODE CONTAINER... [exit=] [CONDITION=]
+	case "report", "full-report": // NODE CONTAINER... [run=] [exit=] [CONDITION=]
 		return m.report(verb == "full-report", name, names[1:], o)
-	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=]
+	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=]
 		return submitOne(scenarioSpec(structs.Kind(verb), name, o))
+	case "queue": // NAME [stopped] [guarantee=] [max=] [max_applications=] [reclaim_after=], with percentages and seconds
+		return propose(Submit, structs.Submission{Queues: []structs.QueueSpec{{
+			Name: name, Stopped: slices.Contains(names, "stopped"), MaxApplications: o.number("max_applications", 0),
+			Guarantee: structs.Evenly(structs.Percent(100 * o.number("guarantee", 0))), Max: structs.Evenly(structs.Percent(100 * o.number("max", 0))),
+			ReclaimAfter: structs.Duration(o.number("reclaim_after", 0)) * structs.Second,
+		}}})
+	case "delete-queue": // NAME
+		return propose(DeleteQueue, structs.Named{Name: name})
+	case "preempt": // CONTAINER STEP
+		return propose(ApplyRound, structs.Round{Preemptions: []structs.Preemption{{Container: name, For: "other", Step: structs.Step(names[1])}}})
+	case "fire": // NAME hour=
+		return propose(ApplyRound, structs.Round{Firings: []structs.Firing{{
+			Application: name, Generation: s.Application(name).Generation, Due: structs.Time(o.number("hour", 0)) * structs.Time(structs.Hour),
+		}}})
 	case "scale": // NAME count=
 		return propose(Scale, structs.Scaling{Name: name, Count: o.number("count", 0)})
-	case "stop", "delete": // NAME [force]
-		return propose(Stop, structs.Stopping{Name: name, Force: force, Delete: verb == "delete"})
+	case "stop", "delete": // NAME [force] [operator]
+		return propose(Stop, structs.Stopping{Name: name, Force: force, Delete: verb == "delete", ByOperator: slices.Contains(names, "operator")})
 	case "place": // APPLICATION-SUFFIX NODE [index=] [generation=]
 		app, _, _ := strings.Cut(name, "-")
 		return propose(ApplyRound, structs.Round{Placements: []structs.Placement{{
@@ -142,18 +156,26 @@ func scenarioSpec(kind structs.Kind, name string, o options) structs.Spec {
 	if check := o["check"]; check != "" {
 		t.Checks = []structs.Check{{Name: check}}
 	}
-	return structs.Spec{Kind: kind, Name: name, Count: new(o.number("count", 1)), Template: t}
+	return structs.Spec{
+		Kind: kind, Name: name, Count: new(o.number("count", 1)), Template: t, Queue: o["queue"], Transient: o["transient"] == "true",
+		Batch: structs.Batch{Retries: o.number("retries", 0), Schedule: structs.Schedule{Cron: o["schedule"]}},
+	}
 }
 
 func (m *machine) report(full bool, node string, ids []string, o options) proposal {
-	r := structs.Report{Node: node, Sequence: m.last}
+	r := structs.Report{Node: node, Run: o["run"], Sequence: m.last}
+	delete(o, "run")
 	if full {
 		r.Offer = &structs.Offer{
 			Capacity: structs.Resources{CPU: 2 * structs.Core, Memory: 1024 * structs.MiB}, PortRange: structs.PortRange{First: 9000, Last: 9009},
 		}
 	}
 	for _, id := range ids {
-		item := structs.ContainerReport{ID: id, Identity: &m.State().Container(id).Identity, Process: structs.Process{StartedAt: 1}}
+		app, _, _ := strings.Cut(id, "-")
+		item := structs.ContainerReport{ID: id, Process: structs.Process{StartedAt: 1}, Identity: &structs.Identity{Application: app, DeletableGates: []string{"retired"}}}
+		if c := m.State().Container(id); c != nil {
+			item.Identity = &c.Identity
+		}
 		for _, name := range slices.Sorted(maps.Keys(o)) {
 			if name == "exit" {
 				item.Process.Exit = &structs.Exit{Code: o.number(name, 0)}
@@ -176,13 +198,19 @@ func view(s *State) map[string]string {
 	}
 	v := map[string]string{}
 	for _, app := range s.Statuses() {
-		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, "%+v", app.Progress) +
+		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, "%+v", progressOf(app.Progress)) +
 			when(app.Crashes.InARow > 0, "crashes in a row: %d", app.Crashes.InARow)
 	}
 	for c := range containers.scan(s, "") {
-		v["container "+c.ID] = string(c.Phase()) + when(c.Ready(), "ready") + when(c.Held(), "held") + when(c.Drain != nil && !c.Ended(), "draining")
+		v["container "+c.ID] = string(c.Phase()) + when(c.Ready(), "ready") + when(c.Held(), "held") + when(c.Notice != nil, "warned") +
+			when(c.Drain != nil && !c.Ended(), "draining")
 		if c.Stop != nil && !c.Ended() {
 			v["container "+c.ID] += ", SIGTERM after " + c.Stop.Delay.String()
+		}
+	}
+	for _, q := range s.QueueStatuses() {
+		if len(s.Queues()) > 1 {
+			v["queue "+q.Name] = fmt.Sprintf("%s, %s guaranteed, %s cpu used", q.State, q.Guarantee, q.Used.CPU)
 		}
 	}
 	for _, w := range s.Workers() {
@@ -194,4 +222,12 @@ func view(s *State) map[string]string {
 		}
 	}
 	return v
+}
+
+func progressOf(p structs.Progress) string {
+	again := []int{}
+	for _, rerun := range p.Again {
+		again = append(again, rerun.Index)
+	}
+	return fmt.Sprintf("{Next:%d Again:%v Succeeded:%d Failed:%d}", p.Next, again, p.Succeeded, p.Failed)
 }

@@ -3,13 +3,30 @@ package fsm
 import "github.com/muster-cluster/muster/structs"
 
 var workers = newTable("workers", func(w *structs.Worker) string { return structs.Fold(w.Node) },
-	func(tx *tx, _ *structs.Worker) { tx.touch(AllWorkers) })
+	func(tx *tx, _ *structs.Worker) {
+		tx.touch(AllWorkers)
+		tx.touch(AllQueues)
+	})
 
 // Worker returns the named worker, or nil.
 func (s *State) Worker(node string) *structs.Worker { return workers.get(s, structs.Fold(node)) }
 
 // Workers returns the nodes that take work, by name.
 func (s *State) Workers() []*structs.Worker { return workers.list(s, "") }
+
+// capacity returns the room that the queues share.
+func (s *State) capacity() (sum structs.Resources) {
+	for w := range workers.scan(s, "") {
+		sum = sum.Plus(w.Shared())
+	}
+	return sum
+}
+
+// putWorker stores a worker that may have come to suit other work than before.
+func putWorker(tx *tx, w *structs.Worker) {
+	recountEveryNode(tx, tx.Worker(w.Node), w)
+	workers.put(tx, w)
+}
 
 // Silence notes that the leader has lost touch with a worker. Its containers leave
 // the catalog and keep their room, since they may well be running.
@@ -24,7 +41,7 @@ func silence(tx *tx, node string) {
 		return
 	}
 	worker.SilentSince = tx.now
-	workers.put(tx, worker)
+	putWorker(tx, worker)
 	for _, c := range tx.liveOn(node) {
 		c = new(*c)
 		c.SilentSince = tx.now
@@ -36,5 +53,6 @@ func removeWorker(tx *tx, node string) {
 	for _, c := range tx.liveOn(node) {
 		lose(tx, new(*c), "node "+node+" is no longer in the cluster")
 	}
+	recountEveryNode(tx, tx.Worker(node), nil)
 	workers.remove(tx, tx.Worker(node))
 }

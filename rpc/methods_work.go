@@ -2,7 +2,7 @@ package rpc
 
 import "github.com/muster-cluster/muster/structs"
 
-// The methods about applications and their containers.
+// The methods about queues, applications and their containers.
 var (
 	Submit = Write[structs.Submission, []structs.Applied]{declare("Work.Submit", maySubmit)}
 	Scale  = Write[structs.Scaling, structs.None]{
@@ -21,4 +21,7 @@ var (
 	Workers = Read[structs.None, []*structs.Worker]{
 		declare("Work.Workers", viewsWork[structs.None]), those(seesWorker),
 	}
+	Results     = Read[structs.Named, []structs.Result]{declare("Work.Results", views(nameOf)), whole[[]structs.Result]}
+	Queues      = Read[structs.None, []structs.QueueStatus]{declare("Work.Queues", viewsWork[structs.None]), those(seesQueue)}
+	DeleteQueue = Write[structs.Named, structs.None]{declare("Work.DeleteQueue", mayDeleteQueue)}
 )

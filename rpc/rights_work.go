@@ -9,6 +9,9 @@ import (
 
 // maySubmit also needs the right to a fleet's service, whose traffic it would get.
 func maySubmit(c *Caller, s *structs.Submission) (err error) {
+	for i := range s.Queues {
+		err = cmp.Or(err, mayDefineQueue(c, s.Queues[i].Name))
+	}
 	for i := range s.Specs {
 		spec := &s.Specs[i]
 		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name))
@@ -18,6 +21,19 @@ func maySubmit(c *Caller, s *structs.Submission) (err error) {
 	}
 	return err
 }
+
+// mayDefineQueue belongs to the administrators of the parent, or at the top to those
+// of all queues. A queue's own could otherwise lift its limits.
+func mayDefineQueue(c *Caller, name string) error {
+	if parent := structs.ParentQueue(name); parent != "" {
+		return c.Need(acl.Queue, parent, acl.Write)
+	}
+	return c.NeedAll(acl.Queue, "", acl.Write)
+}
+
+func mayDeleteQueue(c *Caller, q *structs.Named) error { return mayDefineQueue(c, q.Name) }
+
+func seesQueue(c *Caller, q structs.QueueStatus) bool { return c.Allows(acl.Queue, q.Name, acl.Read) }
 
 // mayManage is the right to change an application and to see its secrets: its user
 // has it, and the administrators of its queue.

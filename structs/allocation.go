@@ -3,8 +3,18 @@ package structs
 // Ask is a master's wish for allocations. Asks live in the leader's memory; a
 // new leader works them out again.
 type Ask struct {
-	Need Need
-	// Indexes holds the MUSTER_INDEX of each container wanted next.
+	// ID tells one application's asks apart. The one with the lowest Priority is served first.
+	ID, Priority int
+	Need         Need
+	// Prefer, Spread and Pack choose among the nodes that fit, as in Placing.
+	Prefer []Constraint
+	Spread string
+	Pack   bool
+	// OnePerNode passes over the nodes that have an active container of the application.
+	OnePerNode bool
+	// Master asks for the container of the master itself.
+	Master bool
+	// Indexes holds the MUSTER_INDEX of each container wanted next, if they have any.
 	Indexes []int
 	// Count is how many are wanted in all, which may be more than Indexes lists.
 	Count int
@@ -12,8 +22,9 @@ type Ask struct {
 
 // Lease is granted room.
 type Lease struct {
-	Resources Resources    `codec:"resources"`
-	Ports     []LeasedPort `codec:"ports,omitempty"`
+	Resources Resources      `codec:"resources"`
+	Ports     []LeasedPort   `codec:"ports,omitempty"`
+	Counted   map[string]int `codec:"counted,omitempty" json:",omitempty"`
 }
 
 // LeasedPort is the number given to a named port.
@@ -32,12 +43,11 @@ func (l Lease) Port(name string) int {
 	return 0
 }
 
-// Allocation is a lease on a node, charged to a queue. It shares its ID with
+// Allocation is a lease on a node. It shares its ID with
 // its container, and lasts until the node reports that the container has ended.
 type Allocation struct {
 	ID          string `codec:"id"`
 	Application string `codec:"application"`
-	Queue       string `codec:"queue"`
 	Node        string `codec:"node"`
 	Lease
 	RaftIndex

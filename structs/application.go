@@ -5,10 +5,14 @@ type Application struct {
 	Name      string   `codec:"name"`
 	Kind      Kind     `codec:"kind"`
 	Queue     string   `codec:"queue"`
-	User      string   `codec:"user,omitempty"`
 	Count     int      `codec:"count"`
 	LostAfter Duration `codec:"lost_after"`
 	Transient bool     `codec:"transient,omitempty"`
+	// User owns the application. It is whoever submitted it first.
+	User     string `codec:"user,omitempty"`
+	Priority int    `codec:"priority,omitempty"`
+	Placing
+	Batch
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int `codec:"revision"`
 	Attempt  int `codec:"attempt"`
@@ -19,28 +23,37 @@ type Application struct {
 	Stopped  bool `codec:"stopped,omitempty"`
 	Force    bool `codec:"force,omitempty"`
 	Deleting bool `codec:"deleting,omitempty"`
+	// Idle marks a scheduled job that has not run since it was applied.
+	Idle bool `codec:"idle,omitempty" json:"-"`
+	// FiredAt is the time up to which its schedule has been dealt with.
+	FiredAt Time `codec:"fired_at,omitempty" json:"-"`
 
 	Progress Progress `codec:"progress" json:"-"`
 	Crashes  Crashes  `codec:"crashes" json:"-"`
-	// LastFailure describes the latest container of this revision that failed.
+	// LastFailed is the latest container of this revision that failed, and LastFailure describes it.
+	LastFailed  string `codec:"last_failed,omitempty"`
 	LastFailure string `codec:"last_failure,omitempty"`
-	// Waiting says why containers are missing, or is empty.
+	// Missing counts the containers that wait, and Waiting says why.
+	Missing   int     `codec:"missing,omitempty"`
 	Waiting   string  `codec:"waiting,omitempty"`
 	Events    []Event `codec:"events,omitempty"`
 	CreatedAt Time    `codec:"created_at"`
 	EndedAt   Time    `codec:"ended_at,omitempty"`
+	StoppedAt Time    `codec:"stopped_at,omitempty" json:"-"`
 	RaftIndex
 }
 
-// Progress accounts for the indexes of a job's attempt.
-//
-// Invariant: each index below Next is in exactly one place: an active container,
-// Again, Succeeded or Failed. So reaping a container's record never reruns it.
-type Progress struct {
-	Next      int   `codec:"next,omitempty"`
-	Again     []int `codec:"again,omitempty"`
-	Succeeded int   `codec:"succeeded,omitempty"`
-	Failed    int   `codec:"failed,omitempty"`
+// Scheduled reports whether the application is a job that runs on a schedule.
+func (a *Application) Scheduled() bool { return a.Schedule.Cron != "" }
+
+// Unfinished reports whether the application has, or is about to ask for, containers that it will keep.
+func (a *Application) Unfinished() bool { return !a.Stopped && !a.Idle && a.EndedAt == 0 }
+
+// Need returns what one container of the template takes, and of which nodes.
+func (a *Application) Need(t *Template) Need {
+	need := t.Need()
+	need.Counted, need.Constraints = a.Counted, a.Constraints
+	return need
 }
 
 // Crashes tracks a fleet's containers that end soon after they start.
@@ -74,6 +87,7 @@ type State string
 // The states of an application.
 const (
 	StatePending   State = "pending"
+	StateScheduled State = "scheduled"
 	StateRunning   State = "running"
 	StateReady     State = "ready"
 	StateFailing   State = "failing"
@@ -103,6 +117,8 @@ type ApplicationStatus struct {
 	Failed    int
 	// Unready says why a running container is not ready, or is empty.
 	Unready string
+	// NextRun is when a scheduled job is next due.
+	NextRun Time `json:",omitempty"`
 	// Template is left out of lists.
 	Template *Template `json:",omitempty"`
 }
@@ -113,7 +129,9 @@ func StatusOf(app *Application, live []*Container) ApplicationStatus {
 	for _, c := range live {
 		s.count(c)
 	}
-	s.State = s.state()
+	if s.State = s.state(); app.Scheduled() && !app.Stopped {
+		s.NextRun = app.Schedule.Next(app.FiredAt)
+	}
 	return s
 }
 
@@ -143,16 +161,18 @@ func (s *ApplicationStatus) count(c *Container) {
 }
 
 func (s *ApplicationStatus) state() State {
-	switch {
-	case s.EndedAt != 0 && s.Failed > 0:
+	switch ended := s.EndedAt != 0 && (!s.Stopped || !s.Scheduled()); {
+	case ended && s.Failed > 0:
 		return StateFailed
-	case s.EndedAt != 0:
+	case ended:
 		return StateSucceeded
 	case s.Stopped && s.Live > 0:
 		return StateStopping
 	case s.Stopped:
 		return StateStopped
-	case s.Kind == Fleet && s.Ready >= s.Count && s.Outdated == 0:
+	case s.Idle:
+		return StateScheduled
+	case s.Kind == Fleet && s.Ready >= s.Count && s.Outdated == 0 && (s.Count > 0 || !s.EveryNode):
 		return StateReady
 	case s.Crashes.InARow >= failingAfter:
 		return StateFailing

@@ -37,10 +37,15 @@ type Identity struct {
 // Container is the process that runs in an allocation.
 type Container struct {
 	Identity
+	// Queue and User are charged for its room. Master marks the container of an application's master.
+	Queue  string `codec:"queue"`
+	User   string `codec:"user,omitempty"`
+	Master bool   `codec:"master,omitempty" json:",omitempty"`
 
 	// Desired state, written only by the leader.
-	Claim *Claim `codec:"claim,omitempty"`
-	Drain *Drain `codec:"drain,omitempty"`
+	Claim  *Claim  `codec:"claim,omitempty"`
+	Drain  *Drain  `codec:"drain,omitempty"`
+	Notice *Notice `codec:"notice,omitempty" json:",omitempty"`
 	// Stop is set once a draining container is not held. It is then out of the
 	// catalog, and its node may signal it.
 	Stop        *StopOrder `codec:"stop,omitempty"`
@@ -50,6 +55,8 @@ type Container struct {
 	Process    Process     `codec:"process"`
 	Conditions []Condition `codec:"conditions,omitempty"`
 	WasReady   bool        `codec:"was_ready,omitempty"`
+	// RunningSince is when the leader learnt of the start, by the leader's clock.
+	RunningSince Time `codec:"running_since,omitempty" json:"-"`
 	// Outcome is the final phase, and empty until there is one.
 	Outcome Phase `codec:"outcome,omitempty"`
 	EndedAt Time  `codec:"ended_at,omitempty"`
@@ -64,8 +71,16 @@ type Claim struct {
 // Drain marks a container for removal. It is never lifted.
 type Drain struct {
 	Reason string `codec:"reason"`
-	// Force, which only a person sets, removes even a held container.
+	// Force, which only a person or a deadline of theirs sets, removes even a held container.
 	Force bool `codec:"force,omitempty"`
+	// Outcome, if set, is the phase in which the container ends, in place of stopped.
+	Outcome Phase `codec:"outcome,omitempty" json:",omitempty"`
+}
+
+// Notice tells a container that queue For wants its room. It is lifted if that passes.
+type Notice struct {
+	For string `codec:"for"`
+	At  Time   `codec:"at"`
 }
 
 // StopOrder has a node wait Delay, send SIGTERM, wait Grace and send SIGKILL.
@@ -105,6 +120,10 @@ func (c *Container) Ended() bool { return c.Outcome != "" }
 
 // Active reports whether the container counts towards its application's size.
 func (c *Container) Active() bool { return !c.Ended() && c.Drain == nil }
+
+// Charged reports whether the container counts against its queue. One on a silent
+// node does not, as that node's capacity is not shared out either.
+func (c *Container) Charged() bool { return !c.Ended() && c.SilentSince == 0 }
 
 // Ready reports whether the container is running with every readiness gate open.
 func (c *Container) Ready() bool { return c.Phase() == PhaseRunning && c.allTrue(c.ReadinessGates) }

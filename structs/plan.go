@@ -4,8 +4,11 @@ package structs
 type Plan struct {
 	Ask      Ask
 	Removals []Removal
-	// Waiting says why the master itself holds back, if it does.
-	Waiting string
+	// Withheld counts the containers that the master does not ask for yet, and Waiting says why.
+	Withheld int
+	Waiting  string
+	// Due, if set, is the time on a job's schedule that has come.
+	Due Time
 	// WakeAt, if set, is when the plan changes even if nothing else does.
 	WakeAt Time
 }
@@ -37,7 +40,7 @@ func (p *Plan) Weed(app *Application, live []*Container, now Time) (active []*Co
 		case app.Stopped:
 			p.Remove(app, c, "its "+string(app.Kind)+" was stopped")
 		case c.Attempt != app.Attempt:
-			p.Remove(app, c, "its job was changed")
+			p.Remove(app, c, "its job was changed or run again")
 		case c.SilentSince != 0 && now >= lostAt:
 			p.Remove(app, c, "its node was silent for "+app.LostAfter.String())
 			p.Removals[len(p.Removals)-1].IfSilent = true

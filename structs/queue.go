@@ -1,12 +1,150 @@
 package structs
 
-// DefaultQueue always exists, and takes the applications that name no other.
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// DefaultQueue always exists, takes the applications that name no other, and is
+// guaranteed what its siblings leave.
 const DefaultQueue = "default"
 
-// Queue is a share of the cluster to which applications are submitted.
-type Queue struct {
+// Defaults and limits of queues.
+const (
+	DefaultMasterShare = Whole / 10
+	MaxQueues          = 1000
+	MaxQueueDepth      = 8
+)
+
+// Order says which of a queue's applications of one priority and kind is served first.
+type Order string
+
+// The orders.
+const (
+	// Fair serves the one with the smallest dominant share.
+	Fair Order = "fair"
+	// FIFO serves the oldest.
+	FIFO Order = "fifo"
+)
+
+// QueueSpec is a queue as its administrator describes it.
+type QueueSpec struct {
+	// Name is a path: "eng.batch" is a child of "eng".
 	Name string `codec:"name"`
-	// Used is the sum of the allocations charged to the queue.
+	// Guarantee is a share of the parent's guarantee, and Max of the parent's max.
+	Guarantee Share `codec:"guarantee"`
+	Max       Share `codec:"max"`
+	// UserMax is the share of Max that one user may hold, and MasterShare the share for masters' own containers.
+	UserMax     Share   `codec:"user_max"`
+	MasterShare Percent `codec:"master_share"`
+	Priority    int     `codec:"priority,omitempty"`
+	Order       Order   `codec:"order"`
+	// An unfinished application beyond MaxApplications is refused, and one beyond MaxRunning waits. Zero is no limit.
+	MaxApplications int `codec:"max_applications,omitempty"`
+	MaxRunning      int `codec:"max_running,omitempty"`
+	// ReclaimAfter, if set, lets preemption take a held container this long after warning it.
+	ReclaimAfter Duration `codec:"reclaim_after,omitempty"`
+	// Stopped refuses new applications, here and below, and lets the others finish.
+	Stopped bool `codec:"stopped,omitempty"`
+}
+
+// Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
+func (q *QueueSpec) Normalize() error {
+	for _, limit := range []*Percent{&q.Max.CPU, &q.Max.Memory, &q.UserMax.CPU, &q.UserMax.Memory} {
+		*limit = cmp.Or(*limit, Whole)
+	}
+	q.MasterShare, q.Order = cmp.Or(q.MasterShare, DefaultMasterShare), cmp.Or(q.Order, Fair)
+	switch g := q.Guarantee; {
+	case slices.ContainsFunc([]Percent{g.CPU, g.Memory, q.Max.CPU, q.Max.Memory, q.UserMax.CPU, q.UserMax.Memory, q.MasterShare},
+		func(p Percent) bool { return !p.valid() }):
+		return field{"guarantee"}.refuse("each share must be from 0%% to 100%%")
+	case q.Name == DefaultQueue && g != Share{}:
+		return field{"guarantee"}.refuse("queue %s is guaranteed what the others leave; change theirs instead", DefaultQueue)
+	case g.CPU > q.Max.CPU || g.Memory > q.Max.Memory:
+		return field{"max"}.refuse("%s is less than the guarantee of %s; raise it, or lower the guarantee", q.Max, g)
+	case q.Order != Fair && q.Order != FIFO:
+		return field{"order"}.refuse(`%q is neither "fair" nor "fifo"`, q.Order)
+	}
+	return cmp.Or(
+		validateQueueName(q.Name),
+		validateWhole(field{"priority"}, q.Priority, -MaxPriority, MaxPriority),
+		validateWhole(field{"max_applications"}, q.MaxApplications, 0, MaxCount),
+		validateWhole(field{"max_running"}, q.MaxRunning, 0, MaxCount),
+		validateDuration(field{"reclaim_after"}, q.ReclaimAfter, 0),
+	)
+}
+
+func validateQueueName(name string) error {
+	switch parts := strings.Split(name, "."); {
+	case slices.ContainsFunc(parts, func(part string) bool { return !dnsLabel.MatchString(part) }):
+		return field{"name"}.refuse("%q cannot name a queue; %s, and a dot after a parent's name", name, labelRule)
+	case len(parts) > MaxQueueDepth:
+		return field{"name"}.refuse("queues nest at most %d deep", MaxQueueDepth)
+	case len(parts) > 1 && parts[0] == DefaultQueue:
+		return field{"name"}.refuse("queue %s takes the work that names no queue, so it has no children", DefaultQueue)
+	}
+	return nil
+}
+
+// LeafSetting names a setting in use that means nothing for a queue with children, or returns "".
+func (q *QueueSpec) LeafSetting() string {
+	switch {
+	case q.Order != Fair:
+		return "order"
+	case q.ReclaimAfter != 0:
+		return "reclaim_after"
+	case q.MasterShare != DefaultMasterShare:
+		return "master_share"
+	}
+	return ""
+}
+
+// Capped reports whether the queue's max is tighter than its parent's.
+func (q *QueueSpec) Capped() bool { return q.Max != Evenly(Whole) }
+
+// Bounds is a queue's guarantee and max as amounts.
+type Bounds struct {
+	Guarantee, Max Resources
+}
+
+// Within works out the queue's bounds from its parent's. Above the top queues, both are the cluster's capacity.
+func (q *QueueSpec) Within(parent Bounds) Bounds {
+	return Bounds{Guarantee: q.Guarantee.Of(parent.Guarantee), Max: q.Max.Of(parent.Max)}
+}
+
+// ParentQueue returns the name of a queue's parent, or "" for one at the top.
+func ParentQueue(name string) string { return name[:max(strings.LastIndexByte(name, '.'), 0)] }
+
+// QueuePath yields a queue's name and then those of its ancestors.
+func QueuePath(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for at := name; at != "" && yield(at); {
+			at = ParentQueue(at)
+		}
+	}
+}
+
+// Queue is a share of the cluster. Applications are submitted to those without children.
+type Queue struct {
+	QueueSpec
+	// Used is the room of the charged containers in the queue and below it.
 	Used Resources `codec:"used"`
 	RaftIndex
+}
+
+// QueueStatus is a queue with a summary of the work in it and below it.
+type QueueStatus struct {
+	Queue
+	Bounds Bounds
+	// State is "running", "draining" or "stopped".
+	State string
+	// Applications counts the unfinished ones, and Waiting the containers that they lack.
+	Applications, Waiting int
+}
+
+// NoSuchQueue is the error for a name that is not among the known ones.
+func NoSuchQueue(code Code, name string, known []string) error {
+	return Errorf(code, "there is no queue %q; `muster queues` lists them.%s", name, DidYouMean(name, known))
 }

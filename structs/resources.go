@@ -25,6 +25,22 @@ func (r Resources) Minus(other Resources) Resources {
 	return Resources{CPU: r.CPU - other.CPU, Memory: r.Memory - other.Memory}
 }
 
+// Within reports whether r is no more than limit in either resource.
+func (r Resources) Within(limit Resources) bool {
+	return r.CPU <= limit.CPU && r.Memory <= limit.Memory
+}
+
+// DominantShare returns the larger of the shares that r is of whole. A resource of which whole has none is left out.
+func (r Resources) DominantShare(whole Resources) (share float64) {
+	if whole.CPU > 0 {
+		share = float64(r.CPU) / float64(whole.CPU)
+	}
+	if whole.Memory > 0 {
+		share = max(share, float64(r.Memory)/float64(whole.Memory))
+	}
+	return share
+}
+
 func (r Resources) String() string { return fmt.Sprintf("%s cpu and %s", r.CPU, r.Memory) }
 
 // MilliCPU counts thousandths of a core.

@@ -6,13 +6,20 @@ const MaxRoundItems = 512
 // Round is one step of the leader's scheduling. The state machine accepts or
 // refuses each item alone.
 type Round struct {
-	Removals   []Removal   `codec:"removals,omitempty"`
-	Placements []Placement `codec:"placements,omitempty"`
-	Reasons    []Reason    `codec:"reasons,omitempty"`
+	Removals    []Removal    `codec:"removals,omitempty"`
+	Placements  []Placement  `codec:"placements,omitempty"`
+	Reasons     []Reason     `codec:"reasons,omitempty"`
+	Preemptions []Preemption `codec:"preemptions,omitempty"`
+	Firings     []Firing     `codec:"firings,omitempty"`
 }
 
 // Empty reports whether the round would do nothing.
-func (r *Round) Empty() bool { return len(r.Removals)+len(r.Placements)+len(r.Reasons) == 0 }
+func (r *Round) Empty() bool { return r.Refusable()+len(r.Reasons) == 0 }
+
+// Refusable counts the items that the state machine may refuse.
+func (r *Round) Refusable() int {
+	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings)
+}
 
 // Placement proposes an allocation, and a container in it.
 type Placement struct {
@@ -21,6 +28,9 @@ type Placement struct {
 	Generation  int    `codec:"generation"`
 	Index       int    `codec:"index,omitempty"`
 	Node        string `codec:"node"`
+	// Ask and Master repeat the ID and the mark of the ask that is met.
+	Ask    int  `codec:"ask,omitempty"`
+	Master bool `codec:"master,omitempty"`
 }
 
 // Removal proposes to drain a container.
@@ -32,8 +42,33 @@ type Removal struct {
 	IfSilent bool `codec:"if_silent,omitempty"`
 }
 
-// Reason records why an application waits.
+// Preemption proposes a step towards giving a container's room to queue For.
+type Preemption struct {
+	Container string `codec:"container"`
+	For       string `codec:"for"`
+	Step      Step   `codec:"step"`
+}
+
+// Step is what a Preemption does.
+type Step string
+
+// The steps. A container that is due no notice is taken without a warning.
+const (
+	StepWarn  Step = "warn"
+	StepSpare Step = "spare"
+	StepTake  Step = "take"
+)
+
+// Firing says that a scheduled job was due at Due.
+type Firing struct {
+	Application string `codec:"application"`
+	Generation  int    `codec:"generation"`
+	Due         Time   `codec:"due"`
+}
+
+// Reason records how many containers an application lacks, and why.
 type Reason struct {
 	Application string `codec:"application"`
 	Waiting     string `codec:"waiting,omitempty"`
+	Missing     int    `codec:"missing,omitempty"`
 }

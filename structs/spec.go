@@ -21,6 +21,7 @@ const (
 const (
 	MaxCount           = 1_000_000
 	MaxSpecsPerRequest = 256
+	MaxPriority        = 1_000_000
 )
 
 // Spec is an application as its owner describes it.
@@ -33,8 +34,12 @@ type Spec struct {
 	// LostAfter is how long a container on a silent node goes unreplaced.
 	LostAfter Duration `codec:"lost_after"`
 	// Transient marks a job that is forgotten some time after it ends.
-	Transient bool     `codec:"transient,omitempty"`
-	Template  Template `codec:"template"`
+	Transient bool `codec:"transient,omitempty"`
+	// Priority orders the applications of one queue, the highest first.
+	Priority int `codec:"priority,omitempty"`
+	Placing
+	Batch
+	Template Template `codec:"template"`
 }
 
 // Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
@@ -56,33 +61,60 @@ func (s *Spec) Normalize() error {
 		return field{"count"}.refuse("a job runs at least once, not %d times", *s.Count)
 	case s.Kind == Fleet && s.Transient:
 		return field{"transient"}.refuse("a fleet never ends, so it cannot be transient")
+	case s.Transient && s.Schedule.Cron != "":
+		return field{"transient"}.refuse("a scheduled job never ends, so it cannot be transient")
+	case s.EveryNode && s.Kind != Fleet:
+		return field{"every_node"}.refuse("only a fleet takes every_node; remove it, or make this a fleet")
+	case s.EveryNode && s.Count != nil:
+		return field{"count"}.refuse("with every_node the nodes decide the count; remove one of the two")
 	}
 	if s.Count != nil {
 		if err := validateCount(*s.Count); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(s.Template.validate(s.Kind), validateDuration(field{"lost_after"}, s.LostAfter, Second))
+	return cmp.Or(
+		s.Template.validate(s.Kind),
+		validateDuration(field{"lost_after"}, s.LostAfter, Second),
+		validateWhole(field{"priority"}, s.Priority, -MaxPriority, MaxPriority),
+		s.validatePlacing(),
+		s.normalizeBatch(s.Kind),
+	)
 }
 
-func validateCount(count int) error {
-	if count < 0 || count > MaxCount {
-		return field{"count"}.refuse("%d is outside 0 to %d", count, MaxCount)
+func validateCount(count int) error { return validateWhole(field{"count"}, count, 0, MaxCount) }
+
+func validateWhole(at field, n, least, most int) error {
+	if n < least || n > most {
+		return at.refuse("%d is outside %d to %d", n, least, most)
 	}
 	return nil
 }
 
-// Submission creates or changes applications, all or none.
+// Submission creates or changes queues and applications, all or none.
 type Submission struct {
-	Specs []Spec `codec:"specs"`
+	Queues []QueueSpec `codec:"queues,omitempty"`
+	Specs  []Spec      `codec:"specs"`
 	// User comes to own the applications that are new. The leader sets it.
 	User string `codec:"user,omitempty" json:"-"`
 }
 
 // Normalize fills in the defaults and checks the result.
 func (s *Submission) Normalize() error {
-	if n := len(s.Specs); n == 0 || n > MaxSpecsPerRequest {
+	if n := len(s.Specs); n+len(s.Queues) == 0 || n > MaxSpecsPerRequest {
 		return Errorf(Invalid, "there are %d fleets and jobs; apply 1 to %d at once", n, MaxSpecsPerRequest)
+	}
+	if len(s.Queues) > MaxQueues {
+		return Errorf(Invalid, "there are %d queues; the limit is %d", len(s.Queues), MaxQueues)
+	}
+	for i := range s.Queues {
+		queue := &s.Queues[i]
+		if err := queue.Normalize(); err != nil {
+			return fmt.Errorf("queue %q: %w", queue.Name, err)
+		}
+		if slices.ContainsFunc(s.Queues[:i], func(other QueueSpec) bool { return other.Name == queue.Name }) {
+			return Errorf(Invalid, "queue %q is defined twice", queue.Name)
+		}
 	}
 	for i := range s.Specs {
 		spec := &s.Specs[i]
@@ -96,7 +128,10 @@ func (s *Submission) Normalize() error {
 	return nil
 }
 
-// Applied says what a submission did to one application.
+// QueueKind stands for a queue in an Applied.
+const QueueKind Kind = "queue"
+
+// Applied says what a submission did to one queue or application.
 type Applied struct {
 	Kind Kind   `codec:"kind"`
 	Name string `codec:"name"`
@@ -121,4 +156,6 @@ type Stopping struct {
 	Force bool `codec:"force,omitempty"`
 	// Delete forgets the application once its containers have ended.
 	Delete bool `codec:"delete,omitempty"`
+	// ByOperator lets Force end adopted containers that belong to no application. The leader sets it.
+	ByOperator bool `codec:"by_operator,omitempty" json:"-"`
 }

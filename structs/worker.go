@@ -1,15 +1,19 @@
 package structs
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Worker is a node that takes work, and the account of what it has granted.
 type Worker struct {
 	Node string `codec:"node"`
 	Offer
-	// Invariant: Used and UsedPorts are the sum of the node's allocations. Only
+	// Invariant: Used, UsedPorts and UsedCounted are the sum of the node's allocations. Only
 	// Take and Free change them. UsedPorts is sorted.
-	Used      Resources `codec:"used"`
-	UsedPorts []int     `codec:"used_ports,omitempty"`
+	Used        Resources      `codec:"used"`
+	UsedPorts   []int          `codec:"used_ports,omitempty"`
+	UsedCounted map[string]int `codec:"used_counted,omitempty" json:",omitempty"`
 	// LastPort moves round the range, so that a client with an old address does
 	// not reach the next container.
 	LastPort int `codec:"last_port,omitempty" json:"-"`
@@ -18,14 +22,29 @@ type Worker struct {
 	// Run and Sequence are those of the last report applied.
 	Run      string `codec:"run,omitempty" json:"-"`
 	Sequence uint64 `codec:"seq,omitempty" json:"-"`
+	// PastRuns holds the latest runs that Run has replaced.
+	PastRuns []string `codec:"past_runs,omitempty" json:"-"`
 	RaftIndex
 }
 
 // Need is the room that one container takes.
 type Need struct {
-	Resources Resources
-	Ports     []Port
-	Demands   Demands
+	Resources   Resources
+	Ports       []Port
+	Demands     Demands
+	Counted     map[string]int
+	Constraints []Constraint
+}
+
+// Lease returns the part of a need's lease that is known before it is granted.
+func (n Need) Lease() Lease {
+	lease := Lease{Resources: n.Resources, Counted: n.Counted}
+	for _, port := range n.Ports {
+		if port.Static != 0 {
+			lease.Ports = append(lease.Ports, LeasedPort{Name: port.Name, Number: port.Static})
+		}
+	}
+	return lease
 }
 
 // Refusal is why a worker cannot grant a need. It reads after "1 node", as in
@@ -46,14 +65,40 @@ const (
 // Available returns what has not been granted.
 func (w *Worker) Available() Resources { return w.Capacity.Minus(w.Used) }
 
+// Unsuited says why the worker cannot run such a container, however much room it has.
+func (w *Worker) Unsuited(n Need) Refusal {
+	if w.SilentSince != 0 {
+		return RefusedSilent
+	}
+	for _, c := range n.Constraints {
+		if !c.MetBy(w) {
+			return c.refusal()
+		}
+	}
+	if name := w.shortOf(n.Counted, nil); name != "" {
+		return Refusal("without enough " + name)
+	}
+	return w.Lacks(n.Demands)
+}
+
+// shortOf returns the first, by name, of the counted resources of which too few are left.
+func (w *Worker) shortOf(wanted, used map[string]int) (first string) {
+	for name, n := range wanted {
+		if n > w.Counted[name]-used[name] && (first == "" || name < first) {
+			first = name
+		}
+	}
+	return first
+}
+
 // Refuses says whether the worker can grant n. The scheduler asks it to plan,
 // and the state machine asks again to decide.
 func (w *Worker) Refuses(n Need) Refusal {
-	switch free := w.Available(); {
-	case w.SilentSince != 0:
-		return RefusedSilent
-	case w.Lacks(n.Demands) != Fits:
-		return w.Lacks(n.Demands)
+	switch free, unsuited, scarce := w.Available(), w.Unsuited(n), w.shortOf(n.Counted, w.UsedCounted); {
+	case unsuited != Fits:
+		return unsuited
+	case scarce != "":
+		return Refusal("with too little " + scarce + " free")
 	case n.Resources.CPU > free.CPU:
 		return RefusedCPU
 	case n.Resources.Memory > free.Memory:
@@ -87,7 +132,7 @@ func (w *Worker) freePorts() int {
 
 // Grant picks ports for a need that fits, and takes the room.
 func (w *Worker) Grant(n Need) Lease {
-	lease := Lease{Resources: n.Resources}
+	lease := Lease{Resources: n.Resources, Counted: n.Counted}
 	isStatic := func(number int) bool {
 		return slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Static == number })
 	}
@@ -111,6 +156,7 @@ func (w *Worker) Grant(n Need) Lease {
 // found running uses its room either way.
 func (w *Worker) Take(lease Lease) {
 	w.Used = w.Used.Plus(lease.Resources)
+	w.count(lease.Counted, +1)
 	for _, port := range lease.Ports {
 		at, _ := slices.BinarySearch(w.UsedPorts, port.Number)
 		w.UsedPorts = slices.Concat(w.UsedPorts[:at], []int{port.Number}, w.UsedPorts[at:])
@@ -120,9 +166,42 @@ func (w *Worker) Take(lease Lease) {
 // Free undoes Take.
 func (w *Worker) Free(lease Lease) {
 	w.Used = w.Used.Minus(lease.Resources)
+	w.count(lease.Counted, -1)
 	for _, port := range lease.Ports {
 		if at, found := slices.BinarySearch(w.UsedPorts, port.Number); found {
 			w.UsedPorts = slices.Concat(w.UsedPorts[:at], w.UsedPorts[at+1:])
 		}
 	}
+}
+
+// count leaves the old map alone, since copies of the worker share it.
+func (w *Worker) count(counted map[string]int, sign int) {
+	if len(counted) == 0 {
+		return
+	}
+	used := map[string]int{}
+	maps.Copy(used, w.UsedCounted)
+	for name, n := range counted {
+		if used[name] += sign * n; used[name] == 0 {
+			delete(used, name)
+		}
+	}
+	if w.UsedCounted = used; len(used) == 0 {
+		w.UsedCounted = nil
+	}
+}
+
+// AtBest returns the worker as it would be if it ran nothing, and had no trouble that can pass.
+func (w *Worker) AtBest() *Worker {
+	best := &Worker{Node: w.Node, Offer: w.Offer}
+	best.Disk = Fits
+	return best
+}
+
+// Shared returns what the worker adds to the room that queues share. A silent one adds none.
+func (w *Worker) Shared() Resources {
+	if w == nil || w.SilentSince != 0 {
+		return Resources{}
+	}
+	return w.Capacity
 }

@@ -14,6 +14,9 @@ var workRoutes = []route{
 	{"DELETE /v1/application/{name}", byServers, deleteApplication},
 	{"PUT /v1/application/{name}/scale", byServers, scaleApplication},
 	{"PUT /v1/application/{name}/stop", byServers, stopApplication},
+	{"GET /v1/application/{name}/results", byServers, listResults},
+	{"GET /v1/queues", byServers, listQueues},
+	{"DELETE /v1/queue/{name}", byServers, deleteQueue},
 	{"GET /v1/containers", byServers, listContainers},
 	{"GET /v1/workers", byServers, listWorkers},
 }
@@ -48,6 +51,16 @@ func stopApplication(c *call) error {
 
 func deleteApplication(c *call) error {
 	return write(c, rpc.Stop, &structs.Stopping{Name: c.path("name"), Force: c.boolean("force"), Delete: true})
+}
+
+func listResults(c *call) error {
+	return read(c, rpc.Results, &structs.Named{Name: c.path("name")}, orEmpty)
+}
+
+func listQueues(c *call) error { return read(c, rpc.Queues, &structs.None{}, orEmpty) }
+
+func deleteQueue(c *call) error {
+	return write(c, rpc.DeleteQueue, &structs.Named{Name: c.path("name")})
 }
 
 func listWorkers(c *call) error { return read(c, rpc.Workers, &structs.None{}, orEmpty) }

@@ -12,7 +12,8 @@ import (
 
 // Plan brings a fleet to its count on its current revision. While there are older
 // containers it runs up to a quarter more than the count, rounded up, and lets up
-// to a quarter be unready, rounded down.
+// to a quarter be unready, rounded down. A fleet on every node has nowhere to put
+// more, so it replaces a quarter at a time, rounded up.
 func Plan(fleet *structs.Application, live []*structs.Container, now structs.Time) structs.Plan {
 	var (
 		plan              structs.Plan
@@ -29,15 +30,24 @@ func Plan(fleet *structs.Application, live []*structs.Container, now structs.Tim
 			outdated = append(outdated, c)
 		}
 	}
-	current = shrink(&plan, fleet, current)
-	outdated = retire(&plan, fleet, current, outdated)
+	surge, unready := (fleet.Count+3)/4, fleet.Count/4
+	if fleet.EveryNode {
+		// The count leaves silent nodes out, and the state machine drains the nodes that stop suiting.
+		surge, unready = 0, surge
+		current, outdated = slices.DeleteFunc(current, isSilent), slices.DeleteFunc(outdated, isSilent)
+	} else {
+		current = shrink(&plan, fleet, current)
+	}
+	outdated = retire(&plan, fleet, current, outdated, unready)
 
-	surge := (fleet.Count + 3) / 4
 	wanted := min(fleet.Count, fleet.Count+surge-len(outdated)) - len(current)
 	switch retryAt := fleet.Crashes.RetryAt(); {
+	case fleet.EveryNode && fleet.Count == 0:
+		plan.Waiting = "no node meets its constraints, so change them or add a node that does"
 	case wanted <= 0:
 	case now < retryAt:
 		plan.Wake(retryAt)
+		plan.Withheld = wanted
 		plan.Waiting = fmt.Sprintf("backing off for %s after %d crashes in a row; the last was %s",
 			retryAt.Sub(fleet.Crashes.Last), fleet.Crashes.InARow, fleet.LastFailure)
 	default:
@@ -45,6 +55,8 @@ func Plan(fleet *structs.Application, live []*structs.Container, now structs.Tim
 	}
 	return plan
 }
+
+func isSilent(c *structs.Container) bool { return c.SilentSince != 0 }
 
 // shrink removes the containers that exceed the count, and returns the rest.
 func shrink(plan *structs.Plan, fleet *structs.Application, current []*structs.Container) []*structs.Container {
@@ -60,8 +72,8 @@ func shrink(plan *structs.Plan, fleet *structs.Application, current []*structs.C
 }
 
 // retire removes the outdated containers that can be spared, and returns the rest.
-func retire(plan *structs.Plan, fleet *structs.Application, current, outdated []*structs.Container) (kept []*structs.Container) {
-	spare := countReady(current) + countReady(outdated) - (fleet.Count - fleet.Count/4)
+func retire(plan *structs.Plan, fleet *structs.Application, current, outdated []*structs.Container, unready int) (kept []*structs.Container) {
+	spare := countReady(current) + countReady(outdated) - (fleet.Count - unready)
 	slices.SortFunc(outdated, leastMissed)
 	for _, c := range outdated {
 		if c.Ready() {

@@ -2,19 +2,92 @@
 // to completion. It is a pure function of the state, and muster's own.
 package job
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"fmt"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// maxBackingOff is how many indexes may wait for a retry before no new one starts.
+// It bounds the job's record when every index fails.
+const maxBackingOff = 512
 
 // Plan asks for the indexes that must run again, and then for those that never have.
 func Plan(job *structs.Application, live []*structs.Container, now structs.Time) structs.Plan {
 	var plan structs.Plan
-	if plan.Weed(job, live, now); job.Stopped {
-		return plan
+	active := plan.Weed(job, live, now)
+	if job.Scheduled() && !job.Stopped {
+		followSchedule(&plan, job, now)
 	}
-	again, next := job.Progress.Again, job.Progress.Next
-	plan.Ask.Count = len(again) + job.Count - next
-	plan.Ask.Indexes = append(plan.Ask.Indexes, again[:min(len(again), structs.MaxRoundItems)]...)
-	for ; next < job.Count && len(plan.Ask.Indexes) < structs.MaxRoundItems; next++ {
-		plan.Ask.Indexes = append(plan.Ask.Indexes, next)
+	if job.Unfinished() {
+		enforceTimeLimit(&plan, job, active, now)
+		ask(&plan, job, live, now)
 	}
 	return plan
+}
+
+func followSchedule(plan *structs.Plan, job *structs.Application, now structs.Time) {
+	if due := job.Schedule.Next(job.FiredAt); due > now {
+		plan.Wake(due)
+	} else {
+		plan.Due = due
+	}
+}
+
+func enforceTimeLimit(plan *structs.Plan, job *structs.Application, active []*structs.Container, now structs.Time) {
+	for _, c := range active {
+		switch deadline := c.RunningSince.Add(job.TimeLimit); {
+		case job.TimeLimit == 0 || c.RunningSince == 0 || c.SilentSince != 0:
+		case now < deadline:
+			plan.Wake(deadline)
+		default:
+			plan.Remove(job, c, "it passed its time limit of "+job.TimeLimit.String())
+			plan.Removals[len(plan.Removals)-1].Drain.Outcome = structs.PhaseFailed
+		}
+	}
+}
+
+func ask(plan *structs.Plan, job *structs.Application, live []*structs.Container, now structs.Time) {
+	// An index is busy until its last container has ended, unless that one's node was given up on.
+	busy, running := map[int]bool{}, 0
+	for _, c := range live {
+		if c.Active() || c.SilentSince == 0 {
+			if running++; !c.Active() || c.Attempt != job.Attempt {
+				busy[c.Index] = true
+			}
+		}
+	}
+	var due []int
+	backingOff, fresh := 0, job.Count-job.Progress.Next
+	for _, rerun := range job.Progress.Again {
+		if rerun.At > now {
+			backingOff++
+			plan.Wake(rerun.At)
+		} else if !busy[rerun.Index] {
+			due = append(due, rerun.Index)
+		}
+	}
+	wanted, missing := len(due)+fresh, len(job.Progress.Again)+fresh
+	if backingOff >= maxBackingOff {
+		wanted = len(due)
+	}
+	for next := job.Progress.Next; len(due) < min(wanted, structs.MaxRoundItems); next++ {
+		if busy[next] {
+			wanted = len(due) // new indexes are handed out in order
+			break
+		}
+		due = append(due, next)
+	}
+	switch room := max(job.Parallelism-running, 0); {
+	case job.Parallelism > 0 && room < wanted:
+		wanted, plan.Waiting = room, fmt.Sprintf("its parallelism is %d, so raise that to run more at once", job.Parallelism)
+	case backingOff > 0:
+		plan.Waiting = "backing off before a retry; the last failure was " + job.LastFailure
+	case wanted < missing:
+		plan.Waiting = "an earlier container of the same index is still stopping"
+	}
+	plan.Ask = structs.Ask{Count: wanted, Indexes: due[:min(len(due), wanted, structs.MaxRoundItems)]}
+	if plan.Withheld = missing - wanted; plan.Withheld > 0 {
+		plan.Waiting = fmt.Sprintf("%d of %d waiting: %s", plan.Withheld, job.Count, plan.Waiting)
+	}
 }

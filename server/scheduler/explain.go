@@ -9,29 +9,140 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// explain says why no node can take the rest of an ask.
-func (s *Scheduler) explain(a *ask) string {
-	text := fmt.Sprintf("%d of %d waiting: each needs %s; ", a.Count, a.app.Count, a.Need.Resources)
-	if len(s.workers.byName) == 0 {
-		return text + "no node takes work, so start an agent without -work=false"
+// maxNamedQueues bounds the other queues that a reason speaks of.
+const maxNamedQueues = 3
+
+// explainAll records a new wait, and the end of one, at once. Other changes wait for a survey.
+func (p *pass) explainAll(apps []*application) {
+	for _, app := range apps {
+		reason := structs.Reason{Application: app.Name, Missing: app.withheld, Waiting: app.because}
+		var first *ask
+		for _, a := range app.asks {
+			if reason.Missing += a.Count; a.Count > 0 && (first == nil || a.Priority < first.Priority) {
+				first = a
+			}
+		}
+		waits := first != nil || app.because != ""
+		if waits && app.Waiting != "" && !p.survey || len(p.round.Reasons) >= p.limit {
+			p.wake(p.nextSurvey)
+			continue
+		}
+		if first != nil {
+			reason.Waiting = fmt.Sprintf("%d of %d waiting: %s", reason.Missing, max(app.Count, reason.Missing), p.explain(first))
+		}
+		if reason.Waiting != app.Waiting || reason.Missing != app.Missing {
+			p.round.Reasons = append(p.round.Reasons, reason)
+		}
 	}
-	var (
-		refusals  = map[structs.Refusal]int{}
-		largest   structs.Resources
-		bigEnough bool
-	)
-	for _, w := range s.workers.byName {
-		refusals[w.Refuses(a.Need)]++
-		largest = structs.Resources{CPU: max(largest.CPU, w.Capacity.CPU), Memory: max(largest.Memory, w.Capacity.Memory)}
-		left := w.Capacity.Minus(a.Need.Resources)
-		bigEnough = bigEnough || left.CPU >= 0 && left.Memory >= 0
+}
+
+// explain names what keeps an ask waiting, with its numbers and the way out.
+func (p *pass) explain(a *ask) string {
+	c := p.censusOf(a.view)
+	if len(p.nodes) == 0 {
+		return fmt.Sprintf("each needs %s; no node takes work, so start an agent without -work=false", a.Need.Resources)
 	}
-	if !bigEnough {
-		return text + fmt.Sprintf("no node is that large, even when empty (at most %s), so ask for less or add one", largest)
+	if c.possible == 0 {
+		return explainImpossible(a, c)
 	}
+	if n := len(a.reservations); n > 0 && soft(a.reservations) == nil {
+		return fmt.Sprintf("each needs %s; preemption is making room for %d, which queue %s is guaranteed", a.Need.Resources, n, a.queue.Name)
+	}
+	if l, q := a.limitedBy(limits, a.addition()); l != nil {
+		return l.explain(q, a)
+	}
+	return p.explainRoom(a, c)
+}
+
+func explainImpossible(a *ask, c *census) string {
+	text := fmt.Sprintf("each needs %s; no node could ever take it, even when empty: %s", a.Need.Resources, listRefusals(c.whenEmpty))
+	if c.whenEmpty[structs.RefusedCPU]+c.whenEmpty[structs.RefusedMemory] > 0 {
+		text += fmt.Sprintf(" (at most %s)", c.largest)
+	}
+	return text + "; ask for less, or add a node that suits it"
+}
+
+func explainCeiling(a *ask, who string, has, ceiling structs.Resources, setting string) string {
+	d := cpu
+	if has.CPU+a.addition().CPU <= ceiling.CPU {
+		d = memory
+	}
+	wayOut := "wait for some to end, or raise " + setting
+	if !a.Need.Resources.Within(ceiling) {
+		wayOut = "it could never fit, so ask for less or raise " + setting
+	}
+	return fmt.Sprintf("each needs %s; %s uses %s of its %s of %s; %s", d.of(a.Need.Resources), who, d.amount(has), setting, d.amount(ceiling), wayOut)
+}
+
+func (p *pass) explainRoom(a *ask, c *census) string {
+	d, q, others := cpu, a.queue, maps.Clone(c.refusals)
+	if c.refusals[structs.RefusedMemory] > c.refusals[structs.RefusedCPU] {
+		d = memory
+	}
+	delete(others, refusedTwice)
+	var parts []string
+	if short := others[d.refusal]; short == 0 {
+		parts = []string{"each needs " + a.Need.Resources.String()}
+	} else {
+		delete(others, d.refusal)
+		free := d.amount(c.mostFree[d.refusal]) + " free on " + structs.Plural(short, "node")
+		if short > 1 {
+			free = "at most " + d.amount(c.mostFree[d.refusal]) + " free on each of " + structs.Plural(short, "node")
+		}
+		parts = []string{
+			"each needs " + d.of(a.Need.Resources),
+			fmt.Sprintf("queue %s uses %s of its %s guaranteed", q.Name, d.amount(q.used), d.amount(q.bounds.Guarantee)),
+			free,
+		}
+	}
+	if len(others) > 0 {
+		parts = append(parts, listRefusals(others))
+	}
+	if r := soft(a.reservations); r != nil {
+		return strings.Join(parts, "; ") + "; node " + r.node.worker.Node + " is reserved for it, as the work there ends"
+	}
+	neighbours := p.describeNeighbours(a)
+	wayOut := "wait for work to end, or add a node"
+	if len(neighbours) > 0 && !q.guarantees(a.Need.Resources) {
+		wayOut = "wait for work to end, add a node, or give queue " + q.Name + " a larger guarantee"
+	}
+	return strings.Join(slices.Concat(parts, neighbours, []string{wayOut}), "; ")
+}
+
+// describeNeighbours says why the largest of the other queues keep their room.
+func (p *pass) describeNeighbours(a *ask) (parts []string) {
+	others := slices.DeleteFunc(p.root.leaves(), func(q *queue) bool { return q == a.queue || q.used == none })
+	slices.SortStableFunc(others, func(x, y *queue) int { return int(y.used.CPU - x.used.CPU) })
+	for _, q := range others[:min(len(others), maxNamedQueues)] {
+		how := "borrows, but ending those of its containers that are not held would not make room"
+		if q.staying().Within(q.bounds.Guarantee) {
+			how = "is within its guarantee"
+		} else if !a.queue.isOwedBy(q, a.Need.Resources, (*queue).staying) {
+			how = "borrows, and gives back only for a guarantee"
+		}
+		parts = append(parts, "queue "+q.Name+" "+how)
+	}
+	return parts
+}
+
+func listRefusals(refusals map[structs.Refusal]int) string {
 	var counts []string
 	for _, refusal := range slices.Sorted(maps.Keys(refusals)) {
 		counts = append(counts, structs.Plural(refusals[refusal], "node")+" "+string(refusal))
 	}
-	return text + strings.Join(counts, ", ")
+	return strings.Join(counts, ", ")
 }
+
+// dimension is one resource, for a reason to speak of.
+type dimension struct {
+	refusal structs.Refusal
+	unit    string
+	amount  func(structs.Resources) string
+}
+
+var (
+	cpu    = dimension{structs.RefusedCPU, " cpu", func(r structs.Resources) string { return max(r.CPU, 0).String() }}
+	memory = dimension{structs.RefusedMemory, " of memory", func(r structs.Resources) string { return r.Memory.String() }}
+)
+
+func (d dimension) of(r structs.Resources) string { return d.amount(r) + d.unit }

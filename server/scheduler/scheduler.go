@@ -1,84 +1,82 @@
-// Package scheduler matches asks with workers. It is muster's own.
+// Package scheduler shares workers among queues and matches asks with them. It is muster's own.
 //
-// It is a pure model, for one goroutine: the caller tells it of each change and
-// commits what it proposes. It counts on its proposals at once, so afterwards the
-// caller sets each worker and ask that they named again, from the real state.
+// It is a pure model, for one goroutine, with no clock of its own. The caller tells
+// it of each change, from one consistent state: queues, then workers, containers and
+// applications. Schedule counts on its proposals at once, so afterwards the caller
+// sets again, from the real state, each worker, container and application that they name.
 package scheduler
 
 import (
-	"cmp"
-	"maps"
-	"slices"
+	"container/list"
 
 	"github.com/muster-cluster/muster/structs"
 )
 
-// Scheduler holds the workers and the asks that are not met.
+// Scheduler holds the queues, the workers, what runs on them and what waits.
 type Scheduler struct {
-	workers *workers
-	asks    map[string]*ask
-	newID   func(application string) string
-}
+	newID func(application string) string
 
-type ask struct {
-	structs.Ask
-	app *structs.Application
-	// holdingBack is the master's own reason for not asking for more.
-	holdingBack string
+	root   *queue
+	queues map[string]*queue
+
+	nodes    map[string]*node
+	capacity structs.Resources
+	// recent holds the nodes in the order of their last change, which clock counts.
+	recent list.List
+	clock  uint64
+	views  map[string]*view
+
+	tenants map[string]*tenant
+	// victims holds the tenants that are chosen for preemption and not yet told to stop.
+	victims map[string]*tenant
+	// clearing counts, for each node that has any, the tenants that are on their way out.
+	clearing map[*node]int
+
+	// waiting holds the applications that lack containers or have a reason on record.
+	waiting      map[string]*application
+	reservations []*reservation
+	// nextSurvey is when a pass may again do the work that grows with the cluster.
+	nextSurvey structs.Time
 }
 
 // New returns an empty scheduler that names containers with newID.
 func New(newID func(application string) string) *Scheduler {
-	return &Scheduler{workers: newWorkers(), asks: map[string]*ask{}, newID: newID}
-}
-
-// SetWorker replaces what is known of a node. A nil worker removes it.
-func (s *Scheduler) SetWorker(node string, worker *structs.Worker) { s.workers.set(node, worker) }
-
-// SetAsk replaces what an application wants, and why its master wants no more.
-func (s *Scheduler) SetAsk(app *structs.Application, wanted structs.Ask, holdingBack string) {
-	if wanted.Count == 0 && holdingBack == app.Waiting {
-		s.Withdraw(app.Name)
-		return
+	root := newQueue(nil)
+	return &Scheduler{
+		newID: newID, root: root, queues: map[string]*queue{"": root}, nodes: map[string]*node{}, views: map[string]*view{},
+		tenants: map[string]*tenant{}, victims: map[string]*tenant{}, clearing: map[*node]int{}, waiting: map[string]*application{},
 	}
-	s.asks[app.Name] = &ask{Ask: wanted, app: app, holdingBack: holdingBack}
 }
 
-// Withdraw forgets an application's ask.
-func (s *Scheduler) Withdraw(application string) { delete(s.asks, application) }
-
-// Schedule proposes up to limit placements, and up to limit changes to the recorded
-// reasons for waiting. Fleets come before jobs, and older applications before newer.
-func (s *Scheduler) Schedule(limit int) (placements []structs.Placement, reasons []structs.Reason) {
-	for _, a := range slices.SortedFunc(maps.Values(s.asks), byPrecedence) {
-		waiting := a.holdingBack
-		for a.Count > 0 {
-			if len(placements) == limit || len(a.Indexes) == 0 {
-				return placements, reasons // the next round goes on from here, in the same order
-			}
-			node := s.workers.grant(a.Need)
-			if node == "" {
-				waiting = s.explain(a)
-				break
-			}
-			placements = append(placements, structs.Placement{
-				Container: s.newID(a.app.Name), Application: a.app.Name, Generation: a.app.Generation, Index: a.Indexes[0], Node: node,
-			})
-			a.Count, a.Indexes = a.Count-1, a.Indexes[1:]
-		}
-		if waiting != a.app.Waiting && len(reasons) < limit {
-			reasons = append(reasons, structs.Reason{Application: a.app.Name, Waiting: waiting})
-		}
+// falseFirst compares two bools.
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
 	}
-	return placements, reasons
+	return 1
 }
 
-var kindOrder = map[structs.Kind]int{structs.Fleet: 0, structs.Job: 1}
+var none structs.Resources
 
-func byPrecedence(a, b *ask) int {
-	return cmp.Or(
-		cmp.Compare(kindOrder[a.app.Kind], kindOrder[b.app.Kind]),
-		cmp.Compare(a.app.CreateIndex, b.app.CreateIndex),
-		cmp.Compare(a.app.Name, b.app.Name),
-	)
+// tally adds to an entry of a map, and drops one that comes to nothing.
+func tally(sums map[string]structs.Resources, key string, amount structs.Resources) {
+	if sums[key] = sums[key].Plus(amount); sums[key] == none {
+		delete(sums, key)
+	}
+}
+
+func count[K comparable](counts map[K]int, key K, n int) {
+	if counts[key] += n; counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+func times(sign int, r structs.Resources) structs.Resources {
+	if sign < 0 {
+		return none.Minus(r)
+	}
+	return r
 }

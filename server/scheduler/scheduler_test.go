@@ -9,78 +9,152 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-func worker(cores, used structs.MilliCPU) *structs.Worker {
-	return &structs.Worker{Used: structs.Resources{CPU: used * structs.Core}, Offer: structs.Offer{
-		Capacity: structs.Resources{CPU: cores * structs.Core, Memory: 1024 * structs.MiB}, PortRange: structs.PortRange{First: 9000, Last: 9009},
-	}}
+// What the built-in masters can ask for is tested in package planner, against the state machine.
+
+func cores(n int) structs.Resources {
+	return structs.Resources{CPU: structs.MilliCPU(n) * structs.Core, Memory: structs.Bytes(n) * structs.MiB}
 }
 
-// newScheduler names its workers n0, n1 and so on.
-func newScheduler(workers ...*structs.Worker) *Scheduler {
-	s := New(func(application string) string { return application })
-	for i, w := range workers {
-		w.Node = fmt.Sprint("n", i)
-		s.SetWorker(w.Node, w)
+// newScheduler has nodes n0, n1 and so on, in racks of twenty, and queues a and b that are each guaranteed half.
+func newScheduler(t testing.TB, nodes, size int) *Scheduler {
+	serial := 0
+	s := New(func(application string) string {
+		serial++
+		return fmt.Sprint(application, "-", serial)
+	})
+	for _, name := range []string{"a", "b"} {
+		q := &structs.Queue{QueueSpec: structs.QueueSpec{Name: name, Guarantee: structs.Evenly(structs.Whole / 2)}}
+		if err := q.Normalize(); err != nil {
+			t.Fatal(err)
+		}
+		s.SetQueue(name, q)
+	}
+	for i := range nodes {
+		name := fmt.Sprint("n", i)
+		s.SetWorker(name, &structs.Worker{Node: name, Offer: structs.Offer{Capacity: cores(size), Meta: map[string]string{"rack": fmt.Sprint(i / 20)}}})
 	}
 	return s
 }
 
-// wantCores asks for containers of one core each.
-func wantCores(s *Scheduler, app *structs.Application) {
-	need := structs.Need{Resources: structs.Resources{CPU: structs.Core, Memory: structs.MiB}}
-	s.SetAsk(app, structs.Ask{Need: need, Count: app.Count, Indexes: make([]int, app.Count)}, "")
+func wanting(count, size int) structs.Ask {
+	return structs.Ask{Count: count, Need: structs.Need{Resources: cores(size)}}
 }
 
-func TestSchedule(t *testing.T) {
-	type workers = []*structs.Worker
-	silent := worker(4, 0)
-	silent.SilentSince = 1
-	for name, tc := range map[string]struct {
-		workers       workers
-		limit         int
-		nodes, reason string
+func (s *Scheduler) want(name, queue string, asks ...structs.Ask) {
+	s.SetApplication(name, &structs.Application{Name: name, Queue: queue}, Demand{Asks: asks})
+}
+
+func (s *Scheduler) pass(now structs.Time) (round structs.Round, wakeAt structs.Time) {
+	wakeAt = s.Schedule(now, structs.MaxRoundItems, &round)
+	return round, wakeAt
+}
+
+func TestAsksAreServedByPriorityOnTheNodesThatTheyPrefer(t *testing.T) {
+	s := newScheduler(t, 21, 1)
+	late, early := wanting(1, 1), wanting(3, 1)
+	late.ID, late.Priority, early.ID, early.Priority = 1, 9, 2, 1
+	early.Prefer = []structs.Constraint{{Key: structs.NodeKey, In: []string{"n7"}}, {Key: "rack", In: []string{"1"}}}
+	early.Need.Constraints = []structs.Constraint{{Key: structs.NodeKey, NotIn: []string{"n0"}}}
+	s.want("app", "a", late, early)
+	round, _ := s.pass(1)
+	var got []string
+	for _, p := range round.Placements {
+		got = append(got, fmt.Sprint(p.Ask, ":", p.Node))
+	}
+	if want := []string{"2:n7", "2:n20", "2:n1", "1:n0"}; !slices.Equal(got, want) {
+		t.Errorf("placed %v, want %v", got, want)
+	}
+}
+
+func TestMastersHaveABoundedShare(t *testing.T) {
+	for size, want := range map[int]int{1: 2, 3: 1} {
+		s, master := newScheduler(t, 1, 20), wanting(1, size)
+		master.Master = true
+		for i := range 3 {
+			s.want(fmt.Sprint("app", i), "a", master)
+		}
+		if round, _ := s.pass(1); len(round.Placements) != want || !strings.Contains(round.Reasons[0].Waiting, "master_share") {
+			t.Errorf("masters of %d cores: %+v", size, round)
+		}
+	}
+}
+
+func TestVictimIsWarnedFirstAndAMasterGoesLast(t *testing.T) {
+	s := newScheduler(t, 0, 0)
+	s.SetWorker("n0", &structs.Worker{Node: "n0", Offer: structs.Offer{Capacity: cores(2)}, Used: cores(2)})
+	set := func(id string, notice *structs.Notice) {
+		s.SetContainer(id, &structs.Container{
+			Identity: structs.Identity{ID: id, Application: "old", Node: "n0", Lease: structs.Lease{Resources: cores(1)}},
+			Queue:    "a", Master: id == "master", Notice: notice,
+		}, nil, 15)
+	}
+	set("master", nil)
+	set("worker", nil)
+	s.want("new", "b", wanting(2, 1))
+	step := func(now structs.Time, want ...structs.Preemption) {
+		t.Helper()
+		if round, _ := s.pass(now); !slices.Equal(round.Preemptions, want) {
+			t.Errorf("at %d: %v, want %v", now, round.Preemptions, want)
+		}
+	}
+	step(100, structs.Preemption{Container: "worker", For: "b", Step: structs.StepWarn})
+	set("worker", &structs.Notice{For: "b", At: 100})
+	step(114)
+	step(115, structs.Preemption{Container: "worker", For: "b", Step: structs.StepTake})
+}
+
+func TestPassStopsAtItsLimitAndLeavesSharedRecordsAlone(t *testing.T) {
+	s := newScheduler(t, 1, 1000)
+	worker := s.nodes["n0"].worker
+	s.want("app", "a", wanting(1000, 1))
+	if round, wakeAt := s.pass(7); len(round.Placements) != structs.MaxRoundItems || wakeAt != 7 || worker.Used != none {
+		t.Errorf("placed %d, wakes at %d, and left the stored worker using %s", len(round.Placements), wakeAt, worker.Used)
+	}
+}
+
+func TestNoNode(t *testing.T) {
+	s := newScheduler(t, 0, 0)
+	s.want("app", "a", wanting(3, 1))
+	if round, _ := s.pass(1); !strings.HasPrefix(round.Reasons[0].Waiting, "3 of 3 waiting: each needs 1 cpu and 1 MiB; no node takes work") {
+		t.Errorf("the reasons are %v", round.Reasons)
+	}
+}
+
+// BenchmarkPlacement has one container end and another take a place, with twenty on each node.
+func BenchmarkPlacement(b *testing.B) {
+	const perNode = 20
+	for _, rule := range []struct {
+		name   string
+		size   int
+		change func(*structs.Ask)
 	}{
-		"spreads":              {workers{worker(4, 0), worker(4, 0)}, 9, "n0 n1 n0", ""},
-		"by share":             {workers{worker(2, 1), worker(16, 4)}, 9, "n1 n1 n1", ""},
-		"stops at the limit":   {workers{worker(4, 0)}, 2, "n0 n0", ""},
-		"no node":              {nil, 9, "", "3 of 3 waiting: each needs 1 cpu and 1 MiB; no node takes work"},
-		"no node large enough": {workers{{Offer: structs.Offer{Capacity: structs.Resources{CPU: 999, Memory: structs.MiB}}}}, 9, "", "at most 0.999 cpu"},
-		"counts each refusal":  {workers{worker(1, 0), worker(1, 1), silent}, 9, "n0", "2 of 3 waiting: each needs 1 cpu and 1 MiB; 1 node silent, 2 nodes with too little cpu"},
+		{"roomy", 2 * perNode, func(*structs.Ask) {}},
+		{"full", perNode, func(*structs.Ask) {}},
+		{"packed", 2 * perNode, func(a *structs.Ask) { a.Pack = true }},
+		{"spread-over-racks", 2 * perNode, func(a *structs.Ask) { a.Spread = "rack" }},
 	} {
-		s := newScheduler(tc.workers...)
-		wantCores(s, &structs.Application{Name: "web", Count: 3})
-		placements, reasons := s.Schedule(tc.limit)
-		var nodes []string
-		for _, p := range placements {
-			nodes = append(nodes, p.Node)
+		for _, nodes := range []int{500, 5000} {
+			b.Run(fmt.Sprintf("%s/nodes=%d", rule.name, nodes), func(b *testing.B) {
+				s, ask := newScheduler(b, nodes, rule.size), wanting(nodes*perNode, 1)
+				rule.change(&ask)
+				s.want("app", "a", ask)
+				var running []structs.Placement
+				for len(running) < ask.Count {
+					round, _ := s.pass(1)
+					running = append(running, round.Placements...)
+				}
+				ask.Count = 1
+				for i := 0; b.Loop(); i = (i + 7919) % len(running) {
+					ended := s.tenants[running[i].Container]
+					worker := new(*ended.node.worker)
+					worker.Free(ended.lease)
+					s.SetWorker(worker.Node, worker)
+					s.SetContainer(ended.id, nil, nil, 0)
+					s.want("app", "a", ask)
+					round, _ := s.pass(1)
+					running[i] = round.Placements[0]
+				}
+			})
 		}
-		if strings.Join(nodes, " ") != tc.nodes || (tc.reason == "") != (reasons == nil) || !strings.Contains(fmt.Sprint(reasons), tc.reason) {
-			t.Errorf("%s: placed on %v, with reasons %v", name, nodes, reasons)
-		}
-	}
-}
-
-func TestFleetsComeFirstAndThenTheOldest(t *testing.T) {
-	w := worker(9, 0)
-	s := newScheduler(w)
-	for age, name := range []string{"job-z", "fleet-z", "job-a", "fleet-a"} {
-		kind, _, _ := strings.Cut(name, "-")
-		wantCores(s, &structs.Application{Name: name, Kind: structs.Kind(kind), Count: 1, RaftIndex: structs.RaftIndex{CreateIndex: uint64(age)}})
-	}
-	placements, _ := s.Schedule(9)
-	var order []string
-	for _, p := range placements {
-		order = append(order, p.Application)
-	}
-	if !slices.Equal(order, []string{"fleet-z", "fleet-a", "job-z", "job-a"}) || w.Used.CPU != 0 {
-		t.Errorf("placed %v, and left the shared worker using %s", order, w.Used)
-	}
-}
-
-func TestReasonIsClearedWhenNothingWaits(t *testing.T) {
-	s := newScheduler()
-	wantCores(s, &structs.Application{Name: "web", Waiting: "no room"})
-	if _, reasons := s.Schedule(9); !slices.Equal(reasons, []structs.Reason{{Application: "web"}}) {
-		t.Errorf("the reasons are %v", reasons)
 	}
 }

@@ -3,8 +3,12 @@ package workload
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // setting is a name that a body may hold, bound to the field that it fills.
@@ -15,6 +19,14 @@ type setting struct {
 	block func(*scope, *hcl.Block)
 	// namespace is shared by the blocks whose labels must differ.
 	namespace string
+}
+
+// plain is a single value whose zero means the same as its absence.
+func plain[T any](name string, into *T, parse func(string) (T, error)) setting {
+	return single(name, func(text string) (err error) {
+		*into, err = parse(text)
+		return err
+	})
 }
 
 // optional is a single value whose zero differs from its absence.
@@ -86,6 +98,45 @@ func pairs(name string, into *map[string]string) setting {
 				*into = map[string]string{}
 			}
 			(*into)[key], _ = s.text(item.Value)
+		}
+	}}
+}
+
+// counts is a map from strings to whole numbers.
+func counts(name string, into *map[string]int) setting {
+	return setting{name: name, value: func(s *scope, expr hcl.Expression) {
+		var texts map[string]string
+		pairs(name, &texts).value(s, expr)
+		for _, key := range slices.Sorted(maps.Keys(texts)) {
+			n, err := parseWhole(texts[key])
+			if err != nil {
+				s.refuse(expr.Range(), "%s: %v", key, err)
+			}
+			if *into == nil {
+				*into = map[string]int{}
+			}
+			(*into)[key] = n
+		}
+	}}
+}
+
+// share is one percentage for both resources, or one for each by its name.
+func share(name string, into *structs.Share, percent func(string, *structs.Percent, func(string) (structs.Percent, error)) setting) setting {
+	parts := []setting{percent("cpu", &into.CPU, structs.ParsePercent), percent("memory", &into.Memory, structs.ParsePercent)}
+	return setting{name: name, value: func(s *scope, expr hcl.Expression) {
+		items, notMap := hcl.ExprMap(expr)
+		if notMap.HasErrors() {
+			parts[0].value(s, expr)
+			into.Memory = into.CPU
+		}
+		seen := map[string]hcl.Range{}
+		for _, item := range items {
+			key, ok := s.text(item.Key)
+			if part := find(parts, key); ok && part == nil {
+				s.refuseName(key, item.Key.Range(), parts)
+			} else if ok && s.isFirst(seen, key, key, item.Key.Range()) {
+				part.value(s, item.Value)
+			}
 		}
 	}}
 }

@@ -1,4 +1,4 @@
-// Package workload reads the files that describe fleets and jobs, in HCL or its
+// Package workload reads the files that describe queues, fleets and jobs, in HCL or its
 // JSON form. It is muster's own.
 //
 // A file holds plain values, and nothing in it is computed. settings.go names
@@ -19,8 +19,9 @@ const MaxFileBytes = 1 << 20
 
 // File is what one workload file defines.
 type File struct {
-	// Specs are normalized, and in the order of the file.
-	Specs []structs.Spec
+	// Both are normalized, and in the order of the file.
+	Queues []structs.QueueSpec
+	Specs  []structs.Spec
 }
 
 // Read parses the file at path.
@@ -54,7 +55,7 @@ func parse(src *source) (*File, error) {
 	if err := src.err(); err != nil {
 		return nil, err
 	}
-	if len(file.Specs) == 0 {
+	if len(file.Specs)+len(file.Queues) == 0 {
 		return nil, structs.Errorf(structs.Invalid,
 			`%s: the file defines nothing; add a block such as job "hello" { command = ["echo", "hello"] }`, src.name)
 	}
@@ -66,11 +67,24 @@ func (f *File) addSpec(s *scope, block *hcl.Block) {
 		s.refuse(s.at, "a file holds at most %d fleets and jobs; split it", structs.MaxSpecsPerRequest)
 	}
 	spec := structs.Spec{Kind: structs.Kind(block.Type), Name: block.Labels[0]}
-	// A setting that could not be read would be refused again, as missing.
-	if s.read(block.Body, specSettings(&spec)) {
-		if refusal, ok := errors.AsType[*structs.FieldError](spec.Normalize()); ok {
+	s.readWhole(block, specSettings(&spec), spec.Normalize)
+	f.Specs = append(f.Specs, spec)
+}
+
+func (f *File) addQueue(s *scope, block *hcl.Block) {
+	if len(f.Queues) == structs.MaxQueues {
+		s.refuse(s.at, "a cluster has at most %d queues", structs.MaxQueues)
+	}
+	queue := structs.QueueSpec{Name: block.Labels[0]}
+	s.readWhole(block, queueSettings(&queue), queue.Normalize)
+	f.Queues = append(f.Queues, queue)
+}
+
+// readWhole normalizes only what was read well, since a setting that was not would be refused again, as missing.
+func (s *scope) readWhole(block *hcl.Block, settings []setting, normalize func() error) {
+	if s.read(block.Body, settings) {
+		if refusal, ok := errors.AsType[*structs.FieldError](normalize()); ok {
 			s.refuseField(refusal)
 		}
 	}
-	f.Specs = append(f.Specs, spec)
 }

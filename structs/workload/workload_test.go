@@ -99,7 +99,7 @@ func TestBadSettingIsShownWithItsLine(t *testing.T) {
 	for line, want := range map[string]string{
 		`memroy = "1GiB"`:               `fleet "web": "memroy" is unknown here. Did you mean "memory"?`,
 		`chek "up" {}`:                  `Did you mean "check"?`,
-		`buffer { ready = 4 }`:          `"buffer" is unknown here; the valid names are queue, count, command`,
+		`autoscale { at = 4 }`:          `"autoscale" is unknown here; the valid names are queue, count, command`,
 		`port "p" { protocl = "udp" }`:  `port "p": "protocl" is unknown here. Did you mean "protocol"?`,
 		`env { A = "b" }`:               `env is not a block; write env = `,
 		`port = 80`:                     `port is a block; write port "name" {`,
@@ -154,8 +154,8 @@ func TestRefusalsInFull(t *testing.T) {
 	for name, tc := range map[string]struct{ text, want string }{
 		"empty.hcl":  {"# nothing\n", `empty.hcl: the file defines nothing; add a block such as job "hello" { command = ["echo", "hello"] }`},
 		"latin1.hcl": {"\n# gr\xfc\xdf\n", `latin1.hcl: line 2 is not UTF-8 text; save the file as UTF-8`},
-		"queue.hcl": {`queue "live" {}`, `queue.hcl:1: "queue" is unknown here; the valid names are fleet, job
-    1 | queue "live" {}`},
+		"volume.hcl": {`volume "data" {}`, `volume.hcl:1: "volume" is unknown here; the valid names are queue, fleet, job
+    1 | volume "data" {}`},
 		"words.hcl": {`job "a" { command = "sleep 60" }`, `words.hcl:1: job "a": command: this must be a list, such as ["sleep", "60"]
     1 | job "a" { command = "sleep 60" }`},
 		"shell.hcl": {`job "a" { command = "a | b" }`, `shell.hcl:1: job "a": command: this must be a list, such as ["sh", "-c", "a | b"]
@@ -239,7 +239,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		again, _ := Parse("fuzz", text)
-		sent := structs.Submission{Specs: again.Specs}
+		sent := structs.Submission{Queues: again.Queues, Specs: again.Specs}
 		if err := sent.Normalize(); err != nil || !reflect.DeepEqual(sent.Specs, file.Specs) {
 			t.Fatalf("a server would refuse or change what was accepted: %v\n%+v\n%+v", err, file.Specs, sent.Specs)
 		}

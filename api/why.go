@@ -1,0 +1,87 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Bounds on the output that an Explanation quotes from each stream.
+const (
+	tailLines = 10
+	tailBytes = 4 << 10
+	// maxTailReads is far more than a node keeps of one container's output.
+	maxTailReads = 4096
+)
+
+// Explanation says why an application is as it is. A field that does not apply is empty.
+type Explanation struct {
+	Name  string
+	Kind  Kind
+	State State
+	// Waiting says why containers are missing, and Unready why a running one is not ready.
+	Waiting, Unready string
+	// Failure describes the latest failure. Stdout and Stderr hold that container's
+	// last lines, or NoOutput says why they cannot be had.
+	Failure        string
+	Stdout, Stderr []string
+	NoOutput       string
+}
+
+// Why explains what an application waits for, and how it last failed.
+func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
+	app, _, err := c.Application(ctx, name, Query{})
+	if err != nil {
+		return nil, err
+	}
+	e := &Explanation{Name: app.Name, Kind: app.Kind, State: app.State, Waiting: app.Waiting, Unready: app.Unready, Failure: app.LastFailure}
+	if app.LastFailed != "" {
+		if e.Stdout, e.Stderr, err = c.tail(ctx, app.LastFailed); err != nil {
+			e.NoOutput = err.Error()
+		}
+	}
+	return e, ctx.Err()
+}
+
+func (c *Client) tail(ctx context.Context, container string) (stdout, stderr []string, err error) {
+	var out, errs []byte
+	keep := func(text []byte) []byte { return text[max(len(text)-tailBytes, 0):] }
+	for chunk, reads := (LogChunk{More: true}), 0; chunk.More && reads < maxTailReads; reads++ {
+		if chunk, err = c.Logs(ctx, container, chunk.Next, 0); err != nil {
+			return nil, nil, err
+		}
+		out, errs = keep(slices.Concat(out, chunk.Stdout)), keep(slices.Concat(errs, chunk.Stderr))
+	}
+	return lastLines(out), lastLines(errs), nil
+}
+
+func lastLines(text []byte) (lines []string) {
+	for line := range bytes.Lines(text) {
+		lines = append(lines, strings.TrimRight(string(line), "\r\n"))
+	}
+	return lines[max(len(lines)-tailLines, 0):]
+}
+
+// String gives the explanation as `muster why` prints it.
+func (e *Explanation) String() string {
+	lines := []string{fmt.Sprintf("%s %s: %s", e.Kind, e.Name, e.State)}
+	for _, part := range [][2]string{
+		{"", e.Waiting}, {"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
+	} {
+		if part[1] != "" {
+			lines = append(lines, part[0]+part[1])
+		}
+	}
+	for _, line := range e.Stdout {
+		lines = append(lines, "  stdout | "+line)
+	}
+	for _, line := range e.Stderr {
+		lines = append(lines, "  stderr | "+line)
+	}
+	if len(lines) == 1 {
+		lines[0] += "; nothing waits for room, and nothing has failed"
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,70 @@
+package command
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var _ = declare(sectionWork,
+	command{name: "queues", summary: "Show the tree of queues, with what each uses, is guaranteed and waits for", run: queues},
+)
+
+func queues(in *invocation) error {
+	asJSON := in.jsonFlag()
+	if err := in.connect(0, 0); err != nil {
+		return err
+	}
+	all, _, err := in.client.Queues(in.ctx, api.Query{})
+	switch {
+	case err != nil:
+		return err
+	case *asJSON:
+		return printJSON(in.stdout, all)
+	}
+	t := newTable(in.stdout, "Queue", "State", "Used", "Guaranteed", "Max", "Applications", "Waiting")
+	defer t.end()
+	for i, q := range all {
+		t.row(branch(all, i)+q.Name, q.State, describeResources(q.Used), describeShare(q.Guarantee, q.Bounds.Guarantee),
+			describeShare(q.Max, q.Bounds.Max), strconv.Itoa(q.Applications), strconv.Itoa(q.Waiting))
+	}
+	return nil
+}
+
+// branch draws the lines that lead from a queue's ancestors to it.
+func branch(all []api.Queue, i int) (lines string) {
+	for name := range structs.QueuePath(all[i].Name) {
+		parent := structs.ParentQueue(name)
+		if parent == "" {
+			break
+		}
+		more := slices.ContainsFunc(all[i+1:], func(q api.Queue) bool { return structs.ParentQueue(q.Name) == parent })
+		switch own := name == all[i].Name; {
+		case own && more:
+			lines = "├─ "
+		case own:
+			lines = "└─ "
+		case more:
+			lines = "│  " + lines
+		default:
+			lines = "   " + lines
+		}
+	}
+	return lines
+}
+
+func describeShare(share api.Share, amount api.Resources) string {
+	return fmt.Sprintf("%s (%s)", describeResources(amount), strings.Join(slices.Compact([]string{share.CPU, share.Memory}), ", "))
+}
+
+func (in *invocation) deleteQueue(name string) error {
+	if err := in.client.DeleteQueue(in.ctx, name); err != nil {
+		return err
+	}
+	in.say("queue %s: deleted", name)
+	return nil
+}

@@ -1,0 +1,135 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+var setbacks = newTable("setbacks", func(s *structs.Setback) string { return join(s.Application, sortable(s.Index)) },
+	func(tx *tx, s *structs.Setback) { touchApplication(tx, s.Application) })
+
+func forgetSetbacks(tx *tx, job string) {
+	for _, s := range setbacks.list(tx.State, under(job)) {
+		setbacks.remove(tx, s)
+	}
+}
+
+// beginAttempt has a job run all its indexes afresh. Its master removes what is left of the attempt before.
+func beginAttempt(tx *tx, job *structs.Application) {
+	job.Attempt++
+	job.Progress, job.EndedAt, job.Idle = structs.Progress{}, 0, false
+	job.LastFailed, job.LastFailure = "", ""
+	forgetSetbacks(tx, job.Name)
+}
+
+// reviseJob has a job whose work has changed start over: at once, or when it is next due.
+func reviseJob(tx *tx, before, job *structs.Application) {
+	if job.Revision != before.Revision || job.Count != before.Count {
+		beginAttempt(tx, job)
+		job.Idle = true
+	}
+	if !job.Scheduled() {
+		job.Idle, job.FiredAt = false, 0
+	} else if job.Schedule != before.Schedule || before.Stopped {
+		job.FiredAt = tx.now
+	}
+}
+
+// fire runs a scheduled job. Recording how far the schedule has been dealt with
+// makes each time count once, whoever leads, and folds missed ones into one.
+func fire(tx *tx, f structs.Firing) bool {
+	job := applications.edit(tx, f.Application)
+	if job == nil || job.Generation != f.Generation || !job.Scheduled() || job.Stopped || f.Due <= job.FiredAt {
+		return false
+	}
+	job.FiredAt = max(f.Due, tx.now)
+	switch refusal := tx.admit(job); {
+	case refusal != nil:
+		note(tx, job, "skipped a run: %v", refusal)
+	case job.Unfinished() && job.Schedule.Overlap == structs.OverlapSkip:
+		note(tx, job, "skipped a run, since the last has not ended")
+	default:
+		if job.Idle {
+			job.Idle = false
+		} else {
+			beginAttempt(tx, job)
+		}
+		note(tx, job, "began attempt %d on schedule", job.Attempt)
+		putWish(tx, job)
+		return true
+	}
+	applications.put(tx, job)
+	return true
+}
+
+// takeIndex hands one of a job's indexes to a new container, if it is due.
+func takeIndex(tx *tx, job *structs.Application, index int) bool {
+	p := &job.Progress
+	if i := slices.IndexFunc(p.Again, func(r structs.Rerun) bool { return r.Index == index && r.At <= tx.now }); i >= 0 {
+		p.Again = slices.Concat(p.Again[:i], p.Again[i+1:])
+		return true
+	}
+	if index != p.Next || index >= job.Count {
+		return false
+	}
+	p.Next++
+	return true
+}
+
+func runAgain(job *structs.Application, index int, at structs.Time) {
+	job.Progress.Again = slices.Concat(job.Progress.Again, []structs.Rerun{{Index: index, At: at}})
+}
+
+// accountForDrain settles the index of a job's container that is still active.
+// Only a drain that ends it as failed counts against the index.
+func accountForDrain(tx *tx, c *structs.Container, d structs.Drain) {
+	job := applications.edit(tx, c.Application)
+	if job == nil || job.Kind != structs.Job || job.Attempt != c.Attempt {
+		return
+	}
+	if d.Outcome == structs.PhaseFailed {
+		failIndex(tx, job, c, structs.Exit{Code: structs.ExitUnknown, Message: d.Reason})
+	} else {
+		runAgain(job, c.Index, 0)
+	}
+	applications.put(tx, job)
+}
+
+func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
+	switch c.Outcome {
+	case structs.PhaseSucceeded:
+		job.Progress.Succeeded++
+		endIfDone(tx, job)
+	case structs.PhaseFailed:
+		failIndex(tx, job, c, *c.Process.Exit)
+	default:
+		runAgain(job, c.Index, 0)
+		note(tx, job, "%s; it will run again", describeEnd(c))
+	}
+}
+
+func failIndex(tx *tx, job *structs.Application, c *structs.Container, exit structs.Exit) {
+	setback := &structs.Setback{Application: job.Name, Index: c.Index, Failures: 1, Exit: exit}
+	if before := setbacks.get(tx.State, setbacks.key(setback)); before != nil {
+		setback.Failures += before.Failures
+	}
+	job.LastFailed, job.LastFailure = c.ID, describe(c, exit.String())
+	if setback.Final = setback.Failures > job.Retries; setback.Final {
+		job.Progress.Failed++
+		note(tx, job, "%s", job.LastFailure)
+		endIfDone(tx, job)
+	} else {
+		delay := job.Backoff(setback.Failures)
+		runAgain(job, c.Index, tx.now.Add(delay))
+		note(tx, job, "%s; retry %d of %d in %s", job.LastFailure, setback.Failures, job.Retries, delay)
+	}
+	setbacks.put(tx, setback)
+}
+
+func endIfDone(tx *tx, job *structs.Application) {
+	if p := job.Progress; p.Succeeded+p.Failed == job.Count {
+		job.EndedAt, job.Waiting, job.Missing = tx.now, "", 0
+		note(tx, job, "ended: %d succeeded, %d failed", p.Succeeded, p.Failed)
+	}
+}

@@ -1,0 +1,38 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+// preempt takes one step. Whatever the leader saw, it takes a held container only
+// once that has been warned for as long as its queue's reclaim_after.
+func preempt(tx *tx, p structs.Preemption) bool {
+	c := containers.edit(tx, p.Container)
+	if c == nil || !c.Charged() || c.Stop != nil {
+		return false
+	}
+	switch reclaimAfter := tx.Queue(c.Queue).ReclaimAfter; {
+	case p.Step == structs.StepSpare:
+		c.Notice = nil
+		putContainer(tx, c)
+	case c.Held() && reclaimAfter == 0:
+		return false
+	case p.Step == structs.StepWarn && c.Notice == nil:
+		c.Notice = &structs.Notice{For: p.For, At: tx.now}
+		putContainer(tx, c)
+		noteOf(tx, c, "warned that queue "+p.For+" wants its room")
+	case p.Step != structs.StepTake, c.Held() && (c.Notice == nil || tx.now < c.Notice.At.Add(reclaimAfter)):
+		return false
+	default:
+		reason := "preempted for the guarantee of queue " + p.For
+		noteOf(tx, c, reason)
+		drain(tx, c, structs.Drain{Reason: reason, Force: c.Held(), Outcome: structs.PhasePreempted})
+	}
+	return true
+}
+
+// noteOf adds an event about a container to its application, if that still exists.
+func noteOf(tx *tx, c *structs.Container, what string) {
+	if app := applications.edit(tx, c.Application); app != nil {
+		note(tx, app, "%s", describe(c, what))
+		applications.put(tx, app)
+	}
+}

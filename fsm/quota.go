@@ -1,0 +1,118 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+func (s *State) bounds(queue string, capacity structs.Resources) structs.Bounds {
+	if queue == "" {
+		return structs.Bounds{Guarantee: capacity, Max: capacity}
+	}
+	return s.Queue(queue).Within(s.bounds(structs.ParentQueue(queue), capacity))
+}
+
+// passesMax returns the queue, at or above the named one, that more would take past its max, or nil.
+func (s *State) passesMax(queue string, more structs.Resources, capacity func() structs.Resources) *structs.Queue {
+	for name := range structs.QueuePath(queue) {
+		if q := s.Queue(name); q.Capped() && !q.Used.Plus(more).Within(s.bounds(name, capacity()).Max) {
+			return q
+		}
+	}
+	return nil
+}
+
+// recharge keeps the queues' accounts in step with a change to a container.
+func recharge(tx *tx, before, after *structs.Container) {
+	was, is := before != nil && before.Charged(), after.Charged()
+	if was && is && before.Queue == after.Queue {
+		return
+	}
+	if was {
+		charge(tx, before.Queue, structs.Resources{}.Minus(before.Resources))
+	}
+	if is {
+		charge(tx, after.Queue, after.Resources)
+	}
+}
+
+func charge(tx *tx, queue string, amount structs.Resources) {
+	for name := range structs.QueuePath(queue) {
+		q := queues.edit(tx, name)
+		q.Used = q.Used.Plus(amount)
+		queues.put(tx, q)
+	}
+}
+
+// checkLeaf makes sure that applications can be in the queue.
+func (s *State) checkLeaf(queue string) error {
+	if s.Queue(queue) == nil {
+		return s.noSuchQueue(structs.Invalid, queue)
+	}
+	if child := s.firstChild(queue); child != nil {
+		return structs.Errorf(structs.Invalid, "queue %q has children, and work goes in a queue that has none; pick one such as %q", queue, child.Name)
+	}
+	return nil
+}
+
+// unfinishedIn returns the unfinished applications in a queue and below it.
+func (s *State) unfinishedIn(queue string) []*structs.Application {
+	all := slices.Concat(applicationsByQueue.list(s, under(queue)), applicationsByQueue.list(s, queue+"."))
+	return slices.DeleteFunc(all, func(app *structs.Application) bool { return !app.Unfinished() })
+}
+
+// stoppedAbove returns the stopped queue at or above the named one, or nil.
+func (s *State) stoppedAbove(queue string) *structs.Queue {
+	for name := range structs.QueuePath(queue) {
+		if q := s.Queue(name); q.Stopped {
+			return q
+		}
+	}
+	return nil
+}
+
+// admit says why an application may not begin work in its queue.
+func (s *State) admit(app *structs.Application) error {
+	if q := s.stoppedAbove(app.Queue); q != nil {
+		return structs.Errorf(structs.Conflict,
+			"queue %q is stopped, so it does not take %s %q; use another queue, or apply this one without stopped", q.Name, app.Kind, app.Name)
+	}
+	for name := range structs.QueuePath(app.Queue) {
+		limit := s.Queue(name).MaxApplications
+		if limit == 0 {
+			continue
+		}
+		others := slices.DeleteFunc(s.unfinishedIn(name), func(other *structs.Application) bool { return other.Name == app.Name })
+		if len(others) >= limit {
+			return structs.Errorf(structs.Conflict, "queue %q has %s and max_applications = %d, so it does not take %s %q; wait for one to end, or raise the limit",
+				name, structs.Plural(len(others), "unfinished application"), limit, app.Kind, app.Name)
+		}
+	}
+	return nil
+}
+
+// enterQueue admits an application that is new to its queue or to work, and brings its containers along.
+func enterQueue(tx *tx, before, app *structs.Application) error {
+	moved := before.Queue != app.Queue
+	if app.Unfinished() && (moved || !before.Unfinished()) {
+		if err := tx.admit(app); err != nil {
+			return err
+		}
+	}
+	if !moved {
+		return nil
+	}
+	earlier := tx.Queue(app.Queue).Used
+	for _, c := range tx.LiveContainers(app.Name) {
+		c = new(*c)
+		c.Queue, c.Notice = app.Queue, nil
+		putContainer(tx, c)
+	}
+	brought := tx.Queue(app.Queue).Used.Minus(earlier)
+	if q := tx.passesMax(app.Queue, structs.Resources{}, tx.capacity); q != nil && brought != (structs.Resources{}) {
+		return structs.Errorf(structs.Conflict, "%s %q uses %s, which would take queue %q past its max; raise that, or shrink or stop the %[1]s first",
+			app.Kind, app.Name, brought, q.Name)
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+// Package planner turns changes of the state into scheduling rounds: it runs the built-in
+// masters and keeps the scheduler's model up to date. It is muster's own.
+//
+// It has no clock and does no I/O. Its caller passes on each change, calls Plan
+// when woken or at the time that Plan named, and commits each round before the next.
+package planner
+
+import (
+	"sync"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/server/dirty"
+	"github.com/muster-cluster/muster/server/fleet"
+	"github.com/muster-cluster/muster/server/job"
+	"github.com/muster-cluster/muster/server/scheduler"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// master looks after one kind of application.
+type master struct {
+	plan func(app *structs.Application, live []*structs.Container, now structs.Time) structs.Plan
+	// warning is how long before a preemption it is told. The built-in ones have no use for any.
+	warning structs.Duration
+}
+
+var masters = map[structs.Kind]master{structs.Fleet: {plan: fleet.Plan}, structs.Job: {plan: job.Plan}}
+
+// Planner is for one goroutine, except for Observe.
+type Planner struct {
+	// Woken is raised when there is something to plan for.
+	Woken     dirty.Signal
+	scheduler *scheduler.Scheduler
+	// alarms holds when each application's plan changes by time alone.
+	alarms map[string]structs.Time
+
+	// Invariant: under mu, the marks name all that differs between state and the
+	// scheduler's model. A model that mixed two states could preempt for room that is already free.
+	mu                              sync.Mutex
+	state                           *fsm.State
+	queues, nodes, containers, apps *dirty.Set
+}
+
+// New returns a planner that names containers with newID. Call Observe for every change from now on, and then Start.
+func New(newID func(application string) string) *Planner {
+	woken := dirty.NewSignal()
+	return &Planner{
+		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{},
+		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
+	}
+}
+
+// Start marks everything in the latest state.
+func (p *Planner) Start(latest func() *fsm.State) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.state = latest()
+	for _, q := range p.state.Queues() {
+		p.queues.Add(q.Name)
+	}
+	for _, w := range p.state.Workers() {
+		p.nodes.Add(w.Node)
+		for _, c := range p.state.ContainersOn(w.Node) {
+			p.containers.Add(c.ID)
+		}
+	}
+	for _, app := range p.state.Applications() {
+		p.apps.Add(app.Name)
+	}
+}
+
+// Observe takes in the changes that led to state.
+func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.state != nil && p.state.Epoch() != state.Epoch() {
+		return // a restore changed more than the marks say, and another planner will take over
+	}
+	p.state = state
+	for _, change := range changes {
+		switch c := change.(type) {
+		case fsm.RowChange[structs.Queue]:
+			p.queues.Add(c.Row().Name)
+		case fsm.RowChange[structs.Worker]:
+			p.nodes.Add(c.Row().Node)
+		case fsm.RowChange[structs.Container]:
+			p.containers.Add(c.Row().ID)
+			p.apps.Add(c.Row().Application)
+		case fsm.RowChange[structs.Application]:
+			if p.apps.Add(c.Row().Name); c.Before != nil && c.Before.Priority != c.Row().Priority {
+				for _, container := range state.LiveContainers(c.Before.Name) {
+					p.containers.Add(container.ID)
+				}
+			}
+		}
+	}
+}
+
+// Plan returns the next round, which may be empty, and when to plan again even if not woken, or 0.
+func (p *Planner) Plan(now structs.Time) (round *structs.Round, wakeAt structs.Time) {
+	for name, at := range p.alarms {
+		if at <= now {
+			p.apps.Add(name)
+		}
+	}
+	p.mu.Lock()
+	state, queues, nodes, containers, apps := p.state, p.queues.Take(), p.nodes.Take(), p.containers.Take(), p.apps.Take()
+	p.mu.Unlock()
+
+	round = &structs.Round{}
+	for _, name := range queues {
+		p.scheduler.SetQueue(name, state.Queue(name))
+	}
+	for _, name := range nodes {
+		p.scheduler.SetWorker(name, state.Worker(name))
+	}
+	for _, id := range containers {
+		p.setContainer(state, id)
+	}
+	for _, name := range apps {
+		p.consultMaster(state, name, now, round)
+	}
+	next := structs.Plan{WakeAt: p.scheduler.Schedule(now, structs.MaxRoundItems, round)}
+	for _, at := range p.alarms {
+		next.Wake(at)
+	}
+	p.markProposed(round)
+	return round, next.WakeAt
+}
+
+func (p *Planner) setContainer(state *fsm.State, id string) {
+	var (
+		app     *structs.Application
+		warning structs.Duration
+	)
+	c := state.Container(id)
+	if c != nil {
+		app = state.Application(c.Application)
+	}
+	if app != nil {
+		warning = masters[app.Kind].warning
+	}
+	p.scheduler.SetContainer(id, c, app, warning)
+}
+
+func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time, round *structs.Round) {
+	delete(p.alarms, name)
+	app := state.Application(name)
+	if app == nil {
+		p.scheduler.SetApplication(name, nil, scheduler.Demand{})
+		return
+	}
+	plan := masters[app.Kind].plan(app, state.LiveContainers(name), now)
+	ask := plan.Ask
+	ask.Need = app.Need(state.Template(name, app.Revision))
+	ask.Prefer, ask.Spread, ask.Pack, ask.OnePerNode = app.Prefer, app.Spread, app.Pack, app.EveryNode
+	demand := scheduler.Demand{Asks: []structs.Ask{ask}, Withheld: plan.Withheld, Waiting: plan.Waiting}
+	if plan.Due != 0 {
+		demand.Asks = nil // the firing may change what it wants
+		if len(round.Firings) < structs.MaxRoundItems {
+			round.Firings = append(round.Firings, structs.Firing{Application: name, Generation: app.Generation, Due: plan.Due})
+		}
+	}
+	p.scheduler.SetApplication(name, app, demand)
+	if plan.WakeAt != 0 {
+		p.alarms[name] = plan.WakeAt
+	}
+	room := structs.MaxRoundItems - len(round.Removals)
+	round.Removals = append(round.Removals, plan.Removals[:min(room, len(plan.Removals))]...)
+	if len(plan.Removals) > 0 || plan.Due != 0 {
+		p.apps.Add(name) // for what does not fit in the round, or is refused
+	}
+}
+
+// markProposed marks all that the round names, since the scheduler has counted on it
+// and a refused item changes nothing that would be observed.
+func (p *Planner) markProposed(round *structs.Round) {
+	for _, placement := range round.Placements {
+		p.apps.Add(placement.Application)
+		p.nodes.Add(placement.Node)
+		p.containers.Add(placement.Container)
+	}
+	for _, preemption := range round.Preemptions {
+		p.containers.Add(preemption.Container)
+	}
+	for _, reason := range round.Reasons {
+		p.apps.Add(reason.Application)
+	}
+}

@@ -1,0 +1,226 @@
+package planner
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func pick[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))] }
+
+func TestJobFinishesAndFleetRollsDespiteFaults(t *testing.T) {
+	const indexes, count = 200, 8
+	w, finished := newWorld(t, testSeed(t)), map[int]int{}
+	for range 3 {
+		w.addNode(5)
+	}
+	step := func(node string, faults bool) {
+		w.report(node, func(c *structs.Container) *structs.Exit {
+			switch crashes := faults && w.IntN(10) == 0; {
+			case w.IntN(2) == 0:
+			case crashes && c.Application == "web":
+				return &structs.Exit{Code: 1}
+			case crashes || c.Stop != nil:
+				return &structs.Exit{Code: structs.ExitUnknown}
+			case c.Application == "bake":
+				finished[c.Index]++
+				return &structs.Exit{}
+			}
+			return nil
+		})
+	}
+	web := func(version string, count int) {
+		w.apply(app("fleet", "web", count, 1, `port "main" {}`, `env = { V = "`+version+`" }`))
+	}
+	runUntilDone := func(check func()) {
+		for range 1000 {
+			w.now = w.now.Add(structs.Second)
+			step(pick(w, w.nodes...), false)
+			busy := w.plan()
+			if check(); !busy && w.status("web").State == structs.StateReady && len(w.live("web")) == count && len(w.live("bake")) == 0 {
+				return
+			}
+		}
+		t.Fatalf("the cluster does not settle:\n%s", w.describe())
+	}
+
+	w.apply(app("job", "bake", indexes, 1))
+	for range 200 {
+		w.now += structs.Time(w.Int64N(int64(20 * structs.Second)))
+		switch node := pick(w, w.nodes...); w.IntN(8) {
+		case 0:
+			web(pick(w, "a", "b"), w.IntN(20))
+		case 1:
+			commit(w, fsm.Silence, structs.Named{Name: node})
+		default:
+			step(node, true)
+		}
+		w.plan()
+	}
+	web("stable", count)
+	runUntilDone(func() {})
+	for index := range indexes {
+		if finished[index] != 1 {
+			t.Errorf("index %d of the job finished %d times", index, finished[index])
+		}
+	}
+	if bake := w.status("bake"); bake.State != structs.StateSucceeded || bake.Waiting+w.status("web").Waiting != "" {
+		t.Errorf("the job is %s, or something waits:\n%s", bake.State, w.describe())
+	}
+
+	web("next", count)
+	runUntilDone(func() {
+		status, serving := w.status("web"), len(w.fsm.State().Instances(&structs.ServiceQuery{Service: "web", Passing: true}))
+		if active := status.Live - status.Draining; serving < count-count/4 || active > count+count/4 {
+			t.Fatalf("a rollout of %d has %d serving and %d active", count, serving, active)
+		}
+	})
+}
+
+// randomQueues applies a tree two deep, whose shape is always the same, and returns its leaves.
+func (w *world) randomQueues() (leaves []string) {
+	var file strings.Builder
+	for _, siblings := range [][]string{{"a", "b", "p"}, {"p.x", "p.y"}} {
+		left := 100
+		for _, i := range w.Perm(len(siblings)) {
+			guarantee := w.IntN(left + 1)
+			left -= guarantee
+			fmt.Fprintf(&file, "queue %q {\nguarantee = \"%d%%\"\nmax = \"%d%%\"\npriority = %d\n",
+				siblings[i], guarantee, pick(w, 100, 100, min(100, guarantee+1+w.IntN(40))), pick(w, 0, 0, 1))
+			if siblings[i] != "p" {
+				fmt.Fprintf(&file, "order = %q\n%s\n", pick(w, "fair", "fifo"), pick(w, "", `reclaim_after = "3s"`))
+			}
+			file.WriteString("}\n")
+		}
+	}
+	w.apply(file.String())
+	return []string{"default", "a", "b", "p.x", "p.y"}
+}
+
+// simulate changes a random cluster at random, and calls check whenever it has come to rest.
+// In a uniform one all containers are alike, so that nothing but the queues decides who gets room.
+func simulate(t *testing.T, uniform bool, check func(*world) error) {
+	seed := testSeed(t)
+	for round := range uint64(12) {
+		w := newWorld(t, seed+round)
+		for range 1 + w.IntN(5) {
+			w.addNode(4+w.IntN(12), func(o *structs.Offer) {
+				o.Meta, o.Counted = map[string]string{"zone": pick(w, "east", "west")}, map[string]int{"gpu": w.IntN(3)}
+			})
+		}
+		leaves := w.randomQueues()
+		for step := range 60 {
+			if w.change(leaves, uniform); w.IntN(3) == 0 {
+				w.plan() // the next change comes in the midst of things
+				continue
+			}
+			w.settle()
+			if err := check(w); err != nil {
+				t.Fatalf("seed %d, step %d: %v\n%s", seed+round, step, err, w.describe())
+			}
+		}
+	}
+}
+
+func (w *world) change(leaves []string, uniform bool) {
+	w.now += structs.Time(w.Int64N(int64(2 * structs.Second)))
+	switch n, node := w.IntN(7), pick(w, w.nodes...); w.IntN(12) {
+	case 0:
+		w.randomQueues()
+	case 1:
+		w.failOver()
+	case 2:
+		commit(w, fsm.Silence, structs.Named{Name: node})
+	case 3:
+		_, _ = try(w, fsm.Stop, structs.Stopping{Name: fmt.Sprint("app", n)}) // there may be none
+	case 4, 5, 6:
+		w.report(node, func(c *structs.Container) *structs.Exit {
+			if w.fsm.State().Application(c.Application).Kind == structs.Job && w.IntN(3) == 0 {
+				return &structs.Exit{}
+			}
+			return obey(c)
+		})
+	default:
+		name, kind, cores := fmt.Sprint("app", n), []string{"fleet", "job"}[n%2], 1
+		settings := []string{fmt.Sprintf("queue = %q\npriority = %d", leaves[n%len(leaves)], w.IntN(2)), pick(w, "", "pack = true", `spread = "node"`, `spread = "zone"`)}
+		if !uniform {
+			cores, name = 1+n*5%4, strings.Replace(name, "app6", "arena", 1)
+			settings = append(settings, []string{"", `memory = "20GiB"`, `resources = { gpu = 1 }`, `constraint "zone" { in = ["east"] }`, `port "p" { static = 80 }`, "", ""}[n])
+		}
+		w.apply(app(kind, name, 1+w.IntN(25), cores, settings...))
+	}
+}
+
+// waiter is an application that lacks containers, with the queues above it.
+type waiter struct {
+	structs.ApplicationStatus
+	need structs.Need
+	path []structs.QueueStatus
+}
+
+func (w *world) waiters() (waiters []waiter) {
+	state := w.fsm.State()
+	for _, app := range state.Statuses() {
+		if !app.Unfinished() || app.Live-app.Draining+app.Succeeded >= app.Count {
+			continue
+		}
+		waiters = append(waiters, waiter{ApplicationStatus: app, need: app.Need(state.Template(app.Name, app.Revision)), path: w.pathOf(app.Queue)})
+	}
+	return waiters
+}
+
+func (w *world) pathOf(leaf string) (path []structs.QueueStatus) {
+	for _, q := range w.fsm.State().QueueStatuses() {
+		if q.Name == leaf || q.Name == structs.ParentQueue(leaf) {
+			path = append(path, q)
+		}
+	}
+	return path
+}
+
+// The state machine refuses what would be granted twice or pass a max, and plan fails the test at any refusal.
+func TestNothingWaitsWithoutCause(t *testing.T) {
+	t.Parallel()
+	simulate(t, false, func(w *world) error {
+		reserved := strings.Contains(w.describe(), "is reserved for it")
+		for _, app := range w.waiters() {
+			if app.Waiting == "" || app.Missing == 0 {
+				return fmt.Errorf("%s waits without a reason", app.Name)
+			}
+			allowed := !reserved
+			for _, q := range app.path {
+				allowed = allowed && q.Used.Plus(app.need.Resources).Within(q.Bounds.Max)
+			}
+			for _, worker := range w.fsm.State().Workers() {
+				if allowed && worker.Refuses(app.need) == structs.Fits {
+					return fmt.Errorf("%s waits, and fits on %s", app.Name, worker.Node)
+				}
+			}
+		}
+		for _, c := range w.fsm.State().Containers(&structs.ContainerQuery{}) {
+			if c.Charged() && c.Notice != nil {
+				return fmt.Errorf("%s stays warned", c.ID)
+			}
+		}
+		return nil
+	})
+}
+
+func TestSharesConverge(t *testing.T) {
+	t.Parallel()
+	simulate(t, true, func(w *world) error {
+		for _, app := range w.waiters() {
+			owed := true
+			for _, q := range app.path {
+				owed = owed && q.Used.Plus(app.need.Resources).Within(q.Bounds.Guarantee)
+			}
+			if owed {
+				return fmt.Errorf("%s waits within its guarantee", app.Name)
+			}
+		}
+		return nil
+	})
+}

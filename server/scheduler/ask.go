@@ -1,0 +1,105 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Demand is all that an application's master wants.
+type Demand struct {
+	Asks []structs.Ask
+	// Withheld counts the containers that it does not ask for yet, and Waiting says why.
+	Withheld int
+	Waiting  string
+}
+
+type application struct {
+	*structs.Application
+	asks     []*ask
+	withheld int
+	because  string
+}
+
+// ask is a structs.Ask with what the scheduler has done about it.
+type ask struct {
+	structs.Ask
+	holder
+	app          *application
+	view         *view
+	reservations []*reservation
+	// barren is set if the last search for victims fell short. The next waits for a survey.
+	barren bool
+}
+
+// SetApplication replaces what an application wants. A nil app wants nothing. An ask
+// keeps its reservations for as long as it has the same ID, size and rules.
+func (s *Scheduler) SetApplication(name string, stored *structs.Application, demand Demand) {
+	var before []*ask
+	if app := s.waiting[name]; app != nil {
+		before = app.asks
+	}
+	delete(s.waiting, name)
+	if stored != nil {
+		app := &application{Application: stored, withheld: demand.Withheld, because: demand.Waiting}
+		for _, wanted := range demand.Asks {
+			if wanted.Count > 0 {
+				app.asks = append(app.asks, s.renew(app, wanted, before))
+			}
+		}
+		if len(app.asks) > 0 || app.because != "" || stored.Waiting != "" {
+			s.waiting[name] = app
+		}
+		before = slices.DeleteFunc(before, func(a *ask) bool { return a.app == app })
+	}
+	for _, a := range before {
+		s.trim(a, 0)
+		a.view.asks--
+	}
+}
+
+func (s *Scheduler) renew(app *application, wanted structs.Ask, before []*ask) *ask {
+	h, v := holder{queue: s.queues[app.Queue], application: app.Name, user: app.User, master: wanted.Master}, s.viewFor(app.Name, wanted)
+	for _, a := range before {
+		if a.ID == wanted.ID && a.holder == h && a.view == v {
+			a.Ask, a.app = wanted, app
+			s.trim(a, a.Count)
+			return a
+		}
+	}
+	v.asks++
+	return &ask{Ask: wanted, holder: h, app: app, view: v}
+}
+
+// addition is what one more container adds to the ask's accounts: nothing, if it takes a reservation's place.
+func (a *ask) addition() structs.Resources {
+	if len(a.reservations) > 0 {
+		return none
+	}
+	return a.Need.Resources
+}
+
+// refusal says why a node, were it as w, would not take the ask.
+func (a *ask) refusal(n *node, w *structs.Worker) structs.Refusal { return a.view.refusal(n, w) }
+
+// seniority compares two applications of one queue by what their owners said: priority, then fleets before jobs.
+func seniority(a, b *application) int {
+	return cmp.Or(cmp.Compare(b.Priority, a.Priority), falseFirst(a.Kind != structs.Fleet, b.Kind != structs.Fleet))
+}
+
+// precedence orders the asks of one leaf.
+func (s *Scheduler) precedence(a, b *ask) int {
+	if order := seniority(a.app, b.app); order != 0 {
+		return order
+	}
+	if q := a.queue; q.Order == structs.Fair {
+		if order := cmp.Compare(q.byApplication[a.application].DominantShare(s.capacity), q.byApplication[b.application].DominantShare(s.capacity)); order != 0 {
+			return order
+		}
+	}
+	return cmp.Or(
+		cmp.Compare(a.app.CreateIndex, b.app.CreateIndex), cmp.Compare(a.application, b.application),
+		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.ID, b.ID),
+	)
+}

@@ -1,0 +1,132 @@
+package scheduler
+
+import (
+	"cmp"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// tenant is a container that is charged to a queue.
+type tenant struct {
+	holder
+	id    string
+	node  *node
+	lease structs.Lease
+	// container is nil while the tenant is only proposed.
+	container *structs.Container
+	priority  int
+	// finite marks one that will end by itself.
+	finite bool
+	// warning is the notice that its master is due.
+	warning structs.Duration
+	// going is set for one that has been told to stop, and for a victim, whose room queue wantedBy is to get.
+	going    bool
+	wantedBy string
+}
+
+func isFinite(app *structs.Application, master bool) bool {
+	return app.Kind != structs.Fleet && !master
+}
+
+func (t *tenant) isGoing() bool { return t.going }
+
+func (t *tenant) willEnd() bool { return t.going || t.finite }
+
+// protected reports whether preemption must leave the tenant alone.
+func (t *tenant) protected() bool { return t.container.Held() && t.queue.ReclaimAfter == 0 }
+
+// leastMissed orders tenants for preemption: held ones and masters last, and
+// otherwise those of low priority, then of jobs, then the newest, first.
+func leastMissed(a, b *tenant) int {
+	return cmp.Or(
+		falseFirst(a.container.Held(), b.container.Held()),
+		falseFirst(a.master, b.master),
+		cmp.Compare(a.priority, b.priority),
+		falseFirst(!a.finite, !b.finite),
+		cmp.Compare(b.container.CreateIndex, a.container.CreateIndex),
+		cmp.Compare(b.container.Index, a.container.Index),
+		cmp.Compare(a.id, b.id),
+	)
+}
+
+// SetContainer replaces what is known of a container. Either record may be nil.
+// If it is preempted, it is first warned for as long as warning.
+func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.Application, warning structs.Duration) {
+	if before := s.tenants[id]; before != nil {
+		s.evict(before)
+	}
+	if c == nil || !c.Charged() {
+		return
+	}
+	t := &tenant{
+		holder: holder{queue: s.queues[c.Queue], application: c.Application, user: c.User, master: c.Master},
+		id:     id, node: s.nodes[structs.Fold(c.Node)], lease: c.Lease, container: c, warning: warning,
+	}
+	if app != nil {
+		t.priority, t.finite = app.Priority, isFinite(app, c.Master)
+	}
+	s.house(t)
+	if c.Stop != nil {
+		s.setGoing(t, true)
+	} else if c.Notice != nil {
+		s.choose(t, c.Notice.For)
+	}
+}
+
+func (s *Scheduler) house(t *tenant) {
+	s.tenants[t.id], t.node.tenants[t.id] = t, t
+	if t.container != nil {
+		t.queue.takeable.Set(t)
+	}
+	s.account(t, +1)
+}
+
+func (s *Scheduler) evict(t *tenant) {
+	if t.going {
+		s.spare(t)
+	}
+	if t.container != nil {
+		t.queue.takeable.Delete(t)
+	}
+	delete(s.tenants, t.id)
+	delete(t.node.tenants, t.id)
+	s.account(t, -1)
+}
+
+func (s *Scheduler) account(t *tenant, sign int) {
+	amount := times(sign, t.lease.Resources)
+	t.charge(amount)
+	for q := range t.queue.path() {
+		q.used = q.used.Plus(amount)
+	}
+	if t.container == nil || t.container.Active() {
+		count(t.node.active, t.application, sign)
+	}
+	s.touch(t.node)
+}
+
+// choose makes a tenant a victim.
+func (s *Scheduler) choose(t *tenant, wantedBy string) {
+	s.victims[t.id], t.wantedBy = t, wantedBy
+	s.setGoing(t, true)
+}
+
+// spare undoes choose.
+func (s *Scheduler) spare(t *tenant) {
+	delete(s.victims, t.id)
+	s.setGoing(t, false)
+}
+
+func (s *Scheduler) setGoing(t *tenant, going bool) {
+	sign := -1
+	if t.going = going; going {
+		sign = +1
+		t.queue.takeable.Delete(t)
+	} else {
+		t.queue.takeable.Set(t)
+	}
+	for q := range t.queue.path() {
+		q.going = q.going.Plus(times(sign, t.lease.Resources))
+	}
+	count(s.clearing, t.node, sign)
+}

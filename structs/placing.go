@@ -1,0 +1,109 @@
+package structs
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// NodeKey stands for a node's name wherever a key of its metadata is asked for.
+const NodeKey = "node"
+
+// Limits of the settings that say where containers go.
+const (
+	MaxConstraints      = 16
+	MaxConstraintValues = 256
+	MaxCountedKinds     = 16
+)
+
+// Placing says where an application's containers go.
+type Placing struct {
+	// Constraints must all be met. Of the nodes that do and have room, those that meet an earlier of Prefer are taken first.
+	Constraints []Constraint `codec:"constraints,omitempty" json:",omitempty"`
+	Prefer      []Constraint `codec:"prefer,omitempty" json:",omitempty"`
+	// Spread, if set, is the key over whose values the containers are evened out, as far as there is room.
+	Spread string `codec:"spread,omitempty" json:",omitempty"`
+	// Pack takes the fullest node that has room, and not the emptiest.
+	Pack bool `codec:"pack,omitempty" json:",omitempty"`
+	// EveryNode keeps one container on each node that meets the constraints.
+	EveryNode bool `codec:"every_node,omitempty" json:",omitempty"`
+	// Counted is how many of each of a node's counted resources one container takes.
+	Counted map[string]int `codec:"counted,omitempty" json:",omitempty"`
+}
+
+// Constraint tests one key of a node's metadata. With neither list, it asks that the node has the key.
+type Constraint struct {
+	Key   string   `codec:"key"`
+	In    []string `codec:"in,omitempty" json:",omitempty"`
+	NotIn []string `codec:"not_in,omitempty" json:",omitempty"`
+}
+
+// Value returns a key of the worker's metadata, or its name for NodeKey.
+func (w *Worker) Value(key string) (value string, has bool) {
+	if key == NodeKey {
+		return w.Node, true
+	}
+	value, has = w.Meta[key]
+	return value, has
+}
+
+// MetBy reports whether the worker meets the constraint.
+func (c Constraint) MetBy(w *Worker) bool {
+	value, has := w.Value(c.Key)
+	matches := func(listed string) bool {
+		return has && (listed == value || c.Key == NodeKey && strings.EqualFold(listed, value))
+	}
+	if len(c.In)+len(c.NotIn) == 0 {
+		return has
+	}
+	return (len(c.In) == 0 || slices.ContainsFunc(c.In, matches)) && !slices.ContainsFunc(c.NotIn, matches)
+}
+
+func (c Constraint) refusal() Refusal {
+	return Refusal(fmt.Sprintf("outside the constraint on %s", c.Key))
+}
+
+func (p *Placing) validatePlacing() error {
+	switch {
+	case p.Spread != "" && !isMetaKey(p.Spread):
+		return field{"spread"}.refuse(`%q is neither "node" nor a key of -node-meta, such as "zone"`, p.Spread)
+	case p.Pack && p.Spread == NodeKey:
+		return field{"pack"}.refuse("packing is the opposite of spreading over nodes; remove one of the two")
+	case p.EveryNode && (p.Pack || p.Spread != "" || len(p.Prefer) > 0):
+		return field{"every_node"}.refuse("there is no node to choose, so remove spread, pack and prefer")
+	case len(p.Counted) > MaxCountedKinds:
+		return field{"resources"}.refuse("there are %d kinds; the limit is %d", len(p.Counted), MaxCountedKinds)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Counted)) {
+		switch n := p.Counted[name]; {
+		case name == "cpu" || name == "memory":
+			return field{"resources"}.refuse("%s is a setting of its own; write it beside resources", name)
+		case !isMetaKey(name):
+			return field{"resources"}.refuse("%q cannot name a resource; use letters, digits, '-' and '_'", name)
+		case n < 1 || n > MaxCount:
+			return field{"resources"}.refuse("%d of %s is outside 1 to %d", n, name, MaxCount)
+		}
+	}
+	return cmp.Or(validateConstraints("constraint", p.Constraints), validateConstraints("prefer", p.Prefer))
+}
+
+func isMetaKey(key string) bool { return len(key) <= MaxMetaKeyBytes && metaKey.MatchString(key) }
+
+func validateConstraints(setting string, constraints []Constraint) error {
+	if len(constraints) > MaxConstraints {
+		return field{setting}.refuse("there are %d; the limit is %d", len(constraints), MaxConstraints)
+	}
+	for _, c := range constraints {
+		switch values := slices.Concat(c.In, c.NotIn); {
+		case !isMetaKey(c.Key):
+			return field{setting, c.Key}.refuse(`%q is neither "node" nor a key of -node-meta, such as "zone"`, c.Key)
+		case len(values) > MaxConstraintValues:
+			return field{setting, c.Key}.refuse("there are %d values; the limit is %d", len(values), MaxConstraintValues)
+		case slices.ContainsFunc(values, func(value string) bool { return len(value) > MaxMetaValueBytes }):
+			return field{setting, c.Key}.refuse("a value is longer than the limit of %d bytes", MaxMetaValueBytes)
+		}
+	}
+	return nil
+}

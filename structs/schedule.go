@@ -1,0 +1,91 @@
+package structs
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+	_ "time/tzdata" // for a machine that has no zones of its own
+
+	cron "github.com/netresearch/go-cron"
+)
+
+// Overlap says what happens when a job is due while its last run goes on.
+type Overlap string
+
+// The choices.
+const (
+	OverlapSkip    Overlap = "skip"
+	OverlapReplace Overlap = "replace"
+)
+
+const (
+	maxCronBytes = 512
+	allHours     = 1<<24 - 1
+)
+
+// Schedule says when a job runs. The zero value runs it once, at once.
+type Schedule struct {
+	Cron     string  `codec:"cron,omitempty"`
+	TimeZone string  `codec:"time_zone,omitempty"`
+	Overlap  Overlap `codec:"overlap,omitempty"`
+}
+
+// Next returns the first time after t at which the job is due, or 0 if there is none.
+// It depends on the machine's time zones, so no command of the state machine may call it.
+func (s Schedule) Next(t Time) Time {
+	expression, cronErr := parseCron(s.Cron)
+	zone, zoneErr := time.LoadLocation(s.TimeZone)
+	if cronErr != nil || zoneErr != nil {
+		return 0
+	}
+	last := t.Std().In(zone)
+	next := expression.Next(last)
+	// When the clocks go back, a schedule that names its hours is not due again in the repeated one.
+	if spec, ok := expression.(*cron.SpecSchedule); ok && spec.Hour&allHours != allHours {
+		for !next.IsZero() && next.Format(time.DateTime) <= last.Format(time.DateTime) {
+			next = expression.Next(next)
+		}
+	}
+	if next.IsZero() {
+		return 0
+	}
+	return TimeOf(next)
+}
+
+// cronParser reads what crontab does, with seconds as an optional first field.
+var cronParser = cron.MustNewParser(
+	cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.StepWildcard)
+
+func parseCron(text string) (cron.Schedule, error) {
+	switch {
+	case len(text) > maxCronBytes:
+		return nil, errors.New("it is too long")
+	case strings.Contains(text, "TZ="):
+		return nil, errors.New("its zone goes in time_zone")
+	}
+	return cronParser.Parse(text)
+}
+
+func (s *Schedule) normalize() error {
+	if s.Cron == "" {
+		if *s != (Schedule{}) {
+			return field{"schedule"}.refuse("time_zone and overlap mean nothing without one")
+		}
+		return nil
+	}
+	s.TimeZone, s.Overlap = cmp.Or(s.TimeZone, "UTC"), cmp.Or(s.Overlap, OverlapSkip)
+	_, cronErr := parseCron(s.Cron)
+	_, zoneErr := time.LoadLocation(s.TimeZone)
+	switch {
+	case cronErr != nil:
+		return field{"schedule"}.refuse(`%.80q is not a schedule, such as "30 4 * * *" or "@hourly": %v`, s.Cron, cronErr)
+	case zoneErr != nil || s.TimeZone == "Local":
+		return field{"time_zone"}.refuse(`%q is not a time zone, such as "UTC" or "Europe/Paris"`, s.TimeZone)
+	case s.Overlap != OverlapSkip && s.Overlap != OverlapReplace:
+		return field{"overlap"}.refuse(`%q is neither "skip" nor "replace"`, s.Overlap)
+	case s.Next(1) == 0:
+		return field{"schedule"}.refuse("%q names a day that never comes", s.Cron)
+	}
+	return nil
+}
