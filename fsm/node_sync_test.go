@@ -1,13 +1,17 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"cmp"
 
-func init() { moves = append(moves, weightedMove{4, (*generator).nodeSync}) }
+	"github.com/muster-cluster/muster/structs"
+)
+
+func init() { moves = append(moves, weightedMove{5, (*generator).nodeSync}) }
 
 // nodeSync also aims at the entries of containers and of the leader, which the invariants protect.
 func (g *generator) nodeSync() proposal {
 	c := g.container()
-	in := structs.NodeSync{Node: structs.Node{Node: pick(g, c.Node, pick(g, someNodes...)), Meta: pick(g, nil, map[string]string{"rack": "1"})}}
+	in := structs.NodeSync{Node: structs.Node{Node: cmp.Or(pick(g, c.Node, ""), pick(g, someNodes...)), Meta: pick(g, nil, map[string]string{"rack": "1"})}}
 	if member := g.state.Member(in.Node.Node); member != nil && !g.oneIn(10) {
 		in.Node.ID = member.ID
 	}
