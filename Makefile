@@ -3,7 +3,7 @@
 # The race detector needs a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build test lint generate cross
+.PHONY: build test test-root interop lint generate cross
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o muster .
@@ -11,9 +11,21 @@ build:
 test:
 	go test $(RACE) -timeout 10m ./...
 
+# tagged runs only the tests in files that have a build tag, with no network but loopback.
+tagged = go test -tags $(1) -count=1 -timeout $(2) -exec "$(CURDIR)/.ci/isolated" \
+	-run "^($$(grep -rlE '^//go:build.*\b$(1)\b' --include='*_test.go' . | xargs sed -nE 's/^func (Test\w+)\(t .*/\1/p' | paste -sd'|'))$$" \
+	$$(grep -rlE '^//go:build.*\b$(1)\b' --include='*_test.go' . | xargs dirname | sort -u)
+
+test-root: need-ip need-runc need-crun
+	@[ "$$(id -u)" = 0 ] || { echo "these tests need root"; exit 1; }
+	$(call tagged,root,10m)
+
+interop: need-ip
+	tools=$$(bash .ci/install) && export PATH="$$tools:$$PATH" && $(call tagged,interop,15m)
+
 lint: need-golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet ./...
+	go vet -tags root,interop,soak ./...
 	golangci-lint run ./...
 
 generate: need-buf
