@@ -39,7 +39,9 @@ func registerNode(tx *tx, node *structs.Node) error {
 	current := tx.Node(node.Node)
 	switch {
 	case current != nil && node.ID == "":
-		node.ID = current.ID
+		if tx.Member(node.Node) != nil { // the leader would only put an agent's ID back
+			node.ID = current.ID
+		}
 	case current != nil && structs.Fold(current.ID) == structs.Fold(node.ID):
 	case current != nil && current.ID != "" && tx.isAlive(current.Node):
 		return structs.Errorf(structs.Conflict,

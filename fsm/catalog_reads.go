@@ -61,6 +61,24 @@ func (s *State) ServiceAddresses() map[string]string {
 	return names
 }
 
+// AllInstances returns every instance on the nodes that pass the filter, without checks.
+func (s *State) AllInstances(filter *structs.NodeFilter) (instances []structs.CheckServiceNode) {
+	for service := range services.scan(s, "") {
+		if node := s.Node(service.Node); node.HasMeta(filter.NodeMeta) {
+			instances = append(instances, structs.CheckServiceNode{Node: node, Service: service})
+		}
+	}
+	return instances
+}
+
+// InstancesTopic returns the topic of a query.
+func InstancesTopic(q *structs.ServiceQuery) Topic {
+	if q.Connect {
+		return ConnectTopic(q.Service)
+	}
+	return ServiceTopic(q.Service)
+}
+
 // Instances returns the instances that a query selects, by node and ID.
 func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
 	var (
@@ -68,7 +86,11 @@ func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
 		node       *structs.Node
 		nodeChecks []*structs.HealthCheck
 	)
-	for service := range servicesByName.scan(s, under(structs.Fold(q.Service))) {
+	named := servicesByName
+	if q.Connect {
+		named = servicesByConnectName
+	}
+	for service := range named.scan(s, under(structs.Fold(q.Service))) {
 		if node == nil || node.Node != service.Node {
 			node, nodeChecks = s.Node(service.Node), s.checksOf(service.Node, "")
 		}
@@ -80,4 +102,26 @@ func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
 		}
 	}
 	return instances
+}
+
+// ChecksTopic returns the topic of a query.
+func ChecksTopic(q *structs.CheckQuery) Topic {
+	if q.Service == "" {
+		return AllChecks
+	}
+	return ServiceTopic(q.Service)
+}
+
+// Checks returns the checks that a query selects, by node.
+func (s *State) Checks(q *structs.CheckQuery) (found []*structs.HealthCheck) {
+	if q.Service == "" {
+		found = checks.list(s, "")
+	} else {
+		for service := range servicesByName.scan(s, under(structs.Fold(q.Service))) {
+			found = append(found, s.checksOf(service.Node, service.ID)...)
+		}
+	}
+	return slices.DeleteFunc(found, func(c *structs.HealthCheck) bool {
+		return q.Status != "" && c.Status != q.Status || len(q.NodeMeta) > 0 && !s.Node(c.Node).HasMeta(q.NodeMeta)
+	})
 }

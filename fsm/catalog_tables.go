@@ -15,6 +15,9 @@ var (
 			if touchServicesOn(tx, n.Node) {
 				tx.touch(AllServices) // it can be filtered by node meta
 			}
+			if checks.first(tx.State, underNode(n.Node)) != nil {
+				tx.touch(AllChecks) // and so can this
+			}
 		})
 	nodesByID = nodes.by(func(n *structs.Node) string {
 		if n.ID == "" {
@@ -27,19 +30,26 @@ var (
 		func(tx *tx, s *structs.NodeService) {
 			tx.touch(AllServices)
 			tx.touch(NodeTopic(s.Node))
-			tx.touch(ServiceTopic(s.Service))
+			touchService(tx, s)
 		})
 	servicesByName = services.by(func(s *structs.NodeService) string {
 		return join(structs.Fold(s.Service), structs.Fold(s.Node), s.ID)
+	})
+	servicesByConnectName = services.by(func(s *structs.NodeService) string {
+		if s.ConnectName() == "" {
+			return ""
+		}
+		return join(structs.Fold(s.ConnectName()), structs.Fold(s.Node), s.ID)
 	})
 
 	checks = newTable("checks", func(c *structs.HealthCheck) string { return onNode(c.Node, c.CheckID) },
 		func(tx *tx, c *structs.HealthCheck) {
 			tx.touch(NodeTopic(c.Node))
-			if c.ServiceID != "" {
-				tx.touch(ServiceTopic(c.ServiceName))
-			} else {
+			tx.touch(AllChecks)
+			if c.ServiceID == "" {
 				touchServicesOn(tx, c.Node)
+			} else if service := tx.Service(c.Node, c.ServiceID); service != nil {
+				touchService(tx, service)
 			}
 		})
 	// checksByService has a node's own checks under the service ID "".
@@ -48,9 +58,16 @@ var (
 	})
 )
 
+func touchService(tx *tx, s *structs.NodeService) {
+	tx.touch(ServiceTopic(s.Service))
+	if name := s.ConnectName(); name != "" {
+		tx.touch(ConnectTopic(name))
+	}
+}
+
 func touchServicesOn(tx *tx, node string) (found bool) {
 	for s := range services.scan(tx.State, underNode(node)) {
-		tx.touch(ServiceTopic(s.Service))
+		touchService(tx, s)
 		found = true
 	}
 	return found

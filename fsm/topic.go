@@ -16,6 +16,7 @@ const (
 	kindList        topicKind = "l"
 	kindNode        topicKind = "n"
 	kindService     topicKind = "s"
+	kindConnect     topicKind = "c"
 	kindApplication topicKind = "a"
 	kindKey         topicKind = "k"
 	kindPrefix      topicKind = "p"
@@ -28,6 +29,7 @@ const (
 var (
 	AllNodes        = Topic{kindList, "nodes"}
 	AllServices     = Topic{kindList, "services"}
+	AllChecks       = Topic{kindList, "checks"}
 	AllApplications = Topic{kindList, "applications"}
 	// Restores changes only when every topic does.
 	Restores   = Topic{kindList, "restores"}
@@ -39,6 +41,9 @@ func NodeTopic(name string) Topic { return Topic{kindNode, structs.Fold(name)} }
 
 // ServiceTopic covers a service's instances, with their nodes and checks.
 func ServiceTopic(name string) Topic { return Topic{kindService, structs.Fold(name)} }
+
+// ConnectTopic is ServiceTopic for the instances that take a service's mesh traffic.
+func ConnectTopic(name string) Topic { return Topic{kindConnect, structs.Fold(name)} }
 
 // ApplicationTopic covers an application and its containers.
 func ApplicationTopic(name string) Topic { return Topic{kindApplication, name} }
@@ -120,6 +125,8 @@ func (s *State) isTombstone(m *mark) bool {
 		return nodes.get(s, m.Name) == nil
 	case kindService:
 		return servicesByName.first(s, under(m.Name)) == nil
+	case kindConnect:
+		return servicesByConnectName.first(s, under(m.Name)) == nil
 	case kindApplication:
 		return applications.get(s, m.Name) == nil && containersByApplication.first(s, under(m.Name)) == nil
 	default:

@@ -10,5 +10,7 @@ var (
 	NodeServices = Read[structs.Named, structs.NodeServices]{declare("Catalog.NodeServices", anybody[structs.Named]), visibleOnNode}
 	Services     = Read[structs.NodeFilter, map[string][]string]{declare("Catalog.Services", anybody[structs.NodeFilter]), visibleServices}
 	Addresses    = Read[structs.None, map[string]string]{declare("Catalog.Addresses", anybody[structs.None]), visibleAddresses}
-	Instances    = Read[structs.ServiceQuery, []structs.CheckServiceNode]{declare("Catalog.Instances", anybody[structs.ServiceQuery]), those(seesInstance)}
+	Instances    = Read[structs.ServiceQuery, []structs.CheckServiceNode]{declare("Catalog.Instances", mayListInstances), those(seesInstance)}
+	AllInstances = Read[structs.NodeFilter, []structs.CheckServiceNode]{declare("Catalog.AllInstances", anybody[structs.NodeFilter]), those(seesInstance)}
+	Checks       = Read[structs.CheckQuery, []*structs.HealthCheck]{declare("Catalog.Checks", anybody[structs.CheckQuery]), those(seesCheck)}
 )

@@ -29,7 +29,7 @@ func mayRegister(c *Caller, r *structs.Registration) error {
 func mayWriteNode(c *Caller, r *structs.Registration) error {
 	node, current := &r.Node, c.Records.Node(r.Node.Node)
 	unchanged := current != nil && (r.SkipNodeUpdate ||
-		cmp.Or(node.ID, current.ID) == current.ID && node.Node == current.Node && node.Address == current.Address &&
+		node.ID == current.ID && node.Locality == current.Locality && node.Node == current.Node && node.Address == current.Address &&
 			maps.Equal(node.TaggedAddresses, current.TaggedAddresses) && maps.Equal(node.Meta, current.Meta))
 	if unchanged && (r.Service != nil || len(r.Checks) > 0) {
 		return nil
@@ -74,6 +74,14 @@ func mayDeregister(c *Caller, d *structs.Deregistration) error {
 		return mayWriteCheck(c, check)
 	}
 	return err
+}
+
+// mayListInstances guards a service's proxies, which the sieve knows only by their own names.
+func mayListInstances(c *Caller, q *structs.ServiceQuery) error {
+	if q.Connect {
+		return c.Need(acl.Service, q.Service, acl.Read)
+	}
+	return nil
 }
 
 func seesNode(c *Caller, node *structs.Node) bool { return c.Allows(acl.Node, node.Node, acl.Read) }

@@ -13,5 +13,7 @@ func (s *Server) bindCatalog() {
 	serveRead(s, rpc.NodeServices, (*fsm.State).NodeServices, byName(fsm.NodeTopic))
 	serveRead(s, rpc.Services, (*fsm.State).ServiceTags, always[structs.NodeFilter](fsm.AllServices))
 	serveRead(s, rpc.Addresses, whole((*fsm.State).ServiceAddresses), always[structs.None](fsm.AllServices))
-	serveRead(s, rpc.Instances, (*fsm.State).Instances, func(q *structs.ServiceQuery) fsm.Topic { return fsm.ServiceTopic(q.Service) })
+	serveRead(s, rpc.Instances, (*fsm.State).Instances, fsm.InstancesTopic)
+	serveRead(s, rpc.AllInstances, (*fsm.State).AllInstances, always[structs.NodeFilter](fsm.AllServices))
+	serveRead(s, rpc.Checks, (*fsm.State).Checks, fsm.ChecksTopic)
 }

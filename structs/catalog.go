@@ -18,14 +18,12 @@ type Registration struct {
 
 // Normalize fills in the defaults and checks the result.
 func (r *Registration) Normalize() error {
-	if err := cmp.Or(ValidateName("node", r.Node.Node), ValidateMeta("node meta", r.Node.Meta)); err != nil {
+	if err := r.Node.Normalize(); err != nil {
 		return err
 	}
-	switch id := r.Node.ID; {
+	switch {
 	case r.Node.Address == "" && !r.SkipNodeUpdate:
 		return Errorf(Invalid, "Must provide address for node %q if SkipNodeUpdate is not set", r.Node.Node)
-	case id != "" && !IsUUID(id):
-		return Errorf(Invalid, "node ID %q is not a UUID; give one or leave the ID out", id)
 	case len(r.Checks) > MaxChecksPerRegistration:
 		return Errorf(Invalid, "registration has %d checks; the limit is %d", len(r.Checks), MaxChecksPerRegistration)
 	}
@@ -77,6 +75,8 @@ type ServiceQuery struct {
 	NodeMeta map[string]string
 	// Passing drops instances with any check that is not passing.
 	Passing bool
+	// Connect selects the instances that take mesh traffic for the service: its proxies, and its native instances.
+	Connect bool
 }
 
 // Normalize checks the query.
@@ -85,6 +85,14 @@ func (q *ServiceQuery) Normalize() error { return ValidateName("service name", q
 // Matches reports whether the query selects an instance of its service.
 func (q *ServiceQuery) Matches(c CheckServiceNode) bool {
 	return c.Service.HasTags(q.Tags) && c.Node.HasMeta(q.NodeMeta) && (!q.Passing || c.Health() == Passing)
+}
+
+// CheckQuery selects the checks of one service, or if that is "" of all services and nodes.
+type CheckQuery struct {
+	Service string
+	// Status is "" for any.
+	Status   Health
+	NodeMeta map[string]string
 }
 
 // Named asks for one record by its name.

@@ -36,7 +36,7 @@ type HealthCheck struct {
 	Type        string           `codec:"type,omitempty"`
 	ExposedPort int              `codec:"exposed_port,omitempty" json:",omitempty"`
 	Definition  *CheckDefinition `codec:"definition,omitempty"`
-	Owner       Owner            `codec:"owner,omitempty" json:"-"`
+	Owner       Owner            `codec:"owner,omitempty" json:"-" bexpr:"-"`
 	RaftIndex
 }
 

@@ -1,5 +1,7 @@
 package structs
 
+import "cmp"
+
 // Node is a machine in the catalog, with or without an agent.
 type Node struct {
 	ID              string            `codec:"id,omitempty"`
@@ -8,7 +10,22 @@ type Node struct {
 	Datacenter      string            `codec:"dc,omitempty"`
 	TaggedAddresses map[string]string `codec:"tagged_addresses,omitempty"`
 	Meta            map[string]string `codec:"meta,omitempty"`
+	Locality        Locality          `codec:"locality,omitempty" json:",omitzero"`
 	RaftIndex
+}
+
+// Locality is where a node or an instance runs. muster stores and serves it, and does not route by it.
+type Locality struct {
+	Region string `codec:"region,omitempty" json:",omitempty"`
+	Zone   string `codec:"zone,omitempty" json:",omitempty"`
+}
+
+// Normalize checks the node's name, ID and metadata.
+func (n *Node) Normalize() error {
+	if n.ID != "" && !IsUUID(n.ID) {
+		return Errorf(Invalid, "node ID %q is not a UUID; give one or leave the ID out", n.ID)
+	}
+	return cmp.Or(ValidateName("node", n.Node), ValidateMeta("node meta", n.Meta))
 }
 
 // HasMeta reports whether the node has every one of the given pairs.

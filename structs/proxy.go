@@ -83,6 +83,9 @@ func (s *NodeService) validateProxy() error {
 	case s.Connect.Native:
 		return Errorf(Invalid, "proxy %q cannot also be Connect.Native", s.ID)
 	}
+	if err := ValidateName("Proxy.DestinationServiceName", s.Proxy.DestinationServiceName); err != nil {
+		return err
+	}
 	for _, u := range s.Proxy.Upstreams {
 		switch {
 		case u.DestinationName == "":

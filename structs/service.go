@@ -2,7 +2,9 @@ package structs
 
 import (
 	"cmp"
+	"maps"
 	"math"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -34,7 +36,7 @@ var serviceKinds = []ServiceKind{
 
 // NodeService is one instance of a service on a node.
 type NodeService struct {
-	Node                       string                    `codec:"node,omitempty" json:"-"`
+	Node                       string                    `codec:"node,omitempty" json:"-" bexpr:"-"`
 	Kind                       ServiceKind               `codec:"kind,omitempty" json:",omitempty"`
 	ID                         string                    `codec:"id"`
 	Service                    string                    `codec:"service"`
@@ -43,13 +45,15 @@ type NodeService struct {
 	TaggedAddresses            map[string]ServiceAddress `codec:"tagged_addresses,omitempty" json:",omitempty"`
 	Meta                       map[string]string         `codec:"meta,omitempty"`
 	Port                       int                       `codec:"port,omitempty"`
+	Ports                      []ServicePort             `codec:"ports,omitempty" json:",omitempty"`
 	SocketPath                 string                    `codec:"socket_path,omitempty" json:",omitempty"`
 	Weights                    Weights                   `codec:"weights"`
 	EnableTagOverride          bool                      `codec:"tag_override,omitempty"`
 	Proxy                      *Proxy                    `codec:"proxy,omitempty"`
 	Connect                    Connect                   `codec:"connect,omitempty"`
-	LocallyRegisteredAsSidecar bool                      `codec:"sidecar,omitempty" json:"-"`
-	Owner                      Owner                     `codec:"owner,omitempty" json:"-"`
+	Locality                   Locality                  `codec:"locality,omitempty" json:",omitzero"`
+	LocallyRegisteredAsSidecar bool                      `codec:"sidecar,omitempty" json:"-" bexpr:"-"`
+	Owner                      Owner                     `codec:"owner,omitempty" json:"-" bexpr:"-"`
 	RaftIndex
 }
 
@@ -57,6 +61,14 @@ type NodeService struct {
 type ServiceAddress struct {
 	Address string `codec:"address"`
 	Port    int    `codec:"port"`
+}
+
+// ServicePort is one of the named ports of an instance that has several.
+type ServicePort struct {
+	Name string `codec:"name"`
+	Port int    `codec:"port"`
+	// Default marks the one that clients and DNS get when they ask for no name.
+	Default bool `codec:"default,omitempty"`
 }
 
 // Weights are an instance's SRV weights in each healthy state.
@@ -83,6 +95,17 @@ func (s *NodeService) HasTags(tags []string) bool {
 	return true
 }
 
+// ConnectName returns the service for which the instance takes mesh traffic, or "".
+func (s *NodeService) ConnectName() string {
+	switch {
+	case s.Kind == KindConnectProxy:
+		return s.Proxy.DestinationServiceName
+	case s.Connect.Native:
+		return s.Service
+	}
+	return ""
+}
+
 // Normalize fills in the defaults and checks the result.
 func (s *NodeService) Normalize() error {
 	s.ID = cmp.Or(s.ID, s.Service)
@@ -94,12 +117,16 @@ func (s *NodeService) Normalize() error {
 		ValidateName("service name", s.Service),
 		ValidateName("service ID", s.ID),
 		ValidateMeta("service meta", s.Meta),
+		s.refuseReservedMeta(),
+		s.normalizePorts(),
 	); err != nil {
 		return err
 	}
 	switch w := s.Weights; {
 	case !slices.Contains(serviceKinds, s.Kind):
 		return Errorf(Invalid, "service %q: kind %q is not one of %q", s.ID, s.Kind, serviceKinds)
+	case isAnyAddress(s.Address):
+		return Errorf(Invalid, "Invalid service address: nobody can reach %q at %s; give an address of its machine, or none", s.ID, s.Address)
 	case !isPortOrZero(s.Port):
 		return Errorf(Invalid, "service %q: port %d is outside 0 to 65535", s.ID, s.Port)
 	case s.SocketPath != "" && (s.Port != 0 || s.Address != ""):
@@ -109,6 +136,43 @@ func (s *NodeService) Normalize() error {
 			s.ID, w.Passing, w.Warning)
 	}
 	return s.validateProxy()
+}
+
+// refuseReservedMeta lets gateways by, since Consul's own tools mark them with such keys.
+func (s *NodeService) refuseReservedMeta() error {
+	for _, key := range slices.Sorted(maps.Keys(s.Meta)) {
+		if strings.HasPrefix(key, "consul-") && !strings.HasSuffix(string(s.Kind), "-gateway") {
+			return Errorf(Invalid, `service %q: meta key %q has the reserved prefix "consul-"; rename it`, s.ID, key)
+		}
+	}
+	return nil
+}
+
+// normalizePorts makes the default of the named ports the instance's Port.
+func (s *NodeService) normalizePorts() error {
+	var defaults []int
+	named := map[string]bool{}
+	for _, p := range s.Ports {
+		if p.Name == "" || named[p.Name] || p.Port == 0 || !isPortOrZero(p.Port) {
+			return Errorf(Invalid, "service %q: each of Ports needs a Name of its own and a Port from 1 to 65535", s.ID)
+		}
+		if named[p.Name] = true; p.Default {
+			defaults = append(defaults, p.Port)
+		}
+	}
+	if len(s.Ports) == 0 {
+		return nil
+	}
+	if len(defaults) != 1 || s.Port != 0 && s.Port != defaults[0] {
+		return Errorf(Invalid, "service %q: mark just one of Ports as Default, and leave Port out", s.ID)
+	}
+	s.Port = defaults[0]
+	return nil
+}
+
+func isAnyAddress(address string) bool {
+	ip, err := netip.ParseAddr(strings.Trim(address, "[]"))
+	return err == nil && ip.IsUnspecified()
 }
 
 func isPortOrZero(port int) bool { return port >= 0 && port <= math.MaxUint16 }

@@ -40,6 +40,8 @@ func New[V any](limit int, size func(V) int) *Cache[V] {
 type Reply[V any] struct {
 	Value V
 	rpc.Meta
+	// At is when a server last confirmed it.
+	At time.Time
 }
 
 // Query is one distinct read. Queries with equal keys must give equal values.
@@ -150,7 +152,7 @@ func (c *Cache[V]) fetch(ctx context.Context, e *entry[V], q Query[V], wait time
 	if meta.Unchanged {
 		value, meta.Filtered = held.Value, held.Filtered
 	}
-	return c.store(e, &Reply[V]{Value: value, Meta: meta}), nil
+	return c.store(e, &Reply[V]{Value: value, Meta: meta, At: time.Now()}), nil
 }
 
 // store never replaces a reply by an older one, as a lagging server would send.

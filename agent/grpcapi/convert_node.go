@@ -15,21 +15,24 @@ func nodeToProto(n *structs.Node) *musterv1.Node {
 	}
 	return &musterv1.Node{
 		ID: n.ID, Node: n.Node, Address: n.Address, Datacenter: n.Datacenter,
-		TaggedAddresses: n.TaggedAddresses, Meta: n.Meta, RaftIndex: indexToProto(n.RaftIndex),
+		TaggedAddresses: n.TaggedAddresses, Meta: n.Meta, Locality: localityToProto(n.Locality), RaftIndex: indexToProto(n.RaftIndex),
 	}
 }
 
 func nodeFromProto(n *musterv1.Node) structs.Node {
 	return structs.Node{
 		ID: n.GetID(), Node: n.GetNode(), Address: n.GetAddress(), Datacenter: n.GetDatacenter(),
-		TaggedAddresses: n.GetTaggedAddresses(), Meta: n.GetMeta(),
+		TaggedAddresses: n.GetTaggedAddresses(), Meta: n.GetMeta(), Locality: localityFromProto(n.GetLocality()),
 	}
 }
 
 func serviceToProto(s *structs.NodeService) *musterv1.NodeService {
 	return &musterv1.NodeService{
 		Kind: string(s.Kind), ID: s.ID, Service: s.Service, Tags: s.Tags, Meta: s.Meta,
-		Address: s.Address, Port: int32(s.Port), SocketPath: s.SocketPath,
+		Address: s.Address, Port: int32(s.Port), SocketPath: s.SocketPath, Locality: localityToProto(s.Locality),
+		Ports: each(s.Ports, func(p structs.ServicePort) *musterv1.ServicePort {
+			return &musterv1.ServicePort{Name: p.Name, Port: int32(p.Port), Default: p.Default}
+		}),
 		TaggedAddresses: eachValue(s.TaggedAddresses, func(a structs.ServiceAddress) *musterv1.ServiceAddress {
 			return &musterv1.ServiceAddress{Address: a.Address, Port: int32(a.Port)}
 		}),
@@ -48,7 +51,10 @@ func serviceFromProto(s *musterv1.NodeService) *structs.NodeService {
 	}
 	return &structs.NodeService{
 		Kind: structs.ServiceKind(s.Kind), ID: s.ID, Service: s.Service, Tags: s.Tags, Meta: s.Meta,
-		Address: s.Address, Port: int(s.Port), SocketPath: s.SocketPath,
+		Address: s.Address, Port: int(s.Port), SocketPath: s.SocketPath, Locality: localityFromProto(s.Locality),
+		Ports: each(s.Ports, func(p *musterv1.ServicePort) structs.ServicePort {
+			return structs.ServicePort{Name: p.GetName(), Port: int(p.GetPort()), Default: p.GetDefault()}
+		}),
 		TaggedAddresses: eachValue(s.TaggedAddresses, func(a *musterv1.ServiceAddress) structs.ServiceAddress {
 			return structs.ServiceAddress{Address: a.GetAddress(), Port: int(a.GetPort())}
 		}),
@@ -58,4 +64,15 @@ func serviceFromProto(s *musterv1.NodeService) *structs.NodeService {
 		Connect:                    structs.Connect{Native: s.Connect.GetNative()},
 		LocallyRegisteredAsSidecar: s.LocallyRegisteredAsSidecar,
 	}
+}
+
+func localityToProto(l structs.Locality) *musterv1.Locality {
+	if l == (structs.Locality{}) {
+		return nil
+	}
+	return &musterv1.Locality{Region: l.Region, Zone: l.Zone}
+}
+
+func localityFromProto(l *musterv1.Locality) structs.Locality {
+	return structs.Locality{Region: l.GetRegion(), Zone: l.GetZone()}
 }

@@ -140,8 +140,10 @@ func (c *call) body(limit int64) []byte {
 }
 
 // decode reads a JSON body. It refuses an unknown field, which is most often a misspelt one.
-func decode[T any](c *call) *T {
-	target, decoder := new(T), json.NewDecoder(bytes.NewReader(c.body(maxJSONBytes)))
+func decode[T any](c *call) *T { return decodeUpTo[T](c, maxJSONBytes) }
+
+func decodeUpTo[T any](c *call, limit int64) *T {
+	target, decoder := new(T), json.NewDecoder(bytes.NewReader(c.body(limit)))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(target); err != nil {
 		c.refuse("Request decode failed: %v", err)

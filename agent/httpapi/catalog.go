@@ -1,116 +1,101 @@
 package httpapi
 
 import (
-	"cmp"
+	"slices"
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
 
-var catalogRoutes = []route{
-	{"PUT /v1/catalog/register", byServers, catalogRegister},
-	{"PUT /v1/catalog/deregister", byServers, catalogDeregister},
+var catalogRoutes = slices.Concat(healthRoutes, absentRoutes(), []route{
+	{"PUT /v1/catalog/register", byServers, refusingWith500(catalogRegister)},
+	{"PUT /v1/catalog/deregister", byServers, refusingWith500(catalogDeregister)},
 	{"GET /v1/catalog/datacenters", onAnyNode, catalogDatacenters},
 	{"GET /v1/catalog/nodes", byServers, catalogNodes},
 	{"GET /v1/catalog/node/{node...}", byServers, catalogNode},
+	{"GET /v1/catalog/node-services/{node...}", byServers, catalogNodeServices},
 	{"GET /v1/catalog/services", byServers, catalogServices},
-	{"GET /v1/catalog/service/{service...}", byServers, catalogService},
-	{"GET /v1/health/service/{service...}", byServers, healthService},
-}
-
-type registrationBody struct {
-	ID              string
-	Node            string
-	Address         string
-	Datacenter      string
-	TaggedAddresses map[string]string
-	NodeMeta        map[string]string
-	SkipNodeUpdate  bool
-	Service         *serviceBody
-	Check           *checkBody
-	Checks          []checkBody
-	structs.Tenancy
-}
-
-type serviceBody struct {
-	structs.NodeService
-	structs.Tenancy
-}
-
-type checkBody struct {
-	structs.HealthCheck
-	structs.Tenancy
-}
-
-func catalogRegister(c *call) error {
-	body := decode[registrationBody](c)
-	registration := &structs.Registration{SkipNodeUpdate: body.SkipNodeUpdate, Node: structs.Node{
-		ID: body.ID, Node: body.Node, Address: body.Address, Datacenter: c.Agent.Datacenter,
-		TaggedAddresses: body.TaggedAddresses, Meta: body.NodeMeta,
-	}}
-	c.err = cmp.Or(c.err, c.checkPlace(body.Datacenter, body.Tenancy))
-	if service := body.Service; service != nil {
-		registration.Service, c.err = &service.NodeService, cmp.Or(c.err, service.Validate())
-	}
-	if body.Check != nil {
-		body.Checks = append(body.Checks, *body.Check)
-	}
-	for _, check := range body.Checks {
-		registration.Checks, c.err = append(registration.Checks, &check.HealthCheck), cmp.Or(c.err, check.Validate())
-	}
-	return write(c, rpc.Register, registration)
-}
-
-type deregistrationBody struct {
-	structs.Deregistration
-	Datacenter string
-	// Address is sent by Consul's clients, and means nothing.
-	Address string
-	structs.Tenancy
-}
-
-func catalogDeregister(c *call) error {
-	body := decode[deregistrationBody](c)
-	c.err = cmp.Or(c.err, c.checkPlace(body.Datacenter, body.Tenancy))
-	return write(c, rpc.Deregister, &body.Deregistration)
-}
+	{"GET /v1/catalog/service/{service...}", byServers, catalogInstances(false)},
+	{"GET /v1/catalog/connect/{service...}", byServers, catalogInstances(true)},
+})
 
 func catalogDatacenters(c *call) error { return answer(c, []string{c.Agent.Datacenter}) }
 
 func catalogNodes(c *call) error {
 	c.showConsistency()
-	return read(c, rpc.Nodes, &structs.NodeFilter{NodeMeta: c.nodeMeta()}, orEmpty)
+	return readList(c, rpc.Nodes, &structs.NodeFilter{NodeMeta: c.nodeMeta()},
+		func(n *structs.Node) *structs.Node { return n }, func(n *structs.Node) string { return n.Node })
 }
 
 func catalogNode(c *call) error {
+	return readNode(c, func(node *structs.Node, services []*structs.NodeService) *nodeView[map[string]*structs.NodeService] {
+		if node == nil {
+			return nil
+		}
+		byID := map[string]*structs.NodeService{}
+		for _, service := range services {
+			byID[service.ID] = service
+		}
+		return &nodeView[map[string]*structs.NodeService]{node, byID}
+	})
+}
+
+func catalogNodeServices(c *call) error {
+	return readNode(c, func(node *structs.Node, services []*structs.NodeService) nodeView[[]*structs.NodeService] {
+		if len(services) == 0 {
+			services = nil // as in Consul, on this route alone
+		}
+		return nodeView[[]*structs.NodeService]{node, services}
+	})
+}
+
+// readNode answers with a node, which may be nil, and those of its services that pass the filter.
+func readNode[V any](c *call, shape func(*structs.Node, []*structs.NodeService) V) error {
 	c.showConsistency()
-	return read(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, viewNodeServices)
+	keep, pretty := filterOf[*structs.NodeService](c), c.has("pretty")
+	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n structs.NodeServices) (*reply, error) {
+		services, err := keep.Select(each(n.Services, viewService))
+		if err != nil {
+			return nil, err
+		}
+		return jsonReply(shape(n.Node, services), pretty)
+	})
 }
 
 func catalogServices(c *call) error {
 	c.showConsistency()
-	return read(c, rpc.Services, &structs.NodeFilter{NodeMeta: c.nodeMeta()}, func(services map[string][]string) map[string][]string {
-		view := make(map[string][]string, len(services))
-		for name, tags := range services {
-			view[name] = orEmpty(tags)
+	q, keep, pretty := &structs.NodeFilter{NodeMeta: c.nodeMeta()}, filterOf[catalogServiceView](c), c.has("pretty")
+	if keep == nil {
+		return read(c, rpc.Services, q, viewServiceTags)
+	}
+	return readAs(c, rpc.AllInstances, q, func(all []structs.CheckServiceNode) (*reply, error) {
+		instances, err := keep.Select(each(all, viewCatalogService))
+		if err != nil {
+			return nil, err
 		}
-		return view
+		tags := map[string][]string{}
+		for _, i := range instances {
+			tags[i.ServiceName] = append(tags[i.ServiceName], i.ServiceTags...)
+		}
+		return jsonReply(viewServiceTags(tags), pretty)
 	})
 }
 
-func (c *call) serviceQuery() *structs.ServiceQuery {
+func viewServiceTags(services map[string][]string) map[string][]string {
+	view := make(map[string][]string, len(services))
+	for name, tags := range services {
+		view[name] = orEmpty(slices.Compact(slices.Sorted(slices.Values(tags))))
+	}
+	return view
+}
+
+func (c *call) serviceQuery(connect bool) *structs.ServiceQuery {
 	c.showConsistency()
-	return &structs.ServiceQuery{Service: c.required("service"), Tags: c.query["tag"], NodeMeta: c.nodeMeta()}
+	return &structs.ServiceQuery{Service: c.required("service"), Tags: c.query["tag"], NodeMeta: c.nodeMeta(), Connect: connect}
 }
 
-func catalogService(c *call) error {
-	return read(c, rpc.Instances, c.serviceQuery(), func(instances []structs.CheckServiceNode) []catalogServiceView {
-		return each(instances, viewCatalogService)
-	})
-}
-
-func healthService(c *call) error {
-	q := c.serviceQuery()
-	q.Passing = c.boolean("passing")
-	return read(c, rpc.Instances, q, func(instances []structs.CheckServiceNode) []instanceView { return each(instances, viewInstance) })
+func catalogInstances(connect bool) func(*call) error {
+	return func(c *call) error {
+		return readList(c, rpc.Instances, c.serviceQuery(connect), viewCatalogService, func(v catalogServiceView) string { return v.Node })
+	}
 }

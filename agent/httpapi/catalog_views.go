@@ -6,52 +6,28 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// A view embeds a record, and shadows the fields that Consul shows as empty rather than null.
+// A view is a copy of a record in which what Consul shows as empty is not null. Filters apply to views.
 
-type serviceView struct {
-	*structs.NodeService
-	Tags  []string
-	Proxy *structs.Proxy
+func viewService(s *structs.NodeService) *structs.NodeService {
+	view := *s
+	view.Tags, view.Proxy = orEmpty(s.Tags), cmp.Or(s.Proxy, &structs.Proxy{})
+	return &view
 }
 
-func viewService(s *structs.NodeService) serviceView {
-	return serviceView{NodeService: s, Tags: orEmpty(s.Tags), Proxy: cmp.Or(s.Proxy, &structs.Proxy{})}
+func viewCheck(c *structs.HealthCheck) *structs.HealthCheck {
+	view := *c
+	view.ServiceTags, view.Definition = orEmpty(c.ServiceTags), cmp.Or(c.Definition, &structs.CheckDefinition{})
+	return &view
 }
 
-type checkView struct {
-	*structs.HealthCheck
-	ServiceTags []string
-	Definition  *structs.CheckDefinition
+func viewInstance(i structs.CheckServiceNode) structs.CheckServiceNode {
+	return structs.CheckServiceNode{Node: i.Node, Service: viewService(i.Service), Checks: each(i.Checks, viewCheck)}
 }
 
-func viewCheck(c *structs.HealthCheck) checkView {
-	return checkView{HealthCheck: c, ServiceTags: orEmpty(c.ServiceTags), Definition: cmp.Or(c.Definition, &structs.CheckDefinition{})}
-}
-
-type instanceView struct {
-	Node    *structs.Node
-	Service serviceView
-	Checks  []checkView
-}
-
-func viewInstance(i structs.CheckServiceNode) instanceView {
-	return instanceView{Node: i.Node, Service: viewService(i.Service), Checks: each(i.Checks, viewCheck)}
-}
-
-type nodeServicesView struct {
+// nodeView is a node with its services, as a list or by ID.
+type nodeView[Services any] struct {
 	Node     *structs.Node
-	Services map[string]serviceView
-}
-
-func viewNodeServices(n structs.NodeServices) *nodeServicesView {
-	if n.Node == nil {
-		return nil
-	}
-	view := &nodeServicesView{Node: n.Node, Services: map[string]serviceView{}}
-	for _, service := range n.Services {
-		view.Services[service.ID] = viewService(service)
-	}
-	return view
+	Services Services
 }
 
 // catalogServiceView is an instance with its node's fields beside its own.
@@ -71,10 +47,12 @@ type catalogServiceView struct {
 	ServiceWeights           structs.Weights
 	ServiceMeta              map[string]string
 	ServicePort              int
-	ServiceSocketPath        string `json:",omitempty"`
+	ServicePorts             []structs.ServicePort `json:",omitempty"`
+	ServiceSocketPath        string                `json:",omitempty"`
 	ServiceEnableTagOverride bool
 	ServiceProxy             *structs.Proxy
 	ServiceConnect           structs.Connect
+	ServiceLocality          structs.Locality `json:",omitzero"`
 	structs.RaftIndex
 }
 
@@ -88,6 +66,6 @@ func viewCatalogService(i structs.CheckServiceNode) catalogServiceView {
 		ServiceKind: s.Kind, ServiceID: s.ID, ServiceName: s.Service, ServiceTags: s.Tags, ServiceAddress: s.Address,
 		ServiceTaggedAddresses: s.TaggedAddresses, ServiceWeights: s.Weights, ServiceMeta: meta, ServicePort: s.Port,
 		ServiceSocketPath: s.SocketPath, ServiceEnableTagOverride: s.EnableTagOverride, ServiceProxy: s.Proxy,
-		ServiceConnect: s.Connect, RaftIndex: s.RaftIndex,
+		ServiceConnect: s.Connect, ServicePorts: s.Ports, ServiceLocality: s.Locality, RaftIndex: s.RaftIndex,
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync"
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
@@ -18,6 +19,9 @@ type reply struct {
 	status      int
 	contentType string
 	body        []byte
+	// gzipped is made for the first request that takes it.
+	gzipOnce sync.Once
+	gzipped  []byte
 }
 
 var notFound = &reply{status: http.StatusNotFound}
@@ -41,22 +45,24 @@ func textReply(status int, text string) *reply {
 	return &reply{status: status, contentType: "text/plain; charset=utf-8", body: []byte(text)}
 }
 
-func (r *reply) send(w http.ResponseWriter) {
+func (r *reply) send(w http.ResponseWriter) { r.sendAs(w, r.body) }
+
+func (r *reply) sendAs(w http.ResponseWriter, body []byte) {
 	header := w.Header()
 	if r.contentType != "" {
 		header["Content-Type"] = []string{r.contentType}
 		header["X-Content-Type-Options"] = []string{"nosniff"}
 	}
-	header["Content-Length"] = []string{strconv.Itoa(len(r.body))}
+	header["Content-Length"] = []string{strconv.Itoa(len(body))}
 	w.WriteHeader(r.status)
-	_, _ = w.Write(r.body) // the caller has gone, so there is nobody to tell
+	_, _ = w.Write(body) // the caller has gone, so there is nobody to tell
 }
 
 // answer sends a value as JSON.
 func answer[T any](c *call, value T) error {
 	r, err := jsonReply(value, c.has("pretty"))
 	if err == nil {
-		r.send(c.w)
+		c.send(r)
 	}
 	return err
 }
@@ -87,13 +93,34 @@ var statuses = map[structs.Code]int{
 	structs.Overloaded: http.StatusTooManyRequests,
 }
 
+// refusal is a failure with a status other than that of its kind.
+type refusal struct {
+	error
+	status int
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+// refusingWith500 gives what the servers refuse the status that it has in Consul, on the
+// routes where clients depend on that. X-Muster-Error still tells its kind.
+func refusingWith500(serve func(*call) error) func(*call) error {
+	return func(c *call) error {
+		err := serve(c)
+		if code := structs.CodeOf(err); c.err == nil && (code == structs.Invalid || code == structs.Conflict) {
+			return refusal{err, http.StatusInternalServerError}
+		}
+		return err
+	}
+}
+
 func fail(w http.ResponseWriter, err error) {
 	if errors.Is(err, context.Canceled) {
 		err = structs.Errorf(structs.Unavailable, "the agent is stopping")
 	}
 	code := structs.CodeOf(err)
+	special, _ := errors.AsType[refusal](err)
 	w.Header().Set("X-Muster-Error", string(code))
-	textReply(cmp.Or(statuses[code], http.StatusInternalServerError), err.Error()).send(w)
+	textReply(cmp.Or(special.status, statuses[code], http.StatusInternalServerError), err.Error()).send(w)
 }
 
 // orEmpty makes a list encode as [] rather than null.

@@ -7,12 +7,11 @@
 package musterv1
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -153,7 +152,8 @@ type Node struct {
 	// Empty in replies; see Scope.
 	Partition string `protobuf:"bytes,8,opt,name=Partition,proto3" json:"Partition,omitempty"`
 	// Empty in replies; see Scope.
-	PeerName      string `protobuf:"bytes,9,opt,name=PeerName,proto3" json:"PeerName,omitempty"`
+	PeerName      string    `protobuf:"bytes,9,opt,name=PeerName,proto3" json:"PeerName,omitempty"`
+	Locality      *Locality `protobuf:"bytes,10,opt,name=Locality,proto3" json:"Locality,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -251,6 +251,66 @@ func (x *Node) GetPeerName() string {
 	return ""
 }
 
+func (x *Node) GetLocality() *Locality {
+	if x != nil {
+		return x.Locality
+	}
+	return nil
+}
+
+// Locality is where a node or an instance runs. muster does not route by it.
+type Locality struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        string                 `protobuf:"bytes,1,opt,name=Region,proto3" json:"Region,omitempty"`
+	Zone          string                 `protobuf:"bytes,2,opt,name=Zone,proto3" json:"Zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Locality) Reset() {
+	*x = Locality{}
+	mi := &file_muster_v1_node_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Locality) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Locality) ProtoMessage() {}
+
+func (x *Locality) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_node_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Locality.ProtoReflect.Descriptor instead.
+func (*Locality) Descriptor() ([]byte, []int) {
+	return file_muster_v1_node_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Locality) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *Locality) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
 // NodeService is one instance of a service on a node.
 type NodeService struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -279,14 +339,17 @@ type NodeService struct {
 	// A Unix socket, in place of Address and Port.
 	SocketPath string `protobuf:"bytes,17,opt,name=SocketPath,proto3" json:"SocketPath,omitempty"`
 	// Empty in replies; see Scope.
-	PeerName      string `protobuf:"bytes,18,opt,name=PeerName,proto3" json:"PeerName,omitempty"`
+	PeerName string    `protobuf:"bytes,18,opt,name=PeerName,proto3" json:"PeerName,omitempty"`
+	Locality *Locality `protobuf:"bytes,19,opt,name=Locality,proto3" json:"Locality,omitempty"`
+	// Named ports, for an instance that has several. Port is that of the default one.
+	Ports         []*ServicePort `protobuf:"bytes,20,rep,name=Ports,proto3" json:"Ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeService) Reset() {
 	*x = NodeService{}
-	mi := &file_muster_v1_node_proto_msgTypes[3]
+	mi := &file_muster_v1_node_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +361,7 @@ func (x *NodeService) String() string {
 func (*NodeService) ProtoMessage() {}
 
 func (x *NodeService) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_node_proto_msgTypes[3]
+	mi := &file_muster_v1_node_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +374,7 @@ func (x *NodeService) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeService.ProtoReflect.Descriptor instead.
 func (*NodeService) Descriptor() ([]byte, []int) {
-	return file_muster_v1_node_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_node_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeService) GetKind() string {
@@ -433,6 +496,81 @@ func (x *NodeService) GetPeerName() string {
 	return ""
 }
 
+func (x *NodeService) GetLocality() *Locality {
+	if x != nil {
+		return x.Locality
+	}
+	return nil
+}
+
+func (x *NodeService) GetPorts() []*ServicePort {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+// ServicePort is one of an instance's named ports.
+type ServicePort struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=Name,proto3" json:"Name,omitempty"`
+	Port          int32                  `protobuf:"varint,2,opt,name=Port,proto3" json:"Port,omitempty"`
+	Default       bool                   `protobuf:"varint,3,opt,name=Default,proto3" json:"Default,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServicePort) Reset() {
+	*x = ServicePort{}
+	mi := &file_muster_v1_node_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServicePort) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServicePort) ProtoMessage() {}
+
+func (x *ServicePort) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_node_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServicePort.ProtoReflect.Descriptor instead.
+func (*ServicePort) Descriptor() ([]byte, []int) {
+	return file_muster_v1_node_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ServicePort) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ServicePort) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *ServicePort) GetDefault() bool {
+	if x != nil {
+		return x.Default
+	}
+	return false
+}
+
 // ServiceAddress is one more place at which an instance can be reached.
 type ServiceAddress struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -444,7 +582,7 @@ type ServiceAddress struct {
 
 func (x *ServiceAddress) Reset() {
 	*x = ServiceAddress{}
-	mi := &file_muster_v1_node_proto_msgTypes[4]
+	mi := &file_muster_v1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +594,7 @@ func (x *ServiceAddress) String() string {
 func (*ServiceAddress) ProtoMessage() {}
 
 func (x *ServiceAddress) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_node_proto_msgTypes[4]
+	mi := &file_muster_v1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +607,7 @@ func (x *ServiceAddress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceAddress.ProtoReflect.Descriptor instead.
 func (*ServiceAddress) Descriptor() ([]byte, []int) {
-	return file_muster_v1_node_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ServiceAddress) GetAddress() string {
@@ -497,7 +635,7 @@ type Weights struct {
 
 func (x *Weights) Reset() {
 	*x = Weights{}
-	mi := &file_muster_v1_node_proto_msgTypes[5]
+	mi := &file_muster_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +647,7 @@ func (x *Weights) String() string {
 func (*Weights) ProtoMessage() {}
 
 func (x *Weights) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_node_proto_msgTypes[5]
+	mi := &file_muster_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,7 +660,7 @@ func (x *Weights) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weights.ProtoReflect.Descriptor instead.
 func (*Weights) Descriptor() ([]byte, []int) {
-	return file_muster_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Weights) GetPassing() int32 {
@@ -550,7 +688,7 @@ type ServiceConnect struct {
 
 func (x *ServiceConnect) Reset() {
 	*x = ServiceConnect{}
-	mi := &file_muster_v1_node_proto_msgTypes[6]
+	mi := &file_muster_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +700,7 @@ func (x *ServiceConnect) String() string {
 func (*ServiceConnect) ProtoMessage() {}
 
 func (x *ServiceConnect) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_node_proto_msgTypes[6]
+	mi := &file_muster_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +713,7 @@ func (x *ServiceConnect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceConnect.ProtoReflect.Descriptor instead.
 func (*ServiceConnect) Descriptor() ([]byte, []int) {
-	return file_muster_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ServiceConnect) GetNative() bool {
@@ -596,7 +734,7 @@ const file_muster_v1_node_proto_rawDesc = "" +
 	"\x10CheckServiceNode\x12#\n" +
 	"\x04Node\x18\x01 \x01(\v2\x0f.muster.v1.NodeR\x04Node\x120\n" +
 	"\aService\x18\x02 \x01(\v2\x16.muster.v1.NodeServiceR\aService\x12.\n" +
-	"\x06Checks\x18\x03 \x03(\v2\x16.muster.v1.HealthCheckR\x06Checks\"\xce\x03\n" +
+	"\x06Checks\x18\x03 \x03(\v2\x16.muster.v1.HealthCheckR\x06Checks\"\xff\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02ID\x18\x01 \x01(\tR\x02ID\x12\x12\n" +
 	"\x04Node\x18\x02 \x01(\tR\x04Node\x12\x18\n" +
@@ -608,13 +746,18 @@ const file_muster_v1_node_proto_rawDesc = "" +
 	"\x04Meta\x18\x06 \x03(\v2\x19.muster.v1.Node.MetaEntryR\x04Meta\x122\n" +
 	"\tRaftIndex\x18\a \x01(\v2\x14.muster.v1.RaftIndexR\tRaftIndex\x12\x1c\n" +
 	"\tPartition\x18\b \x01(\tR\tPartition\x12\x1a\n" +
-	"\bPeerName\x18\t \x01(\tR\bPeerName\x1aB\n" +
+	"\bPeerName\x18\t \x01(\tR\bPeerName\x12/\n" +
+	"\bLocality\x18\n" +
+	" \x01(\v2\x13.muster.v1.LocalityR\bLocality\x1aB\n" +
 	"\x14TaggedAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"6\n" +
+	"\bLocality\x12\x16\n" +
+	"\x06Region\x18\x01 \x01(\tR\x06Region\x12\x12\n" +
+	"\x04Zone\x18\x02 \x01(\tR\x04Zone\"\xd0\a\n" +
 	"\vNodeService\x12\x12\n" +
 	"\x04Kind\x18\x01 \x01(\tR\x04Kind\x12\x0e\n" +
 	"\x02ID\x18\x02 \x01(\tR\x02ID\x12\x18\n" +
@@ -634,14 +777,20 @@ const file_muster_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"SocketPath\x18\x11 \x01(\tR\n" +
 	"SocketPath\x12\x1a\n" +
-	"\bPeerName\x18\x12 \x01(\tR\bPeerName\x1a7\n" +
+	"\bPeerName\x18\x12 \x01(\tR\bPeerName\x12/\n" +
+	"\bLocality\x18\x13 \x01(\v2\x13.muster.v1.LocalityR\bLocality\x12,\n" +
+	"\x05Ports\x18\x14 \x03(\v2\x16.muster.v1.ServicePortR\x05Ports\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a]\n" +
 	"\x14TaggedAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.muster.v1.ServiceAddressR\x05value:\x028\x01J\x04\b\n" +
-	"\x10\v\">\n" +
+	"\x10\v\"O\n" +
+	"\vServicePort\x12\x12\n" +
+	"\x04Name\x18\x01 \x01(\tR\x04Name\x12\x12\n" +
+	"\x04Port\x18\x02 \x01(\x05R\x04Port\x12\x18\n" +
+	"\aDefault\x18\x03 \x01(\bR\aDefault\">\n" +
 	"\x0eServiceAddress\x12\x18\n" +
 	"\aAddress\x18\x01 \x01(\tR\aAddress\x12\x12\n" +
 	"\x04Port\x18\x02 \x01(\x05R\x04Port\"=\n" +
@@ -663,45 +812,50 @@ func file_muster_v1_node_proto_rawDescGZIP() []byte {
 	return file_muster_v1_node_proto_rawDescData
 }
 
-var file_muster_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_muster_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_muster_v1_node_proto_goTypes = []any{
 	(*IndexedCheckServiceNodes)(nil), // 0: muster.v1.IndexedCheckServiceNodes
 	(*CheckServiceNode)(nil),         // 1: muster.v1.CheckServiceNode
 	(*Node)(nil),                     // 2: muster.v1.Node
-	(*NodeService)(nil),              // 3: muster.v1.NodeService
-	(*ServiceAddress)(nil),           // 4: muster.v1.ServiceAddress
-	(*Weights)(nil),                  // 5: muster.v1.Weights
-	(*ServiceConnect)(nil),           // 6: muster.v1.ServiceConnect
-	nil,                              // 7: muster.v1.Node.TaggedAddressesEntry
-	nil,                              // 8: muster.v1.Node.MetaEntry
-	nil,                              // 9: muster.v1.NodeService.MetaEntry
-	nil,                              // 10: muster.v1.NodeService.TaggedAddressesEntry
-	(*HealthCheck)(nil),              // 11: muster.v1.HealthCheck
-	(*RaftIndex)(nil),                // 12: muster.v1.RaftIndex
-	(*ConnectProxyConfig)(nil),       // 13: muster.v1.ConnectProxyConfig
-	(*EnterpriseMeta)(nil),           // 14: muster.v1.EnterpriseMeta
+	(*Locality)(nil),                 // 3: muster.v1.Locality
+	(*NodeService)(nil),              // 4: muster.v1.NodeService
+	(*ServicePort)(nil),              // 5: muster.v1.ServicePort
+	(*ServiceAddress)(nil),           // 6: muster.v1.ServiceAddress
+	(*Weights)(nil),                  // 7: muster.v1.Weights
+	(*ServiceConnect)(nil),           // 8: muster.v1.ServiceConnect
+	nil,                              // 9: muster.v1.Node.TaggedAddressesEntry
+	nil,                              // 10: muster.v1.Node.MetaEntry
+	nil,                              // 11: muster.v1.NodeService.MetaEntry
+	nil,                              // 12: muster.v1.NodeService.TaggedAddressesEntry
+	(*HealthCheck)(nil),              // 13: muster.v1.HealthCheck
+	(*RaftIndex)(nil),                // 14: muster.v1.RaftIndex
+	(*ConnectProxyConfig)(nil),       // 15: muster.v1.ConnectProxyConfig
+	(*EnterpriseMeta)(nil),           // 16: muster.v1.EnterpriseMeta
 }
 var file_muster_v1_node_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.IndexedCheckServiceNodes.Nodes:type_name -> muster.v1.CheckServiceNode
 	2,  // 1: muster.v1.CheckServiceNode.Node:type_name -> muster.v1.Node
-	3,  // 2: muster.v1.CheckServiceNode.Service:type_name -> muster.v1.NodeService
-	11, // 3: muster.v1.CheckServiceNode.Checks:type_name -> muster.v1.HealthCheck
-	7,  // 4: muster.v1.Node.TaggedAddresses:type_name -> muster.v1.Node.TaggedAddressesEntry
-	8,  // 5: muster.v1.Node.Meta:type_name -> muster.v1.Node.MetaEntry
-	12, // 6: muster.v1.Node.RaftIndex:type_name -> muster.v1.RaftIndex
-	9,  // 7: muster.v1.NodeService.Meta:type_name -> muster.v1.NodeService.MetaEntry
-	5,  // 8: muster.v1.NodeService.Weights:type_name -> muster.v1.Weights
-	13, // 9: muster.v1.NodeService.Proxy:type_name -> muster.v1.ConnectProxyConfig
-	6,  // 10: muster.v1.NodeService.Connect:type_name -> muster.v1.ServiceConnect
-	12, // 11: muster.v1.NodeService.RaftIndex:type_name -> muster.v1.RaftIndex
-	10, // 12: muster.v1.NodeService.TaggedAddresses:type_name -> muster.v1.NodeService.TaggedAddressesEntry
-	14, // 13: muster.v1.NodeService.EnterpriseMeta:type_name -> muster.v1.EnterpriseMeta
-	4,  // 14: muster.v1.NodeService.TaggedAddressesEntry.value:type_name -> muster.v1.ServiceAddress
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	4,  // 2: muster.v1.CheckServiceNode.Service:type_name -> muster.v1.NodeService
+	13, // 3: muster.v1.CheckServiceNode.Checks:type_name -> muster.v1.HealthCheck
+	9,  // 4: muster.v1.Node.TaggedAddresses:type_name -> muster.v1.Node.TaggedAddressesEntry
+	10, // 5: muster.v1.Node.Meta:type_name -> muster.v1.Node.MetaEntry
+	14, // 6: muster.v1.Node.RaftIndex:type_name -> muster.v1.RaftIndex
+	3,  // 7: muster.v1.Node.Locality:type_name -> muster.v1.Locality
+	11, // 8: muster.v1.NodeService.Meta:type_name -> muster.v1.NodeService.MetaEntry
+	7,  // 9: muster.v1.NodeService.Weights:type_name -> muster.v1.Weights
+	15, // 10: muster.v1.NodeService.Proxy:type_name -> muster.v1.ConnectProxyConfig
+	8,  // 11: muster.v1.NodeService.Connect:type_name -> muster.v1.ServiceConnect
+	14, // 12: muster.v1.NodeService.RaftIndex:type_name -> muster.v1.RaftIndex
+	12, // 13: muster.v1.NodeService.TaggedAddresses:type_name -> muster.v1.NodeService.TaggedAddressesEntry
+	16, // 14: muster.v1.NodeService.EnterpriseMeta:type_name -> muster.v1.EnterpriseMeta
+	3,  // 15: muster.v1.NodeService.Locality:type_name -> muster.v1.Locality
+	5,  // 16: muster.v1.NodeService.Ports:type_name -> muster.v1.ServicePort
+	6,  // 17: muster.v1.NodeService.TaggedAddressesEntry.value:type_name -> muster.v1.ServiceAddress
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_node_proto_init() }
@@ -718,7 +872,7 @@ func file_muster_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_node_proto_rawDesc), len(file_muster_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,40 @@
+package httpapi
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// absent says, for each part of Consul's API that muster lacks, why and what to use
+// instead. A path covers all below it. website/consul.md lists the same.
+var absent = []struct {
+	reason string
+	paths  []string
+}{
+	{"muster has no prepared queries; use /v1/health/service/NAME with tag, filter and near", []string{"query"}},
+	{"muster has no Connect CA, and issues no certificates to services", []string{"connect/ca", "agent/connect/ca"}},
+	{"muster has no intentions", []string{"connect/intentions", "agent/connect/authorize"}},
+	{"muster stores proxies' registrations, but has no config entries and runs no mesh or gateway", []string{
+		"config", "discovery-chain", "catalog/gateway-services", "health/ingress", "exported-services", "imported-services",
+	}},
+	{"muster serves one datacenter, and has no federation or peering", []string{"peering", "peerings", "operator/area", "coordinate/datacenters"}},
+	{"muster has only the default namespace, partition and segment", []string{"namespace", "namespaces", "partition", "partitions", "operator/segment"}},
+	{"muster has no user events; write a key, and watch that", []string{"event"}},
+	{"muster keeps network coordinates on each agent, and does not publish them; ?near sorts by them", []string{"coordinate"}},
+	{"these routes are for Consul's own UI and servers", []string{"internal"}},
+}
+
+func absentRoutes() (routes []route) {
+	for _, part := range absent {
+		refuse := func(c *call) error {
+			return refusal{structs.Errorf(structs.Invalid, "%s is not served: %s", strings.TrimSuffix(c.r.URL.Path, "/"), part.reason), http.StatusNotImplemented}
+		}
+		for _, path := range part.paths {
+			// Nothing is told but what the manual says, so no right is needed.
+			routes = append(routes, route{"/v1/" + path, byServers, refuse}, route{"/v1/" + path + "/", byServers, refuse})
+		}
+	}
+	return routes
+}

@@ -1,0 +1,54 @@
+package httpapi
+
+import (
+	"bytes"
+	"compress/gzip"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// minGzipBytes is about what fits in one packet anyway.
+const minGzipBytes = 1400
+
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // it fails only for an unknown level
+	return w
+}}
+
+// send compresses a reply if the caller takes that and it is worth it.
+func (c *call) send(r *reply) {
+	if len(r.body) < minGzipBytes {
+		r.send(c.w)
+		return
+	}
+	body, header := r.body, c.w.Header()
+	header["Vary"] = []string{"Accept-Encoding"}
+	if acceptsGzip(c.r.Header.Get("Accept-Encoding")) {
+		body, header["Content-Encoding"] = r.compressed(), []string{"gzip"}
+	}
+	r.sendAs(c.w, body)
+}
+
+func (r *reply) compressed() []byte {
+	r.gzipOnce.Do(func() {
+		var out bytes.Buffer
+		w := compressors.Get().(*gzip.Writer)
+		defer compressors.Put(w)
+		w.Reset(&out)
+		_, _ = w.Write(r.body) // a buffer cannot fail
+		_ = w.Close()
+		r.gzipped = out.Bytes()
+	})
+	return r.gzipped
+}
+
+func acceptsGzip(accepted string) bool {
+	for item := range strings.SplitSeq(accepted, ",") {
+		if coding, weight, _ := strings.Cut(item, ";"); strings.EqualFold(strings.TrimSpace(coding), "gzip") {
+			q, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(weight), "q="), 64)
+			return err != nil || q > 0
+		}
+	}
+	return false
+}

@@ -1,0 +1,52 @@
+package httpapi
+
+import (
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var healthRoutes = []route{
+	{"GET /v1/health/service/{service...}", byServers, healthInstances(false)},
+	{"GET /v1/health/connect/{service...}", byServers, healthInstances(true)},
+	{"GET /v1/health/checks/{service...}", byServers, healthChecks},
+	{"GET /v1/health/state/{state...}", byServers, healthState},
+	{"GET /v1/health/node/{node...}", byServers, healthNode},
+}
+
+func healthInstances(connect bool) func(*call) error {
+	return func(c *call) error {
+		q := c.serviceQuery(connect)
+		q.Passing = c.boolean("passing")
+		return readList(c, rpc.Instances, q, viewInstance, func(i structs.CheckServiceNode) string { return i.Node.Node })
+	}
+}
+
+func healthChecks(c *call) error {
+	return readChecks(c, &structs.CheckQuery{Service: c.required("service")})
+}
+
+func healthState(c *call) error {
+	q := &structs.CheckQuery{}
+	if state := c.required("state"); state != "any" {
+		q.Status = structs.Health(state)
+	}
+	return readChecks(c, q)
+}
+
+func readChecks(c *call, q *structs.CheckQuery) error {
+	c.showConsistency()
+	q.NodeMeta = c.nodeMeta()
+	return readList(c, rpc.Checks, q, viewCheck, func(check *structs.HealthCheck) string { return check.Node })
+}
+
+func healthNode(c *call) error {
+	c.showConsistency()
+	keep, pretty := filterOf[*structs.HealthCheck](c), c.has("pretty")
+	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n structs.NodeServices) (*reply, error) {
+		checks, err := keep.Select(each(n.Checks, viewCheck))
+		if err != nil {
+			return nil, err
+		}
+		return jsonReply(checks, pretty)
+	})
+}
