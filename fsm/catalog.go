@@ -94,7 +94,7 @@ func deregister(tx *tx, d *structs.Deregistration) error {
 		if err := tx.checkIsFree(d.Node, d.CheckID); err != nil {
 			return err
 		}
-		checks.remove(tx, checks.get(tx.State, onNode(d.Node, d.CheckID)))
+		removeCheck(tx, checks.get(tx.State, onNode(d.Node, d.CheckID)))
 	default:
 		removeNode(tx, d.Node)
 	}

@@ -92,7 +92,16 @@ func putCheck(tx *tx, check *structs.HealthCheck, service *structs.NodeService) 
 	if service != nil {
 		check.ServiceID, check.ServiceName, check.ServiceTags = service.ID, service.Service, service.Tags
 	}
-	checks.put(tx, check)
+	if checks.put(tx, check) && check.Status == structs.Critical {
+		endSessionsOf(tx, check)
+	}
+}
+
+func removeCheck(tx *tx, check *structs.HealthCheck) {
+	if check != nil {
+		checks.remove(tx, check)
+		endSessionsOf(tx, check)
+	}
 }
 
 func removeService(tx *tx, service *structs.NodeService) {
@@ -100,7 +109,7 @@ func removeService(tx *tx, service *structs.NodeService) {
 		return
 	}
 	for _, check := range tx.checksOf(service.Node, service.ID) {
-		checks.remove(tx, check)
+		removeCheck(tx, check)
 	}
 	services.remove(tx, service)
 }
@@ -108,6 +117,9 @@ func removeService(tx *tx, service *structs.NodeService) {
 // removeNode takes a node out of the catalog, apart from its containers' entries.
 // While there are any, the node's record and serfHealth stay with them.
 func removeNode(tx *tx, name string) {
+	for _, session := range sessionsByNode.list(tx.State, underNode(name)) {
+		endSession(tx, session)
+	}
 	for _, service := range services.list(tx.State, underNode(name)) {
 		if service.Owner != structs.OwnedByContainer {
 			removeService(tx, service)
@@ -116,7 +128,7 @@ func removeNode(tx *tx, name string) {
 	stays := services.first(tx.State, underNode(name)) != nil
 	for _, check := range tx.checksOf(name, "") {
 		if !stays || check.Owner != structs.OwnedByLeader {
-			checks.remove(tx, check)
+			removeCheck(tx, check)
 		}
 	}
 	if !stays {

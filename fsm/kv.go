@@ -1,34 +1,87 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"fmt"
+	"slices"
 
-var kv = newTable("kv", func(e *structs.KVEntry) string { return e.Key }, nil)
+	"github.com/muster-cluster/muster/structs"
+)
 
-// ApplyKV makes one write to the key-value store, and reports false if a check-and-set lost.
+var (
+	kv          = newTable("kv", func(e *structs.KVEntry) string { return e.Key }, nil)
+	kvBySession = kv.by(func(e *structs.KVEntry) string {
+		if e.Session == "" {
+			return ""
+		}
+		return join(e.Session, e.Key)
+	})
+)
+
+// ApplyKV makes one write to the key-value store, and reports false if its condition did not hold.
 var ApplyKV = newCommand(2, "write a key", 1, func(tx *tx, op *structs.KVOp) (bool, error) {
-	current := kv.get(tx.State, op.Key)
-	var currentIndex uint64
-	if current != nil {
-		currentIndex = current.ModifyIndex
+	err := applyKeyOp(tx, op)
+	if structs.CodeOf(err) == structs.Conflict {
+		return false, nil
 	}
+	return err == nil, err
+})
+
+// applyKeyOp returns a Conflict, having changed nothing, if the operation's condition does not hold.
+func applyKeyOp(tx *tx, op *structs.KVOp) error {
+	stored := kv.get(tx.State, op.Key)
+	var current structs.KVEntry
+	if stored != nil {
+		current = *stored
+	}
+	if err := checkKeyOp(tx, op, current); err != nil {
+		return err
+	}
+	entry := &structs.KVEntry{Key: op.Key, Value: op.Value, Flags: op.Flags}
 	switch op.Verb {
 	case structs.KVSet, structs.KVCAS:
-		if op.Verb == structs.KVCAS && op.Index != currentIndex {
-			return false, nil
+		entry.Session = current.Session // LockIndex starts again from 0, as in Consul
+		putKey(tx, entry)
+	case structs.KVLock:
+		if entry.Session, entry.LockIndex = op.Session, current.LockIndex; current.Session == "" {
+			entry.LockIndex++
 		}
-		putKey(tx, &structs.KVEntry{Key: op.Key, Value: op.Value, Flags: op.Flags})
+		putKey(tx, entry)
+	case structs.KVUnlock:
+		entry.LockIndex = current.LockIndex
+		putKey(tx, entry)
 	case structs.KVDelete, structs.KVDeleteCAS:
-		if op.Verb == structs.KVDeleteCAS && current != nil && op.Index != currentIndex {
-			return false, nil
-		}
-		removeKey(tx, current)
+		removeKey(tx, stored)
 	case structs.KVDeleteTree:
 		for _, entry := range kv.list(tx.State, op.Key) {
 			removeKey(tx, entry)
 		}
 	}
-	return true, nil
-})
+	return nil
+}
+
+// checkKeyOp is given the zero entry for a key that does not exist.
+func checkKeyOp(tx *tx, op *structs.KVOp, current structs.KVEntry) error {
+	is := func(verbs ...structs.KVVerb) bool { return slices.Contains(verbs, op.Verb) }
+	switch exists := current.Key != ""; {
+	case !exists && is(structs.KVGet, structs.KVUnlock, structs.KVCheckIndex, structs.KVCheckSession):
+		return structs.Errorf(structs.Conflict, "key %q doesn't exist", op.Key)
+	case exists && is(structs.KVCheckNotExists):
+		return structs.Errorf(structs.Conflict, "key %q exists", op.Key)
+	case op.Index != current.ModifyIndex && (is(structs.KVCAS, structs.KVCheckIndex) || exists && is(structs.KVDeleteCAS)):
+		return staleIndex(fmt.Sprintf("key %q", op.Key), op.Index, current.ModifyIndex)
+	case op.Session != current.Session && is(structs.KVUnlock, structs.KVCheckSession):
+		return structs.Errorf(structs.Conflict, "key %q is not held by session %.64q", op.Key, op.Session)
+	case !is(structs.KVLock):
+		return nil
+	case tx.lockDelayLeft(op.Key) > 0:
+		return structs.Errorf(structs.Conflict, "key %q cannot be locked for another %v, its last holder's lock delay", op.Key, tx.lockDelayLeft(op.Key))
+	case tx.Session(op.Session) == nil:
+		return structs.Errorf(structs.Invalid, "invalid session %.64q: it has ended or never was, so create another", op.Session)
+	case current.Session != "" && current.Session != op.Session:
+		return structs.Errorf(structs.Conflict, "failed to lock key %q, lock is already held", op.Key)
+	}
+	return nil
+}
 
 func putKey(tx *tx, entry *structs.KVEntry) {
 	if kv.put(tx, entry) {

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"testing"
@@ -32,6 +33,10 @@ func propose[In, Out any](c *Command[In, Out], in In) proposal {
 func (r result[Out]) String() string {
 	if r.err != nil {
 		return fmt.Sprintf("refused (%s): %v", structs.CodeOf(r.err), r.err)
+	}
+	if outcome, ok := any(r.value).(structs.TxnOutcome); ok { // it holds pointers
+		text, _ := json.Marshal(outcome)
+		return string(text)
 	}
 	return fmt.Sprint(r.value)
 }

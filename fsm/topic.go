@@ -13,13 +13,15 @@ type Topic struct {
 type topicKind string
 
 const (
-	kindList        topicKind = "l"
-	kindNode        topicKind = "n"
-	kindService     topicKind = "s"
-	kindConnect     topicKind = "c"
-	kindApplication topicKind = "a"
-	kindKey         topicKind = "k"
-	kindPrefix      topicKind = "p"
+	kindList         topicKind = "l"
+	kindNode         topicKind = "n"
+	kindService      topicKind = "s"
+	kindConnect      topicKind = "c"
+	kindApplication  topicKind = "a"
+	kindKey          topicKind = "k"
+	kindSession      topicKind = "e"
+	kindNodeSessions topicKind = "h"
+	kindPrefix       topicKind = "p"
 	// kindFloor is named for another kind. It marks the last reaping of that
 	// kind's tombstones, and stands in for them.
 	kindFloor topicKind = "f"
@@ -35,6 +37,9 @@ var (
 	Restores   = Topic{kindList, "restores"}
 	AllWorkers = Topic{kindList, "workers"}
 )
+
+// Unwatched is the topic of a read that neither blocks nor is cached. Its index never moves.
+var Unwatched = Topic{kindList, "unwatched"}
 
 // NodeTopic covers a node, its services and its checks.
 func NodeTopic(name string) Topic { return Topic{kindNode, structs.Fold(name)} }
@@ -121,6 +126,10 @@ func (s *State) isTombstone(m *mark) bool {
 	switch m.Kind {
 	case kindKey:
 		return true
+	case kindSession:
+		return s.Session(m.Name) == nil
+	case kindNodeSessions:
+		return sessionsByNode.first(s, under(m.Name)) == nil
 	case kindNode:
 		return nodes.get(s, m.Name) == nil
 	case kindService:

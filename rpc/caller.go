@@ -56,6 +56,7 @@ type Records interface {
 	NodeByID(id string) *structs.Node
 	Service(node, id string) *structs.NodeService
 	Check(node, id string) *structs.HealthCheck
+	Session(id string) *structs.Session
 	Application(name string) *structs.Application
 	Container(id string) *structs.Container
 }

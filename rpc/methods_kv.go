@@ -7,15 +7,18 @@ import (
 
 // The methods about the key-value store.
 var (
-	KVApply = Write[structs.KVOp, bool]{declare("KV.Apply", mayWriteKeys)}
+	KVApply = Write[structs.KVOp, bool]{declare("KV.Apply", mayUseKeys)}
 	KVRead  = Read[structs.KVQuery, []*structs.KVEntry]{declare("KV.Read", mayReadKeys), those(seesKey)}
 )
 
-func mayWriteKeys(c *Caller, op *structs.KVOp) error {
-	if op.Verb == structs.KVDeleteTree {
+func mayUseKeys(c *Caller, op *structs.KVOp) error {
+	switch {
+	case op.Verb == structs.KVDeleteTree:
 		return c.NeedAll(acl.Key, op.Key, acl.Write)
+	case op.Verb.Writes():
+		return c.Need(acl.Key, op.Key, acl.Write)
 	}
-	return c.Need(acl.Key, op.Key, acl.Write)
+	return mayReadKeys(c, &structs.KVQuery{Key: op.Key, Prefix: op.Verb == structs.KVGetTree})
 }
 
 func mayReadKeys(c *Caller, q *structs.KVQuery) error {

@@ -10,10 +10,14 @@ import (
 
 // mayRegister needs the right to write each record, both as it is and as it would be.
 func mayRegister(c *Caller, r *structs.Registration) error {
+	return cmp.Or(mayWriteNode(c, r), mayWriteEntries(c, r))
+}
+
+// mayWriteEntries judges the service and the checks of a registration.
+func mayWriteEntries(c *Caller, r *structs.Registration) (err error) {
 	node := r.Node.Node
-	err := mayWriteNode(c, r)
 	if r.Service != nil {
-		err = cmp.Or(err, MayWriteService(c.Rights, r.Service), MayWriteService(c.Rights, c.Records.Service(node, r.Service.ID)))
+		err = cmp.Or(MayWriteService(c.Rights, r.Service), MayWriteService(c.Rights, c.Records.Service(node, r.Service.ID)))
 	}
 	for _, check := range r.Checks {
 		err = cmp.Or(err, mayWriteCheck(c, c.Records.Check(node, check.CheckID)))

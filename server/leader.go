@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/rounds"
 	"github.com/muster-cluster/muster/server/dispatch"
+	"github.com/muster-cluster/muster/server/ttl"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -32,6 +33,7 @@ type leadership struct {
 	ctx           context.Context
 	confirmations rounds.Group[structs.None]
 	dispatcher    *dispatch.Dispatcher
+	sessions      *ttl.Timers
 }
 
 // leadership returns nil unless this server is ready to act as the leader.
@@ -83,7 +85,7 @@ func (s *Server) followLeadership(ctx context.Context) {
 }
 
 func (s *Server) lead(ctx context.Context) {
-	l := &leadership{Server: s, term: s.raft.CurrentTerm(), since: time.Now(), ctx: ctx}
+	l := &leadership{Server: s, term: s.raft.CurrentTerm(), since: time.Now(), ctx: ctx, sessions: ttl.New()}
 	for l.failed("take over", l.takeOver()) {
 		if ctx.Err() != nil {
 			return
@@ -95,8 +97,10 @@ func (s *Server) lead(ctx context.Context) {
 	s.fsm.Observe(func(changes []fsm.Change) {
 		l.dispatcher.Observe(changes)
 		planner.observe(changes)
+		l.observeSessions(changes)
 	})
 	defer s.fsm.Observe(nil)
+	l.timeSessions()
 	s.caughtUp.Store(true)
 	s.leading.Store(l)
 	defer s.leading.Store(nil)
@@ -107,6 +111,7 @@ func (s *Server) lead(ctx context.Context) {
 	loops.Go(planner.run)
 	loops.Go(l.trackMembers)
 	loops.Go(l.reap)
+	loops.Go(l.expireSessions)
 	loops.Go(func() { l.dispatcher.WatchLiveness(ctx, l.silence) })
 	loops.Wait()
 }

@@ -1,11 +1,21 @@
 package server
 
 import (
+	"context"
+
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
 )
 
 func (s *Server) bindKV() {
 	serveWrite(s, rpc.KVApply, fsm.ApplyKV)
 	serveRead(s, rpc.KVRead, (*fsm.State).KV, fsm.KVTopic)
+	s.bindSessions()
+
+	serveRead(s, rpc.ReadTxn, (*fsm.State).ReadTxn, always[structs.Txn](fsm.Unwatched))
+	rpc.ApplyTxn.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Txn]) (structs.TxnOutcome, rpc.Meta, error) {
+		outcome, err := propose(ctx, s, fsm.ApplyTxn, fsm.Header{Call: req.Call}, req.Body)
+		return rpc.VisibleOutcome(req.Caller, outcome), rpc.Meta{}, err
+	})
 }

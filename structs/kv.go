@@ -1,5 +1,7 @@
 package structs
 
+import "slices"
+
 // Limits of the key-value store.
 const (
 	MaxKeyBytes   = 4096
@@ -12,40 +14,60 @@ type KVEntry struct {
 	Key       string `codec:"key"`
 	Flags     uint64 `codec:"flags,omitempty"`
 	Value     []byte `codec:"value,omitempty"`
+	// Session is the holder of the key's lock, if it has one.
+	Session string `codec:"session,omitempty" json:",omitempty"`
 	RaftIndex
 }
 
 // KVVerb is what a KVOp does.
 type KVVerb string
 
-// The verbs. The two that check-and-set compare KVOp.Index with the key's ModifyIndex.
+// The verbs. Those that check-and-set compare KVOp.Index with the key's ModifyIndex.
 const (
 	KVSet        KVVerb = "set"
 	KVCAS        KVVerb = "cas"
+	KVLock       KVVerb = "lock"
+	KVUnlock     KVVerb = "unlock"
 	KVDelete     KVVerb = "delete"
 	KVDeleteCAS  KVVerb = "delete-cas"
 	KVDeleteTree KVVerb = "delete-tree"
+
+	KVGet            KVVerb = "get"
+	KVGetOrEmpty     KVVerb = "get-or-empty"
+	KVGetTree        KVVerb = "get-tree"
+	KVCheckIndex     KVVerb = "check-index"
+	KVCheckSession   KVVerb = "check-session"
+	KVCheckNotExists KVVerb = "check-not-exists"
 )
 
-// KVOp is one write to the key-value store.
+var (
+	writingVerbs = []KVVerb{KVSet, KVCAS, KVLock, KVUnlock, KVDelete, KVDeleteCAS, KVDeleteTree}
+	readingVerbs = []KVVerb{KVGet, KVGetOrEmpty, KVGetTree, KVCheckIndex, KVCheckSession, KVCheckNotExists}
+)
+
+// Writes reports whether the verb may change the state. The others are for transactions.
+func (v KVVerb) Writes() bool { return slices.Contains(writingVerbs, v) }
+
+// KVOp is one operation on the key-value store.
 type KVOp struct {
-	Verb  KVVerb `codec:"verb"`
-	Key   string `codec:"key,omitempty"`
-	Value []byte `codec:"value,omitempty"`
-	Flags uint64 `codec:"flags,omitempty"`
-	Index uint64 `codec:"index,omitempty"`
+	Verb    KVVerb `codec:"verb"`
+	Key     string `codec:"key,omitempty"`
+	Value   []byte `codec:"value,omitempty"`
+	Flags   uint64 `codec:"flags,omitempty"`
+	Index   uint64 `codec:"index,omitempty"`
+	Session string `codec:"session,omitempty"`
 }
 
 // Normalize checks the operation.
 func (op *KVOp) Normalize() error {
-	switch op.Verb {
-	case KVSet, KVCAS, KVDelete, KVDeleteCAS, KVDeleteTree:
-	default:
-		return Errorf(Invalid, "%q is not a KV verb", op.Verb)
-	}
+	op.Session = Fold(op.Session)
 	switch {
-	case op.Key == "" && op.Verb != KVDeleteTree:
+	case !op.Verb.Writes() && !slices.Contains(readingVerbs, op.Verb):
+		return Errorf(Invalid, "KV verb %.64q is not one of %q", op.Verb, slices.Concat(writingVerbs, readingVerbs))
+	case op.Key == "" && op.Verb != KVDeleteTree && op.Verb != KVGetTree:
 		return Errorf(Invalid, "Missing key name")
+	case op.Session == "" && (op.Verb == KVLock || op.Verb == KVUnlock):
+		return Errorf(Invalid, "missing session: name the one that should %s the key", op.Verb)
 	case len(op.Key) > MaxKeyBytes:
 		return Errorf(Invalid, "key is %d bytes long; the limit is %d", len(op.Key), MaxKeyBytes)
 	case len(op.Value) > MaxValueBytes:

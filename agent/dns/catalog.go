@@ -68,8 +68,9 @@ func newCatalog(client *rpc.Client) *catalog {
 
 // instances returns those that are not critical. Tags are left to the caller, so
 // that one held result serves every name of the service.
-func (c *catalog) instances(ctx context.Context, settings *Settings, service string) ([]entry, error) {
-	found, err := c.read(ctx, settings, cache.NewQuery("service/"+service, c.client, rpc.Instances, &structs.ServiceQuery{Service: service},
+func (c *catalog) instances(ctx context.Context, settings *Settings, s subject) ([]entry, error) {
+	q := &structs.ServiceQuery{Service: s.name, Connect: s.kind == kindConnect}
+	found, err := c.read(ctx, settings, cache.NewQuery(string(s.kind)+"/"+s.name, c.client, rpc.Instances, q,
 		func(instances []structs.CheckServiceNode) (l listing, _ error) {
 			for _, instance := range instances {
 				if s, health := instance.Service, instance.Health(); health != structs.Critical {

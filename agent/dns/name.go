@@ -16,6 +16,8 @@ type kind string
 const (
 	kindNode    kind = "node"
 	kindService kind = "service"
+	kindConnect kind = "connect"
+	kindQuery   kind = "query"
 	kindAddr    kind = "addr"
 )
 
@@ -53,8 +55,10 @@ func parseName(labels []string) subject {
 
 func parseSubject(k kind, labels []string) subject {
 	switch last := len(labels) - 1; {
-	case k == kindNode, k == kindAddr:
+	case k == kindNode, k == kindAddr, k == kindQuery:
 		return subject{kind: k, name: strings.Join(labels, ".")}
+	case k == kindConnect: // as in Consul, a tag is ignored
+		return subject{kind: k, name: labels[last]}
 	case k != kindService:
 		return subject{}
 	case !isRFC2782(labels):

@@ -33,7 +33,7 @@ type query struct {
 type result struct {
 	rcode                    int
 	answer, authority, extra []dns.RR
-	// err says why rcode is SERVFAIL.
+	// err says why there is no answer, if the rcode alone does not.
 	err error
 }
 
@@ -136,8 +136,12 @@ func (z zone) lookUp(ctx context.Context, question dns.Question) result {
 		return failure(err)
 	case s.kind == kindNode:
 		return z.lookUpNode(ctx, question, s.name)
-	case s.kind == kindService:
+	case s.kind == kindService, s.kind == kindConnect:
 		return z.lookUpService(ctx, question, s)
+	case s.kind == kindQuery:
+		r := z.noSuchName()
+		r.err = structs.Errorf(structs.Invalid, "prepared queries are not served: ask for NAME.service.%s instead", z.origin)
+		return r
 	}
 	return z.noSuchName()
 }

@@ -30,7 +30,7 @@ func (z zone) lookUpService(ctx context.Context, question dns.Question, s subjec
 
 // healthy returns the instances that may be served, shuffled.
 func (z zone) healthy(ctx context.Context, s subject) ([]entry, error) {
-	live, err := z.catalog.instances(ctx, z.Settings, s.name)
+	live, err := z.catalog.instances(ctx, z.Settings, s)
 	chosen := make([]entry, 0, len(live))
 	for _, e := range live {
 		if (!e.warning || !z.OnlyPassing) && (s.tag == "" || e.service.HasTags([]string{s.tag})) {
@@ -122,7 +122,7 @@ func (z zone) glue(ctx context.Context, target string, ip netip.Addr, ttl time.D
 
 // lookUpNameServers names some of the healthy servers.
 func (z zone) lookUpNameServers(ctx context.Context) result {
-	servers, err := z.healthy(ctx, subject{name: structs.ServerService})
+	servers, err := z.healthy(ctx, subject{kind: kindService, name: structs.ServerService})
 	if err != nil {
 		return failure(err)
 	}

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -9,18 +10,18 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var kvRoutes = []route{
+var kvRoutes = slices.Concat(sessionRoutes, txnRoutes, []route{
 	{"GET /v1/kv/{key...}", byServers, kvGet},
-	{"PUT /v1/kv/{key...}", byServers, kvPut},
+	{"PUT /v1/kv/{key...}", byServers, refusingWith500(kvPut)},
 	{"DELETE /v1/kv/{key...}", byServers, kvDelete},
-}
+})
 
 func kvGet(c *call) error {
 	q := &structs.KVQuery{Key: c.path("key"), Prefix: c.has("recurse") || c.has("keys"), KeysOnly: c.has("keys")}
 	if !q.Prefix {
 		c.required("key")
 	}
-	pretty, raw, separator := c.has("pretty"), c.has("raw") && !q.Prefix, c.query.Get("separator")
+	pretty, raw, separator := c.has("pretty"), c.has("raw") && !q.Prefix, cmp.Or(c.query.Get("separator"), c.query.Get("seperator")) //nolint:misspell // Consul takes both
 	return readAs(c, rpc.KVRead, q, func(entries []*structs.KVEntry) (*reply, error) {
 		switch {
 		case q.KeysOnly && (len(entries) > 0 || q.Key == ""):
@@ -44,14 +45,20 @@ func keysUpTo(separator, prefix string, entries []*structs.KVEntry) []string {
 	}))
 }
 
+var conditionalWrites = map[string]structs.KVVerb{"cas": structs.KVCAS, "acquire": structs.KVLock, "release": structs.KVUnlock}
+
 func kvPut(c *call) error {
 	op := &structs.KVOp{Verb: structs.KVSet, Key: c.required("key"), Flags: c.number("flags"), Value: c.body(structs.MaxValueBytes)}
-	if c.has("cas") {
-		op.Verb, op.Index = structs.KVCAS, c.number("cas")
+	for name, verb := range conditionalWrites {
+		if !c.has(name) {
+			continue
+		}
+		if op.Verb != structs.KVSet {
+			c.refuse("Conflicting flags: give only one of ?cas, ?acquire and ?release")
+		}
+		op.Verb = verb
 	}
-	if c.has("acquire") || c.has("release") {
-		c.refuse("this build has no sessions, so a key cannot be acquired or released")
-	}
+	op.Index, op.Session = c.number("cas"), cmp.Or(c.query.Get("acquire"), c.query.Get("release"))
 	return write(c, rpc.KVApply, op)
 }
 

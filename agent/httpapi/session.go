@@ -1,0 +1,89 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var sessionRoutes = []route{
+	{"PUT /v1/session/create", byServers, refusingWith500(sessionCreate)},
+	{"PUT /v1/session/destroy/{session...}", byServers, refusingWith500(sessionDestroy)},
+	{"PUT /v1/session/renew/{session...}", byServers, refusingWith500(sessionRenew)},
+	{"GET /v1/session/info/{session...}", byServers, refusingWith500(sessionInfo)},
+	{"GET /v1/session/node/{node...}", byServers, sessionsOfNode},
+	{"GET /v1/session/list", byServers, sessionList},
+}
+
+// lockDelayInSeconds is the number below which a LockDelay counts seconds rather than nanoseconds.
+const lockDelayInSeconds = 1000
+
+type sessionBody struct {
+	structs.Session
+	structs.Tenancy
+}
+
+// sessionCreate takes an empty body, and unknown fields, as Consul does here.
+func sessionCreate(c *call) error {
+	gossipOnly := []string{structs.SerfCheckID}
+	body := sessionBody{Session: structs.Session{
+		Node: c.Agent.NodeName, LockDelay: structs.DefaultLockDelay, NodeChecks: slices.Clone(gossipOnly), Checks: slices.Clone(gossipOnly),
+	}}
+	if data := bytes.TrimSpace(c.body(maxJSONBytes)); len(data) > 0 {
+		if err := json.Unmarshal(data, &body); err != nil {
+			c.refuse("Request decode failed: %v", err)
+		}
+	}
+	c.err = cmp.Or(c.err, body.Validate())
+	s := &body.Session
+	if s.LockDelay > 0 && s.LockDelay < lockDelayInSeconds {
+		s.LockDelay *= structs.Second
+	}
+	// Checks is the older name. Emptying either list drops the default of both.
+	if len(s.Checks) == 0 && slices.Equal(s.NodeChecks, gossipOnly) {
+		s.NodeChecks = nil
+	}
+	if slices.Equal(s.Checks, gossipOnly) {
+		s.Checks = nil
+	}
+	return write(c, rpc.CreateSession, s)
+}
+
+func (c *call) sessionID() *structs.SessionID { return &structs.SessionID{ID: c.required("session")} }
+
+func sessionDestroy(c *call) error { return write(c, rpc.DestroySession, c.sessionID()) }
+
+func sessionRenew(c *call) error {
+	id := c.sessionID()
+	if c.err != nil {
+		return c.err
+	}
+	session, err := rpc.RenewSession.Call(c.ctx, c.Client, id)
+	if err != nil {
+		return err
+	}
+	return answer(c, viewSessions([]*structs.Session{session}))
+}
+
+func sessionInfo(c *call) error { return read(c, rpc.SessionInfo, c.sessionID(), viewSessions) }
+
+func sessionsOfNode(c *call) error {
+	return read(c, rpc.Sessions, &structs.SessionQuery{Node: c.required("node")}, viewSessions)
+}
+
+func sessionList(c *call) error { return read(c, rpc.Sessions, &structs.SessionQuery{}, viewSessions) }
+
+// sessionView gives LockDelay in nanoseconds.
+type sessionView struct {
+	*structs.Session
+	LockDelay  int64
+	NodeChecks []string
+}
+
+func viewSessions(sessions []*structs.Session) []sessionView {
+	return each(sessions, func(s *structs.Session) sessionView { return sessionView{s, int64(s.LockDelay), orEmpty(s.NodeChecks)} })
+}

@@ -1,0 +1,74 @@
+package fsm
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+var errRollBack = errors.New("an operation failed")
+
+// ApplyTxn makes all of a transaction's operations or none. The outcome says which.
+var ApplyTxn = newCommand(73, "apply a transaction", 1, func(tx *tx, txn *structs.Txn) (structs.TxnOutcome, error) {
+	return runTxn(tx, txn), nil
+})
+
+// ReadTxn answers a transaction that does not write.
+func (s *State) ReadTxn(txn *structs.Txn) structs.TxnOutcome {
+	if txn.Writes() {
+		return structs.TxnOutcome{Errors: []structs.TxnError{{What: "a transaction that writes was sent as a read"}}}
+	}
+	return runTxn(&tx{State: s}, txn)
+}
+
+// runTxn goes on after a failure, so that the caller learns of all of them.
+func runTxn(tx *tx, txn *structs.Txn) (outcome structs.TxnOutcome) {
+	err := tx.atomically(func() error {
+		for i, op := range txn.Ops {
+			results, err := runOp(tx, op)
+			if outcome.Results = append(outcome.Results, results...); err != nil {
+				outcome.Errors = append(outcome.Errors, structs.TxnError{OpIndex: i, What: err.Error()})
+			}
+		}
+		if len(outcome.Errors) > 0 {
+			return errRollBack
+		}
+		return nil
+	})
+	if err != nil {
+		outcome.Results = nil
+	}
+	return outcome
+}
+
+func runOp(tx *tx, op structs.TxnOp) (results []structs.TxnResult, err error) {
+	var result structs.TxnResult
+	switch {
+	case op.KV != nil && op.KV.Verb == structs.KVGetTree:
+		for entry := range kv.scan(tx.State, op.KV.Key) {
+			results = append(results, structs.TxnResult{KV: entry})
+		}
+		return results, nil
+	case op.KV != nil:
+		if err = applyKeyOp(tx, op.KV); err == nil {
+			result.KV = kv.get(tx.State, op.KV.Key)
+		}
+		if op.KV.Verb == structs.KVGetOrEmpty {
+			result.KV = cmp.Or(result.KV, &structs.KVEntry{Key: op.KV.Key})
+		} else if result.KV != nil && op.KV.Verb != structs.KVGet {
+			result.KV = new(*result.KV)
+			result.KV.Value = nil
+		}
+	case op.Node != nil:
+		result.Node, err = nodeAccess(tx, &op.Node.Record).run(op.Node.Verb)
+	case op.Service != nil:
+		result.Service, err = serviceAccess(tx, &op.Service.Record).run(op.Service.Verb)
+	case op.Check != nil:
+		result.Check, err = checkAccess(tx, &op.Check.Record).run(op.Check.Verb)
+	}
+	if err != nil || result == (structs.TxnResult{}) {
+		return nil, err
+	}
+	return []structs.TxnResult{result}, nil
+}
