@@ -26,6 +26,8 @@ var absent = []struct {
 	{"these routes are for Consul's own UI and servers", []string{"internal"}},
 }
 
+var _ = declare(absentRoutes()...)
+
 func absentRoutes() (routes []route) {
 	for _, part := range absent {
 		refuse := func(c *call) error {

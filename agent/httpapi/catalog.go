@@ -7,7 +7,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var catalogRoutes = slices.Concat(healthRoutes, absentRoutes(), []route{
+var catalogRoutes = []route{
 	{"PUT /v1/catalog/register", byServers, refusingWith500(catalogRegister)},
 	{"PUT /v1/catalog/deregister", byServers, refusingWith500(catalogDeregister)},
 	{"GET /v1/catalog/datacenters", onAnyNode, catalogDatacenters},
@@ -17,7 +17,7 @@ var catalogRoutes = slices.Concat(healthRoutes, absentRoutes(), []route{
 	{"GET /v1/catalog/services", byServers, catalogServices},
 	{"GET /v1/catalog/service/{service...}", byServers, catalogInstances(false)},
 	{"GET /v1/catalog/connect/{service...}", byServers, catalogInstances(true)},
-})
+}
 
 func catalogDatacenters(c *call) error { return answer(c, []string{c.Agent.Datacenter}) }
 

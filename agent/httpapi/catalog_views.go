@@ -14,7 +14,9 @@ func viewService(s *structs.NodeService) *structs.NodeService {
 	return &view
 }
 
-func viewCheck(c *structs.HealthCheck) *structs.HealthCheck {
+type checkView = *structs.HealthCheck
+
+func viewCheck(c *structs.HealthCheck) checkView {
 	view := *c
 	view.ServiceTags, view.Definition = orEmpty(c.ServiceTags), cmp.Or(c.Definition, &structs.CheckDefinition{})
 	return &view

@@ -5,13 +5,13 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var healthRoutes = []route{
+var _ = declare([]route{
 	{"GET /v1/health/service/{service...}", byServers, healthInstances(false)},
 	{"GET /v1/health/connect/{service...}", byServers, healthInstances(true)},
 	{"GET /v1/health/checks/{service...}", byServers, healthChecks},
 	{"GET /v1/health/state/{state...}", byServers, healthState},
 	{"GET /v1/health/node/{node...}", byServers, healthNode},
-}
+}...)
 
 func healthInstances(connect bool) func(*call) error {
 	return func(c *call) error {
@@ -36,12 +36,12 @@ func healthState(c *call) error {
 func readChecks(c *call, q *structs.CheckQuery) error {
 	c.showConsistency()
 	q.NodeMeta = c.nodeMeta()
-	return readList(c, rpc.Checks, q, viewCheck, func(check *structs.HealthCheck) string { return check.Node })
+	return readList(c, rpc.Checks, q, viewCheck, func(check checkView) string { return check.Node })
 }
 
 func healthNode(c *call) error {
 	c.showConsistency()
-	keep, pretty := filterOf[*structs.HealthCheck](c), c.has("pretty")
+	keep, pretty := filterOf[checkView](c), c.has("pretty")
 	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n structs.NodeServices) (*reply, error) {
 		checks, err := keep.Select(each(n.Checks, viewCheck))
 		if err != nil {

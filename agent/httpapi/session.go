@@ -10,14 +10,14 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var sessionRoutes = []route{
+var _ = declare([]route{
 	{"PUT /v1/session/create", byServers, refusingWith500(sessionCreate)},
 	{"PUT /v1/session/destroy/{session...}", byServers, refusingWith500(sessionDestroy)},
 	{"PUT /v1/session/renew/{session...}", byServers, refusingWith500(sessionRenew)},
 	{"GET /v1/session/info/{session...}", byServers, refusingWith500(sessionInfo)},
 	{"GET /v1/session/node/{node...}", byServers, sessionsOfNode},
 	{"GET /v1/session/list", byServers, sessionList},
-}
+}...)
 
 // lockDelayInSeconds is the number below which a LockDelay counts seconds rather than nanoseconds.
 const lockDelayInSeconds = 1000

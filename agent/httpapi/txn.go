@@ -9,7 +9,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var txnRoutes = []route{{"PUT /v1/txn", byServers, transact}}
+var _ = declare(route{"PUT /v1/txn", byServers, transact})
 
 type txnOpBody struct {
 	KV *struct {
