@@ -82,8 +82,10 @@ func setIf(values url.Values, name string, on bool) {
 
 type request struct {
 	method, path string
-	query        url.Values
-	body         []byte
+	// name follows path. It may hold what would be cleaned out of a path, such as "//" and "..".
+	name  string
+	query url.Values
+	body  []byte
 }
 
 // do returns the reply's body and index. A failed read may have an index too.
@@ -100,6 +102,10 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, uint64, error) {
 func (c *Client) open(ctx context.Context, r request, body io.Reader) (*http.Response, error) {
 	target := *c.base
 	target.Path, target.RawQuery = strings.TrimSuffix(target.Path, "/")+r.path, r.query.Encode()
+	if r.name != "" {
+		target.RawPath = target.EscapedPath() + strings.ReplaceAll(url.PathEscape(r.name), ".", "%2E")
+		target.Path += r.name
+	}
 	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), body)
 	if err != nil {
 		return nil, err

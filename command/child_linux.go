@@ -1,0 +1,16 @@
+package command
+
+import (
+	"os"
+	"syscall"
+)
+
+// childAttributes give a child a process group, and have it killed if this process is.
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// signalChild signals a child's group, and reports whether anything is left in it.
+func signalChild(p *os.Process, signal syscall.Signal) bool {
+	return syscall.Kill(-p.Pid, signal) == nil
+}
