@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/muster-cluster/muster/api"
 )
 
 func (a *agent) shell(script string) result { return a.try("run", "--", "sh", "-c", script) }
@@ -89,15 +92,79 @@ func TestAContainersEndTakesItsDaemonsAndItsCgroup(t *testing.T) {
 	must(t, cmp.Or(err, equal(cgroupsOf(containers[0].ID), nil)))
 }
 
-// cgroupsOf lists the cgroups whose names end with the given one.
-func cgroupsOf(suffix string) (found []string) {
+// cgroupsOf lists the cgroups whose names contain a text.
+func cgroupsOf(text string) (found []string) {
 	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && strings.HasSuffix(path, suffix) {
+		if err == nil && entry.IsDir() && strings.Contains(entry.Name(), text) {
 			found = append(found, path)
 		}
 		return nil
 	})
 	return found
+}
+
+func TestCPULimitThrottles(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	a.muster("apply", writeWorkload(t, "fleet \"busy\" {\n cpu_limit = 0.1\n command = [\"sh\", \"-c\", \"while :; do :; done\"]\n}"))
+	groups := cgroupsOf(a.awaitReady("busy", 1)[0].ID)
+	eventually(t, "the kernel to throttle it", func() error {
+		var stats string
+		for _, group := range groups {
+			stats += readText(group + "/cpu.stat")
+		}
+		return equal(regexp.MustCompile(`nr_throttled [1-9]`).MatchString(stats), true)
+	})
+	client := a.api()
+	eventually(t, "its use to show", func() error {
+		usages, err := client.Usage(t.Context(), "busy")
+		return cmp.Or(err, equal(len(usages) == 1 && usages[0].Used.MilliCPU > 0 && usages[0].Used.MemoryBytes > 0 && usages[0].Processes == 1, true))
+	})
+}
+
+func TestAnAgentThatIsNotRootSaysWhatItCannotDo(t *testing.T) {
+	t.Parallel()
+	a := newServers(t, 1, withPrefix("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"))[0]
+	must(t, cmp.Or(os.Mkdir(a.DataDir, 0o700), os.Chown(a.DataDir, 65534, 65534)))
+	leaderOf(t, a.start())
+	a.muster("apply", writeWorkload(t, `fleet "idle" { command = %s }`, idleStandIn.hcl()))
+	a.muster("apply", "-detach", writeWorkload(t, `job "image" { image = "file:///app.tar" }`))
+	eventually(t, "the reason", func() error { return contains(a.muster("status", "image"), "unable to run images") })
+	must(t, contains(a.muster("usage", "idle"), "no limit on cpu, memory, pids"))
+
+	a.kill()
+	key := filepath.Join(a.DataDir, "server.key")
+	must(t, cmp.Or(os.WriteFile(key, []byte(readText(keygen(t).path("server.key"))), 0o600), os.Chown(key, 65534, 65534)))
+	a.DataDir, a.Flags = filepath.Join(a.DataDir, "keyed"), append(a.Flags, "-key-file", key)
+	must(t, contains(a.start().log(), "work=false"))
+}
+
+func TestShortContainersLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	a := startServers(t, 1)[0]
+	descriptors := func(pid int) int {
+		entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+		must(t, err)
+		return len(entries)
+	}
+	keeperPID, err := strconv.Atoi(strings.TrimSpace(a.shell("echo $PPID").Stdout))
+	must(t, err)
+	before := descriptors(a.PID) + descriptors(keeperPID)
+	a.muster("apply", "-detach", writeWorkload(t, "job \"many\" {\n count = 1000\n command = [\"sh\", \"-c\", \"setsid sleep 600 &\"]\n}"))
+	client := a.api()
+	for _, done := range []int{250, 500, 750, 1000} { // each quarter has the harness's patience
+		eventually(t, fmt.Sprint(done, " containers to succeed"), func() error {
+			app, _, err := client.Application(t.Context(), "many", api.Query{})
+			return cmp.Or(err, equal(err == nil && app.Succeeded >= done, true))
+		})
+	}
+	client.Close()
+	a.muster("delete", "many")
+	eventually(t, "all to be as it was", func() error {
+		files, _ := filepath.Glob(a.DataDir + "/work/containers/many-*")
+		return cmp.Or(equal(files, nil), equal(processesIn(a.DataDir), []int{keeperPID}), equal(cgroupsOf("many-"), nil),
+			equal(descriptors(a.PID)+descriptors(keeperPID) <= before, true))
+	})
 }
 
 func TestANodeWithABadDiskTakesNoWorkUntilItRecovers(t *testing.T) {

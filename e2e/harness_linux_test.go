@@ -1,9 +1,36 @@
 package e2e
 
-import "syscall"
+import (
+	"io/fs"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/keeper"
+)
 
 const sigStop, sigCont = syscall.SIGSTOP, syscall.SIGCONT
 
 func ownProcessGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func signalGroup(leader int, signal syscall.Signal) error { return syscall.Kill(-leader, signal) }
+
+// removeCgroupsIn does for the containers under dir what their keepers would have, had they not been killed.
+func removeCgroupsIn(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || entry.Name() != "containers" {
+			return nil
+		}
+		store, err := keeper.OpenStore(filepath.Dir(path))
+		if err != nil {
+			return fs.SkipDir
+		}
+		records, _ := store.Records() // at worst, empty cgroups stay behind
+		for _, record := range records {
+			for giveUp := time.Now().Add(patience); !record.Ended() && record.Cgroup.Destroy() != nil && time.Now().Before(giveUp); {
+				time.Sleep(5 * time.Millisecond)
+			}
+		}
+		return fs.SkipDir
+	})
+}

@@ -12,3 +12,5 @@ const sigStop, sigCont syscall.Signal = 0, 0
 func ownProcessGroup() *syscall.SysProcAttr { return nil }
 
 func signalGroup(int, syscall.Signal) error { return errors.ErrUnsupported }
+
+func removeCgroupsIn(string) {}

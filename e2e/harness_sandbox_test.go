@@ -38,6 +38,7 @@ func sandbox(t testing.TB) string {
 		if left := killProcessesIn(dir); len(left) > 0 {
 			t.Errorf("processes %v outlived SIGKILL", left)
 		}
+		removeCgroupsIn(dir)
 		reviewLogs(t, dir)
 		_ = os.RemoveAll(dir) // the janitor tries again
 		sandboxes.Lock()

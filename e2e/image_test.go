@@ -138,7 +138,7 @@ func TestImagesRunUnderEachRuntime(t *testing.T) {
 			a.restart()
 			id := a.awaitReady("up", 1)[0].ID
 			eventually(t, "exec", func() error {
-				return equal(a.try("exec", id, "--", "sh", "-c", "echo $MUSTER_CONTAINER_ID; cat /version; exit 4"), result{Stdout: id + "\none\n", Code: 4})
+				return equal(a.try("exec", id, "--", "sh", "-c", "[ `id -u` -ge 70000 ] && echo $MUSTER_CONTAINER_ID; cat /version; exit 4"), result{Stdout: id + "\none\n", Code: 4})
 			})
 			a.muster("stop", "up")
 			a.awaitReady("up", 0)

@@ -17,7 +17,7 @@ type Mount struct {
 }
 
 // imageName is loose. The leader parses the name fully when it pins it.
-var imageName = regexp.MustCompile(`^[A-Za-z0-9\[][A-Za-z0-9\[\]._:/-]{0,511}$`)
+var imageName = regexp.MustCompile(`^[A-Za-z0-9\[][A-Za-z0-9\[\]._:/-]*$`)
 
 // ImageArchive returns the path of the image if it is an archive on the node, and the image ID that it must have, if any.
 func (t *Template) ImageArchive() (path, id string, ok bool) {
@@ -38,7 +38,7 @@ func (t *Template) validateImage() error {
 	}
 	name, digest, pinned := strings.Cut(t.Image, "@")
 	switch _, _, isArchive := t.ImageArchive(); {
-	case !isArchive && (!imageName.MatchString(name) || strings.Contains(name, "://")):
+	case !isArchive && (len(name) > MaxNameBytes || !imageName.MatchString(name) || strings.Contains(name, "://")):
 		return field{"image"}.refuse(`write a name such as "registry.example.com/web:1.2", or an archive such as "file:///srv/web.tar"`)
 	case pinned && !sha256Digest.MatchString(digest):
 		return field{"image"}.refuse(`after "@", write "sha256:" and 64 digits`)

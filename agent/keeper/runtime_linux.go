@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/hostpath"
@@ -44,7 +46,12 @@ func (o *orders) runImage() error {
 		verb = append(verb, "--keep")
 	}
 	if o.Guest {
-		argv = slices.Concat(argv, []string{"exec", id}, o.Launch.Argv)
+		process, err := b.guestProcess(o.Launch.Argv)
+		if err != nil {
+			return fmt.Errorf("the container is not running: %w", err)
+		}
+		defer process.Close()
+		argv = append(argv, "exec", "--process", pathOf(process), id)
 	} else {
 		if err := o.makeBundle(b); err != nil {
 			return err
@@ -52,6 +59,26 @@ func (o *orders) runImage() error {
 		argv = slices.Concat(argv, []string{"--log", b.path(runtimeLogName), "--log-format", "json"}, verb, []string{id})
 	}
 	return fmt.Errorf("run %s: %w", image.Runtime, syscall.Exec(image.Runtime, argv, []string{"PATH=" + os.Getenv("PATH")}))
+}
+
+// guestProcess returns a file, for the runtime to inherit, that describes the container's
+// process with another command. Given only the command, crun would run it as root.
+func (b bundle) guestProcess(argv []string) (*os.File, error) {
+	data, err := os.ReadFile(b.path(specName))
+	if err != nil {
+		return nil, err
+	}
+	spec := specs.Spec{Process: &specs.Process{}}
+	if err := json.Unmarshal(data, &spec); err != nil {
+		return nil, err
+	}
+	spec.Process.Args = argv
+	fd, err := unix.MemfdCreate("process", 0)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	file := os.NewFile(uintptr(fd), "process")
+	return file, json.NewEncoder(file).Encode(spec.Process)
 }
 
 // makeBundle mounts in a namespace of its own, so no mount can outlast the container.
