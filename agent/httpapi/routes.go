@@ -16,3 +16,8 @@ func declare(more ...route) struct{} {
 	routes = append(routes, more...)
 	return struct{}{}
 }
+
+// Patterns lists every route, in the syntax of http.ServeMux.
+func Patterns() []string {
+	return slices.Sorted(slices.Values(each(routes, func(r route) string { return r.pattern })))
+}
