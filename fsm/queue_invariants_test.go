@@ -44,7 +44,7 @@ func queuesFormATree(_, s *State) error {
 
 func placementsRespectMax(before, s *State) error {
 	for c := range containers.scan(s, "") {
-		if before.Container(c.ID) != nil || c.Revision == 0 {
+		if before.Container(c.ID) != nil || c.Revision == 0 || !c.Charged() {
 			continue
 		}
 		for name := range structs.QueuePath(c.Queue) {

@@ -179,6 +179,9 @@ func (p *Planner) markProposed(round *structs.Round) {
 		p.nodes.Add(placement.Node)
 		p.containers.Add(placement.Container)
 	}
+	for _, removal := range round.Removals {
+		p.containers.Add(removal.Container)
+	}
 	for _, preemption := range round.Preemptions {
 		p.containers.Add(preemption.Container)
 	}

@@ -44,6 +44,15 @@ func TestPreemptionTakesNoMoreThanIsNeeded(t *testing.T) {
 	w.expectPreempted(1)
 }
 
+func TestNothingIsPreemptedForRoomThatIsBeingGivenUp(t *testing.T) {
+	w := oneNode(t)
+	w.apply(queue("live", guarantee(70)), app("fleet", "old", 10, 1))
+	w.expect("old=10")
+	w.apply(app("fleet", "old", 8, 1), app("fleet", "web", 3, 1, in("live")))
+	w.expect("old=7 web=3")
+	w.expectPreempted(1)
+}
+
 func TestPreemptionFindsTheHolderOfACountedResource(t *testing.T) {
 	const gpu = "resources = { gpu = 1 }"
 	w := oneNode(t, func(o *structs.Offer) { o.Counted = map[string]int{"gpu": 1} })

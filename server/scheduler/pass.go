@@ -27,7 +27,7 @@ type pass struct {
 }
 
 // Schedule adds to a round up to limit each of placements, preemptions and changed
-// reasons for waiting. It returns when to call it again even if nothing changes, or 0.
+// reasons for waiting, and counts on the removals that are in it. It returns when to call it again even if nothing changes, or 0.
 func (s *Scheduler) Schedule(now structs.Time, limit int, round *structs.Round) (wakeAt structs.Time) {
 	p := &pass{Scheduler: s, now: now, limit: limit, round: round, survey: now >= s.nextSurvey || now.Add(surveyEvery) < s.nextSurvey}
 	if p.survey {
@@ -37,6 +37,7 @@ func (s *Scheduler) Schedule(now structs.Time, limit int, round *structs.Round) 
 	s.root.setBounds(structs.Bounds{Guarantee: s.capacity, Max: s.capacity})
 	apps := slices.SortedFunc(maps.Values(s.waiting), func(a, b *application) int { return cmp.Compare(a.Name, b.Name) })
 
+	p.expectRemovals()
 	p.redeem()
 	p.lineUp(apps)
 	for s.root.inLine > 0 && !p.full() {

@@ -55,3 +55,14 @@ func (t *tenant) isInTheWay() bool {
 	}
 	return false
 }
+
+// expectRemovals counts the containers that their masters are removing as going, so that no other is preempted for the same room.
+func (p *pass) expectRemovals() {
+	for _, r := range p.round.Removals {
+		if t := p.tenants[r.Container]; t != nil && (r.Drain.Force || !t.container.Held()) {
+			if delete(p.victims, t.id); !t.going {
+				p.setGoing(t, true)
+			}
+		}
+	}
+}
