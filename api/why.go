@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Bounds on the output that an Explanation quotes from each stream.
@@ -23,6 +24,8 @@ type Explanation struct {
 	State State
 	// Waiting says why containers are missing, and Unready why a running one is not ready.
 	Waiting, Unready string
+	// NextRun is when a scheduled job is next due.
+	NextRun time.Time `json:",omitzero"`
 	// Failure describes the latest failure. Stdout and Stderr hold that container's
 	// last lines, or NoOutput says why they cannot be had.
 	Failure        string
@@ -36,7 +39,9 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Explanation{Name: app.Name, Kind: app.Kind, State: app.State, Waiting: app.Waiting, Unready: app.Unready, Failure: app.LastFailure}
+	e := &Explanation{
+		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: app.Waiting, Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,
+	}
 	if app.LastFailed != "" {
 		if e.Stdout, e.Stderr, err = c.tail(ctx, app.LastFailed); err != nil {
 			e.NoOutput = err.Error()
@@ -67,6 +72,9 @@ func lastLines(text []byte) (lines []string) {
 // String gives the explanation as `muster why` prints it.
 func (e *Explanation) String() string {
 	lines := []string{fmt.Sprintf("%s %s: %s", e.Kind, e.Name, e.State)}
+	if !e.NextRun.IsZero() {
+		lines = append(lines, "next runs at "+e.NextRun.Local().Format(time.DateTime+" MST"))
+	}
 	for _, part := range [][2]string{
 		{"", e.Waiting}, {"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
 	} {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/muster-cluster/muster/api"
@@ -64,4 +65,18 @@ queue "eng-old" { stopped = true }`)
 	must(t, contains(dev.refuses(run("eng")...), "has children"))
 	must(t, contains(dev.refuses(run("eng-old")...), "is stopped"))
 	dev.muster("delete", "-queue", "eng.ci")
+}
+
+func TestNobodyLiftsTheLimitsOfTheirOwnQueue(t *testing.T) {
+	t.Parallel()
+	_, client := startKeyed(t)
+	client.muster("apply", writeWorkload(t, `queue "eng" { max = "50%%" }`))
+	lead := client.as(client.newToken("lead", `queue_prefix "eng" { policy = "admin" }`).SecretID)
+	must(t, contains(lead.fails(t, "apply", writeWorkload(t, `queue "eng" {}`)), "Permission denied"))
+	must(t, contains(lead.fails(t, "delete", "-queue", "eng"), "Permission denied"))
+	lead.ok(t, "apply", writeWorkload(t, `queue "eng.ci" {}`))
+	if shown := lead.ok(t, "queues"); !strings.Contains(shown, "eng.ci") || strings.Contains(shown, "default") {
+		t.Errorf("the queues shown are not those that the token may read:\n%s", shown)
+	}
+	lead.ok(t, "delete", "eng.ci", "-queue")
 }

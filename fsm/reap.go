@@ -60,29 +60,29 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 				return
 			}
 		}
-		for p := range pieces.scan(s, "") {
-			if now.Sub(p.At) > keepUploads && !yield(func(tx *tx) { pieces.remove(tx, p) }) {
-				return
+		for _, due := range []iter.Seq[reaping]{
+			sweep(s, pieces, pieces.remove, func(p *piece) bool { return now.Sub(p.At) > keepUploads }),
+			sweep(s, tokens, tokens.remove, func(t *structs.Token) bool { return t.Expired(now) }),
+			sweep(s, callers, forgetCaller, func(c *caller) bool { return now.Sub(c.SeenAt) > keepCallers }),
+			sweep(s, containers, containers.remove, func(c *structs.Container) bool { return c.Ended() && now.Sub(c.EndedAt) > keepContainers }),
+			sweep(s, applications, removeApplication, func(app *structs.Application) bool {
+				return s.isSpent(app) && now.Sub(cmp.Or(app.EndedAt, app.StoppedAt)) > keepTransient
+			}),
+		} {
+			for reap := range due {
+				if !yield(reap) {
+					return
+				}
 			}
 		}
-		for t := range tokens.scan(s, "") {
-			if t.Expired(now) && !yield(func(tx *tx) { tokens.remove(tx, t) }) {
-				return
-			}
-		}
-		for c := range callers.scan(s, "") {
-			if now.Sub(c.SeenAt) > keepCallers && !yield(func(tx *tx) { forgetCaller(tx, c) }) {
-				return
-			}
-		}
-		for c := range containers.scan(s, "") {
-			if c.Ended() && now.Sub(c.EndedAt) > keepContainers && !yield(func(tx *tx) { containers.remove(tx, c) }) {
-				return
-			}
-		}
-		for app := range applications.scan(s, "") {
-			over := s.isSpent(app) && now.Sub(cmp.Or(app.EndedAt, app.StoppedAt)) > keepTransient
-			if over && !yield(func(tx *tx) { removeApplication(tx, app) }) {
+	}
+}
+
+// sweep yields the removal of each row that is due.
+func sweep[T any](s *State, t *table[T], remove func(*tx, *T), due func(*T) bool) iter.Seq[reaping] {
+	return func(yield func(reaping) bool) {
+		for row := range t.scan(s, "") {
+			if due(row) && !yield(func(tx *tx) { remove(tx, row) }) {
 				return
 			}
 		}

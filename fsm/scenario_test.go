@@ -198,7 +198,7 @@ func view(s *State) map[string]string {
 	}
 	v := map[string]string{}
 	for _, app := range s.Statuses() {
-		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, "%+v", progressOf(app.Progress)) +
+		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, "%s", progressOf(app.Progress)) +
 			when(app.Crashes.InARow > 0, "crashes in a row: %d", app.Crashes.InARow)
 	}
 	for c := range containers.scan(s, "") {

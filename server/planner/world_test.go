@@ -87,7 +87,7 @@ func (w *world) apply(blocks ...string) {
 	commit(w, fsm.Submit, structs.Submission{Queues: file.Queues, Specs: file.Specs, User: w.user})
 }
 
-func (w *world) addNode(cores int, changes ...func(*structs.Offer)) string {
+func (w *world) addNode(cores int, changes ...func(*structs.Offer)) {
 	name := fmt.Sprint("n", len(w.nodes))
 	offer := structs.Offer{
 		Capacity: structs.Resources{CPU: structs.MilliCPU(cores) * structs.Core, Memory: 64 << 30}, PortRange: structs.PortRange{First: 9000, Last: 9099},
@@ -98,7 +98,6 @@ func (w *world) addNode(cores int, changes ...func(*structs.Offer)) string {
 	w.nodes, w.offers[name] = append(w.nodes, name), offer
 	commit(w, fsm.RecordMembers, []structs.Member{{Name: name, Status: structs.MemberAlive}})
 	w.report(name, obey)
-	return name
 }
 
 // obey is the fate of containers that run until they are told to stop.
