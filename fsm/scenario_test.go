@@ -190,16 +190,16 @@ func (m *machine) report(full bool, node string, ids []string, o options) propos
 
 // view describes each thing that a scenario shows.
 func view(s *State) map[string]string {
-	when := func(shown bool, format string, args ...any) string {
+	when := func(shown bool, text string) string {
 		if !shown {
 			return ""
 		}
-		return fmt.Sprintf(", "+format, args...)
+		return ", " + text
 	}
 	v := map[string]string{}
 	for _, app := range s.Statuses() {
-		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, "%s", progressOf(app.Progress)) +
-			when(app.Crashes.InARow > 0, "crashes in a row: %d", app.Crashes.InARow)
+		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, progressOf(app.Progress)) +
+			when(app.Crashes.InARow > 0, fmt.Sprint("crashes in a row: ", app.Crashes.InARow))
 	}
 	for c := range containers.scan(s, "") {
 		v["container "+c.ID] = string(c.Phase()) + when(c.Ready(), "ready") + when(c.Held(), "held") + when(c.Notice != nil, "warned") +
@@ -214,7 +214,7 @@ func view(s *State) map[string]string {
 		}
 	}
 	for _, w := range s.Workers() {
-		v["worker "+w.Node] = w.Used.CPU.String() + " cpu used" + when(len(w.UsedPorts) > 0, "ports %v", w.UsedPorts) + when(w.SilentSince != 0, "silent")
+		v["worker "+w.Node] = w.Used.CPU.String() + " cpu used" + when(len(w.UsedPorts) > 0, fmt.Sprint("ports ", w.UsedPorts)) + when(w.SilentSince != 0, "silent")
 	}
 	for name := range s.ServiceTags(&structs.NodeFilter{}) {
 		for _, i := range s.Instances(&structs.ServiceQuery{Service: name}) {
