@@ -27,10 +27,8 @@ var SyncNode = newCommand(80, "sync a node", 1, func(tx *tx, in *structs.NodeSyn
 		}
 	}
 	for _, id := range in.DropChecks {
-		if check := tx.Check(node.Node, id); check != nil && check.AgentMayWrite() {
-			if err := deregister(tx, &structs.Deregistration{Node: node.Node, CheckID: id}); err != nil {
-				return structs.None{}, err
-			}
+		if check := tx.Check(node.Node, id); check.AgentMayWrite() {
+			removeCheck(tx, check)
 		}
 	}
 	return structs.None{}, nil

@@ -1,10 +1,10 @@
 package config
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/muster-cluster/muster/agent/local"
 	"github.com/muster-cluster/muster/structs/definition"
@@ -34,5 +34,10 @@ func (c *Config) completeLocal() error {
 	if ports := c.LocalPolicy.SidecarPorts; ports.First < 0 || ports.First > ports.Last || ports.Last > math.MaxUint16 {
 		return fmt.Errorf("the sidecar ports are %d to %d; give a range within 1 to 65535, or 0 to 0 for none", ports.First, ports.Last)
 	}
-	return cmp.Or(definition.RefuseReservedMeta("-node-meta", c.NodeMeta), c.LocalPolicy.Admit(c.Definitions))
+	for key := range c.NodeMeta {
+		if strings.HasPrefix(key, "consul-") {
+			return fmt.Errorf(`-node-meta key %q has the reserved prefix "consul-"; rename it`, key)
+		}
+	}
+	return c.LocalPolicy.Admit(c.Definitions)
 }

@@ -37,7 +37,7 @@ type selfConfig struct {
 func agentSelf(c *call) error {
 	return answer(c, selfView{
 		Config: selfConfig{Datacenter: c.Agent.Datacenter, NodeName: c.Agent.NodeName, NodeID: c.NodeID, Server: c.Agent.Server, Version: structs.Version},
-		Member: c.Pool.Self(), Meta: map[string]string{},
+		Member: c.Pool.Self(), Meta: c.Local.NodeMeta(),
 	})
 }
 

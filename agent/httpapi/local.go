@@ -33,23 +33,38 @@ func withRights(serve func(*call, *acl.Rights) error) func(*call) error {
 }
 
 func localServices(c *call, rights *acl.Rights) error {
-	return answerByID(c, each(c.Local.Services(rights), c.viewLocalService), func(s localServiceView) string { return s.ID })
+	views := map[string]localServiceView{}
+	for _, service := range c.Local.Services(rights) {
+		views[service.ID] = c.viewLocalService(service)
+	}
+	return answerFiltered(c, views, func(view localServiceView) localServiceView {
+		view.Proxy = cmp.Or(view.Proxy, &structs.Proxy{})
+		return view
+	})
 }
 
 func localChecks(c *call, rights *acl.Rights) error {
-	return answerByID(c, each(c.Local.Checks(rights), viewCheck), func(c checkView) string { return c.CheckID })
+	views := map[string]checkView{}
+	for _, check := range c.Local.Checks(rights) {
+		views[check.CheckID] = viewCheck(check)
+	}
+	return answerFiltered(c, views, viewCheck)
 }
 
-// answerByID sends the views that pass ?filter as one object.
-func answerByID[V any](c *call, views []V, idOf func(V) string) error {
+// answerFiltered sends the views that pass ?filter, which sees each as filled makes it: with no nil pointer.
+func answerFiltered[V any](c *call, views map[string]V, filled func(V) V) error {
+	wanted := filterOf[V](c)
 	if c.err != nil {
 		return c.err
 	}
-	byID := map[string]V{}
-	for _, view := range views {
-		byID[idOf(view)] = view
+	for id, view := range views {
+		if matches, err := wanted.Matches(filled(view)); err != nil {
+			return err
+		} else if !matches {
+			delete(views, id)
+		}
 	}
-	return answer(c, byID)
+	return answer(c, views)
 }
 
 // localService blocks on a hash of the service, since the agent has no index.
@@ -57,8 +72,7 @@ func localService(c *call, rights *acl.Rights) error {
 	id, timeout := c.path("id"), time.After(c.readOptions().Wait)
 	if id == "register" || strings.HasPrefix(id, "deregister/") || strings.HasPrefix(id, "maintenance/") {
 		c.w.Header().Set("Allow", http.MethodPut)
-		textReply(http.StatusMethodNotAllowed, "method GET not allowed").send(c.w)
-		return nil
+		return refusal{structs.Errorf(structs.Invalid, "%s takes PUT, not GET", c.r.URL.Path), http.StatusMethodNotAllowed}
 	}
 	if c.err != nil {
 		return c.err

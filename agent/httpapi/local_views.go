@@ -16,14 +16,16 @@ type localServiceView struct {
 	Tags              []string
 	Meta              map[string]string
 	Port              int
+	Ports             []structs.ServicePort `json:",omitempty"`
 	Address           string
 	SocketPath        string                            `json:",omitempty"`
 	TaggedAddresses   map[string]structs.ServiceAddress `json:",omitempty"`
 	Weights           structs.Weights
 	EnableTagOverride bool
-	ContentHash       string          `json:",omitempty"`
-	Proxy             *structs.Proxy  `json:",omitempty"`
-	Connect           structs.Connect `json:",omitzero"`
+	ContentHash       string           `json:",omitempty"`
+	Proxy             *structs.Proxy   `json:",omitempty"`
+	Connect           structs.Connect  `json:",omitzero"`
+	Locality          structs.Locality `json:",omitzero"`
 	Datacenter        string
 }
 
@@ -31,7 +33,7 @@ func (c *call) viewLocalService(s *structs.NodeService) localServiceView {
 	view := localServiceView{
 		Kind: s.Kind, ID: s.ID, Service: s.Service, Tags: orEmpty(s.Tags), Meta: s.Meta, Port: s.Port, Address: s.Address,
 		SocketPath: s.SocketPath, TaggedAddresses: s.TaggedAddresses, Weights: s.Weights, EnableTagOverride: s.EnableTagOverride,
-		Connect: s.Connect, Datacenter: c.Agent.Datacenter,
+		Ports: s.Ports, Connect: s.Connect, Locality: s.Locality, Datacenter: c.Agent.Datacenter,
 	}
 	if s.Meta == nil {
 		view.Meta = map[string]string{}

@@ -26,9 +26,7 @@ func changeLocal(change func(*call, *acl.Rights) error) func(*call) error {
 	return withRights(func(c *call, rights *acl.Rights) error {
 		err := change(c, rights)
 		if structs.CodeOf(err) == structs.Conflict {
-			c.w.Header().Set("X-Muster-Error", string(structs.Conflict))
-			textReply(http.StatusInternalServerError, err.Error()).send(c.w)
-			return nil
+			return refusal{err, http.StatusInternalServerError} // as in Consul
 		}
 		if err == nil {
 			ctx, done := untilStopping(c.ctx)

@@ -92,8 +92,9 @@ func (s *State) judge(alias *definition.Check, listed structs.NodeServices) verd
 		v.worsen(structs.Critical, "Service %q is not on node %q", id, alias.AliasNode)
 	}
 	for _, c := range listed.Checks {
-		itself := c.CheckID == alias.ID && structs.Fold(c.Node) == structs.Fold(s.Node.Node)
-		if !itself && (c.ServiceID == "" || c.ServiceID == alias.AliasService) {
+		// This agent's own aliases may follow this one, and would then keep each other critical.
+		ownAlias := c.Type == string(definition.Alias) && structs.Fold(c.Node) == structs.Fold(s.Node.Node)
+		if !ownAlias && (c.ServiceID == "" || c.ServiceID == alias.AliasService) {
 			v.include(c.Name, c.Status)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -25,7 +24,7 @@ type Service struct {
 	Address           string                            `json:",omitzero"`
 	TaggedAddresses   map[string]structs.ServiceAddress `json:",omitzero"`
 	Port              int                               `json:",omitzero"`
-	Ports             []NamedPort                       `json:",omitzero"`
+	Ports             []structs.ServicePort             `json:",omitzero"`
 	SocketPath        string                            `json:",omitzero"`
 	Weights           *Weights                          `json:",omitzero"`
 	EnableTagOverride bool                              `json:",omitzero"`
@@ -33,18 +32,11 @@ type Service struct {
 	Connect           Connect                           `json:",omitzero"`
 	Check             []Check                           `json:",omitzero"`
 	Checks            []Check                           `json:",omitzero"`
+	Locality          structs.Locality                  `json:",omitzero"`
 
-	// Locality and Token have no effect.
-	Locality struct{ Region, Zone string } `json:"-"`
-	Token    string                        `json:"-"`
+	// Token has no effect, since an agent writes to the catalog as itself.
+	Token string `json:"-"`
 	structs.Tenancy
-}
-
-// NamedPort is one of several ports. The catalog lists the default one.
-type NamedPort struct {
-	Name    string
-	Port    int
-	Default bool
 }
 
 // Weights are SRV weights. One that is left out is 1 in a file and 0 in a request, as in Consul.
@@ -67,11 +59,6 @@ func (s *Service) completeFromFile() error {
 
 func (s *Service) complete() error {
 	s.ID = cmp.Or(s.ID, s.Name)
-	for _, port := range s.Ports {
-		if port.Default || len(s.Ports) == 1 {
-			s.Port = cmp.Or(s.Port, port.Port)
-		}
-	}
 	if s.Proxy != nil {
 		for i, upstream := range s.Proxy.Upstreams {
 			s.Proxy.Upstreams[i].DestinationType = cmp.Or(upstream.DestinationType, "service")
@@ -85,28 +72,17 @@ func (s *Service) checkRecord() error {
 	if err != nil {
 		return err
 	}
+	s.Port = record.Port // it may be one of Ports
 	encoded, err := structs.Stored.Marshal(record)
-	switch ip, _ := netip.ParseAddr(strings.Trim(s.Address, "[]")); { // a host name is no IP
+	switch {
 	case s.ID == structs.ServerService:
 		return invalid("service ID %q is the servers' own; pick another", s.ID)
-	case ip.IsUnspecified():
-		return invalid("service %q: nobody can connect to the address %s; leave it out to use the node's", s.ID, s.Address)
 	case s.Weights != nil && s.weights().Passing == 0:
 		return invalid("service %q: Weights.Passing must be at least 1", s.ID)
 	case len(encoded) > maxServiceBytes:
 		return structs.Errorf(structs.TooLarge, "service %q takes %d bytes; the limit is %d", s.ID, len(encoded), maxServiceBytes)
 	}
-	return cmp.Or(err, RefuseReservedMeta("service meta", s.Meta))
-}
-
-// RefuseReservedMeta keeps the keys that start with "consul-" for the agent.
-func RefuseReservedMeta(what string, meta map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(meta)) {
-		if strings.HasPrefix(key, "consul-") {
-			return invalid(`%s key %q starts with "consul-", which is reserved; rename it`, what, key)
-		}
-	}
-	return nil
+	return err
 }
 
 // completeChecks leaves all of the service's checks in Checks.
@@ -140,11 +116,13 @@ func (s *Service) Record() *structs.NodeService {
 
 func (s *Service) record() (*structs.NodeService, error) {
 	record := &structs.NodeService{
-		Kind: s.Kind, ID: s.ID, Service: s.Name, Tags: s.Tags, Meta: s.Meta, Address: s.Address, TaggedAddresses: s.taggedAddresses(),
+		Kind: s.Kind, ID: s.ID, Service: s.Name, Tags: s.Tags, Meta: s.Meta, Address: s.Address,
 		Port: s.Port, SocketPath: s.SocketPath, Weights: s.weights(), EnableTagOverride: s.EnableTagOverride,
-		Proxy: s.Proxy, Connect: structs.Connect{Native: s.Connect.Native}, Owner: structs.OwnedByAgent,
+		Ports: s.Ports, Locality: s.Locality, Proxy: s.Proxy, Connect: structs.Connect{Native: s.Connect.Native}, Owner: structs.OwnedByAgent,
 	}
-	return record, record.Normalize()
+	err := record.Normalize()
+	record.TaggedAddresses = s.taggedAddresses(record.Port)
+	return record, err
 }
 
 func (s *Service) weights() structs.Weights {
@@ -155,12 +133,12 @@ func (s *Service) weights() structs.Weights {
 }
 
 // taggedAddresses adds the service's own address under the tags of its family.
-func (s *Service) taggedAddresses() map[string]structs.ServiceAddress {
+func (s *Service) taggedAddresses(port int) map[string]structs.ServiceAddress {
 	ip, err := netip.ParseAddr(s.Address)
 	if err != nil {
 		return s.TaggedAddresses
 	}
-	family, own := "_ipv4", structs.ServiceAddress{Address: s.Address, Port: s.Port}
+	family, own := "_ipv4", structs.ServiceAddress{Address: s.Address, Port: port}
 	if ip.Unmap().Is6() {
 		family = "_ipv6"
 	}
