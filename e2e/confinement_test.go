@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -109,11 +110,9 @@ func TestCPULimitThrottles(t *testing.T) {
 	a.muster("apply", writeWorkload(t, "fleet \"busy\" {\n cpu_limit = 0.1\n command = [\"sh\", \"-c\", \"while :; do :; done\"]\n}"))
 	groups := cgroupsOf(a.awaitReady("busy", 1)[0].ID)
 	eventually(t, "the kernel to throttle it", func() error {
-		var stats string
-		for _, group := range groups {
-			stats += readText(group + "/cpu.stat")
-		}
-		return equal(regexp.MustCompile(`nr_throttled [1-9]`).MatchString(stats), true)
+		return equal(slices.ContainsFunc(groups, func(group string) bool {
+			return regexp.MustCompile(`nr_throttled [1-9]`).MatchString(readText(group + "/cpu.stat"))
+		}), true)
 	})
 	client := a.api()
 	eventually(t, "its use to show", func() error {

@@ -27,7 +27,7 @@ type Offer struct {
 	Unenforced string   `codec:"unenforced,omitempty" json:",omitempty"`
 }
 
-// AnyUser, in an Allowance, stands for every account.
+// AnyUser stands for every account in an Allowance.
 const AnyUser = "*"
 
 // Allowance is what a node can do for containers, and its operator lets it.

@@ -162,14 +162,22 @@ func (g Group) remove() error {
 	if dir, ok := g.Dirs[unified]; ok {
 		return removeDir(dir)
 	}
-	dirs := slices.Collect(maps.Values(g.Dirs))
-	for _, own := range ownHierarchies() { // a runtime makes it in every one
-		dirs = append(dirs, filepath.Join(own, g.RuntimePath))
-	}
 	var failure error
-	for _, dir := range dirs {
+	// A runtime makes it in every hierarchy, and not only in those that muster uses.
+	for _, own := range ownHierarchies() {
+		failure = cmp.Or(failure, removeDir(filepath.Join(own, g.RuntimePath)))
+	}
+	for _, dir := range g.Dirs {
 		failure = cmp.Or(failure, removeDir(dir))
-		_ = os.Remove(filepath.Dir(dir)) // the family goes with its last member
+	}
+	// The family goes with its last member. Until then, a runtime may be about to add one in any hierarchy.
+	for _, dir := range g.Dirs {
+		if removeDir(filepath.Dir(dir)) != nil {
+			return failure
+		}
+	}
+	for _, own := range ownHierarchies() {
+		_ = removeDir(filepath.Join(own, filepath.Dir(g.RuntimePath))) // the next last member tries again
 	}
 	return failure
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -52,11 +53,11 @@ func (s *shelf) wantAfterCollection(urgent bool, want string) {
 	s.Helper()
 	err := s.Collect(urgent)
 	entries, _ := os.ReadDir(s.dir)
-	got := ""
+	var got []string
 	for _, entry := range entries {
-		got += entry.Name()
+		got = append(got, entry.Name())
 	}
-	if err != nil || got != want {
+	if err != nil || strings.Join(got, "") != want {
 		s.Errorf("it has %q, %v; want %q", got, err, want)
 	}
 }

@@ -33,10 +33,10 @@ func (r *Runner) checkDisk() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case trouble == r.disk:
+	switch trouble {
+	case r.disk:
 		return
-	case trouble == structs.Fits:
+	case structs.Fits:
 		r.log.Info("the node's disk has recovered, and it takes work again")
 	default:
 		r.log.Error("the node takes no new work", "error", err)
