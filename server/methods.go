@@ -16,6 +16,7 @@ func (s *Server) bindMethods() {
 	s.bindOperator()
 	s.bindCatalog()
 	s.bindKV()
+	s.bindSessions()
 	s.bindWork()
 	s.bindNode()
 }

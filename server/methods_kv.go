@@ -11,7 +11,6 @@ import (
 func (s *Server) bindKV() {
 	serveWrite(s, rpc.KVApply, fsm.ApplyKV)
 	serveRead(s, rpc.KVRead, (*fsm.State).KV, fsm.KVTopic)
-	s.bindSessions()
 
 	serveRead(s, rpc.ReadTxn, (*fsm.State).ReadTxn, always[structs.Txn](fsm.Unwatched))
 	rpc.ApplyTxn.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Txn]) (structs.TxnOutcome, rpc.Meta, error) {

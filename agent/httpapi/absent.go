@@ -23,6 +23,12 @@ var absent = []struct {
 	{"muster has only the default namespace, partition and segment", []string{"namespace", "namespaces", "partition", "partitions", "operator/segment"}},
 	{"muster has no user events; write a key, and watch that", []string{"event"}},
 	{"muster keeps network coordinates on each agent, and does not publish them; ?near sorts by them", []string{"coordinate"}},
+	{"muster's keys come from key files; see `muster keygen -help`", []string{"operator/keyring"}},
+	{"muster has no auth methods; create tokens with `muster acl token create`", []string{
+		"acl/login", "acl/logout", "acl/auth-method", "acl/auth-methods", "acl/binding-rule", "acl/binding-rules",
+	}},
+	{"an agent proves itself with its key, and needs no token", []string{"agent/token"}},
+	{"an agent logs to its standard error", []string{"agent/monitor"}},
 	{"these routes are for Consul's own UI and servers", []string{"internal"}},
 }
 

@@ -42,9 +42,6 @@ func catalogNode(c *call) error {
 
 func catalogNodeServices(c *call) error {
 	return readNode(c, func(node *structs.Node, services []*structs.NodeService) nodeView[[]*structs.NodeService] {
-		if len(services) == 0 {
-			services = nil // as in Consul, on this route alone
-		}
 		return nodeView[[]*structs.NodeService]{node, services}
 	})
 }
@@ -57,6 +54,9 @@ func readNode[V any](c *call, shape func(*structs.Node, []*structs.NodeService) 
 		services, err := keep.Select(each(n.Services, viewService))
 		if err != nil {
 			return nil, err
+		}
+		if len(n.Services) == 0 {
+			services = nil // as in Consul, where a filter that selects none gives []
 		}
 		return jsonReply(shape(n.Node, services), pretty)
 	})

@@ -32,7 +32,7 @@ func readList[Q, T, V any](c *call, method rpc.Read[Q, []T], q *Q, view func(T) 
 			return nil, err
 		}
 		if near != "" && nodeOf != nil {
-			sortByDistance(near, views, nodeOf)
+			sortByDistance(c.Pool, near, views, nodeOf)
 		}
 		return jsonReply(views, pretty)
 	})

@@ -2,10 +2,12 @@ package httpapi
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/filter"
+	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -27,13 +29,19 @@ func (c *call) near() string {
 	return c.Agent.NodeName
 }
 
-// sortByDistance puts what is on the node itself first, and leaves the rest in the order that it had.
-func sortByDistance[V any](from string, views []V, nodeOf func(V) string) {
-	hops := func(view V) int {
-		if structs.Fold(nodeOf(view)) == structs.Fold(from) {
-			return 0
+// sortByDistance leaves what is on nodes of unknown distance last, in the order that it had.
+func sortByDistance[V any](pool *gossip.Pool, from string, views []V, nodeOf func(V) string) {
+	distances := map[string]time.Duration{}
+	for _, view := range views {
+		node := nodeOf(view)
+		distance, known := pool.Distance(from, node)
+		switch {
+		case structs.Fold(node) == structs.Fold(from):
+			distance = 0
+		case !known:
+			distance = math.MaxInt64
 		}
-		return 1
+		distances[node] = distance
 	}
-	slices.SortStableFunc(views, func(a, b V) int { return cmp.Compare(hops(a), hops(b)) })
+	slices.SortStableFunc(views, func(a, b V) int { return cmp.Compare(distances[nodeOf(a)], distances[nodeOf(b)]) })
 }

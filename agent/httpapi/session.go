@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
@@ -25,13 +26,31 @@ const lockDelayInSeconds = 1000
 type sessionBody struct {
 	structs.Session
 	structs.Tenancy
+	LockDelay lockDelayBody
+}
+
+// lockDelayBody is a duration, or any number.
+type lockDelayBody struct{ structs.Duration }
+
+func (d *lockDelayBody) UnmarshalJSON(data []byte) error {
+	number, err := strconv.ParseFloat(string(data), 64)
+	if err != nil {
+		if string(data) == "null" {
+			return nil
+		}
+		return d.Duration.UnmarshalJSON(data)
+	}
+	if d.Duration = structs.Duration(number); d.Duration > 0 && d.Duration < lockDelayInSeconds {
+		d.Duration *= structs.Second
+	}
+	return nil
 }
 
 // sessionCreate takes an empty body, and unknown fields, as Consul does here.
 func sessionCreate(c *call) error {
 	gossipOnly := []string{structs.SerfCheckID}
-	body := sessionBody{Session: structs.Session{
-		Node: c.Agent.NodeName, LockDelay: structs.DefaultLockDelay, NodeChecks: slices.Clone(gossipOnly), Checks: slices.Clone(gossipOnly),
+	body := sessionBody{LockDelay: lockDelayBody{structs.DefaultLockDelay}, Session: structs.Session{
+		Node: c.Agent.NodeName, NodeChecks: slices.Clone(gossipOnly), Checks: slices.Clone(gossipOnly),
 	}}
 	if data := bytes.TrimSpace(c.body(maxJSONBytes)); len(data) > 0 {
 		if err := json.Unmarshal(data, &body); err != nil {
@@ -40,10 +59,8 @@ func sessionCreate(c *call) error {
 	}
 	c.err = cmp.Or(c.err, body.Validate())
 	s := &body.Session
-	if s.LockDelay > 0 && s.LockDelay < lockDelayInSeconds {
-		s.LockDelay *= structs.Second
-	}
-	// Checks is the older name. Emptying either list drops the default of both.
+	s.LockDelay = body.LockDelay.Duration
+	// Checks is the older name. Emptying either list drops the default.
 	if len(s.Checks) == 0 && slices.Equal(s.NodeChecks, gossipOnly) {
 		s.NodeChecks = nil
 	}
