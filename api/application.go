@@ -51,6 +51,7 @@ type Application struct {
 	// NextRun is when a scheduled job is next due.
 	NextRun time.Time `json:",omitzero"`
 	Events  []Event
+	Outside *OutsideState `json:",omitempty"`
 	// Template is left out of lists.
 	Template                 *Template `json:",omitempty"`
 	CreatedAt                time.Time

@@ -67,6 +67,9 @@ func describeExit(e *api.Exit) string { return (*structs.Exit)(e).String() }
 
 // progress says in a few words how far an application has come.
 func progress(app *api.Application) string {
+	if app.Outside != nil {
+		return outsideProgress(app)
+	}
 	text := fmt.Sprintf("%d of %d ready", app.Ready, app.Count)
 	add := func(n int, what string) {
 		if n > 0 {

@@ -93,10 +93,10 @@ func (in *invocation) showApplication(app *api.Application) {
 	in.say("%s %s: %s, %s", app.Kind, app.Name, app.State, progress(app))
 	t := newTable(in.stdout)
 	defer t.end()
-	for _, row := range [][2]string{
+	for _, row := range append([][2]string{
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
 		{"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
-	} {
+	}, outsideRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
 		}

@@ -66,7 +66,7 @@ func (s *State) liveOn(node string) []*structs.Container {
 // through here, so this is the only place that orders a stop, and the catalog
 // changes in the same command.
 func putContainer(tx *tx, c *structs.Container) {
-	template := tx.Template(c.Application, c.Revision)
+	template := tx.TemplateOf(c)
 	c.WasReady = c.WasReady || c.Ready()
 	if c.RunningSince == 0 && c.Started() {
 		c.RunningSince = tx.now

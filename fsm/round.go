@@ -12,6 +12,7 @@ var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *structs.Round
 	capacity := sync.OnceValue(tx.capacity)
 	refused += applyEach(tx, round.Firings, fire)
 	refused += applyEach(tx, round.Removals, remove)
+	refused += applyEach(tx, round.Moves, move)
 	refused += applyEach(tx, round.Preemptions, preempt)
 	for _, placement := range round.Placements {
 		if !place(tx, placement, capacity) {

@@ -49,6 +49,10 @@ var openToAll = map[string]string{
 	"Catalog.NodeServices": "sieved",
 	"Catalog.Services":     "sieved",
 	"Catalog.Addresses":    "sieved",
+	"Catalog.AllInstances": "sieved",
+	"Catalog.Checks":       "sieved",
+	"Session.Info":         "sieved",
+	"Session.List":         "sieved",
 	"Catalog.Instances":    "sieved",
 }
 

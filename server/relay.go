@@ -41,7 +41,7 @@ func (l *leadership) exec(ctx context.Context, step *structs.ExecStep) (structs.
 	}
 	call := structs.NodeCall{Exec: step}
 	if len(step.Command) > 0 {
-		call.Template = l.fsm.State().Template(c.Application, c.Revision)
+		call.Template = l.fsm.State().TemplateOf(c)
 		l.log.Info("running a command beside a container", "container", c.ID, "program", step.Command[0])
 	}
 	answer, err := l.dispatcher.Call(ctx, c.Node, call)

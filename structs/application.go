@@ -13,6 +13,7 @@ type Application struct {
 	Priority int    `codec:"priority,omitempty"`
 	Placing
 	Batch
+	Outside *OutsideState `codec:"outside,omitempty" json:",omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int `codec:"revision"`
 	Attempt  int `codec:"attempt"`
@@ -161,6 +162,9 @@ func (s *ApplicationStatus) count(c *Container) {
 }
 
 func (s *ApplicationStatus) state() State {
+	if s.Outside != nil {
+		return s.Outside.sumUp(s)
+	}
 	switch ended := s.EndedAt != 0 && (!s.Stopped || !s.Scheduled()); {
 	case ended && s.Failed > 0:
 		return StateFailed

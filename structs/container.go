@@ -43,6 +43,7 @@ type Container struct {
 	Master bool   `codec:"master,omitempty" json:",omitempty"`
 
 	// Desired state, written only by the leader.
+	Grant  *Grant  `codec:"grant,omitempty" json:",omitempty"`
 	Claim  *Claim  `codec:"claim,omitempty"`
 	Drain  *Drain  `codec:"drain,omitempty"`
 	Notice *Notice `codec:"notice,omitempty" json:",omitempty"`

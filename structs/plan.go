@@ -4,6 +4,7 @@ package structs
 type Plan struct {
 	Ask      Ask
 	Removals []Removal
+	Moves    []Move
 	// Withheld counts the containers that the master does not ask for yet, and Waiting says why.
 	Withheld int
 	Waiting  string

@@ -10,6 +10,7 @@ type Round struct {
 	Placements  []Placement  `codec:"placements,omitempty"`
 	Reasons     []Reason     `codec:"reasons,omitempty"`
 	Preemptions []Preemption `codec:"preemptions,omitempty"`
+	Moves       []Move       `codec:"moves,omitempty"`
 	Firings     []Firing     `codec:"firings,omitempty"`
 }
 
@@ -18,7 +19,7 @@ func (r *Round) Empty() bool { return r.Refusable()+len(r.Reasons) == 0 }
 
 // Refusable counts the items that the state machine may refuse.
 func (r *Round) Refusable() int {
-	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings)
+	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings) + len(r.Moves)
 }
 
 // Placement proposes an allocation, and a container in it.

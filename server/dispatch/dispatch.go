@@ -58,7 +58,8 @@ func (d *Dispatcher) Observe(changes []fsm.Change) {
 // concernsNode is false for a change that only echoes the node's own report.
 func concernsNode(before, after *structs.Container) bool {
 	return before == nil || after == nil || before.Outcome != after.Outcome ||
-		before.Stop != after.Stop || before.Drain != after.Drain || before.Claim != after.Claim
+		before.Stop != after.Stop || before.Drain != after.Drain || before.Claim != after.Claim ||
+		before.Grant != after.Grant || before.Revision != after.Revision
 }
 
 func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {

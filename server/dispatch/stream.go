@@ -73,7 +73,7 @@ func changes(state *fsm.State, ids []string) (message structs.Assignments) {
 func assignment(state *fsm.State, c *structs.Container) structs.Assignment {
 	a := structs.Assignment{Container: c}
 	if phase := c.Phase(); phase == structs.PhasePending || phase == structs.PhaseStarting {
-		a.Template = state.Template(c.Application, c.Revision)
+		a.Template = state.TemplateOf(c)
 	}
 	return a
 }

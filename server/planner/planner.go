@@ -10,20 +10,18 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/dirty"
-	"github.com/muster-cluster/muster/server/fleet"
-	"github.com/muster-cluster/muster/server/job"
 	"github.com/muster-cluster/muster/server/scheduler"
 	"github.com/muster-cluster/muster/structs"
 )
 
 // master looks after one kind of application.
 type master struct {
-	plan func(app *structs.Application, live []*structs.Container, now structs.Time) structs.Plan
+	consult func(*fsm.State, *structs.Application, structs.Time) (structs.Plan, scheduler.Demand)
 	// warning is how long before a preemption it is told. The built-in ones have no use for any.
 	warning structs.Duration
 }
 
-var masters = map[structs.Kind]master{structs.Fleet: {plan: fleet.Plan}, structs.Job: {plan: job.Plan}}
+var masters = map[structs.Kind]master{structs.Fleet: {consult: consultFleet}, structs.Job: {consult: consultJob}}
 
 // Planner is for one goroutine, except for Observe.
 type Planner struct {
@@ -149,24 +147,18 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 		p.scheduler.SetApplication(name, nil, scheduler.Demand{})
 		return
 	}
-	plan := masters[app.Kind].plan(app, state.LiveContainers(name), now)
-	ask := plan.Ask
-	ask.Need = app.Need(state.Template(name, app.Revision))
-	ask.Prefer, ask.Spread, ask.Pack, ask.OnePerNode = app.Prefer, app.Spread, app.Pack, app.EveryNode
-	demand := scheduler.Demand{Asks: []structs.Ask{ask}, Withheld: plan.Withheld, Waiting: plan.Waiting}
-	if plan.Due != 0 {
-		demand.Asks = nil // the firing may change what it wants
-		if len(round.Firings) < structs.MaxRoundItems {
-			round.Firings = append(round.Firings, structs.Firing{Application: name, Generation: app.Generation, Due: plan.Due})
-		}
+	plan, demand := masters[app.Kind].consult(state, app, now)
+	if plan.Due != 0 && len(round.Firings) < structs.MaxRoundItems {
+		round.Firings = append(round.Firings, structs.Firing{Application: name, Generation: app.Generation, Due: plan.Due})
 	}
+	round.Moves = append(round.Moves, plan.Moves[:min(structs.MaxRoundItems-len(round.Moves), len(plan.Moves))]...)
 	p.scheduler.SetApplication(name, app, demand)
 	if plan.WakeAt != 0 {
 		p.alarms[name] = plan.WakeAt
 	}
 	room := structs.MaxRoundItems - len(round.Removals)
 	round.Removals = append(round.Removals, plan.Removals[:min(room, len(plan.Removals))]...)
-	if len(plan.Removals) > 0 || plan.Due != 0 {
+	if len(plan.Removals)+len(plan.Moves) > 0 || plan.Due != 0 {
 		p.apps.Add(name) // for what does not fit in the round, or is refused
 	}
 }
