@@ -105,7 +105,7 @@ func TestASlowDownloadHoldsUpNothingAndCanBeStopped(t *testing.T) {
 	t.Cleanup(web.Close)
 	a := startDev(t)
 	a.muster("apply", "-detach", writeWorkload(t, "job \"slow\" {\n command = [\"a\"]\n%s}", artifactBlock("a", web.URL, nil)))
-	eventually(t, "the download", func() error { return contains(a.get("/v1/containers").Body, "fetching its artifacts") })
+	eventually(t, "the download", func() error { return contains(a.get("/v1/containers").Body, `"starting"`, "fetching its artifacts") })
 	must(t, equal(a.muster(append([]string{"run", "--"}, showStandIn.argv("=MUSTER_NODE")...)...), a.Name+"\n"))
 	a.muster("stop", "slow")
 	<-abandoned

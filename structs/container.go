@@ -109,6 +109,8 @@ func (c *Container) Phase() Phase {
 		return PhaseStopping
 	case c.Started():
 		return PhaseRunning
+	case c.Process.Preparing != "":
+		return PhaseStarting
 	}
 	return PhasePending
 }
