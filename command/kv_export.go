@@ -87,6 +87,8 @@ func parseExport(data []byte, prefix string) ([]api.Entry, error) {
 	if err := decoder.Decode(&exported); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+		} else if errors.Is(err, io.EOF) {
+			err = errors.New("this one is empty")
 		}
 		return nil, fmt.Errorf(`an export is a JSON list of {"key", "flags", "value"}: %w`, err)
 	}

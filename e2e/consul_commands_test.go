@@ -33,6 +33,7 @@ func TestCatalogAndKVCommands(t *testing.T) {
 		`[{"key": "a"}, {"value": ""}]`:              "entry 2",
 		`[{"key": "a"}, {"key": "b", "valeu": ""}]`:  "valeu",
 		"[{\"key\": \"a\"},\n]":                      "line 2",
+		" ":                                          "is empty",
 		`[{"key": "a"}] []`:                          "more after",
 	} {
 		must(t, contains(a.refuses("kv", "import", file), "nothing was imported", complaint))
