@@ -76,8 +76,8 @@ func TestServicesOutliveRestartsAndNeedNoLeader(t *testing.T) {
 	a.awaitPassing("web", 1)
 	must(t, a.lists("db", "web"))
 
-	must(t, os.WriteFile(file, []byte("service {\nnmae = \"cache\"\n}"), 0o644))
-	must(t, contains(a.refuses("reload"), `db.hcl:2: "nmae" is not a setting of service. Did you mean "name"?`))
+	must(t, os.WriteFile(file, []byte("service {\nnime = \"cache\"\n}"), 0o644))
+	must(t, contains(a.refuses("reload"), `db.hcl:2: "nime" is not a setting of service. Did you mean "name"?`))
 	must(t, a.lists("db", "web"))
 	must(t, os.WriteFile(file, []byte(`service { name = "cache" }`), 0o644))
 	a.signal(syscall.SIGHUP)

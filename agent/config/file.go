@@ -6,8 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -93,18 +91,7 @@ func scalar(set func(string) error) reader {
 	}
 }
 
-func (l *loader) readPath(path string) error {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return l.readFile(path)
-	}
-	entries, err := os.ReadDir(path)
-	for _, entry := range entries {
-		if ext := strings.ToLower(filepath.Ext(entry.Name())); err == nil && !entry.IsDir() && (ext == ".hcl" || ext == ".json") {
-			err = l.readFile(filepath.Join(path, entry.Name()))
-		}
-	}
-	return err
-}
+func (l *loader) readPath(path string) error { return hcl1.EachFile(path, l.readFile) }
 
 func (l *loader) readFile(path string) error {
 	text, err := textfile.Read(path, maxFileBytes)

@@ -14,8 +14,8 @@ import (
 
 const patience = time.Minute
 
-func configFor(server *servertest.Server, dir string) Config {
-	return Config{Node: structs.Node{ID: servertest.NodeID, Node: servertest.Node}, Client: server.Client, Dir: dir}
+func configFor(server *servertest.Server) Config {
+	return Config{Node: structs.Node{ID: servertest.NodeID, Node: servertest.Node}, Client: server.Client}
 }
 
 // sync does one round of anti-entropy, and returns the node's entries.
@@ -47,7 +47,7 @@ func (a agent) awaitListed(want string) {
 
 func TestNothingIsWrittenUnlessItDiffers(t *testing.T) {
 	t.Parallel()
-	a := open(t, configFor(servertest.Start(t), ""), "")
+	a := open(t, configFor(servertest.Start(t)), "")
 	const web = `{"Name": "web", "Tags": [], "Meta": {}, "Address": "127.0.0.1", "Check": {"ID": "c", "TTL": "1h"},
 		"Connect": {"SidecarService": {"Check": {"TTL": "1h"}, "Proxy": {"Upstreams": [{"DestinationName": "db"}], "Config": {"a": 1}}}}}`
 	a.register(web)
@@ -67,7 +67,7 @@ func TestNothingIsWrittenUnlessItDiffers(t *testing.T) {
 func TestTheCatalogOverridesTagsUntilTheNextRegistration(t *testing.T) {
 	t.Parallel()
 	server := servertest.Start(t)
-	a := open(t, configFor(server, ""), "")
+	a := open(t, configFor(server), "")
 	const form = `{"Name": "db", "Port": 5, "Tags": [%q], "EnableTagOverride": true}`
 	override := func(tag string) {
 		server.Register(t, structs.Registration{Node: a.Node, SkipNodeUpdate: true, Service: &structs.NodeService{Service: "db", Tags: []string{tag}}})
@@ -91,7 +91,7 @@ func TestTheCatalogOverridesTagsUntilTheNextRegistration(t *testing.T) {
 
 func TestMoreThanOneEntryHoldsIsWrittenInParts(t *testing.T) {
 	t.Parallel()
-	a := open(t, configFor(servertest.Start(t), ""), "")
+	a := open(t, configFor(servertest.Start(t)), "")
 	const count = 12
 	for i := range count {
 		a.register(`{"Name": "s%d", "Tags": [%q], "Check": {"TTL": "1h"}}`, i, strings.Repeat("x", 400<<10))
@@ -117,13 +117,13 @@ func TestARestartKeepsTheListedStatusUntilTheFirstResult(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer silent.Close()
-	open(t, configFor(server, ""), `check { id = "c" http = "http://`+silent.Addr().String()+`" interval = "1h" timeout = "1h" }`).syncsTo("c=warning")
+	open(t, configFor(server), `check { id = "c" http = "http://`+silent.Addr().String()+`" interval = "1h" timeout = "1h" }`).syncsTo("c=warning")
 }
 
 func TestAnAliasFollowsAnotherNode(t *testing.T) {
 	t.Parallel()
 	server := servertest.Start(t)
-	a := open(t, configFor(server, ""), `check { id = "c" alias_node = "other" alias_service = "db" }`)
+	a := open(t, configFor(server), `check { id = "c" alias_node = "other" alias_service = "db" }`)
 	servertest.Run(t, a.Sync)
 	a.awaitListed("c=critical")
 	for _, status := range []structs.Health{structs.Passing, structs.Warning} {

@@ -1,8 +1,11 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"io"
+	"net"
 
 	"golang.org/x/net/http2"
 
@@ -27,12 +30,23 @@ func (p H2Ping) Try(ctx context.Context) Result {
 		return failure(action, err)
 	}
 	defer conn.Close()
-	client, err := new(http2.Transport).NewClientConn(conn)
-	if err == nil {
-		err = client.Ping(ctx)
-	}
-	if err != nil {
-		return failure(action, err)
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if err := ping(conn); err != nil {
+		return failure(action, cmp.Or(ctx.Err(), err))
 	}
 	return newResult(structs.Passing, action, "Success")
+}
+
+func ping(conn net.Conn) error {
+	framer := http2.NewFramer(conn, conn)
+	framer.SetMaxReadFrameSize(maxHeaderBytes)
+	_, err := io.WriteString(conn, http2.ClientPreface)
+	for err = cmp.Or(err, framer.WriteSettings(), framer.WritePing(false, [8]byte{})); err == nil; {
+		var frame http2.Frame
+		frame, err = framer.ReadFrame()
+		if pong, ok := frame.(*http2.PingFrame); ok && pong.IsAck() {
+			break
+		}
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ import (
 
 // TestMain lets the test binary be a script: given "exit N" it prints a lot and does so, and given "hang" it does that.
 func TestMain(m *testing.M) {
-	switch args := append(os.Args, ""); args[1] {
+	switch args := slices.Concat(os.Args, []string{""}); args[1] {
 	case "exit":
 		code, _ := strconv.Atoi(args[2])
 		fmt.Print(strings.Repeat("x", 1<<20))

@@ -53,7 +53,7 @@ func decodeScalar(v hcl1.Value, target reflect.Value) error {
 	case v.Kind != hcl1.Number:
 		return mismatch(v, hcl1.Number)
 	default:
-		n, err := strconv.ParseInt(v.Text, 10, target.Type().Bits())
+		n, err := strconv.ParseInt(strings.TrimSuffix(v.Text, ".0"), 10, target.Type().Bits())
 		if err != nil {
 			return v.Errorf("%s is %s, which is too large or not a whole number", v.Key, v.Text)
 		}

@@ -9,8 +9,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -61,18 +59,7 @@ func appendTo[T any](list *[]T, block hcl1.Value, complete func(*T) error) error
 }
 
 // AddPath takes in the definitions of a file, or of a directory's .hcl and .json files. It passes over other settings.
-func (s *Set) AddPath(path string) error {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return s.addFile(path)
-	}
-	files, err := os.ReadDir(path)
-	for _, file := range files {
-		if err == nil && !file.IsDir() && slices.Contains([]string{".hcl", ".json"}, strings.ToLower(filepath.Ext(file.Name()))) {
-			err = s.addFile(filepath.Join(path, file.Name()))
-		}
-	}
-	return err
-}
+func (s *Set) AddPath(path string) error { return hcl1.EachFile(path, s.addFile) }
 
 func (s *Set) addFile(path string) error {
 	text, err := textfile.Read(path, maxFileBytes)

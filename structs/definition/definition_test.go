@@ -54,7 +54,7 @@ func TestEachSpellingGivesTheSameService(t *testing.T) {
 					ttl = "1m"
 				}
 			}`,
-		"JSON": `{"services": [{"NAME": "web", "port": 80, "enableTagOverride": true, "meta": [{"My_Key": "x"}], "weights": {"passing": 3}, "tags": null,
+		"JSON": `{"services": [{"NAME": "web", "port": 80.0, "enableTagOverride": true, "meta": [{"My_Key": "x"}], "weights": {"passing": 3}, "tags": null,
 			"check": {"http": "http://localhost", "header": {"x_a": ["1"]}, "interval": "5s"}, "checks": [{"check_id": "beat", "ttl": "60s"}]}]}`,
 	} {
 		set, err := readFile(t, text)
