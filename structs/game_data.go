@@ -30,18 +30,18 @@ var deletionCostKeys = []string{
 
 // GameData describes a game to matchmakers, and a match to its game.
 type GameData struct {
-	Labels      map[string]string      `codec:"labels,omitempty" json:",omitempty"`
-	Annotations map[string]string      `codec:"annotations,omitempty" json:",omitempty"`
-	Counters    map[string]GameCounter `codec:"counters,omitempty" json:",omitempty"`
-	Lists       map[string]GameList    `codec:"lists,omitempty" json:",omitempty"`
+	Labels      map[string]string   `codec:"labels,omitempty" json:",omitempty"`
+	Annotations map[string]string   `codec:"annotations,omitempty" json:",omitempty"`
+	Counters    ByName[GameCounter] `codec:"counters,omitempty" json:",omitempty"`
+	Lists       ByName[GameList]    `codec:"lists,omitempty" json:",omitempty"`
 }
 
 // GamePatch is a set of changes to a game's data.
 type GamePatch struct {
-	Labels      map[string]string        `codec:"labels,omitempty" json:",omitempty"`
-	Annotations map[string]string        `codec:"annotations,omitempty" json:",omitempty"`
-	Counters    map[string]CounterAction `codec:"counters,omitempty" json:",omitempty"`
-	Lists       map[string]ListAction    `codec:"lists,omitempty" json:",omitempty"`
+	Labels      map[string]string     `codec:"labels,omitempty" json:",omitempty"`
+	Annotations map[string]string     `codec:"annotations,omitempty" json:",omitempty"`
+	Counters    ByName[CounterAction] `codec:"counters,omitempty" json:",omitempty"`
+	Lists       ByName[ListAction]    `codec:"lists,omitempty" json:",omitempty"`
 }
 
 // Clone returns a copy with maps of its own. The lists' values are shared, as nothing edits them in place.
@@ -140,9 +140,9 @@ func firstError[V any](m map[string]V, try func(string, V) error) error {
 	return nil
 }
 
-func putKey[V any](m *map[string]V, key string, value V) {
+func putKey[M ~map[string]V, V any](m *M, key string, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = M{}
 	}
 	(*m)[key] = value
 }

@@ -22,10 +22,10 @@ type GameRequest struct {
 type GameSelector struct {
 	Fleet string `codec:"fleet,omitempty" json:",omitempty"`
 	// Allocated asks to join a game that is allocated already, in place of a ready one.
-	Allocated bool                       `codec:"allocated,omitempty" json:",omitempty"`
-	Labels    map[string]string          `codec:"labels,omitempty" json:",omitempty"`
-	Counters  map[string]CounterSelector `codec:"counters,omitempty" json:",omitempty"`
-	Lists     map[string]ListSelector    `codec:"lists,omitempty" json:",omitempty"`
+	Allocated bool                    `codec:"allocated,omitempty" json:",omitempty"`
+	Labels    map[string]string       `codec:"labels,omitempty" json:",omitempty"`
+	Counters  ByName[CounterSelector] `codec:"counters,omitempty" json:",omitempty"`
+	Lists     ByName[ListSelector]    `codec:"lists,omitempty" json:",omitempty"`
 }
 
 // CounterSelector bounds a counter's count, and the room that it has left.

@@ -142,6 +142,7 @@ func TestGameConditions(t *testing.T) {
 
 func TestAGameSurvivesStorage(t *testing.T) {
 	g := playGame(t, "ready", "claim2s", "drain")
+	g.Lists["queue"], g.Lists["spectators"] = GameList{Values: []string{"c"}, Capacity: 1}, GameList{Capacity: 1}
 	data, err := Stored.Marshal(g)
 	var read GameServer
 	if err != nil || Stored.Unmarshal(data, &read) != nil || !reflect.DeepEqual(g, &read) {
