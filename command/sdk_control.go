@@ -1,0 +1,100 @@
+package command
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/muster-cluster/muster/rpc/agonesalloc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var _ = declare(sectionWork,
+	command{name: "sdk claim", summary: "Claim the game server of `sdk local`, and print where players reach it", run: sdkClaim},
+	command{name: "sdk release", summary: "End its claim, which drains it", run: sdkOrder("/release")},
+	command{name: "sdk drain", summary: "Drain it, as a scale-down or a rollout does", run: sdkOrder("/drain")},
+	command{name: "sdk reset", summary: "Replace it with a fresh one, for the game's next run", run: sdkOrder("/reset")},
+)
+
+const (
+	controlTimeout  = 30 * time.Second
+	maxControlReply = 1 << 20
+)
+
+func sdkClaim(in *invocation) error {
+	var patch structs.GameData
+	in.metadataFlags(&patch)
+	asJSON := in.flags.Bool("json", false, "print the reply of Agones' allocation service")
+	control, err := in.findControl()
+	if err != nil {
+		return err
+	}
+	request, err := protojson.Marshal(&agonesalloc.AllocationRequest{Metadata: &agonesalloc.MetaPatch{Labels: patch.Labels, Annotations: patch.Annotations}})
+	if err != nil {
+		return err
+	}
+	body, err := postToControl(control, "/gameserverallocation", request)
+	if err != nil {
+		return err
+	}
+	if *asJSON {
+		in.say("%s", body)
+		return nil
+	}
+	var reply agonesalloc.AllocationResponse
+	if err := protojson.Unmarshal(body, &reply); err != nil {
+		return fmt.Errorf("read the reply from %s: %w", control, err)
+	}
+	for _, port := range reply.Ports {
+		in.say("%s %s", port.Name, net.JoinHostPort(reply.Address, strconv.Itoa(int(port.Port))))
+	}
+	return nil
+}
+
+func sdkOrder(path string) func(*invocation) error {
+	return func(in *invocation) error {
+		control, err := in.findControl()
+		if err == nil {
+			_, err = postToControl(control, path, nil)
+		}
+		return err
+	}
+}
+
+// findControl is parse for a command that calls `sdk local`.
+func (in *invocation) findControl() (string, error) {
+	var (
+		address netip.Addr
+		port    int
+	)
+	in.controlFlags(&address, &port)
+	err := in.parse(0, 0)
+	return net.JoinHostPort(address.String(), strconv.Itoa(port)), err
+}
+
+func postToControl(control, path string, request []byte) ([]byte, error) {
+	client := http.Client{Timeout: controlTimeout}
+	response, err := client.Post("http://"+control+path, "application/json", bytes.NewReader(request))
+	if err != nil {
+		return nil, fmt.Errorf("%w; start `muster sdk local`, or give its -bind and -control-port", err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxControlReply))
+	if err != nil || response.StatusCode == http.StatusOK {
+		return body, err
+	}
+	var refusal struct{ Message string }
+	if json.Unmarshal(body, &refusal) != nil || refusal.Message == "" {
+		return nil, fmt.Errorf("%s answers %s, so it is not the control port of `muster sdk local`", control, response.Status)
+	}
+	return nil, errors.New(refusal.Message)
+}
