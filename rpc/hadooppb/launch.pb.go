@@ -370,9 +370,10 @@ func (x *LocalResource) GetPattern() string {
 }
 
 type URL struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Scheme *string                `protobuf:"bytes,1,opt,name=scheme" json:"scheme,omitempty"`
-	Host   *string                `protobuf:"bytes,2,opt,name=host" json:"host,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent when the client was given a bare path, which means "file".
+	Scheme *string `protobuf:"bytes,1,opt,name=scheme" json:"scheme,omitempty"`
+	Host   *string `protobuf:"bytes,2,opt,name=host" json:"host,omitempty"`
 	// -1 for none.
 	Port          *int32  `protobuf:"varint,3,opt,name=port" json:"port,omitempty"`
 	File          *string `protobuf:"bytes,4,opt,name=file" json:"file,omitempty"`

@@ -15,6 +15,7 @@ import (
 )
 
 // conn is one client's connection. One goroutine reads it, and each call has another.
+// A deadline can be refused only by a closed connection, which the next read or write reports.
 type conn struct {
 	server *Server
 	peer   net.Conn
@@ -57,7 +58,7 @@ func (s *Server) serveConn(ctx context.Context, peer net.Conn) {
 
 // receive reads one frame, and starts the call in it.
 func (c *conn) receive(ctx context.Context) error {
-	c.peer.SetReadDeadline(time.Now().Add(idleTimeout))
+	_ = c.peer.SetReadDeadline(time.Now().Add(idleTimeout))
 	length, err := readLength(c.in, MaxFrame)
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (c *conn) receive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.peer.SetReadDeadline(time.Now().Add(frameTimeout))
+	_ = c.peer.SetReadDeadline(time.Now().Add(frameTimeout))
 	call, err := c.readCall(length)
 	if call == nil {
 		release()
@@ -141,7 +142,7 @@ func (c *conn) send(ctx context.Context, frame []byte) {
 		return
 	}
 	defer c.writing.Release(1)
-	c.peer.SetWriteDeadline(time.Now().Add(frameTimeout))
+	_ = c.peer.SetWriteDeadline(time.Now().Add(frameTimeout))
 	if _, err := c.peer.Write(frame); err != nil {
 		c.peer.Close()
 	}
@@ -153,8 +154,8 @@ func (c *conn) refuse(ctx context.Context, reason *fatalError) {
 	const noCall = -1
 	c.send(ctx, encodeFailure(&hadooppb.RpcRequestHeader{CallId: new(int32(noCall))}, reason.code, reason.cause))
 	if tcp, ok := c.peer.(*net.TCPConn); ok {
-		tcp.CloseWrite()
+		_ = tcp.CloseWrite()
 	}
-	c.peer.SetReadDeadline(time.Now().Add(lingerTimeout))
-	io.Copy(io.Discard, c.in)
+	_ = c.peer.SetReadDeadline(time.Now().Add(lingerTimeout))
+	_, _ = io.Copy(io.Discard, c.in)
 }

@@ -127,8 +127,8 @@ func FuzzConnection(f *testing.F) {
 		synctest.Test(t, func(t *testing.T) {
 			listener := servePipes(t, newServer(config(true)))
 			client := listener.dial()
-			go client.Write(input)
-			io.Copy(io.Discard, client)
+			go func() { _, _ = client.Write(input) }()
+			_, _ = io.Copy(io.Discard, client)
 			wantUser(t, listener.dialAs(t, "bob"), "bob")
 		})
 	})

@@ -37,7 +37,8 @@ const (
 	Failure Class = "org.apache.hadoop.yarn.exceptions.YarnException"
 )
 
-// The classes that the server itself answers with.
+// The classes that the server itself answers with. A client that can fail over takes them
+// for trouble with the network and tries again, so refuse a likely call with Failure instead.
 const (
 	NoSuchProtocol  Class = "org.apache.hadoop.ipc.RpcNoSuchProtocolException"
 	NoSuchMethod    Class = "org.apache.hadoop.ipc.RpcNoSuchMethodException"

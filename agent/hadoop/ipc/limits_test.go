@@ -46,7 +46,7 @@ func TestSlowPeerIsDropped(t *testing.T) {
 				}
 				dropped := make(chan time.Duration)
 				go func() {
-					io.Copy(io.Discard, client)
+					_, _ = io.Copy(io.Discard, client)
 					dropped <- time.Since(start)
 				}()
 				trickle(client, tc.slowly)
@@ -104,7 +104,7 @@ func TestCallsInFlightAreBounded(t *testing.T) {
 					client := listener.dialAs(t, "ann")
 					go func() {
 						for range tc.calls {
-							client.Write(tc.frame)
+							_, _ = client.Write(tc.frame)
 						}
 					}()
 				}

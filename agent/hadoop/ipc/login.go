@@ -23,7 +23,7 @@ const (
 // logIn reads everything that comes before the first call, and sets c.caller.
 func (c *conn) logIn(ctx context.Context) error {
 	deadline := time.Now().Add(loginTimeout)
-	c.peer.SetReadDeadline(deadline)
+	_ = c.peer.SetReadDeadline(deadline)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 

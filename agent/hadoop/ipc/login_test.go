@@ -79,7 +79,7 @@ func TestBadTokensAreRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			client := hadooptest.Dial(t, address)
 			wantClass(t, client.LogIn(tc.token), ipc.InvalidToken, tc.want)
-			client.Write(hadooptest.ContextFrame("ann"))
+			_, _ = client.Write(hadooptest.ContextFrame("ann"))
 			if user, err := whoAmI(client); err == nil {
 				t.Errorf("the connection went on as %q", user)
 			}
