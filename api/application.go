@@ -33,6 +33,11 @@ type Application struct {
 	State    State
 	Count    int
 	Priority int
+	Labels   map[string]string `json:",omitempty"`
+	Buffer   *Buffer           `json:",omitempty"`
+	Update   Update            `json:",omitzero"`
+	// SpecIndex moves only when the application's Definition changes. See Expect.
+	SpecIndex uint64
 	Placing
 	Batch
 	// Revision numbers the current template, and Attempt the current run of a job.
@@ -71,8 +76,9 @@ type Applied struct {
 	Kind Kind
 	Name string
 	// Action is "created", "updated" or "unchanged".
-	Action   string
-	Revision int
+	Action    string
+	Revision  int
+	SpecIndex uint64
 }
 
 // Apply creates or changes applications, all or none. It returns once that is recorded.
@@ -84,6 +90,28 @@ func (c *Client) Apply(ctx context.Context, specs ...Spec) ([]Applied, error) {
 type Workload struct {
 	Queues []QueueSpec `json:",omitempty"`
 	Specs  []Spec      `json:",omitempty"`
+	Expect Expect      `json:",omitzero"`
+}
+
+// Expect makes applying a check-and-set, which fails with the code Conflict. It gives, by name,
+// the SpecIndex that queues and applications must have. Zero means that one must not exist.
+type Expect struct {
+	Queues map[string]uint64 `json:",omitempty"`
+	Specs  map[string]uint64 `json:",omitempty"`
+}
+
+// Definition is an application's Spec as it stands, with its defaults filled in. A count
+// that was left out stays so; one that was given follows Scale. The template follows a rollback.
+type Definition struct {
+	Spec Spec
+	// User owns the application.
+	User      string
+	SpecIndex uint64
+}
+
+// Definition reads the Spec of a fleet or job, which takes the right to change it. The index is set even if it is not found.
+func (c *Client) Definition(ctx context.Context, name string, q Query) (*Definition, uint64, error) {
+	return get[*Definition](ctx, c, "/v1/application/"+name+"/spec", q.values())
 }
 
 // ApplyWorkload is Apply for queues and applications together.

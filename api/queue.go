@@ -25,6 +25,8 @@ type QueueSpec struct {
 	ReclaimAfter Duration `json:",omitempty"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `json:",omitempty"`
+	// Labels are the administrator's notes.
+	Labels map[string]string `json:",omitempty"`
 }
 
 // Share is a percentage of each resource, such as "12.5%".
@@ -36,6 +38,8 @@ type Share struct {
 // Queue is a queue with a summary of the work in it and below it.
 type Queue struct {
 	QueueSpec
+	// SpecIndex moves only when the queue is applied with a change. See Expect.
+	SpecIndex uint64
 	// State is "running", "draining" or "stopped".
 	State string
 	// Bounds is the guarantee and the max as amounts of the cluster as it is now.

@@ -25,6 +25,11 @@ type Spec struct {
 	Template  Template
 	// Priority orders the applications of one queue, the highest first.
 	Priority int `json:",omitempty"`
+	// Labels are the owner's notes. Changing them restarts nothing.
+	Labels map[string]string `json:",omitempty"`
+	// Buffer and Update are for fleets only.
+	Buffer *Buffer `json:",omitempty"`
+	Update Update  `json:",omitzero"`
 	Placing
 	Batch
 }

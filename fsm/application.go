@@ -1,7 +1,9 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
@@ -53,6 +55,19 @@ func (s *State) Status(name *structs.Named) *structs.ApplicationStatus {
 	return &status
 }
 
+// Definition returns the spec of the named fleet or job, or nil if there is none.
+func (s *State) Definition(name *structs.Named) *structs.Definition {
+	app := s.Application(name.Name)
+	if app == nil || app.Outside != nil {
+		return nil
+	}
+	return &structs.Definition{Spec: s.specOf(app), User: app.User, SpecIndex: app.SpecIndex}
+}
+
+func (s *State) specOf(app *structs.Application) structs.Spec {
+	return app.Spec(cmp.Or(s.Template(app.Name, app.Revision), &structs.Template{}))
+}
+
 // Statuses sums up every application, by name.
 func (s *State) Statuses() []structs.ApplicationStatus {
 	var statuses []structs.ApplicationStatus
@@ -74,6 +89,9 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) 
 	case app.EveryNode:
 		return structs.None{}, structs.Errorf(structs.Invalid,
 			"fleet %q runs on every node, so it has no count to set; change its constraints and apply it", app.Name)
+	case app.Buffer != nil:
+		return structs.None{}, structs.Errorf(structs.Invalid,
+			"fleet %q is sized by its claims, so it has no count to set; change its buffer and apply it, or stop it", app.Name)
 	case app.Deleting:
 		return structs.None{}, beingDeleted(app)
 	case app.Count != in.Count || app.Stopped:
@@ -152,6 +170,9 @@ func beingDeleted(app *structs.Application) error {
 
 // putWish stores a change that the owner asked for.
 func putWish(tx *tx, app *structs.Application) {
+	if before := tx.Application(app.Name); before == nil || !reflect.DeepEqual(tx.specOf(before), tx.specOf(app)) {
+		app.SpecIndex = tx.index
+	}
 	app.Generation++
 	app.Crashes, app.Waiting, app.Missing = structs.Crashes{}, "", 0
 	if app.StoppedAt = 0; app.Stopped {

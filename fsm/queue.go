@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
@@ -64,24 +65,27 @@ func createDefaultQueue(tx *tx) {
 	}
 }
 
-func defineQueues(tx *tx, specs []structs.QueueSpec) (applied []structs.Applied, _ error) {
+func defineQueues(tx *tx, specs []structs.QueueSpec, expected map[string]uint64) (applied []structs.Applied, _ error) {
 	if len(specs) == 0 {
 		return nil, nil
 	}
 	for _, spec := range specs {
 		before, action := tx.Queue(spec.Name), "updated"
+		if err := structs.CheckExpected(expected, structs.QueueKind, spec.Name, cmp.Or(before, &structs.Queue{}).SpecIndex); err != nil {
+			return nil, err
+		}
 		if spec.Name == structs.DefaultQueue {
 			spec.Guarantee = before.Guarantee
 		}
 		if before == nil {
 			action = "created"
-		} else if before.QueueSpec == spec {
+		} else if reflect.DeepEqual(before.QueueSpec, spec) {
 			action = "unchanged"
 		}
 		if err := defineQueue(tx, spec); err != nil {
 			return nil, err
 		}
-		applied = append(applied, structs.Applied{Kind: structs.QueueKind, Name: spec.Name, Action: action})
+		applied = append(applied, structs.Applied{Kind: structs.QueueKind, Name: spec.Name, Action: action, SpecIndex: tx.Queue(spec.Name).SpecIndex})
 	}
 	for _, spec := range specs {
 		if parent := structs.ParentQueue(spec.Name); parent != "" && tx.Queue(parent) == nil {
@@ -93,7 +97,9 @@ func defineQueues(tx *tx, specs []structs.QueueSpec) (applied []structs.Applied,
 
 func defineQueue(tx *tx, spec structs.QueueSpec) error {
 	queue := cmp.Or(queues.edit(tx, spec.Name), &structs.Queue{})
-	queue.QueueSpec = spec
+	if !reflect.DeepEqual(queue.QueueSpec, spec) {
+		queue.QueueSpec, queue.SpecIndex = spec, tx.index
+	}
 	if queues.put(tx, queue); queues.size(tx.State) > structs.MaxQueues {
 		return structs.Errorf(structs.Invalid, "queue %q is one more than the limit of %d; delete another", spec.Name, structs.MaxQueues)
 	}

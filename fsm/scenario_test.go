@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +49,9 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
+// specIndexes finds the last field of each Applied, which would change with every line that is added above it.
+var specIndexes = regexp.MustCompile(`((?:created|updated|unchanged) \d+) \d+}`)
+
 func (m *machine) play(line string) (output string) {
 	if line == "\n" || line[0] == '#' {
 		return ""
@@ -61,7 +65,7 @@ func (m *machine) play(line string) (output string) {
 		}
 	}
 	before := view(m.State())
-	switch result := m.do(m.read(words[0], words[1:], opts)); {
+	switch result := specIndexes.ReplaceAllString(m.do(m.read(words[0], words[1:], opts)), "$1}"); {
 	case slices.Contains([]string{"place", "preempt", "fire"}, words[0]) && result == "1":
 		output = "  refused\n"
 	case !slices.Contains([]string{"{}", "0"}, result):

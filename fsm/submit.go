@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -11,19 +12,22 @@ import (
 
 // Submit creates or changes queues and applications, all or none.
 var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *structs.Submission) ([]structs.Applied, error) {
-	applied, err := defineQueues(tx, in.Queues)
+	applied, err := defineQueues(tx, in.Queues, in.Expect.Queues)
 	if err != nil {
 		return nil, err
 	}
 	for i := range in.Specs {
 		spec := &in.Specs[i]
+		before := cmp.Or(tx.Application(spec.Name), &structs.Application{Kind: spec.Kind})
+		if err := structs.CheckExpected(in.Expect.Specs, before.Kind, spec.Name, before.SpecIndex); err != nil {
+			return nil, err
+		}
 		action, err := submit(tx, spec, in.User)
 		if err != nil {
 			return nil, err
 		}
-		applied = append(applied, structs.Applied{
-			Kind: spec.Kind, Name: spec.Name, Action: action, Revision: tx.Application(spec.Name).Revision,
-		})
+		app := tx.Application(spec.Name)
+		applied = append(applied, structs.Applied{Kind: app.Kind, Name: app.Name, Action: action, Revision: app.Revision, SpecIndex: app.SpecIndex})
 	}
 	// This comes last, so that one submission can give a queue children and move its applications to them.
 	if err := checkParents(tx, in.Queues); err != nil {
@@ -77,11 +81,15 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 	}
 	app.Queue, app.LostAfter, app.Transient = spec.Queue, spec.LostAfter, spec.Transient
 	app.Priority, app.Placing, app.Batch = spec.Priority, spec.Placing, spec.Batch
-	if spec.Count != nil {
+	switch {
+	case spec.Count != nil:
 		app.Count = *spec.Count
-	} else if app.EveryNode {
+	case app.EveryNode:
 		app.Count = tx.countSuited(app)
+	case spec.Buffer != nil && !reflect.DeepEqual(spec.Buffer, app.Buffer):
+		app.Count = spec.Buffer.Count(structs.CountClaimed(tx.LiveContainers(app.Name)))
 	}
+	app.Labels, app.Buffer, app.Update, app.CountGiven = spec.Labels, spec.Buffer, spec.Update, spec.Count != nil
 }
 
 func addRevision(tx *tx, app *structs.Application, template structs.Template) {

@@ -11,7 +11,9 @@ var (
 	Stop = Write[structs.Stopping, structs.None]{
 		declare("Work.Stop", manages(func(q *structs.Stopping) string { return q.Name })),
 	}
-	Application  = Read[structs.Named, *structs.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
+	Application = Read[structs.Named, *structs.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
+	// Definition holds the template, and so takes the same right as that.
+	Definition   = Read[structs.Named, *structs.Definition]{declare("Work.Definition", manages(nameOf)), hideDefinition}
 	Applications = Read[structs.None, []structs.ApplicationStatus]{
 		declare("Work.Applications", viewsWork[structs.None]), those(seesApplication),
 	}

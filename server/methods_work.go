@@ -17,6 +17,7 @@ func (s *Server) bindWork() {
 	serveRead(s, rpc.Queues, whole((*fsm.State).QueueStatuses), always[structs.None](fsm.AllQueues))
 	serveRead(s, rpc.Results, (*fsm.State).Results, byName(fsm.ApplicationTopic))
 	serveRead(s, rpc.Application, (*fsm.State).Status, byName(fsm.ApplicationTopic))
+	serveRead(s, rpc.Definition, (*fsm.State).Definition, byName(fsm.ApplicationTopic))
 	serveRead(s, rpc.Applications, whole((*fsm.State).Statuses), always[structs.None](fsm.AllApplications))
 	serveRead(s, rpc.Containers, (*fsm.State).Containers, fsm.ContainersTopic)
 	serveRead(s, rpc.Workers, whole((*fsm.State).Workers), always[structs.None](fsm.AllWorkers))

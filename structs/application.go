@@ -9,8 +9,15 @@ type Application struct {
 	LostAfter Duration `codec:"lost_after"`
 	Transient bool     `codec:"transient,omitempty"`
 	// User owns the application. It is whoever submitted it first.
-	User     string `codec:"user,omitempty"`
-	Priority int    `codec:"priority,omitempty"`
+	User     string            `codec:"user,omitempty"`
+	Priority int               `codec:"priority,omitempty"`
+	Labels   map[string]string `codec:"labels,omitempty" json:",omitempty"`
+	Buffer   *Buffer           `codec:"buffer,omitempty" json:",omitempty"`
+	Update   Update            `codec:"update" json:",omitzero"`
+	// CountGiven is false if the spec leaves the count out.
+	CountGiven bool `codec:"count_given,omitempty" json:"-"`
+	// SpecIndex is the index of the last change to what Spec returns.
+	SpecIndex uint64 `codec:"spec_index"`
 	Placing
 	Batch
 	Outside *OutsideState `codec:"outside,omitempty" json:",omitempty"`
@@ -42,6 +49,18 @@ type Application struct {
 	EndedAt   Time    `codec:"ended_at,omitempty"`
 	StoppedAt Time    `codec:"stopped_at,omitempty" json:"-"`
 	RaftIndex
+}
+
+// Spec returns the spec that would leave the application as it is, given its current template.
+func (a *Application) Spec(t *Template) Spec {
+	spec := Spec{
+		Kind: a.Kind, Name: a.Name, Queue: a.Queue, LostAfter: a.LostAfter, Transient: a.Transient, Priority: a.Priority,
+		Labels: a.Labels, Buffer: a.Buffer, Update: a.Update, Placing: a.Placing, Batch: a.Batch, Template: *t,
+	}
+	if a.CountGiven {
+		spec.Count = new(a.Count)
+	}
+	return spec
 }
 
 // Scheduled reports whether the application is a job that runs on a schedule.

@@ -20,6 +20,7 @@ func TestSpecDefaults(t *testing.T) {
 		Checks:      []Check{{Name: "up", Port: "http", Interval: 2 * Second, Timeout: 2 * Second, Failures: 2}},
 		ServicePort: "http", ShutdownDelay: new(5 * Second), Grace: new(10 * Second),
 	}}
+	want.Update = Update{Strategy: Rolling, Surge: "25%", Unavailable: "25%", MinUptime: new(Second), Deadline: new(10 * Minute)}
 	got := someFleet()
 	for range 2 { // the CLI and the server each do it
 		if err := got.Normalize(); err != nil || !reflect.DeepEqual(got, want) {

@@ -48,6 +48,8 @@ type QueueSpec struct {
 	ReclaimAfter Duration `codec:"reclaim_after,omitempty"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `codec:"stopped,omitempty"`
+	// Labels are the administrator's notes.
+	Labels map[string]string `codec:"labels,omitempty" json:",omitempty"`
 }
 
 // Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
@@ -69,6 +71,7 @@ func (q *QueueSpec) Normalize() error {
 	}
 	return cmp.Or(
 		validateQueueName(q.Name),
+		validateLabels(q.Labels),
 		validateWhole(field{"priority"}, q.Priority, -MaxPriority, MaxPriority),
 		validateWhole(field{"max_applications"}, q.MaxApplications, 0, MaxCount),
 		validateWhole(field{"max_running"}, q.MaxRunning, 0, MaxCount),
@@ -131,6 +134,8 @@ type Queue struct {
 	QueueSpec
 	// Used is the room of the charged containers in the queue and below it.
 	Used Resources `codec:"used"`
+	// SpecIndex is the index at which QueueSpec was last submitted with a change.
+	SpecIndex uint64 `codec:"spec_index"`
 	RaftIndex
 }
 

@@ -37,9 +37,20 @@ type Spec struct {
 	Transient bool `codec:"transient,omitempty"`
 	// Priority orders the applications of one queue, the highest first.
 	Priority int `codec:"priority,omitempty"`
+	// Labels are the owner's notes. Changing them restarts nothing.
+	Labels map[string]string `codec:"labels,omitempty" json:",omitempty"`
+	Buffer *Buffer           `codec:"buffer,omitempty" json:",omitempty"`
+	Update Update            `codec:"update" json:",omitzero"`
 	Placing
 	Batch
 	Template Template `codec:"template"`
+}
+
+// Definition is an application's Spec as it stands, with its defaults filled in.
+type Definition struct {
+	Spec      Spec
+	User      string
+	SpecIndex uint64
 }
 
 // Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
@@ -79,6 +90,9 @@ func (s *Spec) Normalize() error {
 		validateWhole(field{"priority"}, s.Priority, -MaxPriority, MaxPriority),
 		s.validatePlacing(),
 		s.normalizeBatch(s.Kind),
+		s.Update.normalize(s.Kind, s.EveryNode),
+		s.normalizeBuffer(),
+		validateLabels(s.Labels),
 	)
 }
 
@@ -95,6 +109,7 @@ func validateWhole(at field, n, least, most int) error {
 type Submission struct {
 	Queues []QueueSpec `codec:"queues,omitempty"`
 	Specs  []Spec      `codec:"specs"`
+	Expect Expect      `codec:"expect" json:",omitzero"`
 	// User comes to own the applications that are new. The leader sets it.
 	User string `codec:"user,omitempty" json:"-"`
 }
@@ -125,7 +140,7 @@ func (s *Submission) Normalize() error {
 			return Errorf(Invalid, "%q is defined twice; fleets and jobs share one set of names", spec.Name)
 		}
 	}
-	return nil
+	return s.validateExpect()
 }
 
 // QueueKind stands for a queue in an Applied.
@@ -136,8 +151,9 @@ type Applied struct {
 	Kind Kind   `codec:"kind"`
 	Name string `codec:"name"`
 	// Action is "created", "updated" or "unchanged".
-	Action   string `codec:"action"`
-	Revision int    `codec:"revision"`
+	Action    string `codec:"action"`
+	Revision  int    `codec:"revision"`
+	SpecIndex uint64 `codec:"spec_index"`
 }
 
 // Scaling sets the size of a fleet.

@@ -15,6 +15,7 @@ var workRoutes = []route{
 	{"PUT /v1/application/{name}/scale", byServers, scaleApplication},
 	{"PUT /v1/application/{name}/stop", byServers, stopApplication},
 	{"GET /v1/application/{name}/results", byServers, listResults},
+	{"GET /v1/application/{name}/spec", byServers, getDefinition},
 	{"GET /v1/queues", byServers, listQueues},
 	{"DELETE /v1/queue/{name}", byServers, deleteQueue},
 	{"GET /v1/containers", byServers, listContainers},
@@ -25,14 +26,18 @@ func listApplications(c *call) error { return read(c, rpc.Applications, &structs
 
 func submitApplications(c *call) error { return write(c, rpc.Submit, decode[structs.Submission](c)) }
 
-// getApplication gives a missing application an index too, so that a caller can wait for it to come or go.
-func getApplication(c *call) error {
+func getApplication(c *call) error { return readApplication(c, rpc.Application) }
+
+func getDefinition(c *call) error { return readApplication(c, rpc.Definition) }
+
+// readApplication gives a missing application an index too, so that a caller can wait for it to come or go.
+func readApplication[R any](c *call, method rpc.Read[structs.Named, *R]) error {
 	name, pretty := c.path("name"), c.has("pretty")
-	return readAs(c, rpc.Application, &structs.Named{Name: name}, func(status *structs.ApplicationStatus) (*reply, error) {
-		if status == nil {
+	return readAs(c, method, &structs.Named{Name: name}, func(found *R) (*reply, error) {
+		if found == nil {
 			return textReply(http.StatusNotFound, structs.NoSuchApplication(name, nil).Error()), nil
 		}
-		return jsonReply(status, pretty)
+		return jsonReply(found, pretty)
 	})
 }
 

@@ -47,10 +47,13 @@ func (s *scope) refuseField(err *structs.FieldError) {
 func (s *scope) read(body hcl.Body, settings []setting) bool {
 	var schema hcl.BodySchema
 	for _, known := range settings {
-		if known.block != nil {
-			schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: known.name, LabelNames: []string{"name"}})
-		} else {
+		switch {
+		case known.block == nil:
 			schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: known.name})
+		case known.namespace == "":
+			schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: known.name})
+		default:
+			schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: known.name, LabelNames: []string{"name"}})
 		}
 	}
 	before := len(s.src.problems)
@@ -65,12 +68,19 @@ func (s *scope) read(body hcl.Body, settings []setting) bool {
 	}
 	seen := map[string]hcl.Range{}
 	for _, block := range content.Blocks {
-		known, label, at := find(settings, block.Type), block.Labels[0], block.LabelRanges[0]
-		if s.isFirst(seen, known.namespace+" "+label, label, at) {
-			known.block(s.enter(block.Type, "", at).enter(label, fmt.Sprintf("%s %.70q: ", block.Type, label), at), block)
-		}
+		s.readBlock(block, find(settings, block.Type), seen)
 	}
 	return len(s.src.problems) == before
+}
+
+func (s *scope) readBlock(block *hcl.Block, known *setting, seen map[string]hcl.Range) {
+	if len(block.Labels) == 0 {
+		if s.isFirst(seen, block.Type, block.Type, block.TypeRange) {
+			known.block(s.enter(block.Type, block.Type+": ", block.TypeRange), block)
+		}
+	} else if label, at := block.Labels[0], block.LabelRanges[0]; s.isFirst(seen, known.namespace+" "+label, label, at) {
+		known.block(s.enter(block.Type, "", at).enter(label, fmt.Sprintf("%s %.70q: ", block.Type, label), at), block)
+	}
 }
 
 func find(settings []setting, name string) *setting {
@@ -106,6 +116,8 @@ func (s *scope) refuseStrangers(rest hcl.Body, settings []setting) {
 	for name, attr := range native.Attributes {
 		if known := find(settings, name); known == nil {
 			s.refuseName(name, attr.NameRange, settings)
+		} else if known.block != nil && known.namespace == "" {
+			s.refuse(attr.NameRange, `%s is a block; write %[1]s { ... }, with no "="`, name)
 		} else if known.block != nil {
 			s.refuse(attr.NameRange, `%s is a block; write %[1]s "name" { ... }, with no "="`, name)
 		}

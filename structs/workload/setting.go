@@ -17,7 +17,7 @@ type setting struct {
 	name  string
 	value func(*scope, hcl.Expression)
 	block func(*scope, *hcl.Block)
-	// namespace is shared by the blocks whose labels must differ.
+	// namespace is shared by the blocks whose labels must differ. A block without one has no label.
 	namespace string
 }
 
@@ -146,4 +146,9 @@ func blocks[T any](name string, into *[]T, read func(*scope, *hcl.Block) T) sett
 	return setting{name: name, namespace: name, block: func(s *scope, block *hcl.Block) {
 		*into = append(*into, read(s, block))
 	}}
+}
+
+// section is one block at most, with no name.
+func section(name string, read func(*scope, hcl.Body)) setting {
+	return setting{name: name, block: func(s *scope, block *hcl.Block) { read(s, block.Body) }}
 }

@@ -23,6 +23,12 @@ func specSettings(s *structs.Spec) []setting {
 	}, templateSettings(&s.Template), []setting{
 		nonZero("lost_after", &s.LostAfter, structs.ParseDuration),
 		plain("priority", &s.Priority, parseWhole),
+		pairs("labels", &s.Labels),
+		section("update", func(in *scope, body hcl.Body) { in.read(body, updateSettings(&s.Update)) }),
+		section("buffer", func(in *scope, body hcl.Body) {
+			s.Buffer = &structs.Buffer{}
+			in.read(body, bufferSettings(s.Buffer))
+		}),
 		blocks("constraint", &s.Constraints, readConstraint),
 		blocks("prefer", &s.Prefer, readConstraint),
 		nonZero("spread", &s.Spread, parseText),
@@ -37,6 +43,26 @@ func specSettings(s *structs.Spec) []setting {
 		nonZero("time_zone", &s.Schedule.TimeZone, parseText),
 		nonZero("overlap", &s.Schedule.Overlap, parseWord),
 	})
+}
+
+func updateSettings(u *structs.Update) []setting {
+	return []setting{
+		nonZero("strategy", &u.Strategy, parseWord),
+		nonZero("surge", &u.Surge, parseWord),
+		nonZero("unavailable", &u.Unavailable, parseWord),
+		nonZero("canaries", &u.Canaries, parseWord),
+		optional("min_uptime", &u.MinUptime, structs.ParseDuration),
+		optional("deadline", &u.Deadline, structs.ParseDuration),
+	}
+}
+
+func bufferSettings(b *structs.Buffer) []setting {
+	return []setting{
+		nonZero("ready", &b.Ready, parseWord),
+		plain("min", &b.Min, parseWhole),
+		nonZero("max", &b.Max, parseWhole),
+		optional("shrink_after", &b.ShrinkAfter, structs.ParseDuration),
+	}
 }
 
 func readConstraint(s *scope, block *hcl.Block) structs.Constraint {
@@ -60,5 +86,6 @@ func queueSettings(q *structs.QueueSpec) []setting {
 		nonZero("master_share", &q.MasterShare, structs.ParsePercent),
 		nonZero("reclaim_after", &q.ReclaimAfter, structs.ParseDuration),
 		plain("stopped", &q.Stopped, parseBool),
+		pairs("labels", &q.Labels),
 	}
 }

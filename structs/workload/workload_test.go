@@ -17,6 +17,10 @@ import (
 
 var fullSpecs = []structs.Spec{{
 	Kind: structs.Fleet, Name: "web", Queue: "live", Count: new(3), LostAfter: 2 * structs.Minute,
+	Labels: map[string]string{"example.com/team": "edge"},
+	Update: structs.Update{
+		Strategy: structs.Canary, Surge: "2", Unavailable: "10%", Canaries: "1", MinUptime: new(5 * structs.Second), Deadline: new(structs.Duration(0)),
+	},
 	Template: structs.Template{
 		Command:   []string{"httpd", "-p", "$(MUSTER_ADDRESS):$(MUSTER_PORT_HTTP)"},
 		Env:       map[string]string{"GREETING": "grüß dich", "VERSION": "1.10", "DEBUG": "true"},

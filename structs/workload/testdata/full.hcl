@@ -12,6 +12,16 @@ fleet "web" {
   shutdown_delay = "0s"
   grace          = "1m30s"
   lost_after     = "2m"
+  labels         = { "example.com/team" = "edge" }
+
+  update {
+    strategy    = "canary"
+    surge       = 2
+    unavailable = "10%"
+    canaries    = 1
+    min_uptime  = "5s"
+    deadline    = "0s"
+  }
 
   port "http" {}
   port "game" {

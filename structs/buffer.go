@@ -1,0 +1,64 @@
+package structs
+
+import "cmp"
+
+// DefaultShrinkAfter is how long a fleet keeps more than its buffer asks for.
+const DefaultShrinkAfter = 30 * Second
+
+// Buffer sizes a fleet by its claims, in place of a count.
+type Buffer struct {
+	// Ready is how many containers are kept unclaimed: a number, or a share of all.
+	Ready Amount `codec:"ready"`
+	// Min and Max bound the count, claimed containers included. A Max of zero is no bound.
+	Min int `codec:"min,omitempty" json:",omitempty"`
+	Max int `codec:"max,omitempty" json:",omitempty"`
+	// ShrinkAfter is how long a surplus must last before it is removed.
+	ShrinkAfter *Duration `codec:"shrink_after" json:",omitempty"`
+}
+
+// Count returns the size of a fleet that has so many claimed containers.
+func (b *Buffer) Count(claimed int) int {
+	count := claimed + b.Ready.Floor(0)
+	if p, isShare := b.Ready.percent(); isShare {
+		rest := int64(Whole - p)
+		count = int((int64(claimed)*int64(Whole) + rest - 1) / rest)
+	}
+	return min(max(count, b.Min, 1), cmp.Or(b.Max, MaxCount))
+}
+
+// CountClaimed returns how many of the containers are active and claimed.
+func CountClaimed(containers []*Container) (n int) {
+	for _, c := range containers {
+		if c.Active() && c.Claim != nil {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *Spec) normalizeBuffer() error {
+	b, at := s.Buffer, func(name string) field { return field{"buffer", name} }
+	if b == nil {
+		return nil
+	}
+	b.ShrinkAfter = cmp.Or(b.ShrinkAfter, new(DefaultShrinkAfter))
+	if err := cmp.Or(
+		b.Ready.validate(at("ready")), validateWhole(at("min"), b.Min, 0, MaxCount), validateWhole(at("max"), b.Max, 0, MaxCount),
+		validateDuration(at("shrink_after"), *b.ShrinkAfter, 0),
+	); err != nil {
+		return err
+	}
+	switch share, _ := b.Ready.percent(); {
+	case s.Kind != Fleet:
+		return field{"buffer"}.refuse("only a fleet's containers are claimed; remove the block, or make this a fleet")
+	case s.Count != nil:
+		return field{"count"}.refuse("with a buffer the claims decide the count; remove one of the two")
+	case s.EveryNode:
+		return field{"every_node"}.refuse("with a buffer the claims decide the count; remove one of the two")
+	case b.Ready.isZero() || share == Whole:
+		return at("ready").refuse(`give how many to keep unclaimed: 1 or more, or a share above "0%%" and below "100%%"`)
+	case b.Max != 0 && b.Max < max(b.Min, b.Ready.Floor(0)):
+		return at("max").refuse("%d is less than min or ready; raise it to %d or more", b.Max, max(b.Min, b.Ready.Floor(0)))
+	}
+	return nil
+}
