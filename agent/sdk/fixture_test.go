@@ -108,7 +108,7 @@ func (f *fixture) script(variable string, steps [][2]string) {
 // watchLines returns a function that reads the next line of an HTTP watch.
 func (f *fixture) watchLines(variable string) func() string {
 	f.t.Helper()
-	response, err := http.Get("http://" + f.address(variable) + "/watch/gameserver") //nolint:bodyclose // Cleanup closes it
+	response, err := http.Get("http://" + f.address(variable) + "/watch/gameserver")
 	must(f.t, err)
 	f.t.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewReader(response.Body)

@@ -19,7 +19,7 @@ func narrate(old, next *structs.GameServer) []string {
 		differences("annotation %s = %q", old.Annotations, next.Annotations),
 		differences("counter %s = %+v", old.Counters, next.Counters),
 		differences("list %s = %+v", old.Lists, next.Lists),
-		differences("condition %s = %s", conditionsOf(old), conditionsOf(next)),
+		changedConditions(old, next),
 	)
 	if describe(old) != describe(next) || old.Allocations != next.Allocations {
 		lines = append(lines, "the game server is "+describe(next))
@@ -39,14 +39,19 @@ func differences[V any](format string, old, next map[string]V) (lines []string) 
 	return lines
 }
 
-func conditionsOf(g *structs.GameServer) map[string]string {
-	conditions := map[string]string{}
-	for _, c := range g.Conditions {
-		if conditions[c.Name] = fmt.Sprint(c.True); c.Message != "" {
-			conditions[c.Name] += " (" + c.Message + ")"
+// changedConditions keeps the order in which they were first set, so that a cause comes before its effect.
+func changedConditions(old, next *structs.GameServer) (lines []string) {
+	before := old.PlainConditions()
+	for _, c := range next.PlainConditions() {
+		line := fmt.Sprintf("condition %s = %t", c.Name, c.True)
+		if c.Message != "" {
+			line += " (" + c.Message + ")"
+		}
+		if !slices.Contains(before, c) {
+			lines = append(lines, line)
 		}
 	}
-	return conditions
+	return lines
 }
 
 func describe(g *structs.GameServer) string {
