@@ -21,7 +21,7 @@ test-root: need-ip need-runc need-crun
 	$(call tagged,root,10m)
 
 interop: need-ip
-	tools=$$(bash .ci/install) && export PATH="$$tools:$$PATH" && $(call tagged,interop,15m)
+	tools=$$(bash .ci/install) && export PATH="$$tools:$$PATH" NODE_PATH="$$tools/../npm/node_modules" && $(call tagged,interop,15m)
 
 lint: need-golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }

@@ -107,7 +107,7 @@ func TestRequests(t *testing.T) {
 		{&KVOp{Verb: KVSet, Key: "a", Value: make([]byte, MaxValueBytes+1)}, "the limit is 524288"},
 		{&KVOp{Verb: KVDeleteTree}, "<nil>"},
 		{&KVOp{Verb: KVDelete}, "Missing key name"},
-		{&KVOp{Key: "a"}, "not a KV verb"},
+		{&KVOp{Key: "a"}, `KV verb "" is not one of`},
 		{on(&NodeService{Service: text(MaxNameBytes), Port: 65535, Proxy: &Proxy{}}, &HealthCheck{Name: "c", Node: "N1"}), "<nil>"},
 		{on(&NodeService{Service: text(MaxNameBytes + 1)}), "the limit is 512"},
 		{on(&NodeService{Service: "a\x00b"}), "control characters"},
