@@ -12,8 +12,8 @@ var _ = declare(sectionCluster,
 	command{name: "validate", arguments: "PATH...", summary: "Check an agent's config files and directories, or workload files", run: validate},
 )
 
-// workloadBlock finds what only a workload file has.
-var workloadBlock = regexp.MustCompile(`(?m)^[\s{]*"?(fleet|job|queue)\b`)
+// workloadBlock finds what only a workload file has. A plain value of such a name is metadata.
+var workloadBlock = regexp.MustCompile(`(?m)^[\s{]*((fleet|job|queue)(\s+\w|\s*["{])|"(fleet|job|queue)"\s*:\s*[{\[])`)
 
 func validate(in *invocation) error {
 	source := config.Flags(in.flags)

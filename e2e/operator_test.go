@@ -133,6 +133,45 @@ func TestRecoverBringsBackTheSurvivor(t *testing.T) {
 	client.awaitHealthy(3)
 }
 
+func TestAgentsForgetWhatARecoveryLost(t *testing.T) {
+	t.Parallel()
+	servers := startServers(t, 3, withoutWork)
+	client := startClient(t, servers, withoutWork)
+	client.awaitHealthy(3)
+	must(t, client.put("/v1/kv/colour", "kept").Err)
+	survivor := except(servers, leaderOf(t, servers...))[0]
+	eventually(t, "the survivor to have the write", func() error { return survivor.holdsKey("colour", "kept", "stale") })
+	survivor.terminate()
+	for range 30 {
+		must(t, client.put("/v1/kv/colour", "lost").Err)
+	}
+	lostAt := client.get("/v1/kv/colour?raw").index()
+	for _, lost := range except(servers, survivor) {
+		lost.kill()
+	}
+
+	invocation{}.ok(t, "operator", "recover", "-data-dir", survivor.DataDir, "-yes")
+	survivor.start()
+	eventually(t, "the client to be ready", func() error { return client.get("/v1/agent/ready").Err })
+	recovered := client.get("/v1/kv/colour?raw")
+	must(t, cmp.Or(equal(recovered.Body, "kept"), equal(recovered.index() > lostAt, true)))
+	must(t, client.put("/v1/kv/colour", "new").Err)
+	written := client.get("/v1/kv/colour?raw")
+	must(t, cmp.Or(equal(written.Body, "new"), equal(written.index() > recovered.index(), true)))
+}
+
+func TestValidateTellsWorkloadsFromSettings(t *testing.T) {
+	t.Parallel()
+	for name, text := range map[string]string{
+		"meta.hcl":  "node_meta {\n  job = \"api\"\n  queue-name = \"a\"\n}",
+		"meta.json": "{\"node_meta\": {\n  \"fleet\": \"blue\"\n}}",
+		"work.hcl":  `job "a" { command = ["true"] }`,
+		"work.json": `{"job": {"a": {"command": ["true"]}}}`,
+	} {
+		invocation{}.ok(t, "validate", writeFile(t, name, text))
+	}
+}
+
 func TestConfigFilesAreReadAgainAtAReload(t *testing.T) {
 	t.Parallel()
 	file := writeFile(t, "agent.hcl", "dns_config { node_ttl = \"5s\" }\ndisable_update_check = true")

@@ -55,11 +55,12 @@ func Recover(dir, nodeID string, apply bool) (_ Recovery, err error) {
 	return r, raft.RecoverCluster(conf, disowning{fsm.New()}, store.log, store.stable, store.snapshots, transport, alone)
 }
 
-// disowning gives the recovered state a new cluster ID, between the replay of the log and the snapshot of the result.
+// disowning gives the recovered state a new cluster ID and epoch, between the replay of the log and the snapshot of the result.
 type disowning struct{ *fsm.FSM }
 
 func (d disowning) Snapshot() (raft.FSMSnapshot, error) {
 	d.Disown(uuid.NewString())
+	d.BeginEpoch(now())
 	return d.FSM.Snapshot()
 }
 
