@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/rounds"
+	"github.com/muster-cluster/muster/structs"
 )
 
 // entryOverhead is roughly what an entry takes besides its key and value.
@@ -86,7 +87,9 @@ type entry[V any] struct {
 	// first began that has had no answer. Both are cleared by an answer.
 	failure         error
 	unansweredSince time.Time
-	users           int
+	// denial is set from when the servers deny the caller until they next give it a reply.
+	denial error
+	users  int
 	// place and size are set while the entry is idle.
 	place *list.Element
 	size  int
@@ -146,6 +149,11 @@ func (c *Cache[V]) fetch(ctx context.Context, e *entry[V], q Query[V], wait time
 		}
 	}
 	value, meta, err := q.Fetch(ctx, opts)
+	if err == nil || structs.CodeOf(err) == structs.Denied {
+		c.mu.Lock()
+		e.denial = err
+		c.mu.Unlock()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -125,6 +125,22 @@ func TestHeldReplyStandsInOnlyForSilentServers(t *testing.T) {
 	})
 }
 
+func TestDeniedCallerGetsNoHeldReply(t *testing.T) {
+	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
+		getOrHeld := func() outcome { return outcomeOf(c.GetOrHeld(t.Context(), u.query(), rpc.Default, time.Second)) }
+		getOrHeld()
+		u.behave(0, structs.ErrNoSuchToken)
+		getOrHeld()
+		u.behave(0, errNoLeader)
+		expect(t, "in an outage after the denial", getOrHeld(), outcome{err: structs.ErrNoSuchToken})
+
+		u.behave(0, nil)
+		getOrHeld()
+		u.behave(0, errNoLeader)
+		expect(t, "in an outage after it was lifted", getOrHeld(), red)
+	})
+}
+
 func TestIdleRepliesAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 100 * entryOverhead

@@ -29,7 +29,8 @@ func (c *Cache[V]) Get(ctx context.Context, q Query[V], opts rpc.Options) (*Repl
 }
 
 // GetOrHeld is Get without blocking, for callers that prefer an old answer to none.
-// Once the servers have been silent for patience, it returns the held reply at once.
+// Once the servers have been silent for patience, it returns their last word at once:
+// the held reply, or a denial that came after it.
 func (c *Cache[V]) GetOrHeld(ctx context.Context, q Query[V], consistency rpc.Consistency, patience time.Duration) (*Reply[V], error) {
 	e := c.acquire(keyOf(ctx, q.Key, consistency))
 	defer c.release(e)
@@ -42,10 +43,15 @@ func (c *Cache[V]) GetOrHeld(ctx context.Context, q Query[V], consistency rpc.Co
 	}
 	c.mu.Unlock()
 	reply, err := c.revalidate(ctx, e, q, patience)
-	if held != nil && structs.CodeOf(err) == structs.Unavailable {
-		return held, nil
+	if held == nil || structs.CodeOf(err) != structs.Unavailable {
+		return reply, err
 	}
-	return reply, err
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e.denial != nil {
+		return nil, e.denial
+	}
+	return held, nil
 }
 
 func (c *Cache[V]) revalidate(ctx context.Context, e *entry[V], q Query[V], timeout time.Duration) (*Reply[V], error) {
