@@ -20,8 +20,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
-// backupRetry is how soon a server that could not save tries again.
-const backupRetry = time.Second
+// catchUpPause is how often a server that has just started looks whether it can save yet.
+const catchUpPause = time.Second
 
 var lastBackup = promauto.NewGauge(prometheus.GaugeOpts{
 	Name: "muster_snapshot_current_timestamp_seconds", Help: "When the newest scheduled snapshot was last known to be current.",
@@ -48,7 +48,7 @@ type backups struct {
 
 // run saves as soon as it can, or a server that restarts often would never get to it.
 func (b *backups) run(ctx context.Context) error {
-	for pause := backupRetry; rpc.Sleep(ctx, pause); {
+	for pause := catchUpPause; rpc.Sleep(ctx, pause); {
 		index, write := b.server.Backup()
 		if index == 0 {
 			continue

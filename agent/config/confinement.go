@@ -83,7 +83,8 @@ func (c *Config) completeConfinement() error {
 		c.Allows.Paths = structs.Roots{"/"}
 		return c.findRuntime()
 	}
-	return cmp.Or(c.checkOutOfReach("-data-dir", c.DataDir), c.checkOutOfReach("-key-file", c.KeyFile), c.findRuntime())
+	return cmp.Or(c.checkOutOfReach("-data-dir", c.DataDir), c.checkOutOfReach("-key-file", c.KeyFile),
+		c.checkOutOfReach("-snapshot-dir", c.Backups.Dir), c.findRuntime())
 }
 
 // checkOutOfReach refuses an -allow-path over or within a secret, since the agent opens such paths with its own rights.

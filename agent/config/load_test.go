@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster-cluster/muster/agent/keeper"
 )
 
 func load(t *testing.T, files map[string]string, args ...string) (*Config, error) {
@@ -70,6 +72,17 @@ func TestSettingsThatStopTheStart(t *testing.T) {
 		if _, err := load(t, map[string]string{"a.hcl": text}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAllowedPathsKeepClearOfSnapshots(t *testing.T) {
+	if !keeper.Supported {
+		t.Skip("containers run only on Linux")
+	}
+	shared := t.TempDir()
+	_, err := load(t, nil, "-server", "-allow-path", shared, "-snapshot-interval", "1h", "-snapshot-dir", filepath.Join(shared, "backups"))
+	if err == nil || !strings.Contains(err.Error(), "would show containers -snapshot-dir") {
+		t.Errorf("got %v, want a refusal", err)
 	}
 }
 
