@@ -99,18 +99,19 @@ func (a *agent) leavePool() error {
 	return a.pool.Leave()
 }
 
-// reloadKeys takes up the key file as it is now, or changes nothing.
-func (a *agent) reloadKeys(ctx context.Context) error {
+// changedKeys reads and checks the key file as it is now. It returns nil if that holds the keys in use.
+func (a *agent) changedKeys(ctx context.Context) (*keys.Ring, error) {
 	if a.keys == nil {
-		return nil
+		return nil, nil
 	}
 	ring, err := a.readKeyFile()
 	if err != nil || slices.Equal(ring.IDs(), a.keys.Ring().IDs()) {
-		return err
+		return nil, err
 	}
-	if err := a.pool.CheckKeys(ctx, ring); err != nil {
-		return err
-	}
+	return ring, a.pool.CheckKeys(ctx, ring)
+}
+
+func (a *agent) useKeys(ring *keys.Ring) error {
 	a.keys.Use(ring)
 	a.log.Info("using new keys", "generations", ring.IDs())
 	return a.pool.UseKeys(ring)

@@ -26,11 +26,18 @@ func (a *agent) takeUpFiles(ctx context.Context) error {
 	if err != nil {
 		return structs.Errorf(structs.Invalid, "%v", err)
 	}
-	if err := a.reloadKeys(ctx); err != nil {
+	ring, err := a.changedKeys(ctx)
+	if err != nil {
 		return err
 	}
+	// This is the last step that a file can fail, so nothing may change before it.
 	if err := a.reloadLocal(cfg); err != nil {
 		return err
+	}
+	if ring != nil {
+		if err := a.useKeys(ring); err != nil {
+			return err
+		}
 	}
 	a.applyLogging(cfg)
 	a.dns.Reload(cfg.DNS)

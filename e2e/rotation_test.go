@@ -114,3 +114,15 @@ func TestReloadKeepsTheOldKeysIfTheNewAreWrong(t *testing.T) {
 	client.signal(syscall.SIGHUP)
 	eventually(t, "the reload", func() error { return contains(client.log(), "using new keys") })
 }
+
+func TestReloadKeepsTheOldKeysIfAServiceIsWrong(t *testing.T) {
+	t.Parallel()
+	keys, file := keygen(t), writeFile(t, "agent.hcl", "")
+	dev := startDev(t, withKeys(keys), withoutWork, withFlags("-config-file", file))
+	before := dev.muster("members", "-json")
+
+	dev.installKeys(keygen(t, "-rotate", keys.path("server.key")))
+	must(t, os.WriteFile(file, []byte(`check { name = "c", ttl = "1m", service_id = "absent" }`), 0o600))
+	must(t, contains(dev.refuses("reload"), `"absent"`))
+	must(t, equal(dev.muster("members", "-json"), before))
+}
