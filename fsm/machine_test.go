@@ -34,8 +34,9 @@ func (r result[Out]) String() string {
 	if r.err != nil {
 		return fmt.Sprintf("refused (%s): %v", structs.CodeOf(r.err), r.err)
 	}
-	if outcome, ok := any(r.value).(structs.TxnOutcome); ok { // it holds pointers
-		text, _ := json.Marshal(outcome)
+	switch any(r.value).(type) {
+	case structs.TxnOutcome, *structs.Token: // they hold pointers
+		text, _ := json.Marshal(r.value)
 		return string(text)
 	}
 	return fmt.Sprint(r.value)

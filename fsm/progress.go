@@ -10,15 +10,18 @@ import (
 const stableAfter = 30 * structs.Second
 
 // keptContainers is how many ended containers of an application keep their records and logs.
-var keptContainers = map[structs.Kind]int{structs.Fleet: 32, structs.Job: 1000}
+var keptContainers = map[structs.Kind]int{structs.Fleet: 32, structs.Job: 1000, structs.Outside: 1000}
 
 // accountForEnd tells an application that one of its containers has ended.
 func accountForEnd(tx *tx, c *structs.Container) {
+	launches.remove(tx, launches.get(tx.State, c.ID))
 	app := applications.edit(tx, c.Application)
 	if app == nil {
 		return
 	}
-	if c.Drain == nil && c.Attempt == app.Attempt {
+	if app.Outside != nil {
+		accountForGrant(tx, app, c)
+	} else if c.Drain == nil && c.Attempt == app.Attempt {
 		if app.Kind == structs.Job {
 			accountForRun(tx, app, c)
 		} else {
@@ -28,7 +31,9 @@ func accountForEnd(tx *tx, c *structs.Container) {
 	}
 	ended := containersByApplication.list(tx.State, under(app.Name, endedPart))
 	for _, old := range ended[:max(0, len(ended)-keptContainers[app.Kind])] {
-		containers.remove(tx, old)
+		if !isUntold(app, old) {
+			containers.remove(tx, old)
+		}
 	}
 	finishDeleting(tx, app.Name)
 }

@@ -13,9 +13,10 @@ const (
 	keepCallers = 15 * structs.Minute
 	// keepTombstones is longer than the longest blocking query.
 	keepTombstones = 15 * structs.Minute
-	keepTransient  = structs.Hour
 	keepContainers = 24 * structs.Hour
 )
+
+var keepSpent = map[structs.Kind]structs.Duration{structs.Job: structs.Hour, structs.Outside: keepContainers}
 
 const maxReapedAtOnce = 4096
 
@@ -41,9 +42,9 @@ func (s *State) Reapable(now structs.Time) bool {
 	return false
 }
 
-// isSpent reports whether app is a transient job that has nothing more to do.
+// isSpent reports whether app is a transient job or an outside application that has nothing more to do.
 func (s *State) isSpent(app *structs.Application) bool {
-	return app.Transient && !app.Unfinished() && !s.hasLiveContainers(app.Name)
+	return (app.Transient || app.Outside != nil) && !app.Unfinished() && !s.hasLiveContainers(app.Name)
 }
 
 type reaping func(*tx)
@@ -66,7 +67,7 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 			sweep(s, callers, forgetCaller, func(c *caller) bool { return now.Sub(c.SeenAt) > keepCallers }),
 			sweep(s, containers, containers.remove, func(c *structs.Container) bool { return c.Ended() && now.Sub(c.EndedAt) > keepContainers }),
 			sweep(s, applications, removeApplication, func(app *structs.Application) bool {
-				return s.isSpent(app) && now.Sub(cmp.Or(app.EndedAt, app.StoppedAt)) > keepTransient
+				return s.isSpent(app) && now.Sub(cmp.Or(app.EndedAt, app.StoppedAt)) > keepSpent[app.Kind]
 			}),
 		} {
 			for reap := range due {

@@ -14,6 +14,7 @@ var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *structs.Round
 	refused += applyEach(tx, round.Removals, remove)
 	refused += applyEach(tx, round.Moves, move)
 	refused += applyEach(tx, round.Preemptions, preempt)
+	refused += applyEach(tx, round.Lapses, lapse)
 	for _, placement := range round.Placements {
 		if !place(tx, placement, capacity) {
 			refused++
@@ -39,7 +40,7 @@ func applyEach[T any](tx *tx, items []T, apply func(*tx, T) bool) (refused int) 
 
 func remove(tx *tx, r structs.Removal) bool {
 	c := containers.edit(tx, r.Container)
-	if c == nil || c.Ended() || r.IfSilent && c.SilentSince == 0 {
+	if c == nil || c.Ended() || r.IfSilent && c.SilentSince == 0 || r.IfUnused && c.Grant != nil && c.Grant.Launched {
 		return false
 	}
 	if app := tx.Application(c.Application); app == nil || app.Generation != r.Generation {
@@ -56,16 +57,21 @@ func place(tx *tx, p structs.Placement, capacity func() structs.Resources) bool 
 	}
 	template := tx.Template(app.Name, app.Revision)
 	need := app.Need(template)
+	if app.Outside != nil && !p.Master {
+		need.Resources, need.Ports = p.Size, nil
+	}
 	switch {
 	case worker.Refuses(need) != structs.Fits,
 		tx.passesMax(app.Queue, need.Resources, capacity) != nil,
+		app.Outside != nil && p.Master != app.Outside.NeedsMaster(),
 		app.EveryNode && tx.runsOn(app.Name, p.Node),
 		app.Kind == structs.Job && !takeIndex(tx, app, p.Index):
 		return false
 	}
 	forgiveCrashes(tx, app)
+	granted := grant(app, p)
 	applications.put(tx, app)
-	c := &structs.Container{Queue: app.Queue, User: app.User, Master: p.Master, Identity: structs.Identity{
+	c := &structs.Container{Queue: app.Queue, User: app.User, Master: p.Master, Grant: granted, Identity: structs.Identity{
 		ID: p.Container, Application: app.Name, Attempt: app.Attempt, Revision: app.Revision, Index: p.Index,
 		Node: worker.Node, Address: worker.Address, Lease: worker.Grant(need),
 		ReadinessGates: template.ReadinessGates(), DeletableGates: template.DeletableGates, CreatedAt: tx.now,

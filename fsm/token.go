@@ -54,6 +54,8 @@ func admitChangedToken(tx *tx, token *structs.Token) error {
 	switch {
 	case before == nil || before.Expired(tx.now):
 		return structs.Errorf(structs.NotFound, "there is no token with that AccessorID; `muster acl token list` shows them")
+	case before.Delegation != nil:
+		return structs.Errorf(structs.Invalid, "a delegation token has its maker's rights, and cannot be changed; change those, or delete it")
 	case cmp.Or(token.SecretID, before.SecretID) != before.SecretID:
 		return structs.Errorf(structs.Invalid, "a token's SecretID cannot be changed; make another token")
 	case cmp.Or(token.ExpirationTime, before.ExpirationTime) != before.ExpirationTime || token.ExpirationTTL != 0:

@@ -93,6 +93,9 @@ func hideTemplate(c *Caller, s *structs.ApplicationStatus) *structs.ApplicationS
 	case s.User != c.User && !c.Allows(acl.Queue, s.Queue, acl.Write) || !c.Allows(acl.Queue, s.Queue, acl.Submit):
 		s = new(*s)
 		s.Template = &structs.Template{Resources: s.Template.Resources, Ports: s.Template.Ports}
+		if s.Outside != nil && !seesDetails(c, s.User, s.Queue, s.Outside) {
+			s.Outside = withoutDetails(*s.Outside)
+		}
 	}
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -33,9 +34,9 @@ func (g *gate) Identify(ctx context.Context, credential rpc.Credential, freshnes
 	state, origin := g.fsm.State(), rpc.OriginOf(ctx)
 	var caller rpc.Caller
 	switch {
-	case g.cfg.IsAdminToken == nil:
+	case g.cfg.IsAdminToken == nil && !isSigned(credential.Token):
 		caller = *rpc.OpenCaller(credential)
-	case credential.Token != "" && g.cfg.IsAdminToken(credential.Token):
+	case credential.Token != "" && !isSigned(credential.Token) && g.cfg.IsAdminToken(credential.Token):
 		caller.Rights = acl.Unlimited(structs.AdminID, structs.AdminUser)
 	default:
 		// Only an enrolled agent is believed about where its caller is.
@@ -67,6 +68,9 @@ func (g *gate) holder(state *fsm.State, credential rpc.Credential, freshness rpc
 }
 
 func (g *gate) lookUp(state *fsm.State, credential rpc.Credential) (rpc.Caller, error) {
+	if strings.HasPrefix(credential.Token, structs.AttemptPrefix) {
+		return master(state, credential.Token)
+	}
 	key := rpc.Credential{Token: credential.Token}
 	if key.Token == "" || key.Token == structs.AnonymousSecret {
 		key = rpc.Credential{Token: structs.AnonymousSecret, Loopback: credential.Loopback}
@@ -84,19 +88,26 @@ func (g *gate) lookUp(state *fsm.State, credential rpc.Credential) (rpc.Caller, 
 	if token == nil {
 		return rpc.Caller{}, structs.ErrNoSuchToken
 	}
-	rules, err := rulesOf(state, token, g.cfg.Datacenter)
+	grant, err := g.grantOf(state, token)
 	if err != nil {
 		return rpc.Caller{}, err
 	}
 	if key.Loopback {
-		rules = append(rules, acl.CatalogReader...)
+		grant.Rules = append(grant.Rules, acl.CatalogReader...)
 	}
-	grant := acl.Grant{Accessor: token.AccessorID, User: token.Owner(), Rules: rules, Expires: token.ExpirationTime}
 	g.compiled[key] = rpc.Caller{
 		Rights: grant.Compile(), Version: versionOf(grant),
 		Stranger: token.AccessorID == structs.AnonymousID && !key.Loopback,
 	}
 	return g.compiled[key], nil
+}
+
+func (g *gate) grantOf(state *fsm.State, token *structs.Token) (acl.Grant, error) {
+	if token.Delegation != nil {
+		return g.delegated(state, token)
+	}
+	rules, err := rulesOf(state, token, g.cfg.Datacenter)
+	return acl.Grant{Accessor: token.AccessorID, User: token.Owner(), Rules: rules, Expires: token.ExpirationTime}, err
 }
 
 // versionOf is the same on every server, and never 0.

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/rounds"
 	"github.com/muster-cluster/muster/server/dispatch"
+	"github.com/muster-cluster/muster/server/outside"
 	"github.com/muster-cluster/muster/server/ttl"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -34,6 +35,7 @@ type leadership struct {
 	confirmations rounds.Group[structs.None]
 	dispatcher    *dispatch.Dispatcher
 	sessions      *ttl.Timers
+	masters       *outside.Masters
 }
 
 // leadership returns nil unless this server is ready to act as the leader.
@@ -94,6 +96,7 @@ func (s *Server) lead(ctx context.Context) {
 
 	l.dispatcher = dispatch.New(s.fsm.State)
 	planner := newPlanner(l)
+	l.masters = planner.planner.Outside
 	s.fsm.Observe(func(changes []fsm.Change) {
 		l.dispatcher.Observe(changes)
 		planner.observe(changes)

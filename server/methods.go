@@ -18,6 +18,7 @@ func (s *Server) bindMethods() {
 	s.bindKV()
 	s.bindSessions()
 	s.bindWork()
+	s.bindOutside()
 	s.bindNode()
 }
 

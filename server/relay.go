@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -29,6 +31,10 @@ func (l *leadership) logs(ctx context.Context, q *structs.LogQuery) (structs.Log
 	c, err := l.container(q.Container)
 	if err != nil {
 		return structs.LogChunk{}, err
+	}
+	if c.Vacant() { // its node has not heard of it
+		topic := fsm.ApplicationTopic(c.Application)
+		return structs.LogChunk{}, l.awaitChange(ctx, topic, rpc.Options{After: l.fsm.State().IndexOf(topic), Wait: min(q.Wait.Std(), time.Second)}, nil)
 	}
 	answer, err := l.dispatcher.Call(ctx, c.Node, structs.NodeCall{Logs: q})
 	return answer.Logs, err

@@ -14,6 +14,8 @@ type Ask struct {
 	OnePerNode bool
 	// Master asks for the container of the master itself.
 	Master bool
+	// Want is an outside master's own name for the ask.
+	Want Want
 	// Indexes holds the MUSTER_INDEX of each container wanted next, if they have any.
 	Indexes []int
 	// Count is how many are wanted in all, which may be more than Indexes lists.

@@ -1,13 +1,124 @@
 package structs
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Outside is the kind of an application whose master is a program of its own.
 const Outside Kind = "application"
 
-// OutsideState is what only such an application has.
-type OutsideState struct{}
+// OutsideState is what only such an application has. Copies of an
+// application share it, so it is replaced and never changed.
+type OutsideState struct {
+	OutsideSettings
+	// Failures counts the attempts that failed by their own fault.
+	Failures int `codec:"failures,omitempty"`
+	// Epoch is the one in which the current attempt began. A restore ends the attempt,
+	// since its master knows of containers that the backup does not.
+	Epoch uint64 `codec:"epoch" json:"-"`
+	// Granted is the number of the current attempt's latest container.
+	Granted int64 `codec:"granted,omitempty" json:"-"`
+	// Registered is set once the current attempt's master has given its Contact.
+	Registered bool `codec:"registered,omitempty"`
+	Contact
+	// Progress runs from 0 to 1.
+	Progress    float32 `codec:"progress,omitempty"`
+	Diagnostics string  `codec:"diagnostics,omitempty" json:",omitempty"`
+	// Verdict is set only by a master that finishes.
+	Verdict Verdict `codec:"verdict,omitempty" json:",omitempty"`
+}
+
+// NeedsMaster reports whether the current attempt still waits for its master's container.
+func (o *OutsideState) NeedsMaster() bool { return !o.Unmanaged && o.Granted == 0 }
+
+// Contact is where a master can be reached.
+type Contact struct {
+	Host        string `codec:"host,omitempty" json:",omitempty"`
+	Port        int    `codec:"port,omitempty" json:",omitempty"`
+	TrackingURL string `codec:"tracking_url,omitempty" json:",omitempty"`
+}
+
+// Verdict is how an application's work turned out.
+type Verdict string
+
+// The verdicts. VerdictEnded says nothing of success.
+const (
+	VerdictSucceeded Verdict = "succeeded"
+	VerdictFailed    Verdict = "failed"
+	VerdictKilled    Verdict = "killed"
+	VerdictEnded     Verdict = "ended"
+)
 
 // sumUp gives the state of such an application.
-func (o *OutsideState) sumUp(*ApplicationStatus) State { return StatePending }
+func (o *OutsideState) sumUp(s *ApplicationStatus) State {
+	switch verdict := s.verdict(); {
+	case verdict == VerdictFailed:
+		return StateFailed
+	case verdict == VerdictKilled && s.Live > 0:
+		return StateStopping
+	case verdict == VerdictKilled:
+		return StateStopped
+	case verdict != "":
+		return StateSucceeded
+	case o.Registered || s.Running > 0:
+		return StateRunning
+	}
+	return StatePending
+}
 
-// Grant is what only a container of such an application has.
-type Grant struct{}
+// verdict is the master's own, or else what became of the application. It is empty until the end.
+func (a *Application) verdict() Verdict {
+	switch {
+	case a.EndedAt != 0:
+		return cmp.Or(a.Outside.Verdict, VerdictFailed)
+	case a.Stopped:
+		return VerdictKilled
+	}
+	return ""
+}
+
+// AttemptID names the current attempt of an outside application.
+func (a *Application) AttemptID() AttemptID {
+	return AttemptID{Application: a.Outside.ID, Number: a.Attempt}
+}
+
+// Users is a list of who has a right. AnyUser stands for everybody.
+type Users []string
+
+// Has reports whether the list takes in a user.
+func (u Users) Has(user string) bool { return slices.Contains(u, user) || slices.Contains(u, AnyUser) }
+
+// Grant is what only a container of such an application has. It is replaced, never changed.
+type Grant struct {
+	ID ContainerID `codec:"id"`
+	// Want names the asks that it meets.
+	Want
+	// Launched is set once there is something to run in it.
+	Launched bool `codec:"launched,omitempty"`
+	// Ending is the exit status to report if its master has asked for its end.
+	Ending int `codec:"ending,omitempty" json:"-"`
+	// Known and KnownEnded say what its master has acknowledged, so that a new leader tells it only the rest.
+	Known      bool `codec:"known,omitempty" json:"-"`
+	KnownEnded bool `codec:"known_ended,omitempty" json:"-"`
+}
+
+// Vacant reports whether the container is only a lease, which its master may yet start.
+func (c *Container) Vacant() bool { return c.Grant != nil && !c.Grant.Launched && c.Active() }
+
+// Over reports whether a master should count on the container no longer: it has
+// ended, or its node has been silent for so long that it was given up.
+func (c *Container) Over() bool { return c.Ended() || c.Drain != nil && c.SilentSince != 0 }
+
+// Lapse proposes to end an attempt whose master is out of reach.
+type Lapse struct {
+	Attempt AttemptID `codec:"attempt"`
+	Why     string    `codec:"why"`
+	// AtFault counts it against the application's attempts.
+	AtFault bool `codec:"at_fault,omitempty"`
+}
+
+// NoSuchOutside is the error for an ID that names no application.
+func NoSuchOutside(id ApplicationID) error {
+	return Errorf(NotFound, "there is no %s; it was never submitted, or has been forgotten since it ended", id)
+}

@@ -12,6 +12,7 @@ type Round struct {
 	Preemptions []Preemption `codec:"preemptions,omitempty"`
 	Moves       []Move       `codec:"moves,omitempty"`
 	Firings     []Firing     `codec:"firings,omitempty"`
+	Lapses      []Lapse      `codec:"lapses,omitempty"`
 }
 
 // Empty reports whether the round would do nothing.
@@ -19,7 +20,7 @@ func (r *Round) Empty() bool { return r.Refusable()+len(r.Reasons) == 0 }
 
 // Refusable counts the items that the state machine may refuse.
 func (r *Round) Refusable() int {
-	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings) + len(r.Moves)
+	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings) + len(r.Moves) + len(r.Lapses)
 }
 
 // Placement proposes an allocation, and a container in it.
@@ -32,6 +33,9 @@ type Placement struct {
 	// Ask and Master repeat the ID and the mark of the ask that is met.
 	Ask    int  `codec:"ask,omitempty"`
 	Master bool `codec:"master,omitempty"`
+	// Want and Size count only for an outside application, whose containers differ.
+	Want Want      `codec:"want,omitempty"`
+	Size Resources `codec:"size,omitempty"`
 }
 
 // Removal proposes to drain a container.
@@ -41,6 +45,8 @@ type Removal struct {
 	Drain      Drain  `codec:"drain"`
 	// IfSilent drops the removal if the node has come back meanwhile.
 	IfSilent bool `codec:"if_silent,omitempty"`
+	// IfUnused drops it if its master has started the container meanwhile.
+	IfUnused bool `codec:"if_unused,omitempty"`
 }
 
 // Preemption proposes a step towards giving a container's room to queue For.

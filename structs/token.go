@@ -31,6 +31,8 @@ type Token struct {
 	ExpirationTTL  Duration `codec:"ttl,omitempty" json:",omitempty"`
 	ExpirationTime Time     `codec:"expires,omitempty" json:",omitempty"`
 	CreateTime     Time     `codec:"created_at,omitempty"`
+	// Delegation is set only on a delegation token, which has no links of its own.
+	Delegation *Delegation `codec:"delegation,omitempty" json:"-"`
 	RaftIndex
 }
 
@@ -43,6 +45,8 @@ func (t *Token) Expired(now Time) bool { return t.ExpirationTime != 0 && now >= 
 // Normalize checks the token. Its errors never show the secret.
 func (t *Token) Normalize() error {
 	switch {
+	case t.Delegation != nil:
+		return Errorf(Invalid, "Invalid Token: a delegation token is made by GetDelegationToken")
 	case t.AccessorID != "" && !IsUUID(t.AccessorID):
 		return Errorf(Invalid, "Invalid Token: AccessorID is not a valid UUID; leave it out to have one made")
 	case t.SecretID != "" && !IsUUID(t.SecretID) && t.AccessorID != AnonymousID:

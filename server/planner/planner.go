@@ -10,23 +10,17 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/dirty"
+	"github.com/muster-cluster/muster/server/outside"
 	"github.com/muster-cluster/muster/server/scheduler"
 	"github.com/muster-cluster/muster/structs"
 )
 
-// master looks after one kind of application.
-type master struct {
-	consult func(*fsm.State, *structs.Application, structs.Time) (structs.Plan, scheduler.Demand)
-	// warning is how long before a preemption it is told. The built-in ones have no use for any.
-	warning structs.Duration
-}
-
-var masters = map[structs.Kind]master{structs.Fleet: {consult: consultFleet}, structs.Job: {consult: consultJob}}
-
 // Planner is for one goroutine, except for Observe.
 type Planner struct {
 	// Woken is raised when there is something to plan for.
-	Woken     dirty.Signal
+	Woken dirty.Signal
+	// Outside holds what outside masters want. Any goroutine may use it.
+	Outside   *outside.Masters
 	scheduler *scheduler.Scheduler
 	// alarms holds when each application's plan changes by time alone.
 	alarms map[string]structs.Time
@@ -41,10 +35,12 @@ type Planner struct {
 // New returns a planner that names containers with newID. Call Observe for every change from now on, and then Start.
 func New(newID func(application string) string) *Planner {
 	woken := dirty.NewSignal()
-	return &Planner{
+	p := &Planner{
 		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{},
 		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
 	}
+	p.Outside = outside.New(p.apps.Add)
+	return p
 }
 
 // Start marks everything in the latest state.
@@ -134,8 +130,8 @@ func (p *Planner) setContainer(state *fsm.State, id string) {
 	if c != nil {
 		app = state.Application(c.Application)
 	}
-	if app != nil {
-		warning = masters[app.Kind].warning
+	if app != nil && app.Outside != nil { // the built-in masters have no use for a warning
+		warning = outside.Warning
 	}
 	p.scheduler.SetContainer(id, c, app, warning)
 }
@@ -144,10 +140,11 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 	delete(p.alarms, name)
 	app := state.Application(name)
 	if app == nil {
+		p.Outside.Forget(name)
 		p.scheduler.SetApplication(name, nil, scheduler.Demand{})
 		return
 	}
-	plan, demand := masters[app.Kind].consult(state, app, now)
+	plan, demand := p.consult(state, app, now, round)
 	if plan.Due != 0 && len(round.Firings) < structs.MaxRoundItems {
 		round.Firings = append(round.Firings, structs.Firing{Application: name, Generation: app.Generation, Due: plan.Due})
 	}
@@ -161,6 +158,22 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 	if len(plan.Removals)+len(plan.Moves) > 0 || plan.Due != 0 {
 		p.apps.Add(name) // for what does not fit in the round, or is refused
 	}
+}
+
+func (p *Planner) consult(state *fsm.State, app *structs.Application, now structs.Time, round *structs.Round) (structs.Plan, scheduler.Demand) {
+	switch app.Kind {
+	case structs.Fleet:
+		return consultFleet(state, app, now)
+	case structs.Job:
+		return consultJob(state, app, now)
+	}
+	plan := p.Outside.Plan(state, app, now)
+	if plan.Lapse != nil {
+		if p.apps.Add(app.Name); len(round.Lapses) < structs.MaxRoundItems {
+			round.Lapses = append(round.Lapses, *plan.Lapse)
+		}
+	}
+	return plan.Plan, scheduler.Demand{Asks: plan.Asks, Withheld: plan.Withheld, Waiting: plan.Waiting}
 }
 
 // markProposed marks all that the round names, since the scheduler has counted on it
