@@ -38,13 +38,13 @@ var sectionTitles = []string{"Getting started", "Work", "Catalog and keys", "Clu
 var commands []command
 
 // declare adds commands. Each file declares its own.
-func declare(s section, declared ...command) struct{} {
+func declare(s section, declared ...command) []command {
 	for _, cmd := range declared {
 		cmd.section = s
 		commands = append(commands, cmd)
 	}
 	slices.SortFunc(commands, func(a, b command) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.name, b.name)) })
-	return struct{}{}
+	return declared
 }
 
 // The exit statuses that are not a container's.

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/miekg/dns"
@@ -175,4 +178,26 @@ func TestApplicationsBelongToTheirUsers(t *testing.T) {
 func TestOpenClusterMakesNoTokens(t *testing.T) {
 	t.Parallel()
 	must(t, contains(startDev(t, withoutWork).refuses("acl", "token", "create"), "no key", "muster keygen"))
+}
+
+func TestOnlyOneOfTwoUsersGetsANameThatBothCreateAtOnce(t *testing.T) {
+	t.Parallel()
+	_, client := startKeyed(t, withoutWork)
+	tokens := []api.Token{client.newToken("ann", `queue "default" { policy = "submit" }`), client.newToken("bob", `queue "default" { policy = "submit" }`)}
+	for round := range 30 {
+		var (
+			racing  sync.WaitGroup
+			winners atomic.Int32
+		)
+		for _, token := range tokens {
+			racing.Go(func() {
+				spec := api.Spec{Kind: api.Job, Name: fmt.Sprint("job-", round), Template: api.Template{Command: []string{token.User}}}
+				if _, err := client.api(func(cfg *api.Config) { cfg.Token = token.SecretID }).Apply(t.Context(), spec); err == nil {
+					winners.Add(1)
+				}
+			})
+		}
+		racing.Wait()
+		must(t, equal(winners.Load(), 1))
+	}
 }

@@ -10,5 +10,20 @@ import (
 // prepareSubmission adds what only the leader knows, with the submitter's rights.
 func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, submission *structs.Submission) error {
 	submission.User = caller.User
+	expectNewNames(caller, submission)
 	return s.resolve(ctx, caller, submission.Specs)
+}
+
+// expectNewNames keeps a caller that was let in to create an application from
+// changing one that another user creates first.
+func expectNewNames(caller *rpc.Caller, submission *structs.Submission) {
+	for _, spec := range submission.Specs {
+		if _, given := submission.Expect.Specs[spec.Name]; given || caller.IsUnlimited() || caller.Records.Application(spec.Name) != nil {
+			continue
+		}
+		if submission.Expect.Specs == nil {
+			submission.Expect.Specs = map[string]uint64{}
+		}
+		submission.Expect.Specs[spec.Name] = 0
+	}
 }

@@ -12,9 +12,9 @@ type route struct {
 var routes = slices.Concat(statusRoutes, agentRoutes, keyRoutes, catalogRoutes, kvRoutes, workRoutes, relayRoutes)
 
 // declare adds routes. Each file declares its own.
-func declare(more ...route) struct{} {
+func declare(more ...route) []route {
 	routes = append(routes, more...)
-	return struct{}{}
+	return more
 }
 
 // Patterns lists every route, in the syntax of http.ServeMux.
