@@ -30,6 +30,14 @@ func (c *call) send(r *reply) {
 	r.sendAs(c.w, body)
 }
 
+// mostBytes leaves room for the compressed copy, which is made after the cache has counted the reply.
+func (r *reply) mostBytes() int {
+	if len(r.body) < minGzipBytes {
+		return len(r.body)
+	}
+	return 2*len(r.body) + len(r.body)/1024 + 64 // what does not compress grows a little
+}
+
 func (r *reply) compressed() []byte {
 	r.gzipOnce.Do(func() {
 		var out bytes.Buffer
@@ -38,7 +46,7 @@ func (r *reply) compressed() []byte {
 		w.Reset(&out)
 		_, _ = w.Write(r.body) // a buffer cannot fail
 		_ = w.Close()
-		r.gzipped = out.Bytes()
+		r.gzipped = bytes.Clone(out.Bytes()) // without the spare room
 	})
 	return r.gzipped
 }

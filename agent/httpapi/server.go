@@ -56,7 +56,7 @@ type Server struct {
 
 // New returns a server with all routes.
 func New(cfg Config) *Server {
-	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, func(r *reply) int { return len(r.body) })}
+	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, (*reply).mostBytes)}
 	s.grants = newRightsCache()
 	for _, route := range routes {
 		s.mux.Handle(route.pattern, s.handler(route))

@@ -1,0 +1,16 @@
+package httpapi
+
+import (
+	"crypto/rand"
+	"testing"
+)
+
+func TestTheCacheCountsTheCompressedCopy(t *testing.T) {
+	for _, size := range []int{minGzipBytes, 1 << 20} {
+		r := &reply{body: make([]byte, size)}
+		rand.Read(r.body) // so that it does not shrink
+		if counted, held := r.mostBytes(), len(r.body)+len(r.compressed()); counted < held {
+			t.Errorf("a reply of %d bytes counts as %d, and holds %d", size, counted, held)
+		}
+	}
+}
