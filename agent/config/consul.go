@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -70,6 +71,12 @@ var consulOnly = verdicts(map[string]verdict{
 		}
 		return ""
 	},
+	"addresses": func(c *Config, v hcl1.Value) string {
+		if onlyNames(v, c.Client) {
+			return ""
+		}
+		return "HTTP, gRPC and DNS all listen on client_addr, which may list several addresses"
+	},
 	"partition": func(_ *Config, v hcl1.Value) string {
 		if err := (structs.Tenancy{Partition: v.Text}).Validate(); err != nil {
 			return err.Error()
@@ -83,7 +90,6 @@ var consulOnly = verdicts(map[string]verdict{
 	"watches":                        unlessOff("the agent runs no handlers; run `muster watch` as a service of its own"),
 	"config_entries cloud":           unlessOff("muster has no service mesh and no link to a cloud"),
 	"node_id":                        unlessOff("a node's ID is made once and kept in its data directory"),
-	"addresses":                      unlessOff("HTTP, gRPC and DNS all listen on client_addr, which may list several addresses"),
 	"serf_lan tagged_addresses":      unlessOff("a node's addresses follow from bind_addr and advertise_addr"),
 	"http_config.response_headers":   unlessOff("muster adds no headers; put a proxy in front of it"),
 
@@ -124,6 +130,15 @@ func unlessOff(reason string) verdict {
 
 func isOff(v hcl1.Value) bool {
 	return (v.Text == "" || v.Text == "false") && !slices.ContainsFunc(v.Items, func(item hcl1.Value) bool { return !isOff(item) })
+}
+
+// onlyNames reports whether each setting within v is empty or gives just these addresses.
+func onlyNames(v hcl1.Value, addresses []netip.Addr) bool {
+	if v.Text == "" {
+		return !slices.ContainsFunc(v.Items, func(item hcl1.Value) bool { return !onlyNames(item, addresses) })
+	}
+	given, err := parseAddresses(v.Text)
+	return err == nil && slices.Equal(given, addresses)
 }
 
 // judgeConsulSettings warns once of each that can be ignored, and fails for any other.
