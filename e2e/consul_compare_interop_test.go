@@ -134,7 +134,7 @@ func (p *player) observe(r reply) any {
 	for name := range r.Header {
 		if name == "X-Cache" || name == "X-Consul-Effective-Consistency" {
 			seen[name] = r.Header.Get(name)
-		} else if strings.HasPrefix(name, "X-Consul-") && r.Status != 500 {
+		} else if strings.HasPrefix(name, "X-Consul-") {
 			seen[name] = r.Header.Get(name) != ""
 		}
 	}

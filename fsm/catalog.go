@@ -24,7 +24,11 @@ func register(tx *tx, r *structs.Registration) error {
 			return err
 		}
 		service.Node = node
-		putService(tx, service)
+		if before := tx.Service(node, service.ID); before != nil && before.Service == service.Service {
+			services.put(tx, service) // as in Consul, its checks show the old tags until they are next written
+		} else {
+			putService(tx, service)
+		}
 	}
 	for _, check := range r.Checks {
 		check.Node = node

@@ -22,7 +22,7 @@ func (s *State) Check(node, id string) *structs.HealthCheck { return checks.get(
 
 // Nodes returns the nodes that pass the filter, by name.
 func (s *State) Nodes(filter *structs.NodeFilter) []*structs.Node {
-	return slices.DeleteFunc(nodes.list(s, ""), func(n *structs.Node) bool { return !n.HasMeta(filter.NodeMeta) })
+	return slices.DeleteFunc(nodes.list(s, ""), func(n *structs.Node) bool { return !filter.Matches(n) })
 }
 
 // NodeServices returns a node with its services and checks.
@@ -39,7 +39,7 @@ func (s *State) NodeServices(node *structs.Named) structs.NodeServices {
 func (s *State) ServiceTags(filter *structs.NodeFilter) map[string][]string {
 	tags := map[string][]string{}
 	for service := range services.scan(s, "") {
-		if len(filter.NodeMeta) == 0 || s.Node(service.Node).HasMeta(filter.NodeMeta) {
+		if len(filter.NodeMeta) == 0 && filter.ID == "" || filter.Matches(s.Node(service.Node)) {
 			tags[service.Service] = append(tags[service.Service], service.Tags...)
 		}
 	}
@@ -64,7 +64,7 @@ func (s *State) ServiceAddresses() map[string]string {
 // AllInstances returns every instance on the nodes that pass the filter, without checks.
 func (s *State) AllInstances(filter *structs.NodeFilter) (instances []structs.CheckServiceNode) {
 	for service := range services.scan(s, "") {
-		if node := s.Node(service.Node); node.HasMeta(filter.NodeMeta) {
+		if node := s.Node(service.Node); filter.Matches(node) {
 			instances = append(instances, structs.CheckServiceNode{Node: node, Service: service})
 		}
 	}

@@ -63,9 +63,15 @@ type Deregistration struct {
 // Normalize checks the request.
 func (d *Deregistration) Normalize() error { return ValidateName("node", d.Node) }
 
-// NodeFilter selects the nodes that have all of the given metadata.
+// NodeFilter selects the nodes that have all of the given metadata, and the ID if there is one.
 type NodeFilter struct {
 	NodeMeta map[string]string
+	ID       string
+}
+
+// Matches reports whether the filter selects a node.
+func (f *NodeFilter) Matches(n *Node) bool {
+	return n.HasMeta(f.NodeMeta) && (f.ID == "" || Fold(f.ID) == Fold(n.ID))
 }
 
 // ServiceQuery selects instances of one service.

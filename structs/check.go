@@ -2,7 +2,9 @@ package structs
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 )
 
@@ -81,7 +83,7 @@ func (c *HealthCheck) Normalize() error {
 	c.CheckID = cmp.Or(c.CheckID, c.Name)
 	c.Status = cmp.Or(c.Status, Critical)
 	c.Type = cmp.Or(c.Type, c.Definition.kind())
-	c.Output = TrimOutput(c.Output)
+	c.Output = AbridgeOutput(c.Output, MaxCheckOutputBytes)
 	if c.Definition != nil && reflect.ValueOf(*c.Definition).IsZero() {
 		c.Definition = nil
 	}
@@ -97,4 +99,21 @@ func (c *HealthCheck) Normalize() error {
 // TrimOutput cuts a check's output to the limit and makes it valid UTF-8.
 func TrimOutput(output string) string {
 	return strings.ToValidUTF8(output[:min(len(output), MaxCheckOutputBytes)], "")
+}
+
+var abridgedNote = regexp.MustCompile(`^ \.\.\. \(captured \d{1,4} of \d{1,10} bytes\)$`)
+
+// AbridgeOutput keeps limit bytes of an output, or MaxCheckOutputBytes if that is less, and says
+// so in Consul's words. The catalog must store an agent's abridged output as it is, or the
+// agent would write it again and again; so a note that is there already does not count.
+func AbridgeOutput(output string, limit int) string {
+	limit = min(limit, MaxCheckOutputBytes)
+	if len(output) <= limit {
+		return TrimOutput(output)
+	}
+	if at := strings.LastIndex(output, " ... ("); at >= 0 && at <= limit && abridgedNote.MatchString(output[at:]) {
+		return TrimOutput(output[:at]) + output[at:]
+	}
+	kept := TrimOutput(output[:limit])
+	return fmt.Sprintf("%s ... (captured %d of %d bytes)", kept, len(kept), len(output))
 }

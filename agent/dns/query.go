@@ -64,6 +64,9 @@ func (q *query) answer(ctx context.Context) *dns.Msg {
 	}
 	reply := q.reply(r)
 	reply.Authoritative = ours
+	if !ours && parseReverse(dns.CanonicalName(question.Name)).IsValid() {
+		reply.RecursionAvailable = true // Consul says so here even without recursors
+	}
 	return reply
 }
 

@@ -102,6 +102,9 @@ func TestNodeAndZoneNames(t *testing.T) {
 	if reply := f.exchange("udp", request("a.node.consul A")); !reply.Authoritative || reply.RecursionAvailable {
 		t.Errorf("want an authoritative reply that offers no recursion, got\n%v", reply)
 	}
+	if reply := f.exchange("udp", request("250.2.0.192.in-addr.arpa PTR")); reply.Authoritative || !reply.RecursionAvailable {
+		t.Errorf("want Consul's flags for an unknown address, got\n%v", reply)
+	}
 }
 
 func TestHostNames(t *testing.T) {

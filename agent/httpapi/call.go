@@ -50,6 +50,10 @@ func (s *Server) handler(route route) http.HandlerFunc {
 		}
 		requests.WithLabelValues(route.pattern, string(structs.CodeOf(err))).Inc()
 		if err != nil {
+			if r.Method == http.MethodGet && statusOf(err) == http.StatusInternalServerError {
+				c.showMeta(rpc.Meta{}) // as in Consul, for clients that parse these before they look at the status
+				w.Header().Set("X-Consul-Index", "1")
+			}
 			fail(w, err)
 		}
 	}

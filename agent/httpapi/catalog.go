@@ -3,6 +3,8 @@ package httpapi
 import (
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -50,7 +52,11 @@ func catalogNodeServices(c *call) error {
 func readNode[V any](c *call, shape func(*structs.Node, []*structs.NodeService) V) error {
 	c.showConsistency()
 	keep, pretty := filterOf[*structs.NodeService](c), c.has("pretty")
-	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n structs.NodeServices) (*reply, error) {
+	name, err := c.nodeName(c.required("node"))
+	if err != nil {
+		return err
+	}
+	return readAs(c, rpc.NodeServices, &structs.Named{Name: name}, func(n structs.NodeServices) (*reply, error) {
 		services, err := keep.Select(each(n.Services, viewService))
 		if err != nil {
 			return nil, err
@@ -60,6 +66,18 @@ func readNode[V any](c *call, shape func(*structs.Node, []*structs.NodeService) 
 		}
 		return jsonReply(shape(n.Node, services), pretty)
 	})
+}
+
+// nodeName returns the name of the node that has this for its ID, or else takes it for a name.
+func (c *call) nodeName(nameOrID string) (string, error) {
+	if c.err != nil || uuid.Validate(nameOrID) != nil {
+		return nameOrID, c.err
+	}
+	found, _, err := rpc.Nodes.Call(c.ctx, c.Client, &structs.NodeFilter{ID: nameOrID}, rpc.Options{Consistency: c.consistency()})
+	if len(found) == 0 {
+		return nameOrID, err
+	}
+	return found[0].Node, nil
 }
 
 func catalogServices(c *call) error {

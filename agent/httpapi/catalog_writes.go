@@ -19,6 +19,8 @@ type registrationBody struct {
 	Service         *serviceBody
 	Check           *checkBody
 	Checks          []checkBody
+	// Token is taken by Consul, where the request's own wins. It means nothing.
+	Token string
 	structs.Tenancy
 }
 

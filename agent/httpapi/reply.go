@@ -117,10 +117,13 @@ func fail(w http.ResponseWriter, err error) {
 	if errors.Is(err, context.Canceled) {
 		err = structs.Errorf(structs.Unavailable, "the agent is stopping")
 	}
-	code := structs.CodeOf(err)
+	w.Header().Set("X-Muster-Error", string(structs.CodeOf(err)))
+	textReply(statusOf(err), err.Error()).send(w)
+}
+
+func statusOf(err error) int {
 	special, _ := errors.AsType[refusal](err)
-	w.Header().Set("X-Muster-Error", string(code))
-	textReply(cmp.Or(special.status, statuses[code], http.StatusInternalServerError), err.Error()).send(w)
+	return cmp.Or(special.status, statuses[structs.CodeOf(err)], http.StatusInternalServerError)
 }
 
 // orEmpty makes a list encode as [] rather than null.

@@ -102,10 +102,7 @@ func (s *State) setResult(c *check, status structs.Health, output string) {
 }
 
 func (s *State) setOwnResult(c *check, status structs.Health, output string) (newStatus bool) {
-	if c.OutputMaxSize > 0 {
-		output = output[:min(len(output), c.OutputMaxSize)]
-	}
-	output, newStatus = structs.TrimOutput(output), status != c.status
+	output, newStatus = structs.AbridgeOutput(output, cmp.Or(c.OutputMaxSize, structs.MaxCheckOutputBytes)), status != c.status
 	if newStatus || output != c.output && (c.output == "" || time.Now().After(c.outputDue)) {
 		s.noteChange()
 	}
