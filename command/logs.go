@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/muster-cluster/muster/structs"
 
@@ -22,7 +21,6 @@ var _ = declare(sectionWork,
 )
 
 const (
-	logWait = 3 * time.Second
 	// maxFollowed bounds the containers whose output is followed at once.
 	maxFollowed = 512
 	// maxLineBytes is where a line that has no end is broken.
@@ -38,7 +36,7 @@ func logs(in *invocation) error {
 	app, _, err := in.client.Application(in.ctx, name, api.Query{})
 	if api.CodeOf(err) == api.NotFound {
 		if c := in.findContainer(name); c != nil {
-			return in.copyLogs(in.ctx, c, *following, in.stdout, in.stderr)
+			return in.follower().CopyLogs(in.ctx, c, *following, in.stdout, in.stderr)
 		}
 		return in.noSuchApplication(name)
 	} else if err != nil {
@@ -106,46 +104,10 @@ func (in *invocation) printLogs(ctx context.Context, c *api.Container, following
 		defer errs.flush()
 		stdout, stderr = out, errs
 	}
-	if err := in.copyLogs(ctx, c, following, stdout, stderr); err != nil {
+	if err := in.follower().CopyLogs(ctx, c, following, stdout, stderr); err != nil {
 		return fmt.Errorf("%s: %w", c.ID, err)
 	}
 	return nil
-}
-
-// copyLogs copies what a container has written so far or, if following, until it ends.
-func (in *invocation) copyLogs(ctx context.Context, c *api.Container, following bool, stdout, stderr io.Writer) error {
-	var chunk api.LogChunk
-	read := func() (err error) {
-		wait := time.Duration(0)
-		if following {
-			wait = logWait
-		}
-		chunk, err = in.client.Logs(ctx, c.ID, chunk.Next, wait)
-		return err
-	}
-	for {
-		var err error
-		if following && !c.Ended() {
-			err = in.persist(ctx, read)
-		} else {
-			err = read()
-		}
-		if err != nil {
-			return err
-		}
-		if skipped := chunk.StdoutSkipped + chunk.StderrSkipped; skipped > 0 {
-			in.warn("%s: %s of output was dropped to stay within log_limit", c.ID, structs.Bytes(skipped))
-		}
-		if _, err := stdout.Write(chunk.Stdout); err != nil {
-			return err
-		}
-		if _, err := stderr.Write(chunk.Stderr); err != nil {
-			return err
-		}
-		if chunk.Done || !following && !chunk.More {
-			return nil
-		}
-	}
 }
 
 // prefixer writes whole lines, each after a prefix, so that those of several containers do not mix.

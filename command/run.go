@@ -1,14 +1,12 @@
 package command
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
@@ -17,9 +15,6 @@ import (
 var _ = declare(sectionWork,
 	command{name: "run", arguments: "-- COMMAND...", summary: "Run one container, stream its output and return its exit status", run: runOnce},
 )
-
-// abandonTimeout bounds the removal of a job that nobody waits for any more.
-const abandonTimeout = 10 * time.Second
 
 func runOnce(in *invocation) error {
 	spec := api.Spec{Kind: api.Job, Name: "run-" + strings.ToLower(rand.Text()[:6]), Transient: true}
@@ -31,18 +26,10 @@ func runOnce(in *invocation) error {
 	}
 	spec.Template.Command = in.args
 	in.outliveTerminal()
-	var exit *api.Exit
-	_, err := in.client.Apply(in.ctx, spec)
-	if err == nil {
-		exit, err = in.attend(spec.Name, *timeout)
-	} else if in.ctx.Err() == nil {
-		return err
-	}
-	if err != nil {
-		in.abandon(spec.Name)
-		if errors.Is(err, syscall.EPIPE) {
-			return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
-		}
+	exit, err := in.follower().Run(in.ctx, spec, *timeout, in.stdout, in.stderr)
+	if errors.Is(err, syscall.EPIPE) {
+		return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
+	} else if err != nil {
 		return err
 	}
 	if exit.Message != "" {
@@ -58,14 +45,6 @@ func (in *invocation) outliveTerminal() {
 		in.catchInterrupt()
 	} else {
 		in.catchInterrupt(syscall.SIGHUP)
-	}
-}
-
-func (in *invocation) abandon(job string) {
-	ctx, cancel := context.WithTimeout(context.Background(), abandonTimeout)
-	defer cancel()
-	if err := in.client.Delete(ctx, job, false); err != nil && api.CodeOf(err) != api.NotFound {
-		in.warn("job %s may be running still: %v", job, err)
 	}
 }
 
@@ -90,60 +69,4 @@ func declareSpecFlags(in *invocation, spec *api.Spec) {
 		}
 		return nil
 	})
-}
-
-// attend streams a job's container and returns its exit. If one is lost or
-// removed, the job runs another, and so does attend.
-func (in *invocation) attend(job string, timeout time.Duration) (*api.Exit, error) {
-	for seen := 0; ; seen++ {
-		c, err := in.awaitContainer(job, seen, timeout)
-		if err != nil {
-			return nil, err
-		}
-		if err := in.copyLogs(in.ctx, c, true, in.stdout, in.stderr); err != nil && !api.IsTemporary(err) && api.CodeOf(err) != api.NotFound {
-			return nil, err
-		}
-		err = in.followContainers(in.ctx, job, func(containers []api.Container) (bool, error) {
-			if len(containers) <= seen {
-				return true, fmt.Errorf("somebody has deleted job %s", job)
-			}
-			c = &containers[seen]
-			return c.Ended() || c.Draining && c.Phase == api.PhaseUnknown, nil
-		})
-		switch {
-		case err != nil:
-			return nil, err
-		case c.Drain == nil && c.Phase != api.PhaseLost:
-			return c.Process.Exit, nil
-		}
-		in.warn("container %s did not finish: %s", c.ID, containerNote(c))
-	}
-}
-
-// awaitContainer returns a job's container after the first skip, and says why while there is none.
-func (in *invocation) awaitContainer(job string, skip int, timeout time.Duration) (found *api.Container, _ error) {
-	ctx, cancel := in.within(timeout)
-	defer cancel()
-	var why string
-	err := in.followApplication(ctx, job, func(app *api.Application) (bool, error) {
-		var containers []api.Container
-		err := in.persist(ctx, func() (err error) {
-			containers, _, err = in.client.Containers(ctx, job, api.Query{})
-			return err
-		})
-		switch {
-		case len(containers) > skip:
-			found = &containers[skip]
-		case app.State == api.StateStopping || app.State == api.StateStopped:
-			err = fmt.Errorf("somebody has stopped job %s", job)
-		case app.Waiting != "" && app.Waiting != why:
-			why = app.Waiting
-			in.warn("%s", why)
-		}
-		return found != nil, err
-	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no node took it within -timeout %s", timeout)
-	}
-	return found, err
 }

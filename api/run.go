@@ -1,0 +1,137 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	logWait = 3 * time.Second
+	// abandonTimeout bounds the removal of a job that nobody waits for any more.
+	abandonTimeout = 10 * time.Second
+)
+
+// Run submits a job of one index, streams its output and returns its exit. If the container
+// is lost or removed, the job runs another, and Run follows that. It gives up if no node takes
+// one within patience, unless that is 0. When it fails, or ctx ends, it deletes the job.
+func (f Follower) Run(ctx context.Context, job Spec, patience time.Duration, stdout, stderr io.Writer) (exit *Exit, err error) {
+	if _, err = f.Client.Apply(ctx, job); err == nil {
+		exit, err = f.attend(ctx, job.Name, patience, stdout, stderr)
+	} else if ctx.Err() == nil {
+		return nil, err
+	}
+	if err != nil {
+		f.abandon(job.Name)
+	}
+	return exit, err
+}
+
+func (f Follower) abandon(job string) {
+	ctx, cancel := context.WithTimeout(context.Background(), abandonTimeout)
+	defer cancel()
+	if err := f.Client.Delete(ctx, job, false); err != nil && CodeOf(err) != NotFound {
+		f.Note("job %s may be running still: %v", job, err)
+	}
+}
+
+func (f Follower) attend(ctx context.Context, job string, patience time.Duration, stdout, stderr io.Writer) (*Exit, error) {
+	for seen := 0; ; seen++ {
+		c, err := f.awaitContainer(ctx, job, seen, patience)
+		if err != nil {
+			return nil, err
+		}
+		if err := f.CopyLogs(ctx, c, true, stdout, stderr); err != nil && !IsTemporary(err) && CodeOf(err) != NotFound {
+			return nil, err
+		}
+		err = f.Containers(ctx, job, func(containers []Container) (bool, error) {
+			if len(containers) <= seen {
+				return true, fmt.Errorf("somebody has deleted job %s", job)
+			}
+			c = &containers[seen]
+			return c.Ended() || c.Draining && c.Phase == PhaseUnknown, nil
+		})
+		switch {
+		case err != nil:
+			return nil, err
+		case c.Drain != nil:
+			f.Note("container %s did not finish: %s", c.ID, c.Drain.Reason)
+		case c.Phase == PhaseLost:
+			f.Note("container %s did not finish: %s", c.ID, (*structs.Exit)(cmp.Or(c.Process.Exit, &Exit{Code: -1, Message: "it was lost"})))
+		default:
+			return c.Process.Exit, nil
+		}
+	}
+}
+
+// awaitContainer returns a job's container after the first skip, and says why while there is none.
+func (f Follower) awaitContainer(ctx context.Context, job string, skip int, patience time.Duration) (found *Container, _ error) {
+	if patience != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	var why string
+	err := f.Application(ctx, job, func(app *Application) (bool, error) {
+		var containers []Container
+		err := f.Persist(ctx, func() (err error) {
+			containers, _, err = f.Client.Containers(ctx, job, Query{})
+			return err
+		})
+		switch {
+		case len(containers) > skip:
+			found = &containers[skip]
+		case app.State == StateStopping || app.State == StateStopped:
+			err = fmt.Errorf("somebody has stopped job %s", job)
+		case app.Waiting != "" && app.Waiting != why:
+			why = app.Waiting
+			f.Note("%s", why)
+		}
+		return found != nil, err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("no node took it within the timeout of %s", patience)
+	}
+	return found, err
+}
+
+// CopyLogs writes a container's output: all that there is so far or, if following, until it ends.
+func (f Follower) CopyLogs(ctx context.Context, c *Container, following bool, stdout, stderr io.Writer) error {
+	var chunk LogChunk
+	read := func() (err error) {
+		wait := time.Duration(0)
+		if following {
+			wait = logWait
+		}
+		chunk, err = f.Client.Logs(ctx, c.ID, chunk.Next, wait)
+		return err
+	}
+	for {
+		var err error
+		if following && !c.Ended() {
+			err = f.Persist(ctx, read)
+		} else {
+			err = read()
+		}
+		if err != nil {
+			return err
+		}
+		if skipped := chunk.StdoutSkipped + chunk.StderrSkipped; skipped > 0 {
+			f.Note("%s: %s of output was dropped to stay within log_limit", c.ID, structs.Bytes(skipped))
+		}
+		if _, err := stdout.Write(chunk.Stdout); err != nil {
+			return err
+		}
+		if _, err := stderr.Write(chunk.Stderr); err != nil {
+			return err
+		}
+		if chunk.Done || !following && !chunk.More {
+			return nil
+		}
+	}
+}
