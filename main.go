@@ -5,6 +5,13 @@ import (
 	"os"
 
 	"github.com/muster-cluster/muster/command"
+	"github.com/muster-cluster/muster/command/terraform"
 )
 
-func main() { os.Exit(command.Main(os.Args[1:])) }
+func main() {
+	if terraform.IsPlugin(os.Args[1:]) {
+		terraform.Serve()
+		return
+	}
+	os.Exit(command.Main(os.Args[1:]))
+}

@@ -1,0 +1,107 @@
+package terraform
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/workload"
+)
+
+// A setting that is in neither list is offered to both kinds, and package structs refuses it where it has no place.
+var (
+	onlyForFleets = []string{"tags", "meta", "service_port", "shutdown_delay", "check", "every_node", "update", "buffer"}
+	onlyForJobs   = []string{"parallelism", "retries", "retry_delay", "time_limit", "schedule", "time_zone", "overlap"}
+)
+
+func fleetKind() *kind {
+	k := application{structs.Fleet, without(workload.SpecOutline(), onlyForJobs)}.asKind()
+	k.about = "Containers that keep running. Its settings are those of a [workload file](workloads.md)."
+	k.fields = append(k.fields, field{
+		name: "stopped", of: cty.Bool, role: output, afterWrite: cty.False, about: "Somebody has stopped it, and the next apply starts it again",
+	})
+	return k
+}
+
+func jobKind() *kind {
+	k := application{structs.Job, without(workload.SpecOutline(), onlyForFleets)}.asKind()
+	k.about = "Containers that run to completion. Its settings are those of a [workload file](workloads.md)."
+	return k
+}
+
+// application is what fleets and jobs have in common.
+type application struct {
+	kind    structs.Kind
+	outline []workload.Outline
+}
+
+func (a application) asKind() *kind {
+	return &kind{
+		name: string(a.kind), stamped: "labels", identify: identifyBy("name"),
+		normalize: a.normalize, read: a.read, write: a.write, await: awaitReady, remove: removeApplication,
+		fields: slices.Concat(
+			fields{{name: "name", of: cty.String, required: true, fixed: true, about: "A DNS label"}},
+			applicationFields(a.outline),
+			waitingFields(),
+			fields{
+				idField("The name"),
+				{name: "revision", of: cty.Number, role: output, afterWrite: cty.UnknownVal(cty.Number), about: "The number of the current template"},
+			},
+		),
+	}
+}
+
+func (a application) spec(o object) (structs.Spec, error) {
+	spec, err := workload.ReadSpec(a.kind, a.outline, settingsOnly(a.outline, o))
+	return spec, pointAtReplicas(err)
+}
+
+func (a application) settings(spec structs.Spec) object {
+	o := object(workload.Settings(a.outline, spec))
+	return o.with(object{"name": cty.StringVal(spec.Name), countInTerraform: o[countInFiles]})
+}
+
+func (a application) normalize(o object) (object, error) {
+	spec, err := a.spec(o)
+	_, badTimeout := timeoutOf(o)
+	return a.settings(spec), errors.Join(err, badTimeout)
+}
+
+func (a application) read(ctx context.Context, client *api.Client, state object) (*stored, error) {
+	name := state.text("name")
+	defined, _, err := client.Definition(ctx, name, api.Query{})
+	if err != nil || defined.Spec.Kind != api.Kind(a.kind) {
+		return nil, ignoreMissing(err)
+	}
+	app, _, err := client.Application(ctx, name, api.Query{})
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	spec, err := recode[structs.Spec](defined.Spec)
+	return storedAt(defined.SpecIndex, a.settings(spec).with(object{
+		"id": cty.StringVal(name), "revision": whole(app.Revision), "stopped": cty.BoolVal(isStopped(app)),
+	})), err
+}
+
+func (a application) write(ctx context.Context, client *api.Client, plan object, at revision) (*stored, error) {
+	spec, invalid := a.spec(plan)
+	sent, err := recode[api.Spec](spec)
+	if err = cmp.Or(invalid, err); err != nil {
+		return nil, err
+	}
+	applied, err := client.ApplyWorkload(ctx, api.Workload{Specs: []api.Spec{sent}, Expect: api.Expect{Specs: map[string]uint64{spec.Name: at[""]}}})
+	if api.CodeOf(err) == api.Conflict {
+		if app, _, unread := client.Application(ctx, spec.Name, api.Query{}); unread == nil {
+			err = cmp.Or(checkRevision(string(app.Kind)+" "+app.Name, at[""], app.SpecIndex), err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return storedAt(applied[0].SpecIndex, object{"id": plan["name"], "revision": whole(applied[0].Revision)}), nil
+}

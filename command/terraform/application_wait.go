@@ -1,0 +1,128 @@
+package terraform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	defaultTimeout = 10 * time.Minute
+	// explainTimeout bounds the reads that say why a wait has failed.
+	explainTimeout = 15 * time.Second
+	// maxNamed is how many containers an error names.
+	maxNamed = 20
+)
+
+func waitingFields() fields {
+	return fields{
+		{name: "timeout", of: cty.String, role: option, about: "How long to wait for it to be ready, to end or to go. By default `\"10m\"`"},
+		{name: "detach", of: cty.Bool, role: option, about: "Do not wait for it to be ready or to end"},
+		{name: "force_destroy", of: cty.Bool, role: option, about: "On destroy, end held containers too. It must have been applied before"},
+	}
+}
+
+func timeoutOf(o object) (time.Duration, error) {
+	if !isGiven(o["timeout"]) {
+		return defaultTimeout, nil
+	}
+	timeout, err := structs.ParseDuration(o.text("timeout"))
+	if err == nil && timeout <= 0 {
+		err = fmt.Errorf("%s leaves no time to wait; give more than that, or leave the setting out", timeout)
+	}
+	return timeout.Std(), at("timeout", err)
+}
+
+// wait follows an application until see is done, for as long as its state allows.
+func wait(ctx context.Context, client *api.Client, state object, see func(*api.Application) (done bool, _ error)) error {
+	timeout, err := timeoutOf(state)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	silent := api.Follower{Client: client, Note: func(string, ...any) {}}
+	switch err := silent.Application(ctx, state.text("name"), see); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the timeout of %s is over", timeout)
+	case errors.Is(err, context.Canceled):
+		return errors.New("the wait was interrupted")
+	default:
+		return err
+	}
+}
+
+func isStopped(app *api.Application) bool {
+	return app.State == api.StateStopping || app.State == api.StateStopped
+}
+
+// awaitReady waits until a fleet is ready, or a job has ended or is on its schedule.
+func awaitReady(ctx context.Context, client *api.Client, state object) error {
+	if state.flag("detach") {
+		return nil
+	}
+	err := wait(ctx, client, state, func(app *api.Application) (bool, error) {
+		switch {
+		case !whole(app.Revision).RawEquals(state["revision"]):
+			return true, fmt.Errorf("revision %d has taken its place", app.Revision)
+		case !app.NextRun.IsZero() || app.State == api.StateReady || app.State == api.StateSucceeded:
+			return true, nil
+		case app.State == api.StateScheduled:
+			return true, errors.New("no time on its schedule is still to come")
+		case app.State == api.StateFailed || app.State == api.StateFailing:
+			return true, errors.New("its containers fail")
+		case isStopped(app):
+			return true, errors.New("somebody has stopped it")
+		}
+		return false, nil
+	})
+	if err == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), explainTimeout)
+	defer cancel()
+	if why, unread := client.Why(ctx, state.text("name")); unread == nil {
+		err = fmt.Errorf("%w\n\n%s", err, why)
+	}
+	return fmt.Errorf("%s is applied, but %w", state.text("name"), err)
+}
+
+func removeApplication(ctx context.Context, client *api.Client, state object) error {
+	name := state.text("name")
+	if err := client.Delete(ctx, name, state.flag("force_destroy")); err != nil {
+		return err
+	}
+	err := ignoreMissing(wait(ctx, client, state, func(*api.Application) (bool, error) { return false, nil }))
+	if err == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), explainTimeout)
+	defer cancel()
+	containers, _, _ := client.Containers(ctx, name, api.Query{}) // without them, there is still the cause
+	return fmt.Errorf("%s is not gone yet, and %w.%s\n\nIt goes when its last container ends; destroy it again then. "+
+		"Only force_destroy, or `muster delete -force %[1]s`, ends held containers", name, err, nameLive(containers))
+}
+
+func nameLive(containers []api.Container) string {
+	var lines []string
+	for _, c := range containers {
+		switch {
+		case c.Ended():
+		case c.Held:
+			lines = append(lines, fmt.Sprintf("\n  %s on node %s is held", c.ID, c.Node))
+		default:
+			lines = append(lines, fmt.Sprintf("\n  %s on node %s is %s", c.ID, c.Node, c.Phase))
+		}
+	}
+	if more := len(lines) - maxNamed; more > 0 {
+		lines = append(lines[:maxNamed], fmt.Sprintf("\n  and %d more", more))
+	}
+	return strings.Join(lines, "")
+}

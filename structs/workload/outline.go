@@ -1,0 +1,161 @@
+package workload
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Outline describes a setting to a program that offers the same ones in another language.
+//
+// It is found by trial: the setting reads a sample, and the outline notes which
+// field that has filled. So a setting is declared only in its table.
+type Outline struct {
+	Name string
+	// Type is that of an attribute's value. A block has Inner in its place.
+	Type  cty.Type
+	Inner []Outline
+	// Label is set for a block that may repeat. It names the first of Inner, which stands for the label.
+	Label string
+	// field leads to what the setting fills. It is nil for one that only confirms others.
+	field []int
+}
+
+// SpecOutline describes the settings of a fleet or a job.
+func SpecOutline() []Outline { return outlineTable(specSettings) }
+
+// QueueOutline describes the settings of a queue.
+func QueueOutline() []Outline { return outlineTable(queueSettings) }
+
+// trial reads a body into a new record, and returns that and whether all was well.
+type trial func(hcl.Body) (reflect.Value, bool)
+
+func outlineTable[T any](table func(*T) []setting) []Outline {
+	return outlineBody(func(body hcl.Body) (reflect.Value, bool) {
+		var record T
+		ok := newScope(&source{}).read(body, table(&record))
+		return reflect.ValueOf(record), ok
+	})
+}
+
+// schemaSpy is an empty body that notes what it is asked for.
+type schemaSpy struct {
+	hcl.Body
+	asked hcl.BodySchema
+}
+
+func (s *schemaSpy) PartialContent(schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
+	s.asked = *schema
+	return s.Body.PartialContent(schema)
+}
+
+func outlineBody(try trial) (outlines []Outline) {
+	spy := &schemaSpy{Body: &hclsyntax.Body{}}
+	blank, _ := try(spy)
+	for _, attribute := range spy.asked.Attributes {
+		outlines = append(outlines, outlineAttribute(attribute.Name, blank, try))
+	}
+	for _, header := range spy.asked.Blocks {
+		outlines = append(outlines, outlineBlock(header, blank, try))
+	}
+	return outlines
+}
+
+// samples has a value for every kind of attribute. The first that one accepts gives its type, unless its field says better.
+var samples = []cty.Value{
+	cty.NumberIntVal(1), cty.True, cty.StringVal("1s"), cty.StringVal("1MiB"), cty.StringVal("1%"),
+	cty.ListVal([]cty.Value{cty.StringVal("1")}), cty.MapVal(map[string]cty.Value{"a": cty.StringVal("1")}),
+}
+
+func outlineAttribute(name string, blank reflect.Value, try trial) Outline {
+	for _, sample := range samples {
+		filled, ok := try(&hclsyntax.Body{Attributes: hclsyntax.Attributes{name: {Name: name, Expr: expressionOf(sample, hcl.Range{})}}})
+		if !ok {
+			continue
+		}
+		o := Outline{Name: name, Type: sample.Type(), field: changedField(blank, filled)}
+		if o.field == nil {
+			return o
+		}
+		switch field := reflect.Indirect(filled.FieldByIndex(o.field)); {
+		case field.Kind() == reflect.String:
+			o.Type = cty.String
+		case field.Type() == reflect.TypeFor[map[string]int]():
+			o.Type = cty.Map(cty.Number)
+		case field.Type() == reflect.TypeFor[structs.Share]():
+			o.Type = cty.DynamicPseudoType
+		}
+		return o
+	}
+	panic(fmt.Sprintf("the setting %q accepts none of the samples; add one", name))
+}
+
+// blockBody holds one block, whose body may be of any kind.
+type blockBody struct {
+	hcl.Body
+	block *hcl.Block
+}
+
+func (b blockBody) PartialContent(*hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
+	return &hcl.BodyContent{Blocks: hcl.Blocks{b.block}}, b.Body, nil
+}
+
+func outlineBlock(header hcl.BlockHeaderSchema, blank reflect.Value, outer trial) Outline {
+	labels := len(header.LabelNames)
+	try := func(body hcl.Body) (reflect.Value, bool) {
+		return outer(blockBody{&hclsyntax.Body{}, &hcl.Block{
+			Type: header.Type, Labels: slices.Repeat([]string{"a"}, labels), LabelRanges: make([]hcl.Range, labels), Body: body,
+		}})
+	}
+	empty, _ := try(&hclsyntax.Body{})
+	o := Outline{Name: header.Type, field: changedField(blank, empty)}
+	if o.field == nil { // the block has no record of its own, and fills fields of the outer one
+		o.Inner = outlineBody(try)
+		return o
+	}
+	if labels > 0 {
+		record := onlyRecord(empty.FieldByIndex(o.field))
+		label := Outline{Name: "name", Type: cty.String, field: changedField(reflect.Zero(record.Type()), record)}
+		if label.field != nil {
+			label.Name, _, _ = strings.Cut(record.Type().FieldByIndex(label.field).Tag.Get("codec"), ",")
+		}
+		o.Label, o.Inner = label.Name, []Outline{label}
+	}
+	o.Inner = append(o.Inner, outlineBody(func(body hcl.Body) (reflect.Value, bool) {
+		filled, ok := try(body)
+		record := onlyRecord(filled.FieldByIndex(o.field))
+		return record, ok
+	})...)
+	return o
+}
+
+func onlyRecord(field reflect.Value) reflect.Value {
+	for _, record := range recordsIn(field) {
+		return record
+	}
+	panic(fmt.Sprintf("a block left its %s empty", field.Type()))
+}
+
+// changedField returns the way to the innermost field that holds all the differences between two structs, or nil.
+func changedField(before, after reflect.Value) []int {
+	var changed []int
+	for i := range before.NumField() {
+		if !reflect.DeepEqual(before.Field(i).Interface(), after.Field(i).Interface()) {
+			changed = append(changed, i)
+		}
+	}
+	if len(changed) != 1 {
+		return nil
+	}
+	if i := changed[0]; before.Field(i).Kind() == reflect.Struct {
+		return append(changed, changedField(before.Field(i), after.Field(i))...)
+	}
+	return changed
+}
