@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -18,8 +17,8 @@ const (
 )
 
 // Run submits a job of one index, streams its output and returns its exit. If the container
-// is lost or removed, the job runs another, and Run follows that. It gives up if no node takes
-// one within patience, unless that is 0. When it fails, or ctx ends, it deletes the job.
+// is lost or removed, the job runs another, and Run follows that. If no node takes one within
+// patience, and that is not 0, it fails with context.DeadlineExceeded. When it fails, it deletes the job.
 func (f Follower) Run(ctx context.Context, job Spec, patience time.Duration, stdout, stderr io.Writer) (exit *Exit, err error) {
 	if _, err = f.Client.Apply(ctx, job); err == nil {
 		exit, err = f.attend(ctx, job.Name, patience, stdout, stderr)
@@ -94,9 +93,6 @@ func (f Follower) awaitContainer(ctx context.Context, job string, skip int, pati
 		}
 		return found != nil, err
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no node took it within the timeout of %s", patience)
-	}
 	return found, err
 }
 

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-cluster/muster/structs"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-cluster/muster/api"

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -27,9 +28,12 @@ func runOnce(in *invocation) error {
 	spec.Template.Command = in.args
 	in.outliveTerminal()
 	exit, err := in.follower().Run(in.ctx, spec, *timeout, in.stdout, in.stderr)
-	if errors.Is(err, syscall.EPIPE) {
+	switch {
+	case errors.Is(err, syscall.EPIPE):
 		return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
-	} else if err != nil {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no node took it within -timeout %s", *timeout)
+	case err != nil:
 		return err
 	}
 	if exit.Message != "" {

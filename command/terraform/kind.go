@@ -112,7 +112,9 @@ func (k *kind) stateOf(found *stored, earlier object) object {
 	return k.respell(state, k.fields.complete(earlier))
 }
 
-func isStamp(label string) bool { return label == stampPrefix+"module" || label == stampPrefix+"version" }
+func isStamp(label string) bool {
+	return label == stampPrefix+"module" || label == stampPrefix+"version"
+}
 
 func (k *kind) stamp(plan, meta object) object {
 	if k.stamped == "" {

@@ -77,6 +77,8 @@ func (p oneOff) run(ctx context.Context, config object, host string, say func(li
 	switch {
 	case ctx.Err() != nil:
 		return awaitEnd(follower, job.Name)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no node took it within the timeout of %s", patience)
 	case err == nil && (exit.Code != 0 || exit.Message != ""):
 		return fmt.Errorf("job %s: %s", job.Name, (*structs.Exit)(exit))
 	}

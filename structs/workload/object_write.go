@@ -1,11 +1,8 @@
 package workload
 
 import (
-	"cmp"
 	"fmt"
-	"iter"
 	"reflect"
-	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -53,7 +50,7 @@ func (o Outline) valueIn(record reflect.Value) (_ cty.Value, isSet bool) {
 	}
 	field := record.FieldByIndex(o.field)
 	switch kind := field.Kind(); {
-	case field.IsZero() || (kind == reflect.Slice || kind == reflect.Map) && field.Len() == 0:
+	case field.IsZero() && !o.preset || (kind == reflect.Slice || kind == reflect.Map) && field.Len() == 0:
 		return cty.NilVal, false
 	case o.Inner == nil:
 		return valueOf(reflect.Indirect(field), o.Type), true
@@ -61,36 +58,10 @@ func (o Outline) valueIn(record reflect.Value) (_ cty.Value, isSet bool) {
 		return cty.ObjectVal(settingsOf(o.Inner, field.Elem())), true
 	}
 	var blocks []cty.Value
-	for key, item := range recordsIn(field) {
-		block := settingsOf(o.Inner, item)
-		if field.Kind() == reflect.Map {
-			block[o.Label] = cty.StringVal(key)
-		}
-		blocks = append(blocks, cty.ObjectVal(block))
+	for _, item := range field.Seq2() {
+		blocks = append(blocks, cty.ObjectVal(settingsOf(o.Inner, item)))
 	}
 	return cty.ListVal(blocks), true
-}
-
-// recordsIn yields what blocks have put in a field. Only the records of a map have keys.
-func recordsIn(field reflect.Value) iter.Seq2[string, reflect.Value] {
-	return func(yield func(string, reflect.Value) bool) {
-		switch field.Kind() {
-		case reflect.Map:
-			for _, key := range slices.SortedFunc(field.Seq(), func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) }) {
-				if !yield(key.String(), field.MapIndex(key)) {
-					return
-				}
-			}
-		case reflect.Slice:
-			for _, item := range field.Seq2() {
-				if !yield("", item) {
-					return
-				}
-			}
-		default:
-			yield("", field.Elem())
-		}
-	}
 }
 
 func valueOf(field reflect.Value, t cty.Type) cty.Value {

@@ -26,6 +26,8 @@ type Outline struct {
 	Label string
 	// field leads to what the setting fills. It is nil for one that only confirms others.
 	field []int
+	// preset means that the field is not zero when the setting is left out.
+	preset bool
 }
 
 // SpecOutline describes the settings of a fleet or a job.
@@ -84,6 +86,7 @@ func outlineAttribute(name string, blank reflect.Value, try trial) Outline {
 		if o.field == nil {
 			return o
 		}
+		o.preset = !blank.FieldByIndex(o.field).IsZero()
 		switch field := reflect.Indirect(filled.FieldByIndex(o.field)); {
 		case field.Kind() == reflect.String:
 			o.Type = cty.String
@@ -96,6 +99,8 @@ func outlineAttribute(name string, blank reflect.Value, try trial) Outline {
 	}
 	panic(fmt.Sprintf("the setting %q accepts none of the samples; add one", name))
 }
+
+const sampleLabel = "sample"
 
 // blockBody holds one block, whose body may be of any kind.
 type blockBody struct {
@@ -111,7 +116,7 @@ func outlineBlock(header hcl.BlockHeaderSchema, blank reflect.Value, outer trial
 	labels := len(header.LabelNames)
 	try := func(body hcl.Body) (reflect.Value, bool) {
 		return outer(blockBody{&hclsyntax.Body{}, &hcl.Block{
-			Type: header.Type, Labels: slices.Repeat([]string{"a"}, labels), LabelRanges: make([]hcl.Range, labels), Body: body,
+			Type: header.Type, Labels: slices.Repeat([]string{sampleLabel}, labels), LabelRanges: make([]hcl.Range, labels), Body: body,
 		}})
 	}
 	empty, _ := try(&hclsyntax.Body{})
@@ -122,10 +127,8 @@ func outlineBlock(header hcl.BlockHeaderSchema, blank reflect.Value, outer trial
 	}
 	if labels > 0 {
 		record := onlyRecord(empty.FieldByIndex(o.field))
-		label := Outline{Name: "name", Type: cty.String, field: changedField(reflect.Zero(record.Type()), record)}
-		if label.field != nil {
-			label.Name, _, _ = strings.Cut(record.Type().FieldByIndex(label.field).Tag.Get("codec"), ",")
-		}
+		label := Outline{Type: cty.String, field: fieldHolding(record, sampleLabel)}
+		label.Name, _, _ = strings.Cut(record.Type().FieldByIndex(label.field).Tag.Get("codec"), ",")
 		o.Label, o.Inner = label.Name, []Outline{label}
 	}
 	o.Inner = append(o.Inner, outlineBody(func(body hcl.Body) (reflect.Value, bool) {
@@ -136,11 +139,21 @@ func outlineBlock(header hcl.BlockHeaderSchema, blank reflect.Value, outer trial
 	return o
 }
 
+// onlyRecord returns what one block has put in a slice, or behind a pointer.
 func onlyRecord(field reflect.Value) reflect.Value {
-	for _, record := range recordsIn(field) {
-		return record
+	if field.Kind() == reflect.Slice {
+		return field.Index(0)
 	}
-	panic(fmt.Sprintf("a block left its %s empty", field.Type()))
+	return field.Elem()
+}
+
+func fieldHolding(record reflect.Value, text string) []int {
+	for field, value := range record.Fields() {
+		if value.Kind() == reflect.String && value.String() == text {
+			return field.Index
+		}
+	}
+	panic(fmt.Sprintf("a %s does not keep its block's label", record.Type()))
 }
 
 // changedField returns the way to the innermost field that holds all the differences between two structs, or nil.

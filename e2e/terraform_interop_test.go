@@ -1,0 +1,277 @@
+//go:build interop
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/api"
+)
+
+// platform is the manual's example, with a web server that needs no other program.
+func platform(t *testing.T) string {
+	example := readText(filepath.Join(moduleRoot, "examples/terraform/main.tf"))
+	server := regexp.MustCompile(`\["busybox".*\]`)
+	must(t, contains(server.FindString(example), "httpd"))
+	return server.ReplaceAllLiteralString(example, webStandIn.hcl())
+}
+
+func startKeyedDev(t *testing.T) *agent { return startDev(t, withKeys(keygen(t))) }
+
+// tracing has OpenTofu log its calls to plugins, and returns a check that it has made some.
+func (m *module) tracing() (called func(calls ...string) error) {
+	log := filepath.Join(m.dir, "trace")
+	m.invocation = m.withEnv("TF_LOG_CORE=trace", "TF_LOG_PATH="+log)
+	return func(calls ...string) error {
+		for _, call := range calls {
+			if !strings.Contains(readText(log), "GRPC"+call+"\n") {
+				return fmt.Errorf("OpenTofu has not called %s", call)
+			}
+		}
+		return nil
+	}
+}
+
+func TestTerraformAppliesAndDestroysEverything(t *testing.T) {
+	t.Parallel()
+	a := startKeyedDev(t)
+	m := newModule(t, a, "")
+	m.write("provider.tf", readText(filepath.Join(moduleRoot, "examples/terraform/versions.tf")))
+	m.write("main.tf", platform(t))
+	m.tofu("init")
+	called := m.tracing()
+	applied := m.apply()
+	must(t, contains(applied, "muster_fleet.web (muster): warming web on "+a.Name, "8 added"))
+	m.wantsNothing()
+
+	ready := a.awaitReady("web", 2)
+	must(t, contains(m.tofu("output", "-json"), ready[0].ID, fmt.Sprint(a.Address, ":", ready[1].Ports["http"]), `"db1"`, `"running"`, `"hello"`))
+	must(t, contains(a.muster("kv", "get", "terraform/platform"), "muster_acl_token"))
+	must(t, contains(a.get("/v1/application/web").Body, `"terraform-module":"platform"`))
+	must(t, contains(a.get("/v1/catalog/node/db1").Body, `"terraform-module":"platform"`))
+	secret := m.tofu("output", "-raw", "token")
+	must(t, equal(a.command("MUSTER_TOKEN="+secret).ok(t, "kv", "get", "web/greeting"), "hello\n"))
+	must(t, equal(strings.Contains(applied+m.tofu("show"), secret), false))
+
+	m.edit(`"64MiB"`, `"65MiB"`)
+	m.edit(`"hello"`, `"hi"`)
+	must(t, contains(m.apply(), "2 changed"))
+	m.wantsNothing()
+	must(t, contains(m.tofu("destroy", "-auto-approve"), "8 destroyed"))
+	for _, path := range []string{"/v1/application/web", "/v1/application/migrate", "/v1/kv/web/greeting", "/v1/acl/policy/name/web"} {
+		must(t, equal(a.get(path).Status, http.StatusNotFound))
+	}
+	must(t, equal(strings.Contains(a.muster("queues")+a.muster("catalog", "nodes"), "db1"), false))
+	must(t, called("Provider: GetProviderSchema", "Provider: ValidateProviderConfig", "Provider: ValidateResourceConfig",
+		"Provider: ValidateDataResourceConfig", "Provider: UpgradeResourceState", "Provider: ConfigureProvider", "Provider: ReadResource",
+		"Provider: PlanResourceChange", "Provider: ApplyResourceChange", "Provider: ReadDataSource"))
+}
+
+// changeOutside changes one setting of each resource of the platform.
+func changeOutside(t *testing.T, a *agent, accessor string) {
+	client, ctx := a.api(), t.Context()
+	a.muster("scale", "web", "3")
+	job, _, err := client.Definition(ctx, "migrate", api.Query{})
+	must(t, err)
+	job.Spec.Priority = 5
+	queues, _, err := client.Queues(ctx, api.Query{})
+	must(t, err)
+	queues[1].Max.CPU = "90%"
+	_, err = client.ApplyWorkload(ctx, api.Workload{Specs: []api.Spec{job.Spec}, Queues: []api.QueueSpec{queues[1].QueueSpec}})
+	must(t, err)
+	must(t, a.put("/v1/catalog/register", `{"Node": "db1", "Address": "192.0.2.99", "NodeMeta": {"rack": "r1"},
+		"Service": {"Service": "postgres", "Port": 1, "Tags": ["primary"]}}`).Err)
+	a.muster("kv", "put", "web/greeting", "go away")
+	a.muster("acl", "policy", "update", "-name", "web", "-description", "changed")
+	a.muster("acl", "token", "update", "-id", accessor, "-description", "changed")
+}
+
+func accessorOf(t *testing.T, a *agent, user string) string {
+	tokens, err := a.api().Tokens(t.Context())
+	must(t, err)
+	for _, token := range tokens {
+		if token.User == user {
+			return token.AccessorID
+		}
+	}
+	t.Fatalf("%s has no token", user)
+	return ""
+}
+
+var platformIDs = map[string]string{
+	"muster_queue.live": "live", "muster_fleet.web": "web", "muster_job.migrate": "migrate", "muster_node.db": "db1",
+	"muster_service.postgres": "db1/postgres", "muster_keys.web": "web/", "muster_acl_policy.web": "web", "muster_acl_token.web": "",
+}
+
+func TestTerraformSeesDriftAndDeletion(t *testing.T) {
+	t.Parallel()
+	a := startKeyedDev(t)
+	m := newModule(t, a, platform(t))
+	m.apply()
+	accessor := accessorOf(t, a, "web")
+	changeOutside(t, a, accessor)
+	must(t, equal(m.plan(), map[string]string{
+		"muster_queue.live": "[max]", "muster_fleet.web": "[replicas]", "muster_job.migrate": "[priority]", "muster_node.db": "[address]",
+		"muster_service.postgres": "[port]", "muster_keys.web": "[values]", "muster_acl_policy.web": "[description]", "muster_acl_token.web": "[description]",
+	}))
+	m.tofu("apply", "plan")
+	m.wantsNothing()
+
+	a.muster("stop", "web")
+	must(t, equal(m.plan(), map[string]string{"muster_fleet.web": "[stopped]"}))
+	for _, command := range []string{
+		"delete web", "delete migrate", "delete -queue live", "kv delete -recurse web/", "acl token delete -id " + accessor, "acl policy delete -name web",
+	} {
+		a.muster(strings.Fields(command)...)
+	}
+	must(t, a.put("/v1/catalog/deregister", `{"Node": "db1"}`).Err)
+	creates := map[string]string{}
+	for address := range platformIDs {
+		creates[address] = "create"
+	}
+	must(t, equal(m.plan(), creates))
+}
+
+func TestTerraformImportsEverything(t *testing.T) {
+	t.Parallel()
+	a := startKeyedDev(t)
+	first := newModule(t, a, platform(t))
+	first.apply()
+	accessor := accessorOf(t, a, "web")
+	changeOutside(t, a, accessor)
+	var imports strings.Builder
+	for address, id := range platformIDs {
+		if id == "" {
+			id = accessor
+		}
+		fmt.Fprintf(&imports, "import {\n  to = %s\n  id = %q\n}\n", address, id)
+	}
+	m := newModule(t, a, imports.String())
+	called := m.tracing()
+	m.wantsNothing("-generate-config-out=generated.tf")
+	must(t, contains(m.apply(), "8 imported, 0 added, 0 changed"))
+	m.wantsNothing()
+	must(t, called("Provider: ImportResourceState"))
+	must(t, contains(m.refuses("import", "-state=other", "muster_fleet.web", "migrate"), "non-existent remote object"))
+}
+
+func TestTerraformTakesNoRefusalForADeletion(t *testing.T) {
+	t.Parallel()
+	a := startKeyedDev(t)
+	m := newModule(t, a, platform(t))
+	m.apply()
+	a.muster("acl", "policy", "create", "-name", "little", "-rules", `queue "default" { policy = "submit" }`)
+	token, err := a.api().CreateToken(t.Context(), &api.Token{Links: api.Links{Policies: []api.Link{{Name: "little"}}}})
+	must(t, err)
+	m.invocation = m.withEnv("MUSTER_TOKEN=" + token.SecretID)
+	// Without references between them, one failure keeps no other from being read.
+	m.write("main.tf", `data "muster_nodes" "all" {}`)
+	for address := range platformIDs {
+		kind, _, _ := strings.Cut(address, ".")
+		must(t, contains(m.refuses("plan", "-refresh-only", "-target="+address), "Cannot read "+kind, "Permission denied"))
+	}
+	must(t, contains(m.refuses("plan", "-target=data.muster_nodes.all"), "Cannot read muster_nodes", "Permission denied"))
+}
+
+func TestTerraformOverwritesNothingUnseen(t *testing.T) {
+	t.Parallel()
+	a := startKeyedDev(t)
+	// Without references between them, one failure keeps no other from being written.
+	config := fmt.Sprintf(`
+		resource "muster_fleet" "web" {
+		  name    = "web"
+		  command = %s
+		  labels  = { v = "one" }
+		}
+		resource "muster_queue" "live" {
+		  name   = "live"
+		  labels = { v = "one" }
+		}
+		resource "muster_keys" "web" {
+		  prefix = "web/"
+		  values = { a = "one", b = "one" }
+		}
+		resource "muster_node" "db" {
+		  name    = "db1"
+		  address = "one"
+		}
+		resource "muster_acl_policy" "web" {
+		  name        = "web"
+		  description = "one"
+		}`, idleStandIn.hcl())
+	m := newModule(t, a, config)
+	m.apply()
+	must(t, contains(newModule(t, a, config).refuses("apply", "-auto-approve"),
+		"fleet web exists already; import it", "queue live exists", "key web/a exists", "node db1 exists", `"web" already exists`))
+
+	a.muster("scale", "web", "3")
+	m.edit(`"one"`, `"two"`)
+	m.apply()
+	a.awaitReady("web", 3)
+
+	m.edit(`"two"`, `"three"`)
+	m.plan()
+	a.muster("apply", writeWorkload(t, "queue \"live\" {}\nfleet \"web\" { command = %s }", idleStandIn.hcl()))
+	a.muster("kv", "put", "web/b", "theirs")
+	a.muster("acl", "policy", "update", "-name", "web", "-description", "theirs")
+	must(t, a.put("/v1/catalog/register", `{"Node": "db1", "Address": "theirs"}`).Err)
+	must(t, contains(m.refuses("apply", "plan"), "fleet web since the plan", "queue live since", "key web/b since", "node db1 since", "policy web since"))
+	must(t, equal(a.muster("kv", "get", "-recurse", "web/"), "web/a:two\nweb/b:theirs\n"))
+}
+
+func TestTerraformSaysWhy(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	m := newModule(t, a, `
+		resource "muster_job" "oven" {
+		  name    = "oven"
+		  command = ["sh", "-c", "echo the oven is cold >&2; exit 3"]
+		}
+		resource "muster_fleet" "huge" {
+		  name    = "huge"
+		  command = ["true"]
+		  cpu     = 0
+		  timeout = "3s"
+		}
+		resource "terraform_data" "step" {
+		  provisioner "muster" { command = ["false"] }
+		}`)
+	must(t, contains(m.refuses("plan"), "9: cpu = 0", "outside 0.001"))
+	m.edit("= 0\n", "= 1000\n")
+	must(t, contains(m.refuses("apply", "-auto-approve"), "stderr | the oven is cold", "the timeout of 3s is over", "1000 cpu", "exit status 1"))
+	must(t, equal(m.plan(), map[string]string{"muster_job.oven": "delete create", "muster_fleet.huge": "delete create", "terraform_data.step": "delete create"}))
+}
+
+func TestTerraformInterrupted(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	m := newModule(t, a, fmt.Sprintf(`
+		resource "muster_job" "long" {
+		  name    = "long"
+		  command = %s
+		}
+		resource "terraform_data" "step" {
+		  provisioner "muster" { command = %s }
+		}`, idleStandIn.hcl(), idleStandIn.hcl("step-under-way")))
+	applying := m.start(t, "apply", "-auto-approve")
+	var running []api.Container
+	eventually(t, "both to run", func() (err error) {
+		if running, err = a.containers(""); err != nil || len(running) != 2 || running[0].Process.PID == 0 || running[1].Process.PID == 0 {
+			return fmt.Errorf("the containers are %+v (%w)", running, err)
+		}
+		return contains(applying.output(), "(muster): step-under-way")
+	})
+	// These words come of the two calls named Stop.
+	must(t, contains(applying.interrupt().Stderr, "the wait was interrupted", "the container has ended"))
+	for _, c := range running {
+		must(t, equal(processRuns(c.Process.PID), c.Application == "long"))
+	}
+	must(t, equal(m.plan(), map[string]string{"muster_job.long": "delete create", "terraform_data.step": "delete create"}))
+	m.tofu("destroy", "-auto-approve")
+	must(t, equal(strings.TrimSpace(a.get("/v1/applications").Body), "[]"))
+}
