@@ -65,6 +65,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		grpc.WaitForHandlers(true),
 	)
 	musterv1.RegisterCatalogServer(server, catalog{Server: s})
+	musterv1.RegisterResourceManagerServer(server, resourceManager{client: s.cfg.Client})
+	musterv1.RegisterApplicationMasterServer(server, masters{client: s.cfg.Client})
+	musterv1.RegisterContainerManagerServer(server, masters{client: s.cfg.Client})
 
 	// Health is the agent's own: it says nothing of the servers.
 	serving := health.NewServer()

@@ -1,6 +1,7 @@
 package outside
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -123,12 +124,13 @@ func (s *session) store(l Leader, in *structs.Allocating) error {
 	if err != nil {
 		return err
 	}
+	exchange := &structs.Exchange{Attempt: in.Attempt, Progress: in.Progress, Known: ids(s.last.Granted), KnownEnded: ids(s.last.Ended)}
 	for _, id := range in.Release {
-		if id.Attempt != in.Attempt || id.Number < 1 || id.Number > app.Outside.Granted {
+		if id.Attempt = cmp.Or(id.Attempt, in.Attempt); id.Attempt != in.Attempt || id.Number < 1 || id.Number > app.Outside.Granted {
 			return structs.Errorf(structs.Invalid, "%s was not granted to %s, so it cannot release it", id, in.Attempt)
 		}
+		exchange.Release = append(exchange.Release, id)
 	}
-	exchange := &structs.Exchange{Attempt: in.Attempt, Release: in.Release, Progress: in.Progress, Known: ids(s.last.Granted), KnownEnded: ids(s.last.Ended)}
 	if len(in.Release)+len(s.last.Granted)+len(s.last.Ended) == 0 && math.Abs(float64(in.Progress-app.Outside.Progress)) < progressStep {
 		return nil
 	}

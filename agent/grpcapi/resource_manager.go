@@ -1,0 +1,128 @@
+package grpcapi
+
+import (
+	"context"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/musterv1"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// resourceManager is the ResourceManager service.
+type resourceManager struct {
+	musterv1.UnimplementedResourceManagerServer
+	client *rpc.Client
+}
+
+func (m resourceManager) GetNewApplication(ctx context.Context, _ *musterv1.GetNewApplicationRequest) (*musterv1.GetNewApplicationResponse, error) {
+	issued, err := rpc.NewApplication.Call(ctx, m.client, &structs.None{})
+	return &musterv1.GetNewApplicationResponse{
+		ApplicationId: applicationIDToProto(issued.ID), MinimumCapability: resourceToProto(issued.Sizes.Min), MaximumCapability: resourceToProto(issued.Sizes.Max),
+	}, err
+}
+
+func (m resourceManager) SubmitApplication(ctx context.Context, req *musterv1.SubmitApplicationRequest) (*musterv1.SubmitApplicationResponse, error) {
+	if err := checkKnown(req); err != nil {
+		return nil, err
+	}
+	spec, err := specFromProto(req.GetApplicationSubmissionContext())
+	if err == nil {
+		_, err = rpc.SubmitOutside.Call(ctx, m.client, spec)
+	}
+	return &musterv1.SubmitApplicationResponse{}, err
+}
+
+func (m resourceManager) GetApplicationReport(ctx context.Context, req *musterv1.GetApplicationReportRequest) (*musterv1.GetApplicationReportResponse, error) {
+	id := applicationIDFromProto(req.GetApplicationId())
+	report, _, err := rpc.ApplicationReport.Call(ctx, m.client, &id, rpc.Options{})
+	if err != nil {
+		return nil, err
+	} else if report == nil {
+		return nil, structs.NoSuchOutside(id)
+	}
+	return &musterv1.GetApplicationReportResponse{ApplicationReport: reportToProto(*report)}, nil
+}
+
+func (m resourceManager) KillApplication(ctx context.Context, req *musterv1.KillApplicationRequest) (*musterv1.KillApplicationResponse, error) {
+	_, err := rpc.KillOutside.Call(ctx, m.client, &structs.Killing{ID: applicationIDFromProto(req.GetApplicationId())})
+	return &musterv1.KillApplicationResponse{}, err
+}
+
+func (m resourceManager) GetAllApplications(ctx context.Context, _ *musterv1.GetAllApplicationsRequest) (*musterv1.GetAllApplicationsResponse, error) {
+	reports, _, err := rpc.ApplicationReports.Call(ctx, m.client, &structs.None{}, rpc.Options{})
+	return &musterv1.GetAllApplicationsResponse{Applications: each(reports, reportToProto)}, err
+}
+
+func (m resourceManager) GetClusterNodes(ctx context.Context, _ *musterv1.GetClusterNodesRequest) (*musterv1.GetClusterNodesResponse, error) {
+	nodes, _, err := rpc.NodeReports.Call(ctx, m.client, &structs.None{}, rpc.Options{})
+	return &musterv1.GetClusterNodesResponse{NodeReports: each(nodes, nodeReportToProto)}, err
+}
+
+func (m resourceManager) GetClusterMetrics(ctx context.Context, _ *musterv1.GetClusterMetricsRequest) (*musterv1.GetClusterMetricsResponse, error) {
+	nodes, err := m.GetClusterNodes(ctx, nil)
+	counts := map[musterv1.NodeState]int32{}
+	for _, node := range nodes.GetNodeReports() {
+		counts[node.GetNodeState()]++
+	}
+	return &musterv1.GetClusterMetricsResponse{ClusterMetrics: &musterv1.YarnClusterMetrics{
+		NumNodeManagers: int32(len(nodes.GetNodeReports())), NumActiveNms: counts[musterv1.NodeState_NS_RUNNING],
+		NumLostNms: counts[musterv1.NodeState_NS_LOST], NumUnhealthyNms: counts[musterv1.NodeState_NS_UNHEALTHY],
+	}}, err
+}
+
+func (m resourceManager) GetQueueInfo(ctx context.Context, req *musterv1.GetQueueInfoRequest) (*musterv1.GetQueueInfoResponse, error) {
+	queues, _, err := rpc.Queues.Call(ctx, m.client, &structs.None{}, rpc.Options{})
+	if err != nil {
+		return nil, err
+	}
+	queue, err := structs.ReportQueue(req.GetQueueName(), queues)
+	if err != nil {
+		return nil, err
+	}
+	depth := 0
+	if req.GetIncludeChildQueues() {
+		if depth = 1; req.GetRecursive() {
+			depth = structs.MaxQueueDepth
+		}
+	}
+	info := queueToProto(queue, depth)
+	if req.GetIncludeApplications() {
+		reports, _, err := rpc.ApplicationReports.Call(ctx, m.client, &structs.None{}, rpc.Options{})
+		if err != nil {
+			return nil, err
+		}
+		for _, report := range reports {
+			if report.Verdict == "" && queue.Holds(report.Queue) {
+				info.Applications = append(info.Applications, reportToProto(report))
+			}
+		}
+	}
+	return &musterv1.GetQueueInfoResponse{QueueInfo: info}, nil
+}
+
+func (m resourceManager) GetQueueUserAclsInfo(ctx context.Context, _ *musterv1.GetQueueUserAclsInfoRequest) (*musterv1.GetQueueUserAclsInfoResponse, error) {
+	rights, err := rpc.QueueRights.Call(ctx, m.client, &structs.None{})
+	return &musterv1.GetQueueUserAclsInfoResponse{QueueUserAcls: each(rights, queueRightsToProto)}, err
+}
+
+func (m resourceManager) GetDelegationToken(ctx context.Context, req *musterv1.GetDelegationTokenRequest) (*musterv1.GetDelegationTokenResponse, error) {
+	token, err := rpc.Delegate.Call(ctx, m.client,
+		&structs.Delegating{Renewer: req.GetRenewer(), Term: durationFromProto(req.GetTerm()), Life: durationFromProto(req.GetLife())})
+	if err != nil {
+		return nil, err
+	}
+	return &musterv1.GetDelegationTokenResponse{
+		ApplicationToken: &musterv1.DelegationToken{Identifier: []byte(token.AccessorID), Password: []byte(token.SecretID), Kind: "RM_DELEGATION_TOKEN"},
+		ExpiryTs:         milliseconds(token.ExpirationTime), MaxTs: milliseconds(token.Delegation.MaxTime),
+	}, nil
+}
+
+func (m resourceManager) RenewDelegationToken(ctx context.Context, req *musterv1.RenewDelegationTokenRequest) (*musterv1.RenewDelegationTokenResponse, error) {
+	expiry, err := rpc.RenewDelegation.Call(ctx, m.client, &structs.Delegated{Secret: string(req.GetDelegationToken().GetPassword())})
+	return &musterv1.RenewDelegationTokenResponse{NextExpiryTs: milliseconds(expiry)}, err
+}
+
+func (m resourceManager) CancelDelegationToken(ctx context.Context, req *musterv1.CancelDelegationTokenRequest) (*musterv1.CancelDelegationTokenResponse, error) {
+	_, err := rpc.CancelDelegation.Call(ctx, m.client, &structs.Delegated{Secret: string(req.GetDelegationToken().GetPassword())})
+	return &musterv1.CancelDelegationTokenResponse{}, err
+}
