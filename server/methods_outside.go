@@ -16,6 +16,7 @@ const signingKeyBytes = 32
 
 func (s *Server) bindOutside() {
 	s.bindMasters()
+	s.bindHadoop()
 	serveWrite(s, rpc.NewApplication, fsm.NewApplication)
 	servePreparedWrite(s, rpc.SubmitOutside, fsm.SubmitOutside, s.prepareOutside)
 	servePreparedWrite(s, rpc.KillOutside, fsm.KillOutside, func(_ context.Context, caller *rpc.Caller, in *structs.Killing) error {

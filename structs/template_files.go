@@ -33,6 +33,16 @@ type Artifact struct {
 	// Checksum is "sha256:" and the download's hash.
 	Checksum string `codec:"checksum"`
 	Format   Format `codec:"format"`
+	// Stamp takes the place of Checksum for Hadoop's clients, which give none.
+	Stamp *Stamp `codec:"stamp,omitempty" json:"-"`
+}
+
+// Stamp tells one version of a download from another without reading it.
+type Stamp struct {
+	// Modified is when a file was, in milliseconds. One that has changed since is refused.
+	Modified int64 `codec:"modified,omitempty"`
+	// Scope keeps a cached copy from those who give another.
+	Scope string `codec:"scope,omitempty"`
 }
 
 // File is written to each container's home. It has the value of the key KV if that is set, and else Content.
@@ -84,7 +94,7 @@ func (a *Artifact) validate() error {
 	switch u, err := url.Parse(a.URL); {
 	case err != nil || !isFile && (u.Scheme != "http" && u.Scheme != "https" || u.Host == ""):
 		return at("url").refuse("write one that starts with https://, http:// or file:///")
-	case !sha256Digest.MatchString(a.Checksum):
+	case a.Stamp == nil && !sha256Digest.MatchString(a.Checksum):
 		return at("checksum").refuse(`write "sha256:" and the 64 digits that sha256sum prints`)
 	case a.Format != FormatFile && a.Format != FormatTar && a.Format != FormatZip:
 		return at("format").refuse(`%q is not "file", "tar" or "zip"`, a.Format)

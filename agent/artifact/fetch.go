@@ -33,8 +33,7 @@ type Fetcher struct {
 // Fetch returns the artifact's file, or the directory that it is unpacked in. That is
 // shared and must not be changed. It stays until the depot releases the holder.
 func (f Fetcher) Fetch(ctx context.Context, holder string, a structs.Artifact) (string, error) {
-	key := string(a.Format) + "-" + strings.TrimPrefix(a.Checksum, "sha256:")
-	dir, err := f.Depot.Get(ctx, holder, key, func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
+	dir, err := f.Depot.Get(ctx, holder, keyOf(a), func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
 	if err != nil {
 		return "", fmt.Errorf("artifact %q: %w", a.Path, err)
 	}
@@ -42,6 +41,13 @@ func (f Fetcher) Fetch(ctx context.Context, holder string, a structs.Artifact) (
 		return filepath.Join(dir, fileName), nil
 	}
 	return dir, nil
+}
+
+func keyOf(a structs.Artifact) string {
+	if a.Stamp != nil {
+		return fmt.Sprintf("%s-stamped-%x", a.Format, sha256.Sum256(fmt.Appendf(nil, "%q %d %q", a.URL, a.Stamp.Modified, a.Stamp.Scope)))
+	}
+	return string(a.Format) + "-" + strings.TrimPrefix(a.Checksum, "sha256:")
 }
 
 // fill unpacks nothing before its checksum is known to be right.
@@ -82,10 +88,25 @@ func (f Fetcher) download(ctx context.Context, a structs.Artifact, to io.Writer)
 		return 0, fmt.Errorf("after %d bytes: %w", size, err)
 	case size > f.Depot.Limit:
 		return 0, fmt.Errorf("it is larger than %s, the agent's -cache-size", structs.Bytes(f.Depot.Limit))
+	case a.Stamp != nil:
+		return size, checkStamp(source, a.Stamp)
 	case checksum != a.Checksum:
 		return 0, fmt.Errorf("its checksum is %s, not %s", checksum, a.Checksum)
 	}
 	return size, nil
+}
+
+// checkStamp passes a download by HTTP, for which Hadoop's clients know no time.
+func checkStamp(source io.Reader, stamp *structs.Stamp) error {
+	file, isFile := source.(*os.File)
+	if !isFile {
+		return nil
+	}
+	info, err := file.Stat()
+	if err == nil && info.ModTime().UnixMilli() != stamp.Modified {
+		return fmt.Errorf("it has changed since it was submitted: its time is %d, not %d; submit it again", info.ModTime().UnixMilli(), stamp.Modified)
+	}
+	return err
 }
 
 // open names only the host in an error. The rest of a URL may be a secret, and more people see a failure than a template.

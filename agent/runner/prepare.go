@@ -22,6 +22,13 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 		r.end(c, keeper.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
 		return
 	}
+	if r.cfg.Adapt != nil {
+		var err error
+		if template, err = r.cfg.Adapt(template, r.store.Home(c.id())); err != nil {
+			r.end(c, keeper.ExitCannotStart, err.Error())
+			return
+		}
+	}
 	var account *keeper.Account
 	if template.User == "" && r.cfg.Offer.OwnUIDs {
 		var err error

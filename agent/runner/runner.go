@@ -42,6 +42,8 @@ type Config struct {
 	MinFreeDisk, CacheSize structs.Bytes
 	Client                 *rpc.Client
 	Logger                 *slog.Logger
+	// Adapt, if set, returns the template to run in place of one that only this node can complete.
+	Adapt func(t *structs.Template, home string) (*structs.Template, error)
 }
 
 // Runner runs the containers of one node.
