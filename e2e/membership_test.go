@@ -73,8 +73,7 @@ func TestFailedNodesAreCriticalUntilTheyReturnOrAreForcedOut(t *testing.T) {
 	servers := startServers(t, 3, withoutWork)
 	leader := leaderOf(t, servers...)
 	client, dead := startClient(t, servers, withoutWork), except(servers, leader)[0]
-	must(t, leader.put("/v1/catalog/register",
-		`{"Node": "`+client.Name+`", "Address": "`+client.Address+`", "SkipNodeUpdate": true, "Service": {"Service": "db", "Port": 5432}}`).Err)
+	must(t, client.put("/v1/agent/service/register", `{"Name": "db", "Port": 5432}`).Err)
 	leader.awaitPassing("db", 1)
 	must(t, contains(leader.refuses("force-leave", client.Name), "alive", "muster leave"))
 	must(t, contains(leader.refuses("force-leave", client.Name+"x"), "no member", `"`+client.Name+`"`))

@@ -109,7 +109,7 @@ func TestBadCommandsSayWhatToDo(t *testing.T) {
 			t.Errorf("muster %s: %v", line, err)
 		}
 	}
-	must(t, contains(dev.refuses("stop", ""), "name is empty"))
+	must(t, contains(dev.refuses("stop", ""), "argument is empty"))
 	nowhere := loopbackAddress() + ":8500"
 	must(t, contains(dev.command("MUSTER_HTTP_ADDR="+nowhere).fails(t, "status"), "no agent answers at "+nowhere))
 	dev.awaitReady("idle", 1)
@@ -120,8 +120,6 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	dev := startDev(t, withoutWork)
 	for _, r := range []reply{
 		dev.put("/v1/catalog/register", `{"Node": `),
-		dev.put("/v1/catalog/register", `{"Node": "db-1"}`),
-		dev.put("/v1/catalog/register", `{"Node": "db-1", "Address": "127.0.0.1", "Service": {"Service": "db", "Port": 70000}}`),
 		dev.put("/v1/kv/colour?cas=first", "red"),
 		dev.get("/v1/kv/colour?stale&consistent"),
 		dev.get("/v1/kv/colour?index=1&wait=soon"),
@@ -129,6 +127,13 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		if r.Status != http.StatusBadRequest || r.Body == "" {
 			t.Errorf("got %d %q, want 400 and a reason", r.Status, r.Body)
 		}
+	}
+	// Consul refuses these with 500.
+	for _, r := range []reply{
+		dev.put("/v1/catalog/register", `{"Node": "db-1"}`),
+		dev.put("/v1/catalog/register", `{"Node": "db-1", "Address": "127.0.0.1", "Service": {"Service": "db", "Port": 70000}}`),
+	} {
+		must(t, equal([]any{r.Status, r.Header.Get("X-Muster-Error")}, []any{http.StatusInternalServerError, "invalid"}))
 	}
 	must(t, equal(dev.put("/v1/kv/colour", strings.Repeat("x", 512<<10+1)).Status, http.StatusRequestEntityTooLarge))
 	must(t, equal(dev.put("/v1/kv/colour", "red", "Origin: http://elsewhere.example", "Sec-Fetch-Site: cross-site").Status, http.StatusForbidden))

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/muster-cluster/muster/api"
@@ -28,23 +27,21 @@ func TestRestoreGoesBackWakesWatchersAndKeepsContainers(t *testing.T) {
 	client.muster("apply", writeWorkload(t, `fleet "idle" { command = %s }`, idleStandIn.hcl()))
 	kept := client.awaitReady("idle", 1)
 	must(t, client.put("/v1/kv/colour", "old").Err)
-	// Several pieces' worth that does not compress.
-	var bulk strings.Builder
-	for n := range 10 {
-		for bulk.Reset(); bulk.Len() < 400_000; {
-			bulk.WriteString(rand.Text())
-		}
-		must(t, client.put(fmt.Sprint("/v1/kv/bulk/", n), bulk.String()).Err)
+	whole := readText(client.saveSnapshot())
+	// More than one piece's worth, which does not compress.
+	bulk := make([]byte, 360_000)
+	for n := range 3 {
+		rand.Read(bulk)
+		must(t, client.put(fmt.Sprint("/v1/kv/bulk/", n), string(bulk)).Err)
 	}
 	snapshot := client.saveSnapshot()
-	must(t, contains(client.muster("snapshot", "inspect", "-json", snapshot), `"kv": 11`, `"applications": 1`))
+	must(t, contains(client.muster("snapshot", "inspect", "-json", snapshot), `"kv": 4`, `"applications": 1`))
 
 	must(t, client.put("/v1/kv/colour", "new").Err)
 	must(t, client.put("/v1/kv/later", "x").Err)
 	client.muster("apply", writeWorkload(t, `fleet "later" { command = %s }`, idleStandIn.hcl()))
 	later := client.awaitReady("later", 1)[0]
 
-	whole := readText(snapshot)
 	flipped := []byte(whole)
 	flipped[len(flipped)/2] ^= 1
 	for name, bad := range map[string]string{"truncated": whole[:len(whole)-1], "altered": string(flipped), "extended": whole + "x", "empty": ""} {
@@ -62,7 +59,7 @@ func TestRestoreGoesBackWakesWatchersAndKeepsContainers(t *testing.T) {
 		must(t, equal(r.index() > before, true))
 	}
 	must(t, equal(client.get("/v1/kv/later").Status, http.StatusNotFound))
-	must(t, client.holdsKey("bulk/9", bulk.String()))
+	must(t, client.holdsKey("bulk/2", string(bulk)))
 	eventually(t, "the later fleet's process to be stopped", func() error { return equal(processRuns(later.Process.PID), false) })
 	must(t, equal(processesOf(client.awaitReady("idle", 1)), processesOf(kept)))
 

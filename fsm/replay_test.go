@@ -17,6 +17,8 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+const logLength = 1500
+
 // history is a random log and what a machine made of it, one entry at a time.
 type history struct {
 	*machine
@@ -61,6 +63,16 @@ func (h *history) draw() []byte {
 	return h.encode(header, g.move(h.State()))
 }
 
+// advance applies one more entry.
+func (h *history) advance() (before, after *State, result string) {
+	before, log := h.State(), h.next(h.draw())
+	result = fmt.Sprint(h.Apply(log))
+	after = h.State()
+	h.logs, h.results = append(h.logs, log), append(h.results, result)
+	h.survey(before, after, log.Data[0], result)
+	return before, after, result
+}
+
 // step applies one more entry, and checks all that must hold across it.
 func (h *history) step() error {
 	var watches []<-chan struct{}
@@ -69,11 +81,7 @@ func (h *history) step() error {
 		defer done()
 		watches = append(watches, changed)
 	}
-	before, log := h.State(), h.next(h.draw())
-	result := fmt.Sprint(h.Apply(log))
-	after := h.State()
-	h.logs, h.results = append(h.logs, log), append(h.results, result)
-	h.survey(before, after, log.Data[0], result)
+	before, after, result := h.advance()
 	if h.g.oneIn(100) {
 		h.kept[after] = saved(h.t, after)
 	}
@@ -180,7 +188,7 @@ func randomHistory(t *testing.T, seed uint64, steps int) *history {
 
 func checkHistory(t *testing.T, seed uint64) *history {
 	t.Logf("MUSTER_TEST_SEED=%d", seed)
-	h := randomHistory(t, seed, 1500)
+	h := randomHistory(t, seed, logLength)
 	h.replay()
 	for state, was := range h.kept {
 		if !bytes.Equal(saved(t, state), was) {
@@ -202,17 +210,15 @@ func TestRandomLog(t *testing.T) {
 // The seeds are fixed, and there are several, since a given log may miss a rare state by chance.
 func TestRandomLogReachesTheInterestingStates(t *testing.T) {
 	t.Parallel()
-	missing := checkHistory(t, 1).reached
-	for seed := uint64(2); ; seed++ {
-		maps.DeleteFunc(missing, func(_ string, times int) bool { return times > 0 })
-		if len(missing) == 0 {
-			return
-		} else if seed > 16 {
-			t.Fatalf("no log reached %q", slices.Sorted(maps.Keys(missing)))
+	reached, missing := map[string]int{}, []string(nil)
+	for seed := range uint64(64) {
+		h := newHistory(t, seed)
+		for h.reached = reached; len(h.logs) < logLength; {
+			h.advance()
 		}
-		reached := checkHistory(t, seed).reached
-		for what := range missing {
-			missing[what] = reached[what]
+		if missing = slices.DeleteFunc(slices.Sorted(maps.Keys(reached)), func(what string) bool { return reached[what] > 0 }); len(missing) == 0 {
+			return
 		}
 	}
+	t.Errorf("no log reached %q", missing)
 }

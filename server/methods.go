@@ -15,6 +15,7 @@ func (s *Server) bindMethods() {
 	s.bindRights()
 	s.bindOperator()
 	s.bindCatalog()
+	s.bindLocal()
 	s.bindKV()
 	s.bindSessions()
 	s.bindWork()

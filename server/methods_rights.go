@@ -13,7 +13,6 @@ import (
 )
 
 func (s *Server) bindRights() {
-	s.bindLocal()
 	// Its index never moves: Meta.Rights says when the answer has changed.
 	rpc.OwnRights.Bind(s.handlers, func(_ context.Context, req *rpc.Request[structs.None]) (acl.Grant, rpc.Meta, error) {
 		if req.Options.Have != 0 {
