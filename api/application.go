@@ -10,12 +10,14 @@ import (
 // State sums up an application.
 type State string
 
-// The states of an application. Only a fleet is ever ready or failing, and only a job is scheduled, succeeds or fails.
+// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled, succeeds or fails.
 const (
 	StatePending   State = "pending"
 	StateScheduled State = "scheduled"
 	StateRunning   State = "running"
 	StateReady     State = "ready"
+	StateCanary    State = "canary"
+	StatePaused    State = "paused"
 	StateFailing   State = "failing"
 	StateStopping  State = "stopping"
 	StateStopped   State = "stopped"
@@ -45,14 +47,19 @@ type Application struct {
 	// Live counts the containers that have not ended, and Running those of them that have started.
 	Live, Running int
 	// Ready counts the ready containers of the current revision, and Outdated all of earlier ones.
-	Ready, Outdated   int
-	Draining, Held    int
-	Succeeded, Failed int
+	Ready, Outdated         int
+	Draining, Held, Claimed int
+	Succeeded, Failed       int
 	// Missing counts the containers that wait and Waiting says why. Unready says why a running one is not ready.
 	Missing          int
 	Waiting, Unready string
 	// LastFailed is the latest container of this revision that failed, and LastFailure describes it.
 	LastFailed, LastFailure string
+	// Rollout is set while one goes on, and RollbackAt is when it is given up unless it gets further.
+	Rollout    *Rollout  `json:",omitempty"`
+	RollbackAt time.Time `json:",omitzero"`
+	// RolledBack stays until the next revision.
+	RolledBack *RolledBack `json:",omitempty"`
 	// NextRun is when a scheduled job is next due.
 	NextRun time.Time `json:",omitzero"`
 	Events  []Event

@@ -24,6 +24,8 @@ type Explanation struct {
 	State State
 	// Waiting says why containers are missing, and Unready why a running one is not ready.
 	Waiting, Unready string
+	// RolledBack is set if the last revision that was applied missed its deadline.
+	RolledBack *RolledBack `json:",omitempty"`
 	// NextRun is when a scheduled job is next due.
 	NextRun time.Time `json:",omitzero"`
 	// Failure describes the latest failure. Stdout and Stderr hold that container's
@@ -41,6 +43,7 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	}
 	e := &Explanation{
 		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: app.Waiting, Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,
+		RolledBack: app.RolledBack,
 	}
 	if app.LastFailed != "" {
 		if e.Stdout, e.Stderr, err = c.tail(ctx, app.LastFailed); err != nil {
@@ -74,6 +77,9 @@ func (e *Explanation) String() string {
 	lines := []string{fmt.Sprintf("%s %s: %s", e.Kind, e.Name, e.State)}
 	if !e.NextRun.IsZero() {
 		lines = append(lines, "next runs at "+e.NextRun.Local().Format(time.DateTime+" MST"))
+	}
+	if e.RolledBack != nil {
+		lines = append(lines, e.RolledBack.String())
 	}
 	for _, part := range [][2]string{
 		{"", e.Waiting}, {"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},

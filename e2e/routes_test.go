@@ -30,6 +30,7 @@ var wellFormed = map[string]struct{ query, body string }{
 	"PUT /v1/agent/service/register":            {body: `{"Name": "s"}`},
 	"PUT /v1/application/{name}/scale":          {body: `{"Count": 0}`},
 	"PUT /v1/applications":                      {body: `{"Specs": [{"Kind": "job", "Name": "j", "Template": {"Command": ["true"]}}]}`},
+	"PUT /v1/applications/plan":                 {body: `{"Specs": [{"Kind": "job", "Name": "j", "Template": {"Command": ["true"]}}]}`},
 	"PUT /v1/catalog/deregister":                {body: `{"Node": "hidden"}`},
 	"PUT /v1/catalog/register":                  {body: `{"Node": "n", "Address": "127.0.0.1"}`},
 	"PUT /v1/container/{id}/exec/{session}":     {body: `{"Command": ["true"]}`},

@@ -9,11 +9,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// How much of an application's past is kept.
-const (
-	keptEvents    = 20
-	keptRevisions = 10
-)
+const keptEvents = 20
 
 var (
 	applications = newTable("applications", func(a *structs.Application) string { return a.Name },
@@ -22,7 +18,6 @@ var (
 			tx.touch(AllQueues)
 		})
 	applicationsByQueue = applications.by(func(a *structs.Application) string { return join(a.Queue, a.Name) })
-	revisions           = newTable("revisions", func(r *structs.Revision) string { return join(r.Application, sortable(r.Number)) }, nil)
 )
 
 func touchApplication(tx *tx, name string) {
@@ -35,14 +30,6 @@ func (s *State) Application(name string) *structs.Application { return applicati
 
 // Applications returns all applications, by name.
 func (s *State) Applications() []*structs.Application { return applications.list(s, "") }
-
-// Template returns one revision of an application's template, or nil.
-func (s *State) Template(application string, revision int) *structs.Template {
-	if r := revisions.get(s, join(application, sortable(revision))); r != nil {
-		return &r.Template
-	}
-	return nil
-}
 
 // Status sums up the named application, or returns nil if there is none.
 func (s *State) Status(name *structs.Named) *structs.ApplicationStatus {
@@ -122,6 +109,7 @@ var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *structs.Stop
 		note(tx, app, "stopped")
 	}
 	app.Stopped, app.Force, app.Deleting = true, app.Force || in.Force, app.Deleting || in.Delete
+	app.Rollout = nil
 	putWish(tx, app)
 	for _, c := range tx.LiveContainers(app.Name) {
 		if in.Force && c.SilentSince != 0 {
@@ -198,7 +186,7 @@ func removeApplication(tx *tx, app *structs.Application) {
 		containers.remove(tx, c)
 	}
 	for _, r := range revisions.list(tx.State, under(app.Name)) {
-		revisions.remove(tx, r)
+		removeRevision(tx, r)
 	}
 	forgetSetbacks(tx, app.Name)
 	applications.remove(tx, app)

@@ -13,7 +13,12 @@ var everyNodeFleets = applications.by(func(a *structs.Application) string {
 })
 
 func (s *State) suits(w *structs.Worker, app *structs.Application) bool {
-	return w != nil && w.SilentSince == 0 && w.AtBest().Unsuited(app.Need(s.Template(app.Name, app.Revision))) == structs.Fits
+	return w != nil && w.Drain == nil && s.couldSuit(w, app)
+}
+
+// couldSuit overlooks a drain, during which a fleet on every node is the last to go.
+func (s *State) couldSuit(w *structs.Worker, app *structs.Application) bool {
+	return w.SilentSince == 0 && w.AtBest().Unsuited(app.Need(s.Template(app.Name, app.Revision))) == structs.Fits
 }
 
 func (s *State) countSuited(app *structs.Application) (n int) {
@@ -43,7 +48,7 @@ func recountEveryNode(tx *tx, before, after *structs.Worker) {
 // isMisplaced reports whether c is of a fleet on every node, and on a node that no longer suits it.
 func (s *State) isMisplaced(c *structs.Container) bool {
 	fleet := everyNodeFleets.get(s, c.Application)
-	return fleet != nil && c.Revision == fleet.Revision && !s.suits(s.Worker(c.Node), fleet)
+	return fleet != nil && c.Revision == fleet.Revision && !s.couldSuit(s.Worker(c.Node), fleet)
 }
 
 // runsOn reports whether a node has an active container of the application.

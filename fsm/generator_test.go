@@ -140,7 +140,9 @@ func (g *generator) submission() proposal {
 		if spec.Name == "arena" {
 			spec.Template.DeletableGates = []string{"retired"}
 		}
-		g.addPolicy(&spec)
+		if g.addPolicy(&spec); spec.Kind == structs.Fleet {
+			g.addUpdate(&spec)
+		}
 		in.Specs = append(in.Specs, spec)
 	}
 	return propose(Submit, in)

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
@@ -25,7 +26,8 @@ func beginAttempt(tx *tx, job *structs.Application) {
 
 // reviseJob has a job whose work has changed start over: at once, or when it is next due.
 func reviseJob(tx *tx, before, job *structs.Application) {
-	if job.Revision != before.Revision || job.Count != before.Count {
+	was, is := tx.edition(job.Name, before.Revision), tx.edition(job.Name, job.Revision)
+	if was == nil || !was.SameProcess(is) || !reflect.DeepEqual(was.Terms, is.Terms) || job.Count != before.Count {
 		beginAttempt(tx, job)
 		job.Idle = true
 	}

@@ -72,6 +72,7 @@ func observe(tx *tx, node string, item structs.ContainerReport) {
 	switch exit := item.Process.Exit; {
 	case exit != nil:
 		end(tx, c, exit)
+		succeed(tx, c)
 	case item.Process.Orphaned:
 		drain(tx, c, structs.Drain{Reason: "its keeper died"})
 	default:

@@ -21,6 +21,8 @@ type tree interface {
 	// share returns an immutable copy. It writes to the source, so only the
 	// applying goroutine calls it.
 	share() tree
+	// fork returns a copy, that may be changed, of one that share returned. Anybody may call it.
+	fork() tree
 }
 
 type rows[T any] struct {
@@ -37,6 +39,11 @@ func (r *rows[T]) share() tree {
 		r.shared = &rows[T]{Map: r.Copy()}
 	}
 	return r.shared
+}
+
+func (r *rows[T]) fork() tree {
+	source := *r.Map // Copy writes to its source, and others are reading this one
+	return &rows[T]{Map: source.Copy()}
 }
 
 // treeMakers has an entry for each slot.
@@ -61,6 +68,14 @@ func (s *State) share() *State {
 		shared.trees[slot] = t.share()
 	}
 	return shared
+}
+
+func (s *State) fork() *State {
+	forked := &State{index: s.index}
+	for _, t := range s.trees {
+		forked.trees = append(forked.trees, t.fork())
+	}
+	return forked
 }
 
 // join makes a key that sorts by its parts in turn. Names hold no NUL.

@@ -3,9 +3,7 @@ package fsm
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -73,11 +71,13 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 	return action, nil
 }
 
-// adoptSpec copies the settings. Those that running containers cannot take on make a new revision.
+// adoptSpec copies the settings. A change to those that a container is made by makes a new revision.
 func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
-	if !reflect.DeepEqual(tx.Template(app.Name, app.Revision), &spec.Template) || app.EveryNode != spec.EveryNode ||
-		!reflect.DeepEqual(app.Constraints, spec.Constraints) || !maps.Equal(app.Counted, spec.Counted) {
-		addRevision(tx, app, spec.Template)
+	next := structs.Edition{Origin: structs.Origin{Terms: spec.Terms()}, Template: spec.Template}
+	if current := tx.edition(app.Name, app.Revision); current == nil {
+		revise(tx, app, next, "created")
+	} else if next.Restart = current.Restart; !current.Same(&next) {
+		revise(tx, app, next, "applied")
 	}
 	app.Queue, app.LostAfter, app.Transient = spec.Queue, spec.LostAfter, spec.Transient
 	app.Priority, app.Placing, app.Batch = spec.Priority, spec.Placing, spec.Batch
@@ -90,17 +90,4 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 		app.Count = spec.Buffer.Count(structs.CountClaimed(tx.LiveContainers(app.Name)))
 	}
 	app.Labels, app.Buffer, app.Update, app.CountGiven = spec.Labels, spec.Buffer, spec.Update, spec.Count != nil
-}
-
-func addRevision(tx *tx, app *structs.Application, template structs.Template) {
-	app.Revision++
-	app.LastFailed, app.LastFailure = "", ""
-	revisions.put(tx, &structs.Revision{Application: app.Name, Number: app.Revision, Template: template})
-	live := tx.LiveContainers(app.Name)
-	for _, r := range revisions.list(tx.State, under(app.Name)) {
-		inUse := slices.ContainsFunc(live, func(c *structs.Container) bool { return c.Revision == r.Number })
-		if r.Number <= app.Revision-keptRevisions && !inUse {
-			revisions.remove(tx, r)
-		}
-	}
 }

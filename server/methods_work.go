@@ -13,6 +13,7 @@ func (s *Server) bindWork() {
 	servePreparedWrite(s, rpc.Submit, fsm.Submit, s.prepareSubmission)
 	serveWrite(s, rpc.Scale, fsm.Scale)
 	servePreparedWrite(s, rpc.Stop, fsm.Stop, prepareStopping)
+	s.bindRollouts()
 	serveWrite(s, rpc.DeleteQueue, fsm.DeleteQueue)
 	serveRead(s, rpc.Queues, whole((*fsm.State).QueueStatuses), always[structs.None](fsm.AllQueues))
 	serveRead(s, rpc.Results, (*fsm.State).Results, byName(fsm.ApplicationTopic))

@@ -36,6 +36,13 @@ type Application struct {
 	// FiredAt is the time up to which its schedule has been dealt with.
 	FiredAt Time `codec:"fired_at,omitempty" json:"-"`
 
+	// Rollout and RolledBack are shared with earlier forms of the record, so they are replaced and not changed.
+	Rollout *Rollout `codec:"rollout,omitempty" json:",omitempty"`
+	// RolledBack stays until the next revision.
+	RolledBack *RolledBack `codec:"rolled_back,omitempty" json:",omitempty"`
+	// SurplusSince is set while Count is more than Buffer needs.
+	SurplusSince Time `codec:"surplus_since,omitempty" json:"-"`
+
 	Progress Progress `codec:"progress" json:"-"`
 	Crashes  Crashes  `codec:"crashes" json:"-"`
 	// LastFailed is the latest container of this revision that failed, and LastFailure describes it.
@@ -110,6 +117,8 @@ const (
 	StateScheduled State = "scheduled"
 	StateRunning   State = "running"
 	StateReady     State = "ready"
+	StateCanary    State = "canary"
+	StatePaused    State = "paused"
 	StateFailing   State = "failing"
 	StateStopping  State = "stopping"
 	StateStopped   State = "stopped"
@@ -133,12 +142,15 @@ type ApplicationStatus struct {
 	Running   int
 	Draining  int
 	Held      int
+	Claimed   int
 	Succeeded int
 	Failed    int
 	// Unready says why a running container is not ready, or is empty.
 	Unready string
 	// NextRun is when a scheduled job is next due.
 	NextRun Time `json:",omitempty"`
+	// RollbackAt is when a rollout is given up unless it gets further.
+	RollbackAt Time `json:",omitempty"`
 	// Template is left out of lists.
 	Template *Template `json:",omitempty"`
 }
@@ -149,6 +161,8 @@ func StatusOf(app *Application, live []*Container) ApplicationStatus {
 	for _, c := range live {
 		s.count(c)
 	}
+	s.Waiting += s.adviseOnRoom()
+	s.RollbackAt = app.RollbackDue()
 	if s.State = s.state(); app.Scheduled() && !app.Stopped {
 		s.NextRun = app.Schedule.Next(app.FiredAt)
 	}
@@ -161,6 +175,9 @@ func (s *ApplicationStatus) count(c *Container) {
 	}
 	if c.Held() {
 		s.Held++
+	}
+	if c.Claim != nil {
+		s.Claimed++
 	}
 	switch {
 	case c.Drain != nil:
@@ -195,7 +212,11 @@ func (s *ApplicationStatus) state() State {
 		return StateStopped
 	case s.Idle:
 		return StateScheduled
-	case s.Kind == Fleet && s.Ready >= s.Count && s.Outdated == 0 && (s.Count > 0 || !s.EveryNode):
+	case s.Rollout != nil && s.Rollout.Paused:
+		return StatePaused
+	case s.Rollout != nil && s.Rollout.AwaitsPromotion:
+		return StateCanary
+	case s.Kind == Fleet && s.Rollout == nil && s.Ready >= s.Count && s.Outdated == 0 && (s.Count > 0 || !s.EveryNode):
 		return StateReady
 	case s.Crashes.InARow >= failingAfter:
 		return StateFailing

@@ -18,7 +18,8 @@ type Worker struct {
 	// not reach the next container.
 	LastPort int `codec:"last_port,omitempty" json:"-"`
 	// SilentSince is set from when the leader misses the node until its next full report.
-	SilentSince Time `codec:"silent_since,omitempty"`
+	SilentSince Time       `codec:"silent_since,omitempty"`
+	Drain       *NodeDrain `codec:"drain,omitempty" json:",omitempty"`
 	// Run and Sequence are those of the last report applied.
 	Run      string `codec:"run,omitempty" json:"-"`
 	Sequence uint64 `codec:"seq,omitempty" json:"-"`
@@ -53,13 +54,14 @@ type Refusal string
 
 // The refusals, in the order in which they are tested.
 const (
-	Fits           Refusal = ""
-	RefusedSilent  Refusal = "silent"
-	RefusedLeaving Refusal = "leaving"
-	RefusedCPU     Refusal = "with too little cpu"
-	RefusedMemory  Refusal = "with too little memory"
-	RefusedStatic  Refusal = "with the static port taken"
-	RefusedPorts   Refusal = "with too few ports"
+	Fits            Refusal = ""
+	RefusedSilent   Refusal = "silent"
+	RefusedLeaving  Refusal = "leaving"
+	RefusedDraining Refusal = "being drained"
+	RefusedCPU      Refusal = "with too little cpu"
+	RefusedMemory   Refusal = "with too little memory"
+	RefusedStatic   Refusal = "with the static port taken"
+	RefusedPorts    Refusal = "with too few ports"
 )
 
 // Available returns what has not been granted.
@@ -69,6 +71,9 @@ func (w *Worker) Available() Resources { return w.Capacity.Minus(w.Used) }
 func (w *Worker) Unsuited(n Need) Refusal {
 	if w.SilentSince != 0 {
 		return RefusedSilent
+	}
+	if w.Drain != nil {
+		return RefusedDraining
 	}
 	for _, c := range n.Constraints {
 		if !c.MetBy(w) {

@@ -1,121 +1,162 @@
 // Package fleet is the built-in master that keeps a number of containers running.
 // It is a pure function of the state, and muster's own.
+//
+// Claimed containers are set aside first: they fill places in the count, but cannot
+// be handed out, so the pace of a rollout is measured among the others.
 package fleet
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
 
-// Plan brings a fleet to its count on its current revision. While there are older
-// containers it runs up to a quarter more than the count, rounded up, and lets up
-// to a quarter be unready, rounded down. A fleet on every node has nowhere to put
-// more, so it replaces a quarter at a time, rounded up.
-func Plan(fleet *structs.Application, live []*structs.Container, now structs.Time) structs.Plan {
-	var (
-		plan              structs.Plan
-		current, outdated []*structs.Container
-	)
-	active := plan.Weed(fleet, live, now)
+type containers = []*structs.Container
+
+// planning is one run of the master.
+type planning struct {
+	structs.Plan
+	fleet      *structs.Application
+	live       containers
+	isDraining func(node string) bool
+	now        structs.Time
+
+	// count is the fleet's size, and want how many unclaimed containers that leaves.
+	count, want int
+	claimed     containers
+	// Each unclaimed, active container is in one of these. The spared are outdated ones
+	// that a pause or canaries keep, and the stale are those that are due to be replaced.
+	current, spared, stale containers
+	// vacating counts the containers on their way out whose places are kept for successors.
+	vacating int
+	// missing counts the containers that the fleet could start now.
+	missing int
+}
+
+// Plan brings a fleet to its count, on its current revision and off the nodes that are being drained.
+func Plan(fleet *structs.Application, live []*structs.Container, isDraining func(node string) bool, now structs.Time) structs.Plan {
+	p := &planning{fleet: fleet, live: live, isDraining: isDraining, now: now}
+	active := p.Weed(fleet, live, now)
 	if fleet.Stopped {
-		return plan
+		return p.Plan
 	}
-	for _, c := range active {
-		if c.Revision == fleet.Revision {
-			current = append(current, c)
-		} else {
-			outdated = append(outdated, c)
+	if fleet.EveryNode {
+		// The count leaves these nodes out, and the state machine removes what is on them.
+		active = slices.DeleteFunc(active, func(c *structs.Container) bool { return c.SilentSince != 0 || isDraining(c.Node) })
+	}
+	p.count = p.size(active)
+	surge, unavailable := p.sort(active)
+	p.retire(unavailable)
+	p.ask(surge)
+	p.followRollout()
+	return p.Plan
+}
+
+// sort divides the active containers, removes those beyond the count, and returns the pace at which to replace the stale.
+func (p *planning) sort(active containers) (surge, unavailable int) {
+	claimed, free := split(active, func(c *structs.Container) bool { return c.Claim != nil })
+	p.claimed = p.shrink(claimed, p.count)
+	p.want = max(p.count-len(p.claimed), 0)
+	for _, c := range p.live {
+		if !c.Active() && p.keepsPlace(c) {
+			p.vacating++
 		}
 	}
-	surge, unready := (fleet.Count+3)/4, fleet.Count/4
-	if fleet.EveryNode {
-		// The count leaves silent nodes out, and the state machine drains the nodes that stop suiting.
-		surge, unready = 0, surge
-		current, outdated = slices.DeleteFunc(current, isSilent), slices.DeleteFunc(outdated, isSilent)
-	} else {
-		current = shrink(&plan, fleet, current)
+	displaced, settled := split(free, p.isDisplaced)
+	outdated, current := split(settled, p.isOutdated)
+	p.orderForRemoval(outdated)
+	due := max(len(outdated)-max(p.want-p.allowance(len(current)), 0), 0)
+	p.spared, p.stale = outdated[due:], slices.Concat(outdated[:due], displaced)
+	p.current = p.shrink(current, p.want-len(p.spared))
+	if due == 0 && len(displaced) > 0 {
+		return len(displaced), 0 // to stop one first would free no room that its replacement may use
 	}
-	outdated = retire(&plan, fleet, current, outdated, unready)
+	return p.fleet.Update.Pace(p.want)
+}
 
-	wanted := min(fleet.Count, fleet.Count+surge-len(outdated)) - len(current)
-	switch retryAt := fleet.Crashes.RetryAt(); {
-	case fleet.EveryNode && fleet.Count == 0:
-		plan.Waiting = "no node meets its constraints, so change them or add a node that does"
+func (p *planning) isOutdated(c *structs.Container) bool { return c.Revision != p.fleet.Revision }
+
+func (p *planning) isDisplaced(c *structs.Container) bool { return p.isDraining(c.Node) }
+
+func (p *planning) keepsPlace(c *structs.Container) bool {
+	return p.fleet.ReplacesInPlace(c) && !p.isDisplaced(c)
+}
+
+// shrink removes the containers beyond the first most, and returns the rest.
+func (p *planning) shrink(some containers, most int) containers {
+	surplus := len(some) - most
+	if surplus <= 0 || p.fleet.EveryNode {
+		return some
+	}
+	p.orderForRemoval(some)
+	for _, c := range some[:surplus] {
+		p.Remove(p.fleet, c, fmt.Sprintf("its fleet was scaled to %d", p.count))
+	}
+	return some[surplus:]
+}
+
+// retire removes the stale containers that can be done without. A claimed one loses
+// nothing by being marked, since it runs on until it is let go.
+func (p *planning) retire(unavailable int) {
+	spare := countIf(p.current, p.isAvailable) + countIf(slices.Concat(p.spared, p.stale), (*structs.Container).Ready) - (p.want - unavailable)
+	p.orderForRemoval(p.stale)
+	p.stale = p.replace(p.stale, func(c *structs.Container) bool {
+		if c.Ready() {
+			spare--
+		}
+		return spare >= 0 || !c.Ready()
+	})
+	replaced := p.fleet.Update.Strategy == structs.Recreate || len(p.stale) == 0 && p.isProven()
+	p.claimed = p.replace(p.claimed, func(c *structs.Container) bool {
+		return p.isDisplaced(c) || p.isOutdated(c) && replaced && !p.isHeldBack()
+	})
+}
+
+// replace removes the containers that are due, and returns the rest.
+func (p *planning) replace(some containers, isDue func(*structs.Container) bool) containers {
+	due, rest := split(some, isDue)
+	for _, c := range due {
+		if p.isDisplaced(c) {
+			p.Remove(p.fleet, c, structs.DrainedReason(c.Node))
+			continue
+		}
+		if p.Remove(p.fleet, c, fmt.Sprintf("revision %d replaces it", p.fleet.Revision)); c.Claim == nil && p.keepsPlace(c) {
+			p.vacating++
+		}
+	}
+	return rest
+}
+
+func (p *planning) ask(surge int) {
+	fleet := p.fleet
+	wanted := min(p.want, p.want+surge-len(p.stale)) - len(p.current) - len(p.spared) - p.vacating
+	switch retryAt, awaited := fleet.Crashes.RetryAt(), p.awaited(); {
+	case fleet.EveryNode && p.count == 0:
+		p.Waiting = "no node meets its constraints, so change them or add a node that does"
+	case len(awaited) > 0 && fleet.Update.Strategy == structs.Recreate:
+		p.Withheld, p.Waiting = max(wanted, 0), p.describeAwaited(awaited)
+	case wanted <= 0 && slices.ContainsFunc(awaited, (*structs.Container).Held):
+		p.Waiting = p.describeAwaited(awaited)
 	case wanted <= 0:
-	case now < retryAt:
-		plan.Wake(retryAt)
-		plan.Withheld = wanted
-		plan.Waiting = fmt.Sprintf("backing off for %s after %d crashes in a row; the last was %s",
+	case p.now < retryAt:
+		p.Wake(retryAt)
+		p.Withheld, p.missing = wanted, wanted
+		p.Waiting = fmt.Sprintf("backing off for %s after %d crashes in a row; the last was %s",
 			retryAt.Sub(fleet.Crashes.Last), fleet.Crashes.InARow, fleet.LastFailure)
 	default:
-		plan.Ask = structs.Ask{Count: wanted, Indexes: freeIndexes(current, min(wanted, structs.MaxRoundItems))}
+		p.Ask, p.missing = structs.Ask{Count: wanted, Indexes: p.freeIndexes(min(wanted, structs.MaxRoundItems))}, wanted
 	}
-	return plan
 }
 
-func isSilent(c *structs.Container) bool { return c.SilentSince != 0 }
-
-// shrink removes the containers that exceed the count, and returns the rest.
-func shrink(plan *structs.Plan, fleet *structs.Application, current []*structs.Container) []*structs.Container {
-	surplus := len(current) - fleet.Count
-	if surplus <= 0 {
-		return current
-	}
-	slices.SortFunc(current, leastMissed)
-	for _, c := range current[:surplus] {
-		plan.Remove(fleet, c, fmt.Sprintf("its fleet was scaled to %d", fleet.Count))
-	}
-	return current[surplus:]
-}
-
-// retire removes the outdated containers that can be spared, and returns the rest.
-func retire(plan *structs.Plan, fleet *structs.Application, current, outdated []*structs.Container, unready int) (kept []*structs.Container) {
-	spare := countReady(current) + countReady(outdated) - (fleet.Count - unready)
-	slices.SortFunc(outdated, leastMissed)
-	for _, c := range outdated {
-		if c.Ready() {
-			if spare--; spare < 0 {
-				kept = append(kept, c)
-				continue
-			}
-		}
-		plan.Remove(fleet, c, fmt.Sprintf("revision %d replaces it", fleet.Revision))
-	}
-	return kept
-}
-
-// leastMissed orders containers for removal: unready, then unheld, then by falling index.
-func leastMissed(a, b *structs.Container) int {
-	return cmp.Or(falseFirst(a.Ready(), b.Ready()), falseFirst(a.Held(), b.Held()), cmp.Compare(b.Index, a.Index), cmp.Compare(a.ID, b.ID))
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
-}
-
-func countReady(containers []*structs.Container) (n int) {
-	for _, c := range containers {
-		if c.Ready() {
-			n++
-		}
-	}
-	return n
-}
-
-// freeIndexes returns the lowest n indexes that no container has.
-func freeIndexes(containers []*structs.Container, n int) []int {
-	taken := make(map[int]bool, len(containers))
-	for _, c := range containers {
+// freeIndexes returns the lowest n indexes that no container which stays has.
+func (p *planning) freeIndexes(n int) []int {
+	taken := map[int]bool{}
+	for _, c := range slices.Concat(p.current, p.spared, p.claimed) {
 		taken[c.Index] = true
+	}
+	for _, c := range p.live {
+		taken[c.Index] = taken[c.Index] || p.keepsPlace(c)
 	}
 	var free []int
 	for index := 0; len(free) < n; index++ {
@@ -124,4 +165,29 @@ func freeIndexes(containers []*structs.Container, n int) []int {
 		}
 	}
 	return free
+}
+
+func (p *planning) move(m structs.Move) {
+	m.Application, m.Generation = p.fleet.Name, p.fleet.Generation
+	p.Moves = append(p.Moves, m)
+}
+
+func split(all containers, test func(*structs.Container) bool) (yes, no containers) {
+	for _, c := range all {
+		if test(c) {
+			yes = append(yes, c)
+		} else {
+			no = append(no, c)
+		}
+	}
+	return yes, no
+}
+
+func countIf(all containers, test func(*structs.Container) bool) (n int) {
+	for _, c := range all {
+		if test(c) {
+			n++
+		}
+	}
+	return n
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func consultFleet(state *fsm.State, app *structs.Application, now structs.Time) (structs.Plan, scheduler.Demand) {
-	plan := fleet.Plan(app, state.LiveContainers(app.Name), now)
+	plan := fleet.Plan(app, state.LiveContainers(app.Name), state.IsDraining, now)
 	return plan, demandOf(state, app, plan)
 }
 

@@ -1,0 +1,54 @@
+package httpapi
+
+import (
+	"math"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+var _ = declare(
+	route{"PUT /v1/applications/plan", byServers, previewApplications},
+	route{"GET /v1/application/{name}/revisions", byServers, listRevisions},
+	route{"PUT /v1/application/{name}/restart", byServers, steer(structs.SteerRestart)},
+	route{"PUT /v1/application/{name}/rollback", byServers, steer(structs.SteerRollback)},
+	route{"PUT /v1/application/{name}/promote", byServers, steer(structs.SteerPromote)},
+	route{"PUT /v1/application/{name}/pause", byServers, steer(structs.SteerPause)},
+	route{"PUT /v1/application/{name}/resume", byServers, steer(structs.SteerResume)},
+	route{"GET /v1/worker/{node}/drain", byServers, getDrain},
+	route{"PUT /v1/worker/{node}/drain", byServers, drainWorker},
+	route{"DELETE /v1/worker/{node}/drain", byServers, cancelDrain},
+)
+
+func previewApplications(c *call) error {
+	return relay(c, rpc.Preview, decode[structs.Submission](c), orEmpty)
+}
+
+func listRevisions(c *call) error {
+	return read(c, rpc.Revisions, &structs.Named{Name: c.path("name")}, orEmpty)
+}
+
+func steer(how structs.Steer) func(*call) error {
+	return func(c *call) error {
+		return write(c, rpc.Steer, &structs.Steering{Name: c.path("name"), Steer: how, Revision: int(min(c.number("revision"), math.MaxInt32))})
+	}
+}
+
+func getDrain(c *call) error {
+	return relay(c, rpc.DrainStatus, &structs.Named{Name: c.path("node")}, func(s structs.DrainStatus) structs.DrainStatus {
+		s.Left = orEmpty(s.Left)
+		return s
+	})
+}
+
+func drainWorker(c *call) error {
+	draining := &structs.Draining{Node: c.path("node")}
+	if c.query.Get("deadline") != "" {
+		draining.Deadline = new(c.duration("deadline"))
+	}
+	return write(c, rpc.DrainNode, draining)
+}
+
+func cancelDrain(c *call) error {
+	return write(c, rpc.DrainNode, &structs.Draining{Node: c.path("node"), Cancel: true})
+}

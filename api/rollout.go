@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Rollout lasts from a new revision of a fleet until that has replaced the others and is ready.
+type Rollout struct {
+	// From is the latest revision that is known to work, or 0.
+	From                              int
+	Paused, Promoted, AwaitsPromotion bool
+}
+
+// RolledBack records that a revision missed its deadline, and that a copy of revision To took its place.
+type RolledBack struct {
+	Revision, To int
+	Why          string
+}
+
+func (r *RolledBack) String() string {
+	return fmt.Sprintf("revision %d was rolled back to %d: %s", r.Revision, r.To, r.Why)
+}
+
+// Revision is one version of what an application's containers are made from.
+type Revision struct {
+	Number int
+	// Cause says what made it. Failed is set if it missed its deadline.
+	Cause     string
+	Failed    bool
+	CreatedAt time.Time
+	// Live counts its containers that have not ended.
+	Live int
+}
+
+// Revisions lists those that are kept of an application, oldest first.
+func (c *Client) Revisions(ctx context.Context, name string, q Query) ([]Revision, uint64, error) {
+	return get[[]Revision](ctx, c, "/v1/application/"+name+"/revisions", q.values())
+}
+
+// Steered says what came of an order about a rollout.
+type Steered struct {
+	Kind Kind
+	// Revision is now the current one.
+	Revision int
+	Message  string
+}
+
+// Restart replaces a fleet's containers by its strategy, or runs a job again.
+func (c *Client) Restart(ctx context.Context, name string) (Steered, error) {
+	return c.steer(ctx, name, "restart", nil)
+}
+
+// Rollback rolls a fleet out to a copy of an earlier revision. Revision 0 is the last one that worked.
+func (c *Client) Rollback(ctx context.Context, fleet string, revision int) (Steered, error) {
+	return c.steer(ctx, fleet, "rollback", url.Values{"revision": {strconv.Itoa(revision)}})
+}
+
+// Promote lets a rollout go on beyond its canaries.
+func (c *Client) Promote(ctx context.Context, fleet string) (Steered, error) {
+	return c.steer(ctx, fleet, "promote", nil)
+}
+
+// Pause has a rollout begin no further replacement.
+func (c *Client) Pause(ctx context.Context, fleet string) (Steered, error) {
+	return c.steer(ctx, fleet, "pause", nil)
+}
+
+// Resume undoes Pause.
+func (c *Client) Resume(ctx context.Context, fleet string) (Steered, error) {
+	return c.steer(ctx, fleet, "resume", nil)
+}
+
+func (c *Client) steer(ctx context.Context, name, how string, query url.Values) (Steered, error) {
+	out, _, err := call[Steered](ctx, c, request{method: http.MethodPut, path: "/v1/application/" + name + "/" + how, query: query})
+	return out, err
+}
+
+// Preview says what applying would do to one queue or application.
+type Preview struct {
+	Kind Kind
+	Name string
+	// Action is "created", "updated" or "unchanged".
+	Action string
+	// Changes is empty for one that would be created.
+	Changes []Difference `json:",omitempty"`
+	// Start, Replace, Stop and Keep count containers. Held counts those that are outdated and held.
+	Start, Replace, Stop, Keep, Held int
+	Strategy                         Strategy `json:",omitempty"`
+	// Runs is set for a job that would begin a new attempt.
+	Runs bool `json:",omitempty"`
+}
+
+// Difference is the change of one setting, named as in a workload file. A value that is not set is empty.
+type Difference struct {
+	Setting, Before, After string
+	// Restarts is set if no running container can take it on.
+	Restarts bool `json:",omitempty"`
+}
+
+// Plan says what ApplyWorkload would do, or how it would refuse. It takes the same rights, and changes nothing.
+func (c *Client) Plan(ctx context.Context, w Workload) ([]Preview, error) {
+	return put[[]Preview](ctx, c, "/v1/applications/plan", w)
+}

@@ -1,0 +1,53 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// succeed gives the place of a container that has just ended to one of the current
+// revision. As both happen in one command, nothing else can take the room or the ports.
+func succeed(tx *tx, old *structs.Container) {
+	fleet := tx.Application(old.Application)
+	if fleet == nil || old.Drain == nil || !fleet.ReplacesInPlace(old) {
+		return
+	}
+	active := slices.DeleteFunc(tx.LiveContainers(fleet.Name), func(c *structs.Container) bool { return !c.Active() })
+	if len(active) >= fleet.Count {
+		return
+	}
+	name, _, _ := strings.Cut(old.ID, ".")
+	p := structs.Placement{
+		Container: fmt.Sprintf("%s.%d", name, fleet.Revision), Application: fleet.Name, Generation: fleet.Generation, Index: old.Index, Node: old.Node,
+	}
+	if place(tx, p, tx.capacity) {
+		inheritPorts(tx, containers.edit(tx, p.Container), old.Lease)
+		return
+	}
+	fleet = new(*fleet)
+	note(tx, fleet, "%s cannot be replaced in place, since node %s or its queue does not take revision %d", old.ID, old.Node, fleet.Revision)
+	applications.put(tx, fleet)
+}
+
+// inheritPorts gives a new container the numbers that its ports had in an old lease.
+func inheritPorts(tx *tx, c *structs.Container, old structs.Lease) {
+	need := tx.Application(c.Application).Need(tx.TemplateOf(c))
+	need.Ports = slices.Clone(need.Ports)
+	release(tx, c.ID)
+	worker := workers.edit(tx, structs.Fold(c.Node))
+	for i, port := range need.Ports {
+		number := old.Port(port.Name)
+		if port.Static != 0 || slices.ContainsFunc(need.Ports, func(p structs.Port) bool { return p.Static == number }) {
+			continue
+		}
+		if need.Ports[i].Static = number; worker.Refuses(need) != structs.Fits {
+			need.Ports[i].Static = 0
+		}
+	}
+	c.Lease = worker.Grant(need)
+	allocate(tx, worker, c.Identity)
+	putContainer(tx, c)
+}

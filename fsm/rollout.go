@@ -1,0 +1,146 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Steer restarts an application, or rolls back, promotes, pauses or resumes a fleet.
+var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *structs.Steering) (out structs.Steered, _ error) {
+	app, err := editApplication(tx, in.Name)
+	switch {
+	case err != nil:
+	case app.Deleting:
+		err = beingDeleted(app)
+	case app.Kind == structs.Job && in.Steer == structs.SteerRestart:
+		out.Message, err = rerun(tx, app)
+	case app.Kind != structs.Fleet:
+		err = structs.Errorf(structs.Invalid, "%s %q is not a fleet, so it has no rollout to %s", app.Kind, app.Name, in.Steer)
+	case in.Steer == structs.SteerRestart:
+		out.Message, err = restart(tx, app)
+	case in.Steer == structs.SteerRollback:
+		out.Message, err = rollBack(tx, app, in.Revision)
+	default:
+		out.Message, err = steerRollout(app, in.Steer)
+	}
+	if err != nil {
+		return structs.Steered{}, err
+	}
+	note(tx, app, "%s", out.Message)
+	putWish(tx, app)
+	out.Kind, out.Revision = app.Kind, app.Revision
+	return out, nil
+})
+
+// revive lets an application that was stopped or has ended back into its queue.
+func revive(tx *tx, app *structs.Application) error {
+	if app.Unfinished() {
+		return nil
+	}
+	app.Stopped, app.Force = false, false
+	return tx.admit(app)
+}
+
+func rerun(tx *tx, job *structs.Application) (string, error) {
+	if job.Stopped && job.Scheduled() {
+		job.FiredAt = tx.now
+	}
+	err := revive(tx, job)
+	beginAttempt(tx, job)
+	return fmt.Sprintf("began attempt %d", job.Attempt), err
+}
+
+func restart(tx *tx, fleet *structs.Application) (string, error) {
+	next, trusted := *tx.edition(fleet.Name, fleet.Revision), fleet.Rollout == nil || fleet.Rollout.Promoted
+	next.Restart = fleet.Revision + 1
+	if revise(tx, fleet, next, "restart"); fleet.Rollout != nil {
+		fleet.Rollout.Promoted = trusted
+	}
+	return fmt.Sprintf("restarting, as revision %d", fleet.Revision), revive(tx, fleet)
+}
+
+func rollBack(tx *tx, fleet *structs.Application, revision int) (string, error) {
+	target, err := tx.rollbackTarget(fleet, revision)
+	if err != nil {
+		return "", err
+	}
+	if target.EveryNode != fleet.EveryNode {
+		return "", structs.Errorf(structs.Conflict, "every_node has changed since revision %d of fleet %q, and a rollback does not restore the count; apply that revision's file instead",
+			target.Number, fleet.Name)
+	}
+	goBack(tx, fleet, target)
+	return fmt.Sprintf("rolling back to revision %d, as revision %d", target.Number, fleet.Revision), nil
+}
+
+func (s *State) rollbackTarget(fleet *structs.Application, revision int) (*structs.Edition, error) {
+	if revision == 0 && fleet.Rollout != nil && fleet.Rollout.From != fleet.Revision {
+		revision = fleet.Rollout.From
+	}
+	current := s.edition(fleet.Name, fleet.Revision)
+	var kept []int
+	for _, o := range slices.Backward(origins.list(s, under(fleet.Name))) {
+		if o.Number == fleet.Revision {
+			continue
+		}
+		e := s.edition(fleet.Name, o.Number)
+		if kept = append(kept, e.Number); e.Number == revision || revision == 0 && !e.Failed && !e.Same(current) {
+			return e, nil
+		}
+	}
+	if revision == 0 || len(kept) == 0 {
+		return nil, structs.Errorf(structs.Conflict,
+			"fleet %q has no earlier revision that differs and did not fail; `muster revisions %[1]s` lists them", fleet.Name)
+	}
+	return nil, structs.Errorf(structs.NotFound, "fleet %q is at revision %d, and can go back to one of %v, not to %d", fleet.Name, fleet.Revision, kept, revision)
+}
+
+// goBack makes a copy of an earlier revision the current one. It needs no promotion.
+func goBack(tx *tx, fleet *structs.Application, target *structs.Edition) {
+	revise(tx, fleet, *target, fmt.Sprintf("rollback to %d", target.Number))
+	if fleet.EveryNode {
+		fleet.Count = tx.countSuited(fleet)
+	}
+	if r := fleet.Rollout; r != nil {
+		if fleet.Rollout = (&structs.Rollout{From: r.From, Promoted: true}); r.From == target.Number {
+			fleet.Rollout.From = fleet.Revision
+		}
+	}
+}
+
+func steerRollout(fleet *structs.Application, steer structs.Steer) (string, error) {
+	if fleet.Rollout == nil {
+		return "", structs.Errorf(structs.Conflict, "fleet %q has no rollout to %s: revision %d has no other to replace", fleet.Name, steer, fleet.Revision)
+	}
+	r := new(*fleet.Rollout)
+	fleet.Rollout, r.StalledSince = r, 0
+	switch {
+	case steer == structs.SteerPause, steer == structs.SteerResume:
+		r.Paused = steer == structs.SteerPause
+	case steer != structs.SteerPromote:
+		return "", structs.Errorf(structs.Invalid, "%q is not an order that a fleet takes", steer)
+	case fleet.Update.Canaries == "":
+		return "", structs.Errorf(structs.Conflict, "fleet %q has no canaries, so its rollout needs no promotion", fleet.Name)
+	default:
+		r.Promoted, r.Paused, r.AwaitsPromotion = true, false, false
+	}
+	return fmt.Sprintf("%sd revision %d", steer, fleet.Revision), nil
+}
+
+// abandon rolls back a revision that has missed its deadline.
+func abandon(tx *tx, fleet *structs.Application) {
+	status := structs.StatusOf(fleet, tx.LiveContainers(fleet.Name))
+	record := &structs.RolledBack{Revision: fleet.Revision, To: fleet.Rollout.From, Why: "no new container became ready in " + fleet.Update.Deadline.String()}
+	if detail := cmp.Or(status.Unready, status.Waiting, status.LastFailure); detail != "" {
+		record.Why += "; " + detail
+	}
+	failed, lastFailed, lastFailure := origins.edit(tx, revisionKey(fleet.Name, fleet.Revision)), fleet.LastFailed, fleet.LastFailure
+	failed.Failed = true
+	origins.put(tx, failed)
+	goBack(tx, fleet, tx.edition(fleet.Name, record.To))
+	fleet.RolledBack, fleet.LastFailed, fleet.LastFailure = record, lastFailed, lastFailure
+	note(tx, fleet, "%s", record)
+	putWish(tx, fleet)
+}

@@ -1,0 +1,26 @@
+package fleet
+
+import (
+	"cmp"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// size returns the fleet's count. With a buffer it grows with each claim. A surplus is
+// kept for a while, in case it is claimed, but what ends meanwhile is not replaced.
+func (p *planning) size(active containers) int {
+	fleet, buffer := p.fleet, p.fleet.Buffer
+	if buffer == nil {
+		return fleet.Count
+	}
+	size := structs.Size{Count: buffer.Count(structs.CountClaimed(active))}
+	since := cmp.Or(fleet.SurplusSince, p.now)
+	if have, shrinkAt := min(fleet.Count, len(active)), since.Add(*buffer.ShrinkAfter); have > size.Count && p.now < shrinkAt {
+		size = structs.Size{Count: have, SurplusSince: since}
+		p.Wake(shrinkAt)
+	}
+	if size != (structs.Size{Count: fleet.Count, SurplusSince: fleet.SurplusSince}) {
+		p.move(structs.Move{Resize: &size})
+	}
+	return size.Count
+}

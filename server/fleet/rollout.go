@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// isHeldBack reports whether the rollout may go only so far until a person acts.
+func (p *planning) isHeldBack() bool {
+	r := p.fleet.Rollout
+	return r != nil && (r.Paused || !r.Promoted && p.fleet.Update.Canaries != "")
+}
+
+// allowance returns how many unclaimed containers may be of the current revision, given how many are.
+func (p *planning) allowance(current int) int {
+	switch {
+	case !p.isHeldBack():
+		return p.want
+	case p.fleet.Rollout.Paused:
+		return current + p.vacating
+	}
+	claimedCanaries := len(p.claimed) - countIf(p.claimed, p.isOutdated)
+	return max(p.fleet.Update.Canaries.Ceil(p.count)-claimedCanaries, 0)
+}
+
+// isAvailable reports whether a container is of the current revision, and can stand in for another.
+// One with no check is ready as soon as it runs, so only its uptime tells it from one that crashes.
+func (p *planning) isAvailable(c *structs.Container) bool {
+	if !c.Ready() || p.isOutdated(c) {
+		return false
+	}
+	provenAt := c.RunningSince.Add(*p.fleet.Update.MinUptime)
+	if p.now < provenAt && (p.fleet.Rollout != nil || len(p.stale) > 0) {
+		p.Wake(provenAt)
+	}
+	return p.now >= provenAt
+}
+
+// isProven reports whether the current revision fills the places that are open to it. A
+// buffer that is claimed from all the time is never full, so there one container will do.
+func (p *planning) isProven() bool {
+	available := countIf(p.current, p.isAvailable)
+	return available+p.vacating >= p.want-len(p.spared) || p.fleet.Buffer != nil && available+countIf(p.claimed, p.isAvailable) > 0
+}
+
+// awaited returns the old containers that must end before new ones start.
+func (p *planning) awaited() containers {
+	if p.fleet.Rollout == nil {
+		return nil
+	}
+	awaited, _ := split(p.live, func(c *structs.Container) bool {
+		if p.fleet.Update.Strategy == structs.Recreate {
+			return p.isOutdated(c) && (c.SilentSince == 0 || p.now < c.SilentSince.Add(p.fleet.LostAfter))
+		}
+		return !c.Active() && p.keepsPlace(c)
+	})
+	for _, c := range awaited {
+		if c.SilentSince != 0 {
+			p.Wake(c.SilentSince.Add(p.fleet.LostAfter))
+		}
+	}
+	return awaited
+}
+
+func (p *planning) describeAwaited(awaited containers) string {
+	text := fmt.Sprintf("its strategy is %s, so it waits for %s to end", p.fleet.Update.Strategy, structs.Plural(len(awaited), "outdated container"))
+	if held, _ := split(awaited, (*structs.Container).Held); len(held) > 0 {
+		text += fmt.Sprintf("; %d held, such as %s", len(held), held[0].ID)
+	}
+	return text
+}
+
+// followRollout records how far the rollout has come, and ends it one way or the other.
+func (p *planning) followRollout() {
+	fleet, r := p.fleet, p.fleet.Rollout
+	if r == nil {
+		return
+	}
+	arrived := len(p.stale)+p.vacating+len(p.Removals) == 0 && p.isProven()
+	if arrived && len(p.spared)+countIf(p.claimed, p.isOutdated) == 0 {
+		p.move(structs.Move{Finish: true})
+		return
+	}
+	next := structs.Headway{Newest: r.Newest, AwaitsPromotion: arrived && !r.Paused}
+	for _, c := range slices.Concat(p.current, p.claimed) {
+		if p.isAvailable(c) {
+			next.Newest = max(next.Newest, c.CreatedAt)
+		}
+	}
+	switch {
+	case r.Paused:
+		p.Waiting = cmp.Or(p.Waiting, fmt.Sprintf("revision %d is paused; `muster resume %s` goes on, and `muster rollback %[2]s` goes back", fleet.Revision, fleet.Name))
+	case next.AwaitsPromotion:
+		p.Waiting = cmp.Or(p.Waiting, fmt.Sprintf("the canaries of revision %d are ready; `muster promote %s` goes on, and `muster rollback %[2]s` goes back", fleet.Revision, fleet.Name))
+	case !p.isStalled():
+	case next.Newest > r.Newest:
+		next.StalledSince = p.now
+	default:
+		next.StalledSince = cmp.Or(r.StalledSince, p.now)
+	}
+	switch due := fleet.RollbackDue(); {
+	case next != r.Headway:
+		p.move(structs.Move{Headway: &next})
+	case due > p.now:
+		p.Wake(due)
+	case due != 0:
+		p.Plan = structs.Plan{} // the rollback changes all that was planned
+		p.move(structs.Move{Abandon: true})
+	}
+}
+
+// isStalled reports whether the rollout waits for the new revision. It is not to blame
+// for a silent node, nor for room that old containers have yet to give up.
+func (p *planning) isStalled() bool {
+	if slices.ContainsFunc(p.current, func(c *structs.Container) bool { return c.SilentSince == 0 && !p.isAvailable(c) }) {
+		return true
+	}
+	roomIsComing := slices.ContainsFunc(p.live, func(c *structs.Container) bool { return !c.Active() || c.Claim != nil })
+	return p.missing > 0 && (p.fleet.LastFailed != "" || !roomIsComing)
+}

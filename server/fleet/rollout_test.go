@@ -1,0 +1,102 @@
+package fleet
+
+import (
+	"testing"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+func rolling(count int, u structs.Update) fleet {
+	return fleet{Name: "web", Count: count, Update: u, Rollout: &structs.Rollout{From: 1}}
+}
+
+func with(f fleet, change func(*fleet)) fleet {
+	change(&f)
+	return f
+}
+
+func TestRolling(t *testing.T) {
+	var usual structs.Update
+	everyNode := func(f *fleet) { f.EveryNode = true }
+	buffered := func(f *fleet) { f.Buffer = &structs.Buffer{Ready: "2"} }
+	paused := func(f *fleet) { f.Rollout.Paused = true }
+	checkPlans(t, map[string]planCase{
+		"surges before it retires": {fleet: rolling(1, usual), live: "old", ask: []int{0}, moves: "start-clock"},
+		"waits for the new one":    {fleet: rolling(2, usual), live: "old old unready", moves: "start-clock"},
+		"and for its min_uptime":   {fleet: rolling(2, usual), live: "old old young", moves: "start-clock", wake: now + 1},
+		"retires once it is ready": {fleet: rolling(2, usual), live: "old old ok", ask: []int{0}, remove: "1", moves: "start-clock"},
+		"spares a quarter":         {fleet: rolling(4, usual), live: "old old old old", ask: []int{0, 1}, remove: "3", moves: "start-clock"},
+		"retires the unready":      {fleet: rolling(1, usual), live: "old+unready", ask: []int{0}, remove: "0", moves: "start-clock"},
+		"retires the gated last":   {fleet: rolling(2, usual), live: "old old+gated ok", ask: []int{0}, remove: "0", moves: "start-clock"},
+		"stops first when told to": {fleet: rolling(1, structs.Update{Surge: "0", Unavailable: "1"}), live: "old", ask: []int{0}, remove: "0", moves: "start-clock"},
+		"has no surge on every node": {
+			fleet: with(rolling(2, usual), everyNode), live: "old old", ask: []int{0}, remove: "1", moves: "start-clock",
+		},
+		"keeps the last free server": {
+			fleet: rolling(4, usual), live: "old+claimed old+claimed old+claimed old", ask: []int{3},
+		},
+		"marks the claimed at the end": {fleet: rolling(2, usual), live: "old+claimed ok", remove: "0"},
+		"ends with matches going on":   {fleet: rolling(1, usual), live: "old+claimed+draining ok", moves: "finish"},
+		"ends in a busy buffer":        {fleet: with(rolling(3, usual), buffered), live: "claimed unready unready", moves: "finish"},
+		"starts nothing when paused":   {fleet: with(rolling(4, usual), paused), live: "old old old old", waiting: "muster resume web"},
+		"ends its step when paused":    {fleet: with(rolling(2, usual), paused), live: "old old ok", remove: "1", waiting: "paused"},
+	})
+}
+
+func TestCanary(t *testing.T) {
+	one := structs.Update{Strategy: structs.Canary}
+	promoted := func(f *fleet) { f.Rollout.Promoted = true }
+	checkPlans(t, map[string]planCase{
+		"starts one":           {fleet: rolling(3, one), live: "old old old", ask: []int{2}, moves: "start-clock"},
+		"starts a share":       {fleet: rolling(3, structs.Update{Canaries: "50%", Surge: "100%"}), live: "old old old", ask: []int{1, 2}, moves: "start-clock"},
+		"retires one":          {fleet: rolling(3, one), live: "old old old ok", remove: "2"},
+		"awaits promotion":     {fleet: rolling(3, one), live: "old old ok", moves: "await", waiting: "muster promote web"},
+		"leaves the claimed":   {fleet: rolling(2, one), live: "old+claimed ok", moves: "await", waiting: "muster promote web"},
+		"counts a claimed one": {fleet: rolling(3, one), live: "old old claimed", moves: "await", waiting: "muster promote web"},
+		"rolls on if promoted": {fleet: with(rolling(3, one), promoted), live: "old old ok", ask: []int{0}, moves: "start-clock"},
+	})
+}
+
+func TestRecreate(t *testing.T) {
+	all := structs.Update{Strategy: structs.Recreate}
+	checkPlans(t, map[string]planCase{
+		"stops all":          {fleet: rolling(2, all), live: "old old+claimed", remove: "0 1", waiting: "waits for 2 outdated containers"},
+		"waits for the held": {fleet: rolling(2, all), live: "old+claimed+draining", waiting: "1 held, such as 0"},
+		"not for a lost one": {fleet: rolling(1, all), live: "old+lost+draining", ask: []int{0}},
+		"then starts all":    {fleet: rolling(2, all), ask: []int{0, 1}, moves: "start-clock"},
+	})
+}
+
+func TestInPlace(t *testing.T) {
+	inPlace := structs.Update{Strategy: structs.InPlace}
+	checkPlans(t, map[string]planCase{
+		"stops one, and asks for none": {fleet: rolling(2, inPlace), live: "old old", remove: "1"},
+		"takes the unheld first":       {fleet: rolling(2, inPlace), live: "old old+gated", remove: "0"},
+		"waits for a gate":             {fleet: rolling(2, inPlace), live: "old old+gated+draining", waiting: "1 held, such as 1"},
+		"goes on after the successor":  {fleet: rolling(2, inPlace), live: "old ok", remove: "0"},
+		"replaces a crash":             {fleet: rolling(2, inPlace), live: "old+draining", ask: []int{1}},
+		"stops at its canaries": {
+			fleet: rolling(2, structs.Update{Strategy: structs.InPlace, Canaries: "1"}), live: "old ok", moves: "await", waiting: "muster promote web",
+		},
+	})
+}
+
+func TestDeadline(t *testing.T) {
+	stalled := func(d structs.Duration, change func(*fleet)) fleet {
+		f := rolling(2, structs.Update{})
+		f.Rollout.StalledSince = now.Add(-d)
+		return with(f, change)
+	}
+	due, asIs := structs.DefaultDeadline, func(*fleet) {}
+	checkPlans(t, map[string]planCase{
+		"is near":                   {fleet: stalled(due-1, asIs), live: "old old unready", wake: now + 1},
+		"has come":                  {fleet: stalled(due, asIs), live: "old old unready", moves: "abandon"},
+		"has come for lack of room": {fleet: stalled(due, asIs), live: "old old", moves: "abandon"},
+		"moves with progress":       {fleet: stalled(due, asIs), live: "old recent unready", moves: "start-clock"},
+		"overlooks a silent node":   {fleet: stalled(due, asIs), live: "old old silent", moves: "stop-clock", wake: now + 1},
+		"overlooks held room":       {fleet: stalled(due, asIs), live: "old+gated+draining ok", ask: []int{0}, moves: "stop-clock"},
+		"but not crashes":           {fleet: stalled(due, func(f *fleet) { f.LastFailed = "x" }), live: "old+gated+draining ok", moves: "abandon"},
+		"has nowhere to go back to": {fleet: stalled(due, func(f *fleet) { f.Rollout.From = 0 }), live: "old old unready"},
+		"is off":                    {fleet: stalled(due, func(f *fleet) { f.Update.Deadline = new(structs.Duration(0)) }), live: "old old unready"},
+	})
+}

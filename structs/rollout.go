@@ -1,0 +1,85 @@
+package structs
+
+import "fmt"
+
+// Rollout lasts from a new revision of a fleet until that has replaced the others and is ready.
+type Rollout struct {
+	// From is the latest revision that is known to work, or 0.
+	From     int  `codec:"from,omitempty"`
+	Paused   bool `codec:"paused,omitempty"`
+	Promoted bool `codec:"promoted,omitempty"`
+	Headway
+}
+
+// Headway is what a fleet's master must remember of a rollout.
+type Headway struct {
+	// Newest is when the latest of the containers that have become ready was created.
+	Newest Time `codec:"newest,omitempty" json:"-"`
+	// StalledSince is set while the rollout waits for the new revision, and not for a person or an old container.
+	StalledSince Time `codec:"stalled_since,omitempty" json:"-"`
+	// AwaitsPromotion is set while the canaries are ready.
+	AwaitsPromotion bool `codec:"awaits_promotion,omitempty"`
+}
+
+// RolledBack records that a revision missed its deadline.
+type RolledBack struct {
+	Revision int    `codec:"revision"`
+	To       int    `codec:"to"`
+	Why      string `codec:"why"`
+}
+
+func (r *RolledBack) String() string {
+	return fmt.Sprintf("revision %d was rolled back to %d: %s", r.Revision, r.To, r.Why)
+}
+
+// RollbackDue returns when the rollout is given up unless it gets further, or 0.
+func (a *Application) RollbackDue() Time {
+	r := a.Rollout
+	if r == nil || r.StalledSince == 0 || r.From == 0 || r.From == a.Revision || *a.Update.Deadline == 0 {
+		return 0
+	}
+	return r.StalledSince.Add(*a.Update.Deadline)
+}
+
+// ReplacesInPlace reports whether a container that is removed keeps its place for its successor.
+func (a *Application) ReplacesInPlace(c *Container) bool {
+	return a.Rollout != nil && a.Update.Strategy == InPlace && c.Revision != 0 && c.Revision != a.Revision &&
+		c.SilentSince == 0 && (c.Drain == nil || c.Drain.Outcome == "") && (a.Buffer == nil || c.Claim == nil)
+}
+
+// adviseOnRoom says what to set if a rollout can neither place a container nor remove one.
+func (s *ApplicationStatus) adviseOnRoom() string {
+	if s.Rollout == nil || s.Missing == 0 || s.Outdated == 0 || s.Ready+s.Outdated < s.Live || s.Crashes.RetryAt() != 0 {
+		return ""
+	}
+	_, unavailable := s.Update.Pace(s.Count)
+	return fmt.Sprintf(". If the outdated containers hold the room, set update { unavailable = %d }, so that one is stopped first", unavailable+1)
+}
+
+// Steer is an order of a person about an application's revisions.
+type Steer string
+
+// The orders.
+const (
+	// SteerRestart replaces a fleet's containers, or runs a job again.
+	SteerRestart  Steer = "restart"
+	SteerRollback Steer = "rollback"
+	SteerPromote  Steer = "promote"
+	SteerPause    Steer = "pause"
+	SteerResume   Steer = "resume"
+)
+
+// Steering gives an application one such order.
+type Steering struct {
+	Name  string `codec:"name"`
+	Steer Steer  `codec:"steer"`
+	// Revision is where a rollback goes. Zero is the last one that worked.
+	Revision int `codec:"revision,omitempty"`
+}
+
+// Steered says what came of a Steering.
+type Steered struct {
+	Kind     Kind   `codec:"kind"`
+	Revision int    `codec:"revision"`
+	Message  string `codec:"message"`
+}
