@@ -14,7 +14,7 @@ func (a *agent) startWork(work *stage) {
 		UIDs: a.cfg.UIDs, Env: a.cfg.PassEnv, Runtime: a.cfg.Runtime, MinFreeDisk: a.cfg.MinFreeDisk, CacheSize: a.cfg.CacheSize,
 		Offer: structs.Offer{
 			Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange, Meta: a.cfg.NodeMeta, Counted: a.cfg.Counted,
-			Allows: a.cfg.Allows,
+			Allows: a.cfg.Allows, PublicAddress: a.cfg.PublicAddress,
 		},
 	})
 	work.start(a.runner.Run)

@@ -30,6 +30,40 @@ type Template struct {
 	// ShutdownDelay separates leaving the catalog from SIGTERM, and Grace SIGTERM from SIGKILL.
 	ShutdownDelay *Duration `json:",omitempty"`
 	Grace         *Duration `json:",omitempty"`
+	// SDK is "carrier" or "agones". The game opens its gates through either.
+	SDK            string   `json:",omitempty"`
+	ReadinessGates []string `json:",omitempty"`
+	DeletableGates []string `json:",omitempty"`
+	Health         *GameHealth  `json:",omitempty"`
+	// GameLabels, Counters and Lists are the data that each game server starts with.
+	GameLabels map[string]string `json:",omitempty"`
+	Counters   []Counter         `json:",omitempty"`
+	Lists      []List            `json:",omitempty"`
+	// ClaimTTL ends a claim that asks for no TTL of its own.
+	ClaimTTL Duration `json:",omitempty"`
+}
+
+// GameHealth says how often a game must call Agones' Health.
+type GameHealth struct {
+	Disabled     bool      `json:",omitempty"`
+	InitialDelay *Duration `json:",omitempty"`
+	Period       Duration  `json:",omitempty"`
+	// Failures is how many periods in a row may pass without a call.
+	Failures int `json:",omitempty"`
+}
+
+// Counter declares a count from 0 to a capacity.
+type Counter struct {
+	Name     string
+	Count    int64 `json:",omitempty"`
+	Capacity int64
+}
+
+// List declares a list of distinct values.
+type List struct {
+	Name     string
+	Values   []string `json:",omitempty"`
+	Capacity int64
 }
 
 // Resources is an amount of CPU and memory.

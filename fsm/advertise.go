@@ -26,15 +26,28 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 		Address: c.Address, Port: c.Port(template.ServicePort),
 		Weights: structs.DefaultWeights, Owner: structs.OwnedByContainer,
 	}
+	if c.Process.Play != nil {
+		service.Meta = c.GameServer().CatalogMeta(template.Meta)
+	}
+	if public := tx.publicAddress(c.Node); public != "" {
+		service.TaggedAddresses = map[string]structs.ServiceAddress{"wan": {Address: public, Port: service.Port}}
+	}
 	putService(tx, service)
 	for _, check := range template.Checks {
-		condition, status := c.Condition(check.Name), structs.Critical
-		if condition.True {
-			status = structs.Passing
-		}
-		putCheck(tx, &structs.HealthCheck{
-			Node: c.Node, CheckID: "container:" + c.ID + ":" + check.Name, Name: check.Name, Type: check.Kind(),
-			Status: status, Output: condition.Message, Owner: structs.OwnedByContainer,
-		}, service)
+		advertiseGate(tx, service, c.Condition(check.Name), check.Kind())
 	}
+	for _, gate := range template.GameGates() {
+		advertiseGate(tx, service, c.Condition(gate), "sdk")
+	}
+}
+
+func advertiseGate(tx *tx, service *structs.NodeService, gate structs.Condition, kind string) {
+	status := structs.Critical
+	if gate.True {
+		status = structs.Passing
+	}
+	putCheck(tx, &structs.HealthCheck{
+		Node: service.Node, CheckID: "container:" + service.ID + ":" + gate.Name, Name: gate.Name, Type: kind,
+		Status: status, Output: gate.Message, Owner: structs.OwnedByContainer,
+	}, service)
 }

@@ -66,7 +66,10 @@ func (s *State) liveOn(node string) []*structs.Container {
 // through here, so this is the only place that orders a stop, and the catalog
 // changes in the same command.
 func putContainer(tx *tx, c *structs.Container) {
-	template := tx.TemplateOf(c)
+	before, template := tx.Container(c.ID), tx.TemplateOf(c)
+	if !c.Ended() {
+		followKeeper(tx, before, c)
+	}
 	c.WasReady = c.WasReady || c.Ready()
 	if c.RunningSince == 0 && c.Started() {
 		c.RunningSince = tx.now
@@ -74,10 +77,22 @@ func putContainer(tx *tx, c *structs.Container) {
 	if c.Stop == nil && !c.Ended() && c.Drain != nil && (c.Drain.Force || !c.Held()) {
 		c.Stop = stopOrder(c, template)
 	}
-	if before := tx.Container(c.ID); containers.put(tx, c) {
+	c.HeldSince = heldSince(c)
+	if containers.put(tx, c) {
 		recharge(tx, before, c)
+		indexClaimKeys(tx, before, c)
 		advertise(tx, c, template)
 	}
+}
+
+func heldSince(c *structs.Container) structs.Time {
+	switch {
+	case !c.Held():
+		return 0
+	case c.Claim != nil:
+		return c.Claim.Since
+	}
+	return c.RunningSince
 }
 
 func stopOrder(c *structs.Container, template *structs.Template) *structs.StopOrder {
@@ -112,6 +127,10 @@ func lose(tx *tx, c *structs.Container, why string) {
 
 // end gives a live container its final phase, and frees its room.
 func end(tx *tx, c *structs.Container, exit *structs.Exit) {
+	play := c.Process.Play
+	if play != nil && play.Allocations > 0 && exit.Code == 0 && c.Drain == nil {
+		c.Drain = &structs.Drain{Reason: "its match is over"} // and so it is no crash, however short it was
+	}
 	switch {
 	case c.Stop != nil && c.SilentSince == 0:
 		c.Outcome = cmp.Or(c.Drain.Outcome, structs.PhaseStopped)
@@ -122,8 +141,15 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	default:
 		c.Outcome = structs.PhaseFailed
 	}
+	failedGame := play != nil && c.Stop != nil && c.Outcome == structs.PhaseFailed
+	if failedGame {
+		exit = &structs.Exit{Code: exit.Code, Message: c.Drain.Reason}
+	}
 	c.Process.Exit, c.EndedAt, c.Claim, c.Notice = exit, tx.now, nil, nil
 	release(tx, c.ID)
 	putContainer(tx, c)
+	if failedGame {
+		accountForFailedGame(tx, c)
+	}
 	accountForEnd(tx, c)
 }

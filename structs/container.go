@@ -48,7 +48,7 @@ type Container struct {
 	Drain  *Drain  `codec:"drain,omitempty"`
 	Notice *Notice `codec:"notice,omitempty" json:",omitempty"`
 	// Stop is set once a draining container is not held. It is then out of the
-	// catalog, and its node may signal it.
+	// catalog, and its node may signal it. It is lifted if the keeper finds it held after all.
 	Stop        *StopOrder `codec:"stop,omitempty"`
 	SilentSince Time       `codec:"silent_since,omitempty"`
 
@@ -58,15 +58,12 @@ type Container struct {
 	WasReady   bool        `codec:"was_ready,omitempty"`
 	// RunningSince is when the leader learnt of the start, by the leader's clock.
 	RunningSince Time `codec:"running_since,omitempty" json:"-"`
+	// HeldSince is when it was claimed, or else began to run. It is 0 unless it is held.
+	HeldSince Time `codec:"held_since,omitempty" json:",omitempty"`
 	// Outcome is the final phase, and empty until there is one.
 	Outcome Phase `codec:"outcome,omitempty"`
 	EndedAt Time  `codec:"ended_at,omitempty"`
 	RaftIndex
-}
-
-// Claim reserves a container for one user.
-type Claim struct {
-	ID string `codec:"id"`
 }
 
 // Drain marks a container for removal. It is never lifted.
@@ -133,8 +130,10 @@ func (c *Container) Ready() bool { return c.Phase() == PhaseRunning && c.allTrue
 
 // Held reports whether nothing but a person's force may remove the container:
 // it is claimed, or it was once ready and a deletable gate is still closed.
+// A game that has finished is not held by its gates.
 func (c *Container) Held() bool {
-	return !c.Ended() && (c.Claim != nil || c.WasReady && !c.allTrue(c.DeletableGates))
+	finished := c.Process.Play != nil && c.Process.Play.Finished()
+	return !c.Ended() && (c.Claim != nil || c.WasReady && !finished && !c.allTrue(c.DeletableGates))
 }
 
 // Condition returns the named condition. One that was never set is false.

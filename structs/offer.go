@@ -11,6 +11,8 @@ type Offer struct {
 	Address   string    `codec:"address"`
 	Capacity  Resources `codec:"capacity"`
 	PortRange PortRange `codec:"port_range"`
+	// PublicAddress is where players reach it, if not at Address.
+	PublicAddress string `codec:"public_address,omitempty" json:",omitempty"`
 	// Meta is the node's metadata, and Counted its stock of things that are leased by number, such as GPUs.
 	Meta    map[string]string `codec:"meta,omitempty"`
 	Counted map[string]int    `codec:"counted,omitempty"`

@@ -59,8 +59,17 @@ type Template struct {
 	Meta          map[string]string `codec:"meta,omitempty"`
 	ShutdownDelay *Duration         `codec:"shutdown_delay"`
 	Grace         *Duration         `codec:"grace"`
-	// DeletableGates are not offered to users, who have no way to open one.
-	DeletableGates []string `codec:"deletable_gates,omitempty" json:"-"`
+	// SDKGates are the readiness gates that the game opens. With gates of either kind, the SDK is Carrier by default.
+	SDK            SDK      `codec:"sdk,omitempty" json:",omitempty"`
+	SDKGates       []string `codec:"readiness_gates,omitempty" json:"ReadinessGates,omitempty"`
+	DeletableGates []string `codec:"deletable_gates,omitempty" json:",omitempty"`
+	Health         *GameHealth  `codec:"health,omitempty" json:",omitempty"`
+	// GameLabels, Counters and Lists are the data that each game server starts with.
+	GameLabels map[string]string `codec:"game_labels,omitempty" json:",omitempty"`
+	Counters   []Counter         `codec:"counters,omitempty" json:",omitempty"`
+	Lists      []List            `codec:"lists,omitempty" json:",omitempty"`
+	// ClaimTTL ends a claim that asks for no TTL of its own.
+	ClaimTTL Duration `codec:"claim_ttl,omitempty" json:",omitempty"`
 }
 
 // Port is a port that each container is given.
@@ -110,7 +119,7 @@ func (t *Template) ReadinessGates() []string {
 	for _, check := range t.Checks {
 		gates = append(gates, check.Name)
 	}
-	return gates
+	return append(gates, t.GameGates()...)
 }
 
 func (t *Template) portNames() []string {
@@ -131,6 +140,7 @@ func (t *Template) fillDefaults(kind Kind) {
 	for i := range t.Artifacts {
 		t.Artifacts[i].fillDefaults()
 	}
+	t.fillGameDefaults(kind)
 	onlyPort := ""
 	if len(t.Ports) == 1 {
 		onlyPort = t.Ports[0].Name
@@ -166,6 +176,7 @@ func (t *Template) validate(kind Kind) error {
 		t.validateFiles(),
 		t.validateService(kind),
 		t.validateChecks(),
+		t.validateGame(kind),
 		validateDuration(field{"shutdown_delay"}, *t.ShutdownDelay, 0),
 		validateDuration(field{"grace"}, *t.Grace, 0),
 	)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -20,6 +22,8 @@ type WorkSettings struct {
 	PortRange   structs.PortRange
 	MinFreeDisk structs.Bytes
 	CacheSize   structs.Bytes
+	// PublicAddress is where players reach the node, if not at the address that it advertises.
+	PublicAddress string
 	Confinement
 }
 
@@ -33,11 +37,21 @@ func (c *Config) declareWork(fs *flag.FlagSet) {
 	fs.Func("cpu", "the `cores` to offer (default all)", into(&c.Capacity.CPU, structs.ParseCPU))
 	fs.Func("memory", "the `size` of memory to offer, such as 8GiB (default all)", into(&c.Capacity.Memory, structs.ParseBytes))
 	fs.Func("port-range", fmt.Sprintf("the `ports` to give to containers (default %s)", c.PortRange), into(&c.PortRange, structs.ParsePortRange))
+	fs.Func("public-address", "the `address` or host name at which players reach this node, which claims hand out", into(&c.PublicAddress, parsePublicAddress))
 	fs.Func("resource", "a `NAME:COUNT` of things to offer, such as gpu:2; may be repeated", c.addCounted)
 	c.MinFreeDisk, c.CacheSize = 256*structs.MiB, 10<<10*structs.MiB
 	fs.Func("cache-size", fmt.Sprintf("the `size` beyond which unused artifacts and layers are removed (default %s)", c.CacheSize), into(&c.CacheSize, structs.ParseBytes))
 	fs.Func("min-free-disk", fmt.Sprintf("the `size` of free disk below which no new work is taken (default %s)", c.MinFreeDisk), into(&c.MinFreeDisk, structs.ParseBytes))
 	c.declareConfinement(fs)
+}
+
+var hostName = regexp.MustCompile(`^([A-Za-z0-9-]{1,63}\.)*[A-Za-z][A-Za-z0-9-]{0,62}$`)
+
+func parsePublicAddress(text string) (string, error) {
+	if address, err := netip.ParseAddr(text); hostName.MatchString(text) || err == nil && !address.IsUnspecified() {
+		return text, nil
+	}
+	return "", errors.New("write an IP address or a host name with no port, such as 203.0.113.7")
 }
 
 func (w *WorkSettings) addCounted(text string) error {

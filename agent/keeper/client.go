@@ -111,16 +111,16 @@ func (c *Client) relay(ctx context.Context, p *peer) {
 	}
 }
 
-// Updates yields the record of each container that starts or ends. It is closed if any keeper dies.
+// Updates yields the record of each container that starts or ends, or whose game changes. It is closed if any keeper dies.
 func (c *Client) Updates() <-chan Update { return c.updates }
 
 // Start has a container started, unless its ID ever was. Either way its record follows on Updates.
 func (c *Client) Start(launch *Launch) { c.current.link.send(request{Start: launch}) }
 
-// Stop has the container's keeper carry out the order. Only a live container's first order counts.
-func (c *Client) Stop(id string, order structs.StopOrder) {
+// Order passes the cluster's orders to a live container's keeper. The first stop that it takes is the one that counts.
+func (c *Client) Order(id string, orders structs.Orders) {
 	for _, p := range c.peers() {
-		p.link.send(request{Stop: &stopRequest{ID: id, Order: order}})
+		p.link.send(request{Obey: &instruction{ID: id, Orders: orders}})
 	}
 }
 

@@ -6,6 +6,10 @@
 // It exits once it has neither an agent nor a live container. Each build has its
 // own keeper, so after an upgrade an older one stays for the containers it has.
 //
+// It serves each game server's SDKs, since their clients never reconnect, and so is
+// the first to know whether one is held. That makes it the judge of offers and of
+// unforced stops.
+//
 // A container begins as a launcher: a process that waits until the keeper has
 // recorded it, confines itself, and then becomes the container's program.
 //

@@ -48,6 +48,7 @@ func (k *keeper) end(c *container, exit structs.Exit) {
 	if c.pidfd != nil {
 		c.pidfd.Close()
 	}
+	c.endGame()
 	k.trimOutput(c.Record)
 	c.End(exit.Code, exit.Message)
 	delete(k.live, c.Identity.ID)

@@ -9,10 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/cgroup"
-
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/agent/cgroup"
+	"github.com/muster-cluster/muster/agent/sdk"
+	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -30,6 +31,10 @@ type keeper struct {
 	tasks      chan func()
 	childEnded chan os.Signal
 	dismissed  chan os.Signal
+	// sdk is nil until a container needs an endpoint. played names the games whose news the agent lacks.
+	sdk        *sdk.Server
+	played     *dirty.Set
+	somePlayed dirty.Signal
 
 	// agent is nil while there is none.
 	agent *link[request, Update]
@@ -44,6 +49,8 @@ type keeper struct {
 // container is a live container.
 type container struct {
 	Record
+	// game is nil unless it is a game server, or has been offered a claim.
+	game *game
 	// pidfd is set for an orphan, if the kernel has them.
 	pidfd *os.File
 	// nextStep is the pending step of its stop order.
@@ -70,8 +77,9 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 		store: store, ephemeral: ephemeral, bootID: bootID, log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		tasks: make(chan func()), childEnded: make(chan os.Signal, 1), dismissed: make(chan os.Signal, 1),
 		cgroups: cgroup.Find(), family: "muster-" + shortHash(store.dir+store.build),
-		live: map[string]*container{}, children: map[int]*container{},
+		live: map[string]*container{}, children: map[int]*container{}, somePlayed: dirty.NewSignal(),
 	}
+	k.played = dirty.NewSet(k.somePlayed)
 	signal.Notify(k.childEnded, unix.SIGCHLD)
 	// These are caught and not ignored, since containers would inherit the latter.
 	signal.Notify(k.dismissed, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
@@ -81,9 +89,12 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 func (k *keeper) run() error {
 	k.patrol()
 	for k.agent != nil || len(k.live) > 0 && !k.ephemeral {
-		var requests <-chan request
+		var (
+			requests <-chan request
+			emptied  <-chan struct{}
+		)
 		if k.agent != nil {
-			requests = k.agent.received
+			requests, emptied = k.agent.received, k.agent.emptied
 		}
 		select {
 		case req, open := <-requests:
@@ -94,9 +105,13 @@ func (k *keeper) run() error {
 				k.greet(req.Hello)
 			case req.Start != nil:
 				k.start(req.Start)
-			case req.Stop != nil:
-				k.stop(req.Stop)
+			case req.Obey != nil:
+				k.obey(req.Obey)
 			}
+		case <-k.somePlayed:
+			k.tellOfGames()
+		case <-emptied:
+			k.tellOfGames()
 		case <-k.childEnded:
 			k.reap()
 		case task := <-k.tasks:
@@ -145,7 +160,7 @@ func (k *keeper) greet(h *hello) {
 
 func (k *keeper) liveRecords() (records []Record) {
 	for _, c := range k.live {
-		records = append(records, c.Record)
+		records = append(records, c.latest())
 	}
 	return records
 }

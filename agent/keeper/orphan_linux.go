@@ -50,6 +50,7 @@ func (k *keeper) adopt(c *container) {
 	c.Process.Orphaned = true
 	k.live[c.Identity.ID] = c
 	k.save(c.Record)
+	k.resumeGame(c)
 	if c.Stop != nil {
 		k.carryOutStop(c) // from the beginning, which can only give it longer
 	}

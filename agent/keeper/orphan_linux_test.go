@@ -29,7 +29,7 @@ func TestAdoptsADeadKeepersContainers(t *testing.T) {
 	}
 	n.release("ends")
 	n.wantExit("ends", structs.ExitUnknown, "outlived its keeper")
-	n.client.Stop("stopped", structs.StopOrder{Grace: structs.Hour})
+	n.client.Order("stopped", structs.Orders{Stop: &structs.StopOrder{Grace: structs.Hour}})
 	n.wantExit("stopped", structs.ExitUnknown, "outlived its keeper")
 	n.awaitGone("the orphan's child", n.printedPID("stopped"))
 }
@@ -37,7 +37,7 @@ func TestAdoptsADeadKeepersContainers(t *testing.T) {
 func TestAStopOrderOutlivesItsKeeper(t *testing.T) {
 	n := newNode(t).attach()
 	n.script("a", "trap 'trap - TERM; echo once more' TERM; echo; "+untilReleased)
-	n.client.Stop("a", structs.StopOrder{Grace: structs.Hour})
+	n.client.Order("a", structs.Orders{Stop: &structs.StopOrder{Grace: structs.Hour}})
 	keepertest.Await(t, "the first SIGTERM", func() bool { return strings.Contains(n.stdout("a"), "once more") })
 	n.killKeeper()
 	n.attach().wantExit("a", structs.ExitUnknown, "outlived its keeper")

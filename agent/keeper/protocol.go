@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -16,7 +17,7 @@ const protocolVersion = 1
 type request struct {
 	Hello *hello       `codec:"hello,omitempty"`
 	Start *Launch      `codec:"start,omitempty"`
-	Stop  *stopRequest `codec:"stop,omitempty"`
+	Obey  *instruction `codec:"obey,omitempty"`
 }
 
 // hello is an agent's first request.
@@ -26,13 +27,13 @@ type hello struct {
 	Except []string `codec:"except,omitempty"`
 }
 
-type stopRequest struct {
-	ID    string            `codec:"id"`
-	Order structs.StopOrder `codec:"order"`
+type instruction struct {
+	ID     string         `codec:"id"`
+	Orders structs.Orders `codec:"orders"`
 }
 
 // Update goes from the keeper to the agent. The first is a greeting that lists
-// the live containers, and later ones carry each start and each end.
+// the live containers, and later ones carry each start, each end and each change in a game.
 type Update struct {
 	Version int `codec:"version,omitempty"`
 	// Refusal is why the keeper cannot serve.
@@ -42,22 +43,25 @@ type Update struct {
 
 // link is one end of the connection between an agent and its keeper. Sending never
 // blocks, so that neither can stall the other. The queue is bounded all the same:
-// each container causes two messages at most in either direction.
+// each message stands for a start, an end or a decision of the cluster's, and a
+// game's news waits until the queue is empty.
 type link[In, Out any] struct {
 	conn net.Conn
 	// received is closed when the connection has ended.
 	received chan In
-	queued   chan struct{}
-	closed   chan struct{}
-	closing  sync.Once
-	pumps    sync.WaitGroup
+	queued   dirty.Signal
+	// emptied is raised each time that the queue has been taken for writing.
+	emptied dirty.Signal
+	closed  chan struct{}
+	closing sync.Once
+	pumps   sync.WaitGroup
 
 	mu    sync.Mutex
 	queue []Out
 }
 
 func newLink[In, Out any](conn net.Conn) *link[In, Out] {
-	l := &link[In, Out]{conn: conn, received: make(chan In), queued: make(chan struct{}, 1), closed: make(chan struct{})}
+	l := &link[In, Out]{conn: conn, received: make(chan In), queued: dirty.NewSignal(), emptied: dirty.NewSignal(), closed: make(chan struct{})}
 	l.pumps.Go(l.read)
 	l.pumps.Go(l.write)
 	return l
@@ -72,10 +76,13 @@ func (l *link[In, Out]) send(message Out) {
 	l.mu.Lock()
 	l.queue = append(l.queue, message)
 	l.mu.Unlock()
-	select {
-	case l.queued <- struct{}{}:
-	default:
-	}
+	l.queued.Raise()
+}
+
+func (l *link[In, Out]) idle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queue) == 0
 }
 
 // close drops whatever is still queued. The next connection starts from the records.
@@ -115,6 +122,7 @@ func (l *link[In, Out]) write() {
 		batch := l.queue
 		l.queue = nil
 		l.mu.Unlock()
+		l.emptied.Raise()
 		for _, message := range batch {
 			if encoder.Encode(message) != nil {
 				return

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/cgroup"
-
+	"github.com/muster-cluster/muster/agent/sdk"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -28,6 +28,9 @@ type Launch struct {
 	Image    *Image        `codec:"image,omitempty"`
 	// Held is kept for the agent too. It names what the container needs to stay in the node's depot.
 	Held []string `codec:"held,omitempty"`
+	// Game is the first record of a game server. With SDK it gets an endpoint, whose ports replace SDKPlaceholders.
+	Game *structs.GameServer `codec:"game,omitempty"`
+	SDK  bool                `codec:"sdk,omitempty"`
 }
 
 // ImageHome is where a container that has an image finds its home.
@@ -66,6 +69,8 @@ type Record struct {
 	Birth    Birth              `codec:"birth"`
 	Stop     *structs.StopOrder `codec:"stop,omitempty"`
 	EndedAt  structs.Time       `codec:"ended_at,omitempty"`
+	// SDK holds the ports of its endpoint, if it has one.
+	SDK *sdk.Ports `codec:"sdk,omitempty"`
 }
 
 // Birth tells a process from every other that has had its pid.

@@ -15,7 +15,7 @@ import (
 func (k *keeper) start(launch *Launch) {
 	id := launch.Identity.ID
 	if c := k.live[id]; c != nil {
-		k.tell(c.Record)
+		k.tell(c.latest())
 		return
 	}
 	c := &container{Record: Record{
@@ -47,6 +47,9 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 	stat, err := readStat(pid)
 	c.Process = structs.Process{PID: pid, StartedAt: structs.TimeOf(time.Now())}
 	c.Birth, c.Cgroup = Birth{BootID: k.bootID, Ticks: stat.ticks}, k.cgroups.Group(k.family, id)
+	if err == nil && launch.Game != nil {
+		err = k.beginGame(c, launch)
+	}
 	if err == nil {
 		err = k.store.write(c.Record)
 	}
@@ -73,7 +76,7 @@ func (k *keeper) noteLaunch(c *container) {
 		return
 	}
 	if c.failure, c.launched = <-c.launched, nil; c.failure == nil {
-		k.tell(c.Record)
+		k.tell(c.latest())
 	}
 }
 

@@ -8,14 +8,27 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // killPatience bounds the wait for killed processes, which may be stuck in the kernel.
 const killPatience = 5 * time.Second
 
-func (k *keeper) stop(req *stopRequest) {
-	if c := k.live[req.ID]; c != nil && c.Stop == nil {
-		c.Stop = &req.Order
+func (k *keeper) obey(in *instruction) {
+	c := k.live[in.ID]
+	if c == nil || c.gone {
+		return
+	}
+	stop := in.Orders.Stop
+	if c.game == nil && in.Orders.Claim != nil {
+		k.keepGame(c, gameFile{Server: &structs.GameServer{Identity: c.Identity}})
+	}
+	if c.game != nil {
+		stop = c.game.obey(in.Orders)
+	}
+	if stop != nil && c.Stop == nil {
+		c.Stop = stop
 		k.save(c.Record)
 		k.carryOutStop(c)
 	}

@@ -20,6 +20,7 @@ const (
 	stagingName    = "staging"
 
 	stateName  = "state"
+	gameName   = "game"
 	stdoutName = "stdout"
 	stderrName = "stderr"
 	bundleName = "bundle"
@@ -129,11 +130,14 @@ func (s Store) read(id string) (Record, error) {
 }
 
 func (s Store) write(record Record) error {
-	data, err := structs.Wire.Marshal(stateFile{Version: fileVersion, Record: record})
+	return replaceFile(filepath.Join(s.Dir(record.Identity.ID), stateName), stateFile{Version: fileVersion, Record: record})
+}
+
+func replaceFile[T any](path string, content T) error {
+	data, err := structs.Wire.Marshal(content)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(s.Dir(record.Identity.ID), stateName)
 	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
 		return err
 	}

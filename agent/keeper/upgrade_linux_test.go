@@ -33,7 +33,7 @@ func TestAnOldKeeperStaysUntilItsLastContainerEnds(t *testing.T) {
 	}
 	n.release("ends")
 	n.wantExit("ends", 3, "")
-	n.client.Stop("stopped", structs.StopOrder{Grace: structs.Hour})
+	n.client.Order("stopped", structs.Orders{Stop: &structs.StopOrder{Grace: structs.Hour}})
 	n.wantExit("stopped", 143, "SIGTERM")
 	n.awaitGone("the old keeper", old)
 	n.release("new")
@@ -81,7 +81,7 @@ func TestAKeeperKilledWhileStartingLosesNoProcess(t *testing.T) {
 	n.killKeeper()
 	n.attach()
 	for id := range n.records {
-		n.client.Stop(id, structs.StopOrder{})
+		n.client.Order(id, structs.Orders{Stop: &structs.StopOrder{}})
 	}
 	for i := range count {
 		id := strconv.Itoa(i)

@@ -45,11 +45,10 @@ func (r *Runner) assign(a structs.Assignment) {
 		c = r.admit(a)
 	}
 	c.forgotten, c.disowned = false, want.Ended()
-	if want.Stop != nil && c.order == nil {
-		c.order = want.Stop
-		c.endChecks() // it has left the catalog for good
-		r.toKeeper.Add(want.ID)
+	if c.orders = want.Orders(); c.stopping() {
+		c.endChecks()
 	}
+	r.toKeeper.Add(want.ID)
 	if c.unstarted() && (want.Ended() || want.Stop != nil) {
 		r.end(c, structs.ExitUnknown, stoppedEarly)
 	}

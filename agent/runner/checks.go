@@ -46,6 +46,7 @@ func (r *Runner) runCheck(ctx context.Context, c *container, g *gate, p probe.Pr
 			r.mu.Lock()
 			c.conditions = structs.MergeConditions(c.conditions, []structs.Condition{g.condition})
 			r.toReport.Add(c.id())
+			r.toKeeper.Add(c.id())
 			r.mu.Unlock()
 		}
 		if !rpc.Sleep(ctx, g.pause(time.Since(began))) {

@@ -16,11 +16,11 @@ type container struct {
 
 	// stopPreparing is set until it has a launch or has ended.
 	stopPreparing context.CancelFunc
-	// launch is set until a keeper has answered it, and order once the leader has given one.
-	launch *keeper.Launch
-	order  *structs.StopOrder
-	// launchSent and orderSent say what has gone to the keeper since its records were last read.
-	launchSent, orderSent bool
+	// launch is set until a keeper has answered it, and launchSent if it has gone to the keeper since its records were last read.
+	launch     *keeper.Launch
+	launchSent bool
+	// orders are the leader's latest.
+	orders structs.Orders
 
 	// forgotten is set while the leader has no record of it, and disowned while it has no live one.
 	forgotten, disowned bool
@@ -44,6 +44,11 @@ func (c *container) preparing() bool { return c.stopPreparing != nil }
 // hasNews is false until there is a slow preparation, a start or an end to report.
 func (c *container) hasNews() bool { return c.Process != structs.Process{} }
 
+// stopping reports whether it has left the catalog for good. A game has not until its keeper takes the order.
+func (c *container) stopping() bool {
+	return c.Stop != nil || c.orders.Stop != nil && c.Process.Play == nil
+}
+
 func (c *container) endChecks() {
 	if c.stopChecks != nil {
 		c.stopChecks()
@@ -61,8 +66,14 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 		c.stopPreparing = nil
 	}
 	c.Record, c.launch = record, nil
-	if !c.Ended() && c.Stop == nil && c.order == nil && c.stopChecks == nil {
+	switch {
+	case c.Ended() || c.stopping():
+		c.endChecks()
+	case c.stopChecks == nil:
 		r.beginChecks(ctx, c, fresh)
+	}
+	if !c.Ended() && c.Stop == nil && c.orders.Stop != nil {
+		r.toKeeper.Add(c.id()) // the keeper has refused it, and its reason may have passed
 	}
 	r.announce(c)
 }

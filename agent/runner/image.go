@@ -28,6 +28,7 @@ func (r *Runner) prepareImage(ctx context.Context, launch *keeper.Launch, templa
 	base := map[string]string{"PATH": systemPath}
 	maps.Copy(base, r.cfg.Env)
 	maps.Copy(base, pulled.Env())
+	maps.Copy(base, launch.SDKPlaceholders())
 	base["HOME"] = keeper.ImageHome
 	argv, env := template.Launch(launch.Identity, base)
 	own := len(template.Entrypoint)

@@ -100,14 +100,17 @@ func (r *Runner) instruct(client *keeper.Client) {
 		c := r.containers[id]
 		switch {
 		case c == nil || c.Ended() || c.preparing():
-		case c.unstarted() && (c.order != nil || c.disowned): // a keeper died with its launch unread
+		case c.unstarted() && (c.orders.Stop != nil || c.disowned): // a keeper died with its launch unread
 			r.end(c, structs.ExitUnknown, stoppedEarly)
 		case c.unstarted():
 			client.Start(c.launch)
 			c.launchSent = true
-		case c.order != nil && !c.orderSent:
-			client.Stop(id, *c.order)
-			c.orderSent = true
+			fallthrough
+		default:
+			if orders := c.orders; orders.Stop != nil || orders.Drain != nil || orders.Claim != nil || c.Process.Play != nil {
+				orders.Checks = c.conditions
+				client.Order(id, orders)
+			}
 		}
 	}
 }
@@ -143,7 +146,7 @@ func (r *Runner) reconcile(ctx context.Context, records []keeper.Record) {
 		} else if c.launch == nil && !c.preparing() && !c.Ended() {
 			r.end(c, structs.ExitUnknown, "its keeper died, and its files are gone")
 		}
-		c.launchSent, c.orderSent = false, false
+		c.launchSent = false
 		r.toKeeper.Add(id)
 	}
 }

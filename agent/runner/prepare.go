@@ -79,10 +79,13 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 			CPU: identity.Resources.CPU, CPULimit: template.CPULimit, Memory: identity.Resources.Memory, Processes: template.ProcessLimit(),
 		},
 	}
+	if template.IsGame() {
+		launch.Game, launch.SDK = template.GameServer(identity, r.cfg.Offer.PublicAddress), template.SDK != ""
+	}
 	if template.Image != "" {
 		err = r.prepareImage(ctx, launch, template)
 	} else {
-		launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID))
+		launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID, launch.SDKPlaceholders()))
 		if template.User != "" {
 			launch.Account, err = namedAccount(template.User, r.cfg.UIDs)
 		}
@@ -95,12 +98,13 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 }
 
 // hostEnv is what the node adds to the environment of a container that has no image.
-func (r *Runner) hostEnv(id string) map[string]string {
+func (r *Runner) hostEnv(id string, sdkPorts map[string]string) map[string]string {
 	env := map[string]string{"PATH": systemPath}
 	if path := os.Getenv("PATH"); r.cfg.Ephemeral && path != "" {
 		env["PATH"] = path
 	}
 	maps.Copy(env, r.cfg.Env)
+	maps.Copy(env, sdkPorts)
 	env["HOME"] = r.store.Home(id)
 	return env
 }

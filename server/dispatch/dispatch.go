@@ -9,12 +9,16 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 
 // Dispatcher tracks the stream of each node.
 type Dispatcher struct {
+	// Claims makes the offers that the streams carry.
+	Claims *claims.Desk
+
 	state func() *fsm.State
 	// deadlineSet wakes WatchLiveness.
 	deadlineSet dirty.Signal
@@ -33,14 +37,17 @@ type Dispatcher struct {
 
 // New returns a dispatcher over the latest state. Every later change must reach Observe.
 func New(state func() *fsm.State) *Dispatcher {
-	return &Dispatcher{
+	d := &Dispatcher{
 		state: state, deadlineSet: dirty.NewSignal(), opened: make(chan struct{}),
 		streams: map[string]*stream{}, deadlines: map[string]time.Time{}, lastCall: uint64(time.Now().UnixNano()),
 	}
+	d.Claims = claims.NewDesk(state, d.reaches)
+	return d
 }
 
 // Observe notes what each node must be told. It does not block.
 func (d *Dispatcher) Observe(changes []fsm.Change) {
+	d.Claims.Observe(changes)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, change := range changes {
@@ -72,6 +79,12 @@ func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {
 	case s == nil && (before == nil || before.Run != after.Run || before.Sequence != after.Sequence):
 		d.expect(node, reconnectGrace) // it has reported, so its stream should follow
 	}
+}
+
+func (d *Dispatcher) reaches(node string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.streams[structs.Fold(node)] != nil
 }
 
 func inTouch(w *structs.Worker) bool { return w != nil && w.SilentSince == 0 }

@@ -7,7 +7,7 @@ import (
 )
 
 func templateSettings(t *structs.Template) []setting {
-	return []setting{
+	return append([]setting{
 		list("command", &t.Command, commandAsList),
 		pairs("env", &t.Env),
 		nonZero("cpu", &t.Resources.CPU, structs.ParseCPU),
@@ -30,7 +30,7 @@ func templateSettings(t *structs.Template) []setting {
 		blocks("mount", &t.Mounts, readMount),
 		blocks("port", &t.Ports, readPort),
 		blocks("check", &t.Checks, readCheck),
-	}
+	}, gameSettings(t)...)
 }
 
 func readPort(s *scope, block *hcl.Block) structs.Port {

@@ -1,0 +1,68 @@
+package command
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/muster-cluster/muster/api"
+)
+
+var _ = declare(sectionWork,
+	command{name: "claim", arguments: "FLEET", summary: "Take a ready container of a fleet, which then is not stopped until it is released", run: claim},
+	command{name: "release", arguments: "CLAIM_ID", summary: "End a claim, and have its container replaced", run: release},
+)
+
+func claim(in *invocation) error {
+	var (
+		request  api.ClaimRequest
+		selector api.Selector
+	)
+	in.flags.StringVar(&request.Key, "key", "", "a `name` for the claim: while it stands, the same name gets the same container")
+	in.flags.DurationVar((*time.Duration)(&request.Wait), "wait", 0, "how long to wait for a container to come free")
+	in.flags.DurationVar((*time.Duration)(&request.TTL), "ttl", 0, "end the claim after this long (default the fleet's claim_ttl, or never)")
+	in.flags.BoolVar(&request.Distributed, "distributed", false, "take the least busy node, in place of the busiest")
+	in.flags.Func("select", "a label, as `KEY=VALUE`, that the container must have; may be repeated", addPair(&selector.Labels))
+	in.flags.Func("label", "a label, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Labels))
+	in.flags.Func("annotation", "an annotation, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Annotations))
+	in.flags.Bool("json", true, "print JSON, as it always does")
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	request.Selectors = []api.Selector{selector}
+	claimed, err := in.client.Claim(in.ctx, in.args[0], request)
+	if err != nil {
+		return err
+	}
+	return printJSON(in.stdout, claimed)
+}
+
+func addPair(pairs *map[string]string) func(string) error {
+	return func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return errors.New("write it as KEY=VALUE")
+		}
+		if *pairs == nil {
+			*pairs = map[string]string{}
+		}
+		(*pairs)[key] = value
+		return nil
+	}
+}
+
+func release(in *invocation) error {
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	stood, err := in.client.Release(in.ctx, in.args[0])
+	switch {
+	case err != nil:
+		return err
+	case stood:
+		in.say("claim %s: released", in.args[0])
+	default:
+		in.say("claim %s: it has ended already, or never was", in.args[0])
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package claims
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	// trying is how long past its wait a request goes on, while there are servers that would do but have not accepted.
+	trying = time.Duration(structs.ClaimPatience) - 2*answerPatience
+	// retryAfter keeps a request from a container that has refused it, for a reason that the leader cannot see.
+	retryAfter = 250 * time.Millisecond
+)
+
+type request struct {
+	*structs.ClaimRequest
+	ctx      context.Context
+	mayClaim func(fleet string) bool
+	key      string
+	// bytes is the most that its offer adds to a round.
+	bytes    int
+	deadline time.Time
+	// tried says when each container was last offered to it.
+	tried map[string]time.Time
+
+	done   chan struct{}
+	server *structs.GameServer
+	err    error
+}
+
+func newRequest(ctx context.Context, q *structs.ClaimRequest, mayClaim func(string) bool) (*request, error) {
+	encoded, err := structs.Stored.Marshal(&q.GameRequest)
+	if err == nil && len(encoded) > maxOfferBytes {
+		err = structs.Errorf(structs.TooLarge, "the claim's selectors and changes take %d bytes; the limit is %d", len(encoded), maxOfferBytes)
+	}
+	return &request{
+		ClaimRequest: q, ctx: ctx, mayClaim: mayClaim, key: q.ScopedKey(), bytes: len(encoded),
+		deadline: time.Now().Add(q.Wait.Std()), tried: map[string]time.Time{}, done: make(chan struct{}),
+	}, err
+}
+
+// pass is one look at all the requests.
+type pass struct {
+	*Desk
+	state *fsm.State
+	now   time.Time
+	round structs.ClaimRound
+	keys  map[string]bool
+	bytes int
+}
+
+// serve takes a request one step further, and reports whether that was its last.
+func (p *pass) serve(r *request) (over bool) {
+	if r.ctx.Err() != nil {
+		return true
+	}
+	switch c := p.state.ContainerByKey(r.key); {
+	case c != nil && slices.Contains(c.Claim.Keys, r.key):
+		r.server = p.state.GameServer(c)
+	case c != nil || p.keys[r.key] || len(p.round.Offers) == maxOffers || p.bytes > maxRoundBytes:
+		return false
+	default:
+		if r.err = p.seek(r); r.err == nil {
+			return false
+		}
+	}
+	close(r.done)
+	return true
+}
+
+// seek makes the request an offer, leaves it to wait, or returns why it must end.
+func (p *pass) seek(r *request) error {
+	s, selector, promising := p.pick(r)
+	switch {
+	case promising && p.now.After(r.deadline.Add(trying)):
+		return structs.Errorf(structs.Overloaded, "%s has servers that would do, but none accepted in time; see `muster members`", r.scope())
+	case s.view != nil && !s.offered:
+		p.offer(r, s, selector)
+		return nil
+	case promising || p.now.Before(r.deadline):
+		return nil
+	}
+	return structs.Errorf(structs.Overloaded, "%s has no server free for this claim%s; wait for one, or make the fleet or its buffer larger",
+		r.scope(), p.tally(r.Fleet))
+}
+
+// pick returns the best server whose keeper can be asked. That may be a match that is still answering
+// another request, and the caller then waits its turn. promising says whether any would do at all.
+func (p *pass) pick(r *request) (_ server, _ structs.GameSelector, promising bool) {
+	for _, selector := range r.Selectors {
+		var busy server
+		for s := range p.stock.matching(&r.GameRequest, selector, r.mayClaim) {
+			switch c := s.view.Identity; {
+			case p.offers.doubts[c.Node] > 0 || !p.reaches(c.Node) || p.now.Sub(r.tried[c.ID]) < retryAfter:
+				promising = true
+			case !s.offered:
+				return s, selector, true
+			default:
+				busy = s
+			}
+		}
+		if busy.view != nil {
+			return busy, selector, true
+		}
+	}
+	return server{}, structs.GameSelector{}, promising
+}
+
+func (p *pass) offer(r *request, s server, selector structs.GameSelector) {
+	c := s.view.Identity
+	offer := structs.GameOffer{ClaimID: structs.NewClaimID(c.ID), TTL: r.TTL, Selector: selector, Patch: r.Patch}
+	p.round.Offers = append(p.round.Offers, structs.ClaimOffer{GameOffer: offer, Container: c.ID, Key: r.key})
+	p.keys[r.key], p.bytes, r.tried[c.ID] = true, p.bytes+r.bytes, p.now
+	p.stock.put(c, assume(s.view, offer))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.changed[c.ID] = c // the state machine may refuse what has just been assumed
+}
+
+func (r *request) scope() string {
+	if r.Fleet == "" {
+		return "the cluster"
+	}
+	return fmt.Sprintf("fleet %q", r.Fleet)
+}
+
+func (p *pass) tally(name string) string {
+	if name == "" {
+		return ""
+	}
+	var ready, allocated int
+	if f := p.stock[name]; f != nil {
+		ready, allocated = f.count[false], f.count[true]
+	}
+	return fmt.Sprintf(" (%d ready, %d claimed)", ready, allocated)
+}

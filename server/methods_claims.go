@@ -1,0 +1,71 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// releasePatience is how long a release waits for the keeper, so that its caller sees the claim gone.
+const releasePatience = 2 * time.Second
+
+func (s *Server) bindClaims() {
+	rpc.Claim.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.ClaimRequest]) (g *structs.GameServer, _ rpc.Meta, err error) {
+		err = s.asLeader(ctx, func(ctx context.Context, l *leadership) (err error) {
+			g, err = l.claim(ctx, req.Caller, req.Body)
+			return err
+		})
+		return g, rpc.Meta{}, err
+	})
+	rpc.Release.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Named]) (bool, rpc.Meta, error) {
+		stood, err := propose(ctx, s, fsm.Release, fsm.Header{Call: req.Call}, req.Body)
+		if stood {
+			s.awaitRelease(ctx, req.Body.Name)
+		}
+		return stood, rpc.Meta{}, err
+	})
+}
+
+func (l *leadership) claim(ctx context.Context, caller *rpc.Caller, q *structs.ClaimRequest) (*structs.GameServer, error) {
+	if state := l.fsm.State(); q.Fleet != "" && state.ContainerByKey(q.ScopedKey()) == nil {
+		if app := state.Application(q.Fleet); app == nil {
+			return nil, structs.NoSuchApplication(q.Fleet, nil)
+		} else if app.Kind != structs.Fleet {
+			return nil, structs.Errorf(structs.Invalid, "%s is a %s, and only a fleet's containers can be claimed", q.Fleet, app.Kind)
+		}
+	}
+	l.dispatcher.Claims.Start(l.ctx, l.commitClaims)
+	// The caller's records are of the state in which it arrived, so a fleet that is newer is not among them.
+	return l.dispatcher.Claims.Claim(ctx, q, func(fleet string) bool {
+		return caller.Records.Application(fleet) != nil && rpc.MayClaim(caller, fleet) == nil
+	})
+}
+
+func (l *leadership) commitClaims(round *structs.ClaimRound) {
+	_, err := decide(l.ctx, l, fsm.ApplyClaims, round)
+	l.failed("offer claims", err)
+}
+
+func (s *Server) awaitRelease(ctx context.Context, claimID string) {
+	ctx, cancel := context.WithTimeout(ctx, releasePatience)
+	defer cancel()
+	claimed := func() *structs.Container {
+		if c := s.fsm.State().Container(structs.ClaimedContainer(claimID)); c != nil && c.Claim != nil && c.Claim.ID == claimID && c.SilentSince == 0 {
+			return c
+		}
+		return nil
+	}
+	for c := claimed(); c != nil && ctx.Err() == nil; c = claimed() {
+		changed, done := s.fsm.Watch(fsm.ApplicationTopic(c.Application))
+		if claimed() != nil {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+		done()
+	}
+}

@@ -1,0 +1,146 @@
+package structs
+
+import (
+	"cmp"
+	"crypto/rand"
+	"strings"
+)
+
+// Limits of claims.
+const (
+	// ClaimPatience is the longest that a claim takes beyond its wait, while keepers are slow to answer.
+	ClaimPatience = 15 * Second
+	MaxClaimWait  = 10 * Minute
+	// MaxClaimKeys is how many of the requests that share one claim are known if they are repeated.
+	MaxClaimKeys = 256
+)
+
+// Claim is the leader's account of who has a container. Its keeper has the last word,
+// so a container has a Claim while its keeper reports one, and while an offer is unanswered.
+// Records share it, so it is replaced and never edited.
+type Claim struct {
+	// ID is empty until an offer is accepted, and if the game claimed itself.
+	ID string `codec:"id"`
+	// Since is by the leader's clock.
+	Since Time `codec:"since,omitempty"`
+	// Keys name the requests that have been given this claim.
+	Keys []string `codec:"keys,omitempty" json:"-"`
+	// Released asks the keeper to end the claim.
+	Released bool        `codec:"released,omitempty" json:",omitempty"`
+	Offer    *ClaimOffer `codec:"offer,omitempty" json:"-"`
+}
+
+// ClaimOffer is an offer on its way to a keeper.
+//
+// Invariant: a container has one at most, until its keeper's answer is on record.
+// So Serial is one more than that of the last answer, and a keeper knows an offer
+// that is late or repeated.
+type ClaimOffer struct {
+	GameOffer
+	Container string `codec:"container"`
+	Key       string `codec:"key"`
+	Serial    uint64 `codec:"serial,omitempty"`
+	// Withdrawn is set once the leader has ceased to wait. Nobody will be given this claim.
+	Withdrawn bool `codec:"withdrawn,omitempty"`
+}
+
+// ClaimRound is what the leader has decided about offers since its last. Each item is taken or passed over alone.
+type ClaimRound struct {
+	Offers []ClaimOffer `codec:"offers,omitempty"`
+	// Withdrawals are the ClaimIDs of offers.
+	Withdrawals []string `codec:"withdrawals,omitempty"`
+}
+
+// NewClaimID returns an ID that tells which container it is for.
+func NewClaimID(container string) string { return container + "." + strings.ToLower(rand.Text()[:12]) }
+
+// ClaimedContainer returns the container that a claim's ID is for.
+func ClaimedContainer(claimID string) string {
+	return claimID[:max(0, strings.LastIndexByte(claimID, '.'))]
+}
+
+// ClaimRequest asks for a game server.
+type ClaimRequest struct {
+	// Fleet may be empty, and each selector then says where it looks.
+	Fleet string `json:"-"`
+	// Key gives a repeated request the same claim, for as long as that stands.
+	Key string
+	// Call stands in for a missing Key, so that an agent can repeat a request to another leader.
+	Call string `json:"-"`
+	// Wait is how long a server may take to come free. TTL, if set, replaces the fleet's claim_ttl.
+	Wait, TTL Duration
+	GameRequest
+}
+
+// Normalize checks the request, and gives it a selector if it has none.
+func (r *ClaimRequest) Normalize() error {
+	switch {
+	case r.Wait < 0 || r.Wait > MaxClaimWait:
+		return Errorf(Invalid, "a wait of %s is outside 0s to %s", r.Wait, MaxClaimWait)
+	case r.TTL < 0 || r.TTL > MaxDuration:
+		return Errorf(Invalid, "a TTL of %s is outside 0s to %s", r.TTL, MaxDuration)
+	case len(r.Selectors) == 0:
+		r.Selectors = []GameSelector{{}}
+	}
+	for i := range r.Selectors {
+		s := &r.Selectors[i]
+		if s.Fleet = cmp.Or(s.Fleet, r.Fleet); r.Fleet != "" && s.Fleet != r.Fleet {
+			return Errorf(Invalid, "a claim on fleet %q has a selector for fleet %q; leave the selector's Fleet out", r.Fleet, s.Fleet)
+		}
+	}
+	return cmp.Or(ValidateName("the claim's key", cmp.Or(r.Key, r.Call)), r.Validate())
+}
+
+// ScopedKey names the request among those for every fleet.
+func (r *ClaimRequest) ScopedKey() string {
+	if r.Key == "" {
+		return ":" + r.Call
+	}
+	return r.Fleet + "/" + r.Key
+}
+
+// Pending returns the offer that a keeper has yet to answer, or nil. c may be nil.
+func (c *Claim) Pending() *ClaimOffer {
+	if c == nil {
+		return nil
+	}
+	return c.Offer
+}
+
+// Standing returns the keys that lead to the claim, with that of an offer that may yet be accepted. c may be nil.
+func (c *Claim) Standing() (keys []string) {
+	if c == nil {
+		return nil
+	}
+	if offer := c.Offer; offer != nil && !offer.Withdrawn {
+		keys = append(keys, offer.Key)
+	}
+	return append(keys, c.Keys...)
+}
+
+// GameServer returns the container as its keeper last reported it, with the leader's later orders.
+func (c *Container) GameServer() *GameServer {
+	g := &GameServer{Identity: c.Identity, Process: c.Process, Drain: c.Drain, Stop: c.Stop}
+	if play := c.Process.Play; play != nil {
+		g.Game, g.Process.Play = play.Game, nil
+		return g
+	}
+	for _, condition := range c.Conditions {
+		g.Conditions = append(g.Conditions, GameCondition{Condition: condition})
+	}
+	return g
+}
+
+// Takes reports whether the container's keeper would accept an offer, as far as the leader knows.
+func (c *Container) Takes(s GameSelector, patch GamePatch) bool {
+	return c.Phase() == PhaseRunning && c.Claim.Pending() == nil && s.Takes(c.GameServer(), patch)
+}
+
+// Takes reports whether g matches, and has room for all of the patch.
+func (s GameSelector) Takes(g *GameServer, patch GamePatch) bool {
+	if !s.Matches(g) {
+		return false
+	}
+	_, err := g.Patched(patch)
+	return err == nil
+}
