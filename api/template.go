@@ -31,10 +31,10 @@ type Template struct {
 	ShutdownDelay *Duration `json:",omitempty"`
 	Grace         *Duration `json:",omitempty"`
 	// SDK is "carrier" or "agones". The game opens its gates through either.
-	SDK            string   `json:",omitempty"`
-	ReadinessGates []string `json:",omitempty"`
-	DeletableGates []string `json:",omitempty"`
-	Health         *GameHealth  `json:",omitempty"`
+	SDK            string      `json:",omitempty"`
+	ReadinessGates []string    `json:",omitempty"`
+	DeletableGates []string    `json:",omitempty"`
+	Health         *GameHealth `json:",omitempty"`
 	// GameLabels, Counters and Lists are the data that each game server starts with.
 	GameLabels map[string]string `json:",omitempty"`
 	Counters   []Counter         `json:",omitempty"`

@@ -1,8 +1,6 @@
 package command
 
 import (
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
@@ -18,13 +16,14 @@ func claim(in *invocation) error {
 		request  api.ClaimRequest
 		selector api.Selector
 	)
+	asItIs := func(value string) (string, error) { return value, nil }
 	in.flags.StringVar(&request.Key, "key", "", "a `name` for the claim: while it stands, the same name gets the same container")
 	in.flags.DurationVar((*time.Duration)(&request.Wait), "wait", 0, "how long to wait for a container to come free")
 	in.flags.DurationVar((*time.Duration)(&request.TTL), "ttl", 0, "end the claim after this long (default the fleet's claim_ttl, or never)")
 	in.flags.BoolVar(&request.Distributed, "distributed", false, "take the least busy node, in place of the busiest")
-	in.flags.Func("select", "a label, as `KEY=VALUE`, that the container must have; may be repeated", addPair(&selector.Labels))
-	in.flags.Func("label", "a label, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Labels))
-	in.flags.Func("annotation", "an annotation, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Annotations))
+	in.flags.Func("select", "a label, as `KEY=VALUE`, that the container must have; may be repeated", addPair(&selector.Labels, asItIs))
+	in.flags.Func("label", "a label, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Labels, asItIs))
+	in.flags.Func("annotation", "an annotation, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Annotations, asItIs))
 	in.flags.Bool("json", true, "print JSON, as it always does")
 	if err := in.connect(1, 1); err != nil {
 		return err
@@ -35,20 +34,6 @@ func claim(in *invocation) error {
 		return err
 	}
 	return printJSON(in.stdout, claimed)
-}
-
-func addPair(pairs *map[string]string) func(string) error {
-	return func(text string) error {
-		key, value, ok := strings.Cut(text, "=")
-		if !ok {
-			return errors.New("write it as KEY=VALUE")
-		}
-		if *pairs == nil {
-			*pairs = map[string]string{}
-		}
-		(*pairs)[key] = value
-		return nil
-	}
 }
 
 func release(in *invocation) error {

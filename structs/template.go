@@ -60,10 +60,10 @@ type Template struct {
 	ShutdownDelay *Duration         `codec:"shutdown_delay"`
 	Grace         *Duration         `codec:"grace"`
 	// SDKGates are the readiness gates that the game opens. With gates of either kind, the SDK is Carrier by default.
-	SDK            SDK      `codec:"sdk,omitempty" json:",omitempty"`
-	SDKGates       []string `codec:"readiness_gates,omitempty" json:"ReadinessGates,omitempty"`
-	DeletableGates []string `codec:"deletable_gates,omitempty" json:",omitempty"`
-	Health         *GameHealth  `codec:"health,omitempty" json:",omitempty"`
+	SDK            SDK         `codec:"sdk,omitempty" json:",omitempty"`
+	SDKGates       []string    `codec:"readiness_gates,omitempty" json:"ReadinessGates,omitempty"`
+	DeletableGates []string    `codec:"deletable_gates,omitempty" json:",omitempty"`
+	Health         *GameHealth `codec:"health,omitempty" json:",omitempty"`
 	// GameLabels, Counters and Lists are the data that each game server starts with.
 	GameLabels map[string]string `codec:"game_labels,omitempty" json:",omitempty"`
 	Counters   []Counter         `codec:"counters,omitempty" json:",omitempty"`

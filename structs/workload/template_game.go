@@ -14,10 +14,23 @@ func gameSettings(t *structs.Template) []setting {
 		nonZero("sdk", (*string)(&t.SDK), parseText),
 		list("readiness_gates", &t.SDKGates, wordsAsList),
 		list("deletable_gates", &t.DeletableGates, wordsAsList),
+		section("health", func(in *scope, body hcl.Body) {
+			t.Health = &structs.GameHealth{}
+			in.read(body, healthSettings(t.Health))
+		}),
 		pairs("game_labels", &t.GameLabels),
 		blocks("counter", &t.Counters, readCounter),
 		blocks("list", &t.Lists, readList),
 		nonZero("claim_ttl", &t.ClaimTTL, structs.ParseDuration),
+	}
+}
+
+func healthSettings(h *structs.GameHealth) []setting {
+	return []setting{
+		plain("disabled", &h.Disabled, parseBool),
+		optional("initial_delay", &h.InitialDelay, structs.ParseDuration),
+		nonZero("period", &h.Period, structs.ParseDuration),
+		nonZero("failures", &h.Failures, parseWhole),
 	}
 }
 
