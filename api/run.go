@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	logWait = 3 * time.Second
+	logWait     = 3 * time.Second
+	submitGrace = 3 * time.Second
 	// abandonTimeout bounds the removal of a job that nobody waits for any more.
 	abandonTimeout = 10 * time.Second
 )
@@ -20,7 +21,7 @@ const (
 // is lost or removed, the job runs another, and Run follows that. If no node takes one within
 // patience, and that is not 0, it fails with context.DeadlineExceeded. When it fails, it deletes the job.
 func (f Follower) Run(ctx context.Context, job Spec, patience time.Duration, stdout, stderr io.Writer) (exit *Exit, err error) {
-	if _, err = f.Client.Apply(ctx, job); err == nil {
+	if err = f.submit(ctx, job); err == nil {
 		exit, err = f.attend(ctx, job.Name, patience, stdout, stderr)
 	} else if ctx.Err() == nil {
 		return nil, err
@@ -29,6 +30,15 @@ func (f Follower) Run(ctx context.Context, job Spec, patience time.Duration, std
 		f.abandon(job.Name)
 	}
 	return exit, err
+}
+
+// submit outlasts ctx a little, or else the job could arrive after the order to delete it.
+func (f Follower) submit(ctx context.Context, job Spec) error {
+	submitting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(submitGrace, cancel) })()
+	_, err := f.Client.Apply(submitting, job)
+	return err
 }
 
 func (f Follower) abandon(job string) {

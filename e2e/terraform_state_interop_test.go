@@ -20,8 +20,9 @@ func TestTerraformStateIsLocked(t *testing.T) {
 	a := startDev(t)
 	gate := filepath.Join(sandbox(t), "gate")
 	config := consulBackend + fmt.Sprintf(`resource "terraform_data" "step" {
+	  connection { host = %q }
 	  provisioner "muster" { command = ["sh", "-c", "echo at the gate; until [ -e %s ]; do sleep 0.1; done"] }
-	}`, gate)
+	}`, a.Name, gate)
 	first, second := newModule(t, a, config), newModule(t, a, config)
 	applying := first.start(t, "apply", "-auto-approve")
 	eventually(t, "the first apply to be under way", func() error { return contains(applying.output(), "(muster): at the gate") })

@@ -111,14 +111,14 @@ func (f field) adoptable() bool { return f.sensitive && f.role == setting }
 func (f field) attribute() schema.Attribute {
 	about, required, sensitive := f.about, f.required, f.sensitive
 	optional, computed := !required && f.role != output, f.role == output || f.adoptable()
-	switch t := f.of; {
-	case t == cty.String:
+	switch f.of {
+	case cty.String:
 		return schema.StringAttribute{Description: about, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive}
-	case t == cty.Number:
+	case cty.Number:
 		return schema.NumberAttribute{Description: about, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive}
-	case t == cty.Bool:
+	case cty.Bool:
 		return schema.BoolAttribute{Description: about, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive}
-	case t == cty.DynamicPseudoType:
+	case cty.DynamicPseudoType:
 		return schema.DynamicAttribute{Description: about, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive}
 	}
 	switch of := frameworkType(f.of.ElementType()); {

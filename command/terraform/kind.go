@@ -70,10 +70,10 @@ func ignoreMissing(err error) error {
 
 // checkRevision refuses a write that was planned for another index than the one that a record is at.
 func checkRevision(what string, planned, index uint64) error {
-	switch {
-	case planned == index:
+	switch planned {
+	case index:
 		return nil
-	case planned == 0:
+	case 0:
 		return fmt.Errorf("%s exists already; import it, or pick another name", what)
 	}
 	return fmt.Errorf("somebody has changed or deleted %s since the plan was made; plan again", what)

@@ -3,6 +3,7 @@ package terraform
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -28,6 +29,7 @@ var _ interface {
 type notes struct {
 	// Revision is the one that was last read or written, and so the one that a plan was made for.
 	Revision revision
+	// Imported lasts until an update has set the resource's secrets.
 	Imported bool `json:",omitempty"`
 }
 
@@ -85,8 +87,11 @@ func (m managed) Create(ctx context.Context, req resource.CreateRequest, resp *r
 
 func (m managed) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	plan, prior, n := m.fields.decode(req.Plan.Raw), m.fields.decode(req.State.Raw), readNotes(ctx, req.Private)
+	config := m.fields.decode(req.Config.Raw)
+	n.Imported = n.Imported && !slices.ContainsFunc(m.fields, func(f field) bool { return f.adoptable() && !config[f.name].IsNull() })
 	if !m.writes(plan, prior) {
 		resp.State.Raw = req.Plan.Raw
+		n.save(ctx, resp.Private, &resp.Diagnostics)
 		return
 	}
 	report(&resp.Diagnostics, "Cannot update "+typePrefix+m.name, m.provider.call(func(client *api.Client) error {
