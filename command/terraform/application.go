@@ -15,8 +15,11 @@ import (
 
 // A setting that is in neither list is offered to both kinds, and package structs refuses it where it has no place.
 var (
-	onlyForFleets = []string{"tags", "meta", "service_port", "shutdown_delay", "check", "every_node", "update", "buffer"}
-	onlyForJobs   = []string{"parallelism", "retries", "retry_delay", "time_limit", "schedule", "time_zone", "overlap"}
+	onlyForFleets = []string{
+		"tags", "meta", "service_port", "shutdown_delay", "check", "every_node", "update", "buffer",
+		"sdk", "readiness_gates", "health", "game_labels", "counter", "list", "claim_ttl",
+	}
+	onlyForJobs = []string{"parallelism", "retries", "retry_delay", "time_limit", "schedule", "time_zone", "overlap"}
 )
 
 func fleetKind() *kind {
@@ -79,12 +82,19 @@ func (a application) read(ctx context.Context, client *api.Client, state object)
 		return nil, ignoreMissing(err)
 	}
 	app, _, err := client.Application(ctx, name, api.Query{})
+	stopped := err == nil && isStopped(app)
+	if stopped {
+		// One that is being deleted cannot be started, and an apply that tried could not set force_destroy.
+		var deleting bool
+		deleting, err = client.IsDeleting(ctx, name)
+		stopped = !deleting
+	}
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
 	spec, err := recode[structs.Spec](defined.Spec)
 	return storedAt(defined.SpecIndex, a.settings(spec).with(object{
-		"id": cty.StringVal(name), "revision": whole(app.Revision), "stopped": cty.BoolVal(isStopped(app)),
+		"id": cty.StringVal(name), "revision": whole(app.Revision), "stopped": cty.BoolVal(stopped),
 	})), err
 }
 

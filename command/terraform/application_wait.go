@@ -63,7 +63,7 @@ func isStopped(app *api.Application) bool {
 	return app.State == api.StateStopping || app.State == api.StateStopped
 }
 
-// awaitReady waits until a fleet is ready, or a job has ended or is on its schedule.
+// awaitReady waits until a fleet is ready or its canaries are, or a job has ended or is on its schedule.
 func awaitReady(ctx context.Context, client *api.Client, state object) error {
 	if state.flag("detach") {
 		return nil
@@ -72,7 +72,7 @@ func awaitReady(ctx context.Context, client *api.Client, state object) error {
 		switch {
 		case !whole(app.Revision).RawEquals(state["revision"]):
 			return true, fmt.Errorf("revision %d has taken its place", app.Revision)
-		case !app.NextRun.IsZero() || app.State == api.StateReady || app.State == api.StateSucceeded:
+		case !app.NextRun.IsZero() || app.State == api.StateReady || app.State == api.StateCanary || app.State == api.StateSucceeded:
 			return true, nil
 		case app.State == api.StateScheduled:
 			return true, errors.New("no time on its schedule is still to come")
