@@ -29,6 +29,7 @@ func (a *agent) startFrontEnds(front *stage) {
 	for _, listener := range grpcListeners {
 		front.start(func(ctx context.Context) error { return grpcServer.Serve(ctx, listener) })
 	}
+	a.startHadoop(front)
 	for _, listener := range a.listeners.dns {
 		front.start(func(ctx context.Context) error { return a.dns.Serve(ctx, listener.udp, listener.tcp) })
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/muster-cluster/muster/agent/config"
+	"github.com/muster-cluster/muster/agent/hadoop"
 )
 
 // listeners are all opened before anything starts, so that a taken port changes nothing.
@@ -16,6 +17,8 @@ type listeners struct {
 	server, https net.Listener
 	http, grpc    []net.Listener
 	dns           []dualListener
+
+	hadoopManager, hadoopNode net.Listener
 
 	opened []io.Closer
 	// err is the first failure, after which nothing more is opened.
@@ -36,6 +39,14 @@ type endpoint struct {
 
 func (e endpoint) String() string { return netip.AddrPortFrom(e.ip, uint16(e.port)).String() }
 
+// flags names the ways to move it. A fixed port has no flag.
+func (e endpoint) flags() string {
+	if e.portFlag == "" {
+		return e.ipFlag
+	}
+	return e.portFlag + " or " + e.ipFlag
+}
+
 func listen(cfg *config.Config) (*listeners, error) {
 	l, ports := &listeners{}, cfg.Ports
 	// Gossip opens its own sockets; these are only tried, for the sake of the message.
@@ -46,6 +57,12 @@ func listen(cfg *config.Config) (*listeners, error) {
 	}
 	if cfg.Keyed() && ports.HTTPS > 0 {
 		l.https = l.tcp(endpoint{cfg.Bind, ports.HTTPS, "-bind", "-https-port"})
+	}
+	if cfg.Hadoop && cfg.Server {
+		l.hadoopManager = l.tcp(endpoint{cfg.Bind, hadoop.ManagerPort, "-bind", ""})
+	}
+	if cfg.Hadoop && *cfg.Work {
+		l.hadoopNode = l.tcp(endpoint{cfg.Bind, hadoop.NodePort, "-bind", ""})
 	}
 	for _, ip := range cfg.Client {
 		if ports.HTTP > 0 {
@@ -79,11 +96,11 @@ func open[S io.Closer](l *listeners, e endpoint, network string, listen func(net
 	case err == nil:
 		l.opened = append(l.opened, socket)
 	case errors.Is(err, syscall.EADDRINUSE):
-		l.err = fmt.Errorf("%s port %s is in use; stop what listens there, or give another %s or %s", network, e, e.portFlag, e.ipFlag)
+		l.err = fmt.Errorf("%s port %s is in use; stop what listens there, or give another %s", network, e, e.flags())
 	case errors.Is(err, syscall.EADDRNOTAVAIL):
 		l.err = fmt.Errorf("%s %s is not an address of this machine; give one that is", e.ipFlag, e.ip)
 	default:
-		l.err = fmt.Errorf("%w; give another %s or %s", err, e.portFlag, e.ipFlag)
+		l.err = fmt.Errorf("%w; give another %s", err, e.flags())
 	}
 	return socket
 }

@@ -50,6 +50,7 @@ type Config struct {
 	DNS dns.Settings
 	LocalSettings
 	WorkSettings
+	HadoopSettings
 
 	LogLevel slog.Level
 	LogJSON  bool
@@ -92,7 +93,7 @@ func (c *Config) complete() error {
 		}
 	}
 	c.Datacenter, c.Domain = structs.Fold(c.Datacenter), structs.Fold(strings.Trim(c.Domain, "."))
-	return cmp.Or(c.checkRole(), c.checkBackups(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.DNS.Validate(), c.completeLocal(), c.completeWork())
+	return cmp.Or(c.checkRole(), c.checkBackups(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.DNS.Validate(), c.completeLocal(), c.completeWork(), c.completeHadoop())
 }
 
 func (c *Config) checkRole() error {

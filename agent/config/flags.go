@@ -15,6 +15,7 @@ func (c *Config) declare(fs *flag.FlagSet) {
 	c.declareDNS(fs)
 	c.declareLocal(fs)
 	c.declareWork(fs)
+	c.declareHadoop(fs)
 	fs.Func("log-level", "the least `level` to log: trace, debug, info, warn or error (default info)", into(&c.LogLevel, parseLevel))
 	fs.BoolVar(&c.LogJSON, "log-json", false, "log one JSON object a line")
 }

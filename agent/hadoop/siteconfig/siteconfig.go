@@ -23,7 +23,7 @@ const TokenFile = "muster.token"
 type Server struct {
 	// IPC serves the client and master protocols.
 	IPC netip.AddrPort
-	// HTTP serves the REST API. It may be zero.
+	// HTTP serves the REST API. Spark's master fails without it, though it never dials it.
 	HTTP netip.AddrPort
 }
 
@@ -66,17 +66,22 @@ func (s Site) Files() (map[string][]byte, error) {
 	return files, nil
 }
 
-// Write puts the files into dir for their owner alone, and leaves other files as they are.
+// Write puts the site's files into dir.
 func (s Site) Write(dir string) error {
 	files, err := s.Files()
 	if err != nil {
 		return err
 	}
+	return Write(dir, files)
+}
+
+// Write puts files into dir for their owner alone, and leaves other files as they are.
+func Write(dir string, files map[string][]byte) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	for name, content := range files {
-		if err := replace(filepath.Join(dir, name), content); err != nil {
+		if err := replace(filepath.Join(dir, filepath.Base(name)), content); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,45 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"os/user"
+
+	"github.com/muster-cluster/muster/agent/hadoop"
+)
+
+const defaultHadoopUser = "nobody"
+
+// HadoopSettings say whether the agent serves Hadoop's protocols.
+type HadoopSettings struct {
+	Hadoop bool
+	// HadoopUser is empty if Hadoop's containers run as the agent does.
+	HadoopUser string
+}
+
+func (h *HadoopSettings) declareHadoop(fs *flag.FlagSet) {
+	fs.BoolVar(&h.Hadoop, "hadoop", false,
+		fmt.Sprintf("serve YARN's protocols, unencrypted, at ports %d and %d of -bind, and run their containers", hadoop.ManagerPort, hadoop.NodePort))
+	fs.StringVar(&h.HadoopUser, "hadoop-user", "", "the `account` as which a root agent runs Hadoop's containers (default "+defaultHadoopUser+")")
+}
+
+func (c *Config) completeHadoop() error {
+	switch {
+	case c.HadoopUser != "" && !(c.Hadoop && isRoot()):
+		return errors.New("-hadoop-user is for an agent that runs as root with -hadoop; drop it")
+	case c.Hadoop && !c.Advertise.Is4():
+		return fmt.Errorf("Hadoop's clients cannot dial %s; give -bind or -advertise an IPv4 address, or drop -hadoop", c.Advertise)
+	case !c.Hadoop || !*c.Work:
+		return nil
+	}
+	c.NodeMeta[hadoop.MetaKey] = "true"
+	if isRoot() && !c.Dev {
+		c.HadoopUser = cmp.Or(c.HadoopUser, defaultHadoopUser)
+	}
+	if _, err := user.Lookup(c.HadoopUser); c.HadoopUser != "" && err != nil {
+		return fmt.Errorf("-hadoop-user: %w; name an account of this machine", err)
+	}
+	return nil
+}

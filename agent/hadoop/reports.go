@@ -1,0 +1,79 @@
+package hadoop
+
+import (
+	"cmp"
+
+	pb "github.com/muster-cluster/muster/rpc/hadooppb"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// unknown is YARN's word for a host or URL that there is not.
+const unknown = "N/A"
+
+var (
+	states = map[structs.Stage]pb.YarnApplicationState{
+		structs.StageAccepted: pb.YarnApplicationState_ACCEPTED, structs.StageRunning: pb.YarnApplicationState_RUNNING,
+		structs.StageFinished: pb.YarnApplicationState_FINISHED, structs.StageFailed: pb.YarnApplicationState_FAILED,
+		structs.StageKilled: pb.YarnApplicationState_KILLED,
+	}
+	finalStatuses = map[structs.Verdict]pb.FinalApplicationStatus{
+		structs.VerdictSucceeded: pb.FinalApplicationStatus_APP_SUCCEEDED, structs.VerdictFailed: pb.FinalApplicationStatus_APP_FAILED,
+		structs.VerdictKilled: pb.FinalApplicationStatus_APP_KILLED, structs.VerdictEnded: pb.FinalApplicationStatus_APP_ENDED,
+	}
+)
+
+// ApplicationReport returns Hadoop's form of a report.
+func ApplicationReport(r structs.ApplicationReport) *pb.ApplicationReport {
+	tracking := cmp.Or(r.TrackingURL, unknown)
+	report := &pb.ApplicationReport{
+		ApplicationId: ApplicationID(r.ID), CurrentApplicationAttemptId: attemptID(r.Attempt), User: &r.User, Queue: &r.Queue, Name: &r.Title,
+		Host: new(cmp.Or(r.Host, unknown)), RpcPort: new(int32(cmp.Or(r.Port, -1))), TrackingUrl: &tracking, OriginalTrackingUrl: &tracking,
+		YarnApplicationState: states[r.Stage].Enum(), FinalApplicationStatus: finalStatuses[r.Verdict].Enum(), Diagnostics: &r.Diagnostics,
+		SubmitTime: millis(r.CreatedAt), StartTime: millis(r.CreatedAt), FinishTime: millis(r.EndedAt), Progress: &r.Progress,
+		ApplicationType: &r.Type, ApplicationTags: r.Tags, UnmanagedApplication: &r.Unmanaged, Priority: priority(r.Priority),
+		AppResourceUsage: &pb.ApplicationResourceUsageReport{
+			NumUsedContainers: new(int32(r.Containers)), UsedResources: resource(r.Used), NeededResources: resource(r.Used),
+			ReservedResources: resource(structs.Resources{}),
+		},
+	}
+	if r.Master != nil {
+		report.LaunchTime = millis(r.Master.CreatedAt)
+	}
+	return report
+}
+
+// NodeReport returns Hadoop's form of a report.
+func NodeReport(n structs.NodeReport) *pb.NodeReport {
+	return &pb.NodeReport{
+		NodeId: nodeID(n.Address), HttpAddress: new(NodeAddress(n.Address)), RackName: &n.Rack, Used: resource(n.Used), Capability: resource(n.Capacity),
+		NumContainers: new(int32(n.Containers)), NodeState: nodeState(n).Enum(), HealthReport: new(string(n.Trouble)),
+	}
+}
+
+func nodeState(n structs.NodeReport) pb.NodeState {
+	switch n.Trouble {
+	case structs.Fits:
+		return pb.NodeState_NS_RUNNING
+	case structs.RefusedSilent:
+		return pb.NodeState_NS_LOST
+	case structs.RefusedDiskFull, structs.RefusedDiskFailing:
+		return pb.NodeState_NS_UNHEALTHY
+	}
+	return pb.NodeState_NS_DECOMMISSIONING
+}
+
+func containerState(g structs.GrantReport) *pb.ContainerState {
+	switch {
+	case g.Ended:
+		return pb.ContainerState_C_COMPLETE.Enum()
+	case g.Launched:
+		return pb.ContainerState_C_RUNNING.Enum()
+	}
+	return pb.ContainerState_C_NEW.Enum()
+}
+
+func containerStatus(g structs.GrantReport) *pb.ContainerStatus {
+	return &pb.ContainerStatus{
+		ContainerId: containerID(g.ID), State: containerState(g), Diagnostics: &g.Diagnostics, ExitStatus: new(int32(g.ExitStatus)), Capability: resource(g.Resources),
+	}
+}

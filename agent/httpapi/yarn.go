@@ -1,0 +1,21 @@
+package httpapi
+
+import "github.com/muster-cluster/muster/agent/hadoop/rest"
+
+var _ = declare(yarnRoutes()...)
+
+func yarnRoutes() (routes []route) {
+	for pattern, handler := range rest.Routes {
+		routes = append(routes, route{pattern, byServers, func(c *call) error {
+			request := rest.Request{Client: c.Client, Base: "http://" + c.r.Host, ID: c.path("id"), Query: c.query, Body: c.body(maxJSONBytes)}
+			if c.r.TLS != nil {
+				request.Base = "https://" + c.r.Host
+			}
+			if c.err == nil {
+				handler.Serve(c.ctx, c.w, request)
+			}
+			return c.err
+		}})
+	}
+	return routes
+}

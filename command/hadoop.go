@@ -1,0 +1,39 @@
+package command
+
+import (
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/hadoop/siteconfig"
+)
+
+var _ = declare(sectionWork,
+	command{name: "hadoop config", summary: "Write a HADOOP_CONF_DIR with which Spark and yarn use the cluster", run: hadoopConfig},
+)
+
+func hadoopConfig(in *invocation) error {
+	out := in.flags.String("out", "", "the `directory` to write")
+	if err := in.connect(0, 0); err != nil {
+		return err
+	} else if *out == "" {
+		return errors.New("give the directory to write with -out")
+	}
+	dir, err := filepath.Abs(*out)
+	if err != nil {
+		return err
+	}
+	config, err := in.client.HadoopConfig(in.ctx)
+	if err != nil {
+		return err
+	}
+	if err := siteconfig.Write(dir, config.Files); err != nil {
+		return err
+	}
+	if t := config.Token; t != nil {
+		in.say("%s acts for user %q until %s. Keep it secret; its accessor is %s.",
+			siteconfig.TokenFile, t.User, t.ExpirationTime.Format(time.RFC3339), t.AccessorID)
+	}
+	in.say("Set HADOOP_CONF_DIR=%s, and run spark-submit --master yarn.", dir)
+	return nil
+}
