@@ -38,7 +38,7 @@ func startExample(t *testing.T, a *agent, tasks, parallel int) *exampleRun {
 	must(t, err)
 	r := &exampleRun{yarn: a.yarnAs("", "ann"), dir: openDir(t, sandbox(t), "tasks")}
 	must(t, cmp.Or(os.WriteFile(r.dir+"/started", nil, 0o600), os.Chmod(r.dir+"/started", 0o666)))
-	script := fmt.Sprintf("echo $TASK >> %s/started; until [ -e %[1]s/go ]; do sleep 0.05; done", r.dir)
+	script := fmt.Sprintf("echo $TASK >> %s/started; until [ -e %[1]s/go-$((TASK / 10)) ]; do sleep 0.05; done", r.dir)
 	submitter := invocation{Binary: binary, Env: []string{"MUSTER_GRPC_ADDR=" + a.grpcAddr()}}
 	r.name = strings.TrimSpace(submitter.ok(t, "-tasks", strconv.Itoa(tasks), "-parallel", strconv.Itoa(parallel), script))
 	r.id = called(r.GetAllApplications(t.Context(), nil)).ok(t).Applications[0].ApplicationId
@@ -52,7 +52,10 @@ func (r *exampleRun) awaitStarts(count int) {
 	eventually(r.t, "tasks to start", func() error { return equal(len(r.started()), count) })
 }
 
-func (r *exampleRun) letGo() { must(r.t, os.WriteFile(r.dir+"/go", nil, 0o644)) }
+// letGo lets ten tasks end: the first ten for 0, and so on.
+func (r *exampleRun) letGo(tens int) {
+	must(r.t, os.WriteFile(fmt.Sprint(r.dir, "/go-", tens), nil, 0o644))
+}
 
 func (r *exampleRun) awaitSuccess(attempt int32) {
 	r.t.Helper()
@@ -64,12 +67,13 @@ func TestExampleMasterFinishesAcrossAFailover(t *testing.T) {
 	t.Parallel()
 	servers := startServers(t, 3, withoutWork)
 	client := startClient(t, servers)
-	const tasks = 30
+	const tasks = 20
 	run := startExample(t, client, tasks, 3)
 	leader := leaderOf(t, servers...)
-	run.letGo()
+	run.letGo(0)
 	eventually(t, "the work to be under way", func() error { return equal(len(run.started()) > 4, true) })
 	leader.kill()
+	run.letGo(1)
 
 	run.awaitSuccess(1)
 	started := run.started()
@@ -89,7 +93,7 @@ func TestKilledMasterGetsAnotherAttempt(t *testing.T) {
 	run.awaitStarts(4)
 	dev.awaitReady(run.name, 3)
 	must(t, contains(dev.muster("why", run.name), "attempt 1: its master ended before it had finished", "exit status 137"))
-	run.letGo()
+	run.letGo(0)
 	run.awaitSuccess(2)
 }
 
@@ -101,7 +105,7 @@ func TestRestoreGivesAMasterAFreshAttempt(t *testing.T) {
 	run.awaitStarts(2)
 	dev.awaitReady(run.name, 2)
 	must(t, contains(dev.muster("status", run.name), "a snapshot was restored", "0 of at most 2 have failed"))
-	run.letGo()
+	run.letGo(0)
 	run.awaitSuccess(2)
 	if issued := called(run.GetNewApplication(t.Context(), nil)).ok(t).ApplicationId; issued.ClusterTimestamp <= run.id.ClusterTimestamp {
 		t.Errorf("%v was issued after a restore, and %v before", issued, run.id)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"testing"
 	"time"
 
@@ -126,6 +127,22 @@ func TestMasterGetsTheNodesThatItNames(t *testing.T) {
 	eventually(t, "a reason", func() error {
 		return contains(near.muster("why", app.MusterName), "nodes that the cluster does not have")
 	})
+}
+
+func TestRepeatCutsABlockedAllocateShort(t *testing.T) {
+	t.Parallel()
+	_, master := startDev(t, withoutWork).yarnAs("", "ann").unmanaged(&pb.ApplicationSubmissionContext{})
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
+	defer cancel()
+	replies := make(chan answer[*pb.AllocateResponse], 2)
+	for range cap(replies) {
+		go func() {
+			replies <- called(master.Allocate(ctx, &pb.AllocateRequest{Wait: durationpb.New(time.Minute)}))
+		}()
+	}
+	for range cap(replies) {
+		must(t, equal((<-replies).ok(t).AMResponse.ResponseId, 1))
+	}
 }
 
 func TestUnusedContainersAndSilentMastersExpire(t *testing.T) {

@@ -3,7 +3,7 @@ package structs
 // Ask is a master's wish for allocations. Asks live in the leader's memory; a
 // new leader works them out again.
 type Ask struct {
-	// ID tells one application's asks apart. The one with the lowest Priority is served first.
+	// ID and Want tell one application's asks apart. The one with the lowest Priority is served first.
 	ID, Priority int
 	Need         Need
 	// Prefer, Spread and Pack choose among the nodes that fit, as in Placing.

@@ -108,12 +108,12 @@ func (r requests) ask(plan *Plan, base structs.Need, workers []*structs.Worker) 
 	wants := slices.SortedFunc(maps.Keys(r.wants), func(a, b structs.Want) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.RequestID, b.RequestID))
 	})
-	for i, want := range wants {
+	for _, want := range wants {
 		total := r.wants[want][structs.Anywhere]
 		if total.Count == 0 {
 			continue
 		}
-		ask := structs.Ask{ID: i + 1, Priority: want.Priority, Want: want, Need: base, Count: total.Count}
+		ask := structs.Ask{ID: int(want.RequestID), Priority: want.Priority, Want: want, Need: base, Count: total.Count}
 		ask.Need.Resources = total.Resources
 		r.wants[want].locate(&ask, workers)
 		if plan.Withheld += total.Count - ask.Count; ask.Count == 0 {

@@ -34,7 +34,7 @@ type ask struct {
 }
 
 // SetApplication replaces what an application wants. A nil app wants nothing. An ask
-// keeps its reservations for as long as it has the same ID, size and rules.
+// keeps its reservations for as long as it has the same ID, want, size and rules.
 func (s *Scheduler) SetApplication(name string, stored *structs.Application, demand Demand) {
 	var before []*ask
 	if app := s.waiting[name]; app != nil {
@@ -62,7 +62,7 @@ func (s *Scheduler) SetApplication(name string, stored *structs.Application, dem
 func (s *Scheduler) renew(app *application, wanted structs.Ask, before []*ask) *ask {
 	h, v := holder{queue: s.queues[app.Queue], application: app.Name, user: app.User, master: wanted.Master}, s.viewFor(app.Name, wanted)
 	for _, a := range before {
-		if a.ID == wanted.ID && a.holder == h && a.view == v {
+		if a.ID == wanted.ID && a.Want == wanted.Want && a.holder == h && a.view == v {
 			a.Ask, a.app = wanted, app
 			s.trim(a, a.Count)
 			return a
