@@ -26,10 +26,9 @@ func (g *generator) clientStep() proposal {
 	switch app := g.outside(); {
 	case len(g.state.SigningKey()) == 0 || g.oneIn(20):
 		return propose(SetSigningKey, structs.SigningKey(fmt.Sprint("key", g.serial)))
-	case app != nil && g.oneIn(10):
-		return propose(KillOutside, structs.Killing{ID: app.Outside.ID})
-	case app != nil && g.oneIn(10):
-		return propose(Stop, structs.Stopping{Name: app.Name, Delete: g.oneIn(2), Force: g.oneIn(2)})
+	case app != nil && g.oneIn(5):
+		return pick(g, propose(KillOutside, structs.Killing{ID: app.Outside.ID}),
+			propose(Stop, structs.Stopping{Name: app.Name, Delete: g.oneIn(2), Force: g.oneIn(2)}))
 	case app != nil:
 		return g.masterStep()
 	case id.Number == 0 || g.state.Outside(id) != nil && !g.oneIn(10):
