@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -11,8 +12,12 @@ import (
 type issuer struct {
 	Key        structs.SigningKey `codec:"key,omitempty"`
 	LastNumber int                `codec:"last_number,omitempty"`
+	// Unused holds the latest numbers that no application has had. Each serves once, since a master's secret follows from it.
+	Unused []int `codec:"unused,omitempty"`
 	structs.RaftIndex
 }
+
+const maxUnusedIDs = 4096
 
 var issuers = newTable("issuer", func(*issuer) string { return clusterKey }, nil)
 
@@ -42,12 +47,15 @@ func (s *State) lastApplicationID() structs.ApplicationID {
 var NewApplication = newCommand(42, "issue an application ID", 1, func(tx *tx, _ *structs.None) (structs.NewApplication, error) {
 	i := tx.issuer()
 	i.LastNumber++
+	i.Unused = slices.Concat(i.Unused[max(len(i.Unused)+1-maxUnusedIDs, 0):], []int{i.LastNumber})
 	issuers.put(tx, &i)
 	return structs.NewApplication{ID: tx.lastApplicationID(), Sizes: tx.Sizes()}, nil
 })
 
 // SubmitOutside creates an application that brings its own master. Its owner's repeat does nothing.
 var SubmitOutside = newCommand(43, "submit an outside application", 1, func(tx *tx, in *structs.OutsideSpec) (structs.None, error) {
+	i := tx.issuer()
+	unused := slices.Index(i.Unused, in.ID.Number)
 	switch known, last := tx.Application(in.ID.Name()), tx.lastApplicationID(); {
 	case known != nil && known.Outside != nil && known.User == in.User:
 		return structs.None{}, nil
@@ -55,6 +63,8 @@ var SubmitOutside = newCommand(43, "submit an outside application", 1, func(tx *
 		return structs.None{}, structs.Errorf(structs.Conflict, "%s is taken; get a new ID", in.ID)
 	case in.ID.Cluster != last.Cluster || in.ID.Number < 1 || in.ID.Number > last.Number:
 		return structs.None{}, structs.Errorf(structs.Invalid, "this cluster has not issued %s; get a new ID first", in.ID)
+	case unused < 0:
+		return structs.None{}, structs.Errorf(structs.Conflict, "%s has been used, or was issued too long ago; get a new ID", in.ID)
 	case len(tx.SigningKey()) == 0:
 		return structs.None{}, errNoKey
 	}
@@ -69,6 +79,8 @@ var SubmitOutside = newCommand(43, "submit an outside application", 1, func(tx *
 	if err := tx.admit(app); err != nil {
 		return structs.None{}, err
 	}
+	i.Unused = slices.Concat(i.Unused[:unused], i.Unused[unused+1:])
+	issuers.put(tx, &i)
 	revisions.put(tx, &structs.Revision{Application: app.Name, Number: app.Revision, Template: in.Master.Whole()})
 	note(tx, app, "submitted")
 	putWish(tx, app)

@@ -31,7 +31,7 @@ func (g *generator) clientStep() proposal {
 			propose(Stop, structs.Stopping{Name: app.Name, Delete: g.oneIn(2), Force: g.oneIn(2)}))
 	case app != nil:
 		return g.masterStep()
-	case id.Number == 0 || g.state.Outside(id) != nil && !g.oneIn(10):
+	case id.Number == 0 || !slices.Contains(g.state.issuer().Unused, id.Number) && !g.oneIn(10):
 		return propose(NewApplication, structs.None{})
 	}
 	return propose(SubmitOutside, structs.OutsideSpec{
