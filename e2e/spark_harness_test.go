@@ -1,0 +1,66 @@
+//go:build interop || soak
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
+)
+
+const rightSum = "the sum is 500500"
+
+// sparkPatience bounds a job, which starts several JVMs.
+const sparkPatience = 5 * time.Minute
+
+func stagingDir(t *testing.T) string { return filepath.Join(sandbox(t), "staging") }
+
+// sparkSubmit starts a Python job with two small executors, and no configuration but confDir.
+func sparkSubmit(t *testing.T, confDir, program string, flags ...string) *process {
+	t.Helper()
+	home := hadooptest.SparkHome(t)
+	// The pyspark package lies in lib/pythonN/site-packages of the Python that it needs.
+	python := filepath.Join(home, "..", "..", "..", "..", "bin", "python3")
+	if _, err := os.Stat(python); err != nil {
+		python = "python3"
+	}
+	const quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+	args := []string{"--master", "yarn", "--num-executors", "2", "--executor-memory", "512m", "--driver-memory", "512m", "--driver-java-options", quick}
+	for _, setting := range []string{
+		"spark.yarn.stagingDir=" + stagingDir(t), "spark.pyspark.python=" + python, "spark.ui.enabled=false",
+		"spark.executor.extraJavaOptions=" + quick, "spark.yarn.am.extraJavaOptions=" + quick, "spark.yarn.appMasterEnv.SPARK_LOCAL_IP=127.0.0.1",
+	} {
+		args = append(args, "--conf", setting)
+	}
+	submit := invocation{Binary: filepath.Join(home, "bin", "spark-submit")}.
+		withEnv("HADOOP_CONF_DIR="+confDir, "SPARK_HOME="+home, "SPARK_LOCAL_IP=127.0.0.1")
+	return submit.start(t, append(append(args, flags...), writeFile(t, "job.py", program))...)
+}
+
+// withLocalJars spares a job the shipping of Spark's libraries.
+func withLocalJars(t *testing.T, flags ...string) []string {
+	return append(flags, "--conf", "spark.yarn.jars=local:"+filepath.Join(hadooptest.SparkHome(t), "jars", "*"))
+}
+
+// awaitSpark waits for a job's end, or else for done, with more patience than eventually has.
+func awaitSpark(t *testing.T, job *process, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(sparkPatience); !job.exited() && !done(); time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("Spark is stuck:\n%s\n%s", job.output(), job.log())
+		}
+	}
+}
+
+// sparkSucceeds waits for a job, and returns its output.
+func sparkSucceeds(t *testing.T, job *process) string {
+	t.Helper()
+	awaitSpark(t, job, job.exited)
+	if r := job.wait(); r.Code != 0 {
+		t.Fatal(r)
+	}
+	return job.output()
+}
