@@ -3,10 +3,13 @@
 # The race detector needs a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build test test-root interop lint generate cross
+# Builds in any directory then share one cache.
+export GOFLAGS := -trimpath $(GOFLAGS)
+
+.PHONY: build test test-root interop soak lint generate cross
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o muster .
+	CGO_ENABLED=0 go build -o muster .
 
 test:
 	go test $(RACE) -timeout 10m ./...
@@ -20,8 +23,8 @@ test-root: need-ip need-runc need-crun
 	@[ "$$(id -u)" = 0 ] || { echo "these tests need root"; exit 1; }
 	$(call tagged,root,10m)
 
-interop: need-ip
-	tools=$$(bash .ci/install) && export PATH="$$tools:$$PATH" NODE_PATH="$$tools/../npm/node_modules" && $(call tagged,interop,15m)
+interop soak: need-ip
+	tools=$$(bash .ci/install) && export PATH="$$tools:$$PATH" NODE_PATH="$$tools/../npm/node_modules" && $(call tagged,$@,30m)
 
 lint: need-golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
@@ -31,9 +34,10 @@ lint: need-golangci-lint
 generate: need-buf
 	buf generate
 
+# The results are thrown away, so they need no optimising.
 cross:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null .
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null .
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o /dev/null .
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o /dev/null .
 
 need-%:
 	@command -v $* >/dev/null || { echo "$* is not on PATH; .ci/install puts it in place"; exit 1; }
