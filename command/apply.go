@@ -18,9 +18,6 @@ var _ = declare(sectionWork,
 	command{name: "apply", arguments: "FILE", summary: "Create or change the queues, fleets and jobs in a file, and wait for them", run: apply},
 )
 
-// progressEvery is the least time between two lines about one application.
-const progressEvery = time.Second
-
 func apply(in *invocation) error {
 	detach := in.flags.Bool("detach", false, "return once the change is recorded")
 	timeout := in.flags.Duration("timeout", 0, "stop waiting, and fail, after this long")
@@ -72,78 +69,66 @@ func (in *invocation) applySpecs(ctx context.Context, defined api.Workload, wait
 	if !wait {
 		return nil
 	}
+	return in.awaitApplications(ctx, applied)
+}
+
+func (in *invocation) awaitApplications(ctx context.Context, applied []api.Applied) error {
+	b := newBoard(in.stdout, isTerminal(in.stdout))
+	defer b.stop()
 	var waiting sync.WaitGroup
 	failures := make([]error, len(applied))
 	for i, a := range applied {
-		waiting.Go(func() { failures[i] = in.awaitApplication(ctx, a.Name) })
+		waiting.Go(func() { failures[i] = in.awaitApplication(ctx, b, a) })
 	}
 	waiting.Wait()
 	return errors.Join(failures...)
 }
 
-// awaitApplication shows progress until a fleet is ready, or a job has ended or is on its schedule.
-func (in *invocation) awaitApplication(ctx context.Context, name string) error {
-	lines := in.newTicker()
-	defer lines.stop()
+// awaitApplication shows progress until a fleet is ready or waits for a person, or a job has ended or is on its schedule.
+func (in *invocation) awaitApplication(ctx context.Context, b *board, applied api.Applied) error {
+	name, began := applied.Name, time.Now()
 	latest := name
-	err := in.followApplication(ctx, name, func(app *api.Application) (bool, error) {
-		latest = fmt.Sprintf("%s %s: %s", app.Kind, app.Name, progress(app))
-		if !app.NextRun.IsZero() {
-			latest = fmt.Sprintf("job %s: next runs at %s", name, showTime(app.NextRun))
-			return true, nil
+	err := in.followApplication(ctx, name, func(app *api.Application) (done bool, err error) {
+		if r := app.RolledBack; r != nil && r.Revision >= applied.Revision {
+			return true, fmt.Errorf("fleet %s: %s; see `muster why %[1]s` and `muster logs %[1]s`", name, r)
 		}
-		switch app.State {
-		case api.StateScheduled:
-			return true, fmt.Errorf("job %s: no time on its schedule is still to come; change the schedule", name)
-		case api.StateReady, api.StateSucceeded:
-			return true, nil
-		case api.StateFailed, api.StateFailing:
-			return true, fmt.Errorf("%s; the last failure was %s; see `muster why %s` and `muster logs %[3]s`", latest, app.LastFailure, name)
-		case api.StateStopping, api.StateStopped:
-			return true, fmt.Errorf("%s; somebody has stopped it", latest)
-		}
-		if why := cmp.Or(app.Waiting, app.Unready); why != "" {
-			latest += "; " + why
-		}
-		lines.show(latest)
-		return false, nil
+		latest, done, err = judge(app)
+		b.set(name, latest, began)
+		return done, err
 	})
-	lines.stop()
+	b.drop(func(key string) bool { return key == name })
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("-timeout is over at %s; it stays applied, so see `muster status %s`", latest, name)
 	} else if err == nil {
-		in.say("%s", latest)
+		b.say(latest)
 	}
 	return err
 }
 
-// ticker prints the latest of a stream of lines now and then, if it is new.
-type ticker struct {
-	show func(string)
-	stop func()
-}
-
-func (in *invocation) newTicker() ticker {
-	lines, ended := make(chan string), make(chan struct{})
-	go func() {
-		defer close(ended)
-		var latest, shown string
-		for due := time.After(progressEvery / 4); ; {
-			select {
-			case line, open := <-lines:
-				if latest = line; !open {
-					return
-				}
-			case <-due:
-				if due = time.After(progressEvery); latest != shown {
-					in.say("%s", latest)
-					shown = latest
-				}
-			}
+// judge says how an application stands, and whether there is no more to wait for.
+func judge(app *api.Application) (line string, done bool, _ error) {
+	name := app.Name
+	line = fmt.Sprintf("%s %s: %s", app.Kind, name, progress(app))
+	if !app.NextRun.IsZero() {
+		return fmt.Sprintf("job %s: next runs at %s", name, showTime(app.NextRun)), true, nil
+	}
+	switch app.State {
+	case api.StateScheduled:
+		return line, true, fmt.Errorf("job %s: no time on its schedule is still to come; change the schedule", name)
+	case api.StateReady, api.StateSucceeded:
+		return line, true, nil
+	case api.StateCanary, api.StatePaused:
+		return line + "; " + describeRollout(app), true, nil
+	case api.StateFailed, api.StateFailing:
+		if !app.RollbackAt.IsZero() {
+			line += "; " + describeRollout(app)
 		}
-	}()
-	return ticker{show: func(line string) { lines <- line }, stop: sync.OnceFunc(func() {
-		close(lines)
-		<-ended
-	})}
+		return line, true, fmt.Errorf("%s; the last failure was %s; see `muster why %s` and `muster logs %[3]s`", line, app.LastFailure, name)
+	case api.StateStopping, api.StateStopped:
+		return line, true, fmt.Errorf("%s; somebody has stopped it", line)
+	}
+	if why := cmp.Or(app.Waiting, app.Unready); why != "" {
+		line += "; " + why
+	}
+	return line, false, nil
 }

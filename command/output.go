@@ -65,6 +65,21 @@ func describeResources(r api.Resources) string {
 
 func describeExit(e *api.Exit) string { return (*structs.Exit)(e).String() }
 
+// describeRollout says what a fleet's rollout is doing, or is empty if there is none.
+func describeRollout(app *api.Application) string {
+	switch r := app.Rollout; {
+	case r == nil:
+		return ""
+	case r.Paused:
+		return fmt.Sprintf("revision %d is paused; `muster resume %s` goes on", app.Revision, app.Name)
+	case r.AwaitsPromotion:
+		return fmt.Sprintf("the canaries of revision %d are ready; `muster promote %s` goes on", app.Revision, app.Name)
+	case !app.RollbackAt.IsZero():
+		return fmt.Sprintf("revision %d is rolled back to %d at %s, unless it gets further", app.Revision, r.From, showTime(app.RollbackAt))
+	}
+	return fmt.Sprintf("revision %d is replacing the others (%s)", app.Revision, app.Update.Strategy)
+}
+
 // progress says in a few words how far an application has come.
 func progress(app *api.Application) string {
 	if app.Outside != nil {
@@ -81,6 +96,7 @@ func progress(app *api.Application) string {
 		add(app.Failed, "failed")
 		add(app.Running, "running")
 	}
+	add(app.Claimed, "claimed")
 	add(app.Outdated, "outdated")
 	add(app.Draining, "draining")
 	return text

@@ -44,21 +44,39 @@ func status(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	usages := in.usageOf(app)
 	if *asJSON {
 		return printJSON(in.stdout, struct {
 			*api.Application
 			Containers []api.Container
 			Results    []api.Result `json:",omitempty"`
-		}{app, containers, results})
+			Usage      []api.Usage  `json:",omitempty"`
+		}{app, containers, results, usages})
 	}
 	in.showApplication(app)
 	in.showResults(results, *all)
-	in.showContainers(containers, *all)
+	in.showContainers(slices.Clone(containers), *all)
+	if len(usages) > 0 {
+		in.say("")
+		in.showUsage(usages, containers)
+	}
 	in.say("\nEvents")
 	for _, event := range app.Events {
 		in.say("  %s  %s", event.Time.Local().Format(time.DateTime), event.Message)
 	}
 	return nil
+}
+
+// usageOf does without what only the nodes know, rather than keep back the rest.
+func (in *invocation) usageOf(app *api.Application) []api.Usage {
+	if app.Running == 0 {
+		return nil
+	}
+	usages, err := in.client.Usage(in.ctx, app.Name)
+	if err != nil {
+		in.warn("real use is not known: %v", err)
+	}
+	return usages
 }
 
 func (in *invocation) noSuchApplication(name string) error {
@@ -93,14 +111,37 @@ func (in *invocation) showApplication(app *api.Application) {
 	in.say("%s %s: %s, %s", app.Kind, app.Name, app.State, progress(app))
 	t := newTable(in.stdout)
 	defer t.end()
+	rolledBack := ""
+	if app.RolledBack != nil {
+		rolledBack = app.RolledBack.String()
+	}
 	for _, row := range append([][2]string{
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
+		{"Labels", describeLabels(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
 		{"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
 	}, outsideRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
 		}
 	}
+}
+
+func describeLabels(labels map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return strings.Join(pairs, ", ")
+}
+
+func describeBuffer(b *api.Buffer) string {
+	switch {
+	case b == nil:
+		return ""
+	case b.Max == 0:
+		return fmt.Sprintf("%s unclaimed, among %d or more", b.Ready, max(b.Min, 1))
+	}
+	return fmt.Sprintf("%s unclaimed, among %d to %d", b.Ready, max(b.Min, 1), b.Max)
 }
 
 func describeSchedule(app *api.Application) string {
@@ -148,13 +189,13 @@ func (in *invocation) showContainers(containers []api.Container, all bool) {
 		return
 	}
 	in.say("")
-	t := newTable(in.stdout, "Container", "Index", "Node", "Phase", "Age", "Ports", "Note")
+	t := newTable(in.stdout, "Container", "Index", "Revision", "Node", "Phase", "Age", "Ports", "Note")
 	for _, c := range containers {
 		var ports []string
 		for _, name := range slices.Sorted(maps.Keys(c.Ports)) {
 			ports = append(ports, name+"="+net.JoinHostPort(c.Address, strconv.Itoa(c.Ports[name])))
 		}
-		t.row(c.ID, strconv.Itoa(c.Index), c.Node, string(c.Phase), age(c.CreatedAt), cmp.Or(strings.Join(ports, ","), "-"), containerNote(&c))
+		t.row(c.ID, strconv.Itoa(c.Index), strconv.Itoa(c.Revision), c.Node, string(c.Phase), age(c.CreatedAt), cmp.Or(strings.Join(ports, ","), "-"), containerNote(&c))
 	}
 	if t.end(); hidden > 0 {
 		in.say("and %d more that have ended; -all lists them", hidden)
@@ -172,6 +213,8 @@ func containerNote(c *api.Container) string {
 		return c.Drain.Reason
 	case c.Process.Exit != nil:
 		return describeExit(c.Process.Exit)
+	case c.Claimed && c.Ready:
+		return "claimed"
 	case c.Ready:
 		return "ready"
 	case c.Phase == api.PhaseUnknown:

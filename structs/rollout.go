@@ -53,7 +53,7 @@ func (s *ApplicationStatus) adviseOnRoom() string {
 		return ""
 	}
 	_, unavailable := s.Update.Pace(s.Count)
-	return fmt.Sprintf(". If the outdated containers hold the room, set update { unavailable = %d }, so that one is stopped first", unavailable+1)
+	return fmt.Sprintf("; or, if outdated containers hold the room, set update { unavailable = %d }", unavailable+1)
 }
 
 // Steer is an order of a person about an application's revisions.

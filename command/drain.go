@@ -1,0 +1,102 @@
+package command
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/rpc"
+)
+
+var _ = declare(sectionCluster,
+	command{name: "drain", arguments: "NODE", summary: "Empty a node, starting replacements first", run: drain},
+)
+
+const drainPollEvery = 250 * time.Millisecond
+
+func drain(in *invocation) error {
+	var deadline *time.Duration
+	in.flags.Func("deadline", "after this `duration`, stop all that is left, held containers too; by default wait for ever", func(text string) error {
+		d, err := time.ParseDuration(text)
+		deadline = &d
+		return err
+	})
+	detach := in.flags.Bool("detach", false, "return once the drain has begun")
+	cancel := in.flags.Bool("cancel", false, "have the node take work again")
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	node := in.args[0]
+	if *cancel && deadline != nil {
+		return in.misused("-cancel ends the drain, so it takes no -deadline")
+	} else if *cancel {
+		err := in.client.CancelDrain(in.ctx, node)
+		if err == nil {
+			in.say("node %s: takes work again", node)
+		}
+		return err
+	}
+	status, err := in.beginDrain(node, deadline)
+	if err != nil || status.Drain == nil {
+		return err
+	}
+	if at := status.Drain.Deadline; at.IsZero() {
+		in.say("node %s: draining, with no deadline", node)
+	} else {
+		in.say("node %s: draining; what is left at %s is stopped, even if held", node, showTime(at))
+	}
+	if *detach {
+		return nil
+	}
+	return in.awaitDrain(node)
+}
+
+// beginDrain leaves the deadline of a drain that is under way alone, unless it is given another.
+func (in *invocation) beginDrain(node string, deadline *time.Duration) (api.DrainStatus, error) {
+	status, err := in.client.DrainStatus(in.ctx, node)
+	if err != nil || status.Drain != nil && deadline == nil {
+		return status, err
+	}
+	if err := in.client.Drain(in.ctx, node, deadline); err != nil {
+		return status, err
+	}
+	return in.client.DrainStatus(in.ctx, node)
+}
+
+func (in *invocation) awaitDrain(node string) error {
+	b := newBoard(in.stdout, isTerminal(in.stdout))
+	defer b.stop()
+	for {
+		var status api.DrainStatus
+		err := in.persist(in.ctx, func() (err error) {
+			status, err = in.client.DrainStatus(in.ctx, node)
+			return err
+		})
+		b.drop(func(id string) bool {
+			return !slices.ContainsFunc(status.Left, func(s api.Straggler) bool { return s.Container == id })
+		})
+		switch {
+		case api.CodeOf(err) == api.NotFound:
+			b.say("node " + node + ": has left the cluster")
+			return nil
+		case err != nil:
+			return err
+		case status.Drain == nil:
+			return fmt.Errorf("somebody has cancelled the drain of node %s", node)
+		case len(status.Left) == 0:
+			b.say(fmt.Sprintf("node %s: empty; it takes no work until `muster drain -cancel %[1]s`", node))
+			return nil
+		}
+		for _, s := range status.Left {
+			held := ""
+			if s.Held {
+				held = "held, "
+			}
+			b.set(s.Container, fmt.Sprintf("%s: %swaiting for %s", s.Container, held, s.Why), status.Drain.Since)
+		}
+		if !rpc.Sleep(in.ctx, drainPollEvery) {
+			return in.ctx.Err()
+		}
+	}
+}

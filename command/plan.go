@@ -1,0 +1,78 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/muster-cluster/muster/api"
+)
+
+var _ = declare(sectionWork,
+	command{name: "plan", arguments: "FILE", summary: "Show what applying a file would change, and what would restart", run: plan},
+)
+
+// shownValueRunes bounds a value, which may be a whole file.
+const shownValueRunes = 200
+
+func plan(in *invocation) error {
+	asJSON := in.jsonFlag()
+	if err := in.connect(1, 1); err != nil {
+		return err
+	}
+	defined, err := in.readWorkload(in.args[0])
+	if err != nil {
+		return err
+	}
+	previews, err := in.client.Plan(in.ctx, defined)
+	if err != nil {
+		return err
+	} else if *asJSON {
+		return printJSON(in.stdout, previews)
+	}
+	for _, p := range previews {
+		if p.Action == "unchanged" {
+			in.say("%s %s: unchanged", p.Kind, p.Name)
+			continue
+		}
+		in.say("%s %s: would be %s%s", p.Kind, p.Name, p.Action, describeEffect(p))
+		for _, change := range p.Changes {
+			line := fmt.Sprintf("  %s: %s -> %s", change.Setting, showValue(change.Before), showValue(change.After))
+			if change.Restarts {
+				line += "  (restarts)"
+			}
+			in.say("%s", line)
+		}
+	}
+	return nil
+}
+
+func showValue(value string) string {
+	if runes := []rune(value); len(runes) > shownValueRunes {
+		return string(runes[:shownValueRunes]) + "..."
+	}
+	return cmp.Or(value, "(none)")
+}
+
+func describeEffect(p api.Preview) string {
+	var effects []string
+	add := func(n int, format string) {
+		if n > 0 {
+			effects = append(effects, fmt.Sprintf(format, n))
+		}
+	}
+	if p.Runs {
+		effects = append(effects, "it runs from its first index")
+	}
+	add(p.Start, "%d to start")
+	add(p.Replace, "%d to replace ("+string(p.Strategy)+")")
+	add(p.Stop, "%d to stop")
+	add(p.Held, "%d of them held, to run until let go")
+	if p.Kind != "queue" && p.Action != "created" && p.Replace == 0 && !p.Runs {
+		effects = append(effects, "nothing restarts")
+	}
+	if len(effects) == 0 {
+		return ""
+	}
+	return "; " + strings.Join(effects, ", ")
+}
