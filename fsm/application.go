@@ -70,6 +70,8 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) 
 	switch {
 	case err != nil:
 		return structs.None{}, err
+	case app.Outside != nil:
+		return structs.None{}, structs.Errorf(structs.Invalid, "%q has a master of its own, which decides its size", app.Name)
 	case app.Kind != structs.Fleet:
 		return structs.None{}, structs.Errorf(structs.Invalid,
 			"%q is a job, and only fleets scale; change its count and apply it to run it again", app.Name)

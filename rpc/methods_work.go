@@ -15,7 +15,7 @@ var (
 	// Definition holds the template, and so takes the same right as that.
 	Definition   = Read[structs.Named, *structs.Definition]{declare("Work.Definition", manages(nameOf)), hideDefinition}
 	Applications = Read[structs.None, []structs.ApplicationStatus]{
-		declare("Work.Applications", viewsWork[structs.None]), those(seesApplication),
+		declare("Work.Applications", viewsWork[structs.None]), visibleApplications,
 	}
 	Containers = Read[structs.ContainerQuery, []*structs.Container]{
 		declare("Work.Containers", views(func(q *structs.ContainerQuery) string { return q.Application })), those(seesContainer),

@@ -86,6 +86,16 @@ func seesApplication(c *Caller, s structs.ApplicationStatus) bool {
 	return c.Allows(acl.Queue, s.Queue, acl.Read)
 }
 
+func visibleApplications(c *Caller, all []structs.ApplicationStatus) []structs.ApplicationStatus {
+	all = those(seesApplication)(c, all)
+	for i, s := range all {
+		if s.Outside != nil && !seesDetails(c, s.User, s.Queue, s.Outside) {
+			all[i].Outside = withoutDetails(*s.Outside)
+		}
+	}
+	return all
+}
+
 func hideTemplate(c *Caller, s *structs.ApplicationStatus) *structs.ApplicationStatus {
 	switch {
 	case s == nil || !seesApplication(c, *s):
