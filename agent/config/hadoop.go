@@ -30,7 +30,7 @@ func (c *Config) completeHadoop() error {
 	case c.HadoopUser != "" && !(c.Hadoop && isRoot()):
 		return errors.New("-hadoop-user is for an agent that runs as root with -hadoop; drop it")
 	case c.Hadoop && !c.Advertise.Is4():
-		return fmt.Errorf("Hadoop's clients cannot dial %s; give -bind or -advertise an IPv4 address, or drop -hadoop", c.Advertise)
+		return fmt.Errorf("a Hadoop client cannot dial %s; give -bind or -advertise an IPv4 address, or drop -hadoop", c.Advertise)
 	case !c.Hadoop || !*c.Work:
 		return nil
 	}

@@ -1,0 +1,148 @@
+//go:build soak
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/muster-cluster/muster/agent/hadoop/siteconfig"
+	"github.com/muster-cluster/muster/api"
+)
+
+// steadyJob checks a shuffled sum again and again, until the file that it is given exists.
+const steadyJob = `
+import os, time
+from pyspark import SparkContext
+sc = SparkContext(appName="steady")
+def slowly(numbers):
+    time.sleep(1)
+    return numbers
+while not os.path.exists(%q):
+    total = sc.parallelize(range(1001), 4).mapPartitions(slowly).repartition(2).sum()
+    assert total == 500500, total
+    print("the sum is", total, flush=True)
+sc.stop()
+`
+
+// sparkWatch follows one job through an agent.
+type sparkWatch struct {
+	t     *testing.T
+	agent *agent
+	job   *process
+}
+
+func (w *sparkWatch) until(what string, done func() bool) {
+	w.t.Helper()
+	if awaitSpark(w.t, w.job, done); w.job.exited() {
+		w.t.Fatalf("the job ended before %s: %s", what, w.job.wait())
+	}
+	w.t.Log("saw", what)
+}
+
+func (w *sparkWatch) name() string {
+	return nameOfApplication(regexp.MustCompile(`application_\d+_\d+`).FindString(w.job.log()))
+}
+
+// executors returns the process IDs of those in a phase, oldest first.
+func (w *sparkWatch) executors(phase api.Phase) (pids []int) {
+	all, err := w.agent.containers(w.name())
+	if err != nil { // there is no leader, or no application yet
+		return nil
+	}
+	slices.SortFunc(all, func(a, b api.Container) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) })
+	for i, c := range all {
+		if isMaster := i == 0; c.Phase == phase && !isMaster {
+			pids = append(pids, c.Process.PID)
+		}
+	}
+	return pids
+}
+
+func (w *sparkWatch) untilSum(what string) {
+	w.t.Helper()
+	before := strings.Count(w.job.output(), rightSum)
+	w.until("a sum "+what, func() bool { return strings.Count(w.job.output(), rightSum) > before })
+}
+
+func TestSparkOutlastsFaultsOnAKeyedCluster(t *testing.T) {
+	keys := keygen(t)
+	servers := startServers(t, 3, withKeys(keys), withHadoop, withoutWork)
+	flags := []string{"-hadoop", "-work", "-cpu=2", "-allow-path", stagingDir(t)}
+	if self, err := user.Current(); err == nil && os.Geteuid() == 0 {
+		flags = append(flags, "-hadoop-user", self.Username) // Spark's master reads the submitter's private staging directory
+	}
+	worker := newAgent(t, withKeys(keys), withFlags(flags...), joining(servers...)).start()
+	newAgent(t, withKeys(keys), withFlags(flags...), joining(servers...)).start()
+	eventually(t, "two workers", func() error { return contains(worker.get(yarnAPI+"/metrics").Body, `"activeNodes":2`) })
+	stop := filepath.Join(sandbox(t), "stop")
+	program := fmt.Sprintf(steadyJob, stop)
+
+	tokenless := worker.hadoopConfig()
+	must(t, os.Remove(filepath.Join(tokenless, siteconfig.TokenFile)))
+	refused := sparkSubmit(t, tokenless, program, withLocalJars(t, "--deploy-mode", "cluster")...)
+	awaitSpark(t, refused, refused.exited)
+	must(t, contains(refused.log(), "AccessControlException"))
+
+	w := &sparkWatch{t, worker, sparkSubmit(t, worker.hadoopConfig(), program, withLocalJars(t)...)}
+	w.untilSum("at the start")
+	w.until("two executors", func() bool { return len(w.executors("running")) == 2 })
+	first := w.executors("running")
+
+	leaderOf(t, servers...).kill()
+	w.until("a resync", func() bool { return strings.Contains(worker.try("logs", w.name()).String(), "resyncing") })
+	w.untilSum("after the election")
+	w.until("the same executors", func() bool { return slices.Equal(w.executors("running"), first) })
+
+	must(t, signalGroup(first[0], syscall.SIGKILL))
+	w.until("a new executor", func() bool { now := w.executors("running"); return len(now) == 2 && !slices.Contains(now, first[0]) })
+	w.untilSum("after an executor's loss")
+
+	worker.muster("apply", writeWorkload(t, `
+		queue "live" { guarantee = "50%%" }
+		fleet "game" {
+			queue   = "live"
+			count   = 2
+			cpu     = 1
+			command = ["sleep", "3600"]
+		}`))
+	w.until("a preemption", func() bool { return len(w.executors("preempted")) > 0 })
+	w.untilSum("beside the fleet")
+	must(t, os.WriteFile(stop, nil, 0o600))
+	sparkSucceeds(t, w.job)
+}
+
+// elasticJob keeps two executors busy until the first file exists, and then idles until the second does.
+const elasticJob = `
+import os, time
+from pyspark import SparkContext
+sc = SparkContext(appName="elastic")
+def wait(path):
+    while not os.path.exists(path):
+        time.sleep(0.2)
+print("the sum is", sc.parallelize(range(1001), 2).mapPartitions(lambda numbers: wait(%q) or numbers).sum(), flush=True)
+wait(%q)
+sc.stop()
+`
+
+// It also ships Spark's libraries, as a job does by default.
+func TestSparkGrowsAndShrinks(t *testing.T) {
+	dev := startDev(t, withHadoop)
+	grown, shrunk := filepath.Join(sandbox(t), "grown"), filepath.Join(sandbox(t), "shrunk")
+	w := &sparkWatch{t, dev, sparkSubmit(t, dev.hadoopConfig(), fmt.Sprintf(elasticJob, grown, shrunk), "--num-executors", "1",
+		"--conf", "spark.dynamicAllocation.enabled=true", "--conf", "spark.dynamicAllocation.executorIdleTimeout=5s")}
+	w.until("two executors", func() bool { return len(w.executors("running")) == 2 })
+	must(t, os.WriteFile(grown, nil, 0o600))
+	w.until("the sum", func() bool { return strings.Contains(w.job.output(), rightSum) })
+	w.until("no executor", func() bool { return len(w.executors("running")) == 0 })
+	must(t, os.WriteFile(shrunk, nil, 0o600))
+	sparkSucceeds(t, w.job)
+}
