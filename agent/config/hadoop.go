@@ -27,7 +27,7 @@ func (h *HadoopSettings) declareHadoop(fs *flag.FlagSet) {
 
 func (c *Config) completeHadoop() error {
 	switch {
-	case c.HadoopUser != "" && !(c.Hadoop && isRoot()):
+	case c.HadoopUser != "" && (!c.Hadoop || !isRoot()):
 		return errors.New("-hadoop-user is for an agent that runs as root with -hadoop; drop it")
 	case c.Hadoop && !c.Advertise.Is4():
 		return fmt.Errorf("a Hadoop client cannot dial %s; give -bind or -advertise an IPv4 address, or drop -hadoop", c.Advertise)
