@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster-cluster/muster/api"
 )
 
@@ -171,4 +173,46 @@ func TestBadClaimsAreRefused(t *testing.T) {
 		r := dev.put("/v1/fleet/"+tc.fleet+"/claim", tc.body)
 		must(t, cmp.Or(contains(r.Body, tc.says), equal(r.Status, tc.status)))
 	}
+}
+
+func TestAMatchmakerNeedsOnlyTheFleetsService(t *testing.T) {
+	t.Parallel()
+	dev := startDev(t, withKeys(keygen(t)))
+	dev.muster("apply", writeWorkload(t, "fleet \"arena\" { command = %s }\nfleet \"bank\" { command = %[1]s }", idleStandIn.hcl()))
+	reader := sending(dev.newToken("reader", `queue_prefix "" { policy = "read" }`).SecretID)
+	matchmaker := sending(dev.newToken("matchmaker", `queue_prefix "" { policy = "read" }`+"\n"+`service "arena" { policy = "write" }`).SecretID)
+	allocate := func(token string) reply { return dev.request(http.MethodPost, "/gameserverallocation", "{}", token) }
+	must(t, cmp.Or(
+		equal(dev.put("/v1/fleet/arena/claim", "", reader).Status, http.StatusForbidden),
+		equal(dev.put("/v1/fleet/bank/claim", "", matchmaker).Status, http.StatusForbidden),
+		equal(allocate(reader).Status, http.StatusTooManyRequests),
+		contains(allocate(matchmaker).Body, `"gameServerName":"arena-`),
+		equal(allocate(matchmaker).Status, http.StatusTooManyRequests),
+	))
+	var list []struct{ Claim struct{ ID string } }
+	must(t, dev.get("/v1/containers?application=arena").decode(&list))
+	release := func(token string) reply {
+		return dev.request(http.MethodDelete, "/v1/claim/"+list[0].Claim.ID, "", token)
+	}
+	must(t, cmp.Or(equal(release(reader).Status, http.StatusForbidden), equal(release(matchmaker).Body, "true")))
+}
+
+// BenchmarkClaims starts a container for each claim, so give it -benchtime=1000x.
+func BenchmarkClaims(b *testing.B) {
+	const callers = 128
+	a := startServers(b, 1)[0]
+	a.muster("apply", writeWorkload(b, "fleet \"arena\" {\ncount = %d\ncpu = 0.001\nmemory = \"2MiB\"\nsdk = \"carrier\"\ncommand = [\"sleep\", \"1000\"]\n}", b.N))
+	client := a.api()
+	var claims errgroup.Group
+	claims.SetLimit(callers)
+	b.ResetTimer()
+	for range b.N {
+		claims.Go(func() error {
+			_, err := client.Claim(b.Context(), "arena", api.ClaimRequest{})
+			return err
+		})
+	}
+	must(b, claims.Wait())
+	b.StopTimer()
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "claims/s")
 }

@@ -92,6 +92,14 @@ func (g *GameServer) Play(answer Answer) *Play {
 	return &Play{Game: g.Game, Drain: g.Drain, Answer: answer}
 }
 
+// DeletionCost orders the containers that a fleet could remove, as GameData's does.
+func (c *Container) DeletionCost() int64 {
+	if play := c.Process.Play; play != nil {
+		return play.DeletionCost()
+	}
+	return GameData{}.DeletionCost()
+}
+
 // Removal says why the game itself calls for its container's removal, or returns nil. p may be nil.
 func (p *Play) Removal() *Drain {
 	if p == nil {

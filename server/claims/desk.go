@@ -72,7 +72,7 @@ func (d *Desk) Observe(changes []fsm.Change) {
 // Claim returns the game server once its keeper has accepted, or an error of kind Overloaded if none
 // is free. A selector that names no fleet looks in those that mayClaim allows.
 func (d *Desk) Claim(ctx context.Context, q *structs.ClaimRequest, mayClaim func(fleet string) bool) (*structs.GameServer, error) {
-	r, err := newRequest(ctx, q, mayClaim)
+	r, err := newRequest(ctx, q, mayClaim, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -100,10 +100,7 @@ func (d *Desk) Start(ctx context.Context, commit func(*structs.ClaimRound)) {
 // Run keeps one round in flight, until ctx ends. The requests that arrive meanwhile make up the next.
 // commit returns once the round is applied or has failed; the desk learns which from the state.
 func (d *Desk) Run(ctx context.Context, commit func(*structs.ClaimRound)) {
-	state := d.state()
-	for _, c := range state.Containers(&structs.ContainerQuery{}) {
-		d.restock(state, c.Identity, time.Now())
-	}
+	d.takeStock(time.Now())
 	for {
 		var review <-chan time.Time
 		if round := d.plan(time.Now()); len(round.Offers)+len(round.Withdrawals) > 0 {
@@ -118,6 +115,13 @@ func (d *Desk) Run(ctx context.Context, commit func(*structs.ClaimRound)) {
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+func (d *Desk) takeStock(now time.Time) {
+	state := d.state()
+	for _, c := range state.Containers(&structs.ContainerQuery{}) {
+		d.restock(state, c.Identity, now)
 	}
 }
 

@@ -33,14 +33,14 @@ type request struct {
 	err    error
 }
 
-func newRequest(ctx context.Context, q *structs.ClaimRequest, mayClaim func(string) bool) (*request, error) {
+func newRequest(ctx context.Context, q *structs.ClaimRequest, mayClaim func(string) bool, now time.Time) (*request, error) {
 	encoded, err := structs.Stored.Marshal(&q.GameRequest)
 	if err == nil && len(encoded) > maxOfferBytes {
 		err = structs.Errorf(structs.TooLarge, "the claim's selectors and changes take %d bytes; the limit is %d", len(encoded), maxOfferBytes)
 	}
 	return &request{
 		ClaimRequest: q, ctx: ctx, mayClaim: mayClaim, key: q.ScopedKey(), bytes: len(encoded),
-		deadline: time.Now().Add(q.Wait.Std()), tried: map[string]time.Time{}, done: make(chan struct{}),
+		deadline: now.Add(q.Wait.Std()), tried: map[string]time.Time{}, done: make(chan struct{}),
 	}, err
 }
 
