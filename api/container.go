@@ -40,6 +40,7 @@ type Container struct {
 	Process                        Process
 	Conditions                     []Condition
 	CreatedAt                      time.Time
+	HeldSince                      time.Time `json:",omitzero"`
 	EndedAt                        time.Time `json:",omitzero"`
 	CreateIndex, ModifyIndex       uint64
 }

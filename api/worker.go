@@ -44,10 +44,11 @@ type DrainStatus struct {
 // Straggler is a container on a node that is being drained.
 type Straggler struct {
 	Container, Application string
-	Held                   bool
 	// Why reads after "waiting for".
 	Why       string
 	CreatedAt time.Time
+	// HeldSince is zero unless it is held.
+	HeldSince time.Time `json:",omitzero"`
 }
 
 // Drain begins to empty a node, or changes the deadline of its drain. That counts from now, and nil is none.

@@ -90,8 +90,8 @@ func (in *invocation) awaitDrain(node string) error {
 		}
 		for _, s := range status.Left {
 			held := ""
-			if s.Held {
-				held = "held, "
+			if !s.HeldSince.IsZero() {
+				held = "held since " + s.HeldSince.Local().Format(time.DateTime) + ", "
 			}
 			b.set(s.Container, fmt.Sprintf("%s: %swaiting for %s", s.Container, held, s.Why), status.Drain.Since)
 		}

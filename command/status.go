@@ -208,13 +208,13 @@ func containerNote(c *api.Container) string {
 	case c.Notice != nil && c.Phase == api.PhaseRunning:
 		return "queue " + c.Notice.For + " has wanted its room for " + age(c.Notice.At)
 	case c.Drain != nil && c.Held && c.Phase != api.PhaseStopping:
-		return "held, though " + c.Drain.Reason
+		return "held for " + age(c.HeldSince) + ", though " + c.Drain.Reason
 	case c.Drain != nil:
 		return c.Drain.Reason
 	case c.Process.Exit != nil:
 		return describeExit(c.Process.Exit)
 	case c.Claimed && c.Ready:
-		return "claimed"
+		return "claimed for " + age(c.HeldSince)
 	case c.Ready:
 		return "ready"
 	case c.Phase == api.PhaseUnknown:

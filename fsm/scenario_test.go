@@ -66,7 +66,7 @@ func (m *machine) play(line string) (output string) {
 	}
 	before := view(m.State())
 	switch result := specIndexes.ReplaceAllString(m.do(m.read(words[0], words[1:], opts)), "$1}"); {
-	case slices.Contains([]string{"place", "preempt", "fire"}, words[0]) && result == "1":
+	case slices.Contains([]string{"place", "preempt", "fire", "move"}, words[0]) && result == "1":
 		output = "  refused\n"
 	case !slices.Contains([]string{"{}", "0"}, result):
 		output = "  " + result + "\n"
@@ -110,7 +110,7 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		return propose(Deregister, structs.Deregistration{Node: name, ServiceID: o["service"]})
 	case "report", "full-report": // NODE CONTAINER... [run=] [exit=] [CONDITION=]
 		return m.report(verb == "full-report", name, names[1:], o)
-	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=]
+	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=] [strategy=]
 		return submitOne(scenarioSpec(structs.Kind(verb), name, o))
 	case "queue": // NAME [stopped] [guarantee=] [max=] [max_applications=] [reclaim_after=], with percentages and seconds
 		return propose(Submit, structs.Submission{Queues: []structs.QueueSpec{{
@@ -126,6 +126,18 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		return propose(ApplyRound, structs.Round{Firings: []structs.Firing{{
 			Application: name, Generation: s.Application(name).Generation, Due: structs.Time(o.number("hour", 0)) * structs.Time(structs.Hour),
 		}}})
+	case "move": // NAME stall|abandon|finish
+		step := map[string]structs.Move{"stall": {Headway: &structs.Headway{StalledSince: 1}}, "abandon": {Abandon: true}, "finish": {Finish: true}}[names[1]]
+		step.Application, step.Generation = name, s.Application(name).Generation
+		return propose(ApplyRound, structs.Round{Moves: []structs.Move{step}})
+	case "drain-node": // NODE [deadline=], in seconds
+		draining := structs.Draining{Node: name}
+		if o["deadline"] != "" {
+			draining.Deadline = new(structs.Duration(o.number("deadline", 0)) * structs.Second)
+		}
+		return propose(DrainNode, draining)
+	case "clear": // NODE
+		return propose(ClearNode, structs.Named{Name: name})
 	case "scale": // NAME count=
 		return propose(Scale, structs.Scaling{Name: name, Count: o.number("count", 0)})
 	case "stop", "delete": // NAME [force] [operator]
@@ -162,7 +174,8 @@ func scenarioSpec(kind structs.Kind, name string, o options) structs.Spec {
 	}
 	return structs.Spec{
 		Kind: kind, Name: name, Count: new(o.number("count", 1)), Template: t, Queue: o["queue"], Transient: o["transient"] == "true",
-		Batch: structs.Batch{Retries: o.number("retries", 0), Schedule: structs.Schedule{Cron: o["schedule"]}},
+		Update: structs.Update{Strategy: structs.Strategy(o["strategy"])},
+		Batch:  structs.Batch{Retries: o.number("retries", 0), Schedule: structs.Schedule{Cron: o["schedule"]}},
 	}
 }
 

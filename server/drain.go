@@ -5,21 +5,11 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
 
 func (l *leadership) drainStatus(_ context.Context, node *structs.Named) (structs.DrainStatus, error) {
 	return l.fsm.State().DrainStatus(node.Name)
-}
-
-// finishDrains runs clearNodes whenever this server leads.
-func (s *Server) finishDrains(ctx context.Context) {
-	for rpc.Sleep(ctx, retryPause) {
-		if l := s.leadership(); l != nil {
-			l.clearNodes()
-		}
-	}
 }
 
 // clearNodes is the leader's loop that finishes drains. A worker changes whenever one of its containers ends.

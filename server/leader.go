@@ -114,6 +114,7 @@ func (s *Server) lead(ctx context.Context) {
 	loops.Go(planner.run)
 	loops.Go(l.trackMembers)
 	loops.Go(l.reap)
+	loops.Go(l.clearNodes)
 	loops.Go(l.expireSessions)
 	loops.Go(func() { l.dispatcher.WatchLiveness(ctx, l.silence) })
 	loops.Wait()

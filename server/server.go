@@ -94,7 +94,6 @@ func (s *Server) Run(ctx context.Context) error {
 	group.Go(func() error { s.catchUp(ctx); return nil })
 	group.Go(func() error { s.dropRemoved(ctx); return nil })
 	group.Go(func() error { s.followLeadership(ctx); return nil })
-	group.Go(func() error { s.finishDrains(ctx); return nil })
 	group.Go(func() error {
 		var halted error
 		select {

@@ -42,15 +42,16 @@ type DrainStatus struct {
 // Straggler is a container on a node that is being drained.
 type Straggler struct {
 	Container, Application string
-	Held                   bool
 	// Why reads after "waiting for".
 	Why       string
 	CreatedAt Time
+	// HeldSince is 0 unless it is held.
+	HeldSince Time
 }
 
 // StragglerOf says why a container has not left. Its application's status is nil if that is gone.
 func StragglerOf(c *Container, app *ApplicationStatus) Straggler {
-	return Straggler{Container: c.ID, Application: c.Application, Held: c.Held(), Why: whyLeft(c, app), CreatedAt: c.CreatedAt}
+	return Straggler{Container: c.ID, Application: c.Application, HeldSince: c.HeldSince, Why: whyLeft(c, app), CreatedAt: c.CreatedAt}
 }
 
 func whyLeft(c *Container, app *ApplicationStatus) string {

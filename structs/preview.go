@@ -76,6 +76,7 @@ func diff(before, after settings) (changes []Difference) {
 var settingNames = map[string]string{
 	"template": "", "resources": "", "resolved": "", "values": "kv", "counted": "resources", "cron": "",
 	"ports": "port", "checks": "check", "artifacts": "artifact", "files": "file", "mounts": "mount", "constraints": "constraint",
+	"counters": "counter", "lists": "list",
 }
 
 // settingsOf goes by reflection, so that no setting that is added can be missed.

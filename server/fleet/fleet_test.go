@@ -13,7 +13,7 @@ import (
 const now = structs.Time(structs.Hour)
 
 // having makes a container for each word, with rising indexes. Each is ready and
-// current unless its word says otherwise.
+// current unless its word says otherwise. A number is a deletion cost.
 func having(words string) (live containers) {
 	for i, word := range strings.Fields(words) {
 		c := &structs.Container{Identity: structs.Identity{ID: fmt.Sprint(i), Index: i, Revision: 2}, Process: structs.Process{StartedAt: 1}}
@@ -31,6 +31,9 @@ func having(words string) (live containers) {
 				c.Claim = &structs.Claim{}
 			case "gated":
 				c.WasReady, c.DeletableGates = true, []string{"retired"}
+			case "1", "2":
+				c.Process.Play = &structs.Play{}
+				c.Process.Play.SetAnnotation("carrier.ocgi.dev/gs-deletion-cost", trait)
 			case "draining":
 				c.Drain = &structs.Drain{}
 			case "displaced", "elsewhere":
@@ -114,6 +117,7 @@ func TestKeepingTheCount(t *testing.T) {
 		"fills the lowest indexes":   {fleet: fleet{Count: 3}, live: "draining ok", ask: []int{0, 2}},
 		"sheds the unready first":    {fleet: fleet{Count: 1}, live: "unready ok ok claimed", remove: "0 2 1"},
 		"sheds the gated last":       {fleet: fleet{Count: 1}, live: "ok ok gated", remove: "1 0"},
+		"sheds the cheapest first":   {fleet: fleet{Count: 1}, live: "1 2 ok", remove: "0 1"},
 		"empties a node when packed": {fleet: fleet{Count: 2, Placing: structs.Placing{Pack: true}}, live: "elsewhere ok ok", remove: "0"},
 		"waits for a silent node":    {fleet: fleet{Count: 1}, live: "silent", wake: now + 1},
 		"replaces after lost_after":  {fleet: fleet{Count: 1}, live: "lost", ask: []int{0}, remove: "0"},

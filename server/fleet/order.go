@@ -8,7 +8,8 @@ import (
 )
 
 // orderForRemoval puts first the containers that are missed least: the unready, then the
-// unheld, then in a packed fleet those on its emptiest nodes, then by falling index.
+// unheld, then by rising deletion cost, then in a packed fleet those on its emptiest nodes,
+// then by falling index.
 func (p *planning) orderForRemoval(some containers) {
 	neighbours := map[string]int{}
 	if p.fleet.Pack && len(some) > 1 {
@@ -20,12 +21,21 @@ func (p *planning) orderForRemoval(some containers) {
 		return cmp.Or(
 			falseFirst(a.Ready(), b.Ready()),
 			falseFirst(a.Held(), b.Held()),
+			cmp.Compare(deletionCost(a), deletionCost(b)),
 			cmp.Compare(neighbours[a.Node], neighbours[b.Node]),
 			cmp.Compare(b.Index, a.Index),
 			cmp.Compare(a.CreateIndex, b.CreateIndex),
 			cmp.Compare(a.ID, b.ID),
 		)
 	})
+}
+
+func deletionCost(c *structs.Container) int64 {
+	var data structs.GameData
+	if play := c.Process.Play; play != nil {
+		data = play.GameData
+	}
+	return data.DeletionCost()
 }
 
 func falseFirst(a, b bool) int {

@@ -28,6 +28,7 @@ func TestRolling(t *testing.T) {
 		"spares a quarter":         {fleet: rolling(4, usual), live: "old old old old", ask: []int{0, 1}, remove: "3", moves: "start-clock"},
 		"retires the unready":      {fleet: rolling(1, usual), live: "old+unready", ask: []int{0}, remove: "0", moves: "start-clock"},
 		"retires the gated last":   {fleet: rolling(2, usual), live: "old old+gated ok", ask: []int{0}, remove: "0", moves: "start-clock"},
+		"retires the cheapest":     {fleet: rolling(2, usual), live: "old+1 old+2 ok", ask: []int{0}, remove: "0", moves: "start-clock"},
 		"stops first when told to": {fleet: rolling(1, structs.Update{Surge: "0", Unavailable: "1"}), live: "old", ask: []int{0}, remove: "0", moves: "start-clock"},
 		"has no surge on every node": {
 			fleet: with(rolling(2, usual), everyNode), live: "old old", ask: []int{0}, remove: "1", moves: "start-clock",
@@ -49,6 +50,7 @@ func TestCanary(t *testing.T) {
 	checkPlans(t, map[string]planCase{
 		"starts one":           {fleet: rolling(3, one), live: "old old old", ask: []int{2}, moves: "start-clock"},
 		"starts a share":       {fleet: rolling(3, structs.Update{Canaries: "50%", Surge: "100%"}), live: "old old old", ask: []int{1, 2}, moves: "start-clock"},
+		"retires the cheapest": {fleet: rolling(2, one), live: "old+1 old+2 ok", remove: "0"},
 		"retires one":          {fleet: rolling(3, one), live: "old old old ok", remove: "2"},
 		"awaits promotion":     {fleet: rolling(3, one), live: "old old ok", moves: "await", waiting: "muster promote web"},
 		"leaves the claimed":   {fleet: rolling(2, one), live: "old+claimed ok", moves: "await", waiting: "muster promote web"},
@@ -72,6 +74,7 @@ func TestInPlace(t *testing.T) {
 	checkPlans(t, map[string]planCase{
 		"stops one, and asks for none": {fleet: rolling(2, inPlace), live: "old old", remove: "1"},
 		"takes the unheld first":       {fleet: rolling(2, inPlace), live: "old old+gated", remove: "0"},
+		"takes the cheapest first":     {fleet: rolling(2, inPlace), live: "old+1 old+2", remove: "0"},
 		"waits for a gate":             {fleet: rolling(2, inPlace), live: "old old+gated+draining", waiting: "1 held, such as 1"},
 		"goes on after the successor":  {fleet: rolling(2, inPlace), live: "old ok", remove: "0"},
 		"replaces a crash":             {fleet: rolling(2, inPlace), live: "old+draining", ask: []int{1}},
