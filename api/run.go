@@ -95,6 +95,8 @@ func (f Follower) awaitContainer(ctx context.Context, job string, skip int, pati
 		switch {
 		case len(containers) > skip:
 			found = &containers[skip]
+		case app.State == StateFailed:
+			err = fmt.Errorf("job %s failed: %s", job, app.LastFailure)
 		case app.State == StateStopping || app.State == StateStopped:
 			err = fmt.Errorf("somebody has stopped job %s", job)
 		case app.Waiting != "" && app.Waiting != why:

@@ -38,7 +38,7 @@ var sectionTitles = []string{"Getting started", "Work", "Catalog and keys", "Clu
 var commands []command
 
 // declare adds commands. Each file declares its own.
-func declare(s section, declared ...command) []command {
+func declare(s section, declared ...command) []command { //nolint:unparam // a result lets a file call it in a declaration
 	for _, cmd := range declared {
 		cmd.section = s
 		commands = append(commands, cmd)

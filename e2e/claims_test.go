@@ -16,12 +16,12 @@ import (
 )
 
 // race makes the same request many times at once, and returns the claims and how many were refused with 429.
-func (a *agent) race(times int, fleet, body string) (claims []api.Claim, refused int) {
+func (a *agent) race(times int, body string) (claims []api.Claim, refused int) {
 	a.t.Helper()
 	replies := make([]reply, times)
 	var racers sync.WaitGroup
 	for i := range replies {
-		racers.Go(func() { replies[i] = a.put("/v1/fleet/"+fleet+"/claim", body) })
+		racers.Go(func() { replies[i] = a.put("/v1/fleet/arena/claim", body) })
 	}
 	racers.Wait()
 	for _, r := range replies {
@@ -51,7 +51,7 @@ func TestRacingClaimsGetDifferentServers(t *testing.T) {
 	for _, c := range dev.awaitReady("arena", 6) {
 		ports[c.ID] = c.Ports
 	}
-	claims, refused := dev.race(40, "arena", "")
+	claims, refused := dev.race(40, "")
 	must(t, cmp.Or(equal(len(perContainer(claims)), 6), equal(refused, 34)))
 	for _, claim := range claims {
 		must(t, cmp.Or(equal(claim.Address, "play.example.com"), equal(claim.Node, dev.Name), equal(claim.Ports, ports[claim.ID])))
@@ -72,7 +72,7 @@ func TestAKeyGivesTheSameServerAcrossTheLeadersDeath(t *testing.T) {
 	servers := startServers(t, 3, withoutWork)
 	client := startClient(t, servers)
 	client.muster("apply", witnessFleet(t, "arena", 3))
-	claims, refused := client.race(8, "arena", `{"Key": "final"}`)
+	claims, refused := client.race(8, `{"Key": "final"}`)
 	must(t, cmp.Or(equal(refused, 0), equal(perContainer(claims), map[string]int{claims[0].ID: 8})))
 
 	leaderOf(t, servers...).kill()
@@ -89,9 +89,9 @@ func TestPlayersFillOneMatchAfterAnother(t *testing.T) {
 	dev.muster("apply", witnessFleet(t, "arena", 3, `game_labels = { mode = "duel" }`, `counter "seats" { capacity = 4 }`))
 	must(t, contains(dev.refuses("claim", "arena", "-select", "mode=royale"), "no server free"))
 	const seat = `{"Selectors": [{"Allocated": true}, {"Labels": {"mode": "duel"}}], "Patch": {"Counters": {"seats": {"Add": 1}}}}`
-	claims, refused := dev.race(8, "arena", seat)
+	claims, refused := dev.race(8, seat)
 	must(t, cmp.Or(equal(refused, 0), equal(len(perContainer(claims)), 2)))
-	claims, refused = dev.race(8, "arena", seat)
+	claims, refused = dev.race(8, seat)
 	must(t, cmp.Or(equal(refused, 4), equal(len(perContainer(claims)), 1)))
 
 	var entries []struct{ ServiceMeta map[string]string }

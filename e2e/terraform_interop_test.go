@@ -66,7 +66,7 @@ func TestTerraformAppliesAndDestroysEverything(t *testing.T) {
 	for _, path := range []string{"/v1/application/web", "/v1/application/migrate", "/v1/kv/web/greeting", "/v1/acl/policy/name/web"} {
 		must(t, equal(a.get(path).Status, http.StatusNotFound))
 	}
-	must(t, equal(strings.Contains(a.muster("queues")+a.muster("catalog", "nodes"), "db1"), false))
+	must(t, equal(strings.Contains(a.muster("queues"), "live") || strings.Contains(a.muster("catalog", "nodes"), "db1"), false))
 	must(t, called("Provider: GetProviderSchema", "Provider: ValidateProviderConfig", "Provider: ValidateResourceConfig",
 		"Provider: ValidateDataResourceConfig", "Provider: UpgradeResourceState", "Provider: ConfigureProvider", "Provider: ReadResource",
 		"Provider: PlanResourceChange", "Provider: ApplyResourceChange", "Provider: ReadDataSource"))
@@ -274,4 +274,24 @@ func TestTerraformInterrupted(t *testing.T) {
 	must(t, equal(m.plan(), map[string]string{"muster_job.long": "delete create", "terraform_data.step": "delete create"}))
 	m.tofu("destroy", "-auto-approve")
 	must(t, equal(strings.TrimSpace(a.get("/v1/applications").Body), "[]"))
+}
+
+func TestTerraformSeesAStoppedScheduleAndAProvisionersTimeLimit(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	m := newModule(t, a, fmt.Sprintf(`
+		resource "muster_job" "yearly" {
+		  name     = "yearly"
+		  schedule = "0 0 1 1 *"
+		  command  = ["true"]
+		}
+		resource "terraform_data" "step" {
+		  provisioner "muster" {
+		    command    = %s
+		    time_limit = "1s"
+		  }
+		}`, idleStandIn.hcl()))
+	must(t, contains(m.refuses("apply", "-auto-approve"), "time limit"))
+	a.muster("stop", "yearly")
+	must(t, equal(m.plan()["muster_job.yearly"], "[stopped]"))
 }

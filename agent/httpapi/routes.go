@@ -12,7 +12,7 @@ type route struct {
 var routes = slices.Concat(statusRoutes, agentRoutes, keyRoutes, catalogRoutes, kvRoutes, workRoutes, relayRoutes)
 
 // declare adds routes. Each file declares its own.
-func declare(more ...route) []route {
+func declare(more ...route) []route { //nolint:unparam // a result lets a file call it in a declaration
 	routes = append(routes, more...)
 	return more
 }

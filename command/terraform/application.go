@@ -25,9 +25,6 @@ var (
 func fleetKind() *kind {
 	k := application{structs.Fleet, without(workload.SpecOutline(), onlyForJobs)}.asKind()
 	k.about = "Containers that keep running. Its settings are those of a [workload file](workloads.md)."
-	k.fields = append(k.fields, field{
-		name: "stopped", of: cty.Bool, role: output, afterWrite: cty.False, about: "Somebody has stopped it, and the next apply starts it again",
-	})
 	return k
 }
 
@@ -54,6 +51,7 @@ func (a application) asKind() *kind {
 			fields{
 				idField("The name"),
 				{name: "revision", of: cty.Number, role: output, afterWrite: cty.UnknownVal(cty.Number), about: "The number of the current template"},
+				{name: "stopped", of: cty.Bool, role: output, afterWrite: cty.False, about: "Somebody has stopped it, and the next apply starts it again"},
 			},
 		),
 	}

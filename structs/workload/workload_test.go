@@ -104,7 +104,7 @@ func TestBadSettingIsShownWithItsLine(t *testing.T) {
 		`memroy = "1GiB"`:               `fleet "web": "memroy" is unknown here. Did you mean "memory"?`,
 		`chek "up" {}`:                  `Did you mean "check"?`,
 		`autoscale { at = 4 }`:          `"autoscale" is unknown here; the valid names are queue, count, command`,
-		`port "p" { protocl = "udp" }`:  `port "p": "protocl" is unknown here. Did you mean "protocol"?`,
+		`port "p" { prtocol = "udp" }`:  `port "p": "prtocol" is unknown here. Did you mean "protocol"?`,
 		`env { A = "b" }`:               `env is not a block; write env = `,
 		`port = 80`:                     `port is a block; write port "name" {`,
 		`port {}`:                       `Missing name for port`,
