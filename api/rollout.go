@@ -29,7 +29,7 @@ func (r *RolledBack) String() string {
 // Revision is one version of what an application's containers are made from.
 type Revision struct {
 	Number int
-	// Cause says what made it. Failed is set if it missed its deadline.
+	// Cause says what made it. Failed is set if its rollout missed its deadline or was overtaken.
 	Cause     string
 	Failed    bool
 	CreatedAt time.Time

@@ -79,6 +79,8 @@ type Port struct {
 	Protocol string `json:",omitempty"`
 	// Static asks for this number rather than any from the node's range.
 	Static int `json:",omitempty"`
+	// Count asks for that many numbers in a row. Wherever a port's number is given, it is the first.
+	Count int `json:",omitempty"`
 }
 
 // Check probes a port: by GET of the path HTTP if that is set, else by a TCP connection.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -66,6 +67,7 @@ func (in *invocation) findContainer(id string) *api.Container {
 
 func (in *invocation) followLogs(name string, prefixed bool) error {
 	var copies errgroup.Group
+	var full sync.Once
 	copies.SetLimit(maxFollowed)
 	seen := map[string]bool{}
 	err := in.followApplication(in.ctx, name, func(app *api.Application) (bool, error) {
@@ -78,12 +80,16 @@ func (in *invocation) followLogs(name string, prefixed bool) error {
 		seen = make(map[string]bool, len(containers))
 		for _, c := range containers {
 			if seen[c.ID] = true; !before[c.ID] {
-				copies.Go(func() error {
+				follow := func() error {
 					if err := in.printLogs(in.ctx, &c, true, prefixed || app.Count > 1); err != nil {
 						in.warn("%v", err)
 					}
 					return nil
-				})
+				}
+				if !copies.TryGo(follow) {
+					full.Do(func() { in.warn("following %d containers; the rest are shown as those end", maxFollowed) })
+					copies.Go(follow)
+				}
 			}
 		}
 		return !app.EndedAt.IsZero() || app.State == api.StateStopped, err

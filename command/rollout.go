@@ -59,7 +59,7 @@ func listRevisions(in *invocation) error {
 	defer t.end()
 	for _, r := range revisions {
 		if r.Failed {
-			r.Cause += "; it missed its deadline"
+			r.Cause += "; its rollout never finished"
 		}
 		t.row(strconv.Itoa(r.Number), age(r.CreatedAt), strconv.Itoa(r.Live), r.Cause)
 	}

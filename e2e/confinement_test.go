@@ -71,6 +71,17 @@ func TestAKillForMemorySaysSo(t *testing.T) {
 	}
 }
 
+func TestWhyNamesMemory(t *testing.T) {
+	t.Parallel()
+	a := startDev(t)
+	// With -timeout, an apply that took longer would fail without the cause.
+	must(t, contains(a.refuses("apply", "-timeout=1m", writeWorkload(t, `job "hog" {
+		memory  = "64MiB"
+		command = ["sh", "-c", "head -c 400000000 /dev/zero | tail -c 400000000 > /dev/null"]
+	}`)), "out of memory"))
+	must(t, contains(a.muster("why", "hog"), "out of memory", "64 MiB"))
+}
+
 func TestTheProcessCountIsLimited(t *testing.T) {
 	t.Parallel()
 	a := startDev(t)
@@ -148,7 +159,20 @@ func TestShortContainersLeaveNothingBehind(t *testing.T) {
 	}
 	keeperPID, err := strconv.Atoi(strings.TrimSpace(a.shell("echo $PPID").Stdout))
 	must(t, err)
-	before := descriptors(a.PID) + descriptors(keeperPID)
+	mounts := func() string {
+		return readText(fmt.Sprintf("/proc/%d/mountinfo", a.PID)) + readText(fmt.Sprintf("/proc/%d/mountinfo", keeperPID))
+	}
+	// Those that serve this test's connections come and go.
+	goroutines := func() (n int) {
+		for stack := range strings.SplitSeq(a.get("/debug/pprof/goroutine?debug=2").Body, "\n\n") {
+			if strings.Contains(stack, "muster-cluster/muster/") && !strings.Contains(stack, "net/http") {
+				n++
+			}
+		}
+		return n
+	}
+	before, goroutinesBefore := descriptors(a.PID)+descriptors(keeperPID), goroutines()
+	must(t, equal(goroutinesBefore > 0, true))
 	a.muster("apply", "-detach", writeWorkload(t, "job \"many\" {\n count = 1000\n command = [\"sh\", \"-c\", \"setsid sleep 600 &\"]\n}"))
 	client := a.api()
 	for _, done := range []int{250, 500, 750, 1000} { // each quarter has the harness's patience
@@ -162,7 +186,8 @@ func TestShortContainersLeaveNothingBehind(t *testing.T) {
 	eventually(t, "all to be as it was", func() error {
 		files, _ := filepath.Glob(a.DataDir + "/work/containers/many-*")
 		return cmp.Or(equal(files, nil), equal(processesIn(a.DataDir), []int{keeperPID}), equal(cgroupsOf("many-"), nil),
-			equal(descriptors(a.PID)+descriptors(keeperPID) <= before, true))
+			equal(descriptors(a.PID)+descriptors(keeperPID) <= before, true), equal(max(goroutines(), goroutinesBefore), goroutinesBefore),
+			equal(strings.Contains(mounts(), "many-"), false))
 	})
 }
 

@@ -92,7 +92,7 @@ func TestRevisionThatNeverBecomesReadyRollsBack(t *testing.T) {
 	must(t, equal(dev.get("/v1/health/service/web").index(), listed)) // so the catalog gave the old ones throughout
 	expectServing(t, addresses, after)
 	must(t, contains(dev.muster("why", "web"), "rolled back"))
-	must(t, contains(dev.muster("revisions", "web"), "missed its deadline"))
+	must(t, contains(dev.muster("revisions", "web"), "its rollout never finished"))
 }
 
 func TestCanaryWaitsForPromotion(t *testing.T) {
@@ -221,4 +221,17 @@ func TestSubmissionChecksAndSets(t *testing.T) {
 
 	colleague := dev.newToken("colleague", `queue "live" { policy = "submit" }`)
 	must(t, equal(dev.get("/v1/application/web/spec", sending(colleague.SecretID)).Status, http.StatusForbidden))
+}
+
+func TestRollbackSkipsARevisionThatWasOvertaken(t *testing.T) {
+	t.Parallel()
+	dev := startDev(t)
+	version := func(command, v string) string {
+		return writeWorkload(t, "fleet \"web\" {\n command = %s\n env = { V = %q }\n shutdown_delay = \"0s\"\n port \"http\" {}\n check \"up\" { http = \"/\" }\n}", command, v)
+	}
+	dev.muster("apply", version(webStandIn.hcl(), "1"))
+	dev.muster("apply", "-detach", version(idleStandIn.hcl(), "2"))
+	dev.muster("apply", version(webStandIn.hcl(), "3"))
+	dev.muster("rollback", "web")
+	must(t, contains(dev.muster("revisions", "web"), "rollback to 1"))
 }

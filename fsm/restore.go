@@ -85,6 +85,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, upload *struc
 	cluster.RestoredFrom, cluster.IndexOffset = upload.Name, cluster.IndexOffset+ahead
 	clusters.put(tx, cluster)
 	keepMembers(tx, present)
+	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)
 	return structs.None{}, nil
 })
@@ -104,6 +105,17 @@ func keepMembers(tx *tx, present *State) {
 	}
 	for _, m := range present.Members() {
 		putMember(tx, *m)
+	}
+}
+
+// liftOldForce keeps a stop that was forced on the containers of its time from ending those of today.
+func liftOldForce(tx *tx, present *State) {
+	for _, app := range tx.Applications() {
+		if now := present.Application(app.Name); app.Force && (now == nil || !now.Force) {
+			app = new(*app)
+			app.Force = false
+			applications.put(tx, app)
+		}
 	}
 }
 
@@ -139,7 +151,7 @@ func keepContainer(tx *tx, running *structs.Container) {
 		c = adopt(tx, running.Node, structs.ContainerReport{ID: running.ID, Identity: &running.Identity})
 	}
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
-	if c.Stop = running.Stop; running.Drain != nil {
+	if c.Notice, c.Stop = running.Notice, running.Stop; running.Drain != nil {
 		drain(tx, c, *running.Drain)
 	} else {
 		putContainer(tx, c)

@@ -65,6 +65,11 @@ func revise(tx *tx, app *structs.Application, next structs.Edition, cause string
 	if restarts {
 		app.LastFailed, app.LastFailure = "", ""
 	}
+	if r := app.Rollout; r != nil && restarts && previous != nil && r.From != previous.Number {
+		overtaken := previous.Origin
+		overtaken.Failed = true
+		origins.put(tx, &overtaken)
+	}
 	app.RolledBack = nil
 	outdated := passOn(tx, &next)
 	if app.Kind == structs.Fleet && (app.Rollout == nil && outdated || app.Rollout != nil && restarts) {

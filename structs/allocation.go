@@ -33,6 +33,8 @@ type Lease struct {
 type LeasedPort struct {
 	Name   string `codec:"name"`
 	Number int    `codec:"number"`
+	// Last ends a range, and is 0 for a single port.
+	Last int `codec:"last,omitempty" json:",omitempty"`
 }
 
 // Port returns the number of the named port, or 0.

@@ -19,7 +19,7 @@ type Origin struct {
 	Terms
 	// Restart is the revision that the latest restart made. Editions that differ in it share no containers.
 	Restart int `codec:"restart,omitempty"`
-	// Cause says what made it. Failed is set if it missed its deadline.
+	// Cause says what made it. Failed is set if its rollout missed its deadline or was overtaken.
 	Cause     string `codec:"cause"`
 	Failed    bool   `codec:"failed,omitempty"`
 	CreatedAt Time   `codec:"created_at"`

@@ -6,7 +6,7 @@ import (
 )
 
 func TestLaunch(t *testing.T) {
-	c := Identity{ID: "web-a", Node: "n1", Address: "127.0.0.1", Index: 3, Lease: Lease{Ports: []LeasedPort{{"admin-ui", 9000}}}}
+	c := Identity{ID: "web-a", Node: "n1", Address: "127.0.0.1", Index: 3, Lease: Lease{Ports: []LeasedPort{{Name: "admin-ui", Number: 9000}}}}
 	env := map[string]string{"PATH": "/opt:$(PATH)", "RAW": "$$(MUSTER_NODE)"}
 	for arg, want := range map[string]string{
 		"$(MUSTER_ADDRESS):$(MUSTER_PORT_ADMIN_UI)": "127.0.0.1:9000",

@@ -20,6 +20,7 @@ const (
 
 // Limits of a template.
 const (
+	MaxPortCount     = 1024
 	MaxPorts         = 32
 	MaxChecks        = 16
 	MaxTags          = 128
@@ -78,6 +79,8 @@ type Port struct {
 	Protocol string `codec:"protocol"`
 	// Static asks for this number rather than any from the node's range.
 	Static int `codec:"static,omitempty"`
+	// Count asks for that many numbers in a row, of which Static is the first.
+	Count int `codec:"count,omitempty"`
 }
 
 // Check probes a port: by GET of the path HTTP if that is set, else by a TCP
@@ -204,7 +207,9 @@ func (t *Template) validatePorts() error {
 			return field{"port", port.Name, "protocol"}.refuse(`%q is neither "tcp" nor "udp"`, port.Protocol)
 		case !isPortOrZero(port.Static):
 			return field{"port", port.Name, "static"}.refuse("%d is outside 1 to 65535", port.Static)
-		case port.Static != 0 && slices.ContainsFunc(earlier, func(p Port) bool { return p.Static == port.Static }):
+		case port.Count < 0 || port.Count > MaxPortCount || !isPortOrZero(port.From(port.Static).Last):
+			return field{"port", port.Name, "count"}.refuse("%d is outside 1 to %d, or goes past port 65535", port.Count, MaxPortCount)
+		case port.Static != 0 && slices.ContainsFunc(earlier, func(p Port) bool { return p.Static != 0 && p.From(p.Static).Overlaps(port.From(port.Static)) }):
 			return field{"port", port.Name, "static"}.refuse("two ports ask for %d; declare it once", port.Static)
 		}
 	}

@@ -63,7 +63,7 @@ func (t *Template) GameServer(c Identity, publicAddress string) *GameServer {
 // GamePorts describes the ports of a lease. t may be nil, and their protocols are then unknown.
 func (t *Template) GamePorts(lease Lease) (ports []GamePort) {
 	for _, leased := range lease.Ports {
-		port := GamePort{Name: leased.Name, Number: leased.Number}
+		port := GamePort{Name: leased.Name, Number: leased.Number, Last: leased.Last}
 		if t != nil {
 			declared, _ := t.findPort(nil, leased.Name) // one that is missing has no protocol
 			port.Protocol = declared.Protocol

@@ -2,7 +2,6 @@ package structs
 
 import (
 	"maps"
-	"slices"
 )
 
 // Worker is a node that takes work, and the account of what it has granted.
@@ -109,50 +108,13 @@ func (w *Worker) Refuses(n Need) Refusal {
 	case n.Resources.Memory > free.Memory:
 		return RefusedMemory
 	}
-	fromRange := 0
-	for _, port := range n.Ports {
-		if port.Static != 0 && w.usesPort(port.Static) {
-			return RefusedStatic
-		}
-		if port.Static == 0 || w.PortRange.Contains(port.Static) {
-			fromRange++
-		}
-	}
-	if fromRange > w.freePorts() {
-		return RefusedPorts
-	}
-	return Fits
-}
-
-func (w *Worker) usesPort(port int) bool {
-	_, found := slices.BinarySearch(w.UsedPorts, port)
-	return found
-}
-
-func (w *Worker) freePorts() int {
-	first, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.First)
-	end, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.Last+1)
-	return max(0, w.PortRange.Size()-(end-first)) // a port that an adopted container shares counts twice
+	return w.refusesPorts(n.Ports)
 }
 
 // Grant picks ports for a need that fits, and takes the room.
 func (w *Worker) Grant(n Need) Lease {
 	lease := Lease{Resources: n.Resources, Counted: n.Counted}
-	isStatic := func(number int) bool {
-		return slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Static == number })
-	}
-	for _, port := range n.Ports {
-		number := port.Static
-		for number == 0 {
-			if w.LastPort++; !w.PortRange.Contains(w.LastPort) {
-				w.LastPort = w.PortRange.First
-			}
-			if !w.usesPort(w.LastPort) && !isStatic(w.LastPort) {
-				number = w.LastPort
-			}
-		}
-		lease.Ports = append(lease.Ports, LeasedPort{Name: port.Name, Number: number})
-	}
+	lease.Ports, w.LastPort, _ = w.pickPorts(n.Ports)
 	w.Take(lease)
 	return lease
 }
@@ -162,21 +124,14 @@ func (w *Worker) Grant(n Need) Lease {
 func (w *Worker) Take(lease Lease) {
 	w.Used = w.Used.Plus(lease.Resources)
 	w.count(lease.Counted, +1)
-	for _, port := range lease.Ports {
-		at, _ := slices.BinarySearch(w.UsedPorts, port.Number)
-		w.UsedPorts = slices.Concat(w.UsedPorts[:at], []int{port.Number}, w.UsedPorts[at:])
-	}
+	w.takePorts(lease.Ports)
 }
 
 // Free undoes Take.
 func (w *Worker) Free(lease Lease) {
 	w.Used = w.Used.Minus(lease.Resources)
 	w.count(lease.Counted, -1)
-	for _, port := range lease.Ports {
-		if at, found := slices.BinarySearch(w.UsedPorts, port.Number); found {
-			w.UsedPorts = slices.Concat(w.UsedPorts[:at], w.UsedPorts[at+1:])
-		}
-	}
+	w.returnPorts(lease.Ports)
 }
 
 // count leaves the old map alone, since copies of the worker share it.

@@ -21,21 +21,13 @@ func (p *planning) orderForRemoval(some containers) {
 		return cmp.Or(
 			falseFirst(a.Ready(), b.Ready()),
 			falseFirst(a.Held(), b.Held()),
-			cmp.Compare(deletionCost(a), deletionCost(b)),
+			cmp.Compare(a.DeletionCost(), b.DeletionCost()),
 			cmp.Compare(neighbours[a.Node], neighbours[b.Node]),
 			cmp.Compare(b.Index, a.Index),
 			cmp.Compare(a.CreateIndex, b.CreateIndex),
 			cmp.Compare(a.ID, b.ID),
 		)
 	})
-}
-
-func deletionCost(c *structs.Container) int64 {
-	var data structs.GameData
-	if play := c.Process.Play; play != nil {
-		data = play.GameData
-	}
-	return data.DeletionCost()
 }
 
 func falseFirst(a, b bool) int {

@@ -135,7 +135,7 @@ func contends(lease structs.Lease, need structs.Need) bool {
 		}
 	}
 	return slices.ContainsFunc(need.Ports, func(wanted structs.Port) bool {
-		return slices.ContainsFunc(lease.Ports, func(port structs.LeasedPort) bool { return port.Number == wanted.Static })
+		return wanted.Static != 0 && slices.ContainsFunc(lease.Ports, wanted.From(wanted.Static).Overlaps)
 	})
 }
 

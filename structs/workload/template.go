@@ -38,6 +38,7 @@ func readPort(s *scope, block *hcl.Block) structs.Port {
 	s.read(block.Body, []setting{
 		nonZero("protocol", &port.Protocol, parseText),
 		nonZero("static", &port.Static, parseWhole),
+		nonZero("count", &port.Count, parseWhole),
 	})
 	return port
 }

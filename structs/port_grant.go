@@ -1,0 +1,110 @@
+package structs
+
+import "slices"
+
+// Numbers returns the port, or each port of a range.
+func (p LeasedPort) Numbers() []int {
+	numbers := []int{p.Number}
+	for n := p.Number + 1; n <= p.Last; n++ {
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+// Overlaps reports whether two grants share a number.
+func (p LeasedPort) Overlaps(other LeasedPort) bool {
+	return p.Number <= max(other.Number, other.Last) && other.Number <= max(p.Number, p.Last)
+}
+
+// From returns what the port takes if its first number is the given one.
+func (p Port) From(first int) LeasedPort {
+	leased := LeasedPort{Name: p.Name, Number: first}
+	if p.Count > 1 {
+		leased.Last = first + p.Count - 1
+	}
+	return leased
+}
+
+// refusesPorts only counts, unless a range has to be found.
+func (w *Worker) refusesPorts(ports []Port) Refusal {
+	fromRange := 0
+	for _, port := range ports {
+		if port.Count > 1 {
+			_, _, refusal := w.pickPorts(ports)
+			return refusal
+		}
+		if port.Static != 0 && w.usesAny(port.From(port.Static)) {
+			return RefusedStatic
+		}
+		if port.Static == 0 || w.PortRange.Contains(port.Static) {
+			fromRange++
+		}
+	}
+	if fromRange > w.freePorts() {
+		return RefusedPorts
+	}
+	return Fits
+}
+
+// pickPorts chooses the numbers, and says where the next search starts. It changes nothing.
+func (w *Worker) pickPorts(ports []Port) (picked []LeasedPort, lastPort int, _ Refusal) {
+	var taken []LeasedPort
+	isTaken := func(p LeasedPort) bool { return w.usesAny(p) || slices.ContainsFunc(taken, p.Overlaps) }
+	for _, port := range ports {
+		if wanted := port.From(port.Static); port.Static != 0 {
+			if isTaken(wanted) || !isPortOrZero(wanted.Last) {
+				return nil, 0, RefusedStatic
+			}
+			taken = append(taken, wanted)
+		}
+	}
+	lastPort = w.LastPort
+	for _, port := range ports {
+		leased := port.From(port.Static)
+		for tries := 0; leased.Number == 0; tries++ {
+			if tries == w.PortRange.Size() {
+				return nil, 0, RefusedPorts
+			}
+			if lastPort++; !w.PortRange.Contains(lastPort) {
+				lastPort = w.PortRange.First
+			}
+			if next := port.From(lastPort); next.Last <= w.PortRange.Last && !isTaken(next) {
+				leased, taken, lastPort = next, append(taken, next), max(lastPort, next.Last)
+			}
+		}
+		picked = append(picked, leased)
+	}
+	return picked, lastPort, Fits
+}
+
+func (w *Worker) usesAny(p LeasedPort) bool {
+	at, _ := slices.BinarySearch(w.UsedPorts, p.Number)
+	return at < len(w.UsedPorts) && w.UsedPorts[at] <= max(p.Number, p.Last)
+}
+
+func (w *Worker) freePorts() int {
+	first, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.First)
+	end, _ := slices.BinarySearch(w.UsedPorts, w.PortRange.Last+1)
+	return max(0, w.PortRange.Size()-(end-first)) // a port that an adopted container shares counts twice
+}
+
+func (w *Worker) takePorts(ports []LeasedPort) {
+	for _, port := range ports {
+		w.UsedPorts = slices.Concat(w.UsedPorts, port.Numbers())
+		slices.Sort(w.UsedPorts)
+	}
+}
+
+func (w *Worker) returnPorts(ports []LeasedPort) {
+	for _, port := range ports {
+		w.UsedPorts = slices.Clone(w.UsedPorts)
+		for _, number := range port.Numbers() {
+			if at, found := slices.BinarySearch(w.UsedPorts, number); found {
+				w.UsedPorts = slices.Delete(w.UsedPorts, at, at+1)
+			}
+		}
+	}
+	if len(w.UsedPorts) == 0 {
+		w.UsedPorts = nil
+	}
+}
