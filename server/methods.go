@@ -20,6 +20,7 @@ func (s *Server) bindMethods() {
 	s.bindSessions()
 	s.bindWork()
 	s.bindOutside()
+	s.bindClaims()
 	s.bindNode()
 }
 

@@ -14,5 +14,4 @@ func (s *Server) bindCluster() {
 	serveOnLeader(s, rpc.AppliedIndex, (*leadership).appliedIndex)
 	serveOnLeader(s, rpc.ForgetMember, (*leadership).forgetMember)
 	s.bindKeys()
-	s.bindClaims()
 }

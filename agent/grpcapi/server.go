@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/agonesalloc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 )
 
@@ -65,6 +66,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		grpc.WaitForHandlers(true),
 	)
 	musterv1.RegisterCatalogServer(server, catalog{Server: s})
+	musterv1.RegisterWorkloadsServer(server, workloads{server: s})
+	agonesalloc.RegisterAllocationServiceServer(server, allocator{client: s.cfg.Client})
 	musterv1.RegisterResourceManagerServer(server, resourceManager{client: s.cfg.Client})
 	musterv1.RegisterApplicationMasterServer(server, masters{client: s.cfg.Client})
 	musterv1.RegisterContainerManagerServer(server, masters{client: s.cfg.Client})

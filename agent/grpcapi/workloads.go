@@ -14,12 +14,6 @@ import (
 	"github.com/muster-cluster/muster/structs/workload"
 )
 
-// RegisterWorkloads adds the services through which workloads are defined and claimed.
-func (s *Server) RegisterWorkloads(server grpc.ServiceRegistrar) {
-	musterv1.RegisterWorkloadsServer(server, workloads{server: s})
-	agonesalloc.RegisterAllocationServiceServer(server, allocator{client: s.cfg.Client})
-}
-
 // workloads is the Workloads service.
 type workloads struct {
 	musterv1.UnimplementedWorkloadsServer

@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster-cluster/muster/rpc/agonesalloc"
+	"github.com/muster-cluster/muster/rpc/musterv1"
+)
+
+func TestWorkloadsAndAllocationOverGRPC(t *testing.T) {
+	t.Parallel()
+	dev := startDev(t)
+	conn, err := grpc.NewClient(dev.grpcAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	must(t, err)
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	workloads, allocator := musterv1.NewWorkloadsClient(conn), agonesalloc.NewAllocationServiceClient(conn)
+
+	_, err = workloads.Apply(ctx, &musterv1.ApplyRequest{Text: `fleet "arena" { sdk = "unity" }`})
+	must(t, equal(status.Code(err), codes.InvalidArgument))
+	applied, err := workloads.Apply(ctx, &musterv1.ApplyRequest{Text: readText(witnessFleet(t, "arena", 2, `list "players" { capacity = 2 }`))})
+	must(t, err)
+	must(t, equal(applied.Applied[0].Action, "created"))
+	watch, err := workloads.Watch(ctx, &musterv1.WatchWorkloadRequest{Application: "arena"})
+	must(t, err)
+	watchFor := func(count int, holds func(*musterv1.WorkloadContainer) bool) {
+		t.Helper()
+		for seen := 0; seen != count; {
+			set, err := watch.Recv()
+			must(t, err)
+			seen = 0
+			for _, c := range set.Containers {
+				if holds(c) {
+					seen++
+				}
+			}
+		}
+	}
+	watchFor(2, (*musterv1.WorkloadContainer).GetReady)
+
+	claim, err := workloads.Claim(ctx, &musterv1.ClaimRequest{
+		Fleet: "arena", TTL: durationpb.New(time.Hour), Patch: &musterv1.GamePatch{Lists: map[string]*musterv1.ListAction{"players": {Add: []string{"ann"}}}},
+	})
+	must(t, err)
+	must(t, cmp.Or(equal(claim.Game.Lists["players"].Values, []string{"ann"}), equal(claim.Until.AsTime().After(time.Now()), true)))
+	joined, err := workloads.Claim(ctx, &musterv1.ClaimRequest{
+		Fleet: "arena", Selectors: []*musterv1.GameSelector{{Allocated: true, Lists: map[string]*musterv1.ListSelector{"players": {Contains: "ann"}}}},
+	})
+	must(t, cmp.Or(err, equal(joined.GetClaimID(), claim.ClaimID)))
+
+	inArena := &agonesalloc.AllocationRequest{GameServerSelectors: []*agonesalloc.GameServerSelector{{MatchLabels: map[string]string{"agones.dev/fleet": "arena"}}}}
+	allocated, err := allocator.Allocate(ctx, inArena)
+	must(t, err)
+	must(t, cmp.Or(equal(allocated.GameServerName == claim.ID, false), equal(allocated.Address, dev.Address), equal(allocated.Ports[0].Name, "http")))
+	_, err = allocator.Allocate(ctx, inArena)
+	must(t, equal(status.Code(err), codes.ResourceExhausted))
+	watchFor(2, func(c *musterv1.WorkloadContainer) bool { return c.Claimed && c.HeldSince != nil })
+
+	released, err := workloads.Release(ctx, &musterv1.ReleaseRequest{ClaimID: claim.ClaimID})
+	must(t, cmp.Or(err, equal(released.GetStood(), true)))
+	watchFor(1, func(c *musterv1.WorkloadContainer) bool { return c.Phase == "stopped" })
+}
