@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -35,12 +36,17 @@ func TestACarrierServerFollowsItsGates(t *testing.T) {
 		deletable_gates = ["retired"]
 		shutdown_delay = "0s"
 		port "http" {}
-		check "up" { tcp = true }
+		port "voice" { count = 3 }
+		service_port = "http"
+		check "up" { port = "http" }
 	}`, witnessStandIn.hcl()))
 	c := a.awaitRunningOne("arena")
 	game := a.witnessOf(c.ID, c.Ports)
 	a.awaitContainer(c.ID, "probed", func(c api.Container) bool { return len(c.Conditions) == 1 && c.Conditions[0].True })
 	must(t, cmp.Or(equal(a.get("/v1/catalog/service/arena").Body, "[]"), contains(a.refuses("claim", "arena"), "no server free")))
+
+	must(t, contains(fetch(t.Context(), http.MethodGet, game.url+"/carrier/gameserver", "", nil).Body,
+		fmt.Sprintf(`"externalPortRange":{"minPort":%d,"maxPort":%d}`, c.Ports["voice"], c.Ports["voice"]+2)))
 
 	game.open("loaded")
 	a.awaitPassing("arena", 1)

@@ -81,7 +81,7 @@ func (w *world) elect() {
 func (w *world) generation() int { return w.fsm.State().Application("arena").Generation }
 
 // add starts a game server that is ready, with so many of its seats taken.
-func (w *world) add(node int, taken int64) *keeper {
+func (w *world) add(node int, taken int64) {
 	id := fmt.Sprintf("arena-%05d", len(w.keepers))
 	commit(w, fsm.ApplyRound, structs.Round{Placements: []structs.Placement{{Container: id, Application: "arena", Generation: w.generation(), Node: nodeName(node)}}})
 	c := w.fsm.State().Container(id)
@@ -92,7 +92,6 @@ func (w *world) add(node int, taken int64) *keeper {
 		g.MarkReady(now)
 	})
 	w.report(k, k.server.Play(k.answer))
-	return k
 }
 
 func (w *world) change(k *keeper, change func(*structs.GameServer, structs.Time)) {
