@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/rounds"
+	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/server/dispatch"
 	"github.com/muster-cluster/muster/server/outside"
 	"github.com/muster-cluster/muster/server/ttl"
@@ -34,6 +35,7 @@ type leadership struct {
 	ctx           context.Context
 	confirmations rounds.Group[structs.None]
 	dispatcher    *dispatch.Dispatcher
+	claims        *claims.Desk
 	sessions      *ttl.Timers
 	masters       *outside.Masters
 }
@@ -95,10 +97,12 @@ func (s *Server) lead(ctx context.Context) {
 	}
 
 	l.dispatcher = dispatch.New(s.fsm.State)
+	l.claims = claims.NewDesk(s.fsm.State, l.dispatcher.Reaches)
 	planner := newPlanner(l)
 	l.masters = planner.planner.Outside
 	s.fsm.Observe(func(changes []fsm.Change) {
 		l.dispatcher.Observe(changes)
+		l.claims.Observe(changes)
 		planner.observe(changes)
 		l.observeSessions(changes)
 	})
@@ -114,6 +118,7 @@ func (s *Server) lead(ctx context.Context) {
 	loops.Go(planner.run)
 	loops.Go(l.trackMembers)
 	loops.Go(l.reap)
+	loops.Go(func() { l.claims.Run(ctx, l.commitClaims) })
 	loops.Go(l.clearNodes)
 	loops.Go(l.expireSessions)
 	loops.Go(func() { l.dispatcher.WatchLiveness(ctx, l.silence) })

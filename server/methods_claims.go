@@ -37,9 +37,8 @@ func (l *leadership) claim(ctx context.Context, caller *rpc.Caller, q *structs.C
 			return nil, structs.Errorf(structs.Invalid, "%s is a %s, and only a fleet's containers can be claimed", q.Fleet, app.Kind)
 		}
 	}
-	l.dispatcher.Claims.Start(l.ctx, l.commitClaims)
 	// The caller's records are of the state in which it arrived, so a fleet that is newer is not among them.
-	return l.dispatcher.Claims.Claim(ctx, q, func(fleet string) bool {
+	return l.claims.Claim(ctx, q, func(fleet string) bool {
 		return caller.Records.Application(fleet) != nil && rpc.MayClaim(caller, fleet) == nil
 	})
 }

@@ -33,8 +33,6 @@ type Desk struct {
 	reaches func(node string) bool
 	woken   dirty.Signal
 
-	started sync.Once
-
 	mu sync.Mutex
 	// changed holds the containers that the stock is behind on.
 	changed  map[string]structs.Identity
@@ -90,11 +88,6 @@ func (d *Desk) Claim(ctx context.Context, q *structs.ClaimRequest, mayClaim func
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-// Start runs the desk until ctx ends, unless it has been started before.
-func (d *Desk) Start(ctx context.Context, commit func(*structs.ClaimRound)) {
-	d.started.Do(func() { go d.Run(ctx, commit) })
 }
 
 // Run keeps one round in flight, until ctx ends. The requests that arrive meanwhile make up the next.

@@ -9,16 +9,12 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 
 // Dispatcher tracks the stream of each node.
 type Dispatcher struct {
-	// Claims makes the offers that the streams carry.
-	Claims *claims.Desk
-
 	state func() *fsm.State
 	// deadlineSet wakes WatchLiveness.
 	deadlineSet dirty.Signal
@@ -37,17 +33,14 @@ type Dispatcher struct {
 
 // New returns a dispatcher over the latest state. Every later change must reach Observe.
 func New(state func() *fsm.State) *Dispatcher {
-	d := &Dispatcher{
+	return &Dispatcher{
 		state: state, deadlineSet: dirty.NewSignal(), opened: make(chan struct{}),
 		streams: map[string]*stream{}, deadlines: map[string]time.Time{}, lastCall: uint64(time.Now().UnixNano()),
 	}
-	d.Claims = claims.NewDesk(state, d.reaches)
-	return d
 }
 
 // Observe notes what each node must be told. It does not block.
 func (d *Dispatcher) Observe(changes []fsm.Change) {
-	d.Claims.Observe(changes)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, change := range changes {
@@ -81,7 +74,8 @@ func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {
 	}
 }
 
-func (d *Dispatcher) reaches(node string) bool {
+// Reaches reports whether the node has a stream open.
+func (d *Dispatcher) Reaches(node string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.streams[structs.Fold(node)] != nil
