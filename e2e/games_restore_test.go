@@ -11,19 +11,19 @@ import (
 
 func TestARestoreBringsBackNoOldForce(t *testing.T) {
 	t.Parallel()
-	dev := startDev(t)
+	server := startServers(t, 1)[0]
 	fleet := witnessFleet(t, "arena", 1)
-	dev.muster("apply", fleet)
-	dev.muster("stop", "-force", "arena")
-	forced := dev.saveSnapshot()
-	dev.muster("apply", fleet)
-	claim := dev.claim("arena", api.ClaimRequest{})
-	game := dev.witnessOf(claim.ID, claim.Ports)
+	server.muster("apply", fleet)
+	server.muster("stop", "-force", "arena")
+	forced := server.saveSnapshot()
+	server.muster("apply", fleet)
+	claim := server.claim("arena", api.ClaimRequest{})
+	game := server.witnessOf(claim.ID, claim.Ports)
 
-	dev.muster("snapshot", "restore", forced)
+	server.muster("snapshot", "restore", forced)
 	// Once this has run, the new planner has looked at every application, and the node has had its orders.
-	dev.muster("run", "--", "true")
-	containers, err := dev.containers("arena")
+	server.muster("run", "--", "true")
+	containers, err := server.containers("arena")
 	must(t, err)
 	match := containers[slices.IndexFunc(containers, func(c api.Container) bool { return c.ID == claim.ID })]
 	must(t, cmp.Or(equal(match.Phase, api.PhaseRunning), equal(match.Drain.Force, false)))
