@@ -137,7 +137,7 @@ func (g *generator) submission() proposal {
 		} else {
 			spec.Template.Checks = []structs.Check{{Name: "up"}}
 		}
-		if spec.Name == "arena" {
+		if spec.Name == "arena" && spec.Kind == structs.Fleet {
 			spec.Template.DeletableGates = []string{"retired"}
 		}
 		if g.addPolicy(&spec); spec.Kind == structs.Fleet {

@@ -116,6 +116,8 @@ func (t *Template) gameSetting() string {
 		return "sdk"
 	case len(t.SDKGates) > 0:
 		return "readiness_gates"
+	case len(t.DeletableGates) > 0:
+		return "deletable_gates"
 	case len(t.GameLabels) > 0:
 		return "game_labels"
 	case len(t.Counters) > 0:
