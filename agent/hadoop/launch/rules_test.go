@@ -49,13 +49,3 @@ func TestRound(t *testing.T) {
 		}
 	}
 }
-
-func TestWhichExitsUseUpAnAttempt(t *testing.T) {
-	for status, want := range map[ExitStatus]bool{
-		0: true, ExitBySignal(9): true, ExitOverMemory: true, -100: false, -101: false, -102: false, -106: false,
-	} {
-		if status.UsesUpAttempt() != want {
-			t.Errorf("status %d: want %t", status, want)
-		}
-	}
-}

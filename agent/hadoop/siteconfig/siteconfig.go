@@ -15,8 +15,8 @@ import (
 	"github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
-// TokenFile is the name of the token file within the directory.
-const TokenFile = "muster.token"
+// TokenFile is where the token goes in the directory. Spark ships every file at the top to its containers.
+const TokenFile = "private/muster.token"
 
 // Server is where one server listens. Addresses are numeric because a client picks
 // its token by the address that it dials.
@@ -77,11 +77,15 @@ func (s Site) Write(dir string) error {
 
 // Write puts files into dir for their owner alone, and leaves other files as they are.
 func Write(dir string, files map[string][]byte) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
 	for name, content := range files {
-		if err := replace(filepath.Join(dir, filepath.Base(name)), content); err != nil {
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("the file %q would lie outside %s", name, dir)
+		}
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := replace(path, content); err != nil {
 			return err
 		}
 	}

@@ -51,6 +51,10 @@ func TestEveryServerIsListed(t *testing.T) {
 func TestTokenIsPrivateAndForEveryServer(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, TokenFile)
+	if filepath.Dir(path) == dir {
+		t.Error("Spark would ship the token file to its containers")
+	}
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	must(t, os.WriteFile(path, []byte("old"), 0o644))
 	must(t, Site{Servers: servers, Token: &hadooppb.Token{Password: []byte("secret")}}.Write(dir))
 	info, err := os.Stat(path)
