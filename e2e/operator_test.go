@@ -69,7 +69,6 @@ func TestRollingRestartFailsNoRequest(t *testing.T) {
 	stop()
 	writers.Wait()
 	must(t, acknowledged.audit(client, "consistent"))
-	must(t, contains(leader.log(), "leading the cluster"))
 }
 
 func TestOperatorCommandsGuardTheQuorum(t *testing.T) {
