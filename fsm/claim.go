@@ -98,8 +98,12 @@ func followKeeper(tx *tx, before, c *structs.Container) {
 		return
 	}
 	c.Claim, c.WasReady = settleClaim(c.Claim, play, tx.now), c.WasReady || play.WasReady
-	if c.Drain == nil {
-		c.Drain = play.Removal()
+	if removal := play.Removal(); c.Drain == nil && removal != nil {
+		if app := tx.Application(c.Application); app != nil && app.Kind == structs.Job && play.Finished() && removal.Outcome == "" {
+			removal = &structs.Drain{Reason: removal.Reason, Outcome: structs.PhaseSucceeded}
+		}
+		accountForDrain(tx, c, *removal)
+		c.Drain = removal
 	}
 	if c.Stop != nil && !c.Drain.Force && c.Held() {
 		c.Stop = nil // the keeper refuses it

@@ -128,7 +128,9 @@ func lose(tx *tx, c *structs.Container, why string) {
 // end gives a live container its final phase, and frees its room.
 func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	play := c.Process.Play
-	if play != nil && play.Allocations > 0 && exit.Code == 0 && c.Drain == nil {
+	// A job must count this end as its index's success, which it would not for a draining container.
+	if app := tx.Application(c.Application); app != nil && app.Kind == structs.Fleet &&
+		play != nil && play.Allocations > 0 && exit.Code == 0 && c.Drain == nil {
 		c.Drain = &structs.Drain{Reason: "its match is over"} // and so it is no crash, however short it was
 	}
 	switch {

@@ -90,9 +90,13 @@ func accountForDrain(tx *tx, c *structs.Container, d structs.Drain) {
 	if job == nil || job.Kind != structs.Job || job.Attempt != c.Attempt {
 		return
 	}
-	if d.Outcome == structs.PhaseFailed {
+	switch d.Outcome {
+	case structs.PhaseFailed:
 		failIndex(tx, job, c, structs.Exit{Code: structs.ExitUnknown, Message: d.Reason})
-	} else {
+	case structs.PhaseSucceeded:
+		job.Progress.Succeeded++
+		endIfDone(tx, job)
+	default:
 		runAgain(job, c.Index, 0)
 	}
 	applications.put(tx, job)

@@ -16,12 +16,19 @@ var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *structs.
 		return structs.None{}, err
 	}
 	reported := make(map[string]bool, len(r.Containers))
+	var ended []*structs.Container
 	for _, item := range r.Containers {
 		reported[item.ID] = true
-		observe(tx, r.Node, item)
+		if c := observe(tx, r.Node, item); c != nil && c.Ended() {
+			ended = append(ended, c)
+		}
 	}
 	if r.Offer != nil {
 		settleNode(tx, r, reported)
+	}
+	// This comes last, since the report may also bring back containers that take room.
+	for _, c := range ended {
+		succeed(tx, c)
 	}
 	return structs.None{}, nil
 })
@@ -51,18 +58,19 @@ func acceptReport(tx *tx, r *structs.Report) error {
 	return nil
 }
 
-func observe(tx *tx, node string, item structs.ContainerReport) {
+// observe returns the container, unless the item no longer applies.
+func observe(tx *tx, node string, item structs.ContainerReport) *structs.Container {
 	c := containers.edit(tx, item.ID)
 	switch {
 	case c != nil && structs.Fold(c.Node) != structs.Fold(node):
-		return
+		return nil
 	case c == nil || c.Outcome == structs.PhaseLost:
 		if item.Identity == nil || item.Process.Exit != nil {
-			return
+			return nil
 		}
 		c = adopt(tx, node, item)
 	case c.Ended():
-		return
+		return nil
 	}
 	c.SilentSince = 0
 	c.Conditions = structs.MergeConditions(c.Conditions, item.Conditions)
@@ -72,12 +80,12 @@ func observe(tx *tx, node string, item structs.ContainerReport) {
 	switch exit := item.Process.Exit; {
 	case exit != nil:
 		end(tx, c, exit)
-		succeed(tx, c)
 	case item.Process.Orphaned:
 		drain(tx, c, structs.Drain{Reason: "its keeper died"})
 	default:
 		putContainer(tx, c)
 	}
+	return c
 }
 
 // adopt accounts for a running container that the cluster has no live record of.
