@@ -48,24 +48,35 @@ func Baseline(t testing.TB, name string, offered []string) {
 
 func compare(t testing.TB, path string, got []string, advice string) {
 	t.Helper()
-	recorded, err := os.ReadFile(path)
-	check(t, err)
-	have := map[string]bool{}
-	for _, line := range got {
-		have[line] = true
-	}
-	want := strings.FieldsFunc(string(recorded), func(r rune) bool { return r == '\n' || r == '\r' })
+	want := readLines(t, path)
 	if len(want) == 0 {
 		t.Errorf("%s is empty", path)
 	}
-	if lost := slices.DeleteFunc(want, func(line string) bool { return have[line] }); len(lost) > 0 {
+	if lost := missing(want, got); len(lost) > 0 {
 		t.Errorf("this build has lost or changed %d of the lines in %s:\n%s\n%s",
 			len(lost), path, strings.Join(lost[:min(len(lost), mostShown)], "\n"), advice)
 	}
 }
 
+// missing returns the lines of want that are not in got.
+func missing(want, got []string) []string {
+	have := map[string]bool{}
+	for _, line := range got {
+		have[line] = true
+	}
+	return slices.DeleteFunc(slices.Clone(want), func(line string) bool { return have[line] })
+}
+
+func readLines(t testing.TB, path string) []string {
+	t.Helper()
+	recorded, err := os.ReadFile(path)
+	check(t, err)
+	return strings.FieldsFunc(string(recorded), func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
 func writeLines(t testing.TB, path string, lines []string) {
 	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	check(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644))
 }
 

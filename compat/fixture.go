@@ -42,7 +42,7 @@ func (f Fixture) Check(t *testing.T) {
 }
 
 func (f Fixture) path(t *testing.T, format int, suffix string) string {
-	return Path(t, filepath.Join(fmt.Sprint("format-", format), f.Name+suffix))
+	return formatPath(t, format, f.Name+suffix)
 }
 
 func (f Fixture) record(t *testing.T) {

@@ -9,9 +9,8 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// FormatVersion is the newest format of log entries and snapshots that this build
-// knows. A new command, a new stored field or a changed effect needs a new one.
-const FormatVersion = 1
+// FormatVersion is the newest format of log entries and snapshots that this build knows.
+const FormatVersion = structs.FormatVersion
 
 // MaxCommandBytes bounds a log entry, since Raft batches by count and not by size.
 const MaxCommandBytes = 4 << 20
@@ -68,11 +67,10 @@ func newCommand[In, Out any](kind byte, name string, since int, apply func(*tx, 
 	return c
 }
 
-// Encode makes the log entry, if the cluster's format allows the command.
+// Encode makes the log entry, if the cluster's format has the command and every field that is set in it.
 func (c *Command[In, Out]) Encode(s *State, h Header, in *In) ([]byte, error) {
-	if format := s.Format(); c.since > format {
-		return nil, structs.Errorf(structs.Conflict,
-			"%s needs format version %d, and the cluster is at %d; upgrade every server first", c.name, c.since, format)
+	if err := c.checkFormat(s.Format(), in); err != nil {
+		return nil, err
 	}
 	data, err := structs.Stored.MarshalAfter([]byte{c.kind}, &entry[In]{Header: h, Input: in})
 	if err != nil {
@@ -83,6 +81,22 @@ func (c *Command[In, Out]) Encode(s *State, h Header, in *In) ([]byte, error) {
 			"%s takes %d bytes; the limit is %d, so send it in parts", c.name, size, MaxCommandBytes)
 	}
 	return data, nil
+}
+
+func (c *Command[In, Out]) checkFormat(format int, in *In) error {
+	if format == FormatVersion {
+		return nil
+	}
+	what, since := c.name, c.since
+	for field := range structs.NewFields(in) {
+		if field.Since > since {
+			what, since = fmt.Sprintf("%s with %s", c.name, field.Name), field.Since
+		}
+	}
+	if since > format {
+		return structs.Errorf(structs.Conflict, "%s needs format version %d, and the cluster is at %d; upgrade every server first", what, since, format)
+	}
+	return nil
 }
 
 // Result unpacks what Raft returned for an entry of this command.

@@ -68,7 +68,9 @@ func (ix *index[T]) move(s *State, oldKey, newKey string, row *T) {
 // table holds the records of one type, and knows their form in a snapshot.
 type table[T any] struct {
 	index[T]
-	name      string
+	name string
+	// since is the format version that brought it. It has no rows before.
+	since     int
 	secondary []*index[T]
 	indexes   func(*T) *structs.RaftIndex
 	// touch names the topics whose results depend on a row. It may be nil.
@@ -92,10 +94,17 @@ func newTable[T any, P record[T]](name string, key func(*T) string, touch func(*
 	t := &table[T]{
 		index:   index[T]{slot: newSlot[T](), key: key},
 		name:    name,
+		since:   structs.Format1,
 		indexes: func(row *T) *structs.RaftIndex { return P(row).Indexes() },
 		touch:   touch,
 	}
 	tables[name] = t
+	return t
+}
+
+// from names the format version that brings the table.
+func (t *table[T]) from(format int) *table[T] {
+	t.since = format
 	return t
 }
 

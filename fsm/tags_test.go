@@ -1,12 +1,23 @@
 package fsm
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/muster-cluster/muster/compat"
+	"github.com/muster-cluster/muster/structs"
 )
 
-type stored interface{ storedTypes() []reflect.Type }
+type stored interface {
+	storedTypes() []reflect.Type
+	format() int
+}
+
+func (t *table[T]) format() int { return t.since }
+
+func (c *Command[In, Out]) format() int { return c.since }
 
 func (*table[T]) storedTypes() []reflect.Type { return []reflect.Type{reflect.TypeFor[T]()} }
 
@@ -49,4 +60,18 @@ func checkTags(t *testing.T, typ reflect.Type, taken map[string]bool) {
 			}
 		}
 	}
+}
+
+func TestCompatibleStoredFields(t *testing.T) {
+	fields := compat.Fields(t, "header", structs.Format1, reflect.TypeFor[Header]())
+	for name, table := range tables {
+		fields = append(fields, compat.Fields(t, "table "+name, table.(stored).format(), table.(stored).storedTypes()[0])...)
+	}
+	for kind, command := range commands {
+		since, types := command.(stored).format(), command.(stored).storedTypes()
+		input, _ := types[0].FieldByName("Input")
+		fields = append(fields, compat.Fields(t, fmt.Sprint("command ", kind), since, input.Type)...)
+		fields = append(fields, compat.Fields(t, fmt.Sprint("result ", kind), since, types[1])...)
+	}
+	compat.Versions(t, "fields", fields)
 }

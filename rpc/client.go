@@ -102,7 +102,7 @@ func attempt[Q, R any](ctx context.Context, c *Client, address string, m method,
 	if address == c.router.self {
 		resp.Body, resp.Meta, err = c.local.handlers[m.name].(Handler[Q, R])(c.asSelf(ctx), req)
 	} else {
-		reached, err = invoke(ctx, c, address, m, req, resp)
+		reached, err = invoke(ctx, c, address, forRequest(m, req.Body), req, resp)
 	}
 	switch redirect, redirected := errors.AsType[*Redirect](err); {
 	case redirected:
@@ -133,7 +133,7 @@ func invoke[Q, R any](ctx context.Context, c *Client, address string, m method, 
 	case codes.ResourceExhausted:
 		return true, structs.Errorf(structs.TooLarge, "%s: %s", m.name, status.Convert(err).Message())
 	case codes.Unimplemented:
-		return true, structs.Errorf(structs.Conflict, "server %s does not know %s; upgrade the servers first", address, m.name)
+		return true, m.unknownTo(address)
 	default:
 		return reached, err
 	}
@@ -177,7 +177,7 @@ func (m Stream[Q, R]) follow(ctx context.Context, c *Client, address string, req
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := road.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, m.path())
+	stream, err := road.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, forRequest(m.method, req.Body).path())
 	if err != nil {
 		return err
 	}

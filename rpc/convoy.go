@@ -17,7 +17,7 @@ const (
 	maxParcelBytes = 16 << 10
 )
 
-var convoyMethod = method{"Server.Convoy"}
+var convoyMethod = method{name: "Server.Convoy"}
 
 // parcel is one encoded call in a convoy. The server judges and answers each as if it had come alone.
 type parcel struct {
@@ -64,7 +64,7 @@ func sendWrite[Q, R any](ctx context.Context, r *road, m method, req *Request[Q]
 	if err != nil {
 		return false, err
 	}
-	c, place := r.join(parcel{Method: m.name, Request: encoded})
+	c, place := r.join(parcel{Method: m.wireName(), Request: encoded})
 	if c == nil {
 		return send(ctx, r.conn, m, req, resp)
 	}

@@ -16,7 +16,7 @@ type guard[Q any] struct {
 }
 
 func declare[Q any](name string, right Right[Q]) guard[Q] {
-	g := guard[Q]{method{name}, right}
+	g := guard[Q]{method{name: name}, right}
 	declared = append(declared, g)
 	return g
 }

@@ -24,12 +24,14 @@ const serviceName = "muster.internal.Server"
 // method is what is known of a call without knowing its types.
 type method struct {
 	name string
+	// newest is set for a call whose request has a field that the first format lacks.
+	newest *structs.NewField
 }
 
 // Name returns the name under which the method is declared.
 func (m method) Name() string { return m.name }
 
-func (m method) path() string { return "/" + serviceName + "/" + m.name }
+func (m method) path() string { return "/" + serviceName + "/" + m.wireName() }
 
 // declared lists every method, so that a server can check that it has
 // bound them all. A name is part of the protocol between agents, and never changes.

@@ -66,7 +66,9 @@ func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) {
 // Bind sets the method's handler.
 func (m Write[Q, R]) Bind(s *Server, h Handler[Q, R]) {
 	if checked := bind(s, m.method, guarded(s, m.guard, Leading, h)); travelsWell[R]() {
-		s.unloaders[m.name] = unloaderOf(checked)
+		for name := range m.wireNames() {
+			s.unloaders[name] = unloaderOf(checked)
+		}
 	}
 }
 
@@ -89,8 +91,7 @@ func bind[Q, R any](s *Server, m method, h Handler[Q, R]) Handler[Q, R] {
 		return h(ctx, req)
 	})
 	s.handlers[m.name] = checked
-	s.service.Methods = append(s.service.Methods, grpc.MethodDesc{
-		MethodName: m.name,
+	desc := grpc.MethodDesc{
 		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			var req Request[Q]
 			if err := decode(&req); err != nil {
@@ -98,7 +99,10 @@ func bind[Q, R any](s *Server, m method, h Handler[Q, R]) Handler[Q, R] {
 			}
 			return respond(checked(ctx, &req)), nil
 		},
-	})
+	}
+	for desc.MethodName = range m.wireNames() {
+		s.service.Methods = append(s.service.Methods, desc)
+	}
 	return checked
 }
 
@@ -111,8 +115,7 @@ func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
 		return m.serve(ctx, s.gate, req, func(ctx context.Context) error { return h(ctx, req, send) })
 	})
 	s.handlers[m.name] = checked
-	s.service.Streams = append(s.service.Streams, grpc.StreamDesc{
-		StreamName:    m.name,
+	desc := grpc.StreamDesc{
 		ServerStreams: true,
 		Handler: func(_ any, stream grpc.ServerStream) error {
 			var req Request[Q]
@@ -126,7 +129,10 @@ func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
 			var none R
 			return stream.SendMsg(respond(none, Meta{}, err))
 		},
-	})
+	}
+	for desc.StreamName = range m.wireNames() {
+		s.service.Streams = append(s.service.Streams, desc)
+	}
 }
 
 // Serve answers calls from listener until ctx ends. Every method must be bound by then.

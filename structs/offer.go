@@ -25,8 +25,9 @@ type Offer struct {
 	// OwnUIDs is set if each application runs under a uid of its own.
 	OwnUIDs bool `codec:"own_uids,omitempty"`
 	// Enforced lists the limits that hold, among cpu, memory and pids. Unenforced says why any other does not.
-	Enforced   []string `codec:"enforced,omitempty"`
-	Unenforced string   `codec:"unenforced,omitempty" json:",omitempty"`
+	Enforced   []string  `codec:"enforced,omitempty"`
+	Unenforced string    `codec:"unenforced,omitempty" json:",omitempty"`
+	Features   []Feature `codec:"-"`
 }
 
 // AnyUser stands for every account in an Allowance.

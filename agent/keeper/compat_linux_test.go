@@ -80,3 +80,10 @@ func fill(v reflect.Value, serial *int) {
 		v.Set(reflect.ValueOf(*serial).Convert(v.Type()))
 	}
 }
+
+// After an upgrade, the new agent talks to the keepers of earlier builds for as long as they have containers.
+func TestCompatibleKeeperMessages(t *testing.T) {
+	compat.Baseline(t, "keeper-messages", compat.Lines(append(
+		compat.Fields(t, "request", structs.Format1, reflect.TypeFor[request]()),
+		compat.Fields(t, "update", structs.Format1, reflect.TypeFor[Update]())...)))
+}
