@@ -9,8 +9,11 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// readyTimeout outlasts an election, so that a load balancer does not drop every agent during one.
-const readyTimeout = 2 * time.Second
+const (
+	// readyTimeout outlasts an election, so that a load balancer does not drop every agent during one.
+	readyTimeout = 2 * time.Second
+	inTouchPause = 20 * time.Millisecond
+)
 
 // ready says why requests should go to another agent, if they should.
 func (a *agent) ready(ctx context.Context) error {
@@ -26,6 +29,11 @@ func (a *agent) ready(ctx context.Context) error {
 	defer cancel()
 	if _, _, err := rpc.OwnRights.Call(ctx, a.client, &structs.None{}, rpc.Options{}); err != nil {
 		return errors.New("this agent cannot reach a leader")
+	}
+	for a.runner != nil && !a.runner.InTouch() {
+		if !rpc.Sleep(ctx, inTouchPause) {
+			return errors.New("this node gets no orders from the leader; see its log")
+		}
 	}
 	return nil
 }

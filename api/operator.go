@@ -71,13 +71,41 @@ func (c *Client) SaveSnapshot(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-// RestoreSnapshot replaces the cluster's state with a snapshot, or changes nothing.
+// RestoreSnapshot is Restore with no options, for a caller that need not know what was left out.
 func (c *Client) RestoreSnapshot(ctx context.Context, r io.Reader) error {
-	resp, err := c.open(ctx, request{method: http.MethodPut, path: "/v1/snapshot"}, r)
+	_, err := c.Restore(ctx, r, RestoreOptions{})
+	return err
+}
+
+// RestoreOptions change what a restore brings back.
+type RestoreOptions struct {
+	// Revive brings back the tokens and sessions that have ended since this cluster took the snapshot.
+	Revive bool
+}
+
+// Restored lists what a restore has left out, since it had ended. Unlisted counts what the lists have no room for.
+type Restored struct {
+	Tokens, Sessions []LeftOut
+	Unlisted         int
+}
+
+// LeftOut is a token, by its accessor and description, or a session, by its ID and name.
+type LeftOut struct{ ID, Name string }
+
+// Restore replaces the cluster's state with a snapshot, or changes nothing.
+func (c *Client) Restore(ctx context.Context, r io.Reader, opts RestoreOptions) (restored Restored, _ error) {
+	req := request{method: http.MethodPut, path: "/v1/snapshot"}
+	if opts.Revive {
+		req.query = url.Values{"revive": {"true"}}
+	}
+	resp, err := c.open(ctx, req, r)
 	if err != nil {
-		return err
+		return restored, err
 	}
 	defer resp.Body.Close()
-	_, _, err = c.finish(ctx, resp)
-	return err
+	body, _, err := c.finish(ctx, resp)
+	if err == nil && len(body) > 0 { // an earlier build says nothing
+		err = json.Unmarshal(body, &restored)
+	}
+	return restored, err
 }

@@ -23,6 +23,8 @@ type QueueSpec struct {
 	MaxRunning      int `json:",omitempty"`
 	// ReclaimAfter, if set, lets preemption take a held container this long after warning it.
 	ReclaimAfter Duration `json:",omitempty"`
+	// MaxGrace bounds the time that a preempted container has to stop. Zero is 30 seconds.
+	MaxGrace Duration `json:",omitempty"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `json:",omitempty"`
 	// Labels are the administrator's notes.

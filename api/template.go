@@ -9,6 +9,8 @@ type Template struct {
 	MilliCPULimit int64 `json:",omitempty"`
 	Processes     int   `json:",omitempty"`
 	LogLimitBytes int64 `json:",omitempty"`
+	// DiskBytes, if set, is reserved for the container's own files, and is their limit.
+	DiskBytes int64 `json:",omitempty"`
 	// User is the account to run as, in place of the application's own uid.
 	User   string  `json:",omitempty"`
 	Ports  []Port  `json:",omitempty"`
@@ -117,4 +119,6 @@ type File struct {
 type Mount struct {
 	Target, Source string
 	ReadOnly       bool `json:",omitempty"`
+	// Shared says whether other containers may write the source meanwhile. Left nil, a job's may and a fleet's may not.
+	Shared *bool `json:",omitempty"`
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/fsm"
 )
 
@@ -95,6 +96,7 @@ func inspectSnapshot(in *invocation) error {
 }
 
 func restoreSnapshot(in *invocation) error {
+	revive := in.flags.Bool("revive", false, "also bring back the tokens and sessions that have ended since this cluster took it")
 	if err := in.connect(1, 1); err != nil {
 		return err
 	}
@@ -107,9 +109,27 @@ func restoreSnapshot(in *invocation) error {
 		return err
 	}
 	defer file.Close()
-	if err := in.client.RestoreSnapshot(in.ctx, file); err != nil {
-		return err
+	restored, err := in.client.Restore(in.ctx, file, api.RestoreOptions{Revive: *revive})
+	if err == nil {
+		in.say("Restored the snapshot of index %d.", state.Index())
+		listLeftOut(in, restored)
 	}
-	in.say("Restored the snapshot of index %d.", state.Index())
-	return nil
+	return err
+}
+
+func listLeftOut(in *invocation, restored api.Restored) {
+	if len(restored.Tokens)+len(restored.Sessions) == 0 {
+		return
+	}
+	in.say("These have ended since, and were left out; -revive would bring them back.\n")
+	t := newTable(in.stdout, "Kind", "ID", "Name")
+	for _, token := range restored.Tokens {
+		t.row("token", token.ID, token.Name)
+	}
+	for _, session := range restored.Sessions {
+		t.row("session", session.ID, session.Name)
+	}
+	if t.end(); restored.Unlisted > 0 {
+		in.say("and %d more", restored.Unlisted)
+	}
 }

@@ -39,8 +39,8 @@ func fieldsOf(t testing.TB, path string, since int, typ reflect.Type, within []r
 	case kind != reflect.Struct:
 		return []Field{{path + " " + kind.String(), since}}
 	}
-	if typ.NumField() == 0 {
-		return []Field{{path + " empty", since}}
+	if !slices.ContainsFunc(slices.Collect(typ.Fields()), func(f reflect.StructField) bool { return structs.SinceOf(f) <= since }) {
+		fields = []Field{{path + " empty", since}}
 	}
 	for field := range typ.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("codec"), ",")

@@ -12,6 +12,9 @@ import (
 	"testing"
 )
 
+// released is the newest format that users have. Its fixtures are never written again.
+const released = 1
+
 var recordFixtures = flag.Bool("record-fixtures", false, "write the fixtures of the current format afresh")
 
 // Fixture is a set of files that every later build must open whole.
@@ -27,7 +30,7 @@ type Fixture struct {
 
 // Check compares the reading of the fixture in each format with the recorded one.
 func (f Fixture) Check(t *testing.T) {
-	if *recordFixtures {
+	if *recordFixtures && f.Format > released {
 		f.record(t)
 	}
 	for format := 1; format <= f.Format; format++ {

@@ -37,7 +37,7 @@ func buildNext(t *testing.T) (binary string) {
 		files[filepath.Join(root, pkg, "motto.go")] = writeFile(t, "motto.go", "package "+filepath.Base(pkg)+"\n"+source)
 	}
 	for name, edit := range map[string][2]string{
-		"fsm/command.go":    {"const FormatVersion = ", "const FormatVersion = 1 + "},
+		"structs/format.go": {"FormatVersion = ", "FormatVersion = 1 + "},
 		"server/methods.go": {"s.bindKV()", "s.bindKV(); s.bindMotto()"},
 	} {
 		source := readText(filepath.Join(root, name))

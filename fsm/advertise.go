@@ -3,7 +3,7 @@ package fsm
 import "github.com/muster-cluster/muster/structs"
 
 // advertise derives a container's catalog entry. A fleet's container is listed from
-// when it is first ready until it may be signalled, ends or goes silent; meanwhile
+// when it is first ready until it may be signalled, ends or is lost sight of; meanwhile
 // its checks say whether it is ready still.
 func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 	app := tx.Application(c.Application)
@@ -11,7 +11,7 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 		return
 	}
 	listed := services.get(tx.State, onNode(c.Node, c.ID))
-	if !c.WasReady || c.Phase() != structs.PhaseRunning {
+	if !c.WasReady || !c.Serving() || c.SilentSince != 0 && !tx.Worker(c.Node).Listed {
 		removeService(tx, listed)
 		return
 	}

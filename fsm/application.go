@@ -91,6 +91,9 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) 
 		}
 		note(tx, app, "scaled from %d to %d", app.Count, in.Count)
 		app.Count, app.Stopped, app.Force = in.Count, false, false
+		if err := tx.checkSharing(app); err != nil {
+			return structs.None{}, err
+		}
 		putWish(tx, app)
 	}
 	return structs.None{}, nil
@@ -116,6 +119,8 @@ var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *structs.Stop
 	for _, c := range tx.LiveContainers(app.Name) {
 		if in.Force && c.SilentSince != 0 {
 			giveUp(tx, new(*c))
+		} else if in.Force && c.Drain != nil && tx.Format() >= structs.Format2 {
+			drain(tx, new(*c), structs.Drain{Force: true}) // its master would pass over one that a preemption has forced
 		}
 	}
 	finishDeleting(tx, in.Name)
@@ -191,5 +196,6 @@ func removeApplication(tx *tx, app *structs.Application) {
 		revisions.remove(tx, r)
 	}
 	forgetSetbacks(tx, app.Name)
+	forgetPins(tx, app.Name)
 	applications.remove(tx, app)
 }

@@ -194,9 +194,9 @@ func indexClaimKeys(tx *tx, before, c *structs.Container) {
 	}
 }
 
-// accountForFailedGame counts a game that was stopped for failing as it would a crash, so that its fleet backs off.
-func accountForFailedGame(tx *tx, c *structs.Container) {
-	if fleet := applications.edit(tx, c.Application); fleet != nil && c.Attempt == fleet.Attempt {
+// accountForFailure counts a container that was stopped for failing as it would a crash, so that its fleet backs off.
+func accountForFailure(tx *tx, c *structs.Container) {
+	if fleet := applications.edit(tx, c.Application); fleet != nil && c.Attempt == fleet.Attempt && (fleet.Kind == structs.Fleet || !c.Drain.Evicted) {
 		accountForDeath(tx, fleet, c)
 		applications.put(tx, fleet)
 	}

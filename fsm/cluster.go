@@ -18,7 +18,17 @@ var Establish = newCommand(1, "establish the cluster", 1, func(tx *tx, in *struc
 		createDefaultQueue(tx)
 		establishRights(tx)
 	}
-	cluster.Format = max(cluster.Format, in.Format)
+	before := cluster.Format
+	cluster.Format = max(before, in.Format)
+	clusters.put(tx, cluster)
+	migrate(tx, before)
+	return structs.None{}, nil
+})
+
+// NoteHandOver records that the leader is about to give way, since the nodes cannot reach it.
+var NoteHandOver = newCommand(100, "note a hand-over", structs.Format2, func(tx *tx, _ *structs.None) (structs.None, error) {
+	cluster := clusters.edit(tx, clusterKey)
+	cluster.HandedOverAt = tx.now
 	clusters.put(tx, cluster)
 	return structs.None{}, nil
 })

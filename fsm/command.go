@@ -84,7 +84,7 @@ func (c *Command[In, Out]) Encode(s *State, h Header, in *In) ([]byte, error) {
 }
 
 func (c *Command[In, Out]) checkFormat(format int, in *In) error {
-	if format == FormatVersion {
+	if format == FormatVersion && c.since <= format {
 		return nil
 	}
 	what, since := c.name, c.since

@@ -74,13 +74,20 @@ func putContainer(tx *tx, c *structs.Container) {
 	if c.RunningSince == 0 && c.Started() {
 		c.RunningSince = tx.now
 	}
-	if c.Stop == nil && !c.Ended() && c.Drain != nil && (c.Drain.Force || !c.Held()) {
+	if c.MayReturn() && c.SilentSince == 0 { // its node is back, and it was not reinstated
+		c.Drain = new(c.Drain.And(structs.Drain{}))
+	}
+	if c.Stop == nil && !c.Ended() && c.Drain != nil && !c.Drain.Provisional && (c.Drain.Force || !c.Held()) {
 		c.Stop = stopOrder(c, template)
+	}
+	if c.Stop != nil {
+		c.Stop = c.Stop.Within(c.Drain.MaxGrace)
 	}
 	c.HeldSince = heldSince(c)
 	if containers.put(tx, c) {
 		recharge(tx, before, c)
 		indexClaimKeys(tx, before, c)
+		followPin(tx, before, c)
 		advertise(tx, c, template)
 	}
 }
@@ -116,11 +123,14 @@ func stopOrder(c *structs.Container, template *structs.Template) *structs.StopOr
 
 // drain begins the one removal path, whatever the cause.
 func drain(tx *tx, c *structs.Container, d structs.Drain) {
+	if d.Force && d.MaxGrace == 0 && tx.Format() >= structs.Format2 {
+		d.MaxGrace = structs.ForcedGrace
+	}
 	if c.Drain == nil {
 		accountForDrain(tx, c, d)
 		c.Drain = &d
-	} else if d.Force {
-		c.Drain = &structs.Drain{Reason: c.Drain.Reason, Force: true, Outcome: cmp.Or(c.Drain.Outcome, d.Outcome), Successor: c.Drain.Successor}
+	} else if both := c.Drain.And(d); both != *c.Drain {
+		c.Drain = &both
 	}
 	putContainer(tx, c)
 }
@@ -148,8 +158,8 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	default:
 		c.Outcome = structs.PhaseFailed
 	}
-	failedGame := play != nil && c.Stop != nil && c.Outcome == structs.PhaseFailed
-	if failedGame {
+	stoppedForFailing := c.Stop != nil && c.Outcome == structs.PhaseFailed && (play != nil || c.Drain.Evicted)
+	if stoppedForFailing {
 		exit = &structs.Exit{Code: exit.Code, Message: c.Drain.Reason}
 	}
 	if c.Claim != nil && exit.Code == structs.ExitUnknown {
@@ -158,8 +168,8 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	c.Process.Exit, c.EndedAt, c.Claim, c.Notice = exit, tx.now, nil, nil
 	release(tx, c)
 	putContainer(tx, c)
-	if failedGame {
-		accountForFailedGame(tx, c)
+	if stoppedForFailing {
+		accountForFailure(tx, c)
 	}
 	accountForEnd(tx, c)
 }

@@ -26,6 +26,7 @@ type weightedMove struct {
 // moves is all that a random log is made of. A new command needs a line here, or appends one from its own test file.
 var moves = []weightedMove{
 	{1, func(*generator) proposal { return propose(Establish, structs.Cluster{ID: "other", Format: 1}) }},
+	{1, func(*generator) proposal { return propose(NoteHandOver, structs.None{}) }},
 	{2, func(*generator) proposal { return propose(Reap, structs.None{}) }},
 	{2, func(g *generator) proposal { return propose(Silence, structs.Named{Name: pick(g, someNodes...)}) }},
 	{2, func(g *generator) proposal {
@@ -140,12 +141,25 @@ func (g *generator) submission() proposal {
 		if spec.Name == "arena" && spec.Kind == structs.Fleet {
 			spec.Template.DeletableGates = []string{"retired"}
 		}
+		g.addMount(&spec)
 		if g.addPolicy(&spec); spec.Kind == structs.Fleet {
 			g.addUpdate(&spec)
 		}
 		in.Specs = append(in.Specs, spec)
 	}
 	return propose(Submit, in)
+}
+
+// addMount mostly keeps the mount that an application has, so that its containers get to run.
+func (g *generator) addMount(spec *structs.Spec) {
+	t := &spec.Template
+	if app := g.state.Application(spec.Name); app != nil && !g.oneIn(6) {
+		was := g.state.Template(app.Name, app.Revision)
+		t.Image, t.Mounts, t.Disk = was.Image, was.Mounts, was.Disk
+	} else if g.oneIn(2) {
+		t.Image, t.Disk = "db", pick(g, 0, 0, 0, 40*structs.MiB)
+		t.Mounts = []structs.Mount{{Target: "/data", Source: pick(g, "/a", "/a/b", "/c", "/d"), Shared: pick(g, nil, nil, new(true), new(false))}}
+	}
 }
 
 func (g *generator) addPolicy(spec *structs.Spec) {
@@ -176,7 +190,7 @@ func (g *generator) queueSubmission() proposal {
 			q.Guarantee = structs.Evenly(pick(g, 0, structs.Whole*3/10, structs.Whole*6/10))
 		}
 		if q.Name != "eng" || g.oneIn(10) {
-			q.ReclaimAfter = pick(g, 0, structs.Second, structs.Second)
+			q.ReclaimAfter, q.MaxGrace = pick(g, 0, structs.Second, structs.Second), pick(g, 0, 0, structs.Second)
 		}
 		in.Queues = append(in.Queues, q)
 	}
@@ -198,7 +212,7 @@ func (g *generator) round() proposal {
 	}
 	if c := g.container(); g.oneIn(3) {
 		round.Removals = []structs.Removal{{
-			Container: c.ID, Generation: g.generation(c.Application), IfSilent: g.oneIn(5), Drain: structs.Drain{Reason: "test", Force: g.oneIn(6), Outcome: pick(g, "", "", structs.PhaseFailed)},
+			Container: c.ID, Generation: g.generation(c.Application), IfSilent: g.oneIn(5) || c.SilentSince != 0, Drain: structs.Drain{Reason: "test", Force: g.oneIn(6), Outcome: pick(g, "", "", structs.PhaseFailed)},
 		}}
 		round.Reasons = []structs.Reason{{Application: c.Application, Waiting: pick(g, "", "no room")}}
 	}
@@ -208,6 +222,9 @@ func (g *generator) round() proposal {
 			step = structs.StepTake
 		}
 		round.Preemptions = []structs.Preemption{{Container: c.ID, For: "live", Step: step}}
+	}
+	if g.oneIn(6) {
+		round.Delistings = []string{pick(g, someNodes...)}
 	}
 	if job := g.state.Application("bake"); job != nil && g.oneIn(6) {
 		round.Firings = []structs.Firing{{Application: job.Name, Generation: g.generation(job.Name), Due: job.FiredAt + structs.Time(g.IntN(3))}}
@@ -225,11 +242,14 @@ func (g *generator) report() proposal {
 			Address: "127.0.0.1", Capacity: structs.Resources{CPU: structs.Core, Memory: 1000 * structs.MiB},
 			PortRange: structs.PortRange{First: 9000, Last: pick(g, 9001, 9003)}, Leaving: g.oneIn(15),
 			Meta: map[string]string{"zone": pick(g, "a", "a", "a", "b")}, Counted: map[string]int{"gpu": 2},
+			Allows: structs.Allowance{Images: true, Paths: structs.Roots{"/"}}, Features: structs.Features, DiskCapacity: 100 * structs.MiB,
 		}
 	}
 	for _, c := range g.state.liveOn(r.Node) {
 		if g.known = append(g.known[max(0, len(g.known)-50):], c.Identity); !g.oneIn(12) {
 			r.Containers = append(r.Containers, g.observation(c.Identity, c.Stop != nil || c.Application == "bake"))
+		} else if r.Offer != nil && g.oneIn(2) {
+			r.Deferred = append(r.Deferred, c.ID)
 		}
 	}
 	if len(g.known) > 0 && g.oneIn(4) {
@@ -238,6 +258,9 @@ func (g *generator) report() proposal {
 			r.Containers = append(r.Containers, g.observation(stray, false))
 		}
 	}
+	if g.state.Format() == structs.Format1 {
+		r = r.InFirstFormat()
+	}
 	return propose(ApplyReport, r)
 }
 
@@ -245,6 +268,9 @@ func (g *generator) observation(c structs.Identity, ending bool) structs.Contain
 	item := structs.ContainerReport{
 		ID: c.ID, Identity: &c, Process: structs.Process{PID: 7, StartedAt: 1, Orphaned: g.oneIn(60)},
 		Conditions: []structs.Condition{{Name: "up", True: !g.oneIn(4)}, {Name: "retired", True: g.oneIn(6)}}[:g.IntN(3)],
+	}
+	if g.oneIn(60) {
+		item.Unfit = &structs.Unfit{Reason: "test", Evicted: g.oneIn(2)}
 	}
 	if ending && g.oneIn(2) || g.oneIn(15) {
 		item.Process.Exit = &structs.Exit{Code: pick(g, 0, 0, 1, structs.ExitUnknown)}

@@ -43,7 +43,7 @@ func hasItsCanaries(fleet *structs.Application, active []*structs.Container) boo
 
 // inheritPorts gives a new container the numbers that its ports had in an old lease.
 func inheritPorts(tx *tx, c *structs.Container, old structs.Lease) {
-	need := tx.Application(c.Application).Need(tx.TemplateOf(c))
+	need := tx.Need(tx.Application(c.Application), c.Revision)
 	need.Ports = slices.Clone(need.Ports)
 	release(tx, c)
 	worker := workers.edit(tx, structs.Fold(c.Node))

@@ -11,6 +11,7 @@ import (
 var invariants = []func(before, after *State) error{
 	accountsAddUp, nothingIsGrantedTwice, eachJobIndexIsInOnePlace, catalogHasNoOrphans, passingMeansReady, heldIsNotStopped,
 	queuesAddUp, queuesFormATree, placementsRespectMax, heldIsReclaimedOnlyAfterNotice, everyNodeIsCounted, resultsAgreeWithProgress,
+	writersAddUp, oneWriter, stateKeepsToItsFormat,
 }
 
 func accountsAddUp(_, s *State) error {
@@ -107,7 +108,11 @@ func passingMeansReady(_, s *State) error {
 		listed := service != nil && service.Owner == structs.OwnedByContainer
 		passing := listed && structs.CheckServiceNode{Checks: s.checksOf(c.Node, c.ID)}.Health() == structs.Passing
 		inFleet := c.Revision != 0 && s.Application(c.Application).Kind == structs.Fleet
-		if passing != (inFleet && c.Ready()) || listed && c.Stop != nil {
+		due := inFleet && c.LastReady() && (c.SilentSince == 0 || s.Worker(c.Node).Listed)
+		if deferred := c.SilentSince != 0 && !c.Ended() && s.Worker(c.Node).SilentSince == 0; deferred {
+			due = passing && c.LastReady()
+		}
+		if passing != due || listed && c.Stop != nil {
 			return fmt.Errorf("%s is %s; ready %t, listed %t, passing %t", c.ID, c.Phase(), c.Ready(), listed, passing)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"sync"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -25,9 +26,16 @@ func propose[In, Out any](c *Command[In, Out], in In) proposal {
 				return nil, err
 			}
 		}
-		return c.Encode(newState(), h, &in)
+		return c.Encode(newest(), h, &in)
 	}
 }
+
+// newest is a state whose format allows every command.
+var newest = sync.OnceValue(func() *State {
+	t := &tx{State: newState()}
+	clusters.put(t, &structs.Cluster{Format: FormatVersion})
+	return t.State
+})
 
 // String is what the proposer of an entry would learn.
 func (r result[Out]) String() string {
@@ -51,9 +59,11 @@ type machine struct {
 }
 
 // newMachine returns a machine whose cluster is established.
-func newMachine(t *testing.T) *machine {
+func newMachine(t *testing.T) *machine { return newMachineAt(t, FormatVersion) }
+
+func newMachineAt(t *testing.T, format int) *machine {
 	m := &machine{FSM: New(), t: t, last: 1, now: structs.Time(structs.Hour)}
-	m.do(propose(Establish, structs.Cluster{ID: "test", Format: FormatVersion}))
+	m.do(propose(Establish, structs.Cluster{ID: "test", Format: format}))
 	return m
 }
 

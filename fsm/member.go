@@ -53,7 +53,9 @@ func putMember(tx *tx, m structs.Member) {
 	if before := tx.Member(m.Name); before != nil && before.Status == m.Status {
 		m.Since = before.Since
 	}
-	members.put(tx, &m)
+	if members.put(tx, &m); m.Status != structs.MemberAlive {
+		delist(tx, m.Name)
+	}
 
 	node := nodes.edit(tx, structs.Fold(m.Name))
 	if node == nil {

@@ -102,7 +102,9 @@ var ClearNode = newCommand(57, "clear a draining node", 1, func(tx *tx, node *st
 func (s *State) dueToGo(w *structs.Worker, now structs.Time) (due []*structs.Container, overdue bool) {
 	live := s.liveOn(w.Node)
 	if w.Drain.Deadline != 0 && now >= w.Drain.Deadline {
-		return slices.DeleteFunc(live, func(c *structs.Container) bool { return c.Stop != nil && c.Drain.Force && c.SilentSince == 0 }), true
+		return slices.DeleteFunc(live, func(c *structs.Container) bool {
+			return c.Stop != nil && c.Drain.Force && c.SilentSince == 0 && !s.outlasts(c, structs.ForcedGrace)
+		}), true
 	}
 	if slices.ContainsFunc(live, func(c *structs.Container) bool { return everyNodeFleets.get(s, c.Application) == nil }) {
 		return nil, false

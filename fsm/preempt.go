@@ -6,7 +6,7 @@ import "github.com/muster-cluster/muster/structs"
 // once that has been warned for as long as its queue's reclaim_after.
 func preempt(tx *tx, p structs.Preemption) bool {
 	c := containers.edit(tx, p.Container)
-	if c == nil || !c.Charged() || c.Stop != nil {
+	if c == nil || !c.Charged() || c.Stop != nil && !tx.Lingers(c) {
 		return false
 	}
 	switch reclaimAfter := tx.Queue(c.Queue).ReclaimAfter; {
@@ -24,9 +24,22 @@ func preempt(tx *tx, p structs.Preemption) bool {
 	default:
 		reason := "preempted for the guarantee of queue " + p.For
 		noteOf(tx, c, reason)
-		drain(tx, c, structs.Drain{Reason: reason, Force: c.Held(), Outcome: structs.PhasePreempted})
+		d := structs.Drain{Reason: reason, Force: c.Held(), Outcome: structs.PhasePreempted}
+		if tx.Format() >= structs.Format2 {
+			d.MaxGrace = tx.Queue(c.Queue).PreemptionGrace()
+		}
+		drain(tx, c, d)
 	}
 	return true
+}
+
+// Lingers reports whether a container is stopping, but may take longer than a preemption would let it.
+func (s *State) Lingers(c *structs.Container) bool {
+	return c.Stop != nil && c.Charged() && s.outlasts(c, s.Queue(c.Queue).PreemptionGrace())
+}
+
+func (s *State) outlasts(c *structs.Container, bound structs.Duration) bool {
+	return s.Format() >= structs.Format2 && c.Stop.Within(bound) != c.Stop
 }
 
 // noteOf adds an event about a container to its application, if that still exists.

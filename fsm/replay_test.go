@@ -31,11 +31,15 @@ type history struct {
 	// kept holds some published states, with their bytes at the time.
 	kept    map[*State][]byte
 	reached map[string]int
+	// forced, if set, is the next entry.
+	forced []byte
 }
 
-func newHistory(t *testing.T, seed uint64) *history {
+func newHistory(t *testing.T, seed uint64) *history { return newHistoryAt(t, seed, FormatVersion) }
+
+func newHistoryAt(t *testing.T, seed uint64, format int) *history {
 	h := &history{
-		machine: newMachine(t), g: &generator{Rand: rand.New(rand.NewPCG(seed, 0))},
+		machine: newMachineAt(t, format), g: &generator{Rand: rand.New(rand.NewPCG(seed, 0))},
 		questions: questions(), kept: map[*State][]byte{}, reached: map[string]int{},
 	}
 	h.start = saved(t, h.State())
@@ -45,7 +49,15 @@ func newHistory(t *testing.T, seed uint64) *history {
 	return h
 }
 
-func (h *history) draw() []byte {
+// draw returns an entry that a leader could propose at the cluster's format.
+func (h *history) draw() (data []byte) {
+	for data, h.forced = h.forced, nil; data == nil || commands[data[0]].(versioned).beyond(h.State(), data) != nil; {
+		data = h.drawAny()
+	}
+	return data
+}
+
+func (h *history) drawAny() []byte {
 	g := h.g
 	if h.now += structs.Time(g.Int64N(int64(5 * structs.Second))); g.oneIn(80) {
 		h.now = h.now.Add(pick(g, 20*structs.Minute, 2*structs.Hour, 25*structs.Hour))
@@ -141,6 +153,8 @@ func (h *history) survey(before, after *State, kind byte, result string) {
 		count("an adopted container", c.Revision == 0)
 		count("ready no longer", c.WasReady && c.Phase() == structs.PhaseRunning && !c.Ready())
 		count("held while draining", c.Held() && c.Drain != nil && c.Stop == nil)
+		count("a provisional drain", c.MayReturn())
+		count("a drain that was lifted", c.Active() && before.Container(c.ID) != nil && before.Container(c.ID).MayReturn())
 		count("a notice", c.Notice != nil)
 		count("held and forced", c.Held() && c.Stop != nil && c.Drain.Force)
 	}

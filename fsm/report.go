@@ -12,10 +12,16 @@ var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *structs.
 		return nil, err
 	}
 	reported := make(map[string]bool, len(r.Containers))
-	var ended []*structs.Container
+	var (
+		ended []*structs.Container
+		back  returns
+	)
 	for _, item := range r.Containers {
 		reported[item.ID] = true
-		if c := observe(tx, r.Node, item); c != nil && c.Ended() {
+		if err := tx.expandEdit(&item); err != nil {
+			return nil, err
+		}
+		if c := observe(tx, r.Node, item, &back); c != nil && c.Ended() {
 			ended = append(ended, c)
 		}
 	}
@@ -42,35 +48,58 @@ func acceptReport(tx *tx, r *structs.Report) error {
 		if worker == nil {
 			worker = &structs.Worker{Node: r.Node}
 		}
-		worker.Offer, worker.Run, worker.SilentSince = *r.Offer, r.Run, 0
+		worker.Offer, worker.Run, worker.SilentSince, worker.Listed = *r.Offer, r.Run, 0, false
 	}
 	worker.Sequence = r.Sequence
 	putWorker(tx, worker)
 	return nil
 }
 
+// expandEdit fills in the game's data that the item leaves out.
+func (s *State) expandEdit(item *structs.ContainerReport) error {
+	c := s.Container(item.ID)
+	if item.Edit == nil || item.Process.Play == nil || c == nil || c.Ended() {
+		return nil
+	}
+	base := c.Process.Play
+	if base == nil || base.Version != item.Edit.Base {
+		return structs.Errorf(structs.Conflict, "the game in %s is not on record at version %d; its node must send a full report", c.ID, item.Edit.Base)
+	}
+	item.Process.Play = new(*item.Process.Play)
+	item.Process.Play.GameData = item.Edit.Apply(base.GameData)
+	return nil
+}
+
 // observe returns the container, unless the item no longer applies.
-func observe(tx *tx, node string, item structs.ContainerReport) *structs.Container {
+func observe(tx *tx, node string, item structs.ContainerReport, back *returns) *structs.Container {
 	c := containers.edit(tx, item.ID)
 	switch {
 	case c != nil && structs.Fold(c.Node) != structs.Fold(node):
 		return nil
 	case c == nil || c.GivenUp():
-		if item.Identity == nil || item.Process.Exit != nil {
+		if item.Identity == nil || item.Process.Exit != nil || item.Edit != nil {
 			return nil
 		}
 		c = adopt(tx, node, item)
 	case c.Ended():
 		return nil
 	}
+	if c.MayReturn() && !item.Stopping {
+		back.reinstate(tx, c, item.Process)
+	}
 	c.SilentSince = 0
 	c.Conditions = structs.MergeConditions(c.Conditions, item.Conditions)
 	if item.Process.StartedAt != 0 || !c.Started() {
 		c.Process = item.Process
 	}
+	if item.Unfit != nil {
+		drain(tx, c, item.Unfit.Drain())
+		c = new(*c)
+	}
 	switch exit := item.Process.Exit; {
 	case exit != nil:
 		end(tx, c, exit)
+		unpinIfUnused(tx, c)
 	case item.Process.Orphaned:
 		drain(tx, c, structs.Drain{Reason: "its keeper died"})
 	case item.Stopping && item.Process.Play == nil: // a game says so itself, by finishing
@@ -101,11 +130,19 @@ func adopt(tx *tx, node string, item structs.ContainerReport) *structs.Container
 
 // settleNode draws the conclusions that only a full report allows.
 func settleNode(tx *tx, r *structs.Report, reported map[string]bool) {
+	deferred := make(map[string]bool, len(r.Deferred))
+	for _, id := range r.Deferred {
+		deferred[id] = true
+	}
 	for _, c := range tx.liveOn(r.Node) {
-		c = new(*c)
-		c.SilentSince = 0
+		if c = new(*c); !deferred[c.ID] { // or it stays unknown until its turn
+			c.SilentSince = 0
+		}
+		if tx.Format() >= structs.Format2 {
+			c.Address = r.Offer.Address // the machine may have moved
+		}
 		switch {
-		case c.Started() && !reported[c.ID]:
+		case c.Started() && !reported[c.ID] && !deferred[c.ID]:
 			lose(tx, c, "node "+r.Node+" no longer has it")
 		case r.Offer.Leaving:
 			drain(tx, c, structs.Drain{Reason: "node " + r.Node + " is leaving"})

@@ -64,11 +64,11 @@ func (s *State) Uploaded(upload string) (*State, error) {
 }
 
 // Restore replaces the state with an upload. What is true of the machines, whatever
-// the backup says, carries over: who is a member, and which containers run.
-var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, upload *structs.Named) (structs.None, error) {
-	backup, err := tx.Uploaded(upload.Name)
+// the backup says, carries over: who is a member, which containers run, and where their data is.
+var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *structs.Restoring) (out structs.Restored, _ error) {
+	backup, err := tx.Uploaded(in.Upload)
 	if err != nil {
-		return structs.None{}, err
+		return out, err
 	}
 	// Nothing may fail from here on, since the swap cannot be undone.
 	present := tx.share()
@@ -79,15 +79,23 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, upload *struc
 	ahead := max(backup.index+1, tx.index) - tx.index
 	backup.index = tx.index + ahead
 	tx.State, tx.replaced = backup, true
+	origin := backup.Cluster()
 
 	cluster := new(*present.Cluster())
 	cluster.RestoredAt, cluster.RestoredIndex = max(tx.now, cluster.RestoredAt+1), tx.index
-	cluster.RestoredFrom, cluster.IndexOffset = upload.Name, cluster.IndexOffset+ahead
+	cluster.RestoredFrom, cluster.IndexOffset = in.Upload, cluster.IndexOffset+ahead
 	clusters.put(tx, cluster)
+	migrate(tx, origin.Format)
+	if origin.ID == cluster.ID && !in.Revive && cluster.Format >= structs.Format2 {
+		out = keepRevocations(tx, present)
+	}
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)
-	return structs.None{}, nil
+	for _, pin := range pins.list(present, "") {
+		pins.put(tx, new(*pin))
+	}
+	return out, nil
 })
 
 func keepMembers(tx *tx, present *State) {
@@ -128,7 +136,7 @@ func keepContainersThatRun(tx *tx, present *State) {
 	for _, now := range present.Workers() {
 		w := cmp.Or(workers.edit(tx, structs.Fold(now.Node)), &structs.Worker{Node: now.Node})
 		w.Offer, w.Run, w.Sequence, w.LastPort, w.SilentSince = now.Offer, now.Run, now.Sequence, now.LastPort, now.SilentSince
-		w.Drain = now.Drain
+		w.Drain, w.Listed = now.Drain, now.Listed
 		putWorker(tx, w)
 		for _, c := range tx.liveOn(now.Node) {
 			switch known := present.Container(c.ID); {
@@ -145,6 +153,7 @@ func keepContainersThatRun(tx *tx, present *State) {
 	for _, w := range tx.Workers() {
 		if present.Worker(w.Node) == nil {
 			silence(tx, w.Node)
+			delist(tx, w.Node)
 			recallHolds(tx, present, w.Node)
 		}
 	}
@@ -179,6 +188,9 @@ func keepContainer(tx *tx, running *structs.Container) {
 		drain(tx, c, *running.Drain)
 	} else {
 		putContainer(tx, c)
+	}
+	if c.SilentSince != 0 && tx.Format() >= structs.Format2 {
+		advertise(tx, c, tx.TemplateOf(c)) // its record may be the same, and its node listed in only one of the two states
 	}
 }
 

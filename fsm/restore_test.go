@@ -11,7 +11,7 @@ func init() { moves = append(moves, weightedMove{1, (*generator).restoreStep}) }
 // restoreStep uploads the state as it is, and at a later turn goes back to it.
 func (g *generator) restoreStep() proposal {
 	if pieces.first(g.state, "") != nil && !g.oneIn(4) {
-		return propose(Restore, structs.Named{Name: pick(g, "u", "u", "u", "other")})
+		return propose(Restore, structs.Restoring{Upload: pick(g, "u", "u", "u", "other"), Revive: g.oneIn(4)})
 	}
 	var backup bytes.Buffer
 	if err := g.state.WriteBackup(&backup); err != nil {

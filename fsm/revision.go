@@ -34,6 +34,9 @@ func (s *State) Need(app *structs.Application, revision int) structs.Need {
 	if revision != app.Revision {
 		need.Counted, need.Constraints = r.Counted, r.Constraints
 	}
+	if s.Format() >= structs.Format2 {
+		need.Writes = r.Template.Writes(app)
+	}
 	return need
 }
 
@@ -71,7 +74,11 @@ func revise(tx *tx, app *structs.Application, next structs.Revision, cause strin
 		markFailed(tx, *previous)
 	}
 	app.RolledBack = nil
-	outdated := passOn(tx, &next)
+	need := tx.Need(app, app.Revision)
+	if previous != nil && IsPinned(app, need) && (previous.EveryNode || !previous.Template.Writes(app).Exclusive()) {
+		pinWhereLastRun(tx, app, need)
+	}
+	outdated := passOn(tx, &next, need.Writes)
 	if app.Kind == structs.Fleet && (app.Rollout == nil && outdated || app.Rollout != nil && restarts) {
 		if previous != nil && previous.EveryNode != next.EveryNode {
 			from = 0 // the fleet's other settings would not suit that revision
@@ -98,15 +105,16 @@ func (s *State) lastWorking(app *structs.Application) int {
 }
 
 // passOn moves the containers that need no restart to a new revision, and reports whether any others are left.
-func passOn(tx *tx, next *structs.Revision) (outdated bool) {
+func passOn(tx *tx, next *structs.Revision, writes structs.Writes) (outdated bool) {
 	same := map[int]bool{}
 	for r := range revisions.scan(tx.State, under(next.Application)) {
 		same[r.Number] = r.SameProcess(next)
 	}
 	for _, c := range tx.LiveContainers(next.Application) {
-		if !same[c.Revision] || c.Active() && !next.Admits(tx.Worker(c.Node)) {
+		stays := c.Active() || c.MayReturn()
+		if !same[c.Revision] || stays && (!next.Admits(tx.Worker(c.Node)) || !slices.Equal(c.Writes, writes)) {
 			outdated = true
-		} else if c.Active() {
+		} else if stays {
 			c = new(*c)
 			c.Revision = next.Number
 			putContainer(tx, c)

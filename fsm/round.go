@@ -16,6 +16,7 @@ var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *structs.Round
 	refused += applyEach(tx, round.Moves, move)
 	refused += applyEach(tx, round.Preemptions, preempt)
 	refused += applyEach(tx, round.Lapses, lapse)
+	refused += applyEach(tx, round.Delistings, delistOverdue)
 	for _, placement := range round.Placements {
 		if !place(tx, placement, capacity) {
 			refused++
@@ -44,9 +45,11 @@ func remove(tx *tx, r structs.Removal) bool {
 	if c == nil || c.Ended() || r.IfSilent && c.SilentSince == 0 || r.IfUnused && c.Grant != nil && c.Grant.Launched {
 		return false
 	}
-	if app := tx.Application(c.Application); app == nil || app.Generation != r.Generation {
+	app := tx.Application(c.Application)
+	if app == nil || app.Generation != r.Generation {
 		return false
 	}
+	r.Drain.Provisional = r.IfSilent && app.Outside == nil && tx.Format() >= structs.Format2
 	drain(tx, c, r.Drain)
 	return true
 }
@@ -60,12 +63,13 @@ func place(tx *tx, p structs.Placement, capacity func() structs.Resources) bool 
 		return false
 	}
 	revision := cmp.Or(p.Revision, app.Revision)
-	template, need := tx.Template(app.Name, revision), tx.Need(app, revision)
+	template, need := tx.Template(app.Name, revision), tx.NeedAt(app, tx.Need(app, revision), p.Index)
 	if app.Outside != nil && !p.Master {
 		need.Resources, need.Ports = p.Size, nil
 	}
 	switch {
 	case worker.Refuses(need) != structs.Fits,
+		tx.keptOut(p.Node, need),
 		tx.passesMax(app.Queue, need.Resources, capacity) != nil,
 		app.Outside != nil && p.Master != app.Outside.NeedsMaster(),
 		app.EveryNode && tx.runsOn(app.Name, p.Node),

@@ -66,7 +66,7 @@ func (m *machine) play(line string) (output string) {
 	}
 	before := view(m.State())
 	switch result := specIndexes.ReplaceAllString(m.do(m.read(words[0], words[1:], opts)), "$1}"); {
-	case slices.Contains([]string{"place", "preempt", "fire", "move"}, words[0]) && result == "1":
+	case slices.Contains([]string{"place", "delist", "preempt", "fire", "move"}, words[0]) && result == "1":
 		output = "  refused\n"
 	case !slices.Contains([]string{"{}", "0", "null"}, result):
 		output = "  " + result + "\n"
@@ -97,6 +97,10 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 	switch verb {
 	case "join": // NODE
 		return setMember(name, structs.MemberAlive)
+	case "fail": // NODE
+		return setMember(name, structs.MemberFailed)
+	case "delist": // NODE
+		return propose(ApplyRound, structs.Round{Delistings: []string{name}})
 	case "leave": // NODE
 		return setMember(name, structs.MemberGone)
 	case "silence": // NODE
@@ -110,7 +114,7 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		return propose(Deregister, structs.Deregistration{Node: name, ServiceID: o["service"]})
 	case "report", "full-report": // NODE CONTAINER... [run=] [follows=] [exit=] [CONDITION=]
 		return m.report(verb == "full-report", name, names[1:], o)
-	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=] [strategy=]
+	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=] [strategy=] [mount=] [shared=] [grace=]
 		return submitOne(scenarioSpec(structs.Kind(verb), name, o))
 	case "queue": // NAME [stopped] [guarantee=] [max=] [max_applications=] [reclaim_after=], with percentages and seconds
 		return propose(Submit, structs.Submission{Queues: []structs.QueueSpec{{
@@ -150,9 +154,10 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 			Container: name, Application: app, Node: names[1], Revision: o.number("revision", 0),
 			Index: o.number("index", 0), Generation: o.number("generation", s.Application(app).Generation),
 		}}})
-	case "drain": // CONTAINER [force]
+	case "drain": // CONTAINER [force] [if-silent]
 		return propose(ApplyRound, structs.Round{Removals: []structs.Removal{{
 			Container: name, Generation: s.Application(s.Container(name).Application).Generation, Drain: structs.Drain{Force: force},
+			IfSilent: slices.Contains(names, "if-silent"),
 		}}})
 	case "wait": // DURATION, and then reap
 		if d, err := structs.ParseDuration(name); err == nil {
@@ -172,6 +177,12 @@ func scenarioSpec(kind structs.Kind, name string, o options) structs.Spec {
 	if kind == structs.Fleet {
 		t.Ports = []structs.Port{{Name: "main", Static: o.number("static", 0)}}
 	}
+	if source := o["mount"]; source != "" {
+		t.Image, t.Mounts = "image", []structs.Mount{{Target: "/data", Source: source, Shared: map[string]*bool{"true": new(true), "false": new(false)}[o["shared"]]}}
+	}
+	if o["grace"] != "" {
+		t.Grace = new(structs.Duration(o.number("grace", 0)) * structs.Second)
+	}
 	if check := o["check"]; check != "" {
 		t.Checks = []structs.Check{{Name: check}}
 	}
@@ -189,6 +200,7 @@ func (m *machine) report(full bool, node string, ids []string, o options) propos
 	if full {
 		r.Offer = &structs.Offer{
 			Capacity: structs.Resources{CPU: 2 * structs.Core, Memory: 1024 * structs.MiB}, PortRange: structs.PortRange{First: 9000, Last: 9009},
+			Allows: structs.Allowance{Images: true, Paths: structs.Roots{"/"}}, Features: structs.Features,
 		}
 	}
 	for _, id := range ids {
@@ -226,8 +238,11 @@ func view(s *State) map[string]string {
 		v["container "+c.ID] = string(c.Phase()) + when(c.Ready(), "ready") + when(c.Held(), "held") + when(c.Notice != nil, "warned") +
 			when(c.Drain != nil && !c.Ended(), "draining")
 		if c.Stop != nil && !c.Ended() {
-			v["container "+c.ID] += ", SIGTERM after " + c.Stop.Delay.String()
+			v["container "+c.ID] += ", SIGTERM after " + c.Stop.Delay.String() + when(c.Stop.Grace != structs.DefaultGrace, "SIGKILL after "+c.Stop.Grace.String())
 		}
+	}
+	for pin := range pins.scan(s, "") {
+		v[fmt.Sprint("pin ", pin.Application, " ", pin.Index)] = pin.Node
 	}
 	for _, q := range s.QueueStatuses() {
 		if len(s.Queues()) > 1 {

@@ -52,6 +52,9 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 	}
 
 	adoptSpec(tx, app, spec)
+	if err := tx.checkSharing(app); err != nil {
+		return "", err
+	}
 	if app.Kind == structs.Job {
 		reviseJob(tx, before, app)
 	} else {

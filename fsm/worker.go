@@ -35,27 +35,6 @@ func release(tx *tx, c *structs.Container) {
 	workers.put(tx, worker)
 }
 
-// Silence notes that the leader has lost touch with a worker. Its containers leave
-// the catalog and keep their room, since they may well be running.
-var Silence = newCommand(6, "mark a node silent", 1, func(tx *tx, node *structs.Named) (structs.None, error) {
-	silence(tx, node.Name)
-	return structs.None{}, nil
-})
-
-func silence(tx *tx, node string) {
-	worker := workers.edit(tx, structs.Fold(node))
-	if worker == nil || worker.SilentSince != 0 {
-		return
-	}
-	worker.SilentSince = tx.now
-	putWorker(tx, worker)
-	for _, c := range tx.liveOn(node) {
-		c = new(*c)
-		c.SilentSince = tx.now
-		putContainer(tx, c)
-	}
-}
-
 func removeWorker(tx *tx, node string) {
 	for _, c := range tx.liveOn(node) {
 		lose(tx, new(*c), "node "+node+" is no longer in the cluster")

@@ -11,6 +11,10 @@ var (
 	Answer      = LeaderCall[structs.NodeAnswer, structs.None]{
 		declare("Node.Answer", nodeItself(func(a *structs.NodeAnswer) string { return a.Node })),
 	}
+	// Complain tells a server that a node cannot reach the leader, and Complaints lists the nodes that lately have.
+	Complain   = ServerCall[structs.Named, structs.None]{declare("Node.Complain", nodeItself(nameOf))}
+	Complaints = ServerCall[structs.None, []string]{declare("Node.Complaints", insiders[structs.None])}
+
 	Logs = LeaderCall[structs.LogQuery, structs.LogChunk]{
 		declare("Work.Logs", managesContainer(func(q *structs.LogQuery) string { return q.Container })),
 	}

@@ -17,5 +17,5 @@ var (
 	// A backup holds every token, so it takes the right that gives all others.
 	SaveBackup    = Stream[structs.None, structs.BackupPiece]{declare("Operator.SaveBackup", managesRights[structs.None](acl.Write))}
 	UploadBackup  = Write[structs.BackupPiece, structs.None]{declare("Operator.UploadBackup", managesRights[structs.BackupPiece](acl.Write))}
-	RestoreBackup = Write[structs.Named, structs.None]{declare("Operator.RestoreBackup", managesRights[structs.Named](acl.Write))}
+	RestoreBackup = Write[structs.Restoring, structs.Restored]{declare("Operator.RestoreBackup", managesRights[structs.Restoring](acl.Write))}
 )

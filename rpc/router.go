@@ -127,7 +127,7 @@ func (r *router) remember(needsLeader bool, address string) {
 
 // noLeader starts with the words that Consul's clients look for.
 func (r *router) noLeader(lost *unreachable, uncertain bool) error {
-	detail := "a majority of the servers must be up and in touch; see `muster members`"
+	detail := "a majority of the servers must be up and in touch; see `muster members`, and `muster operator recover` if most are lost for good"
 	switch {
 	case len(r.servers()) == 0:
 		detail = "this agent knows no server; join it to one with `muster join` or -retry-join"

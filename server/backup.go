@@ -25,9 +25,9 @@ func (s *Server) bindBackups() {
 	})
 	serveWrite(s, rpc.UploadBackup, fsm.Upload)
 	// The leader tries the backup first, so that one that cannot be read never reaches the others.
-	servePreparedWrite(s, rpc.RestoreBackup, fsm.Restore, func(_ context.Context, _ *rpc.Caller, upload *structs.Named) error {
-		if state := s.fsm.State(); state.Cluster().RestoredFrom != upload.Name {
-			_, err := state.Uploaded(upload.Name)
+	servePreparedWrite(s, rpc.RestoreBackup, fsm.Restore, func(_ context.Context, _ *rpc.Caller, in *structs.Restoring) error {
+		if state := s.fsm.State(); state.Cluster().RestoredFrom != in.Upload {
+			_, err := state.Uploaded(in.Upload)
 			return err
 		}
 		return nil // this is a repeat, which its receipt answers

@@ -8,8 +8,11 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
-// maxLogBytes is about twenty times what the default number of ordinary entries takes.
-const maxLogBytes = 512 << 20
+const (
+	// maxLogBytes is about twenty times what the default number of ordinary entries takes.
+	maxLogBytes  = 512 << 20
+	reserveEvery = 250 * time.Millisecond
+)
 
 // Compaction says when the log is replaced by a snapshot.
 type Compaction struct {
@@ -26,15 +29,25 @@ type Compaction struct {
 // DefaultCompaction suits a busy cluster.
 var DefaultCompaction = Compaction{Interval: 30 * time.Second, Threshold: 16384, MaxBytes: maxLogBytes, TrailingLogs: 65536}
 
-// boundLog compacts a log of large entries. Raft only counts them, and would fill the disk.
+// boundLog compacts a log of large entries, or one that is running out of disk. Raft only counts the entries.
 func (s *Server) boundLog(ctx context.Context) {
-	for compacted := uint64(0); rpc.Sleep(ctx, s.cfg.Compaction.Interval); {
+	var (
+		compacted uint64
+		measured  time.Time
+	)
+	for rpc.Sleep(ctx, min(reserveEvery, s.cfg.Compaction.Interval)) {
+		cramped := s.storage.Reserve()
+		if !cramped && time.Since(measured) < s.cfg.Compaction.Interval {
+			continue
+		}
+		measured = time.Now()
 		entries, bytes := s.storage.LogSize()
-		if applied := s.raft.AppliedIndex(); bytes > s.cfg.Compaction.MaxBytes && applied > compacted {
+		if applied := s.raft.AppliedIndex(); (cramped || bytes > s.cfg.Compaction.MaxBytes) && applied > compacted {
 			if err := s.compactTo(ctx, entries/4); err == nil {
 				compacted = applied
 			} else if ctx.Err() == nil {
 				s.log.Warn("could not compact the log", "bytes", bytes, "error", err)
+				rpc.Sleep(ctx, s.cfg.Compaction.Interval)
 			}
 		}
 	}

@@ -45,7 +45,9 @@ func (t *orderlyTransport) deliver(call raft.RPC) {
 }
 
 // answerHeartbeats starts the quick answers. Until then heartbeats queue like any call.
-func (t *orderlyTransport) answerHeartbeats(currentTerm func() uint64) {
+func (t *orderlyTransport) answerHeartbeats(self raft.ServerID, currentTerm func() uint64) {
+	header := rpcHeader
+	header.ID = []byte(self)
 	t.networkTransport.SetHeartbeatHandler(func(call raft.RPC) {
 		beat, ok := call.Command.(*raft.AppendEntriesRequest)
 		if !ok || beat.Term != currentTerm() {
@@ -56,7 +58,7 @@ func (t *orderlyTransport) answerHeartbeats(currentTerm func() uint64) {
 		case t.heard <- raft.RPC{Command: beat, RespChan: make(chan raft.RPCResponse, 1)}:
 		default:
 		}
-		call.Respond(&raft.AppendEntriesResponse{RPCHeader: rpcHeader, Term: beat.Term, Success: true}, nil)
+		call.Respond(&raft.AppendEntriesResponse{RPCHeader: header, Term: beat.Term, Success: true}, nil)
 	})
 }
 

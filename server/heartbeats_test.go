@@ -10,7 +10,7 @@ func TestOnlyTheMainGoroutineActsOnAHeartbeat(t *testing.T) {
 	leader, inner := listenForRaft(t), listenForRaft(t)
 	follower := orderly(inner)
 	defer follower.Close()
-	follower.answerHeartbeats(func() uint64 { return 5 })
+	follower.answerHeartbeats("follower", func() uint64 { return 5 })
 	follower.SetHeartbeatHandler(func(call raft.RPC) {
 		t.Error("Raft's own handler ran")
 		call.Respond(&raft.AppendEntriesResponse{}, nil)

@@ -121,6 +121,7 @@ func (s *Server) lead(ctx context.Context) {
 	loops.Go(planner.run)
 	loops.Go(l.trackMembers)
 	loops.Go(l.reap)
+	loops.Go(l.handOverIfCutOff)
 	loops.Go(func() { l.claims.Run(ctx, l.commitClaims) })
 	loops.Go(l.clearNodes)
 	loops.Go(l.expireSessions)
@@ -140,7 +141,10 @@ func (l *leadership) takeOver() error {
 		}
 	}
 	l.epoch = l.fsm.State().Epoch()
-	return l.recordMembers()
+	if err := l.recordMembers(); err != nil {
+		return err
+	}
+	return l.raiseFormat()
 }
 
 // failed reports whether a loop's step failed. If so it logs why, and pauses.

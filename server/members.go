@@ -85,21 +85,6 @@ func unheardOf(state *fsm.State, gossiped []structs.Member) []structs.Member {
 	return missing
 }
 
-// raiseFormat moves the cluster to the newest format that all of its servers know, failed ones included.
-func (l *leadership) raiseFormat() error {
-	state, format := l.fsm.State(), fsm.FormatVersion
-	for _, m := range state.Members() {
-		if m.Server != nil {
-			format = min(format, m.Server.Format)
-		}
-	}
-	if format <= state.Format() {
-		return nil
-	}
-	_, err := decide(l.ctx, l, fsm.Establish, &structs.Cluster{Format: format})
-	return err
-}
-
 // forgetMember removes a failed member for good, and with it gives up on its containers.
 func (l *leadership) forgetMember(ctx context.Context, node *structs.Named) (structs.None, error) {
 	var names []string

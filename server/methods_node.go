@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"slices"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
@@ -10,15 +9,12 @@ import (
 )
 
 func (s *Server) bindNode() {
-	serveWrite(s, rpc.Report, fsm.ApplyReport)
+	servePreparedWrite(s, rpc.Report, fsm.ApplyReport, s.fitReportToFormat)
+	s.bindComplaints()
 	serveOnLeader(s, rpc.Answer, (*leadership).answer)
 	rpc.Assignments.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Named], send func(structs.Assignments) error) error {
 		return s.asLeader(ctx, func(ctx context.Context, l *leadership) error {
-			return l.dispatcher.Stream(ctx, req.Body.Name, func(message structs.Assignments) error {
-				// A node hears of a grant only once there is something to start, or to end.
-				message.Containers = slices.DeleteFunc(message.Containers, func(a structs.Assignment) bool { return a.Container.Vacant() })
-				return send(message)
-			})
+			return l.dispatcher.Stream(ctx, req.Body.Name, send)
 		})
 	})
 	serveOnLeader(s, rpc.Logs, (*leadership).logs)

@@ -7,7 +7,7 @@ import (
 
 // silence records that a node has no stream, and reports whether it could.
 func (l *leadership) silence(node string) bool {
-	l.log.Warn("node is silent; its containers leave the catalog", "node", node)
+	l.log.Warn("node is silent, and takes no work or claims", "node", node)
 	_, err := decide(l.ctx, l, fsm.Silence, &structs.Named{Name: node})
 	return !l.failed("mark a node silent", err)
 }

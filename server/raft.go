@@ -44,18 +44,20 @@ func (s *Server) startRaft() error {
 	if s.storage, err = openStorage(s.cfg.Dir); err != nil {
 		return err
 	}
+	s.storage.Reserve() // before any container can start
 	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: raftStream{s.mux.Listener(rpc.ProtocolRaft), s.cfg.Keys, s.storage}, Logger: conf.Logger,
 		MaxPool: transportPool, Timeout: transportTimeout, MsgpackUseNewTimeFormat: true,
 	})
 	s.transport = transport
-	calls := orderly(draining(s.storage.Transport(transport)))
+	book := &addressBook{self: raft.Server{ID: conf.LocalID, Address: transport.LocalAddr()}, membership: s.cfg.Membership}
+	calls := orderly(followingTransport{draining(s.storage.Transport(transport)), book})
 	if s.raft, err = raft.NewRaft(conf, halting{s.fsm}, s.storage.Log, s.storage.Votes, s.storage.Snapshots, calls); err != nil {
 		calls.Close()
 		_ = s.storage.close() // the first failure is the one to report
 		return fmt.Errorf("start Raft from %s: %w", s.cfg.Dir, whyNotStarted(s.fsm, err))
 	}
-	calls.answerHeartbeats(s.raft.CurrentTerm)
+	calls.answerHeartbeats(conf.LocalID, s.raft.CurrentTerm)
 	return nil
 }
 

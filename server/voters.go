@@ -70,7 +70,22 @@ func (v *voters) add(server *autopilot.Server) error {
 		return fmt.Errorf("server %s holds the data of cluster %s, and this is %s; stop it, and empty its data directory if it should join",
 			server.Name, status.ClusterID, ours)
 	}
+	if err := v.vacate(server); err != nil {
+		return err
+	}
 	return v.pilot.AddServer(server)
+}
+
+// vacate frees a server's new address, if the peer that had it has moved too. Autopilot would take that one's vote away.
+func (v *voters) vacate(server *autopilot.Server) error {
+	known, peers := v.KnownServers(), v.peers()
+	isPeer := slices.ContainsFunc(peers, func(p raft.Server) bool { return p.ID == server.ID })
+	for _, peer := range peers {
+		if peer.Address == server.Address && peer.ID != server.ID && known[peer.ID] != nil && (isPeer || known[peer.ID].Address != server.Address) {
+			return await(v.ctx, v.raft.AddNonvoter(peer.ID, nowhere(peer.ID), 0, enqueueTimeout)) // a voter stays one
+		}
+	}
+	return nil
 }
 
 // AutopilotConfig implements autopilot.ApplicationIntegration.

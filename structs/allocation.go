@@ -29,6 +29,8 @@ type Lease struct {
 	Resources Resources      `codec:"resources"`
 	Ports     []LeasedPort   `codec:"ports,omitempty"`
 	Counted   map[string]int `codec:"counted,omitempty" json:",omitempty"`
+	Disk      Bytes          `codec:"disk,omitempty" json:"DiskBytes,omitempty" since:"2"`
+	Writes    Writes         `codec:"writes,omitempty" json:",omitempty" since:"2"`
 }
 
 // LeasedPort is the number given to a named port.

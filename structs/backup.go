@@ -23,3 +23,27 @@ func (p *BackupPiece) Normalize() error {
 	}
 	return ValidateName("upload", p.Upload)
 }
+
+// Restoring swaps the state for an upload.
+type Restoring struct {
+	Upload string `codec:"name"`
+	// Revive brings back the tokens and sessions that have ended since this cluster took the snapshot.
+	Revive bool `codec:"revive,omitempty" since:"2"`
+}
+
+// Restored lists what a restore has left out, since it had ended.
+type Restored struct {
+	Tokens   []LeftOut `codec:"tokens,omitempty" since:"2"`
+	Sessions []LeftOut `codec:"sessions,omitempty" since:"2"`
+	// Unlisted counts those beyond MaxLeftOut of each kind.
+	Unlisted int `codec:"unlisted,omitempty" since:"2"`
+}
+
+// MaxLeftOut bounds each list of a Restored.
+const MaxLeftOut = 256
+
+// LeftOut is a token, by its accessor and description, or a session, by its ID and name.
+type LeftOut struct {
+	ID   string `codec:"id"`
+	Name string `codec:"name,omitempty"`
+}

@@ -12,6 +12,8 @@ type Cluster struct {
 	RestoredIndex uint64 `codec:"restored_index,omitempty"`
 	// IndexOffset is added to the log's indexes, so that they stay above those of any restored record.
 	IndexOffset uint64 `codec:"index_offset,omitempty"`
+	// HandedOverAt is when a leader last gave way because the nodes could not reach it.
+	HandedOverAt Time `codec:"handed_over_at,omitempty" since:"2"`
 	RaftIndex
 }
 

@@ -60,6 +60,21 @@ func (e *Encoding) MarshalAfter(prefix []byte, v any) ([]byte, error) {
 	return slices.Concat(prefix, enc.buffer), err
 }
 
+// Size returns the length of v's encoding, or 0 if it has none.
+func (e *Encoding) Size(v any) int {
+	data, _ := e.Marshal(v) // whoever sends it meets the error
+	return len(data)
+}
+
+// FirstBatch returns the first items: up to most of them, and no more once they take that many bytes.
+func FirstBatch[T any](items []T, most, bytes int) []T {
+	n := 0
+	for size := 0; n < min(len(items), most) && size < bytes; n++ {
+		size += Wire.Size(&items[n])
+	}
+	return items[:n:n]
+}
+
 // Unmarshal decodes data into v, which keeps no reference to data.
 func (e *Encoding) Unmarshal(data []byte, v any) error {
 	if len(data) == 0 {

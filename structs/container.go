@@ -1,6 +1,9 @@
 package structs
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Phase is where a container is in its life.
 type Phase string
@@ -70,7 +73,7 @@ type Container struct {
 	RaftIndex
 }
 
-// Drain marks a container for removal. It is never lifted.
+// Drain marks a container for removal. It is never lifted, unless it is provisional.
 type Drain struct {
 	Reason string `codec:"reason"`
 	// Force, which only a person or a deadline of theirs sets, removes even a held container.
@@ -79,6 +82,27 @@ type Drain struct {
 	Outcome Phase `codec:"outcome,omitempty" json:",omitempty"`
 	// Successor is set by a rollout, to the revision that is to replace the container.
 	Successor int `codec:"successor,omitempty" json:"-"`
+	// Provisional is set while the only cause is its node's silence. It orders no stop, and is judged again when the node returns.
+	Provisional bool `codec:"provisional,omitempty" json:",omitempty" since:"2"`
+	// Evicted is set if its node asked for the removal, since it took too much of the disk.
+	Evicted bool `codec:"evicted,omitempty" json:",omitempty" since:"2"`
+	// MaxGrace, if set, bounds the stop order.
+	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
+}
+
+// ForcedGrace bounds the stop of a container that a person's force or deadline removes.
+const ForcedGrace = DefaultGrace
+
+// And returns the drain with what a later cause adds. The first reason stands.
+func (d Drain) And(later Drain) Drain {
+	if later.Force {
+		d.Force, d.Outcome = true, cmp.Or(d.Outcome, later.Outcome)
+	}
+	if d.MaxGrace == 0 || later.MaxGrace != 0 && later.MaxGrace < d.MaxGrace {
+		d.MaxGrace = later.MaxGrace
+	}
+	d.Provisional = d.Provisional && later.Provisional
+	return d
 }
 
 // Notice tells a container that queue For wants its room. It is lifted if that passes.
@@ -94,6 +118,16 @@ type StopOrder struct {
 	Grace Duration `codec:"grace,omitempty"`
 	// Seen is the version of the game that the leader had when it gave the order.
 	Seen uint64 `codec:"seen,omitempty" json:"-"`
+}
+
+// Within returns the order with each of its waits cut to a bound, or o itself if they are within it or that is 0.
+// The usual delay is never cut, since callers would lose requests.
+func (o *StopOrder) Within(bound Duration) *StopOrder {
+	cut := StopOrder{Delay: min(o.Delay, max(bound, DefaultShutdownDelay)), Grace: min(o.Grace, bound), Seen: o.Seen}
+	if bound == 0 || cut == *o {
+		return o
+	}
+	return &cut
 }
 
 // StopOrder returns how a container of the template is stopped once it has been ready.
@@ -137,12 +171,21 @@ func (c *Container) GivenUp() bool { return c.Ended() && c.Process.Exit.Code == 
 // Active reports whether the container counts towards its application's size.
 func (c *Container) Active() bool { return !c.Ended() && c.Drain == nil }
 
+// MayReturn reports whether the container has been replaced only in case its silent node is dead.
+func (c *Container) MayReturn() bool { return !c.Ended() && c.Drain != nil && c.Drain.Provisional }
+
 // Charged reports whether the container counts against its queue. One on a silent
 // node does not, as that node's capacity is not shared out either.
 func (c *Container) Charged() bool { return !c.Ended() && c.SilentSince == 0 }
 
 // Ready reports whether the container is running with every readiness gate open.
 func (c *Container) Ready() bool { return c.Phase() == PhaseRunning && c.allTrue(c.ReadinessGates) }
+
+// Serving reports whether the container runs and has no order to stop, by its node's last word.
+func (c *Container) Serving() bool { return c.Started() && !c.Ended() && c.Stop == nil }
+
+// LastReady is Ready by the node's last word, even if that is now silent.
+func (c *Container) LastReady() bool { return c.Serving() && c.allTrue(c.ReadinessGates) }
 
 // Held reports whether nothing but a person's force may remove the container:
 // it is claimed, or it was once ready and a deletable gate is still closed.

@@ -15,12 +15,14 @@ const noFeature = "-"
 const (
 	// FeatureExclusiveMounts keeps a second writer out of a directory, whatever the leader believes.
 	FeatureExclusiveMounts Feature = "exclusive mounts"
+	// FeatureDisk holds a container to its disk setting.
+	FeatureDisk Feature = "disk"
+	// FeatureSplitAssignments takes a full list in several messages, and a template by its slot.
+	FeatureSplitAssignments Feature = "split assignments"
 )
 
 // Features lists those of this build.
-var Features = []Feature{
-	FeatureExclusiveMounts,
-}
+var Features = []Feature{FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments}
 
 // features returns what a node needs to honour the settings that are in use.
 func (t *Template) features() (needed []Feature) {

@@ -17,7 +17,7 @@ const (
 	// Format2 brings nodes' features, exclusive mounts, disk limits, and the survival of silent nodes' containers.
 	Format2 = 2
 	// FormatVersion is the newest that this build knows.
-	FormatVersion = Format1
+	FormatVersion = Format2
 )
 
 // NewField describes a field that the first format lacks.

@@ -66,6 +66,8 @@ func whyLeft(c *Container, app *ApplicationStatus) string {
 		return "the others to go, since it runs on every node"
 	case app.Kind != Fleet:
 		return "it to finish"
+	case c.Writes.Exclusive():
+		return fmt.Sprintf("`muster stop %s` or a deadline, since its data is in %s and it can run nowhere else", app.Name, c.Writes.ExclusivePath())
 	case app.Waiting != "":
 		return "its replacement (" + app.Waiting + ")"
 	case app.Unready != "":

@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -16,6 +17,8 @@ type Offer struct {
 	// Meta is the node's metadata, and Counted its stock of things that are leased by number, such as GPUs.
 	Meta    map[string]string `codec:"meta,omitempty"`
 	Counted map[string]int    `codec:"counted,omitempty"`
+	// DiskCapacity is the room that containers may reserve for their own files.
+	DiskCapacity Bytes `codec:"disk_capacity,omitempty" json:"DiskCapacityBytes,omitempty" since:"2,optional"`
 	// Leaving takes no new work and drains what there is.
 	Leaving bool `codec:"leaving,omitempty"`
 	// Disk is RefusedDiskFull or RefusedDiskFailing while the node takes no new work for that reason.
@@ -25,9 +28,10 @@ type Offer struct {
 	// OwnUIDs is set if each application runs under a uid of its own.
 	OwnUIDs bool `codec:"own_uids,omitempty"`
 	// Enforced lists the limits that hold, among cpu, memory and pids. Unenforced says why any other does not.
-	Enforced   []string  `codec:"enforced,omitempty"`
-	Unenforced string    `codec:"unenforced,omitempty" json:",omitempty"`
-	Features   []Feature `codec:"-"`
+	Enforced   []string `codec:"enforced,omitempty"`
+	Unenforced string   `codec:"unenforced,omitempty" json:",omitempty"`
+	// Features are those of the node's build. A cluster of format 1 does not record them.
+	Features []Feature `codec:"features,omitempty" json:",omitempty" since:"2,optional"`
 }
 
 // AnyUser stands for every account in an Allowance.
@@ -58,9 +62,10 @@ func (r Roots) Of(path string) (widest string) {
 
 // Demands is what a container requires of a node, other than room.
 type Demands struct {
-	Image bool
-	User  string
-	Paths []string
+	Image    bool
+	User     string
+	Paths    []string
+	Features []Feature
 }
 
 // RefusedImages is the refusal of a node that lacks root, cgroups or a runtime.
@@ -80,7 +85,12 @@ func (o *Offer) Lacks(d Demands) Refusal {
 	case o.Disk != Fits:
 		return o.Disk
 	}
-	return o.Allows.Lacks(d)
+	return o.Unable(d)
+}
+
+// Unable says why the node's build or its flags rule out such a container.
+func (o *Offer) Unable(d Demands) Refusal {
+	return cmp.Or(o.lacksFeature(d.Features), o.Allows.Lacks(d))
 }
 
 // Lacks names the flag that the node's agent would need.

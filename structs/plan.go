@@ -7,7 +7,8 @@ const FailoverGrace = 30 * Second
 type Clock struct {
 	Now Time
 	// Since is when it took over. Nothing could be reported while there was no leader.
-	Since Time
+	Since  Time
+	Outage Outage
 }
 
 // Due returns when a wait for news that began at start is over.
@@ -49,7 +50,7 @@ func (p *Plan) Wake(t Time) {
 // returns the active ones that are left. Every built-in master starts with it.
 func (p *Plan) Weed(app *Application, live []*Container, clock Clock) (active []*Container) {
 	for _, c := range live {
-		lostAt := clock.Due(c.SilentSince, app.LostAfter)
+		lostAt := clock.LostAt(c.SilentSince, app.LostAfter)
 		switch {
 		case c.Drain != nil:
 			if app.Force && !c.Drain.Force {
@@ -59,12 +60,16 @@ func (p *Plan) Weed(app *Application, live []*Container, clock Clock) (active []
 			p.Remove(app, c, "its "+string(app.Kind)+" was stopped")
 		case c.Attempt != app.Attempt:
 			p.Remove(app, c, "its job was changed or run again")
-		case c.SilentSince != 0 && clock.Now >= lostAt:
+		case c.SilentSince == 0:
+			active = append(active, c)
+		case app.Kind == Fleet && (c.Writes.Exclusive() || app.Update.Strategy == Recreate):
+			active = append(active, c) // it may be running, and there must be no second
+		case clock.Now >= lostAt:
 			p.Remove(app, c, "its node was silent for "+app.LostAfter.String())
 			p.Removals[len(p.Removals)-1].IfSilent = true
 		default:
-			if c.SilentSince != 0 {
-				p.Wake(lostAt)
+			if p.Wake(lostAt); clock.Outage.Wide() && p.Waiting == "" {
+				p.Waiting = clock.Outage.explain(c)
 			}
 			active = append(active, c)
 		}

@@ -14,6 +14,7 @@ const DefaultQueue = "default"
 // Defaults and limits of queues.
 const (
 	DefaultMasterShare = Whole / 10
+	DefaultMaxGrace    = 30 * Second
 	MaxQueues          = 1000
 	MaxQueueDepth      = 8
 )
@@ -46,6 +47,8 @@ type QueueSpec struct {
 	MaxRunning      int `codec:"max_running,omitempty"`
 	// ReclaimAfter, if set, lets preemption take a held container this long after warning it.
 	ReclaimAfter Duration `codec:"reclaim_after,omitempty"`
+	// MaxGrace is zero for its default.
+	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `codec:"stopped,omitempty"`
 	// Labels are the administrator's notes.
@@ -76,8 +79,12 @@ func (q *QueueSpec) Normalize() error {
 		validateWhole(field{"max_applications"}, q.MaxApplications, 0, MaxCount),
 		validateWhole(field{"max_running"}, q.MaxRunning, 0, MaxCount),
 		validateDuration(field{"reclaim_after"}, q.ReclaimAfter, 0),
+		validateDuration(field{"max_grace"}, q.PreemptionGrace(), Millisecond),
 	)
 }
+
+// PreemptionGrace returns the longest that one of the queue's containers may take to stop when it is preempted.
+func (q *QueueSpec) PreemptionGrace() Duration { return cmp.Or(q.MaxGrace, DefaultMaxGrace) }
 
 func validateQueueName(name string) error {
 	switch parts := strings.Split(name, "."); {
@@ -98,6 +105,8 @@ func (q *QueueSpec) LeafSetting() string {
 		return "order"
 	case q.ReclaimAfter != 0:
 		return "reclaim_after"
+	case q.MaxGrace != 0:
+		return "max_grace"
 	case q.MasterShare != DefaultMasterShare:
 		return "master_share"
 	}

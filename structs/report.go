@@ -1,9 +1,15 @@
 package structs
 
+import "slices"
+
 // Limits of a node's report.
 const (
 	MaxReportItems     = 512
 	MaxFullReportItems = 16384
+	// MessageBytes is where a report, or a message of assignments, is split. Its last item may pass it.
+	MessageBytes = 1 << 20
+	// MaxFullReportBytes leaves room, in one log entry, for the offer.
+	MaxFullReportBytes = 3<<20 + 3<<18
 )
 
 // Report is a node's account of its containers.
@@ -19,6 +25,8 @@ type Report struct {
 	// Offer is set on a full report: one that lists every container the node has.
 	Offer      *Offer            `codec:"offer,omitempty"`
 	Containers []ContainerReport `codec:"containers,omitempty"`
+	// Deferred lists the containers that a full report has no room for. They follow as changes.
+	Deferred []string `codec:"deferred,omitempty" since:"2"`
 }
 
 // Incumbent answers a full report that was passed over, since it does not follow the run on record.
@@ -38,6 +46,38 @@ type ContainerReport struct {
 	// Identity comes with running containers in a full report, so that a leader
 	// that does not know one can adopt it.
 	Identity *Identity `codec:"identity,omitempty"`
+	// Edit, if set, stands for the data of the process's game, which is left out.
+	Edit *GameEdit `codec:"edit,omitempty" since:"2"`
+	// Unfit is set if the node itself wants it removed.
+	Unfit *Unfit `codec:"unfit,omitempty" since:"2,optional"`
+}
+
+// Unfit is a node's reason to have a container removed.
+type Unfit struct {
+	Reason string `codec:"reason"`
+	// Evicted is set if the container is to blame. The node then stops it without waiting for the leader.
+	Evicted bool `codec:"evicted,omitempty"`
+}
+
+// Drain returns the removal that is due. It respects a hold.
+func (u *Unfit) Drain() Drain {
+	if !u.Evicted {
+		return Drain{Reason: u.Reason}
+	}
+	return Drain{Reason: u.Reason, Outcome: PhaseFailed, Evicted: true, MaxGrace: ForcedGrace}
+}
+
+// InFirstFormat returns the report without what a cluster of format 1 cannot store, and can do without.
+func (r Report) InFirstFormat() Report {
+	if r.Offer != nil {
+		r.Offer = new(*r.Offer)
+		r.Offer.Features, r.Offer.DiskCapacity = nil, 0
+	}
+	r.Containers = slices.Clone(r.Containers)
+	for i := range r.Containers {
+		r.Containers[i].Unfit = nil
+	}
+	return r
 }
 
 // Normalize checks the report.
@@ -61,43 +101,4 @@ func (r *Report) Normalize() error {
 		}
 	}
 	return ValidateName("node", r.Node)
-}
-
-// Assignments is one message on a node's stream. The first lists every container
-// that the leader has on the node; later ones carry changes.
-type Assignments struct {
-	Full       bool
-	Containers []Assignment
-	// Forgotten lists containers whose records are gone. Neither this nor absence
-	// from a full list stops anything: it frees the files of what has ended.
-	Forgotten []string
-	Calls     []NodeCall
-}
-
-// Assignment is the desired state of one container.
-type Assignment struct {
-	Container *Container
-	// Template is set while the container is still to be started.
-	Template *Template
-}
-
-// NodeCall is a request that the leader relays to a node.
-type NodeCall struct {
-	ID   uint64
-	Logs *LogQuery
-	// Usage lists the containers to measure.
-	Usage []string
-	Exec  *ExecStep
-	// Template comes with the step that starts a command, since a node keeps no environment.
-	Template *Template
-}
-
-// NodeAnswer is a node's reply to a NodeCall.
-type NodeAnswer struct {
-	Node  string
-	ID    uint64
-	Logs  LogChunk
-	Usage []Usage
-	Exec  ExecReply
-	Error *Error
 }

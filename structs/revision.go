@@ -52,6 +52,10 @@ func (t *Terms) Admits(w *Worker) bool {
 // process leaves out what a running container is not affected by, or reads from its revision when it is needed.
 func (t Template) process() Template {
 	t.ServicePort, t.Tags, t.Meta, t.ShutdownDelay, t.Grace, t.ClaimTTL, t.ImageAuthKV = "", nil, nil, nil, nil, 0, ""
+	t.Mounts = slices.Clone(t.Mounts)
+	for i := range t.Mounts {
+		t.Mounts[i].Shared = nil // that shows in the lease
+	}
 	values := map[string]string{}
 	for _, key := range t.Keys() {
 		values[key] = t.Resolved.Values[key]

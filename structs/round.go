@@ -17,6 +17,8 @@ type Round struct {
 	Moves       []Move       `codec:"moves,omitempty"`
 	Firings     []Firing     `codec:"firings,omitempty"`
 	Lapses      []Lapse      `codec:"lapses,omitempty"`
+	// Delistings are nodes that have been silent for MaxOutage.
+	Delistings []string `codec:"delistings,omitempty" since:"2"`
 }
 
 // Empty reports whether the round would do nothing.
@@ -24,7 +26,7 @@ func (r *Round) Empty() bool { return r.Refusable()+len(r.Reasons) == 0 }
 
 // Refusable counts the items that the state machine may refuse.
 func (r *Round) Refusable() int {
-	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings) + len(r.Moves) + len(r.Lapses)
+	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings) + len(r.Moves) + len(r.Lapses) + len(r.Delistings)
 }
 
 // Placement proposes an allocation, and a container in it.

@@ -34,6 +34,8 @@ type Template struct {
 	CPULimit  MilliCPU `codec:"cpu_limit,omitempty" json:"MilliCPULimit,omitempty"`
 	Processes int      `codec:"processes,omitempty" json:",omitempty"`
 	LogLimit  Bytes    `codec:"log_limit,omitempty" json:"LogLimitBytes,omitempty"`
+	// Disk, if set, is reserved for the container's own files, and is their limit.
+	Disk Bytes `codec:"disk,omitempty" json:"DiskBytes,omitempty" since:"2" feature:"disk"`
 	// User is the account to run as, in place of the application's own uid.
 	User   string  `codec:"user,omitempty" json:",omitempty"`
 	Ports  []Port  `codec:"ports,omitempty"`
@@ -71,7 +73,7 @@ type Template struct {
 
 // Need returns the room that one container takes.
 func (t *Template) Need() Need {
-	return Need{Resources: t.Resources, Ports: t.Ports, Demands: t.Demands()}
+	return Need{Resources: t.Resources, Ports: t.Ports, Disk: t.Disk, Demands: t.Demands()}
 }
 
 // ReadinessGates names the conditions that make a container ready.

@@ -2,19 +2,8 @@ package structs
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
-
-// MaxMounts bounds a template's mounts.
-const MaxMounts = 32
-
-// Mount shows a path of the machine inside an image.
-type Mount struct {
-	Target   string `codec:"target"`
-	Source   string `codec:"source"`
-	ReadOnly bool   `codec:"read_only,omitempty" json:",omitempty"`
-}
 
 // imageName is loose. The leader parses the name fully when it pins it.
 var imageName = regexp.MustCompile(`^[A-Za-z0-9\[][A-Za-z0-9\[\]._:/-]*$`)
@@ -44,20 +33,8 @@ func (t *Template) validateImage() error {
 		return field{"image"}.refuse(`after "@", write "sha256:" and 64 digits`)
 	case isArchive && t.ImageAuthKV != "":
 		return field{"image_auth_kv"}.refuse("an archive takes no credentials; remove them")
-	case len(t.Mounts) > MaxMounts:
-		return field{"mount"}.refuse("there are %d mounts; the limit is %d", len(t.Mounts), MaxMounts)
 	}
-	for i, mount := range t.Mounts {
-		switch {
-		case !isAbsolute(mount.Target) || mount.Target == "/":
-			return field{"mount", mount.Target}.refuse(`give the full path in the image, such as "/data"`)
-		case slices.ContainsFunc(t.Mounts[:i], func(m Mount) bool { return m.Target == mount.Target }):
-			return field{"mount", mount.Target}.refuse("two mounts have this path; remove one")
-		case !isAbsolute(mount.Source):
-			return field{"mount", mount.Target, "source"}.refuse(`give the full path on the node, without ".." or a final "/", such as "/srv/data"`)
-		}
-	}
-	return nil
+	return t.validateMounts()
 }
 
 // imageSetting names a setting in use that only an image can have, or returns "".

@@ -26,7 +26,7 @@ func (t *Template) LogBytes() Bytes { return cmp.Or(t.LogLimit, DefaultLogLimit)
 
 // Demands returns what a container requires of a node, other than room.
 func (t *Template) Demands() Demands {
-	d := Demands{Image: t.Image != "", User: t.User}
+	d := Demands{Image: t.Image != "", User: t.User, Features: t.features()}
 	if path, _, ok := t.ImageArchive(); ok {
 		d.Paths = append(d.Paths, path)
 	}
@@ -49,6 +49,8 @@ func (t *Template) validateLimits() error {
 		return field{"processes"}.refuse("%d is outside %d to %d", t.Processes, MinProcesses, MaxProcesses)
 	case t.LogBytes() < MiB || t.LogBytes() > MaxMemory:
 		return field{"log_limit"}.refuse("%d bytes is outside %s to %s", t.LogLimit, MiB, MaxMemory)
+	case t.Disk != 0 && (t.Disk < MiB || t.Disk > MaxMemory):
+		return field{"disk"}.refuse("%d bytes is outside %s to %s", t.Disk, MiB, MaxMemory)
 	case t.User != "" && !accountName.MatchString(t.User):
 		return field{"user"}.refuse(`%q is not the name or number of an account, such as "www-data"`, t.User)
 	}

@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -9,17 +10,21 @@ import (
 type Worker struct {
 	Node string `codec:"node"`
 	Offer
-	// Invariant: Used, UsedPorts and UsedCounted are the sum of its live containers' leases. Only
+	// Invariant: from Used to Writers, these are the sum of its live containers' leases. Only
 	// Take and Free change them. UsedPorts is sorted.
 	Used        Resources      `codec:"used"`
 	UsedPorts   []int          `codec:"used_ports,omitempty"`
 	UsedCounted map[string]int `codec:"used_counted,omitempty" json:",omitempty"`
+	UsedDisk    Bytes          `codec:"used_disk,omitempty" json:"UsedDiskBytes,omitempty" since:"2"`
+	Writers     []Writers      `codec:"writers,omitempty" json:",omitempty" since:"2"`
 	// LastPort moves round the range, so that a client with an old address does
 	// not reach the next container.
 	LastPort int `codec:"last_port,omitempty" json:"-"`
 	// SilentSince is set from when the leader misses the node until its next full report.
-	SilentSince Time       `codec:"silent_since,omitempty"`
-	Drain       *NodeDrain `codec:"drain,omitempty" json:",omitempty"`
+	SilentSince Time `codec:"silent_since,omitempty"`
+	// Listed keeps a silent node's containers in the catalog, while gossip shows it alive and for MaxOutage at most.
+	Listed bool       `codec:"listed,omitempty" json:",omitempty" since:"2"`
+	Drain  *NodeDrain `codec:"drain,omitempty" json:",omitempty"`
 	// Run and Sequence are those of the last report applied.
 	Run      string `codec:"run,omitempty" json:"-"`
 	Sequence uint64 `codec:"seq,omitempty" json:"-"`
@@ -33,11 +38,17 @@ type Need struct {
 	Demands     Demands
 	Counted     map[string]int
 	Constraints []Constraint
+	Disk        Bytes
+	Writes      Writes
+	// Node, if set, is the only one that will do. Avoid has the nodes, by folded name, where
+	// the paths to be written hold the data of an index that is down, and that index's fleet.
+	Node  string
+	Avoid map[string]string
 }
 
 // Lease returns the part of a need's lease that is known before it is granted.
 func (n Need) Lease() Lease {
-	lease := Lease{Resources: n.Resources, Counted: n.Counted}
+	lease := n.portless()
 	for _, port := range n.Ports {
 		if port.Static != 0 {
 			lease.Ports = append(lease.Ports, LeasedPort{Name: port.Name, Number: port.Static})
@@ -46,20 +57,26 @@ func (n Need) Lease() Lease {
 	return lease
 }
 
+func (n Need) portless() Lease {
+	return Lease{Resources: n.Resources, Counted: n.Counted, Disk: n.Disk, Writes: n.Writes}
+}
+
 // Refusal is why a worker cannot grant a need. It reads after "1 node", as in
 // "1 node with too little cpu".
 type Refusal string
 
 // The refusals, in the order in which they are tested.
 const (
-	Fits            Refusal = ""
-	RefusedSilent   Refusal = "silent"
-	RefusedLeaving  Refusal = "leaving"
-	RefusedDraining Refusal = "being drained"
-	RefusedCPU      Refusal = "with too little cpu"
-	RefusedMemory   Refusal = "with too little memory"
-	RefusedStatic   Refusal = "with the static port taken"
-	RefusedPorts    Refusal = "with too few ports"
+	Fits             Refusal = ""
+	RefusedElsewhere Refusal = "without its data"
+	RefusedSilent    Refusal = "silent"
+	RefusedLeaving   Refusal = "leaving"
+	RefusedDraining  Refusal = "being drained"
+	RefusedCPU       Refusal = "with too little cpu"
+	RefusedMemory    Refusal = "with too little memory"
+	RefusedDisk      Refusal = "with too little disk"
+	RefusedStatic    Refusal = "with the static port taken"
+	RefusedPorts     Refusal = "with too few ports"
 )
 
 // Available returns what has not been granted.
@@ -67,11 +84,15 @@ func (w *Worker) Available() Resources { return w.Capacity.Minus(w.Used) }
 
 // Unsuited says why the worker cannot run such a container, however much room it has.
 func (w *Worker) Unsuited(n Need) Refusal {
-	if w.SilentSince != 0 {
+	switch {
+	case n.Node != "" && Fold(n.Node) != Fold(w.Node):
+		return RefusedElsewhere
+	case w.SilentSince != 0:
 		return RefusedSilent
-	}
-	if w.Drain != nil {
+	case w.Drain != nil:
 		return RefusedDraining
+	case len(n.Avoid) > 0 && n.Avoid[Fold(w.Node)] != "":
+		return Refusal("where " + n.Writes.ExclusivePath() + " is in use by " + n.Avoid[Fold(w.Node)])
 	}
 	for _, c := range n.Constraints {
 		if !c.MetBy(w) {
@@ -106,13 +127,20 @@ func (w *Worker) Refuses(n Need) Refusal {
 		return RefusedCPU
 	case n.Resources.Memory > free.Memory:
 		return RefusedMemory
+	case !w.hasDisk(n.Disk):
+		return RefusedDisk
 	}
-	return w.refusesPorts(n.Ports)
+	return cmp.Or(w.refusesWrites(n.Writes), w.refusesPorts(n.Ports))
 }
 
-// TakeIfFree takes a lease unless some of its room or one of its ports is taken, and reports whether it did.
+func (w *Worker) hasDisk(wanted Bytes) bool {
+	return wanted == 0 || w.UsedDisk+wanted <= w.DiskCapacity
+}
+
+// TakeIfFree takes a lease unless some of its room, ports or paths is taken, and reports whether it did.
 func (w *Worker) TakeIfFree(lease Lease) bool {
-	if !lease.Resources.Within(w.Available()) || w.shortOf(lease.Counted, w.UsedCounted) != "" || slices.ContainsFunc(lease.Ports, w.usesAny) {
+	if !lease.Resources.Within(w.Available()) || w.shortOf(lease.Counted, w.UsedCounted) != "" || slices.ContainsFunc(lease.Ports, w.usesAny) ||
+		w.refusesWrites(lease.Writes) != Fits {
 		return false
 	}
 	w.Take(lease)
@@ -121,7 +149,7 @@ func (w *Worker) TakeIfFree(lease Lease) bool {
 
 // Grant picks ports for a need that fits, and takes the room.
 func (w *Worker) Grant(n Need) Lease {
-	lease := Lease{Resources: n.Resources, Counted: n.Counted}
+	lease := n.portless()
 	lease.Ports, w.LastPort, _ = w.pickPorts(n.Ports)
 	w.Take(lease)
 	return lease
@@ -130,14 +158,16 @@ func (w *Worker) Grant(n Need) Lease {
 // Take counts a lease as used, whether or not it fits: a container that is
 // found running uses its room either way.
 func (w *Worker) Take(lease Lease) {
-	w.Used = w.Used.Plus(lease.Resources)
+	w.Used, w.UsedDisk = w.Used.Plus(lease.Resources), w.UsedDisk+lease.Disk
+	w.countWriters(lease.Writes, +1)
 	w.count(lease.Counted, +1)
 	w.takePorts(lease.Ports)
 }
 
 // Free undoes Take.
 func (w *Worker) Free(lease Lease) {
-	w.Used = w.Used.Minus(lease.Resources)
+	w.Used, w.UsedDisk = w.Used.Minus(lease.Resources), w.UsedDisk-lease.Disk
+	w.countWriters(lease.Writes, -1)
 	w.count(lease.Counted, -1)
 	w.returnPorts(lease.Ports)
 }

@@ -61,7 +61,7 @@ func (c *Cache[V]) revalidate(ctx context.Context, e *entry[V], q Query[V], time
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		err = cmp.Or(e.failure, structs.Errorf(structs.Unavailable, "No cluster leader: no server has answered; see `muster members`"))
+		err = cmp.Or(e.failure, structs.Errorf(structs.Unavailable, "No cluster leader: no server has answered; see `muster members`, and `muster operator recover` if most are lost for good"))
 	}
 	return reply, err
 }

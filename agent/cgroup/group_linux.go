@@ -86,6 +86,14 @@ func (g Group) resources(limits Limits) *cgroups.Resources {
 // Places returns the directories that a process must enter to be in the group.
 func (g Group) Places() []string { return slices.Compact(slices.Sorted(maps.Values(g.Dirs))) }
 
+// HasProcesses reports whether any process is in the group.
+func (g Group) HasProcesses() bool {
+	return slices.ContainsFunc(g.Places(), func(dir string) bool {
+		pids, _ := cgroups.GetAllPids(dir) // a group that is gone has none
+		return len(pids) > 0
+	})
+}
+
 // MemoryKills counts its processes that the kernel has killed for want of memory.
 func (g Group) MemoryKills() uint64 {
 	manager, err := g.manager()

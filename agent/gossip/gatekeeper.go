@@ -25,6 +25,9 @@ type gatekeeper struct{ *Pool }
 // NotifyMerge implements serf.MergeDelegate. It runs under memberlist's lock.
 func (g gatekeeper) NotifyMerge(members []*serf.Member) error {
 	for _, m := range members {
+		if m.Name == g.cfg.Self.Name && addressOf(m) != g.address() {
+			g.misplaced.Raise()
+		}
 		if reason := g.whyNot(m); reason != "" && m.Status != serf.StatusLeft {
 			refusal := &Refusal{reason}
 			g.refusal.Store(refusal)

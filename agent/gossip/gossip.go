@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/serf/serf"
 
 	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -51,6 +52,9 @@ type Pool struct {
 	events chan serf.Event
 	// refusal is why another agent's members were last turned away.
 	refusal atomic.Pointer[Refusal]
+	// misplaced is raised when another agent turns out to have this one at a former address.
+	misplaced dirty.Signal
+
 	// ring and keyring are nil on an open cluster.
 	ring    atomic.Pointer[keys.Ring]
 	keyring *memberlist.Keyring
@@ -65,7 +69,7 @@ type Pool struct {
 func New(cfg Config) (*Pool, error) {
 	p := &Pool{
 		cfg: cfg, log: cfg.Logger, events: make(chan serf.Event, eventBuffer),
-		changed: make(chan struct{}), spelling: map[string]string{},
+		changed: make(chan struct{}), spelling: map[string]string{}, misplaced: dirty.NewSignal(),
 	}
 	p.ring.Store(cfg.Keys)
 	conf := serf.DefaultConfig()
@@ -99,6 +103,7 @@ func New(cfg Config) (*Pool, error) {
 func (p *Pool) Run(ctx context.Context) error {
 	var parts sync.WaitGroup
 	parts.Go(p.drainEvents)
+	parts.Go(func() { p.reclaimName(ctx) })
 	parts.Go(func() { p.keepPeers(ctx) })
 	<-ctx.Done()
 	err := p.serf.Shutdown()

@@ -82,6 +82,24 @@ func (p *Pool) RetryJoin(ctx context.Context, addresses []string, interval time.
 	return nil
 }
 
+// reclaimName meets the servers again for as long as they have this agent at its former address. They take the new one
+// only once they have seen the old one fail, and would next hear of it at a full exchange, which may be minutes away.
+func (p *Pool) reclaimName(ctx context.Context) {
+	for {
+		select {
+		case <-p.misplaced:
+		case <-ctx.Done():
+			return
+		}
+		rpc.Sleep(ctx, reclaimAfter)
+		for _, m := range p.members() {
+			if ctx.Err() == nil && m.Tags["role"] == roleServer && statusOf(m.Status) == structs.MemberAlive && m.Name != p.cfg.Self.Name {
+				_ = p.Join(addressOf(&m)) // the pool goes on as it was
+			}
+		}
+	}
+}
+
 // hasMetServers is false while servers that met in pairs are still too few to form a cluster.
 func (p *Pool) hasMetServers() bool {
 	live, needed := 0, 1

@@ -43,10 +43,14 @@ func restoreSnapshot(c *call) error {
 	if c.r.ContentLength > structs.MaxBackupBytes {
 		return unreadable(&http.MaxBytesError{Limit: structs.MaxBackupBytes})
 	}
-	upload := rand.Text()
+	upload, revive := rand.Text(), c.boolean("revive")
+	if c.err != nil {
+		return c.err
+	}
 	err := c.upload(upload)
 	if err == nil {
-		_, err = rpc.RestoreBackup.Call(rpc.WithPatience(c.ctx, restorePatience), c.Client, &structs.Named{Name: upload})
+		c.ctx = rpc.WithPatience(c.ctx, restorePatience)
+		err = write(c, rpc.RestoreBackup, &structs.Restoring{Upload: upload, Revive: revive})
 	}
 	if err != nil {
 		// If this fails too, the pieces are reaped.

@@ -117,7 +117,7 @@ func (c *Client) Updates() <-chan Update { return c.updates }
 // Start has a container started, unless its ID ever was. Either way its record follows on Updates.
 func (c *Client) Start(launch *Launch) { c.current.link.send(request{Start: launch}) }
 
-// Order passes the cluster's orders to a live container's keeper. The first stop that it takes is the one that counts.
+// Order passes the cluster's orders to a live container's keeper. Once it has taken a stop, a later one can only hurry it.
 func (c *Client) Order(id string, orders structs.Orders) {
 	for _, p := range c.peers() {
 		p.link.send(request{Obey: &instruction{ID: id, Orders: orders}})

@@ -13,7 +13,7 @@ import (
 )
 
 func TestCompatibleKeeperFiles(t *testing.T) {
-	compat.Fixture{Name: "keeper", Format: fileVersion, Write: writeEveryField, Read: readEveryField}.Check(t)
+	compat.Fixture{Name: "keeper", Format: structs.FormatVersion, Write: writeEveryField, Read: readEveryField}.Check(t)
 }
 
 func writeEveryField(t *testing.T, dir string) {

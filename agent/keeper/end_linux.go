@@ -42,8 +42,8 @@ func (k *keeper) sweep(c *container, exit structs.Exit, giveUp time.Time) {
 
 // end writes before it tells, so that an exit is never reported and then unknown.
 func (k *keeper) end(c *container, exit structs.Exit) {
-	if c.nextStep != nil {
-		c.nextStep.Stop()
+	for _, step := range c.steps {
+		step.Stop()
 	}
 	if c.pidfd != nil {
 		c.pidfd.Close()

@@ -53,8 +53,9 @@ type container struct {
 	game *game
 	// pidfd is set for an orphan, if the kernel has them.
 	pidfd *os.File
-	// nextStep is the pending step of its stop order.
-	nextStep *time.Timer
+	// steps are those of its stop orders, and terminated is set once they have sent SIGTERM.
+	steps      []*time.Timer
+	terminated bool
 	// launched yields the launcher's outcome, and is nil once that is in failure.
 	launched <-chan *structs.Exit
 	failure  *structs.Exit

@@ -93,7 +93,7 @@ func TestStopOrders(t *testing.T) {
 	n.script("deaf", "trap '' TERM; echo; exec sleep 600")
 	ordered := structs.TimeOf(time.Now())
 	n.client.Order("plain", structs.Orders{Stop: &structs.StopOrder{Delay: delay, Grace: structs.Hour}})
-	n.client.Order("plain", structs.Orders{Stop: &structs.StopOrder{}})
+	n.client.Order("plain", structs.Orders{Stop: &structs.StopOrder{Delay: structs.Hour, Grace: structs.Hour}})
 	n.client.Order("polite", structs.Orders{Stop: &structs.StopOrder{Grace: structs.Hour}})
 	n.client.Order("deaf", structs.Orders{Stop: &structs.StopOrder{Delay: delay, Grace: grace}})
 	n.client.Order("unknown", structs.Orders{Stop: &structs.StopOrder{}})
@@ -104,6 +104,21 @@ func TestStopOrders(t *testing.T) {
 		if took := n.records[id].EndedAt.Sub(ordered); took < least {
 			t.Errorf("%s ended after %s, before %s", id, took, least)
 		}
+	}
+}
+
+func TestALaterOrderHurriesAStop(t *testing.T) {
+	n := newNode(t).attach()
+	n.script("delayed", "echo; exec sleep 600")
+	n.script("deaf", "trap 'echo term' TERM; echo; while :; do sleep 0.01; done")
+	n.client.Order("delayed", structs.Orders{Stop: &structs.StopOrder{Delay: structs.Hour, Grace: structs.Hour}})
+	n.client.Order("deaf", structs.Orders{Stop: &structs.StopOrder{Grace: structs.Hour}})
+	keepertest.Await(t, "SIGTERM", func() bool { return strings.Contains(n.stdout("deaf"), "term") })
+	n.client.Order("delayed", structs.Orders{Stop: &structs.StopOrder{Grace: structs.Hour}})
+	n.client.Order("deaf", structs.Orders{Stop: &structs.StopOrder{Grace: 50 * structs.Millisecond}})
+	n.wantExit("delayed", 143, "SIGTERM")
+	if n.wantExit("deaf", 137, "still running 50ms after SIGTERM"); strings.Count(n.stdout("deaf"), "term") != 1 {
+		t.Errorf("it got SIGTERM again: %q", n.stdout("deaf"))
 	}
 }
 

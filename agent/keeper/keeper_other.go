@@ -3,6 +3,7 @@
 package keeper
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -46,3 +47,6 @@ func (*Guest) HangUp() {}
 
 // Kill does nothing.
 func (*Guest) Kill() {}
+
+// DiskUse is 0, since nothing runs here.
+func (Store) DiskUse(context.Context, string) structs.Bytes { return 0 }

@@ -68,13 +68,15 @@ func (k *keeper) watchOrphan(c *container) {
 	})
 }
 
-// running gives the process the benefit of the doubt, since an end frees its ports for another.
-func (c *container) running() bool {
-	stat, err := readStat(c.Process.PID)
+func (c *container) running() bool { return isRunning(c.Process.PID, c.Birth.Ticks) }
+
+// isRunning gives the process the benefit of the doubt, since an end frees its ports for another.
+func isRunning(pid int, ticks uint64) bool {
+	stat, err := readStat(pid)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH)
 	}
-	return stat.ticks == c.Birth.Ticks && !stat.dead
+	return stat.ticks == ticks && !stat.dead
 }
 
 // signalOrphan cannot rely on a zombie to hold the number, since another process reaps it.

@@ -26,6 +26,7 @@ type bundle string
 const (
 	specName       = "config.json"
 	rootName       = "rootfs"
+	upperName      = "upper"
 	runtimeLogName = "log"
 )
 
@@ -94,6 +95,9 @@ func (o *orders) makeBundle(b bundle) error {
 	if err := b.stack(o.Launch.Image.Layers); err != nil {
 		return err
 	}
+	if err := o.lockWrites(writersDir); err != nil {
+		return err
+	}
 	spec := o.spec()
 	for i, mount := range o.Launch.Image.Mounts {
 		pinned := b.path(fmt.Sprint("mount-", i))
@@ -111,13 +115,13 @@ func (o *orders) makeBundle(b bundle) error {
 
 // stack names each directory by a descriptor, since the options must fit in a page and cannot hold a comma.
 func (b bundle) stack(layers []string) error {
-	for _, name := range []string{rootName, "upper", "work"} {
+	for _, name := range []string{rootName, upperName, "work"} {
 		if err := os.Mkdir(b.path(name), 0o755); err != nil {
 			return err
 		}
 	}
 	var dirs []string
-	for _, path := range append([]string{b.path("upper"), b.path("work")}, layers...) {
+	for _, path := range append([]string{b.path(upperName), b.path("work")}, layers...) {
 		dir, err := os.Open(path)
 		if err != nil {
 			return err

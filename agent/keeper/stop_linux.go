@@ -22,28 +22,42 @@ func (k *keeper) obey(in *instruction) {
 	}
 	stop := in.Orders.Stop
 	if c.game == nil && in.Orders.Claim != nil {
-		k.keepGame(c, gameFile{Server: &structs.GameServer{Identity: c.Identity}})
+		k.keepGame(c, gameFile{Server: &structs.GameServer{Identity: c.Identity, Stop: c.Stop}})
 	}
 	if c.game != nil {
 		stop = c.game.obey(in.Orders)
 	}
-	if stop != nil && c.Stop == nil {
+	switch later := in.Orders.Stop; {
+	case c.Stop == nil && stop != nil:
 		c.Stop = stop
-		k.save(c.Record)
-		k.carryOutStop(c)
+	case c.Stop != nil && later != nil && (later.Delay < c.Stop.Delay || later.Grace < c.Stop.Grace):
+		c.Stop = &structs.StopOrder{Delay: min(c.Stop.Delay, later.Delay), Grace: min(c.Stop.Grace, later.Grace)}
+	default:
+		return
 	}
+	k.save(c.Record)
+	k.carryOutStop(c)
 }
 
+// carryOutStop may be called again with a shorter order. Each step is then taken when the sooner of the two has it.
 func (k *keeper) carryOutStop(c *container) {
-	c.nextStep = k.after(c.Stop.Delay.Std(), func() {
-		if c.gone {
-			return
+	awaitGrace := func() {
+		grace := c.Stop.Grace
+		c.steps = append(c.steps, k.after(grace.Std(), func() {
+			c.kill(fmt.Sprintf("killed, since it was still running %s after SIGTERM", grace))
+		}))
+	}
+	if c.terminated {
+		awaitGrace()
+		return
+	}
+	c.steps = append(c.steps, k.after(c.Stop.Delay.Std(), func() {
+		if !c.gone && !c.terminated {
+			c.terminated = true
+			c.signal(unix.SIGTERM)
+			awaitGrace()
 		}
-		c.signal(unix.SIGTERM)
-		c.nextStep = k.after(c.Stop.Grace.Std(), func() {
-			c.kill(fmt.Sprintf("killed, since it was still running %s after SIGTERM", c.Stop.Grace))
-		})
-	})
+	}))
 }
 
 func (c *container) kill(reason string) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
@@ -35,6 +36,8 @@ type HTTP struct {
 	Body      string
 	TLS       *tls.Config
 	Redirects Redirects
+	// HidePath keeps the URL's path out of the result, as its query always is. More people may read that than the check.
+	HidePath bool
 }
 
 // client uses no proxy and keeps no connection, so each try shows that the service itself accepts one.
@@ -57,7 +60,7 @@ func (p HTTP) Try(ctx context.Context) Result {
 	if err != nil {
 		return failure("HTTP "+method, err)
 	}
-	action := "HTTP " + method + " " + req.URL.Redacted()
+	action := "HTTP " + method + " " + p.shown(req.URL)
 	for name, values := range p.Header {
 		req.Header[http.CanonicalHeaderKey(name)] = values
 	}
@@ -73,6 +76,14 @@ func (p HTTP) Try(ctx context.Context) Result {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, structs.MaxCheckOutputBytes)) // the status alone decides
 	result.Detail = structs.TrimOutput(string(body))
 	return result
+}
+
+func (p HTTP) shown(u *url.URL) string {
+	shown := url.URL{Scheme: u.Scheme, Host: u.Host}
+	if !p.HidePath {
+		shown.Path = u.Path
+	}
+	return shown.String()
 }
 
 func healthOf(status int) structs.Health {

@@ -2,13 +2,15 @@ package probe
 
 import (
 	"context"
+	"io"
+	"os"
 	"os/exec"
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
 )
 
-// lingerTimeout is how long the children of a script that has ended may hold its output open.
+// lingerTimeout is how long a child that has left its script's process group may hold its output open.
 const lingerTimeout = time.Second
 
 // Script runs a program with no shell. It passes at exit status 0, and warns at 1.
@@ -18,11 +20,8 @@ type Script struct {
 
 // Try implements Probe.
 func (p Script) Try(ctx context.Context) Result {
-	var output head
 	cmd := exec.CommandContext(ctx, p.Args[0], p.Args[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, lingerTimeout
-	cancelWithChildren(cmd)
-	err := cmd.Run()
+	output, err := runAlone(cmd)
 	result := Result{Status: structs.Critical}
 	switch code := cmd.ProcessState.ExitCode(); {
 	case code == 0:
@@ -36,6 +35,31 @@ func (p Script) Try(ctx context.Context) Result {
 	}
 	result.Detail = structs.TrimOutput(string(output))
 	return result
+}
+
+// runAlone returns a command's output, and ends what it has left running.
+func runAlone(cmd *exec.Cmd) (output head, _ error) {
+	read, write, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer read.Close()
+	cmd.Stdout, cmd.Stderr = write, write
+	killGroup := ownGroup(cmd)
+	err = cmd.Start()
+	if write.Close(); err != nil {
+		return nil, err
+	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(&output, read) // what it got is enough
+	}()
+	err = cmd.Wait()
+	killGroup()
+	defer time.AfterFunc(lingerTimeout, func() { read.Close() }).Stop()
+	<-copied
+	return output, err
 }
 
 // head keeps as much of what is written to it as a check can show.

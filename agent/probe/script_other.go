@@ -4,5 +4,5 @@ package probe
 
 import "os/exec"
 
-// cancelWithChildren can end only the script itself here.
-func cancelWithChildren(*exec.Cmd) {}
+// ownGroup does nothing, since only the script itself can be ended here.
+func ownGroup(*exec.Cmd) (kill func()) { return func() {} }

@@ -7,7 +7,8 @@ import (
 	"syscall"
 )
 
-func cancelWithChildren(cmd *exec.Cmd) {
+// ownGroup has a command start a process group, and returns a function that kills what is left of that.
+func ownGroup(cmd *exec.Cmd) (kill func()) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) } // it fails only if nothing is left
 }

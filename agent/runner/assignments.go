@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/muster-cluster/muster/agent/keeper"
@@ -11,12 +12,15 @@ const stoppedEarly = "it was stopped before it started"
 
 // receive takes in one message of the leader's stream. It does not block. leaving
 // says whether the report that the stream follows said so.
-func (r *Runner) receive(ctx context.Context, message structs.Assignments, leaving bool) {
+func (r *Runner) receive(ctx context.Context, message structs.Assignments, leaving bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	listed := make(map[string]bool, len(message.Containers))
+	r.format = max(r.format, message.Format)
 	for _, a := range message.Containers {
-		listed[a.Container.ID] = true
+		if slot := a.Slot - 1; slot >= 0 && slot < len(r.templates) {
+			a.Template = cmp.Or(a.Template, r.templates[slot])
+			r.templates[slot] = a.Template
+		}
 		r.assign(a)
 	}
 	for _, id := range message.Forgotten {
@@ -25,17 +29,22 @@ func (r *Runner) receive(ctx context.Context, message structs.Assignments, leavi
 		}
 	}
 	if message.Full {
-		for id, c := range r.containers {
-			if !listed[id] {
+		for _, c := range r.containers {
+			if !c.assigned {
 				r.forget(c)
 			}
 		}
+		r.inTouch.Store(true)
 		r.emptying = leaving
 		r.settled.raise()
 	}
 	for _, call := range message.Calls {
 		r.helpers.Go(func() { r.answer(ctx, call) })
 	}
+	if message.Format >= structs.Format2 && len(message.Features) == 0 {
+		return errNewOffer // it was made before the cluster could store all of it
+	}
+	return nil
 }
 
 func (r *Runner) assign(a structs.Assignment) {
@@ -45,6 +54,7 @@ func (r *Runner) assign(a structs.Assignment) {
 		c = r.admit(a)
 	}
 	c.forgotten, c.disowned = false, want.Ended()
+	c.assigned, c.leadersVersion, c.writes = true, a.GameVersion, want.Writes
 	if c.orders = want.Orders(); c.stopping() {
 		c.endChecks()
 	}

@@ -23,15 +23,15 @@ const (
 func (r *Runner) beginChecks(ctx context.Context, c *container, fresh bool) {
 	ctx, c.stopChecks = context.WithCancel(ctx)
 	for _, check := range c.Checks {
-		g, p := &gate{check: check, closed: fresh}, probeOf(check, c.Identity)
+		g, p := &gate{check: check, closed: fresh}, probeOf(check, r.cfg.Offer.Address, c.Identity.Lease)
 		r.helpers.Go(func() { r.runCheck(ctx, c, g, p) })
 	}
 }
 
-func probeOf(check structs.Check, identity structs.Identity) probe.Probe {
-	address := net.JoinHostPort(identity.Address, strconv.Itoa(identity.Port(check.Port)))
+func probeOf(check structs.Check, host string, lease structs.Lease) probe.Probe {
+	address := net.JoinHostPort(host, strconv.Itoa(lease.Port(check.Port)))
 	if check.HTTP != "" {
-		return probe.HTTP{URL: "http://" + address + check.HTTP}
+		return probe.HTTP{URL: "http://" + address + check.HTTP, HidePath: true}
 	}
 	return probe.TCP{Address: address}
 }

@@ -25,6 +25,15 @@ type container struct {
 	// forgotten is set while the leader has no record of it, and disowned while it has no live one.
 	forgotten, disowned bool
 	exitReported        bool
+	// assigned is set once the leader has named it in this session, with the version of its game and the paths that it may write.
+	assigned       bool
+	leadersVersion uint64
+	writes         structs.Writes
+	// reported is its process as last reported in this session, or nil.
+	reported *structs.Process
+	pace     pace
+	// unfit is set once the node wants it removed.
+	unfit *structs.Unfit
 	// collected is set once its home has been removed.
 	collected bool
 
@@ -49,6 +58,8 @@ func (c *container) stopping() bool {
 	return c.Stop != nil || c.orders.Stop != nil && c.Process.Play == nil
 }
 
+func (c *container) evicted() bool { return c.unfit != nil && c.unfit.Evicted }
+
 func (c *container) endChecks() {
 	if c.stopChecks != nil {
 		c.stopChecks()
@@ -72,7 +83,7 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 	case c.stopChecks == nil:
 		r.beginChecks(ctx, c, fresh)
 	}
-	if !c.Ended() && c.Stop == nil && c.orders.Stop != nil {
+	if !c.Ended() && c.Stop == nil && (c.orders.Stop != nil || c.evicted()) {
 		r.toKeeper.Add(c.id()) // the keeper has refused it, and its reason may have passed
 	}
 	r.announce(c)

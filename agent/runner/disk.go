@@ -14,16 +14,37 @@ import (
 )
 
 const (
-	diskInterval = 5 * time.Second
+	// The free room is looked at every pressureInterval. The rest is done every diskInterval, or under pressure.
+	pressureInterval = time.Second
+	diskInterval     = 5 * time.Second
+	// measuringShare is how many times longer the pause is than the time that measuring has taken.
+	measuringShare = 10
 	// keepHomes is how long a container's directory outlasts it. Its output stays for as long as its record.
 	keepHomes = structs.Hour
 )
 
 // watchDisk collects what is no longer needed, and takes the node out of service while its disk is in trouble.
 func (r *Runner) watchDisk(ctx context.Context) {
-	for rpc.Sleep(ctx, diskInterval) {
+	var checked, measureAt time.Time
+	for rpc.Sleep(ctx, pressureInterval) {
+		if r.shortfall() == 0 && r.offer().Disk != structs.RefusedDiskFull && time.Since(checked) < diskInterval {
+			continue
+		}
 		r.checkDisk()
+		if checked = time.Now(); checked.After(measureAt) {
+			r.evictForDisk(ctx)
+			measureAt = time.Now().Add(measuringShare * time.Since(checked))
+		}
 	}
+}
+
+// shortfall returns how far the free room is below the least that the node keeps.
+func (r *Runner) shortfall() structs.Bytes {
+	free, err := datadir.Free(r.cfg.Dir)
+	if err != nil {
+		return 0 // probeDisk reports it
+	}
+	return max(r.cfg.MinFreeDisk-structs.Bytes(free), 0)
 }
 
 func (r *Runner) checkDisk() {
@@ -65,7 +86,7 @@ func (r *Runner) collect(urgent bool) {
 	now := structs.TimeOf(time.Now())
 	r.mu.Lock()
 	for id, c := range r.containers {
-		if c.Ended() && !c.collected && (urgent || now.Sub(c.EndedAt) > keepHomes) {
+		if c.Ended() && !c.collected && (urgent || c.evicted() || now.Sub(c.EndedAt) > keepHomes) {
 			due, c.collected = append(due, id), true
 		}
 	}

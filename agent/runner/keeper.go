@@ -121,7 +121,7 @@ func (r *Runner) instruct(client Keeper) {
 			c.launchSent = true
 			fallthrough
 		default:
-			if orders := c.orders; orders.Stop != nil || orders.Drain != nil || orders.Claim != nil || c.Process.Play != nil {
+			if orders := c.withEviction(c.orders); orders.Stop != nil || orders.Drain != nil || orders.Claim != nil || c.Process.Play != nil {
 				orders.Checks = c.conditions
 				client.Order(id, orders)
 			}
@@ -135,7 +135,11 @@ func (r *Runner) roomTaken() *structs.Worker {
 	w := &structs.Worker{Offer: r.cfg.Offer}
 	for _, c := range r.containers {
 		if !c.Ended() && !c.unstarted() {
-			w.Take(c.Identity.Lease)
+			lease := c.Identity.Lease
+			if lease.Writes == nil { // it may have started before leases had them
+				lease.Writes = c.writes
+			}
+			w.Take(lease)
 		}
 	}
 	return w

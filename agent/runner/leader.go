@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,7 +33,7 @@ func (r *Runner) followLeader(ctx context.Context) {
 	)
 	for {
 		offer := r.offer()
-		err := r.report(ctx, &offer, r.fullReport())
+		err := r.report(ctx, r.fullReport(offer))
 		if err == nil {
 			if warned {
 				r.log.Info("the node is in touch with the leader again")
@@ -56,6 +55,17 @@ func (r *Runner) followLeader(ctx context.Context) {
 	}
 }
 
+// complain tells any server that answers while the node cannot follow the leader, which may then hand over.
+func (r *Runner) complain(ctx context.Context) {
+	for wasInTouch := true; rpc.Sleep(ctx, structs.ComplaintInterval.Std()); {
+		inTouch := r.InTouch()
+		if !inTouch && !wasInTouch {
+			_, _ = rpc.Complain.Call(ctx, r.cfg.Client, &structs.Named{Name: r.cfg.Node}) // followLeader logs the trouble
+		}
+		wasInTouch = inTouch
+	}
+}
+
 func (r *Runner) offer() structs.Offer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -67,11 +77,11 @@ func (r *Runner) offer() structs.Offer {
 // session follows the stream and reports changes, until either fails. A change of offer ends it too:
 // after Leave, only a new stream's full list shows that no container is still on its way.
 func (r *Runner) session(ctx context.Context, offer structs.Offer) error {
+	defer r.inTouch.Store(false)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return cmp.Or(rpc.Assignments.Follow(ctx, r.cfg.Client, &structs.Named{Name: r.cfg.Node}, func(message structs.Assignments) error {
-			r.receive(ctx, message, offer.Leaving)
-			return nil
+			return r.receive(ctx, message, offer.Leaving)
 		}), errStreamEnded)
 	})
 	group.Go(func() error { return r.reportChanges(ctx) })
@@ -90,16 +100,23 @@ func (r *Runner) session(ctx context.Context, offer structs.Offer) error {
 
 // reportChanges keeps one report in flight. What changes meanwhile makes up the next.
 func (r *Runner) reportChanges(ctx context.Context) error {
-	for {
+	for retry := (<-chan time.Time)(nil); ; {
 		select {
 		case <-r.toReport.filled:
+		case <-retry:
 		case <-ctx.Done():
 			return nil
 		}
-		for batch := range slices.Chunk(r.changes(), structs.MaxReportItems) {
-			if err := r.report(ctx, nil, batch); err != nil {
+		items, retryAt := r.changes(time.Now())
+		for len(items) > 0 {
+			batch := structs.FirstBatch(items, structs.MaxReportItems, structs.MessageBytes)
+			if err := r.report(ctx, r.nextReport(batch)); err != nil {
 				return err
 			}
+			items = items[len(batch):]
+		}
+		if retry = nil; !retryAt.IsZero() {
+			retry = time.After(time.Until(retryAt))
 		}
 	}
 }

@@ -155,6 +155,8 @@ func TestAbsenceFreesWhatHasEndedAndStopsNothing(t *testing.T) {
 		t.Error("files were freed while the leader had the record")
 	}
 
+	p.breaks <- errors.New("broken")
+	p.await("running", hasIdentity)
 	p.messages <- structs.Assignments{Full: true}
 	p.await("running", hasIdentity)
 	keepertest.Await(t, "the ended container's files to go", func() bool { return !p.hasFiles("over") })

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster-cluster/muster/agent/depot"
 	"github.com/muster-cluster/muster/agent/keeper"
@@ -32,9 +33,10 @@ func (m Manual) Observe(records ...keeper.Record) { m.r.observeAll(m.r.lifetime,
 func (m Manual) Instruct(k Keeper) { m.r.instruct(k) }
 
 // Receive takes in a message of the leader's stream, and prepares what that has to start.
-func (m Manual) Receive(message structs.Assignments) {
-	m.r.receive(m.r.lifetime, message, false)
-	m.r.helpers.Wait()
+// An error ends the session.
+func (m Manual) Receive(message structs.Assignments) error {
+	defer m.r.helpers.Wait()
+	return m.r.receive(m.r.lifetime, message, false)
 }
 
 // Check takes in the result of a check, and reports whether the container is being probed.
@@ -47,17 +49,19 @@ func (m Manual) Check(id string, result structs.Condition) bool {
 	return true
 }
 
-// FullReport returns the report that begins a session.
-func (m Manual) FullReport() *structs.Report {
-	return m.r.nextReport(new(m.r.offer()), m.r.fullReport())
+// FullReport returns the report that begins a session, split at that many bytes.
+func (m Manual) FullReport(bytes int) *structs.Report {
+	m.r.fullReportBytes = bytes
+	return m.r.fullReport(m.r.offer())
 }
 
-// Changes returns the next report of a session, or nil.
-func (m Manual) Changes() *structs.Report {
-	if items := m.r.changes(); len(items) > 0 {
-		return m.r.nextReport(nil, items)
+// Changes returns the next report of a session, or nil, and when to ask again even if nothing changes.
+func (m Manual) Changes(now time.Time) (*structs.Report, time.Time) {
+	items, retryAt := m.r.changes(now)
+	if len(items) == 0 {
+		return nil, retryAt
 	}
-	return nil
+	return m.r.nextReport(items), retryAt
 }
 
 // TakeReply takes in the leader's answer to a report. An error ends the session.

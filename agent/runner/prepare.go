@@ -16,7 +16,7 @@ const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 // beginPreparing is called with the lock held. It works out the launch in a goroutine,
 // since that may take long, and then passes it to the keeper.
 func (r *Runner) beginPreparing(c *container, template *structs.Template) {
-	if refusal := r.cfg.Offer.Allows.Lacks(template.Demands()); refusal != structs.Fits {
+	if refusal := r.cfg.Offer.Unable(template.Demands()); refusal != structs.Fits {
 		r.end(c, keeper.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
 		return
 	}

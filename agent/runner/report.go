@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
 
-// report sends one report, which is full if it has an offer. Calls must not overlap.
-func (r *Runner) report(ctx context.Context, offer *structs.Offer, items []structs.ContainerReport) error {
-	report := r.nextReport(offer, items)
+// report sends one report. Calls must not overlap.
+func (r *Runner) report(ctx context.Context, report *structs.Report) error {
 	incumbent, err := rpc.Report.Call(ctx, r.cfg.Client, report)
 	if err != nil {
 		return err
@@ -21,9 +21,9 @@ func (r *Runner) report(ctx context.Context, offer *structs.Offer, items []struc
 	return r.takeReply(report, incumbent)
 }
 
-func (r *Runner) nextReport(offer *structs.Offer, items []structs.ContainerReport) *structs.Report {
+func (r *Runner) nextReport(items []structs.ContainerReport) *structs.Report {
 	r.sequence++
-	return &structs.Report{Node: r.cfg.Node, Run: r.run, Sequence: r.sequence, Follows: r.follows, Offer: offer, Containers: items}
+	return &structs.Report{Node: r.cfg.Node, Run: r.run, Sequence: r.sequence, Follows: r.follows, Containers: items}
 }
 
 // takeReply returns an error if the report was passed over.
@@ -45,52 +45,104 @@ func (r *Runner) takeReply(report *structs.Report, incumbent *structs.Incumbent)
 	return nil
 }
 
-// fullReport lists all but the containers whose end the leader knows. After a restart
-// that may be more than fit; those that ended longest ago then follow as changes.
-func (r *Runner) fullReport() []structs.ContainerReport {
+// fullReport begins a session. It has all but the containers whose end the leader knows. If that is more than
+// fits, the rest follow as changes, those that ended longest ago last.
+func (r *Runner) fullReport(offer structs.Offer) *structs.Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.toReport.Take()
+	r.format = 0
+	clear(r.paced)
 	var due []*container
 	for _, c := range r.containers {
-		if c.hasNews() && !c.exitReported {
+		if c.reported, c.assigned = nil, false; c.hasNews() && !c.exitReported {
 			due = append(due, c)
 		}
 	}
 	slices.SortFunc(due, func(a, b *container) int {
 		return cmp.Or(cmp.Compare(cmp.Or(b.EndedAt, math.MaxInt64), cmp.Or(a.EndedAt, math.MaxInt64)), cmp.Compare(a.id(), b.id()))
 	})
-	var items []structs.ContainerReport
-	for _, c := range due {
-		if len(items) < structs.MaxFullReportItems {
-			items = append(items, c.report(true))
-		} else {
-			r.toReport.Add(c.id())
+	report := r.nextReport(nil)
+	report.Offer = &offer
+	for _, c := range due[:min(len(due), structs.MaxFullReportItems)] {
+		report.Containers = append(report.Containers, c.report())
+	}
+	isLarge := structs.Wire.Size(report) > r.fullReportBytes
+	if isLarge {
+		report.Containers = structs.FirstBatch(report.Containers, len(due), min(structs.MessageBytes, r.fullReportBytes))
+	}
+	for i, c := range due {
+		if i < len(report.Containers) {
+			c.reported = new(c.Process)
+			continue
+		}
+		if r.toReport.Add(c.id()); isLarge && len(report.Deferred) < structs.MaxFullReportItems {
+			report.Deferred = append(report.Deferred, c.id())
 		}
 	}
-	return items
+	return report
 }
 
-// changes lists what has changed since the last list was made.
-func (r *Runner) changes() (items []structs.ContainerReport) {
+// changes lists what has changed since the last list was made. A container that changes too fast
+// is left for a later list, which is due at retryAt unless that is zero.
+func (r *Runner) changes(now time.Time) (items []structs.ContainerReport, retryAt time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, id := range r.toReport.Take() {
-		if c := r.containers[id]; c != nil && c.hasNews() && !c.exitReported {
-			items = append(items, c.report(c.disowned))
+	for id, due := range r.paced {
+		if !due.After(now) {
+			r.toReport.Add(id)
 		}
 	}
-	return items
+	for _, id := range r.toReport.Take() {
+		c := r.containers[id]
+		if delete(r.paced, id); c == nil || !c.hasNews() || c.exitReported {
+			continue
+		}
+		if due := c.pace.next(); due.After(now) && !c.isAwaited() {
+			r.paced[id] = due
+			continue
+		}
+		item := c.report()
+		if r.format >= structs.Format2 && item.Identity == nil {
+			c.leaveOutKnown(&item)
+		}
+		c.pace.charge(now, structs.Wire.Size(&item), c.isAwaited())
+		c.reported, items = new(c.Process), append(items, item)
+	}
+	for _, due := range r.paced {
+		if retryAt.IsZero() || due.Before(retryAt) {
+			retryAt = due
+		}
+	}
+	return items, retryAt
 }
 
 // report includes a running container's identity if the leader may have to adopt it.
-func (c *container) report(introduce bool) structs.ContainerReport {
-	item := structs.ContainerReport{ID: c.id(), Process: c.Process, Conditions: c.conditions, Stopping: c.stopping()}
+func (c *container) report() structs.ContainerReport {
+	item := structs.ContainerReport{ID: c.id(), Process: c.Process, Conditions: c.conditions, Stopping: c.stopping(), Unfit: c.unfit}
 	if play := c.Process.Play; play != nil {
 		item.Conditions = structs.MergeConditions(play.PlainConditions(), c.conditions)
 	}
-	if introduce && c.Process.StartedAt != 0 && !c.Ended() {
+	if (c.disowned || !c.assigned && c.reported == nil) && c.Process.StartedAt != 0 && !c.Ended() {
 		item.Identity = new(c.Identity)
 	}
 	return item
+}
+
+// leaveOutKnown replaces a game's data with the difference from its last report. Had that failed, the session would have ended.
+func (c *container) leaveOutKnown(item *structs.ContainerReport) {
+	if c.reported == nil || c.reported.Play == nil || item.Process.Play == nil || c.leadersVersion > c.reported.Play.Version {
+		return
+	}
+	if item.Edit = item.Process.Play.EditSince(&c.reported.Play.Game); item.Edit != nil {
+		item.Process.Play = new(*item.Process.Play)
+		item.Process.Play.GameData = structs.GameData{}
+	}
+}
+
+// isAwaited reports whether the news is of a kind that the container cannot repeat at will, and that somebody waits for.
+func (c *container) isAwaited() bool {
+	was, is := c.reported, c.Process
+	return was == nil || c.Ended() || was.StartedAt != is.StartedAt ||
+		is.Play != nil && (was.Play == nil || was.Play.Answer != is.Play.Answer || was.Play.Finished() != is.Play.Finished())
 }

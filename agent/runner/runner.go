@@ -14,6 +14,8 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/muster-cluster/muster/agent/depot"
 
@@ -61,6 +63,11 @@ type Runner struct {
 	follows string
 	heard   bool
 
+	// inTouch is set while the node follows its assignments.
+	inTouch atomic.Bool
+	// fullReportBytes is where a full report is split.
+	fullReportBytes int
+
 	// Each set names the containers that one loop has to look at.
 	toReport, toKeeper, toFree worklist
 	// helpers are the goroutines of preparations, of checks and of the leader's calls.
@@ -74,6 +81,12 @@ type Runner struct {
 	containers map[string]*container
 	uids       *uidTable
 	sessions   map[sessionKey]*session
+	// paced holds when each container's report may go, if it was held back.
+	paced map[string]time.Time
+	// templates are those that the leader may name by their slots.
+	templates [structs.TemplateSlots]*structs.Template
+	// format is the cluster's, and 0 until this session's stream has said.
+	format int
 	// disk and leaving are the parts of the offer that change.
 	disk    structs.Refusal
 	leaving bool
@@ -93,8 +106,9 @@ func New(cfg Config) *Runner {
 }
 
 func newRunner(cfg Config, run string) *Runner {
+	cfg.Offer.Features = structs.Features
 	return &Runner{
-		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{},
+		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: structs.MaxFullReportBytes,
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
 		finished: make(chan struct{}), offerChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs), sessions: map[sessionKey]*session{},
 	}
@@ -124,12 +138,15 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	if r.cfg.Offer.Unenforced != "" {
 		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Offer.Enforced, "reason", r.cfg.Offer.Unenforced)
 	}
+	r.cfg.Offer.DiskCapacity = r.diskCapacity()
 	r.checkDisk()
+	r.noteStranded()
 	r.output = watchOutput(r.log)
 	defer r.output.close()
 
 	var loops sync.WaitGroup
 	loops.Go(func() { r.followLeader(ctx) })
+	loops.Go(func() { r.complain(ctx) })
 	loops.Go(func() { r.freeFiles(ctx) })
 	loops.Go(func() { r.watchDisk(ctx) })
 	loops.Go(func() { client = r.followKeeper(ctx, client) })
@@ -149,6 +166,9 @@ func (r *Runner) Live() (n int) {
 	}
 	return n
 }
+
+// InTouch reports whether the node is following the leader's assignments.
+func (r *Runner) InTouch() bool { return r.inTouch.Load() }
 
 // Leave has the leader drain the node, and returns once it knows that every container
 // has ended. If ctx ends first, the node still drains, and takes no work until a new runner runs.

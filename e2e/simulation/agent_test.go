@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"errors"
+	"time"
 
 	"github.com/muster-cluster/muster/agent/runner"
 	"github.com/muster-cluster/muster/fsm"
@@ -24,6 +25,9 @@ type node struct {
 	// link joins the agent and the keeper, and is nil while either is down.
 	link      *link
 	processes []*process
+	// pacing rings when a report that was held back is due. hurried is how far a flawed clock is ahead.
+	pacing  alarm
+	hurried time.Duration
 }
 
 // session is a full report, and the stream and the reports that follow it.
@@ -34,6 +38,8 @@ type session struct {
 	// stream is set while the leader serves it.
 	stream   *dispatch.Stream
 	servedBy *leader
+	// answers holds the keeper's last answer in each game that has been reported.
+	answers map[string]structs.Answer
 }
 
 func (n *node) startAgent() {
@@ -71,8 +77,12 @@ func (n *node) retry() { n.after(n.upTo(300*ms), n.connect) }
 // connect leaves it to whatever ends an outage to try again.
 func (n *node) connect() {
 	if n.agent != nil && n.session == nil && n.cuts == 0 && n.leader != nil {
-		n.session = &session{node: n}
-		n.session.report(n.agent.FullReport())
+		n.session = &session{node: n, answers: map[string]structs.Answer{}}
+		bytes := structs.MaxFullReportBytes
+		if n.flaw != keepsFirstFormat && n.oneIn(4) {
+			bytes = 1 // so that all but one container are deferred
+		}
+		n.session.report(n.agent.FullReport(bytes))
 	}
 }
 
@@ -92,6 +102,9 @@ func (s *session) end() {
 func (s *session) report(r *structs.Report) {
 	n := s.node
 	s.reporting = true
+	if s.judgeReport(r); n.flaw == keepsFirstFormat {
+		r = new(r.InFirstFormat())
+	}
 	arrive := func(reply func(*structs.Incumbent, error)) {
 		write(n.world, fsm.ApplyReport, r, func(incumbent *structs.Incumbent, err error) {
 			n.sayReport(r, incumbent, err)
@@ -135,8 +148,16 @@ func (s *session) takeReply(r *structs.Report, incumbent *structs.Incumbent, err
 
 func (n *node) receive(message structs.Assignments) {
 	n.sayAssignments(message)
-	n.agent.Receive(message)
+	if n.agent.Receive(message) != nil {
+		n.hangUp()
+	}
 	n.turn()
+}
+
+func (n *node) turnIfUp() {
+	if n.agent != nil {
+		n.turn()
+	}
 }
 
 // turn lets each of the agent's loops do what is due.
@@ -145,8 +166,17 @@ func (n *node) turn() {
 		n.agent.Instruct(n.link)
 	}
 	if s := n.session; s != nil && !s.reporting {
-		if r := n.agent.Changes(); r != nil && (n.flaw != dropsReports || n.stormy) {
+		clock := n.now.Std()
+		if n.flaw == skipsPace {
+			n.hurried += time.Hour
+			clock = clock.Add(n.hurried)
+		}
+		r, retryAt := n.agent.Changes(clock)
+		if r != nil && (n.flaw != dropsReports || n.stormy) {
 			s.report(r)
+		}
+		if !retryAt.IsZero() {
+			n.set(&n.pacing, structs.TimeOf(retryAt), n.turnIfUp)
 		}
 	}
 	for _, id := range n.agent.Free() {

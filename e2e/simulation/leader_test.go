@@ -45,6 +45,9 @@ func encode[In, Out any](w *world, command *fsm.Command[In, Out], header fsm.Hea
 	if body, ok := any(in).(interface{ Normalize() error }); ok {
 		w.must(body.Normalize())
 	}
+	if submission, ok := any(in).(*structs.Submission); ok {
+		w.addMounts(submission.Specs)
+	}
 	header.Time = w.now
 	data, err := command.Encode(w.fsm.State(), header, in)
 	w.must(err)
@@ -233,6 +236,7 @@ func (l *leader) feed(s *session) {
 		l.send(&s.down, s.end)
 	} else if message, due := s.stream.Next(); due {
 		l.send(&s.down, func() { s.node.receive(message) })
+		l.feed(s)
 	}
 }
 

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/structs"
@@ -31,6 +32,9 @@ type process struct {
 	// ownMatch is the claim under which it has allocated itself.
 	ownMatch *structs.GameClaim
 	retiring bool
+	// chattered counts the bytes that its reports have taken since it began to chatter.
+	chatteredAt structs.Time
+	chattered   int
 }
 
 // later does something if the process still runs.
@@ -124,9 +128,23 @@ func (p *process) endMatch() {
 	}
 }
 
+// chatter has a game rewrite a large annotation as fast as the leader could take it.
+func (p *process) chatter() {
+	p.say(p.id, "chatters")
+	p.reached["chatter"]++
+	p.chatteredAt, p.chattered = p.now, 0
+	for i := range 16 {
+		p.later(structs.Duration(i)*40*ms, func() {
+			p.update(func(g *structs.GameServer, _ structs.Time) {
+				g.SetAnnotation("board", strings.Repeat(string(rune('a'+i)), 60<<10))
+			})
+		})
+	}
+}
+
 // act has the program do something of its own accord.
 func (p *process) act() {
-	switch n := p.IntN(6); {
+	switch n := p.IntN(7); {
 	case n == 0:
 		p.exit(1)
 	case p.hasGate(checkGate) && (n == 1 || !p.sdk):
@@ -140,6 +158,8 @@ func (p *process) act() {
 	case !p.sdk:
 	case n == 2:
 		p.finish()
+	case n == 6:
+		p.chatter()
 	case n == 3 && p.loaded:
 		p.say(p.id, "is free again")
 		p.endMatch()

@@ -32,6 +32,9 @@ type witness struct {
 	// passing holds the containers that the catalog leads callers to, and left when it last ceased to.
 	passing map[string]bool
 	left    map[string]structs.Time
+	// failedAt is when gossip last lost each node, and homes where each index of "db" has its data.
+	failedAt map[string]structs.Time
+	homes    map[int]string
 }
 
 func newWitness() witness {
@@ -39,6 +42,7 @@ func newWitness() witness {
 		started: map[string]*process{}, finished: map[task]bool{}, given: map[string]string{}, over: map[string]bool{},
 		forcedApps: map[string]bool{}, forced: map[string]bool{}, deadlines: map[string]structs.Time{},
 		drained: map[string]bool{}, removed: map[string]bool{}, passing: map[string]bool{}, left: map[string]structs.Time{},
+		failedAt: map[string]structs.Time{}, homes: map[int]string{},
 	}
 }
 
@@ -55,6 +59,7 @@ func (n *node) judgeStart(started *process) {
 		n.fail("promise 2: %s is started a second time", started.id)
 	}
 	n.started[started.id] = started
+	n.judgeWriter(started)
 	room, ports := n.offer.Capacity, map[int]string{}
 	for _, p := range n.running() {
 		if room = room.Minus(p.Identity.Resources); room.CPU < 0 || room.Memory < 0 {
@@ -144,7 +149,11 @@ func (w *world) judgeChanges() {
 	for _, change := range w.changes {
 		w.sayChange(change)
 		switch c := change.(type) {
-		case fsm.RowChange[structs.Member]:
+		case fsm.RowChange[structs.Application]:
+			if c.After == nil && c.Before.Name == "db" {
+				clear(w.homes)
+			}
+		case fsm.RowChange[structs.Member], fsm.RowChange[structs.Worker]:
 			apps = append(apps, fleets...)
 		case fsm.RowChange[structs.Container]:
 			w.judgeContainer(state, c.Before, c.After)
@@ -172,6 +181,7 @@ func (w *world) judgeContainer(state *fsm.State, before, c *structs.Container) {
 		w.judgePlacement(state, c)
 	}
 	w.judgeEnd(before, c)
+	w.judgeReturn(state, before, c)
 	w.tidyUp(before, c)
 	if w.reached["phase "+string(c.Phase())]++; c.Drain == nil || !c.Drain.Force || w.forced[c.ID] {
 		return
@@ -226,10 +236,13 @@ func (w *world) judgeCatalog(state *fsm.State, app string) {
 		} else if p.Stop != nil && !w.passing[id] && !p.Ended() {
 			w.fail("promise 5: %s enters the catalog while it is being stopped", id)
 		}
-		listed[id], w.passing[id] = true, true
+		if listed[id], w.passing[id] = true, true; state.Container(id).SilentSince != 0 {
+			w.reached["listed while silent"]++
+		}
 	}
 	for id := range w.passing {
 		if !listed[id] && w.started[id].Identity.Application == app {
+			w.judgeDelisting(state, state.Container(id))
 			delete(w.passing, id)
 			w.left[id] = w.now
 		}

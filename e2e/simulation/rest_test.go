@@ -95,6 +95,18 @@ func (w *world) judgeFleet(fleet structs.ApplicationStatus) {
 	}
 }
 
+// needOfWaitingIndex narrows a need to what the first index that lacks a container may have.
+func (w *world) needOfWaitingIndex(app structs.ApplicationStatus, need structs.Need) structs.Need {
+	state := w.fsm.State()
+	for _, pin := range state.Pins(app.Name) {
+		if !slices.ContainsFunc(state.LiveContainers(app.Name), func(c *structs.Container) bool { return c.Index == pin.Index }) {
+			return state.NeedAt(&app.Application, need, pin.Index)
+		}
+	}
+	need.Avoid = state.NodesToAvoid(need)
+	return need
+}
+
 // judgeWait sees that an application which lacks room does not overlook any.
 func (w *world) judgeWait(state *fsm.State, app structs.ApplicationStatus) {
 	if w.reached["wait for room"]++; app.Waiting == "" {
@@ -104,6 +116,9 @@ func (w *world) judgeWait(state *fsm.State, app structs.ApplicationStatus) {
 		return
 	}
 	need := state.Need(&app.Application, app.Revision)
+	if pins := state.Pins(app.Name); len(pins) > 0 {
+		need = w.needOfWaitingIndex(app, need)
+	}
 	for _, q := range state.QueueStatuses() {
 		if (q.Name == app.Queue || q.Name == structs.ParentQueue(app.Queue)) && !q.Used.Plus(need.Resources).Within(q.Bounds.Max) {
 			return

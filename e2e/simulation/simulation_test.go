@@ -28,6 +28,9 @@ const (
 	forgetsClaims
 	skipsDelay
 	dropsReports
+	skipsPace
+	// keepsFirstFormat has the cluster follow the rules from before exclusive mounts and provisional drains.
+	keepsFirstFormat
 )
 
 func traced(seed uint64) string {
@@ -78,6 +81,7 @@ func TestHistoriesReachTheInterestingStates(t *testing.T) {
 	for _, what := range []string{
 		"claim", "refused offer", "withdrawal after acceptance", "refused stop", "forced signal", "late report", "restore", "adoption", "fallback",
 		"phase preempted", "phase lost", "phase unknown", "fleet ready", "fleet canary", "missed deadline", "wait for room",
+		"kept after silence", "overtaken in silence", "listed while silent", "delisted in time", "successor on its node", "chatter",
 	} {
 		missing[what] = true
 	}
@@ -96,6 +100,7 @@ func TestEachCheckCanFail(t *testing.T) {
 	t.Parallel()
 	for want, f := range map[string]flaw{
 		"promise 2": overcommits, "promise 3": stopsHeld, "promise 4": forgetsClaims, "promise 5": skipsDelay, "rest": dropsReports,
+		"promise 7": keepsFirstFormat, "promise 9": keepsFirstFormat, "promise 10": skipsPace,
 	} {
 		caught := false
 		for seed := uint64(0); seed < maxSearch && !caught; seed++ {

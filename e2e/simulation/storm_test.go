@@ -13,13 +13,18 @@ const disturbances = 24
 
 // found makes a small cluster, and gives it about as much work as it has room for.
 func (w *world) found() {
-	w.apply(encode(w, fsm.Establish, fsm.Header{}, &structs.Cluster{ID: "simulated", Format: fsm.FormatVersion}))
+	cluster := &structs.Cluster{ID: "simulated", Format: fsm.FormatVersion}
+	if w.flaw == keepsFirstFormat {
+		cluster.Format = structs.Format1
+	}
+	w.apply(encode(w, fsm.Establish, fsm.Header{}, cluster))
 	for i := range 1 + w.IntN(3) {
 		n := &node{world: w, name: fmt.Sprint("n", i), offer: structs.Offer{
 			Address:  "127.0.0.1",
 			Capacity: structs.Resources{CPU: structs.MilliCPU(3+w.IntN(4)) * structs.Core, Memory: 4096 * structs.MiB},
 			// So few ports are soon given out again.
 			PortRange: structs.PortRange{First: 9000, Last: 9004},
+			Allows:    structs.Allowance{Paths: structs.Roots{dataPath}},
 		}}
 		w.nodes = append(w.nodes, n)
 		w.apply(encode(w, fsm.RecordMembers, fsm.Header{}, n.as(structs.MemberAlive)))
@@ -44,7 +49,7 @@ func (w *world) storm() {
 	var kinds []func()
 	for _, kind := range []func(){
 		w.revise, w.revise, w.scale, w.steer, w.stop, w.drain, w.claim, w.claim, w.requeue, w.stir, w.stir,
-		w.failOver, w.cut, w.restartAgent, w.breakMachine, w.removeNode, w.restore,
+		w.failOver, w.cut, w.blockServerPort, w.restartAgent, w.breakMachine, w.removeNode, w.restore,
 	} {
 		if w.oneIn(2) {
 			kinds = append(kinds, kind)
@@ -76,7 +81,29 @@ func (w *world) outage() structs.Duration { return w.upTo(pick(w, second, 10*sec
 
 func (w *world) failOver() { w.depose(w.outage()) }
 
-func (w *world) cut() { pick(w, w.nodes...).cutOff(w.outage()) }
+// cut keeps one node from everything, so gossip sees it fail.
+func (w *world) cut() {
+	n, d := pick(w, w.nodes...), w.outage()
+	n.cutOff(d)
+	w.after(w.upTo(d), func() {
+		if w.fsm.State().Member(n.name) != nil {
+			order(w, "hears that "+n.name+" has failed", fsm.RecordMembers, *n.as(structs.MemberFailed), func() {
+				w.failedAt[n.name] = w.now
+				w.after(w.upTo(d), n.rejoin)
+			})
+		}
+	})
+}
+
+// blockServerPort keeps most nodes from the leader, while gossip and their containers are fine.
+func (w *world) blockServerPort() {
+	d := w.upTo(pick(w, 30*second, 2*structs.Minute, 2*structs.MaxOutage))
+	for _, n := range w.nodes {
+		if !w.oneIn(4) {
+			n.cutOff(d + w.upTo(second))
+		}
+	}
+}
 
 func (n *node) cutOff(d structs.Duration) {
 	n.say(n.name, "is cut off for %s", d)
@@ -109,7 +136,7 @@ func (w *world) removeNode() {
 	n.cutOff(d)
 	w.after(w.upTo(d), func() {
 		order(w, "removes "+n.name, fsm.RecordMembers, *n.as(structs.MemberGone), func() {
-			w.removed[n.name] = true
+			w.removed[n.name], w.failedAt[n.name] = true, w.now
 			delete(w.deadlines, n.name)
 			w.after(w.upTo(d), n.rejoin)
 		})
@@ -136,6 +163,6 @@ func (w *world) restore() {
 	name := w.name("upload")
 	w.backup = nil
 	order(w, "uploads the snapshot", fsm.Upload, structs.BackupPiece{Upload: name, Data: file.Bytes()}, func() {
-		order(w, "restores it", fsm.Restore, structs.Named{Name: name}, func() { w.restored = true })
+		order(w, "restores it", fsm.Restore, structs.Restoring{Upload: name}, func() { w.restored = true })
 	})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	fleets = []string{"web", "arena", "lobby", "daemon"}
+	fleets = []string{"web", "arena", "lobby", "daemon", "db"}
 	leaves = []string{structs.DefaultQueue, "a", "p.x", "p.y"}
 )
 
@@ -79,6 +79,8 @@ func (w *world) someSpec(name string) structs.Spec {
 		if t.SDK = structs.Agones; w.oneIn(2) {
 			spec.Count, spec.Buffer = nil, &structs.Buffer{Ready: "2", Max: 5}
 		}
+	case "db":
+		spec.Count = new(1 + w.IntN(2))
 	case "daemon":
 		spec.Count, spec.EveryNode = nil, true
 	}
@@ -86,6 +88,20 @@ func (w *world) someSpec(name string) structs.Spec {
 		t.Checks = []structs.Check{{Name: checkGate}}
 	}
 	return spec
+}
+
+// dataPath is written by "db", which shares it with nobody, and by "bake", whose indexes share it.
+const dataPath = "/data"
+
+// addMounts comes after the specs' check, which allows a mount only with an image. These nodes cannot run one.
+func (w *world) addMounts(specs []structs.Spec) {
+	for i := range specs {
+		if t := &specs[i].Template; specs[i].Name == "bake" || specs[i].Name == "db" && w.flaw == keepsFirstFormat {
+			t.Mounts = []structs.Mount{{Target: dataPath, Source: dataPath}}
+		} else if specs[i].Name == "db" {
+			t.Mounts = []structs.Mount{{Target: dataPath, Source: dataPath, Shared: new(false)}}
+		}
+	}
 }
 
 func (w *world) submit(what string, queues []structs.QueueSpec, specs ...structs.Spec) {

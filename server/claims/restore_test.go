@@ -16,7 +16,7 @@ func (w *world) backup() []byte {
 
 func (w *world) restore(backup []byte) {
 	commit(w, fsm.Upload, structs.BackupPiece{Upload: "u", Data: backup})
-	commit(w, fsm.Restore, structs.Named{Name: "u"})
+	commit(w, fsm.Restore, structs.Restoring{Upload: "u"})
 }
 
 func (w *world) remove(node int) {

@@ -31,6 +31,8 @@ type boltLog struct {
 	holds     *holds
 	snapshots *snapshots
 
+	reserved reservation
+
 	writing sync.Mutex
 	head    atomic.Pointer[head]
 	// crashed is set once Bolt has panicked, after which it may hold its locks for ever.

@@ -20,8 +20,6 @@ type draftFile interface {
 	Sync() error
 }
 
-func createDraft(dir string) (draftFile, error) { return os.CreateTemp(dir, "*"+draftSuffix) }
-
 // sink writes one snapshot. Whatever fails, it leaves no draft to take up room.
 type sink struct {
 	store *snapshots
@@ -69,6 +67,7 @@ func (k *sink) Close() error {
 		return err
 	}
 	k.store.adopt(k.meta)
+	k.store.reserve() // at once, for the room that the last one has freed
 	return nil
 }
 

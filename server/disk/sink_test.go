@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -42,6 +43,7 @@ func TestSnapshotFailsAtEachStepInTurn(t *testing.T) {
 	state := strings.Repeat(strings.Repeat("x", 999)+"\n", 3*bufferBytes/1000+10)
 	onlyFile := func(name string) bool {
 		files, err := os.ReadDir(filepath.Join(dir, snapshotDir))
+		files = slices.DeleteFunc(files, func(file os.DirEntry) bool { return file.Name() == spareName })
 		return err == nil && len(files) == 1 && files[0].Name() == name
 	}
 	const steps = 8 // create, four buffers, the checksum, sync and close
@@ -49,7 +51,7 @@ func TestSnapshotFailsAtEachStepInTurn(t *testing.T) {
 		s.Snapshots.(*snapshots).create = func(dir string) (_ draftFile, err error) {
 			file := &faultyFile{untilFault: faultAt}
 			if err = file.step(); err == nil {
-				file.draftFile, err = createDraft(dir)
+				file.draftFile, err = s.Snapshots.(*snapshots).createDraft(dir)
 			}
 			return file, err
 		}
@@ -67,7 +69,7 @@ func TestSnapshotFailsAtEachStepInTurn(t *testing.T) {
 func TestDraftLeftByACrashIsRemoved(t *testing.T) {
 	t.Parallel()
 	dir, want := usedStore(t)
-	draft, err := createDraft(filepath.Join(dir, snapshotDir))
+	draft, err := new(snapshots).createDraft(filepath.Join(dir, snapshotDir))
 	must(t, err)
 	must(t, draft.Close())
 	got := contents(t, open(t, dir))

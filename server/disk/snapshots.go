@@ -33,6 +33,7 @@ type snapshots struct {
 	dir    string
 	health *health
 	create func(dir string) (draftFile, error)
+	spare  spare
 
 	mu     sync.Mutex
 	latest *raft.SnapshotMeta
@@ -41,7 +42,8 @@ type snapshots struct {
 func snapshotID(index uint64) string { return fmt.Sprintf("%020d%s", index, snapshotSuffix) }
 
 func openSnapshots(dir string, health *health) (*snapshots, error) {
-	s := &snapshots{dir: dir, health: health, create: createDraft}
+	s := &snapshots{dir: dir, health: health}
+	s.create = s.createDraft
 	if err := errors.Join(os.MkdirAll(dir, 0o700), syncDir(filepath.Dir(dir))); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type Store struct {
 	Snapshots raft.SnapshotStore
 	// LogSize returns what the log takes of the disk, without the room that is free for reuse.
 	LogSize func() (entries uint64, bytes int64)
+	// Reserve allocates the room that the log and the next snapshot need. It reports whether the log is short of that, and should be compacted.
+	Reserve func() (cramped bool)
 	*health
 
 	holds *holds
@@ -41,7 +43,7 @@ func InMemory() *Store {
 	log, holds := raft.NewInmemStore(), newHolds()
 	return &Store{
 		Log: log, Votes: log, Snapshots: raft.NewInmemSnapshotStore(), LogSize: func() (uint64, int64) { return 0, 0 },
-		health: newHealth(""), holds: holds, close: func() error { return nil },
+		Reserve: func() bool { return false }, health: newHealth(""), holds: holds, close: func() error { return nil },
 	}
 }
 
@@ -70,7 +72,11 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	cache, _ := raft.NewLogCache(cachedEntries, log) // only a size of 0 fails
-	return &Store{Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, health: health, holds: holds, close: log.close}, nil
+	reserve := func() bool {
+		defer snapshots.reserve()
+		return log.reserve()
+	}
+	return &Store{Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, Reserve: reserve, health: health, holds: holds, close: log.close}, nil
 }
 
 // Close releases the files, once Raft has shut down.

@@ -51,6 +51,10 @@ func (d *Dispatcher) Observe(changes []fsm.Change) {
 			if s := d.streams[structs.Fold(c.Row().Node)]; s != nil && concernsNode(c.Before, c.After) {
 				s.containers.Add(c.Row().ID)
 			}
+		case fsm.RowChange[structs.Cluster]:
+			for _, s := range d.streams {
+				s.changed.Raise() // the format may have risen
+			}
 		case fsm.RowChange[structs.Worker]:
 			d.observeWorker(c.Before, c.After, structs.Fold(c.Row().Node))
 		}
@@ -61,7 +65,7 @@ func (d *Dispatcher) Observe(changes []fsm.Change) {
 func concernsNode(before, after *structs.Container) bool {
 	return before == nil || after == nil || before.Outcome != after.Outcome ||
 		before.Stop != after.Stop || before.Drain != after.Drain || before.Claim != after.Claim ||
-		before.Grant != after.Grant || before.Revision != after.Revision
+		before.Grant != after.Grant || before.Revision != after.Revision || len(before.Writes) != len(after.Writes)
 }
 
 func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {

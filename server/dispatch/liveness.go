@@ -9,7 +9,7 @@ import (
 
 // An open stream is a node's heartbeat: the transport's pings break it if the node is cut off.
 const (
-	// reconnectGrace lets an agent restart without its containers leaving the catalog.
+	// reconnectGrace lets an agent restart without its node being marked silent.
 	reconnectGrace = 5 * time.Second
 	// takeoverGrace is longer, so that healthy nodes are not blamed for an election.
 	takeoverGrace = 20 * time.Second

@@ -1,7 +1,9 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/dirty"
@@ -13,8 +15,12 @@ import (
 type Stream struct {
 	node  string
 	state func() *fsm.State
-	// begun is set once the full list has been taken.
-	begun      bool
+	// format is the cluster's as the node was last told it, and 0 before the first message.
+	format int
+	// pending holds the IDs that are being sent, and listing all those of the full list until that is complete.
+	pending, listing []string
+	templates        templateSlots
+
 	ctx        context.Context
 	end        context.CancelCauseFunc
 	changed    dirty.Signal
@@ -34,60 +40,117 @@ func newStream(ctx context.Context, node string, state func() *fsm.State) *Strea
 }
 
 func (s *Stream) serve(send func(structs.Assignments) error) error {
-	for message, due := s.Next(); ; {
-		if due {
+	for calls := []structs.NodeCall(nil); ; {
+		// A call goes after the changes before it, so that the node knows the container it names.
+		for message, due := s.Next(); s.Err() == nil && (due || calls != nil); message, due = s.Next() {
+			if len(s.pending) == 0 {
+				message.Calls, calls = calls, nil
+			}
 			if err := send(message); err != nil {
 				return err
+			}
+			if len(s.pending) == 0 {
+				break
 			}
 		}
 		select {
 		case <-s.changed:
-			message, due = s.Next()
 		case call := <-s.calls:
-			// A call goes with the changes before it, so that the node knows the container it names.
-			message, _ = s.Next()
-			message.Calls, due = []structs.NodeCall{call}, true
+			calls = []structs.NodeCall{call}
 		case <-s.ctx.Done():
 			return s.Err()
 		}
 	}
 }
 
-// Next returns all the node's assignments at first and then what has changed, and whether that is worth sending.
+// Next returns the next message, and whether it is worth sending. All the node's assignments come first, and then what has changed.
 func (s *Stream) Next() (message structs.Assignments, due bool) {
-	if ids := s.containers.Take(); s.begun {
-		return changes(s.state(), ids), len(ids) > 0
+	if len(s.pending) == 0 {
+		s.pending = s.containers.Take()
 	}
-	s.begun = true
-	return everything(s.state(), s.node), true
+	state, first := s.state(), s.format == 0
+	if first {
+		s.listing = idsOf(state.ContainersOn(s.node))
+		s.pending = s.listing
+	}
+	worker := cmp.Or(state.Worker(s.node), &structs.Worker{})
+	if format := state.Format(); format != s.format {
+		s.format, message.Format, message.Features = format, format, worker.Features
+	}
+	due, splits := message.Format != 0 || len(s.pending) > 0, worker.Has(structs.FeatureSplitAssignments)
+	for size := 0; len(s.pending) > 0 && size < structs.MessageBytes; s.pending = s.pending[1:] {
+		switch c := state.Container(s.pending[0]); {
+		case c == nil:
+			message.Forgotten, size = append(message.Forgotten, s.pending[0]), size+len(s.pending[0])
+		case !c.Vacant(): // a node hears of a grant only once there is something to start, or to end
+			a := assignment(state, c)
+			if splits {
+				s.templates.refer(&a)
+			}
+			message.Containers, size = append(message.Containers, a), size+structs.Wire.Size(&a)
+		}
+	}
+	if message.Full = len(s.pending) == 0 && (first || s.listing != nil); message.Full {
+		if !first && !splits {
+			message.Containers = append(message.Containers, reminders(state, s.listing)...)
+		}
+		s.listing = nil
+	}
+	return message, due
 }
 
 // Err says why the stream has ended, or is nil.
 func (s *Stream) Err() error { return context.Cause(s.ctx) }
 
-func everything(state *fsm.State, node string) structs.Assignments {
-	message := structs.Assignments{Full: true}
-	for _, c := range state.ContainersOn(node) {
-		message.Containers = append(message.Containers, assignment(state, c))
+func idsOf(containers []*structs.Container) (ids []string) {
+	for _, c := range containers {
+		ids = append(ids, c.ID)
 	}
-	return message
+	return ids
 }
 
-func changes(state *fsm.State, ids []string) (message structs.Assignments) {
+// reminders repeat a list that came in parts, for a node that would take its last part for the whole.
+func reminders(state *fsm.State, ids []string) (all []structs.Assignment) {
 	for _, id := range ids {
-		if c := state.Container(id); c != nil {
-			message.Containers = append(message.Containers, assignment(state, c))
-		} else {
-			message.Forgotten = append(message.Forgotten, id)
+		if c := state.Container(id); c != nil && !c.Vacant() {
+			all = append(all, assignment(state, c))
+			all[len(all)-1].Template = nil
 		}
 	}
-	return message
+	return all
 }
 
+// assignment leaves out what the node itself has reported.
 func assignment(state *fsm.State, c *structs.Container) structs.Assignment {
-	a := structs.Assignment{Container: c}
+	a := structs.Assignment{Container: new(*c)}
+	a.Container.Process.Play, a.Container.Conditions, a.Container.LostClaim = nil, nil, nil
+	if play := c.Process.Play; play != nil {
+		a.GameVersion = play.Version
+	}
+	if c.MayReturn() {
+		a.Container.Drain = nil // a game would act on it
+	}
 	if phase := c.Phase(); phase == structs.PhasePending || phase == structs.PhaseStarting {
 		a.Template = state.TemplateOf(c)
 	}
 	return a
+}
+
+// templateSlots mirrors the templates that the node remembers. The oldest makes way.
+type templateSlots struct {
+	kept [structs.TemplateSlots]*structs.Template
+	next int
+}
+
+// refer goes by address, since a stored template never changes.
+func (t *templateSlots) refer(a *structs.Assignment) {
+	if a.Template == nil {
+		return
+	}
+	if i := slices.Index(t.kept[:], a.Template); i >= 0 {
+		a.Template, a.Slot = nil, i+1
+		return
+	}
+	t.kept[t.next], a.Slot = a.Template, t.next+1
+	t.next = (t.next + 1) % len(t.kept)
 }

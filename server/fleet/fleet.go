@@ -14,13 +14,20 @@ import (
 
 type containers = []*structs.Container
 
+// Nodes is what the master needs to know of them.
+type Nodes struct {
+	IsDraining func(node string) bool
+	// Pins is nil unless the fleet's indexes stay with their data.
+	Pins map[int]Pin
+}
+
 // planning is one run of the master.
 type planning struct {
 	structs.Plan
-	fleet      *structs.Application
-	live       containers
-	isDraining func(node string) bool
-	clock      structs.Clock
+	fleet *structs.Application
+	live  containers
+	Nodes
+	clock structs.Clock
 
 	// count is the fleet's size, and want how many unclaimed containers that leaves.
 	count, want int
@@ -39,21 +46,22 @@ type planning struct {
 }
 
 // Plan brings a fleet to its count, on its current revision and off the nodes that are being drained.
-func Plan(fleet *structs.Application, live []*structs.Container, isDraining func(node string) bool, clock structs.Clock) structs.Plan {
-	p := &planning{fleet: fleet, live: live, isDraining: isDraining, clock: clock}
+func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, clock structs.Clock) structs.Plan {
+	p := &planning{fleet: fleet, live: live, Nodes: nodes, clock: clock}
 	active := p.Weed(fleet, live, clock)
 	if fleet.Stopped {
 		return p.Plan
 	}
 	if fleet.EveryNode {
 		// The count leaves these nodes out, and the state machine removes what is on them.
-		active = slices.DeleteFunc(active, func(c *structs.Container) bool { return c.SilentSince != 0 || isDraining(c.Node) })
+		active = slices.DeleteFunc(active, func(c *structs.Container) bool { return c.SilentSince != 0 || nodes.IsDraining(c.Node) })
 	}
 	p.count = p.size(active)
-	surge, unavailable := p.sort(active)
+	surge, unavailable := p.sort(p.dropSurplusIndexes(active))
 	p.retire(unavailable)
 	p.ask(surge)
 	p.followRollout()
+	p.explainStaying()
 	return p.Plan
 }
 
@@ -78,7 +86,11 @@ func (p *planning) sort(active containers) (surge, unavailable int) {
 	if p.fleet.Fallback() != 0 {
 		p.lapsed = max(min(closed, p.want-len(p.current)-p.vacating)-len(p.spared), 0)
 	}
-	if due == 0 && len(displaced) > 0 {
+	switch {
+	case p.recreates():
+	case p.Pins != nil:
+		return 0, max(p.fleet.Update.Unavailable.Ceil(p.want), 1)
+	case due == 0 && len(displaced) > 0:
 		return len(displaced), 0 // to stop one first would free no room that its replacement may use
 	}
 	return p.fleet.Update.Pace(p.want)
@@ -86,7 +98,9 @@ func (p *planning) sort(active containers) (surge, unavailable int) {
 
 func (p *planning) isOutdated(c *structs.Container) bool { return c.Revision != p.fleet.Revision }
 
-func (p *planning) isDisplaced(c *structs.Container) bool { return p.isDraining(c.Node) }
+func (p *planning) isDisplaced(c *structs.Container) bool {
+	return p.IsDraining(c.Node) && p.Pins[c.Index].Node == ""
+}
 
 func (p *planning) keepsPlace(c *structs.Container) bool {
 	return p.fleet.ReplacesInPlace(c) && !p.isDisplaced(c)
@@ -100,23 +114,35 @@ func (p *planning) shrink(some containers, most int) containers {
 	}
 	p.orderForRemoval(some)
 	for _, c := range some[:surplus] {
-		p.Remove(p.fleet, c, fmt.Sprintf("its fleet was scaled to %d", p.count))
+		p.removeSurplus(c)
 	}
 	return some[surplus:]
+}
+
+func (p *planning) removeSurplus(c *structs.Container) {
+	p.Remove(p.fleet, c, fmt.Sprintf("its fleet was scaled to %d", p.count))
 }
 
 // retire removes the stale containers that can be done without. A claimed one loses
 // nothing by being marked, since it runs on until it is let go.
 func (p *planning) retire(unavailable int) {
-	spare := countIf(p.current, p.isAvailable) + countIf(slices.Concat(p.spared, p.stale), (*structs.Container).Ready) - (p.want - unavailable)
+	if p.recreates() && slices.ContainsFunc(p.awaited(), p.mustStay) {
+		return // none could start until that one has ended, so the others go on serving
+	}
+	// One on a silent node is likely to be serving, so it is not given up for nothing.
+	counts := func(c *structs.Container) bool { return c.Ready() || c.LastReady() && !p.mustStay(c) }
+	spare := countIf(p.current, p.isAvailable) + countIf(p.spared, (*structs.Container).Ready) + countIf(p.stale, counts) - (p.want - unavailable)
 	p.orderForRemoval(p.stale)
 	p.stale = p.replace(p.stale, func(c *structs.Container) bool {
-		if c.Ready() {
+		if p.mustStay(c) {
+			return false
+		}
+		if counts(c) {
 			spare--
 		}
-		return spare >= 0 || !c.Ready()
+		return spare >= 0 || !counts(c)
 	})
-	replaced := p.fleet.Update.Strategy == structs.Recreate || len(p.stale) == 0 && p.isProven()
+	replaced := p.recreates() || len(p.stale) == 0 && p.isProven()
 	p.claimed = p.replace(p.claimed, func(c *structs.Container) bool {
 		return p.isDisplaced(c) || p.isOutdated(c) && replaced && !p.fleet.HeldBack()
 	})
@@ -148,7 +174,7 @@ func (p *planning) ask(surge int) {
 	switch retryAt, awaited := fleet.Crashes.RetryAt(), p.awaited(); {
 	case fleet.EveryNode && p.count == 0:
 		p.Waiting = "no node meets its constraints, so change them or add a node that does"
-	case len(awaited) > 0 && fleet.Update.Strategy == structs.Recreate:
+	case len(awaited) > 0 && p.recreates():
 		p.Withheld, p.Waiting = max(wanted, 0), p.describeAwaited(awaited)
 	case wanted <= 0 && slices.ContainsFunc(awaited, (*structs.Container).Held):
 		p.Waiting = p.describeAwaited(awaited)
@@ -159,15 +185,15 @@ func (p *planning) ask(surge int) {
 		p.Waiting = fmt.Sprintf("backing off for %s after %d crashes in a row; the last was %s",
 			retryAt.Sub(fleet.Crashes.Last), fleet.Crashes.InARow, fleet.LastFailure)
 	default:
-		p.missing = wanted - old
-		first := min(p.missing, structs.MaxPlacements)
+		first := min(wanted-old, structs.MaxPlacements)
 		indexes := p.freeIndexes(first + min(old, structs.MaxPlacements))
-		p.Ask = structs.Ask{Count: p.missing, Indexes: indexes[:first]}
-		p.Fallback = structs.Ask{ID: 1, Revision: fleet.Fallback(), Count: old, Indexes: indexes[first:]}
+		p.Ask = p.withhold(structs.Ask{Count: wanted - old, Indexes: indexes[:first]})
+		p.Fallback = p.withhold(structs.Ask{ID: 1, Revision: fleet.Fallback(), Count: old, Indexes: indexes[first:]})
+		p.missing = p.Ask.Count
 	}
 }
 
-// freeIndexes returns the lowest n indexes that no container which stays has.
+// freeIndexes returns the first n indexes that no container which stays has.
 func (p *planning) freeIndexes(n int) []int {
 	taken := map[int]bool{}
 	for _, c := range slices.Concat(p.current, p.spared, p.claimed) {
@@ -176,13 +202,10 @@ func (p *planning) freeIndexes(n int) []int {
 	for _, c := range p.live {
 		taken[c.Index] = taken[c.Index] || p.keepsPlace(c)
 	}
-	var free []int
-	for index := 0; len(free) < n; index++ {
-		if !taken[index] {
-			free = append(free, index)
-		}
+	for _, c := range p.stale {
+		taken[c.Index] = taken[c.Index] || p.takesTurns()
 	}
-	return free
+	return p.firstIndexes(n, taken)
 }
 
 func (p *planning) move(m structs.Move) {

@@ -40,6 +40,8 @@ func having(words string) (live containers) {
 				c.Drain = &structs.Drain{Successor: 2}
 			case "displaced", "elsewhere":
 				c.Node = trait
+			case "writer":
+				c.Writes = structs.Writes{{Path: "/data"}}
 			case "silent":
 				c.SilentSince = now.Add(1 - structs.Minute)
 			case "lost":
@@ -59,6 +61,8 @@ type planCase struct {
 	live  string
 	// since is when the leader took over.
 	since         structs.Time
+	outage        structs.Outage
+	pins          map[int]Pin
 	ask, fallback []int
 	remove        string
 	moves         string
@@ -75,8 +79,8 @@ func checkPlans(t *testing.T, cases map[string]planCase) {
 		if err := spec.Normalize(); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		tc.fleet.Revision, tc.fleet.LostAfter, tc.fleet.Update = 2, structs.Minute, spec.Update
-		plan := Plan(&tc.fleet, having(tc.live), func(node string) bool { return node == "displaced" }, structs.Clock{Now: now, Since: tc.since})
+		tc.fleet.Kind, tc.fleet.Revision, tc.fleet.LostAfter, tc.fleet.Update = structs.Fleet, 2, structs.Minute, spec.Update
+		plan := Plan(&tc.fleet, having(tc.live), Nodes{IsDraining: func(node string) bool { return node == "displaced" }, Pins: tc.pins}, structs.Clock{Now: now, Since: tc.since, Outage: tc.outage})
 		var removed, moves []string
 		for _, r := range plan.Removals {
 			if removed = append(removed, r.Container); r.Drain.Force != tc.fleet.Force || r.IfSilent != (tc.live == "lost") {
@@ -142,7 +146,7 @@ func TestLeavingADrainedNode(t *testing.T) {
 		"starts all replacements first": {fleet: fleet{Count: 4}, live: "displaced displaced ok ok", ask: []int{0, 1}},
 		"lets one go for each":          {fleet: fleet{Count: 2}, live: "displaced displaced ok unready", remove: "1"},
 		"waits for min_uptime":          {fleet: fleet{Count: 1}, live: "displaced young", wake: now + 1},
-		"does so under recreate too":    {fleet: fleet{Count: 1, Update: structs.Update{Strategy: structs.Recreate}}, live: "displaced", ask: []int{0}},
+		"stops first under recreate":    {fleet: fleet{Count: 1, Update: structs.Update{Strategy: structs.Recreate}}, live: "displaced", remove: "0", waiting: "once 0 has ended"},
 		"marks a claimed one":           {fleet: fleet{Count: 1}, live: "displaced+claimed", remove: "0"},
 		"leaves every_node for last":    {fleet: everyNode, live: "displaced ok"},
 	})

@@ -42,25 +42,23 @@ func (p *planning) isProven() bool {
 
 // awaited returns the old containers that must end before new ones start.
 func (p *planning) awaited() containers {
-	if p.fleet.Rollout == nil {
-		return nil
-	}
 	awaited, _ := split(p.live, func(c *structs.Container) bool {
-		if p.fleet.Update.Strategy == structs.Recreate {
-			return p.isOutdated(c) && (c.SilentSince == 0 || p.clock.Now < p.clock.Due(c.SilentSince, p.fleet.LostAfter))
+		switch {
+		case !p.recreates():
+			return !c.Active() && p.keepsPlace(c)
+		case p.fleet.EveryNode && !c.Active() && c.SilentSince == 0 && !p.IsDraining(c.Node):
+			return true // its successor would be on the same node, whatever its index
 		}
-		return !c.Active() && p.keepsPlace(c)
+		return p.isOutdated(c) && (p.fleet.Rollout != nil || c.Revision == 0 || c.Active())
 	})
-	for _, c := range awaited {
-		if c.SilentSince != 0 {
-			p.Wake(p.clock.Due(c.SilentSince, p.fleet.LostAfter))
-		}
-	}
 	return awaited
 }
 
 func (p *planning) describeAwaited(awaited containers) string {
 	text := fmt.Sprintf("its strategy is %s, so it waits for %s to end", p.fleet.Update.Strategy, structs.Plural(len(awaited), "outdated container"))
+	if i := slices.IndexFunc(awaited, func(c *structs.Container) bool { return c.SilentSince != 0 }); i >= 0 {
+		return text + "; " + describeSilent(awaited[i])
+	}
 	if held, _ := split(awaited, (*structs.Container).Held); len(held) > 0 {
 		text += fmt.Sprintf("; %d held, such as %s", len(held), held[0].ID)
 	}
@@ -113,6 +111,6 @@ func (p *planning) isStalled() bool {
 	if slices.ContainsFunc(p.current, func(c *structs.Container) bool { return c.SilentSince == 0 && !p.isAvailable(c) }) {
 		return true
 	}
-	roomIsComing := slices.ContainsFunc(p.live, func(c *structs.Container) bool { return !c.Active() || c.Claim != nil })
+	roomIsComing := slices.ContainsFunc(p.live, func(c *structs.Container) bool { return !c.Active() || c.Claim != nil || c.SilentSince != 0 })
 	return p.missing > 0 && (p.fleet.LastFailed != "" || !roomIsComing)
 }

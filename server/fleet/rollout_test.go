@@ -77,10 +77,11 @@ func TestARolloutThatIsHeldBackDoesNotDrift(t *testing.T) {
 func TestRecreate(t *testing.T) {
 	all := structs.Update{Strategy: structs.Recreate}
 	checkPlans(t, map[string]planCase{
-		"stops all":          {fleet: rolling(2, all), live: "old old+claimed", remove: "0 1", waiting: "waits for 2 outdated containers"},
-		"waits for the held": {fleet: rolling(2, all), live: "old+claimed+draining", waiting: "1 held, such as 0"},
-		"not for a lost one": {fleet: rolling(1, all), live: "old+lost+draining", ask: []int{0}},
-		"then starts all":    {fleet: rolling(2, all), ask: []int{0, 1}, moves: "start-clock"},
+		"stops all":                {fleet: rolling(2, all), live: "old old+claimed", remove: "0 1", waiting: "waits for 2 outdated containers"},
+		"waits for the held":       {fleet: rolling(2, all), live: "old+claimed+draining", waiting: "1 held, such as 0"},
+		"and for a silent one":     {fleet: rolling(1, all), live: "old+lost+draining", waiting: "force-leave"},
+		"and stops none meanwhile": {fleet: rolling(2, all), live: "old+lost old", waiting: "force-leave"},
+		"then starts all":          {fleet: rolling(2, all), ask: []int{0, 1}, moves: "start-clock"},
 	})
 }
 

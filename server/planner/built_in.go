@@ -10,13 +10,37 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-func consultFleet(state *fsm.State, app *structs.Application, clock structs.Clock) (structs.Plan, scheduler.Demand) {
-	plan := fleet.Plan(app, state.LiveContainers(app.Name), state.IsDraining, clock)
+// firstPinnedAsk follows the IDs of a plan's own two.
+const firstPinnedAsk = 2
+
+func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (structs.Plan, scheduler.Demand) {
+	nodes := fleet.Nodes{IsDraining: state.IsDraining, Pins: pinsOf(state, app)}
+	plan := fleet.Plan(app, live, nodes, clock)
 	return plan, demandOf(state, app, plan)
 }
 
-func consultJob(state *fsm.State, app *structs.Application, clock structs.Clock) (structs.Plan, scheduler.Demand) {
-	plan := job.Plan(app, state.LiveContainers(app.Name), clock)
+// pinsOf returns nil unless the fleet's indexes stay with their data.
+func pinsOf(state *fsm.State, app *structs.Application) map[int]fleet.Pin {
+	need := state.Need(app, app.Revision)
+	if !fsm.IsPinned(app, need) {
+		return nil
+	}
+	pins := map[int]fleet.Pin{}
+	for _, pin := range state.Pins(app.Name) {
+		if !pin.Binds(need) {
+			continue
+		}
+		trouble := structs.Refusal("no longer in the cluster")
+		if w := state.Worker(pin.Node); w != nil {
+			trouble = cmp.Or(w.Unsuited(need), w.AtBest().Refuses(need))
+		}
+		pins[pin.Index] = fleet.Pin{Node: pin.Node, Path: pin.Writes.ExclusivePath(), Trouble: trouble}
+	}
+	return pins
+}
+
+func consultJob(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (structs.Plan, scheduler.Demand) {
+	plan := job.Plan(app, live, clock)
 	demand := demandOf(state, app, plan)
 	if plan.Due != 0 {
 		demand.Asks = nil // the firing may change what it wants
@@ -31,8 +55,31 @@ func demandOf(state *fsm.State, app *structs.Application, plan structs.Plan) sch
 		if ask.Count > 0 {
 			ask.Need = state.Need(app, cmp.Or(ask.Revision, app.Revision))
 			ask.Prefer, ask.Spread, ask.Pack, ask.OnePerNode = app.Prefer, app.Spread, app.Pack, app.EveryNode
-			demand.Asks = append(demand.Asks, ask)
+			demand.Asks = append(demand.Asks, splitByPin(state, app, ask)...)
 		}
 	}
 	return demand
+}
+
+// splitByPin gives each index that has data on a node an ask of its own.
+func splitByPin(state *fsm.State, app *structs.Application, ask structs.Ask) (asks []structs.Ask) {
+	if !ask.Need.Writes.Exclusive() {
+		return []structs.Ask{ask}
+	}
+	rest := ask
+	rest.Indexes = nil
+	for _, index := range ask.Indexes {
+		need := state.NeedAt(app, ask.Need, index)
+		if need.Node == "" {
+			rest.Need, rest.Indexes = need, append(rest.Indexes, index)
+			continue
+		}
+		rest.Count--
+		asks = append(asks, structs.Ask{ID: firstPinnedAsk + index, Revision: ask.Revision, Need: need, Count: 1, Indexes: []int{index}})
+	}
+	if len(rest.Indexes) > 0 {
+		rest.Need.Avoid = state.NodesToAvoid(rest.Need)
+		asks = append(asks, rest)
+	}
+	return asks
 }

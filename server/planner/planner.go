@@ -7,6 +7,8 @@ package planner
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/muster-cluster/muster/fsm"
@@ -26,7 +28,10 @@ type Planner struct {
 	// alarms holds when each application's plan changes by time alone.
 	alarms map[string]structs.Time
 	// since is the time of the first plan.
-	since structs.Time
+	since   structs.Time
+	silence silence
+	// avoiding holds the applications that other fleets' pins keep off some nodes. A change to any of those may let them in.
+	avoiding map[string]bool
 
 	// Invariant: under mu, the marks name all that differs between state and the
 	// scheduler's model. A model that mixed two states could preempt for room that is already free.
@@ -39,7 +44,7 @@ type Planner struct {
 func New(newID func(application string) string) *Planner {
 	woken := dirty.NewSignal()
 	p := &Planner{
-		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{},
+		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{}, silence: newSilence(), avoiding: map[string]bool{},
 		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
 	}
 	p.Outside = outside.New(p.apps.Add)
@@ -79,6 +84,9 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 			p.queues.Add(c.Row().Name)
 		case fsm.RowChange[structs.Worker]:
 			p.nodes.Add(c.Row().Node)
+			for _, pin := range state.PinsOn(c.Row().Node) {
+				p.apps.Add(pin.Application)
+			}
 		case fsm.RowChange[structs.Container]:
 			p.containers.Add(c.Row().ID)
 			p.apps.Add(c.Row().Application)
@@ -110,6 +118,14 @@ func (p *Planner) Plan(now structs.Time) (round *structs.Round, wakeAt structs.T
 	}
 	for _, name := range nodes {
 		p.scheduler.SetWorker(name, state.Worker(name))
+		p.silence.setWorker(name, state.Worker(name))
+	}
+	replan, reviewAt := p.silence.review(now, round)
+	if len(apps) > 0 {
+		replan = slices.AppendSeq(replan, maps.Keys(p.avoiding))
+	}
+	if len(replan) > 0 {
+		apps = slices.Compact(slices.Sorted(slices.Values(append(apps, replan...))))
 	}
 	for _, id := range containers {
 		p.setContainer(state, id)
@@ -120,6 +136,9 @@ func (p *Planner) Plan(now structs.Time) (round *structs.Round, wakeAt structs.T
 	next := structs.Plan{WakeAt: p.scheduler.Schedule(now, round)}
 	for _, at := range p.alarms {
 		next.Wake(at)
+	}
+	if reviewAt != 0 {
+		next.Wake(reviewAt)
 	}
 	p.markProposed(round)
 	return round, next.WakeAt
@@ -137,14 +156,16 @@ func (p *Planner) setContainer(state *fsm.State, id string) {
 	if app != nil && app.Outside != nil { // the built-in masters have no use for a warning
 		warning = outside.Warning
 	}
-	p.scheduler.SetContainer(id, c, app, warning)
+	p.scheduler.SetContainer(id, c, app, warning, c != nil && state.Lingers(c))
 }
 
 func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time, round *structs.Round) {
 	delete(p.alarms, name)
+	delete(p.avoiding, name)
 	app := state.Application(name)
 	if app == nil {
 		p.Outside.Forget(name)
+		p.silence.noteContainers(name, nil)
 		p.scheduler.SetApplication(name, nil, scheduler.Demand{})
 		return
 	}
@@ -154,6 +175,9 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 	}
 	round.Moves = append(round.Moves, plan.Moves[:min(structs.MaxRoundItems-len(round.Moves), len(plan.Moves))]...)
 	p.scheduler.SetApplication(name, app, demand)
+	if slices.ContainsFunc(demand.Asks, func(a structs.Ask) bool { return a.Need.Avoid != nil }) {
+		p.avoiding[name] = true
+	}
 	if plan.WakeAt != 0 {
 		p.alarms[name] = plan.WakeAt
 	}
@@ -165,12 +189,13 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 }
 
 func (p *Planner) consult(state *fsm.State, app *structs.Application, now structs.Time, round *structs.Round) (structs.Plan, scheduler.Demand) {
-	clock := structs.Clock{Now: now, Since: p.since}
+	clock, live := structs.Clock{Now: now, Since: p.since, Outage: p.silence.outage}, state.LiveContainers(app.Name)
+	p.silence.noteContainers(app.Name, live)
 	switch app.Kind {
 	case structs.Fleet:
-		return consultFleet(state, app, clock)
+		return consultFleet(state, app, live, clock)
 	case structs.Job:
-		return consultJob(state, app, clock)
+		return consultJob(state, app, live, clock)
 	}
 	plan := p.Outside.Plan(state, app, clock)
 	if plan.Lapse != nil {

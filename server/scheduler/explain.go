@@ -42,7 +42,7 @@ func (p *pass) explain(a *ask) string {
 	if len(p.nodes) == 0 {
 		return fmt.Sprintf("each needs %s; no node takes work, so start an agent without -work=false", a.Need.Resources)
 	}
-	if c.possible == 0 {
+	if c.possible == 0 && len(a.Need.Avoid) == 0 {
 		return explainImpossible(a, c)
 	}
 	if n := len(a.reservations); n > 0 && soft(a.reservations) == nil {
@@ -55,11 +55,18 @@ func (p *pass) explain(a *ask) string {
 }
 
 func explainImpossible(a *ask, c *census) string {
-	text := fmt.Sprintf("each needs %s; no node could ever take it, even when empty: %s", a.Need.Resources, listRefusals(c.whenEmpty))
+	text := fmt.Sprintf("each needs %s; no node could ever take it, even when empty: %s", describeNeed(a.Need), listRefusals(c.whenEmpty))
 	if c.whenEmpty[structs.RefusedCPU]+c.whenEmpty[structs.RefusedMemory] > 0 {
 		text += fmt.Sprintf(" (at most %s)", c.largest)
 	}
 	return text + "; ask for less, or add a node that suits it"
+}
+
+func describeNeed(n structs.Need) string {
+	if n.Disk == 0 {
+		return n.Resources.String()
+	}
+	return fmt.Sprintf("%s, and %s of disk", n.Resources, n.Disk)
 }
 
 func explainCeiling(a *ask, who string, has, ceiling structs.Resources, setting string) string {
@@ -82,7 +89,7 @@ func (p *pass) explainRoom(a *ask, c *census) string {
 	delete(others, refusedTwice)
 	var parts []string
 	if short := others[d.refusal]; short == 0 {
-		parts = []string{"each needs " + a.Need.Resources.String()}
+		parts = []string{"each needs " + describeNeed(a.Need)}
 	} else {
 		delete(others, d.refusal)
 		free := d.amount(c.mostFree[d.refusal]) + " free on " + structs.Plural(short, "node")
@@ -103,7 +110,9 @@ func (p *pass) explainRoom(a *ask, c *census) string {
 	}
 	neighbours := p.describeNeighbours(a)
 	wayOut := "wait for work to end, or add a node"
-	if len(neighbours) > 0 && !q.guarantees(a.Need.Resources) {
+	if a.Need.Node != "" {
+		wayOut = "its data is on node " + a.Need.Node + ", so wait for work there to end, or stop some"
+	} else if len(neighbours) > 0 && !q.guarantees(a.Need.Resources) {
 		wayOut = "wait for work to end, add a node, or give queue " + q.Name + " a larger guarantee"
 	}
 	return strings.Join(slices.Concat(parts, neighbours, []string{wayOut}), "; ")

@@ -127,8 +127,11 @@ func (p *pass) clearAround(a *ask, first *tenant) bool {
 	return p.clear(a, n, candidates)
 }
 
-// contends reports whether a lease has a counted resource or a static port that the need wants.
+// contends reports whether a lease has a counted resource, disk, a path or a static port that the need wants.
 func contends(lease structs.Lease, need structs.Need) bool {
+	if need.Disk > 0 && lease.Disk > 0 || slices.ContainsFunc(lease.Writes, need.Writes.Exclude) {
+		return true
+	}
 	for name := range need.Counted {
 		if lease.Counted[name] > 0 {
 			return true

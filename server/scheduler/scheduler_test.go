@@ -86,7 +86,7 @@ func TestVictimIsWarnedFirstAndAMasterGoesLast(t *testing.T) {
 		s.SetContainer(id, &structs.Container{
 			Identity: structs.Identity{ID: id, Application: "old", Node: "n0", Lease: structs.Lease{Resources: cores(1)}},
 			Queue:    "a", Master: id == "master", Notice: notice,
-		}, nil, 15)
+		}, nil, 15, false)
 	}
 	set("master", nil)
 	set("worker", nil)
@@ -149,7 +149,7 @@ func BenchmarkPlacement(b *testing.B) {
 					worker := new(*ended.node.worker)
 					worker.Free(ended.lease)
 					s.SetWorker(worker.Node, worker)
-					s.SetContainer(ended.id, nil, nil, 0)
+					s.SetContainer(ended.id, nil, nil, 0, false)
 					s.want("app", "a", ask)
 					round, _ := s.pass(1)
 					running[i] = round.Placements[0]

@@ -36,9 +36,10 @@ func (t *tenant) willEnd() bool { return t.going || t.finite }
 func (t *tenant) protected() bool { return t.container.Held() && t.queue.ReclaimAfter == 0 }
 
 // leastMissed orders tenants for preemption: held ones and masters last, and
-// otherwise those of low priority, then of jobs, then the newest, first.
+// otherwise those that are stopping, then those of low priority, then of jobs, then the newest, first.
 func leastMissed(a, b *tenant) int {
 	return cmp.Or(
+		structs.FalseFirst(a.container.Stop == nil, b.container.Stop == nil),
 		structs.FalseFirst(a.container.Held(), b.container.Held()),
 		structs.FalseFirst(a.master, b.master),
 		cmp.Compare(a.priority, b.priority),
@@ -50,8 +51,9 @@ func leastMissed(a, b *tenant) int {
 }
 
 // SetContainer replaces what is known of a container. Either record may be nil.
-// If it is preempted, it is first warned for as long as warning.
-func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.Application, warning structs.Duration) {
+// If it is preempted, it is first warned for as long as warning. If it lingers, its stop
+// is too slow to count on, and it is the first to be preempted, which hurries it.
+func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.Application, warning structs.Duration, lingers bool) {
 	if before := s.tenants[id]; before != nil && before.isStill(c, app) {
 		before.container = c
 		return
@@ -69,7 +71,7 @@ func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.A
 		t.priority, t.finite = app.Priority, isFinite(app, c.Master)
 	}
 	s.house(t)
-	if c.Stop != nil {
+	if c.Stop != nil && !lingers {
 		s.setGoing(t, true)
 	} else if c.Notice != nil {
 		s.choose(t, c.Notice.For)
@@ -79,7 +81,7 @@ func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.A
 // isStill reports whether a newer record changes nothing that the model counts or orders by, as with most reports.
 func (t *tenant) isStill(c *structs.Container, app *structs.Application) bool {
 	was := t.container
-	return was != nil && c != nil && app != nil && !t.going && c.Charged() && c.Stop == nil && c.Notice == nil &&
+	return was != nil && c != nil && app != nil && !t.going && c.Charged() && was.Stop == nil && c.Stop == nil && len(c.Writes) == len(was.Writes) && c.Notice == nil &&
 		c.CreateIndex == was.CreateIndex && c.Queue == was.Queue && c.Held() == was.Held() && c.Active() == was.Active() &&
 		app.Priority == t.priority && isFinite(app, c.Master) == t.finite
 }

@@ -85,6 +85,7 @@ func queueSettings(q *structs.QueueSpec) []setting {
 		nonZero("max_running", &q.MaxRunning, parseWhole),
 		nonZero("master_share", &q.MasterShare, structs.ParsePercent),
 		nonZero("reclaim_after", &q.ReclaimAfter, structs.ParseDuration),
+		nonZero("max_grace", &q.MaxGrace, structs.ParseDuration),
 		plain("stopped", &q.Stopped, parseBool),
 		pairs("labels", &q.Labels),
 	}

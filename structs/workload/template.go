@@ -15,6 +15,7 @@ func templateSettings(t *structs.Template) []setting {
 		nonZero("cpu_limit", &t.CPULimit, structs.ParseCPU),
 		nonZero("processes", &t.Processes, parseWhole),
 		nonZero("log_limit", &t.LogLimit, structs.ParseBytes),
+		nonZero("disk", &t.Disk, structs.ParseBytes),
 		nonZero("user", &t.User, parseText),
 		list("tags", &t.Tags, wordsAsList),
 		pairs("meta", &t.Meta),
@@ -87,6 +88,7 @@ func readMount(s *scope, block *hcl.Block) structs.Mount {
 	s.read(block.Body, []setting{
 		nonZero("source", &mount.Source, parseText),
 		zeroByDefault("read_only", &mount.ReadOnly, parseBool),
+		optional("shared", &mount.Shared, parseBool),
 	})
 	return mount
 }

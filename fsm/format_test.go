@@ -1,0 +1,131 @@
+package fsm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// versioned is a table or a command that can say what it has beyond a format.
+type versioned interface {
+	beyond(s *State, entry []byte) error
+}
+
+func (t *table[T]) beyond(s *State, _ []byte) error {
+	for row := range t.scan(s, "") {
+		since := t.since
+		for field := range structs.NewFields(row) {
+			since = max(since, field.Since)
+		}
+		if since > s.Format() {
+			return fmt.Errorf("at format %d, table %s has %+v", s.Format(), t.name, row)
+		}
+	}
+	return nil
+}
+
+func (c *Command[In, Out]) beyond(s *State, data []byte) error {
+	e := entry[In]{Input: new(In)}
+	if err := structs.Stored.Unmarshal(data[1:], &e); err != nil {
+		return err
+	}
+	return c.checkFormat(s.Format(), e.Input)
+}
+
+// An older server would halt at a snapshot that has anything newer.
+func stateKeepsToItsFormat(_, s *State) error {
+	for _, t := range tables {
+		if s.Format() == FormatVersion {
+			break
+		}
+		if err := t.(versioned).beyond(s, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writersAddUp(_, s *State) error {
+	for _, w := range s.Workers() {
+		leased, counted, disk := map[structs.Write]int{}, map[structs.Write]int{}, structs.Bytes(0)
+		for _, c := range s.liveOn(w.Node) {
+			disk += c.Disk
+			for _, write := range c.Writes {
+				leased[write]++
+			}
+		}
+		for _, writers := range w.Writers {
+			counted[writers.Write] = writers.Count
+		}
+		if !maps.Equal(leased, counted) || disk != w.UsedDisk {
+			return fmt.Errorf("%s counts %v and %s, and has leased %v and %s", w.Node, counted, w.UsedDisk, leased, disk)
+		}
+	}
+	return nil
+}
+
+// oneWriter looks at placements only, as nothingIsGrantedTwice does.
+func oneWriter(before, s *State) error {
+	for c := range containers.scan(s, "") {
+		if before.Container(c.ID) != nil || c.Revision == 0 || s.Epoch() != before.Epoch() {
+			continue
+		}
+		for _, other := range s.liveOn(c.Node) {
+			if other.ID != c.ID && slices.ContainsFunc(other.Writes, c.Writes.Exclude) {
+				return fmt.Errorf("%s was placed to write %v beside %s, which writes %v", c.ID, c.Writes, other.ID, other.Writes)
+			}
+		}
+	}
+	return nil
+}
+
+func TestRaisingTheFormatStopsNothing(t *testing.T) {
+	t.Parallel()
+	pinned, shared := 0, 0
+	for seed := uint64(0); seed < 8 || seed < 200 && min(pinned, shared) == 0; seed++ {
+		h := newHistoryAt(t, seed, structs.Format1)
+		run := func(steps int) {
+			for range steps {
+				if err := h.step(); err != nil {
+					t.Fatalf("seed %d, entry %d: %v", seed, h.last, err)
+				}
+			}
+		}
+		run(300)
+		before := h.State()
+		h.forced = h.encode(Header{}, propose(Establish, structs.Cluster{Format: FormatVersion}))
+		run(1)
+		after := h.State()
+		for c := range containers.scan(after, "") {
+			if was := before.Container(c.ID); was.Drain != c.Drain || was.Revision != c.Revision {
+				t.Errorf("seed %d: %+v became %+v", seed, was, c)
+			}
+		}
+		for _, app := range after.Applications() {
+			if err := after.checkSharing(app); err != nil {
+				t.Errorf("seed %d: %v", seed, err)
+			}
+			if mounts := after.Template(app.Name, app.Revision).Mounts; len(mounts) > 0 && mounts[0].Shared != nil {
+				shared++
+			}
+		}
+		pinned += pins.size(after)
+		run(100)
+		h.replay()
+	}
+	if pinned == 0 || shared == 0 {
+		t.Errorf("the logs came to %d pins and %d shared mounts", pinned, shared)
+	}
+}
+
+func TestANewFieldWaitsForTheFormat(t *testing.T) {
+	t.Parallel()
+	in := structs.Submission{Specs: []structs.Spec{{Template: structs.Template{Mounts: []structs.Mount{{Shared: new(false)}}}}}}
+	_, err := Submit.Encode(newMachineAt(t, structs.Format1).State(), Header{}, &in)
+	if want := "submit applications with shared needs format version 2, and the cluster is at 1; upgrade every server first"; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

@@ -1,0 +1,39 @@
+package fsm
+
+import "github.com/muster-cluster/muster/structs"
+
+// keepRevocations removes from a restored state the tokens, sessions and locks that have ended in the present one.
+func keepRevocations(tx *tx, present *State) (out structs.Restored) {
+	list := func(into *[]structs.LeftOut, id, name string) {
+		if len(*into) < structs.MaxLeftOut {
+			*into = append(*into, structs.LeftOut{ID: id, Name: name})
+		} else {
+			out.Unlisted++
+		}
+	}
+	for _, token := range tokens.list(tx.State, "") {
+		if now := tokens.get(present, token.AccessorID); now == nil || now.SecretID != token.SecretID {
+			tokens.remove(tx, token)
+			list(&out.Tokens, token.AccessorID, token.Description)
+		}
+	}
+	for _, session := range sessions.list(tx.State, "") {
+		if present.Session(session.ID) == nil {
+			ended := *session
+			ended.LockDelay = 0 // it began when the session did end, and what is left of it carries over
+			endSession(tx, &ended)
+			list(&out.Sessions, session.ID, session.Name)
+		}
+		for _, held := range kvBySession.list(tx.State, under(session.ID)) {
+			if kvBySession.get(present, kvBySession.key(held)) == nil {
+				released := *held
+				released.Session = ""
+				putKey(tx, &released)
+			}
+		}
+	}
+	for _, delay := range lockDelays.list(present, "") {
+		lockDelays.put(tx, new(*delay))
+	}
+	return out
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package disk
+
+import (
+	"errors"
+	"os"
+)
+
+// allocate does nothing, since no container shares the disk here.
+func allocate(*os.File, int64) (int64, error) { return 0, errors.ErrUnsupported }

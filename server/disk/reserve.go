@@ -1,0 +1,86 @@
+package disk
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"go.etcd.io/bbolt"
+)
+
+// Containers share the disk, so the room that Raft needs next is allocated to its own files
+// beforehand. A file that was freed at need would be no use: a container could be quicker.
+const (
+	// logHeadroom is allocated beyond the end of the log.
+	logHeadroom = 32 << 20
+	// The next snapshot gets twice the size of the last, and snapshotHeadroom more.
+	snapshotHeadroom = 8 << 20
+	// spareName is an empty file that has that room. Like any draft, it is removed at the next start.
+	spareName = "spare" + draftSuffix
+)
+
+// reservation is the room that one file has been given.
+type reservation struct{ bytes atomic.Int64 }
+
+// grow allocates up to wanted bytes, once a quarter of the headroom is gone. It takes no more
+// than half of what is free, and reports whether the file has what it needs.
+func (r *reservation) grow(path string, wanted, headroom int64) bool {
+	has := r.bytes.Load()
+	if has >= wanted-headroom/4 {
+		return true
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	got, err := allocate(file, wanted)
+	r.bytes.Store(max(got, has))
+	return got >= wanted-headroom/4 || errors.Is(err, errors.ErrUnsupported)
+}
+
+// reserve reports whether the log is running out of room that it can count on.
+func (l *boltLog) reserve() (cramped bool) {
+	var end int64
+	if l.transact(false, func(tx *bbolt.Tx) error { end = tx.Size(); return nil }) != nil {
+		return false
+	}
+	if l.reserved.grow(l.path, end+logHeadroom, logHeadroom) {
+		return false
+	}
+	_, used := l.size()
+	return used > max(l.reserved.bytes.Load(), end)/2
+}
+
+// spare is the file that becomes the next snapshot.
+type spare struct {
+	mu sync.Mutex
+	reservation
+}
+
+func (s *snapshots) reserve() {
+	var last int64
+	if list, _ := s.List(); len(list) > 0 {
+		last = list[0].Size
+	}
+	s.spare.mu.Lock()
+	defer s.spare.mu.Unlock()
+	s.spare.grow(filepath.Join(s.dir, spareName), 2*last+snapshotHeadroom, snapshotHeadroom)
+}
+
+// createDraft hands the spare's room to a new snapshot.
+func (s *snapshots) createDraft(dir string) (draftFile, error) {
+	file, err := os.CreateTemp(dir, "*"+draftSuffix)
+	if err != nil {
+		return nil, err
+	}
+	s.spare.mu.Lock()
+	defer s.spare.mu.Unlock()
+	if s.spare.bytes.Swap(0) == 0 || os.Rename(filepath.Join(dir, spareName), file.Name()) != nil {
+		return file, nil
+	}
+	file.Close()
+	return os.OpenFile(file.Name(), os.O_WRONLY, 0)
+}
