@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 
+	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/agent/dns"
 	"github.com/muster-cluster/muster/agent/grpcapi"
 	"github.com/muster-cluster/muster/agent/httpapi"
@@ -19,15 +20,16 @@ func (a *agent) startFrontEnds(front *stage) {
 		httpListeners = append(httpListeners, mux.Listener(rpc.ProtocolHTTP))
 		grpcListeners = append(grpcListeners, mux.Listener(rpc.ProtocolGRPC))
 	}
+	room := cache.NewRoom()
 	httpServer := httpapi.New(httpapi.Config{
-		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Logger: a.log,
+		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Room: room, Logger: a.log,
 		IsAdminToken: a.adminTokens(), Ready: a.ready, Leave: a.requestLeave, Reload: a.reload,
 	})
 	httpServer.Mount(ui.Routes(a.cfg.UI))
 	for _, listener := range httpListeners {
 		front.start(func(ctx context.Context) error { return httpServer.Serve(ctx, listener) })
 	}
-	grpcServer := grpcapi.New(grpcapi.Config{Datacenter: a.cfg.Datacenter, Client: a.client, Logger: a.log})
+	grpcServer := grpcapi.New(grpcapi.Config{Datacenter: a.cfg.Datacenter, Client: a.client, Room: room, Logger: a.log})
 	for _, listener := range grpcListeners {
 		front.start(func(ctx context.Context) error { return grpcServer.Serve(ctx, listener) })
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/hadoop"
-	"github.com/muster-cluster/muster/agent/httpapi"
 	"github.com/muster-cluster/muster/rpc/door"
 )
 
@@ -52,16 +51,16 @@ func (e endpoint) flags() string {
 
 func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 	l, ports := &listeners{}, cfg.Ports
-	// Callers cannot take the room that agents need.
-	agents, callers := door.New("server", door.Connections(), log), door.New("client", door.Connections(), log)
+	// The ports share the process's descriptors, and so one door.
+	shared := door.New("agent", door.Connections(), log)
 	// Gossip opens its own sockets; these are only tried, for the sake of the message.
 	l.dual(endpoint{cfg.Bind, ports.Gossip, "-bind", "-serf-lan-port"})
 	l.close()
 	if cfg.Server {
-		l.server = l.behind(agents, "", endpoint{cfg.Bind, ports.Server, "-bind", "-server-port"})
+		l.server = l.behind(shared, endpoint{cfg.Bind, ports.Server, "-bind", "-server-port"})
 	}
 	if cfg.Keyed() && ports.HTTPS > 0 {
-		l.https = l.behind(callers, "", endpoint{cfg.Bind, ports.HTTPS, "-bind", "-https-port"})
+		l.https = l.behind(shared, endpoint{cfg.Bind, ports.HTTPS, "-bind", "-https-port"})
 	}
 	if cfg.Hadoop && cfg.Server {
 		l.hadoopManager = l.tcp(endpoint{cfg.Bind, hadoop.ManagerPort, "-bind", ""})
@@ -71,10 +70,10 @@ func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 	}
 	for _, ip := range cfg.Client {
 		if ports.HTTP > 0 {
-			l.http = append(l.http, l.behind(callers, httpapi.Farewell(door.Connections()), endpoint{ip, ports.HTTP, "-client", "-http-port"}))
+			l.http = append(l.http, l.behind(shared, endpoint{ip, ports.HTTP, "-client", "-http-port"}))
 		}
 		if ports.GRPC > 0 {
-			l.grpc = append(l.grpc, l.behind(callers, "", endpoint{ip, ports.GRPC, "-client", "-grpc-port"}))
+			l.grpc = append(l.grpc, l.behind(shared, endpoint{ip, ports.GRPC, "-client", "-grpc-port"}))
 		}
 		if ports.DNS > 0 {
 			l.dns = append(l.dns, l.dual(endpoint{ip, ports.DNS, "-client", "-dns-port"}))
@@ -88,9 +87,9 @@ func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 
 func (l *listeners) tcp(e endpoint) net.Listener { return open(l, e, "tcp", door.Listen) }
 
-func (l *listeners) behind(d *door.Door, farewell string, e endpoint) net.Listener {
+func (l *listeners) behind(d *door.Door, e endpoint) net.Listener {
 	if listener := l.tcp(e); l.err == nil {
-		return d.Guard(listener, farewell)
+		return d.Guard(listener)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func TestImportsPointDown(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == "testdata" || name == "e2e" || name == "examples" || name == ".git" && entry.IsDir():
+		case entry.Name() == "testdata" || name == "e2e" || name == "examples" || name == "compat" || name == ".git" && entry.IsDir():
 			return fs.SkipDir
 		case path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
 			return nil

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -21,7 +20,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 )
@@ -197,7 +195,7 @@ func TestServerPortRefusesLargeAndDeepCalls(t *testing.T) {
 	))
 }
 
-func TestAFullAgentSaysSoAndRecovers(t *testing.T) {
+func TestAFullAgentMakesRoomAndKeepsItsWatchers(t *testing.T) {
 	t.Parallel()
 	const watches = 270
 	a := startDev(t, withoutWork, withPrefix("sh", "-c", `ulimit -n 400 && exec "$@"`, "sh"))
@@ -211,17 +209,12 @@ func TestAFullAgentSaysSoAndRecovers(t *testing.T) {
 	writer := openWire(t, "tcp", a.httpAddr(), watch)
 	must(t, writer.reply().refusedWith(429, "270 reads are blocked"))
 
-	eventually(t, "the connections to run out", func() error {
-		return openWire(t, "tcp", a.httpAddr(), head("GET /v1/status/leader")).reply().refusedWith(429, "300 connections")
-	})
-	must(t, contains(a.refuses("members"), "300 connections open", "try again later"))
-	_, err := a.api().Members(t.Context())
-	refusal, _ := errors.AsType[*api.Error](err)
-	must(t, equal(api.CodeOf(err), api.Overloaded))
-	must(t, cmp.Or(equal(refusal.RetryAfter, time.Second), openWire(t, "tcp", a.grpcAddr(), "").hungUp(), contains(a.log(), "refusing connections")))
-
-	_, err = io.WriteString(writer, head("PUT /v1/kv/k", "Content-Length: 3")+"new")
-	must(t, cmp.Or(err, equal(writer.reply().Body, "true")))
+	must(t, cmp.Or(a.put("/v1/kv/other", "passes").Err, contains(a.muster("members"), a.Name)))
+	// More callers than there is room for take the places of idle ones, and of no watcher.
+	for range 100 {
+		must(t, openWire(t, "tcp", a.httpAddr(), head("GET /v1/status/leader")).reply().Err)
+	}
+	must(t, cmp.Or(writer.hungUp(), contains(a.log(), "closing connections"), a.put("/v1/kv/k", "new").Err))
 	for _, w := range watchers {
 		must(t, equal(w.reply().Body, "new"))
 		w.Close()

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"sync"
 	"time"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // guard is the part of a method's declaration that decides who may call it.
@@ -145,6 +147,12 @@ func (m Read[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], h Han
 	if meta.Rights = req.Caller.Version; !meta.Unchanged && !req.Caller.IsUnlimited() {
 		visible := m.sieve(req.Caller, reply)
 		reply, meta.Filtered = visible, !reflect.DeepEqual(visible, reply)
+	}
+	if most := req.Options.MostBytes; most > 0 && !meta.Unchanged {
+		if bytes := structs.Weigh(&reply); bytes > most {
+			var none R
+			reply, meta.Withheld = none, bytes
+		}
 	}
 	return reply, meta, nil
 }

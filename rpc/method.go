@@ -81,6 +81,8 @@ type Options struct {
 	Epoch uint64 `codec:"e,omitempty"`
 	// Rights is the Meta.Rights of the result that the caller holds. If it has changed, so may the result have.
 	Rights uint64 `codec:"r,omitempty"`
+	// MostBytes, if set, has a larger result withheld, so that the caller can first make room for it.
+	MostBytes int `codec:"m,omitempty" since:"2,optional"`
 }
 
 // Meta describes the result of a read.
@@ -94,6 +96,8 @@ type Meta struct {
 	// Rights is the version of the caller's rights, and Filtered is set if they hid anything.
 	Rights   uint64 `codec:"r,omitempty"`
 	Filtered bool   `codec:"f,omitempty"`
+	// Withheld, if set, is about the size of a result that has been left out.
+	Withheld int `codec:"w,omitempty"`
 }
 
 // Request is a call as its handler receives it.

@@ -21,7 +21,9 @@ const (
 const (
 	// greetingTimeout is how long a new connection has to say what it is.
 	greetingTimeout = 5 * time.Second
-	maxGreetings    = 1024
+	// With maxGreetings in progress, the oldest has only crowdedTimeout. Or stalled ones would keep all others waiting.
+	maxGreetings   = 1024
+	crowdedTimeout = 500 * time.Millisecond
 	// acceptPause follows a failed accept, as when descriptors run out.
 	acceptPause = 50 * time.Millisecond
 )
@@ -55,8 +57,13 @@ func (m *Mux) Serve(ctx context.Context) error {
 	context.AfterFunc(ctx, func() { m.listener.Close() })
 	var greeting sync.WaitGroup
 	defer greeting.Wait()
-	slots := make(chan struct{}, maxGreetings)
-	for {
+	// Each greeting takes the slot of the one that began maxGreetings before it.
+	var slots [maxGreetings]struct {
+		ctx   context.Context
+		end   context.CancelFunc
+		began time.Time
+	}
+	for next := 0; ; next = (next + 1) % maxGreetings {
 		conn, err := m.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return nil
@@ -64,17 +71,21 @@ func (m *Mux) Serve(ctx context.Context) error {
 			Sleep(ctx, acceptPause)
 			continue
 		}
-		slots <- struct{}{}
+		slot := &slots[next]
+		if slot.ctx != nil {
+			Sleep(slot.ctx, crowdedTimeout-time.Since(slot.began))
+			slot.end()
+		}
+		ctx, end := context.WithTimeout(ctx, greetingTimeout)
+		slot.ctx, slot.end, slot.began = ctx, end, time.Now()
 		greeting.Go(func() {
-			defer func() { <-slots }()
+			defer end()
 			m.route(ctx, conn)
 		})
 	}
 }
 
 func (m *Mux) route(ctx context.Context, raw net.Conn) {
-	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
-	defer cancel()
 	keepOpen := context.AfterFunc(ctx, func() { raw.Close() })
 	conn, protocol, err := m.greet(ctx, raw)
 	if r := m.routes[protocol]; keepOpen() && err == nil && r != nil {

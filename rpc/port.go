@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 
+	"github.com/muster-cluster/muster/rpc/door"
 	"github.com/muster-cluster/muster/rpc/keys"
 )
 
@@ -27,6 +28,9 @@ func NewMux(listener net.Listener, advertise net.Addr, id *keys.Identity) *Mux {
 		_, err := io.ReadFull(conn, first[:])
 		if Protocol(first[0]) == ProtocolRaft && !mayVote {
 			err = errors.New("only servers take part in Raft")
+		}
+		if err == nil {
+			door.Of(conn.LocalAddr()).Keep()
 		}
 		return conn, Protocol(first[0]), err
 	}, ProtocolRaft, ProtocolGRPC)

@@ -29,8 +29,13 @@ type Cache[V any] struct {
 	// blocked bounds the callers that wait for a change.
 	blocked *semaphore.Weighted
 
+	// room is nil for a cache whose replies are small.
+	room *Room
+
 	mu      sync.Mutex
 	entries map[key]*entry[V]
+	// watched counts the bytes of the values that entries keep while they wait for a change. It is at most limit.
+	watched int
 	// idle lists the entries that nobody is using, most recent first.
 	// Invariant: idleBytes is the sum of their sizes, and at most limit.
 	idle      list.List
@@ -42,18 +47,26 @@ func New[V any](limit int, size func(V) int) *Cache[V] {
 	return &Cache[V]{limit: limit, size: size, blocked: semaphore.NewWeighted(int64(door.Watches())), entries: map[key]*entry[V]{}}
 }
 
+// Within has each read that is not small wait for room before its result is fetched.
+func (c *Cache[V]) Within(room *Room) *Cache[V] {
+	c.room = room
+	return c
+}
+
 // Reply is a shared value, which must not be changed, and its index.
 type Reply[V any] struct {
 	Value V
 	rpc.Meta
 	// At is when a server last confirmed it.
 	At time.Time
+	// hollow is set if the value has been let go, and only its index is known.
+	hollow bool
 }
 
 // Query is one distinct read. Queries with equal keys must give equal values.
 type Query[V any] struct {
 	Key string
-	// Fetch reads from the servers. Its value is ignored if Meta.Unchanged is set.
+	// Fetch reads from the servers. Its value is ignored if Meta.Unchanged or Meta.Withheld is set.
 	Fetch func(context.Context, rpc.Options) (V, rpc.Meta, error)
 }
 
@@ -61,7 +74,7 @@ type Query[V any] struct {
 func NewQuery[Q, R, V any](key string, client *rpc.Client, method rpc.Read[Q, R], q *Q, encode func(R) (V, error)) Query[V] {
 	return Query[V]{Key: key, Fetch: func(ctx context.Context, opts rpc.Options) (value V, _ rpc.Meta, _ error) {
 		result, meta, err := method.Call(ctx, client, q, opts)
-		if err == nil && !meta.Unchanged {
+		if err == nil && !meta.Unchanged && meta.Withheld == 0 {
 			value, err = encode(result)
 		}
 		return value, meta, err
@@ -123,7 +136,7 @@ func (c *Cache[V]) release(e *entry[V]) {
 	if e.size = entryOverhead + len(e.key.query) + len(e.key.token); e.reply != nil {
 		e.size += c.size(e.reply.Value)
 	}
-	if e.reply == nil || e.size > c.limit {
+	if e.reply == nil || e.reply.hollow || e.size > c.limit {
 		delete(c.entries, e.key)
 		return
 	}
@@ -141,19 +154,22 @@ func (c *Cache[V]) unlist(e *entry[V]) {
 }
 
 // fetch asks the servers for what is newer than the held reply, waiting up to
-// wait for it, and returns the newest reply that there then is.
+// wait for it, and returns the newest reply that there then is. Only after a wait can that be hollow.
 func (c *Cache[V]) fetch(ctx context.Context, e *entry[V], q Query[V], wait time.Duration) (*Reply[V], error) {
 	opts := rpc.Options{Consistency: e.key.consistency, Wait: wait}
 	c.mu.Lock()
+	if wait > 0 {
+		defer c.keepWhileWaiting(e)()
+	}
 	held := e.reply
 	c.mu.Unlock()
-	if held != nil {
+	if held != nil && (wait > 0 || !held.hollow) {
 		opts.Epoch, opts.Have, opts.Rights = held.Epoch, held.Index, held.Rights
 		if wait > 0 {
 			opts.After = held.Index
 		}
 	}
-	value, meta, err := q.Fetch(ctx, opts)
+	value, meta, err := c.fetchWithinRoom(ctx, q, opts)
 	if err == nil || structs.CodeOf(err) == structs.Denied {
 		c.mu.Lock()
 		e.denial = err
@@ -162,10 +178,47 @@ func (c *Cache[V]) fetch(ctx context.Context, e *entry[V], q Query[V], wait time
 	if err != nil {
 		return nil, err
 	}
+	fresh := &Reply[V]{Value: value, Meta: meta, At: time.Now()}
 	if meta.Unchanged {
-		value, meta.Filtered = held.Value, held.Filtered
+		fresh.Value, fresh.Filtered, fresh.hollow = held.Value, held.Filtered, held.hollow
 	}
-	return c.store(e, &Reply[V]{Value: value, Meta: meta, At: time.Now()}), nil
+	if newest := c.store(e, fresh); !newest.hollow || wait > 0 {
+		return newest, nil
+	}
+	return fresh, nil
+}
+
+func (c *Cache[V]) fetchWithinRoom(ctx context.Context, q Query[V], opts rpc.Options) (value V, meta rpc.Meta, err error) {
+	if c.room != nil {
+		opts.MostBytes = SmallReply
+	}
+	if value, meta, err = q.Fetch(ctx, opts); err != nil || meta.Withheld == 0 {
+		return value, meta, err
+	}
+	release, err := c.room.reserve(ctx, meta.Withheld)
+	if err != nil {
+		return value, meta, err
+	}
+	defer release()
+	return q.Fetch(ctx, rpc.Options{Consistency: opts.Consistency})
+}
+
+// keepWhileWaiting is called with the lock held. It counts an entry's value until done, or lets it go if there are
+// too many: it is needed only if the wait ends without a change, and can then be fetched again.
+func (c *Cache[V]) keepWhileWaiting(e *entry[V]) (done func()) {
+	bytes := 0
+	if !e.reply.hollow {
+		bytes = c.size(e.reply.Value)
+	}
+	if c.room != nil && c.watched+bytes > c.limit {
+		bytes, e.reply = 0, &Reply[V]{Meta: e.reply.Meta, At: e.reply.At, hollow: true}
+	}
+	c.watched += bytes
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.watched -= bytes
+	}
 }
 
 // store never replaces a reply by an older one, as a lagging server would send.

@@ -36,8 +36,8 @@ func (c *Cache[V]) GetOrHeld(ctx context.Context, q Query[V], consistency rpc.Co
 	defer c.release(e)
 	c.mu.Lock()
 	held := e.reply
-	if held == nil {
-		patience = revalidationTimeout
+	if held == nil || held.hollow {
+		held, patience = nil, revalidationTimeout
 	} else if !e.unansweredSince.IsZero() {
 		patience -= time.Since(e.unansweredSince)
 	}

@@ -25,7 +25,7 @@ func (w *watch) wake() {
 	w.changed = make(chan struct{})
 }
 
-// await returns a reply that is past opts.After or of another epoch, or nil once the wait is over.
+// await returns a reply that is past opts.After or of another epoch, or nil if the caller is to ask again.
 func (c *Cache[V]) await(ctx context.Context, e *entry[V], q Query[V], epoch uint64, opts rpc.Options) (*Reply[V], error) {
 	if !c.blocked.TryAcquire(1) {
 		return nil, structs.Errorf(structs.Overloaded, "%d reads are blocked on this agent, which is its limit; try again later, or use another agent", door.Watches())
@@ -42,6 +42,8 @@ func (c *Cache[V]) await(ctx context.Context, e *entry[V], q Query[V], epoch uin
 		reply, changed, err := e.reply, w.changed, w.err
 		c.mu.Unlock()
 		switch {
+		case (reply.Index > opts.After || reply.Epoch != epoch) && reply.hollow:
+			return nil, nil
 		case reply.Index > opts.After || reply.Epoch != epoch:
 			return reply, nil
 		case err != nil:

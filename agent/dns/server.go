@@ -82,7 +82,7 @@ func (s *Server) Serve(ctx context.Context, udp net.PacketConn, tcp net.Listener
 		return run(ctx, &dns.Server{PacketConn: udp, Handler: handler, UDPSize: dns.DefaultMsgSize})
 	})
 	group.Go(func() error {
-		return run(ctx, &dns.Server{Listener: listener{door.New("dns", maxConnections, s.log).Guard(tcp, "")}, Handler: handler})
+		return run(ctx, &dns.Server{Listener: listener{door.New("dns", maxConnections, s.log).Guard(tcp)}, Handler: handler})
 	})
 	return group.Wait()
 }
@@ -99,6 +99,9 @@ func run(ctx context.Context, server *dns.Server) error {
 }
 
 func (s *Server) handle(ctx context.Context, w dns.ResponseWriter, req *dns.Msg) {
+	conn := door.Of(w.LocalAddr())
+	conn.BeginCall()
+	defer conn.EndCall()
 	q := &query{Server: s, Settings: s.settings.Load(), request: req, network: w.LocalAddr().Network()}
 	var reply *dns.Msg
 	if s.queries.TryAcquire(1) {

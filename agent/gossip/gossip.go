@@ -92,7 +92,10 @@ func New(cfg Config) (*Pool, error) {
 		}
 		list.Keyring = p.keyring
 	}
-	if p.serf, err = serf.Create(conf); err != nil {
+	if list.Transport, err = newBoundedTransport(list); err == nil {
+		p.serf, err = serf.Create(conf)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("start gossip on %s: %w", cfg.Bind, err)
 	}
 	hideKeyring(conf)

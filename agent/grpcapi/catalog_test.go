@@ -15,13 +15,14 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
 )
 
 func newServer(t *testing.T) *Server {
-	return New(Config{Datacenter: servertest.Datacenter, Client: servertest.Start(t).Client, Logger: servertest.Logger(t)})
+	return New(Config{Room: cache.NewRoom(), Datacenter: servertest.Datacenter, Client: servertest.Start(t).Client, Logger: servertest.Logger(t)})
 }
 
 // connect serves on a new listener, and returns a connection to it and a way to stop serving.

@@ -14,6 +14,13 @@ type boundedCodec struct{ encoding.CodecV2 }
 
 func newCodec() boundedCodec { return boundedCodec{encoding.GetCodecV2(protocodec.Name)} }
 
+func (c boundedCodec) Marshal(reply any) (mem.BufferSlice, error) {
+	if large, ok := reply.(largeReply); ok {
+		return large.encode()
+	}
+	return c.CodecV2.Marshal(reply)
+}
+
 func (c boundedCodec) Unmarshal(data mem.BufferSlice, into any) error {
 	if message, ok := into.(proto.Message); ok && data.Len() > protoshape.Small {
 		if err := protoshape.Check(message, data.Materialize()); err != nil {

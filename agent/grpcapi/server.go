@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
@@ -22,6 +23,8 @@ import (
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/agonesalloc"
+	"github.com/muster-cluster/muster/rpc/door"
+	"github.com/muster-cluster/muster/rpc/intake"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 )
 
@@ -33,6 +36,9 @@ const (
 	maxCalls        = 100_000
 	maxRequestBytes = 4 << 20
 	maxHeaderBytes  = 64 << 10
+	// roomForRequests bounds those that are arriving, each within requestTimeout, and the large ones of calls in progress.
+	roomForRequests = 48 << 20
+	requestTimeout  = time.Minute
 	// prefaceTimeout is how long a new connection has to begin HTTP/2.
 	prefaceTimeout = 10 * time.Second
 	// pingAfter is how long a quiet connection goes unchecked, so that a dead caller's watches end.
@@ -45,20 +51,26 @@ const (
 type Config struct {
 	Datacenter string
 	Client     *rpc.Client
-	Logger     *slog.Logger
+	// Room bounds the replies that are being sent.
+	Room   *cache.Room
+	Logger *slog.Logger
 }
 
 // Server holds what the API's services and listeners share.
 type Server struct {
 	cfg Config
 	// replies holds encoded messages, without their indexes.
-	replies *cache.Cache[[]byte]
-	calls   *semaphore.Weighted
+	replies  *cache.Cache[[]byte]
+	calls    *semaphore.Weighted
+	requests *intake.Budget
 }
 
 // New returns a server, which does nothing until Serve is called.
 func New(cfg Config) *Server {
-	return &Server{cfg: cfg, calls: semaphore.NewWeighted(maxCalls), replies: cache.New(cacheBytes, func(reply []byte) int { return len(reply) })}
+	return &Server{
+		cfg: cfg, calls: semaphore.NewWeighted(maxCalls), requests: intake.NewBudget(roomForRequests),
+		replies: cache.New(cacheBytes, func(reply []byte) int { return len(reply) }).Within(cfg.Room),
+	}
 }
 
 // admit sees a call's headers, and gives it a place until it ends.
@@ -70,22 +82,35 @@ func (s *Server) admit(ctx context.Context, _ *tap.Info) (context.Context, error
 	return ctx, nil
 }
 
+func beginCall(ctx context.Context) *door.Conn {
+	caller, _ := peer.FromContext(ctx)
+	conn := door.Of(caller.LocalAddr)
+	conn.BeginCall()
+	return conn
+}
+
 // Serve answers calls until ctx ends, and closes listener. It may be called for several listeners.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	server := grpc.NewServer(
-		grpc.UnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	limits := intake.Limits{Request: maxRequestBytes, Timeout: requestTimeout}
+	server := grpc.NewServer(append(limits.Options(func(net.Conn) *intake.Budget { return s.requests }, s.admit),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			defer beginCall(ctx).EndCall()
 			reply, err := handle(withCredential(ctx), req)
-			return reply, s.status(info.FullMethod, err)
+			if err != nil {
+				return nil, s.status(info.FullMethod, err)
+			}
+			return s.outgoing(ctx, reply), nil
 		}),
-		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			return s.status(info.FullMethod, handle(service, streamWithCredential{stream}))
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			defer beginCall(stream.Context()).EndCall()
+			return s.status(info.FullMethod, handle(service, meteredStream{streamWithCredential{stream}, s}))
 		}),
-		grpc.MaxConcurrentStreams(maxStreams), grpc.InTapHandle(s.admit), grpc.ForceServerCodecV2(newCodec()),
-		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.ConnectionTimeout(prefaceTimeout),
+		grpc.MaxConcurrentStreams(maxStreams), grpc.ForceServerCodecV2(newCodec()),
+		grpc.MaxHeaderListSize(maxHeaderBytes), grpc.ConnectionTimeout(prefaceTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minClientPing, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
-	)
+	)...)
 	musterv1.RegisterCatalogServer(server, catalog{Server: s})
 	musterv1.RegisterWorkloadsServer(server, workloads{server: s})
 	agonesalloc.RegisterAllocationServiceServer(server, allocator{client: s.cfg.Client})

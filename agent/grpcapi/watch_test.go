@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/server/servertest"
@@ -49,7 +50,7 @@ func TestWatchOutlivesItsServers(t *testing.T) {
 	servers.Store(&[]string{first.Address})
 	upstream := rpc.NewClient(func() []string { return *servers.Load() })
 	t.Cleanup(upstream.Close)
-	conn, _ := connect(t, New(Config{Client: upstream, Logger: servertest.Logger(t)}))
+	conn, _ := connect(t, New(Config{Room: cache.NewRoom(), Client: upstream, Logger: servertest.Logger(t)}))
 	client, req := musterv1.NewCatalogClient(conn), &musterv1.ServiceRequest{Service: "web"}
 
 	watch := must(client.Watch(t.Context(), req))(t)

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/muster-cluster/muster/rpc/door"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -14,6 +15,9 @@ import (
 func (s *Server) guard(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn := connOf(r)
+		conn.BeginCall()
+		defer conn.EndCall()
 		switch {
 		case origins.Check(r) != nil:
 			fail(w, structs.Errorf(structs.Denied, "a page of another site may not write to this agent"))
@@ -23,6 +27,11 @@ func (s *Server) guard(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+func connOf(r *http.Request) *door.Conn {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	return door.Of(local)
 }
 
 // trustsMachine reports whether a request gains anything by coming from this machine.

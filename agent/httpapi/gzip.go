@@ -3,9 +3,11 @@ package httpapi
 import (
 	"bytes"
 	"compress/gzip"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // minGzipBytes is about what fits in one packet anyway.
@@ -22,6 +24,7 @@ func (c *call) send(r *reply) {
 		r.send(c.w)
 		return
 	}
+	defer c.Room.Hold(r.body, func() { _ = http.NewResponseController(c.w).SetWriteDeadline(time.Now()) })() // it fails only on a closed connection
 	body, header := r.body, c.w.Header()
 	header["Vary"] = []string{"Accept-Encoding"}
 	if acceptsGzip(c.r.Header.Get("Accept-Encoding")) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"sync"
@@ -127,12 +126,6 @@ func fail(w http.ResponseWriter, err error) {
 
 // retryAfter is in seconds.
 const retryAfter = "1"
-
-// Farewell is the whole answer to a connection for which the agent has no room.
-func Farewell(limit int) string {
-	return fmt.Sprintf("HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nContent-Type: text/plain\r\nRetry-After: %s\r\nX-Muster-Error: %s\r\n\r\n"+
-		"this agent has %d connections open, which is its limit; try again later, or raise its limit on open files", retryAfter, structs.Overloaded, limit)
-}
 
 func statusOf(err error) int {
 	special, _ := errors.AsType[refusal](err)

@@ -47,6 +47,8 @@ type Config struct {
 	Leave func(context.Context) error
 	// Reload has the agent read its files again.
 	Reload func(context.Context) error
+	// Room bounds the replies that are being sent.
+	Room   *cache.Room
 	Logger *slog.Logger
 }
 
@@ -61,7 +63,7 @@ type Server struct {
 
 // New returns a server with all routes.
 func New(cfg Config) *Server {
-	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, (*reply).mostBytes)}
+	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, (*reply).mostBytes).Within(cfg.Room)}
 	s.grants, s.room = newRightsCache(), semaphore.NewWeighted(roomForBodies)
 	for _, route := range routes {
 		s.mux.Handle(route.pattern, s.handler(route))

@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+
+	"github.com/muster-cluster/muster/rpc/intake"
 )
 
 // Ports are an endpoint's TCP ports. If the two for gRPC are equal, one listener serves both SDKs.
@@ -47,6 +49,7 @@ type Endpoint struct {
 	game      Game
 	admit     func(net.Conn) error
 	address   netip.Addr
+	calls     *intake.Budget
 	listeners []net.Listener
 	serving   sync.WaitGroup
 	// firstRefusal keeps a client that retries from filling the log.
@@ -60,7 +63,7 @@ type Endpoint struct {
 // Open binds the ports, and serves game on them until the endpoint is closed.
 func (s *Server) Open(game Game, options Options) (*Endpoint, error) {
 	e := &Endpoint{
-		Ports: options.Ports, server: s, game: game, admit: options.Admit, conns: map[*conn]struct{}{},
+		Ports: options.Ports, server: s, game: game, admit: options.Admit, conns: map[*conn]struct{}{}, calls: intake.NewBudget(roomForCalls),
 		address: cmp.Or(options.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1})),
 	}
 	err := errors.Join(

@@ -3,16 +3,19 @@ package sdk
 import (
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/tap"
 
 	"github.com/muster-cluster/muster/rpc/agonesalpha"
 	"github.com/muster-cluster/muster/rpc/agonesbeta"
 	"github.com/muster-cluster/muster/rpc/agonessdk"
 	"github.com/muster-cluster/muster/rpc/carriersdk"
+	"github.com/muster-cluster/muster/rpc/intake"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -21,6 +24,8 @@ const (
 	maxRequestBytes = 4 * structs.MaxGameBytes
 	maxHeaderBytes  = 16 << 10
 	maxStreams      = 128
+	// roomForCalls bounds one game's gRPC calls. Each counts as its record would, which a watch that is not read keeps.
+	roomForCalls = 32 << 20
 	// bufferBytes is an eighth of gRPC's default, which would be most of what a game costs.
 	bufferBytes = 4 << 10
 	// requestTimeout is for a request to arrive once it has begun. It does not bound a watch.
@@ -37,16 +42,19 @@ type Server struct {
 
 // NewServer returns a server with no endpoints. It runs nothing of its own, so closing them is all it takes to end it.
 func NewServer(log *slog.Logger) *Server {
-	server := grpc.NewServer(
-		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	limits := intake.Limits{Request: maxRequestBytes, Timeout: requestTimeout, Call: structs.MaxGameBytes}
+	budgetOf := func(c net.Conn) *intake.Budget { return c.(*conn).endpoint.calls }
+	admitAll := func(ctx context.Context, _ *tap.Info) (context.Context, error) { return ctx, nil }
+	server := grpc.NewServer(append(limits.Options(budgetOf, admitAll),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			reply, err := handle(ctx, req)
 			return reply, grpcError(err)
 		}),
-		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
 		grpc.ReadBufferSize(bufferBytes), grpc.WriteBufferSize(bufferBytes),
 		// Hanging up on a client that pings too often would end its watch and its heartbeats for good.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
-	)
+	)...)
 	carriersdk.RegisterSDKServer(server, carrier{})
 	agonessdk.RegisterSDKServer(server, agones{})
 	agonesbeta.RegisterSDKServer(server, beta{})

@@ -14,7 +14,7 @@ const (
 	stallTimeout = 30 * time.Second
 )
 
-// Connections returns how many one door may keep open. It leaves a quarter of the
+// Connections returns how many an agent may keep open. It leaves a quarter of the
 // process's descriptors to Raft, checks and files.
 func Connections() int { return int(min(maxConnections, descriptors()/4*3)) }
 

@@ -1,100 +1,171 @@
-// Package door bounds the connections that a listener lets in. It is muster's own.
+// Package door bounds the connections that listeners let in. It is muster's own.
+//
+// A full door closes the connection that is missed least, and not the new one, so that
+// no caller can shut another out by holding connections.
 package door
 
 import (
-	"io"
+	"container/list"
 	"log/slog"
-	"net"
-	"sync/atomic"
+	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
-	// maxFarewells bounds the refused connections that are being told why, each for farewellTimeout.
-	maxFarewells    = 64
-	farewellTimeout = time.Second
-	warnEvery       = time.Minute
+	// Beyond maxIdle, idle connections are closed once they have been so for idleAfter. Each has buffers and a goroutine.
+	maxIdle   = 4096
+	idleAfter = 500 * time.Millisecond
+	// fewIdle connections are spared for idleAfter even at a full door, since one may be a newcomer's that is about to be used.
+	fewIdle = 8
+	// fewKept is more connections than one agent has to another.
+	fewKept   = 16
+	warnEvery = time.Minute
 )
 
 var refused = promauto.NewCounterVec(prometheus.CounterOpts{
-	Name: "muster_connections_refused_total", Help: "Connections refused because too many were open.",
+	Name: "muster_connections_refused_total", Help: "Connections refused or closed because too many were open.",
 }, []string{"door"})
+
+// state is what a connection is doing.
+type state int
+
+const (
+	// silent has sent nothing yet, and idle has no call in progress.
+	silent state = iota
+	idle
+	busy
+	// kept is another agent's.
+	kept
+	states
+)
 
 // Door is one limit, which several listeners may share.
 type Door struct {
-	name            string
-	limit           int
-	log             *slog.Logger
-	room, farewells *semaphore.Weighted
-	// warnedAt is in Unix nanoseconds.
-	warnedAt atomic.Int64
+	name  string
+	limit int
+	log   *slog.Logger
+
+	mu    sync.Mutex
+	open  int
+	peers map[netip.Addr]*peer
+	// idle holds those of all peers, oldest first.
+	idle     list.List
+	warnedAt time.Time
+}
+
+// peer holds the connections from one address by state, each oldest first.
+type peer struct {
+	open  int
+	lists [states]list.List
 }
 
 // New returns a door that keeps up to limit connections open.
 func New(name string, limit int, log *slog.Logger) *Door {
-	return &Door{name: name, limit: limit, log: log, room: semaphore.NewWeighted(int64(limit)), farewells: semaphore.NewWeighted(maxFarewells)}
+	return &Door{name: name, limit: limit, log: log, peers: map[netip.Addr]*peer{}}
 }
 
-// Guard returns the connections of a TCP listener that find room. The others are closed
-// at once, after farewell has been sent to them if it is set.
-func (d *Door) Guard(tcp net.Listener, farewell string) net.Listener {
-	return &listener{tcp.(*net.TCPListener), d, farewell}
-}
-
-type listener struct {
-	*net.TCPListener
-	door     *Door
-	farewell string
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	for {
-		accepted, err := l.AcceptTCP()
-		if err != nil {
-			return nil, err
+// admit makes room for c, and reports whether it could.
+func (d *Door) admit(c *Conn) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.open >= d.limit {
+		victim := d.leastMissed()
+		if victim == nil {
+			d.warn(c)
+			return false
 		}
-		if l.door.room.TryAcquire(1) {
-			return &conn{TCPConn: accepted, door: l.door}, nil
-		}
-		l.door.refuse(accepted, l.farewell)
+		d.drop(victim)
 	}
+	if d.peers[c.from] == nil {
+		d.peers[c.from] = &peer{}
+	}
+	c.peer = d.peers[c.from]
+	c.peer.open++
+	d.open++
+	d.list(c, silent)
+	return true
 }
 
-func (d *Door) refuse(c *net.TCPConn, farewell string) {
-	refused.WithLabelValues(d.name).Inc()
-	if last, now := d.warnedAt.Load(), time.Now().UnixNano(); now-last > int64(warnEvery) && d.warnedAt.CompareAndSwap(last, now) {
-		d.log.Warn("refusing connections, since too many are open", "door", d.name, "limit", d.limit, "from", c.RemoteAddr())
+// leastMissed picks from the address that has most.
+func (d *Door) leastMissed() *Conn {
+	most := &peer{}
+	for _, p := range d.peers {
+		if p.open > most.open {
+			most = p
+		}
 	}
-	if farewell == "" || !d.farewells.TryAcquire(1) {
-		c.Close()
+	unused := oldest(&most.lists[silent])
+	if other := oldest(&most.lists[idle]); unused == nil || other != nil && other.since.Before(unused.since) {
+		unused = other
+	}
+	switch inUse := oldest(&most.lists[busy]); {
+	case unused != nil && (inUse == nil || most.lists[silent].Len()+most.lists[idle].Len() > fewIdle || time.Since(unused.since) > idleAfter):
+		return unused
+	case inUse != nil:
+		return inUse
+	case most.open > fewKept:
+		return oldest(&most.lists[kept])
+	}
+	return nil
+}
+
+func oldest(conns *list.List) *Conn {
+	if first := conns.Front(); first != nil {
+		return first.Value.(*Conn)
+	}
+	return nil
+}
+
+// move does nothing to a connection that has been closed.
+func (d *Door) move(c *Conn, to state) {
+	if c.place == nil || c.state == kept {
 		return
 	}
-	go func() { // it ends by its deadline
-		defer d.farewells.Release(1)
-		defer c.Close()
-		// A client drops an answer that comes before its request, or that a reset follows. Errors mean that it has gone.
-		_ = c.SetDeadline(time.Now().Add(farewellTimeout))
-		_, _ = c.Read(make([]byte, 1))
-		_, _ = io.WriteString(c, farewell)
-		_ = c.CloseWrite()
-		_, _ = io.Copy(io.Discard, c)
-	}()
-}
-
-// conn keeps the methods of a TCP connection, which servers look for.
-type conn struct {
-	*net.TCPConn
-	door   *Door
-	closed atomic.Bool
-}
-
-func (c *conn) Close() error {
-	if !c.closed.Swap(true) {
-		defer c.door.room.Release(1)
+	d.unlist(c)
+	d.list(c, to)
+	for d.idle.Len() > maxIdle && c.since.Sub(oldest(&d.idle).since) > idleAfter {
+		d.drop(oldest(&d.idle))
 	}
-	return c.TCPConn.Close()
+}
+
+func (d *Door) list(c *Conn, in state) {
+	if c.state, c.since, c.place = in, time.Now(), c.peer.lists[in].PushBack(c); in == idle {
+		c.idlePlace = d.idle.PushBack(c)
+	}
+}
+
+func (d *Door) unlist(c *Conn) {
+	if c.peer.lists[c.state].Remove(c.place); c.state == idle {
+		d.idle.Remove(c.idlePlace)
+	}
+	c.place = nil
+}
+
+func (d *Door) forget(c *Conn) {
+	if c.place == nil {
+		return
+	}
+	d.unlist(c)
+	d.open--
+	if c.peer.open--; c.peer.open == 0 {
+		delete(d.peers, c.from)
+	}
+}
+
+func (d *Door) drop(c *Conn) {
+	d.warn(c)
+	d.forget(c)
+	c.Conn.Close()
+}
+
+func (d *Door) warn(c *Conn) {
+	refused.WithLabelValues(d.name).Inc()
+	if time.Since(d.warnedAt) > warnEvery {
+		d.warnedAt = time.Now()
+		d.log.Warn("closing connections, since too many are open", "door", d.name, "limit", d.limit, "idle", d.idle.Len(), "from", c.from)
+	}
 }

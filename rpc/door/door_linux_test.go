@@ -30,30 +30,75 @@ func dial(t *testing.T, l net.Listener) net.Conn {
 	return c
 }
 
-func TestListenersShareADoorAndClosingMakesRoom(t *testing.T) {
-	d := New("test", 1, slog.New(slog.DiscardHandler))
-	quiet, polite := d.Guard(open(t, time.Minute), ""), d.Guard(open(t, time.Minute), "full")
-	accepted := make(chan net.Conn, 2)
-	for _, l := range []net.Listener{quiet, polite} {
-		go func() {
-			for c, err := l.Accept(); err == nil; c, err = l.Accept() {
-				accepted <- c
-			}
-		}()
+// guarded is a door's listener, with a client and a server for each connection.
+type guarded struct {
+	*testing.T
+	net.Listener
+}
+
+func newGuarded(t *testing.T, limit int) guarded {
+	return guarded{t, New("test", limit, slog.New(slog.DiscardHandler)).Guard(open(t, time.Minute))}
+}
+
+// enter connects from an address, and says something.
+func (g guarded) enter(from string) (client net.Conn, server *Conn) {
+	g.Helper()
+	client, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}).Dial("tcp", g.Addr().String())
+	if err != nil {
+		g.Fatal(err)
 	}
+	g.Cleanup(func() { client.Close() })
+	_, _ = io.WriteString(client, "hi") // the read shows a failure
+	accepted, err := g.Accept()
+	said := make([]byte, 2)
+	if err == nil {
+		_, err = io.ReadFull(accepted, said)
+	}
+	if err != nil || string(said) != "hi" {
+		g.Fatalf("it said %q, %v", said, err)
+	}
+	return client, Of(accepted.LocalAddr())
+}
+
+func isOpen(c *Conn) bool { return c.SetDeadline(time.Time{}) == nil }
+
+func TestAFullDoorClosesWhatIsMissedLeast(t *testing.T) {
+	const idlers = fewIdle + 1
+	g := newGuarded(t, idlers+3)
+	_, stranger := g.enter("127.0.0.2")
+	_, agent := g.enter("127.0.0.1")
+	_, watcher := g.enter("127.0.0.1")
+	agent.Keep()
+	watcher.BeginCall()
+	var conns []*Conn
+	for range 3 * idlers {
+		_, c := g.enter("127.0.0.1")
+		conns = append(conns, c)
+	}
+	for i, c := range conns {
+		if want := i >= 2*idlers; isOpen(c) != want {
+			t.Errorf("idle connection %d is open: %t", i, !want)
+		}
+		c.BeginCall()
+	}
+	if !isOpen(stranger) || !isOpen(agent) || !isOpen(watcher) {
+		t.Fatal("another connection has made way for an idle one")
+	}
+	if g.enter("127.0.0.1"); isOpen(watcher) || !isOpen(agent) || !isOpen(stranger) {
+		t.Error("with none idle, the longest call should make way")
+	}
+}
+
+func TestOnlyAgentsKeepANewcomerOut(t *testing.T) {
+	g := newGuarded(t, 1)
 	for range 2 {
-		dial(t, quiet)
-		inside := <-accepted
-		if said, _ := io.ReadAll(dial(t, quiet)); len(said) > 0 {
-			t.Errorf("a door without a farewell said %q", said)
+		_, agent := g.enter("127.0.0.1")
+		agent.Keep()
+		if said, _ := io.ReadAll(dial(t, g)); len(said) > 0 || !isOpen(agent) {
+			t.Errorf("the newcomer heard %q, and the agent is open: %t", said, isOpen(agent))
 		}
-		late := dial(t, polite)
-		_, _ = io.WriteString(late, "request") // the read shows a failure
-		if said, err := io.ReadAll(late); string(said) != "full" {
-			t.Errorf("the farewell is %q, %v", said, err)
-		}
-		inside.Close()
-		inside.Close() // which must not make room for two
+		agent.Close()
+		agent.Close() // which must not make room for two
 	}
 }
 
