@@ -20,8 +20,8 @@ import (
 // room is an amount of each thing that a node grants.
 type room struct{ MilliCPU, MiB, Ports int }
 
-// clientRooms lets six small containers onto each client, and has each run out of something else.
-var clientRooms = []room{{600, 8192, 100}, {4000, 768, 100}, {4000, 8192, 6}}
+// clientRooms lets seven small containers onto each client, and has each run out of something else.
+var clientRooms = []room{{700, 8192, 100}, {4000, 896, 100}, {4000, 8192, 7}}
 
 // machine is an agent with a network namespace and a small disk of its own.
 type machine struct {
@@ -45,11 +45,13 @@ type testbed struct {
 	spare    *machine
 	// states is where each server saves its own state, every second.
 	states string
+	// allowed is where the clients' images and mounts are.
+	allowed string
 }
 
 func startTestbed(t testing.TB, options ...option) *testbed {
 	t.Helper()
-	b, network, keys := &testbed{t: t, states: openDir(t, sandbox(t), "states")}, newLAN(t), keygen(t)
+	b, network, keys := &testbed{t: t, states: openDir(t, sandbox(t), "states"), allowed: openDir(t, sandbox(t), "allowed")}, newLAN(t), keygen(t)
 	add := func(name string, flags ...string) *machine {
 		h := network.addHost(fmt.Sprint("10.66.0.", len(b.machines)+1))
 		m := &machine{host: h, client: &http.Client{Transport: keptAlive(h.transport())}, struck: map[part]bool{}}
@@ -72,7 +74,7 @@ func startTestbed(t testing.TB, options ...option) *testbed {
 	}
 	for n, r := range clientRooms {
 		add(fmt.Sprint("client", n+1), fmt.Sprint("-cpu=", float64(r.MilliCPU)/1000), fmt.Sprintf("-memory=%dMiB", r.MiB),
-			fmt.Sprint("-port-range=22001-", 22000+r.Ports), "-min-free-disk=1MiB").room = r
+			fmt.Sprint("-port-range=22001-", 22000+r.Ports), "-min-free-disk=1MiB", "-allow-path="+standInBinary, "-allow-path="+b.allowed).room = r
 	}
 	for _, m := range b.machines {
 		if m != b.spare {

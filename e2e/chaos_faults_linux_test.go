@@ -45,11 +45,13 @@ var faults = map[string]fault{
 	"SIGSTOP a client":    pauseAgent((*nemesis).aClient),
 	"SIGSTOP a keeper":    signalKeeper(syscall.SIGSTOP),
 
-	"partition: leader in the minority": splitOff((*nemesis).theLeader),
-	"partition: leader in the majority": splitOff((*nemesis).aFollower),
-	"partition: no majority":            splitServers,
-	"partition: one way":                cutOneWay,
-	"packet loss":                       losePackets,
+	"partition: leader in the minority":         splitOff((*nemesis).theLeader),
+	"partition: leader in the majority":         splitOff((*nemesis).aFollower),
+	"partition: no majority":                    splitServers,
+	"partition: one way":                        cutOneWay,
+	"partition: clients lose the server port":   func(n *nemesis) *blow { return n.cutFromServerPort(without(n.machines, n.clients()...)) },
+	"partition: clients lose the leader's port": func(n *nemesis) *blow { return n.cutFromServerPort(n.theLeader()) },
+	"packet loss":                               losePackets,
 
 	"full disk: the leader": fillDisk((*nemesis).theLeader),
 	"full disk: a follower": fillDisk((*nemesis).aFollower),
@@ -199,6 +201,18 @@ func cutOneWay(n *nemesis) *blow {
 		rules[m] = comingFrom(one)
 	}
 	return n.filter(one, rules)
+}
+
+// cutFromServerPort leaves gossip and the containers alone.
+func (n *nemesis) cutFromServerPort(servers []*machine) *blow {
+	if len(servers) == 0 {
+		return nil
+	}
+	rules := map[*machine]string{}
+	for _, m := range servers {
+		rules[m] = comingFrom(n.clients()) + " tcp dport 8300"
+	}
+	return n.filter(n.clients(), rules)
 }
 
 func losePackets(n *nemesis) *blow {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -152,6 +153,47 @@ func checkJob(lives []life) (f finding) {
 	for index := range chaosJobIndexes {
 		f.expect(slices.ContainsFunc(lives, func(l life) bool { return l[0].Index == strconv.Itoa(index) && l.when(eventDone) != never }),
 			"index %d of the job never ran to its end", index)
+	}
+	return f
+}
+
+func livesOf(lives []life, role string) []life {
+	return slices.DeleteFunc(slices.Clone(lives), func(l life) bool { return l[0].Role != role })
+}
+
+// checkSteady is promise 7. An orphan, and a container that a restored snapshot does not know, are stopped in any case.
+func checkSteady(lives []life, closing instant, dealt []string) (f finding) {
+	excused := slices.Contains(dealt, "SIGKILL a keeper") || slices.Contains(dealt, "restore")
+	steady := livesOf(lives, roleSteady)
+	for _, l := range steady {
+		signal := l.when(eventSignal)
+		replaced := slices.ContainsFunc(steady, func(other life) bool { return other.when(eventReady) < signal && other.when(eventSignal) > signal })
+		f.expect(signal > closing || replaced || excused || l.when(eventReady) > signal, "%s was signalled at %s, when no other was ready", l[0].ID, signal)
+	}
+	return f
+}
+
+// checkOneWriter is promise 9.
+func checkOneWriter(lives []life) (f finding) {
+	ledgers := livesOf(lives, roleLedger)
+	slices.SortFunc(ledgers, func(a, b life) int { return cmp.Compare(a[0].At, b[0].At) })
+	for i, l := range ledgers {
+		f.expect(l[0].Node == ledgers[0][0].Node, "%s ran on %s, and its data is on %s", l[0].ID, l[0].Node, ledgers[0][0].Node)
+		if i > 0 {
+			f.expect(ledgers[i-1].when(eventExit) < l[0].At, "%s started at %s, before %s had ended", l[0].ID, l[0].At, ledgers[i-1][0].ID)
+		}
+	}
+	return f
+}
+
+// checkEvictions is promise 10: a container that passes its limit on disk is ended, with or without a leader. That its
+// chatter harms nobody shows in the other checkers, since the servers' disks would hold seconds of it.
+func checkEvictions(lives []life, closing instant) (f finding) {
+	const allowed = instant(time.Minute) // for its agent and then its keeper to have been paused
+	for _, l := range livesOf(lives, roleGlutton) {
+		if over, signal := l.when(eventOverdrawn), l.when(eventSignal); over != never && (signal < closing || closing != never && closing-over > allowed) {
+			f.expect(signal-over < allowed, "%s passed its limit at %s, and was signalled at %s", l[0].ID, over, signal)
+		}
 	}
 	return f
 }

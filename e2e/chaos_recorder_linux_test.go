@@ -26,6 +26,11 @@ const (
 	roleArena = "arena"
 	roleLobby = "lobby"
 	roleHost  = "host"
+	// roleSteady is like roleWeb, but nobody rolls or scales it. roleLedger is the one writer of a directory.
+	roleSteady = "steady"
+	roleLedger = "ledger"
+	// roleGlutton is a game that passes its limit on disk, and rewrites a large annotation without pause.
+	roleGlutton = "glutton"
 	// roleTask ends by itself.
 	roleTask = "task"
 )
@@ -38,11 +43,12 @@ const (
 	eventReady     = "ready"
 	eventHeld      = "held"
 	// eventSpared is a held game's finding that the cluster wants it gone.
-	eventSpared = "spared"
-	eventLetGo  = "let-go"
-	eventDone   = "done"
-	eventSignal = "signal"
-	eventExit   = "exit"
+	eventSpared    = "spared"
+	eventOverdrawn = "overdrawn"
+	eventLetGo     = "let-go"
+	eventDone      = "done"
+	eventSignal    = "signal"
+	eventExit      = "exit"
 )
 
 // closingFile, among the journals, tells games to let go.
@@ -106,7 +112,7 @@ func (r *recorder) act(role string, done chan<- struct{}) {
 	}
 	r.pass(400 * time.Millisecond)
 	r.write(event{What: eventReady})
-	if r.ready.Store(true); role == roleWeb {
+	if r.ready.Store(true); role == roleWeb || role == roleSteady || role == roleLedger {
 		return
 	}
 	callSDK("AGONES", "POST", "/ready", "{}")
@@ -114,6 +120,13 @@ func (r *recorder) act(role string, done chan<- struct{}) {
 	case roleLobby:
 		r.holdIf("Ready")
 		callSDK("CARRIER", "PUT", "/condition", `{"key": "retired", "value": "True"}`)
+	case roleGlutton:
+		if os.WriteFile("hoard", make([]byte, 2<<20), 0o644) == nil {
+			r.write(event{What: eventOverdrawn})
+		}
+		for ; ; time.Sleep(20 * time.Millisecond) {
+			callSDK("AGONES", "PUT", "/metadata/annotation", fmt.Sprintf(`{"key": "board", "value": "%s%d"}`, strings.Repeat("x", 60<<10), monotonic()))
+		}
 	case roleHost:
 		r.pass(2 * time.Second)
 		callSDK("AGONES", "POST", "/allocate", "{}")

@@ -30,6 +30,9 @@ const (
 	checkerMatches  = "a claimed server hosts one whole match"
 	checkerCatalog  = "the catalog follows readiness"
 	checkerJob      = "each index of a job runs"
+	checkerSteady   = "silence stops no container that is needed"
+	checkerWriter   = "a directory has one writer"
+	checkerGluttons = "a workload's faults stay its own"
 	checkerStates   = "the servers' states are equal"
 )
 
@@ -47,12 +50,12 @@ type chaosRun struct {
 func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...option) {
 	random := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
 	keepEvidence(t, seed, &r.history)
-	r.journals = openDir(t, sandbox(t), "journals")
-	must(t, os.Chmod(r.journals, 0o777))
 	r.testbed = startTestbed(t, options...)
+	r.journals = openDir(t, r.allowed, "journals")
+	must(t, os.Chmod(r.journals, 0o777))
 	r.nemesis.testbed, r.nemesis.random, r.nemesis.history = r.testbed, random(1), &r.history
 	via := r.clients()[0]
-	via.muster("apply", "-detach", chaosWorkload(t, r.journals, random(2)))
+	via.muster("apply", "-detach", chaosWorkload(t, r.allowed, r.journals, random(2)))
 	stopTraffic := startTraffic(r.testbed, &r.history, random(3))
 	eventually(t, "the traffic to begin", func() error { return r.servedSince(0) })
 
@@ -61,7 +64,9 @@ func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...opt
 	eventually(t, "the cluster to recover", r.whole)
 	eventually(t, "the traffic to go on", func() error { return r.servedSince(healed) })
 	eventually(t, "a held container to be wanted gone", func() error { return equal(checkHeld(readLives(r.journals), false).Checked > 0, true) })
+	eventually(t, "a glutton to be evicted", func() error { return equal(checkEvictions(readLives(r.journals), never).Checked > 0, true) })
 	stopTraffic()
+	closing := monotonic()
 	r.endWork(via)
 
 	operations, sightings := r.history.soFar()
@@ -78,6 +83,9 @@ func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...opt
 		checkerMatches:  checkMatches(r.lives, operations),
 		checkerCatalog:  checkCatalog(r.lives, sightings),
 		checkerJob:      checkJob(r.lives),
+		checkerSteady:   checkSteady(r.lives, closing, r.nemesis.dealt),
+		checkerWriter:   checkOneWriter(r.lives),
+		checkerGluttons: checkEvictions(r.lives, closing),
 	}
 	for checker, f := range r.findings {
 		if f.Checked == 0 {

@@ -4,9 +4,12 @@ package e2e
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	mathrand "math/rand/v2"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -22,12 +25,16 @@ const (
 // chaosSizes is what each application's containers reserve. An application is named for its role.
 var chaosSizes = map[string]room{
 	roleWeb: {100, 128, 1}, roleArena: {100, 128, 1}, roleLobby: {100, 128, 1}, roleHost: {100, 128, 1}, roleTask: {200, 256, 1},
+	roleSteady: {100, 128, 1}, roleLedger: {100, 128, 1}, roleGlutton: {100, 128, 1},
 }
 
-var chaosFleets = []string{roleWeb, roleArena, roleLobby, roleHost}
+var (
+	rolledFleets = []string{roleWeb, roleArena, roleLobby, roleHost, roleLedger}
+	chaosFleets  = append([]string{roleSteady, roleGlutton}, rolledFleets...)
+)
 
 // chaosWorkload asks for more than the clients have. Nothing in it is a force or a deadline, and no grace runs out.
-func chaosWorkload(t testing.TB, journals string, random *mathrand.Rand) string {
+func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand) string {
 	var file strings.Builder
 	define := func(kind, role string, count int, settings ...string) {
 		size := chaosSizes[role]
@@ -36,14 +43,34 @@ func chaosWorkload(t testing.TB, journals string, random *mathrand.Rand) string 
 			settings = append(settings, "priority = 1", fmt.Sprintf("shutdown_delay = %q", chaosShutdownDelay),
 				fmt.Sprintf("update {\nstrategy = %q\nunavailable = 1\nmin_uptime = \"100ms\"\n}", strategy))
 		}
+		command := recorderStandIn.argv(role, journals)
+		if role == roleLedger {
+			command = command[1:] // which is its entry point
+		}
+		list, _ := json.Marshal(command) // strings cannot fail
 		fmt.Fprintf(&file, "%s %q {\ncount = %d\ncommand = %s\ncpu = %v\nmemory = \"%dMiB\"\nport \"http\" {}\ngrace = \"1h\"\nlost_after = \"1s\"\n%s\n}\n",
-			kind, role, count, recorderStandIn.hcl(role, journals), float64(size.MilliCPU)/1000, size.MiB, strings.Join(settings, "\n"))
+			kind, role, count, list, float64(size.MilliCPU)/1000, size.MiB, strings.Join(settings, "\n"))
 	}
+	archive := filepath.Join(allowed, "image.tar")
+	must(t, os.Rename(archiveOf(t, shellImage(t, librariesOf(standInBinary))), archive))
 	const agones = "sdk = \"agones\"\nhealth { disabled = true }"
 	define("fleet", roleWeb, 3, "check \"up\" {\nhttp = \"/\"\ninterval = \"300ms\"\n}")
 	define("fleet", roleArena, 4, agones)
 	define("fleet", roleLobby, 2, agones, `deletable_gates = ["retired"]`)
 	define("fleet", roleHost, 1, agones)
+	define("fleet", roleSteady, 1, "check \"up\" {\nhttp = \"/\"\ninterval = \"300ms\"\n}")
+	define("fleet", roleGlutton, 1, agones, `disk = "1MiB"`)
+	define("fleet", roleLedger, 1, fmt.Sprintf(`image = "file://%s"
+		entrypoint = [%q]
+		mount %[2]q {
+			source    = %[2]q
+			read_only = true
+		}
+		mount %[3]q {
+			source = %[3]q
+			shared = true
+		}
+		mount "/data" { source = %[4]q }`, archive, standInBinary, journals, openDir(t, allowed, "ledger")))
 	define("job", roleTask, chaosJobIndexes, "retries = 100", `retry_delay = "100ms"`)
 	return writeWorkload(t, "%s", file.String())
 }
@@ -57,7 +84,7 @@ func (c *caller) operate() {
 	if c.random.IntN(3) == 0 {
 		order(pick(c.random, roleWeb, roleArena), "scale", fmt.Sprintf(`{"Count": %d}`, 2+c.random.IntN(3)))
 	} else {
-		order(pick(c.random, chaosFleets...), "restart", "")
+		order(pick(c.random, rolledFleets...), "restart", "")
 	}
 	if via.jobHasSucceeded() == nil && c.random.IntN(2) == 0 {
 		order(roleTask, "restart", "")

@@ -11,7 +11,7 @@ import (
 const (
 	// maxLogBytes is about twenty times what the default number of ordinary entries takes.
 	maxLogBytes  = 512 << 20
-	reserveEvery = 250 * time.Millisecond
+	reserveEvery = 100 * time.Millisecond
 )
 
 // Compaction says when the log is replaced by a snapshot.

@@ -32,6 +32,8 @@ type boltLog struct {
 	snapshots *snapshots
 
 	reserved reservation
+	// confined is set while the disk has no more room to reserve.
+	confined atomic.Bool
 
 	writing sync.Mutex
 	head    atomic.Pointer[head]

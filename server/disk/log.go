@@ -60,6 +60,7 @@ func (l *boltLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.L
 
 // StoreLogs implements raft.LogStore.
 func (l *boltLog) StoreLogs(batch []*raft.Log) error {
+	l.pace(batch)
 	return l.update(func(h *head, entries *bbolt.Bucket) error {
 		from := batch[0].Index
 		dropFrom := from

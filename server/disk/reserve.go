@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/hashicorp/raft"
 	"go.etcd.io/bbolt"
 )
 
@@ -17,6 +19,9 @@ const (
 	logHeadroom = 32 << 20
 	// The next snapshot gets twice the size of the last, and snapshotHeadroom more.
 	snapshotHeadroom = 8 << 20
+	// confinedRate is how many bytes a second a log takes that cannot grow. No write is held up for more than longestPause.
+	confinedRate = 16 << 20
+	longestPause = 200 * time.Millisecond
 	// spareName is an empty file that has that room. Like any draft, it is removed at the next start.
 	spareName = "spare" + draftSuffix
 )
@@ -47,11 +52,24 @@ func (l *boltLog) reserve() (cramped bool) {
 	if l.transact(false, func(tx *bbolt.Tx) error { end = tx.Size(); return nil }) != nil {
 		return false
 	}
-	if l.reserved.grow(l.path, end+logHeadroom, logHeadroom) {
+	hasRoom := l.reserved.grow(l.path, end+logHeadroom, logHeadroom)
+	if l.confined.Store(!hasRoom); hasRoom {
 		return false
 	}
 	_, used := l.size()
 	return used > max(l.reserved.bytes.Load(), end)/2
+}
+
+// pace slows the writes of a log that cannot grow, so that compaction keeps up. Raft cannot compact while a write waits for room.
+func (l *boltLog) pace(batch []*raft.Log) {
+	if !l.confined.Load() {
+		return
+	}
+	bytes := 0
+	for _, entry := range batch {
+		bytes += len(entry.Data)
+	}
+	time.Sleep(min(time.Duration(bytes)*time.Second/confinedRate, longestPause))
 }
 
 // spare is the file that becomes the next snapshot.
