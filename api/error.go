@@ -61,6 +61,8 @@ func errorOf(resp *http.Response, body []byte) error {
 		RetryAfter: time.Duration(seconds) * time.Second,
 	}
 	switch {
+	case e.Code == Invalid && strings.HasPrefix(e.Message, "Request decode failed: json: unknown field"): // this client misspells none
+		e.Message += "; the agent is older than this program, so upgrade it, or ask another"
 	case e.Code != "":
 	case resp.StatusCode == http.StatusNotFound && resp.Header.Get("X-Consul-Index") != "": // Consul's answer for a missing key
 		e.Code = NotFound

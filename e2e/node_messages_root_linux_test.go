@@ -71,10 +71,11 @@ func TestAChattyGameWritesLittleToTheLog(t *testing.T) {
 
 func TestALargeTemplateIsSentOnce(t *testing.T) {
 	servers := startServers(t, 1, withoutWork)
-	node := startClient(t, servers, withFlags("-cpu=16", "-memory=64GiB"))
+	node := startClient(t, servers, withFlags("-cpu=16"))
 	node.muster("apply", writeWorkload(t, `fleet "wide" {
 		count   = 270
 		cpu     = 0.01
+		memory  = "16MiB"
 		command = ["sleep", "600"]
 		file "large" { content = %q }
 	}`, strings.Repeat("x", 1_000_000)))

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +32,7 @@ func buildReleased(t *testing.T) (binary string) {
 
 // newSetting is something that the last release does not know. Give each one that is added a line in newSettings.
 type newSetting struct {
-	// file defines a thing named NAME, and shown is what its route must then give.
+	// file defines a thing named NAME, and shown is a pattern for what its route must then give.
 	file, route, shown string
 }
 
@@ -41,7 +42,7 @@ func newSettings(image, dir string) []newSetting {
 			command = ` + idleStandIn.hcl() + `
 			disk    = "5MiB"
 		}`, "/v1/application/NAME", `"DiskBytes":5242880`},
-		{`queue "NAME" { max_grace = "7s" }`, "/v1/queue/NAME", `"MaxGrace":"7s"`},
+		{`queue "NAME" { max_grace = "7s" }`, "/v1/queues", `"Name":"NAME"[^}]*(}[^}]*){3}"MaxGrace":"7s"`},
 		{fmt.Sprintf(`fleet "NAME" {
 			%s
 			mount "/data" {
@@ -122,8 +123,10 @@ func TestAnUpgradeInAnyOrderDropsAndRestartsNothing(t *testing.T) {
 			r := through.try("apply", "-detach", writeWorkload(t, "%s", named(setting.file, name)))
 			if stored := through.get(named(setting.route, name)); r.Code != 0 {
 				all = false
-				must(t, cmp.Or(contains(r.Stderr, "upgrade"), equal(stored.Status, 404)))
-			} else if eventually(t, name+" to be shown whole", func() error { return shownByANewAgent(machines, named(setting.route, name), setting.shown) }); i != 1 {
+				must(t, cmp.Or(contains(r.Stderr, "upgrade"), equal(strings.Contains(stored.Body, `"`+name+`"`) && stored.Err == nil, false)))
+			} else if eventually(t, name+" to be shown whole", func() error {
+				return shownByANewAgent(machines, named(setting.route, name), named(setting.shown, name))
+			}); i != 1 {
 				accepted = append(accepted, name)
 			}
 		}
@@ -177,7 +180,10 @@ func TestAnUpgradeInAnyOrderDropsAndRestartsNothing(t *testing.T) {
 
 func named(text, name string) string { return strings.ReplaceAll(text, "NAME", name) }
 
-func shownByANewAgent(machines []*agent, route, text string) error {
+func shownByANewAgent(machines []*agent, route, pattern string) error {
 	r := machines[slices.IndexFunc(machines, func(m *agent) bool { return m.Exec.Binary == musterBinary })].get(route)
-	return cmp.Or(r.Err, contains(r.Body, text))
+	if !regexp.MustCompile(pattern).MatchString(r.Body) {
+		return fmt.Errorf("%s is missing from %s", pattern, r.Body)
+	}
+	return nil
 }

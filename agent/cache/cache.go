@@ -136,7 +136,7 @@ func (c *Cache[V]) release(e *entry[V]) {
 	if e.size = entryOverhead + len(e.key.query) + len(e.key.token); e.reply != nil {
 		e.size += c.size(e.reply.Value)
 	}
-	if e.reply == nil || e.reply.hollow || e.size > c.limit {
+	if e.reply == nil || e.reply.hollow || e.size > c.largestKept() {
 		delete(c.entries, e.key)
 		return
 	}
@@ -147,6 +147,9 @@ func (c *Cache[V]) release(e *entry[V]) {
 		delete(c.entries, oldest.key)
 	}
 }
+
+// largestKept leaves out a reply that would displace most others, or be held beside the next of its size while that is made.
+func (c *Cache[V]) largestKept() int { return c.limit / 2 }
 
 func (c *Cache[V]) unlist(e *entry[V]) {
 	c.idle.Remove(e.place)
@@ -210,7 +213,7 @@ func (c *Cache[V]) keepWhileWaiting(e *entry[V]) (done func()) {
 	if !e.reply.hollow {
 		bytes = c.size(e.reply.Value)
 	}
-	if c.room != nil && c.watched+bytes > c.limit {
+	if c.room != nil && (c.watched+bytes > c.limit || bytes > c.largestKept()) {
 		bytes, e.reply = 0, &Reply[V]{Meta: e.reply.Meta, At: e.reply.At, hollow: true}
 	}
 	c.watched += bytes

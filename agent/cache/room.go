@@ -16,6 +16,8 @@ const (
 	poolBytes   = 32 << 20
 	// roomTimeout is how long a read waits for room. It is within revalidationTimeout.
 	roomTimeout = 6 * time.Second
+	// A reservation of a whole pool lasts for handOver after its reply is made, so that Hold takes the room before the next read does.
+	handOver = 40 * time.Millisecond
 	// A reader that keeps others waiting has sendTimeout, and a second more for each sendRate bytes.
 	sendTimeout = 2 * time.Second
 	sendRate    = 8 << 20
@@ -74,9 +76,11 @@ func (r *Room) reserve(ctx context.Context, bytes int) (release func(), _ error)
 		next, taken := p.take(bytes)
 		if taken {
 			return func() {
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				p.free(bytes)
+				time.AfterFunc(handOver*time.Duration(bytes)/poolBytes, func() {
+					p.mu.Lock()
+					defer p.mu.Unlock()
+					p.free(bytes)
+				})
 			}, nil
 		}
 		select {
@@ -134,22 +138,22 @@ func (p *pool) free(bytes int) {
 	}
 }
 
-// Hold counts a reply until release, which may be called again. It is made already, so it does not wait: if the
+// Hold counts a reply, known by its first byte, until release, which may be called again. It is made already, so it does not wait: if the
 // room is overdrawn threefold, the longest sends are cut off. abort must end the send, and not block.
-func (r *Room) Hold(body []byte, abort func()) (release func()) {
-	if len(body) <= SmallReply {
+func (r *Room) Hold(key *byte, bytes int, abort func()) (release func()) {
+	if bytes <= SmallReply {
 		return func() {}
 	}
-	p, key := r.poolFor(len(body)), &body[0]
+	p := r.poolFor(bytes)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.sending[key]
 	if s == nil {
-		s = &sending{bytes: share(len(body)), senders: map[*func()]struct{}{}}
+		s = &sending{bytes: share(bytes), senders: map[*func()]struct{}{}}
 		for p.used+s.bytes > 3*poolBytes && len(p.sending) > 0 {
 			p.cutOff(p.firstDue())
 		}
-		s.due = time.Now().Add(sendTimeout + time.Duration(len(body))*time.Second/sendRate)
+		s.due = time.Now().Add(sendTimeout + time.Duration(bytes)*time.Second/sendRate)
 		p.sending[key], p.used = s, p.used+s.bytes
 	}
 	s.senders[&abort] = struct{}{}

@@ -26,7 +26,7 @@ func (s *Server) outgoing(ctx context.Context, reply any) any {
 	}
 	return largeReply{message, func(body []byte) func() {
 		open, hangUp := intake.Connection(ctx)
-		release := s.cfg.Room.Hold(body, hangUp)
+		release := s.cfg.Room.Hold(&body[0], len(body), hangUp)
 		stop := context.AfterFunc(open, release)
 		return func() {
 			stop()

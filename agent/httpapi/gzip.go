@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"compress/gzip"
 	"net/http"
 	"strconv"
@@ -20,11 +19,12 @@ var compressors = sync.Pool{New: func() any {
 
 // send compresses a reply if the caller takes that and it is worth it.
 func (c *call) send(r *reply) {
-	if len(r.body) < minGzipBytes {
+	size := r.body.size()
+	if size < minGzipBytes {
 		r.send(c.w)
 		return
 	}
-	defer c.Room.Hold(r.body, func() { _ = http.NewResponseController(c.w).SetWriteDeadline(time.Now()) })() // it fails only on a closed connection
+	defer c.Room.Hold(&r.body[0][0], size, func() { _ = http.NewResponseController(c.w).SetWriteDeadline(time.Now()) })() // it fails only on a closed connection
 	body, header := r.body, c.w.Header()
 	header["Vary"] = []string{"Accept-Encoding"}
 	if acceptsGzip(c.r.Header.Get("Accept-Encoding")) {
@@ -35,21 +35,23 @@ func (c *call) send(r *reply) {
 
 // mostBytes leaves room for the compressed copy, which is made after the cache has counted the reply.
 func (r *reply) mostBytes() int {
-	if len(r.body) < minGzipBytes {
-		return len(r.body)
+	size := r.body.size()
+	if size < minGzipBytes {
+		return size
 	}
-	return 2*len(r.body) + len(r.body)/1024 + 64 // what does not compress grows a little
+	return 2*size + size/1024 + 64 // what does not compress grows a little
 }
 
-func (r *reply) compressed() []byte {
+func (r *reply) compressed() content {
 	r.gzipOnce.Do(func() {
-		var out bytes.Buffer
 		w := compressors.Get().(*gzip.Writer)
 		defer compressors.Put(w)
-		w.Reset(&out)
-		_, _ = w.Write(r.body) // a buffer cannot fail
+		w.Reset(&r.gzipped)
+		for _, part := range r.body {
+			_, _ = w.Write(part) // content cannot fail
+		}
 		_ = w.Close()
-		r.gzipped = bytes.Clone(out.Bytes()) // without the spare room
+		w.Reset(nil) // or the pool would keep the reply
 	})
 	return r.gzipped
 }

@@ -25,13 +25,13 @@ func kvGet(c *call) error {
 	return readAs(c, rpc.KVRead, q, func(entries []*structs.KVEntry) (*reply, error) {
 		switch {
 		case q.KeysOnly && (len(entries) > 0 || q.Key == ""):
-			return jsonReply(keysUpTo(separator, q.Key, entries), pretty)
+			return listReply(keysUpTo(separator, q.Key, entries), pretty)
 		case len(entries) == 0:
 			return notFound, nil
 		case raw:
-			return &reply{status: http.StatusOK, contentType: "text/plain", body: entries[0].Value}, nil
+			return &reply{status: http.StatusOK, contentType: "text/plain", body: content{entries[0].Value}}, nil
 		}
-		return jsonReply(entries, pretty)
+		return listReply(entries, pretty)
 	})
 }
 

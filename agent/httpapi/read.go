@@ -36,7 +36,7 @@ func readList[Q, T, V any](c *call, method rpc.Read[Q, []T], q *Q, view func(T) 
 		if near != "" && nodeOf != nil {
 			sortByDistance(c.Pool, near, views, nodeOf)
 		}
-		return jsonReply(views, pretty)
+		return listReply(views, pretty)
 	})
 }
 

@@ -1,10 +1,8 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
@@ -18,44 +16,47 @@ import (
 type reply struct {
 	status      int
 	contentType string
-	body        []byte
+	body        content
 	// gzipped is made for the first request that takes it.
 	gzipOnce sync.Once
-	gzipped  []byte
+	gzipped  content
 }
 
 var notFound = &reply{status: http.StatusNotFound}
 
-func jsonReply[T any](value T, pretty bool) (*reply, error) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	if pretty {
-		encoder.SetIndent("", "    ")
-	}
-	if err := encoder.Encode(value); err != nil {
+func jsonReply[T any](value T, pretty bool) (*reply, error) { return asJSON(jsonOf(value, pretty)) }
+
+// listReply is jsonReply for a list that may be long.
+func listReply[T any](items []T, pretty bool) (*reply, error) {
+	return asJSON(jsonOfList(items, pretty))
+}
+
+func asJSON(body content, err error) (*reply, error) {
+	if err != nil {
 		return nil, err
 	}
-	if !pretty {
-		body.Truncate(body.Len() - 1) // clients compare a write's answer with "true"
-	}
-	return &reply{status: http.StatusOK, contentType: "application/json", body: body.Bytes()}, nil
+	return &reply{status: http.StatusOK, contentType: "application/json", body: body}, nil
 }
 
 func textReply(status int, text string) *reply {
-	return &reply{status: status, contentType: "text/plain; charset=utf-8", body: []byte(text)}
+	return &reply{status: status, contentType: "text/plain; charset=utf-8", body: content{[]byte(text)}}
 }
 
 func (r *reply) send(w http.ResponseWriter) { r.sendAs(w, r.body) }
 
-func (r *reply) sendAs(w http.ResponseWriter, body []byte) {
+func (r *reply) sendAs(w http.ResponseWriter, body content) {
 	header := w.Header()
 	if r.contentType != "" {
 		header["Content-Type"] = []string{r.contentType}
 		header["X-Content-Type-Options"] = []string{"nosniff"}
 	}
-	header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	header["Content-Length"] = []string{strconv.Itoa(body.size())}
 	w.WriteHeader(r.status)
-	_, _ = w.Write(body) // the caller has gone, so there is nobody to tell
+	for _, part := range body {
+		if _, err := w.Write(part); err != nil {
+			return // the caller has gone, so there is nobody to tell
+		}
+	}
 }
 
 // answer sends a value as JSON.

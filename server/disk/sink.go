@@ -18,6 +18,7 @@ type draftFile interface {
 	io.WriteCloser
 	Name() string
 	Sync() error
+	Truncate(size int64) error
 }
 
 // sink writes one snapshot. Whatever fails, it leaves no draft to take up room.
@@ -27,8 +28,10 @@ type sink struct {
 	file  draftFile
 	sum   hash.Hash32
 	// out keeps its first error, so a snapshot with a hole in it cannot be closed.
-	out   *bufio.Writer
-	ended bool
+	out *bufio.Writer
+	// headBytes counts what comes before the state.
+	headBytes int64
+	ended     bool
 }
 
 // Create implements raft.SnapshotStore.
@@ -39,7 +42,7 @@ func (s *snapshots) Create(_ raft.SnapshotVersion, index, term uint64, configura
 	}
 	encoded := raft.EncodeConfiguration(configuration)
 	header := snapshotHeader{Index: index, Term: term, ConfigurationIndex: configurationIndex, ConfigurationBytes: uint64(len(encoded))}
-	k := &sink{store: s, meta: header.meta(configuration), file: file, sum: crc32.New(castagnoli)}
+	k := &sink{store: s, meta: header.meta(configuration), file: file, sum: crc32.New(castagnoli), headBytes: int64(binary.Size(header) + len(encoded))}
 	k.out = bufio.NewWriterSize(io.MultiWriter(file, k.sum), bufferBytes)
 	_ = binary.Write(k.out, binary.BigEndian, header)
 	_, _ = k.out.Write(encoded)
@@ -76,6 +79,10 @@ func (k *sink) finish() error {
 		return err
 	}
 	if _, err := k.file.Write(k.sum.Sum(nil)); err != nil {
+		return err
+	}
+	// This frees the rest of the spare's room, for the next spare.
+	if err := k.file.Truncate(k.headBytes + k.meta.Size + crc32.Size); err != nil {
 		return err
 	}
 	return k.file.Sync()
