@@ -1,6 +1,7 @@
 package command
 
 import (
+	"fmt"
 	"regexp"
 
 	"github.com/muster-cluster/muster/agent/config"
@@ -28,7 +29,7 @@ func validate(in *invocation) error {
 	for _, path := range in.args {
 		if text, _ := textfile.Read(path, workload.MaxFileBytes); !workloadBlock.Match(text) { // if it cannot be read, Check says why
 			source.Paths = append(source.Paths, path)
-		} else if _, err := workload.Read(path); err != nil {
+		} else if err := validateWorkload(path); err != nil {
 			return err
 		} else {
 			workloads++
@@ -45,5 +46,19 @@ func validate(in *invocation) error {
 		in.warn("%s", warning)
 	}
 	in.say("Configuration is valid.")
+	return nil
+}
+
+// validateWorkload also makes the check that only the cluster makes of a file that is applied.
+func validateWorkload(path string) error {
+	file, err := workload.Read(path)
+	if err != nil {
+		return err
+	}
+	for _, spec := range file.Specs {
+		if err := spec.CheckSharing(); err != nil {
+			return fmt.Errorf("%s: fleet %q: %w", path, spec.Name, err)
+		}
+	}
 	return nil
 }

@@ -186,7 +186,7 @@ func checkOneWriter(lives []life) (f finding) {
 	return f
 }
 
-// checkEvictions is promise 10: a container that passes its limit on disk is ended, with or without a leader. That its
+// checkEvictions is promise 10: a container that passes its limit on disk is ended. That its
 // chatter harms nobody shows in the other checkers, since the servers' disks would hold seconds of it.
 func checkEvictions(lives []life, closing instant) (f finding) {
 	const allowed = instant(time.Minute) // for its agent and then its keeper to have been paused

@@ -84,3 +84,20 @@ func TestDiskIsReservedAndLimited(t *testing.T) {
 		return contains(why, "1 of 2 waiting", "40 MiB of disk", "1 node with too little disk")
 	})
 }
+
+func TestANodeWithoutALeaderStillEndsAHog(t *testing.T) {
+	t.Parallel()
+	servers := startServers(t, 1, withoutWork)
+	node := startClient(t, servers, onDiskOf400MiB)
+	node.muster("apply", writeWorkload(t, `fleet "hog" { command = %s }`, idleStandIn.hcl()))
+	hog := node.awaitReady("hog", 1)[0]
+	servers[0].kill()
+	home := filepath.Join(node.DataDir, "work/containers", hog.ID, "home")
+	fillUp(t, home)
+	eventually(t, "it to end, and its home to go", func() error {
+		_, err := os.Stat(home)
+		return equal([]bool{processRuns(hog.Process.PID), os.IsNotExist(err)}, []bool{false, true})
+	})
+	servers[0].start()
+	eventually(t, "the reason", func() error { return contains(node.try("why", "hog").Stdout, "out of disk") })
+}

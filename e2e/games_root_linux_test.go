@@ -37,8 +37,12 @@ func TestAClaimedServerOutlastsAPartition(t *testing.T) {
 	})
 	game.undisturbed("Allocated", "a partition")
 	network.ip("link set %s up", far.Port)
-	game.awaitOutput("carrier: NotInService true")
+	// It has had no replacement, so it is kept, and hears nothing of its removal.
+	eventually(t, "it to be kept", func() error {
+		return contains(strings.Join(strings.Fields(server.muster("status", "arena", "-json")), ""), `"Phase":"running"`, `"Draining":false`)
+	})
 	game.undisturbed("Allocated", "the end of a partition")
+	must(t, equal(strings.Contains(readText(game.output), "NotInService true"), false))
 	must(t, contains(server.muster("claim", "arena", "-key", "final"), claim.ClaimID))
 	server.muster("release", claim.ClaimID)
 	game.awaitOutput("signal: terminated")

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // mountFor mounts a file system for the length of a test, and returns where.
@@ -36,9 +38,17 @@ func onOwnImage(a *agent) {
 	a.DataDir = filepath.Join(mountFor(t, "-o", "loop", image), "data")
 }
 
-// useUpDisk leaves no room on the disk of an agent that is onSmallDisk.
+// useUpDisk leaves no room on the disk of an agent that is onSmallDisk, not even what Raft has reserved.
 func useUpDisk(t *testing.T, a *agent) (makeRoom func()) {
 	t.Helper()
+	a.pause()
+	defer a.resume()
+	log, err := os.OpenFile(filepath.Join(a.DataDir, "raft/raft.db"), os.O_WRONLY, 0)
+	must(t, err)
+	defer log.Close()
+	written := int64(len(strings.TrimRight(readText(log.Name()), "\x00")))
+	must(t, unix.Fallocate(int(log.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, written, 1<<30))
+	must(t, os.RemoveAll(filepath.Join(a.DataDir, "raft/snapshots/spare.draft")))
 	path := filepath.Join(filepath.Dir(a.DataDir), "filler")
 	if err := os.WriteFile(path, make([]byte, 32<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk: %v", err)

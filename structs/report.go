@@ -55,7 +55,7 @@ type ContainerReport struct {
 // Unfit is a node's reason to have a container removed.
 type Unfit struct {
 	Reason string `codec:"reason"`
-	// Evicted is set if the container is to blame. The node then stops it without waiting for the leader.
+	// Evicted is set if the container is to blame, and so fails.
 	Evicted bool `codec:"evicted,omitempty"`
 }
 

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster-cluster/muster/agent/keeper"
 	"github.com/muster-cluster/muster/structs"
@@ -32,8 +33,10 @@ type container struct {
 	// reported is its process as last reported in this session, or nil.
 	reported *structs.Process
 	pace     pace
-	// unfit is set once the node wants it removed.
-	unfit *structs.Unfit
+	// unfit is set once the node wants it removed, and stopsAlone once it will not wait for the leader to order that.
+	unfit      *structs.Unfit
+	evictedAt  time.Time
+	stopsAlone bool
 	// collected is set once its home has been removed.
 	collected bool
 
@@ -83,7 +86,7 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 	case c.stopChecks == nil:
 		r.beginChecks(ctx, c, fresh)
 	}
-	if !c.Ended() && c.Stop == nil && (c.orders.Stop != nil || c.evicted()) {
+	if !c.Ended() && c.Stop == nil && (c.orders.Stop != nil || c.stopsAlone) {
 		r.toKeeper.Add(c.id()) // the keeper has refused it, and its reason may have passed
 	}
 	r.announce(c)

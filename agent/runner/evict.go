@@ -5,13 +5,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/muster-cluster/muster/agent/datadir"
 	"github.com/muster-cluster/muster/structs"
 )
 
-// leastEvicted keeps a disk that something else fills slowly from costing one small container after another.
-const leastEvicted = 8 * structs.MiB
+const (
+	// leastEvicted keeps a disk that something else fills slowly from costing one small container after another.
+	leastEvicted = 8 * structs.MiB
+	// leaderPatience is how long a node that is short of room waits for the leader's order to stop
+	// a container. That order is better than its own, since it follows the removal from the catalog.
+	leaderPatience = 10 * time.Second
+)
 
 // diskUse is what a running container's own files take.
 type diskUse struct {
@@ -62,6 +68,10 @@ func (r *Runner) evictForDisk(ctx context.Context) {
 		switch c := use.c; {
 		case c.held():
 		case c.evicted() || c.Ended():
+			if short > 0 && !c.Ended() && time.Since(c.evictedAt) > leaderPatience {
+				c.stopsAlone = true
+				r.toKeeper.Add(c.id())
+			}
 			short -= use.used // that room is coming
 		case use.limit == 0 && use.used >= leastEvicted:
 			candidates, freeable = append(candidates, use), freeable+use.used
@@ -81,9 +91,8 @@ func (r *Runner) evict(c *container, reason string) {
 		return
 	}
 	r.log.Warn("stopping a container, and removing its files", "container", c.id(), "held", c.held(), "reason", reason)
-	c.unfit = &structs.Unfit{Reason: reason, Evicted: true}
+	c.unfit, c.evictedAt = &structs.Unfit{Reason: reason, Evicted: true}, time.Now()
 	r.toReport.Add(c.id())
-	r.toKeeper.Add(c.id())
 }
 
 // held goes by the last that was heard. The keeper has the final word.
@@ -94,9 +103,9 @@ func (c *container) held() bool {
 	return c.orders.Claim != nil
 }
 
-// withEviction adds the node's own order to stop, since the leader may be out of reach.
+// withEviction adds the node's own order to stop, once it has given up on the leader's.
 func (c *container) withEviction(orders structs.Orders) structs.Orders {
-	if !c.evicted() {
+	if !c.stopsAlone {
 		return orders
 	}
 	drain := c.unfit.Drain()

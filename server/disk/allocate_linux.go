@@ -27,3 +27,10 @@ func allocate(file *os.File, wanted int64) (int64, error) {
 	}
 	return wanted, nil
 }
+
+// diskBytes returns the size of a directory's file system, or 0.
+func diskBytes(dir string) int64 {
+	var disk unix.Statfs_t
+	_ = unix.Statfs(dir, &disk) // a write would meet the same error
+	return int64(disk.Blocks) * disk.Bsize
+}

@@ -9,3 +9,5 @@ import (
 
 // allocate does nothing, since no container shares the disk here.
 func allocate(*os.File, int64) (int64, error) { return 0, errors.ErrUnsupported }
+
+func diskBytes(string) int64 { return 0 }

@@ -19,6 +19,8 @@ const (
 	logHeadroom = 32 << 20
 	// The next snapshot gets twice the size of the last, and snapshotHeadroom more.
 	snapshotHeadroom = 8 << 20
+	// No headroom is more than one in diskShare of the disk.
+	diskShare = 8
 	// confinedRate is how many bytes a second a log takes that cannot grow. No write is held up for more than longestPause.
 	confinedRate = 16 << 20
 	longestPause = 200 * time.Millisecond
@@ -29,10 +31,10 @@ const (
 // reservation is the room that one file has been given.
 type reservation struct{ bytes atomic.Int64 }
 
-// grow allocates up to wanted bytes, once a quarter of the headroom is gone. It takes no more
-// than half of what is free, and reports whether the file has what it needs.
-func (r *reservation) grow(path string, wanted, headroom int64) bool {
-	has := r.bytes.Load()
+// grow allocates what is needed and some headroom, once a quarter of that is gone. It reports whether the file has enough.
+func (r *reservation) grow(path string, needed, headroom int64) bool {
+	headroom = min(headroom, diskBytes(filepath.Dir(path))/diskShare)
+	has, wanted := r.bytes.Load(), needed+headroom
 	if has >= wanted-headroom/4 {
 		return true
 	}
@@ -52,7 +54,7 @@ func (l *boltLog) reserve() (cramped bool) {
 	if l.transact(false, func(tx *bbolt.Tx) error { end = tx.Size(); return nil }) != nil {
 		return false
 	}
-	hasRoom := l.reserved.grow(l.path, end+logHeadroom, logHeadroom)
+	hasRoom := l.reserved.grow(l.path, end, logHeadroom)
 	if l.confined.Store(!hasRoom); hasRoom {
 		return false
 	}
@@ -85,7 +87,7 @@ func (s *snapshots) reserve() {
 	}
 	s.spare.mu.Lock()
 	defer s.spare.mu.Unlock()
-	s.spare.grow(filepath.Join(s.dir, spareName), 2*last+snapshotHeadroom, snapshotHeadroom)
+	s.spare.grow(filepath.Join(s.dir, spareName), 2*last, snapshotHeadroom)
 }
 
 // createDraft hands the spare's room to a new snapshot.
