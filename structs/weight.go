@@ -15,7 +15,7 @@ func weigh(v reflect.Value) (bytes int) {
 	case reflect.Pointer, reflect.Interface:
 		return weigh(v.Elem())
 	case reflect.Struct:
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields would describe each field, which costs more than all the rest
 			bytes += fieldWeight + weigh(v.Field(i))
 		}
 	case reflect.Slice:

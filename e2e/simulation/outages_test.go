@@ -8,7 +8,7 @@ import (
 )
 
 // judgeDelisting sees that silence alone takes no container out of the catalog before its time.
-func (w *world) judgeDelisting(state *fsm.State, c *structs.Container) {
+func (w *world) judgeDelisting(c *structs.Container) {
 	if c == nil || c.SilentSince == 0 || !c.LastReady() || w.restored || w.failedAt[c.Node] != 0 {
 		return
 	}

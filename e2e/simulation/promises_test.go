@@ -242,7 +242,7 @@ func (w *world) judgeCatalog(state *fsm.State, app string) {
 	}
 	for id := range w.passing {
 		if !listed[id] && w.started[id].Identity.Application == app {
-			w.judgeDelisting(state, state.Container(id))
+			w.judgeDelisting(state.Container(id))
 			delete(w.passing, id)
 			w.left[id] = w.now
 		}

@@ -30,7 +30,7 @@ func dial(t *testing.T, l net.Listener) net.Conn {
 	return c
 }
 
-// guarded is a door's listener, with a client and a server for each connection.
+// guarded is a door's listener, and its test.
 type guarded struct {
 	*testing.T
 	net.Listener
@@ -41,7 +41,7 @@ func newGuarded(t *testing.T, limit int) guarded {
 }
 
 // enter connects from an address, and says something.
-func (g guarded) enter(from string) (client net.Conn, server *Conn) {
+func (g guarded) enter(from string) *Conn {
 	g.Helper()
 	client, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}).Dial("tcp", g.Addr().String())
 	if err != nil {
@@ -57,7 +57,7 @@ func (g guarded) enter(from string) (client net.Conn, server *Conn) {
 	if err != nil || string(said) != "hi" {
 		g.Fatalf("it said %q, %v", said, err)
 	}
-	return client, Of(accepted.LocalAddr())
+	return Of(accepted.LocalAddr())
 }
 
 func isOpen(c *Conn) bool { return c.SetDeadline(time.Time{}) == nil }
@@ -65,14 +65,14 @@ func isOpen(c *Conn) bool { return c.SetDeadline(time.Time{}) == nil }
 func TestAFullDoorClosesWhatIsMissedLeast(t *testing.T) {
 	const idlers = fewIdle + 1
 	g := newGuarded(t, idlers+3)
-	_, stranger := g.enter("127.0.0.2")
-	_, agent := g.enter("127.0.0.1")
-	_, watcher := g.enter("127.0.0.1")
+	stranger := g.enter("127.0.0.2")
+	agent := g.enter("127.0.0.1")
+	watcher := g.enter("127.0.0.1")
 	agent.Keep()
 	watcher.BeginCall()
 	var conns []*Conn
 	for range 3 * idlers {
-		_, c := g.enter("127.0.0.1")
+		c := g.enter("127.0.0.1")
 		conns = append(conns, c)
 	}
 	for i, c := range conns {
@@ -92,7 +92,7 @@ func TestAFullDoorClosesWhatIsMissedLeast(t *testing.T) {
 func TestOnlyAgentsKeepANewcomerOut(t *testing.T) {
 	g := newGuarded(t, 1)
 	for range 2 {
-		_, agent := g.enter("127.0.0.1")
+		agent := g.enter("127.0.0.1")
 		agent.Keep()
 		if said, _ := io.ReadAll(dial(t, g)); len(said) > 0 || !isOpen(agent) {
 			t.Errorf("the newcomer heard %q, and the agent is open: %t", said, isOpen(agent))
