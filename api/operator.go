@@ -104,8 +104,12 @@ func (c *Client) Restore(ctx context.Context, r io.Reader, opts RestoreOptions) 
 	}
 	defer resp.Body.Close()
 	body, _, err := c.finish(ctx, resp)
-	if err == nil && len(body) > 0 { // an earlier build says nothing
+	switch {
+	case err != nil:
+	case len(body) > 0:
 		err = json.Unmarshal(body, &restored)
+	case opts.Revive: // only an earlier build says nothing
+		err = errors.New("the snapshot is restored, but that agent is too old to pass on revive; restore it again through one that is upgraded")
 	}
 	return restored, err
 }

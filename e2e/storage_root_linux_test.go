@@ -22,7 +22,10 @@ func mountFor(t testing.TB, args ...string) string {
 	t.Helper()
 	dir := openDir(t, sandbox(t), "disk")
 	invocation{Binary: "mount"}.ok(t, append(args, dir)...)
-	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	t.Cleanup(func() {
+		killProcessesIn(dir) // once it is detached, they cannot be found by their paths
+		must(t, syscall.Unmount(dir, syscall.MNT_DETACH))
+	})
 	return dir
 }
 

@@ -129,3 +129,26 @@ func TestANewFieldWaitsForTheFormat(t *testing.T) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
+
+func TestAContainerOfFormat1ThatIsGivenUpAndReturnsIsStillTheWriter(t *testing.T) {
+	t.Parallel()
+	m := newMachineAt(t, structs.Format1)
+	for _, line := range []string{"join n", "full-report n", "fleet db mount=/data", "place db-a n", "report n db-a"} {
+		m.play(line)
+	}
+	onItsNode := m.State().Container("db-a").Identity
+	m.do(propose(Establish, structs.Cluster{Format: FormatVersion}))
+	for _, line := range []string{"silence n", "stop db force", "fleet db mount=/data"} {
+		m.play(line)
+	}
+	if !m.State().Container("db-a").GivenUp() {
+		t.Fatal("the container has not been given up")
+	}
+	m.do(propose(ApplyReport, structs.Report{
+		Node: "n", Sequence: m.last, Offer: &m.State().Worker("n").Offer,
+		Containers: []structs.ContainerReport{{ID: "db-a", Identity: &onItsNode, Process: structs.Process{StartedAt: 1}}},
+	}))
+	if got := m.play("place db-b n"); got != "  refused\n" {
+		t.Errorf("a second writer was placed:\n%s", got)
+	}
+}

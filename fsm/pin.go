@@ -42,7 +42,7 @@ func (s *State) NeedAt(app *structs.Application, need structs.Need, index int) s
 
 // NodesToAvoid returns a need's Avoid, for one that has no node yet.
 func (s *State) NodesToAvoid(need structs.Need) (avoid map[string]string) {
-	if !need.Writes.Exclusive() {
+	if len(need.Writes) == 0 {
 		return nil
 	}
 	for pin := range pins.scan(s, "") {
@@ -59,15 +59,18 @@ func (s *State) NodesToAvoid(need structs.Need) (avoid map[string]string) {
 // keepsOut reports whether a newcomer would take over the data of a fleet that will want it again.
 func (s *State) keepsOut(pin *structs.Pin, need structs.Need) bool {
 	fleet := s.Application(pin.Application)
-	if need.Node != "" || !need.Writes.Exclusive() || fleet == nil || fleet.Stopped || fleet.Count == 0 || !slices.ContainsFunc(pin.Writes, need.Writes.Exclude) {
+	if need.Node != "" || fleet == nil || fleet.Stopped || fleet.Count == 0 || !slices.ContainsFunc(pin.Writes, need.Writes.Exclude) {
 		return false
+	}
+	if !need.Writes.Exclusive() && need.Writes[0].Application == fleet.Name {
+		return false // it is the fleet's own earlier revision
 	}
 	wanted := s.Need(fleet, fleet.Revision)
 	return IsPinned(fleet, wanted) && pin.Binds(wanted) && slices.ContainsFunc(wanted.Writes, need.Writes.Exclude)
 }
 
 func (s *State) keptOut(node string, need structs.Need) bool {
-	return need.Writes.Exclusive() && slices.ContainsFunc(s.PinsOn(node), func(p *structs.Pin) bool { return s.keepsOut(p, need) })
+	return len(need.Writes) > 0 && slices.ContainsFunc(s.PinsOn(node), func(p *structs.Pin) bool { return s.keepsOut(p, need) })
 }
 
 // followPin pins an index when it is first placed, since its node may start it and then go silent.
@@ -108,7 +111,7 @@ func pinWhereLastRun(tx *tx, fleet *structs.Application, need structs.Need) {
 	}
 	slices.SortStableFunc(ran, func(a, b *structs.Container) int {
 		return cmp.Or(
-			structs.FalseFirst(a.Ended(), b.Ended()), cmp.Compare(b.EndedAt, a.EndedAt),
+			structs.FalseFirst(!a.Started(), !b.Started()), structs.FalseFirst(a.Ended(), b.Ended()), cmp.Compare(b.EndedAt, a.EndedAt),
 			structs.FalseFirst(!a.WasReady, !b.WasReady), cmp.Compare(a.Index, b.Index),
 		)
 	})

@@ -122,10 +122,24 @@ func adopt(tx *tx, node string, item structs.ContainerReport) *structs.Container
 		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
 		c.Claim = lost.LostClaim
 	}
+	if len(c.Writes) == 0 {
+		c.Writes = tx.presumedWrites(c)
+	}
 	worker := workers.edit(tx, structs.Fold(node))
 	worker.Take(c.Lease)
 	workers.put(tx, worker)
 	return c
+}
+
+// presumedWrites is for a container whose node names none, as it does for any that began before format 2.
+func (s *State) presumedWrites(c *structs.Container) structs.Writes {
+	if lost := s.Container(c.ID); lost != nil && len(lost.Writes) > 0 {
+		return lost.Writes
+	}
+	if app := s.Application(c.Application); app != nil && app.Kind == structs.Fleet {
+		return s.Need(app, app.Revision).Writes
+	}
+	return nil
 }
 
 // settleNode draws the conclusions that only a full report allows.

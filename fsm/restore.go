@@ -133,6 +133,7 @@ func liftOldForce(tx *tx, present *State) {
 }
 
 func keepContainersThatRun(tx *tx, present *State) {
+	var back returns
 	for _, now := range present.Workers() {
 		w := cmp.Or(workers.edit(tx, structs.Fold(now.Node)), &structs.Worker{Node: now.Node})
 		w.Offer, w.Run, w.Sequence, w.LastPort, w.SilentSince = now.Offer, now.Run, now.Sequence, now.LastPort, now.SilentSince
@@ -147,7 +148,7 @@ func keepContainersThatRun(tx *tx, present *State) {
 			}
 		}
 		for _, running := range present.liveOn(now.Node) {
-			keepContainer(tx, running)
+			keepContainer(tx, running, &back)
 		}
 	}
 	for _, w := range tx.Workers() {
@@ -178,12 +179,15 @@ func recallHolds(tx *tx, present *State, node string) {
 }
 
 // keepContainer carries over all that makes a container held.
-func keepContainer(tx *tx, running *structs.Container) {
+func keepContainer(tx *tx, running *structs.Container, back *returns) {
 	c := containers.edit(tx, running.ID)
 	if c == nil || c.Ended() {
 		c = adopt(tx, running.Node, structs.ContainerReport{ID: running.ID, Identity: &running.Identity})
 	}
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
+	if c.MayReturn() && running.Drain == nil {
+		back.reinstate(tx, c, c.Process) // its node has come back since
+	}
 	if c.Notice, c.Stop = running.Notice, running.Stop; running.Drain != nil {
 		drain(tx, c, *running.Drain)
 	} else {

@@ -62,10 +62,8 @@ func (r *returns) reinstate(tx *tx, c *structs.Container, now structs.Process) {
 		now.Exit != nil && (app.Kind != structs.Job || !succeeded) {
 		return
 	}
-	twin := r.twinOf(tx, c)
+	twin := r.twinOf(tx, app, c)
 	switch {
-	case app.EveryNode:
-		twin = nil // its index may be another node's by now
 	case app.Kind == structs.Fleet && twin != nil && (twin.Ready() || twin.Held()):
 		return
 	case app.Kind == structs.Fleet && twin != nil && twin.Revision != c.Revision:
@@ -85,8 +83,16 @@ func (r *returns) reinstate(tx *tx, c *structs.Container, now structs.Process) {
 	}
 }
 
-// twinOf returns the active container that has c's index, to change and put, or nil.
-func (r *returns) twinOf(tx *tx, c *structs.Container) *structs.Container {
+// twinOf returns the active container that has c's place, to change and put, or nil.
+func (r *returns) twinOf(tx *tx, app *structs.Application, c *structs.Container) *structs.Container {
+	if app.EveryNode { // its index may be another node's by now
+		for _, other := range tx.liveOn(c.Node) {
+			if other.Application == app.Name && other.Active() {
+				return new(*other)
+			}
+		}
+		return nil
+	}
 	if r.byIndex == nil {
 		r.byIndex = map[string]map[int][]string{}
 	}

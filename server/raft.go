@@ -50,7 +50,7 @@ func (s *Server) startRaft() error {
 		MaxPool: transportPool, Timeout: transportTimeout, MsgpackUseNewTimeFormat: true,
 	})
 	s.transport = transport
-	book := &addressBook{self: raft.Server{ID: conf.LocalID, Address: transport.LocalAddr()}, membership: s.cfg.Membership}
+	book := &addressBook{self: raft.Server{ID: conf.LocalID, Address: transport.LocalAddr()}, membership: s.cfg.Membership, failures: map[raft.ServerID]int{}}
 	calls := orderly(followingTransport{draining(s.storage.Transport(transport)), book})
 	if s.raft, err = raft.NewRaft(conf, halting{s.fsm}, s.storage.Log, s.storage.Votes, s.storage.Snapshots, calls); err != nil {
 		calls.Close()

@@ -92,7 +92,6 @@ func (s *Spec) Normalize() error {
 		s.normalizeBatch(s.Kind),
 		s.Update.normalize(s.Kind, s.EveryNode),
 		s.normalizeBuffer(),
-		s.validateSolePace(),
 		validateLabels(s.Labels),
 	)
 }

@@ -66,13 +66,13 @@ func (s *Spec) CheckSharing() error {
 		return field{"mount", m.Target}.refuse("a fleet of several containers must say who may write %s: add shared = false "+
 			"for one container on each node, which then stays with its data, or shared = true for any number, or read_only = true", m.Source)
 	}
-	return nil
+	return s.validateSolePace()
 }
 
 // validateSolePace refuses a rollout that only a second writer could carry out.
 func (s *Spec) validateSolePace() error {
 	if s.Kind == Fleet && s.Update.Strategy != Recreate && s.Update.Unavailable.isZero() &&
-		s.CheckSharing() == nil && s.Template.Writes(&Application{Kind: Fleet}).Exclusive() {
+		s.Template.Writes(&Application{Kind: Fleet}).Exclusive() {
 		return field{"update", "unavailable"}.refuse("a container must end before the next gets its mount, so none unavailable replaces nothing; raise it, or give the mount shared = true")
 	}
 	return nil

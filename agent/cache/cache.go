@@ -133,7 +133,7 @@ func (c *Cache[V]) release(e *entry[V]) {
 	if e.users--; e.users > 0 {
 		return
 	}
-	if e.size = entryOverhead + len(e.key.query) + len(e.key.token); e.reply != nil {
+	if e.size = entryOverhead + len(e.key.query) + len(e.key.token); e.reply != nil && !e.reply.hollow {
 		e.size += c.size(e.reply.Value)
 	}
 	if e.reply == nil || e.reply.hollow || e.size > c.largestKept() {
@@ -232,9 +232,13 @@ func (c *Cache[V]) store(e *entry[V], fresh *Reply[V]) *Reply[V] {
 	if before != nil && before.Epoch == fresh.Epoch && before.Index > fresh.Index {
 		return before
 	}
-	e.reply = fresh
-	if e.watch != nil && (before.Epoch != fresh.Epoch || before.Index != fresh.Index) {
+	switch {
+	case e.watch == nil:
+	case before.Epoch != fresh.Epoch || before.Index != fresh.Index:
 		e.watch.wake()
+	case before.hollow: // the watch has let the value go, and nothing would count it
+		return fresh
 	}
+	e.reply = fresh
 	return fresh
 }

@@ -156,3 +156,24 @@ func TestIdleRepliesAreBounded(t *testing.T) {
 		expect(t, "entries", len(c.entries), 2)
 	})
 }
+
+func TestAWatchKeepsNoLargeValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := New(4, func(s string) int {
+			if s == "" {
+				t.Error("a value that was let go has been measured")
+			}
+			return len(s)
+		}).Within(NewRoom())
+		u := newUpstream("key", "red")
+		watching, hangUp := context.WithCancel(t.Context())
+		watcher := begin(watching, c, u, rpc.Options{After: 10})
+		expect(t, "a read beside the watch", get(t, c, u), red)
+		for _, e := range c.entries {
+			expect(t, "the value kept", e.reply.Value, "")
+		}
+		hangUp()
+		expect(t, "the watcher", <-watcher, outcome{err: context.Canceled})
+		expect(t, "a later read", get(t, c, u), red)
+	})
+}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/proto"
@@ -23,6 +24,8 @@ const (
 	callBytes = 8 << 10
 	// smallRequest is the size up to which a request is no longer counted once it has arrived.
 	smallRequest = 4 << 10
+	// headerOverhead is what HTTP/2 counts for each header.
+	headerOverhead = 32
 	// window is how much a call may be sent that it has not asked for. gRPC would let that grow to megabytes.
 	window     = 64 << 10
 	connWindow = 4 << 20
@@ -59,7 +62,7 @@ func (l Limits) Options(budgetOf func(net.Conn) *Budget, admit tap.ServerInHandl
 			if err != nil {
 				return ctx, err
 			}
-			return connOf(ctx).begin(ctx), nil
+			return connOf(ctx).begin(ctx, headerBytes(info.Header)), nil
 		}),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			callOf(ctx).arrived(req)
@@ -73,6 +76,16 @@ func (l Limits) Options(budgetOf func(net.Conn) *Budget, admit tap.ServerInHandl
 			return handle(service, stream{s})
 		}),
 	}
+}
+
+// headerBytes is what a call keeps of its headers for as long as it lasts. Those of the usual size are not counted.
+func headerBytes(headers metadata.MD) (size int) {
+	for name, values := range headers {
+		for _, value := range values {
+			size += len(name) + len(value) + headerOverhead
+		}
+	}
+	return max(size-smallRequest, 0)
 }
 
 type stream struct{ grpc.ServerStream }
@@ -190,9 +203,9 @@ type callKey struct{}
 
 func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 
-func (c *conn) begin(stream context.Context) context.Context {
+func (c *conn) begin(stream context.Context, headers int) context.Context {
 	ctx, cancel := context.WithCancel(stream)
-	k := &call{conn: c, late: time.AfterFunc(c.limits.Timeout, cancel), arriving: true, held: c.limits.Call}
+	k := &call{conn: c, late: time.AfterFunc(c.limits.Timeout, cancel), arriving: true, held: c.limits.Call + headers}
 	c.change(func() { c.arriving, c.held = c.arriving+1, c.held+k.held })
 	context.AfterFunc(stream, func() {
 		k.late.Stop()

@@ -88,7 +88,7 @@ func (p *planning) sort(active containers) (surge, unavailable int) {
 	}
 	switch {
 	case p.recreates():
-	case p.Pins != nil:
+	case p.Pins != nil || slices.ContainsFunc(outdated, func(c *structs.Container) bool { return c.Writes.Exclusive() }):
 		return 0, max(p.fleet.Update.Unavailable.Ceil(p.want), 1)
 	case due == 0 && len(displaced) > 0:
 		return len(displaced), 0 // to stop one first would free no room that its replacement may use

@@ -64,6 +64,7 @@ func demandOf(state *fsm.State, app *structs.Application, plan structs.Plan) sch
 // splitByPin gives each index that has data on a node an ask of its own.
 func splitByPin(state *fsm.State, app *structs.Application, ask structs.Ask) (asks []structs.Ask) {
 	if !ask.Need.Writes.Exclusive() {
+		ask.Need.Avoid = state.NodesToAvoid(ask.Need)
 		return []structs.Ask{ask}
 	}
 	rest := ask
