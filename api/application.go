@@ -55,6 +55,13 @@ type Application struct {
 	Waiting, Unready string
 	// LastFailed is the latest container of this revision that failed, and LastFailure describes it.
 	LastFailed, LastFailure string
+	// Restarts counts the containers of a fleet that have ended unasked since its program last changed,
+	// and CrashesInARow the rounds of them that ended soon after they started.
+	Restarts, CrashesInARow int
+	// NewestSince is when the last of the ready containers began to run.
+	NewestSince time.Time `json:",omitzero"`
+	// Probation is set from when a fleet's program changes.
+	Probation *Probation `json:",omitempty"`
 	// Rollout is set while one goes on, and RollbackAt is when it is given up unless it gets further.
 	Rollout    *Rollout  `json:",omitempty"`
 	RollbackAt time.Time `json:",omitzero"`
@@ -86,6 +93,8 @@ type Applied struct {
 	Action    string
 	Revision  int
 	SpecIndex uint64
+	// At is when it was recorded, by the leader's clock.
+	At time.Time `json:",omitzero"`
 }
 
 // Apply creates or changes applications, all or none. It returns once that is recorded.

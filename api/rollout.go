@@ -16,7 +16,7 @@ type Rollout struct {
 	Paused, Promoted, AwaitsPromotion bool
 }
 
-// RolledBack records that a revision missed its deadline, and that a copy of revision To took its place.
+// RolledBack records that a revision missed its deadline or failed its probation, and that a copy of revision To took its place.
 type RolledBack struct {
 	Revision, To int
 	Why          string
@@ -26,12 +26,24 @@ func (r *RolledBack) String() string {
 	return fmt.Sprintf("revision %d was rolled back to %d: %s", r.Revision, r.To, r.Why)
 }
 
+// Probation is the time in which a revision that keeps failing is marked as failed.
+type Probation struct {
+	// Until is zero before the first container is placed.
+	Until time.Time `json:",omitzero"`
+	// From is the revision that it is rolled back to, or 0 if it is only marked.
+	From int
+	// Verdict says why it has failed, and is empty if it has not.
+	Verdict string
+}
+
 // Revision is one version of what an application's containers are made from.
 type Revision struct {
 	Number int
-	// Cause says what made it. Failed is set if its rollout missed its deadline or was overtaken.
-	Cause     string
-	Failed    bool
+	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken.
+	Cause  string
+	Failed bool
+	// Rejected is set if a person has rolled back from it.
+	Rejected  bool
 	CreatedAt time.Time
 	// Live counts its containers that have not ended.
 	Live int
@@ -50,34 +62,52 @@ type Steered struct {
 	Message  string
 }
 
+// Order is a person's order about an application's revisions.
+type Order struct {
+	// Action is "restart", "rollback", "promote", "pause" or "resume".
+	Action string
+	// To is where a rollback goes. Zero is the last revision that worked.
+	To int
+	// Expect, unless 0, must be the current revision, or the order fails with the code Conflict.
+	Expect int
+}
+
+// Steer gives a fleet an order. A job takes only a restart.
+func (c *Client) Steer(ctx context.Context, name string, order Order) (Steered, error) {
+	query := url.Values{}
+	if order.To != 0 {
+		query.Set("revision", strconv.Itoa(order.To))
+	}
+	if order.Expect != 0 {
+		query.Set("expect", strconv.Itoa(order.Expect))
+	}
+	out, _, err := call[Steered](ctx, c, request{method: http.MethodPut, path: "/v1/application/" + name + "/" + order.Action, query: query})
+	return out, err
+}
+
 // Restart replaces a fleet's containers by its strategy, or runs a job again.
 func (c *Client) Restart(ctx context.Context, name string) (Steered, error) {
-	return c.steer(ctx, name, "restart", nil)
+	return c.Steer(ctx, name, Order{Action: "restart"})
 }
 
 // Rollback rolls a fleet out to a copy of an earlier revision. Revision 0 is the last one that worked.
 func (c *Client) Rollback(ctx context.Context, fleet string, revision int) (Steered, error) {
-	return c.steer(ctx, fleet, "rollback", url.Values{"revision": {strconv.Itoa(revision)}})
+	return c.Steer(ctx, fleet, Order{Action: "rollback", To: revision})
 }
 
 // Promote lets a rollout go on beyond its canaries.
 func (c *Client) Promote(ctx context.Context, fleet string) (Steered, error) {
-	return c.steer(ctx, fleet, "promote", nil)
+	return c.Steer(ctx, fleet, Order{Action: "promote"})
 }
 
 // Pause has a rollout begin no further replacement.
 func (c *Client) Pause(ctx context.Context, fleet string) (Steered, error) {
-	return c.steer(ctx, fleet, "pause", nil)
+	return c.Steer(ctx, fleet, Order{Action: "pause"})
 }
 
 // Resume undoes Pause.
 func (c *Client) Resume(ctx context.Context, fleet string) (Steered, error) {
-	return c.steer(ctx, fleet, "resume", nil)
-}
-
-func (c *Client) steer(ctx context.Context, name, how string, query url.Values) (Steered, error) {
-	out, _, err := call[Steered](ctx, c, request{method: http.MethodPut, path: "/v1/application/" + name + "/" + how, query: query})
-	return out, err
+	return c.Steer(ctx, fleet, Order{Action: "resume"})
 }
 
 // Preview says what applying would do to one queue or application.

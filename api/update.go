@@ -30,6 +30,8 @@ type Update struct {
 	MinUptime *Duration `json:",omitempty"`
 	// Deadline is how long a rollout may wait for a new container before it is rolled back. Zero is for ever.
 	Deadline *Duration `json:",omitempty"`
+	// Probation is how long after its rollout a revision that keeps failing is rolled back. Nil is ten minutes, and zero never.
+	Probation *Duration `json:",omitempty"`
 }
 
 // Buffer sizes a fleet by its claims, in place of a count.

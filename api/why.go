@@ -26,7 +26,11 @@ type Explanation struct {
 	TrackingURL string `json:",omitempty"`
 	// Waiting says why containers are missing, and Unready why a running one is not ready.
 	Waiting, Unready string
-	// RolledBack is set if the last revision that was applied missed its deadline.
+	// Stopping names a container that has been told to go, while the application waits for nothing else.
+	Stopping string `json:",omitempty"`
+	// Verdict says why the current revision has failed its probation.
+	Verdict string `json:",omitempty"`
+	// RolledBack is set if the last revision that was applied missed its deadline, or failed its probation.
 	RolledBack *RolledBack `json:",omitempty"`
 	// NextRun is when a scheduled job is next due.
 	NextRun time.Time `json:",omitzero"`
@@ -50,12 +54,40 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	if app.Outside != nil {
 		e.TrackingURL = app.Outside.TrackingURL
 	}
+	if app.Probation != nil {
+		e.Verdict = app.Probation.Verdict
+	}
+	if app.Draining > 0 && app.Waiting == "" {
+		containers, _, _ := c.Containers(ctx, name, Query{}) // the rest stands without them
+		e.Stopping = describeStopping(app, containers)
+	}
 	if app.LastFailed != "" {
 		if e.Stdout, e.Stderr, err = c.tail(ctx, app.LastFailed); err != nil {
 			e.NoOutput = err.Error()
 		}
 	}
 	return e, ctx.Err()
+}
+
+func describeStopping(app *Application, containers []Container) string {
+	i := slices.IndexFunc(containers, func(c Container) bool { return c.Draining && !c.Ended() })
+	if i < 0 {
+		return ""
+	}
+	c, how := containers[i], "has its shutdown_delay and its grace to end"
+	switch {
+	case c.Phase == PhaseUnknown:
+		how = "is on a silent node"
+	case c.Held:
+		how = "is held"
+	case app.Template != nil && app.Template.Grace != nil:
+		how = fmt.Sprintf("has up to its grace of %s to end", time.Duration(*app.Template.Grace))
+	}
+	text := fmt.Sprintf("%d draining; %s on node %s %s (%s)", app.Draining, c.ID, c.Node, how, c.Drain.Reason)
+	if app.State == StateStopping && !c.Drain.Force {
+		text += fmt.Sprintf("; `muster stop -force %s` ends it sooner", app.Name)
+	}
+	return text
 }
 
 func (c *Client) tail(ctx context.Context, container string) (stdout, stderr []string, err error) {
@@ -87,7 +119,8 @@ func (e *Explanation) String() string {
 		lines = append(lines, e.RolledBack.String())
 	}
 	for _, part := range [][2]string{
-		{"", e.Waiting}, {"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
+		{"", e.Waiting}, {"", e.Stopping}, {"its revision has failed: ", e.Verdict},
+		{"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
 	} {
 		if part[1] != "" {
 			lines = append(lines, part[0]+part[1])

@@ -91,51 +91,57 @@ func (in *invocation) awaitApplications(ctx context.Context, applied []api.Appli
 	return errors.Join(failures...)
 }
 
-// awaitApplication shows progress until a fleet is ready or waits for a person, or a job has ended or is on its schedule.
+// awaitApplication shows progress until what was applied has happened, or cannot.
 func (in *invocation) awaitApplication(ctx context.Context, b *board, applied api.Applied) error {
 	name, began := applied.Name, time.Now()
-	latest := name
-	err := in.followApplication(ctx, name, func(app *api.Application) (done bool, err error) {
-		if r := app.RolledBack; r != nil && r.Revision >= applied.Revision {
-			return true, fmt.Errorf("fleet %s: %s; see `muster why %[1]s` and `muster logs %[1]s`", name, r)
-		}
-		latest, done, err = judge(app)
-		b.set(name, latest, began)
-		return done, err
+	var latest *api.Application
+	err := in.follower().Await(ctx, applied, func(app *api.Application) {
+		latest = app
+		b.set(name, describeProgress(app), began)
 	})
 	b.drop(func(key string) bool { return key == name })
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("-timeout is over at %s; it stays applied, so see `muster status %s`", latest, name)
-	} else if err == nil {
-		b.say(latest)
+	switch {
+	case latest == nil:
+		return err
+	case err == nil:
+		b.say(describeProgress(latest))
+		return nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("-timeout is over at %s; it stays applied, so see `muster status %s`", describeProgress(latest), name)
+	case errors.Is(err, api.ErrFailed):
+		return explainFailure(latest, applied, err)
+	case errors.Is(err, api.ErrPaused):
+		return fmt.Errorf("%s; somebody has paused it", describeProgress(latest))
 	}
-	return err
+	return fmt.Errorf("%s %s: %w", latest.Kind, name, err)
 }
 
-// judge says how an application stands, and whether there is no more to wait for.
-func judge(app *api.Application) (line string, done bool, _ error) {
-	name := app.Name
-	line = fmt.Sprintf("%s %s: %s", app.Kind, name, progress(app))
+func explainFailure(app *api.Application, applied api.Applied, err error) error {
+	standing, more := progress(app)+"; ", ""
+	switch {
+	case app.Revision != applied.Revision:
+		standing = ""
+	case app.Probation != nil && app.Probation.Verdict != "":
+		more = "; " + app.Probation.Verdict
+	case !app.RollbackAt.IsZero():
+		more = "; " + describeRollout(app)
+	case app.State == api.StateFailed && applied.Action == "unchanged":
+		more = fmt.Sprintf("; that run ended at %s, and `muster restart %s` begins another", showTime(app.EndedAt), app.Name)
+	}
+	return fmt.Errorf("%s %s: %s%w%s; see `muster why %[2]s` and `muster logs %[2]s`", app.Kind, app.Name, standing, err, more)
+}
+
+// describeProgress says how an application stands, and what it waits for.
+func describeProgress(app *api.Application) string {
 	if !app.NextRun.IsZero() {
-		return fmt.Sprintf("job %s: next runs at %s", name, showTime(app.NextRun)), true, nil
+		return fmt.Sprintf("job %s: next runs at %s", app.Name, showTime(app.NextRun))
 	}
-	switch app.State {
-	case api.StateScheduled:
-		return line, true, fmt.Errorf("job %s: no time on its schedule is still to come; change the schedule", name)
-	case api.StateReady, api.StateSucceeded:
-		return line, true, nil
-	case api.StateCanary, api.StatePaused:
-		return line + "; " + describeRollout(app), true, nil
-	case api.StateFailed, api.StateFailing:
-		if !app.RollbackAt.IsZero() {
-			line += "; " + describeRollout(app)
-		}
-		return line, true, fmt.Errorf("%s; the last failure was %s; see `muster why %s` and `muster logs %[3]s`", line, app.LastFailure, name)
-	case api.StateStopping, api.StateStopped:
-		return line, true, fmt.Errorf("%s; somebody has stopped it", line)
-	}
-	if why := cmp.Or(app.Waiting, app.Unready); why != "" {
+	line := fmt.Sprintf("%s %s: %s", app.Kind, app.Name, progress(app))
+	switch why := cmp.Or(app.Waiting, app.Unready); {
+	case app.State == api.StateCanary || app.State == api.StatePaused:
+		line += "; " + describeRollout(app)
+	case why != "" && app.State != api.StateReady && app.State != api.StateSucceeded:
 		line += "; " + why
 	}
-	return line, false, nil
+	return line
 }

@@ -67,6 +67,12 @@ func progress(app *api.Application) string {
 	add(app.Claimed, "claimed")
 	add(app.Outdated, "outdated")
 	add(app.Draining, "draining")
+	if app.Restarts > 0 {
+		text += ", " + structs.Plural(app.Restarts, "restart")
+	}
+	if app.CrashesInARow > 1 {
+		text += ", in a crash loop"
+	}
 	return text
 }
 

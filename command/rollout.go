@@ -1,7 +1,6 @@
 package command
 
 import (
-	"context"
 	"strconv"
 
 	"github.com/muster-cluster/muster/api"
@@ -9,23 +8,23 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "restart", arguments: "NAME", summary: "Replace a fleet's containers by its strategy, or run a job again", run: steer((*api.Client).Restart),
+		name: "restart", arguments: "NAME", summary: "Replace a fleet's containers by its strategy, or run a job again", run: steer("restart"),
 		examples: []string{"muster restart -wait web"},
 	},
 	command{
-		name: "promote", arguments: "FLEET", summary: "Let a rollout go on beyond its canaries", run: steer((*api.Client).Promote),
-		examples: []string{"muster promote web"},
+		name: "promote", arguments: "FLEET", summary: "Let a rollout go on beyond its canaries", run: steer("promote"),
+		examples: []string{"muster promote web", "muster promote web -expect 4"},
 	},
 	command{
-		name: "pause", arguments: "FLEET", summary: "Halt a rollout", run: steer((*api.Client).Pause),
+		name: "pause", arguments: "FLEET", summary: "Halt a rollout", run: steer("pause"),
 		examples: []string{"muster pause web"},
 	},
 	command{
-		name: "resume", arguments: "FLEET", summary: "Go on with a rollout that is paused", run: steer((*api.Client).Resume),
+		name: "resume", arguments: "FLEET", summary: "Go on with a rollout that is paused", run: steer("resume"),
 		examples: []string{"muster resume web"},
 	},
 	command{
-		name: "rollback", arguments: "FLEET", summary: "Go back to an earlier revision", run: rollback,
+		name: "rollback", arguments: "FLEET", summary: "Go back to an earlier revision", run: steer("rollback"),
 		examples: []string{"muster rollback web", "muster rollback web -to 3"},
 	},
 	command{
@@ -34,33 +33,30 @@ var _ = declare(sectionWork,
 	},
 )
 
-func steer(order func(*api.Client, context.Context, string) (api.Steered, error)) func(*invocation) error {
+func steer(action string) func(*invocation) error {
 	return func(in *invocation) error {
 		wait := in.flags.Bool("wait", false, "show progress until it is ready or has ended, as apply does")
+		expect, to := in.flags.Uint("expect", 0, "do nothing, and fail, unless this is the current `revision`"), new(uint)
+		if action == "rollback" {
+			in.flags.UintVar(to, "to", 0, "the `revision`; by default the last one that worked")
+		}
 		in.jsonFlag()
 		if err := in.connect(1, 1); err != nil {
 			return err
 		}
 		name := in.args[0]
-		steered, err := order(in.client, in.ctx, name)
+		steered, err := in.client.Steer(in.ctx, name, api.Order{Action: action, To: int(*to), Expect: int(*expect)})
 		if err == nil {
 			err = announce(in, steered)
 		}
 		if err != nil {
 			return err
 		}
-		if in.say("%s %s: %s", steered.Kind, name, steered.Message); !*wait {
+		if in.say("%s %s: %s", steered.Kind, name, steered.Message); !*wait || action == "pause" {
 			return nil
 		}
 		return in.awaitApplications(in.ctx, []api.Applied{{Name: name, Revision: steered.Revision}})
 	}
-}
-
-func rollback(in *invocation) error {
-	to := in.flags.Uint("to", 0, "the `revision`; by default the last one that worked")
-	return steer(func(c *api.Client, ctx context.Context, name string) (api.Steered, error) {
-		return c.Rollback(ctx, name, int(*to))
-	})(in)
 }
 
 func listRevisions(in *invocation) error {
@@ -81,7 +77,10 @@ func listRevisions(in *invocation) error {
 	defer t.end()
 	for _, r := range revisions {
 		if r.Failed {
-			r.Cause += "; its rollout never finished"
+			r.Cause += "; it failed, or its rollout never finished"
+		}
+		if r.Rejected {
+			r.Cause += "; rolled back from"
 		}
 		t.row(strconv.Itoa(r.Number), age(r.CreatedAt), strconv.Itoa(r.Live), r.Cause)
 	}

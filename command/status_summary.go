@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/muster-cluster/muster/api"
 )
@@ -18,12 +19,23 @@ func (in *invocation) showApplication(app *api.Application) {
 	for _, row := range append([][2]string{
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
 		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
-		{"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
+		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
 	}, outsideRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
 		}
 	}
+}
+
+func describeProbation(p *api.Probation) string {
+	switch {
+	case p == nil:
+	case p.Verdict != "":
+		return "failed: " + p.Verdict
+	case time.Now().Before(p.Until):
+		return "until " + showTime(p.Until)
+	}
+	return ""
 }
 
 func describeBuffer(b *api.Buffer) string {

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/muster-cluster/muster/api"
@@ -64,6 +65,11 @@ func (in *invocation) end(e ending, done string, order func(*api.Client, context
 	var left []api.Container
 	err := in.followContainers(in.ctx, name, func(containers []api.Container) (bool, error) {
 		left = slices.DeleteFunc(containers, func(c api.Container) bool { return c.Ended() })
+		if slices.ContainsFunc(left, func(c api.Container) bool { return c.Drain == nil }) {
+			if app, _, err := in.client.Application(in.ctx, name, api.Query{}); err == nil && app.Live > 0 && app.State != api.StateStopping && app.EndedAt.IsZero() {
+				return true, fmt.Errorf("%s %s: somebody has started it again", app.Kind, name)
+			}
+		}
 		return !slices.ContainsFunc(left, func(c api.Container) bool { return c.Phase != api.PhaseUnknown && (e.force || !c.Held) }), nil
 	})
 	switch {

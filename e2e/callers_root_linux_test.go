@@ -184,7 +184,10 @@ func TestSlowGRPCReadersCannotExhaustAnAgent(t *testing.T) {
 }
 
 func TestIdleConnectionsShutNobodyOut(t *testing.T) {
-	for name, opening := range map[string]string{"silent": "", "begun": "G", "used": head("GET /v1/status/leader")} {
+	for name, opening := range map[string]string{
+		"silent": "", "begun": "G", "used": head("GET /v1/status/leader"),
+		"a long header": "GET / HTTP/1.1\r\nHost: x\r\nX-A: " + strings.Repeat("a", 30_000),
+	} {
 		t.Run(name, func(t *testing.T) {
 			b := startBesieged(t)
 			for i := range 15_500 {

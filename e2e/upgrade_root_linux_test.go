@@ -43,6 +43,10 @@ func newSettings(image, dir string) []newSetting {
 			disk    = "5MiB"
 		}`, "/v1/application/NAME", `"DiskBytes":5242880`},
 		{`queue "NAME" { max_grace = "7s" }`, "/v1/queues", `"Name":"NAME"[^}]*(}[^}]*){3}"MaxGrace":"7s"`},
+		{`fleet "NAME" {
+			command = ` + idleStandIn.hcl() + `
+			update { probation = "7s" }
+		}`, "/v1/application/NAME", `"Probation":"7s"`},
 		{fmt.Sprintf(`fleet "NAME" {
 			%s
 			mount "/data" {

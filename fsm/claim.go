@@ -198,6 +198,5 @@ func indexClaimKeys(tx *tx, before, c *structs.Container) {
 func accountForFailure(tx *tx, c *structs.Container) {
 	if fleet := applications.edit(tx, c.Application); fleet != nil && c.Attempt == fleet.Attempt && (fleet.Kind == structs.Fleet || !c.Drain.Evicted) {
 		accountForDeath(tx, fleet, c)
-		applications.put(tx, fleet)
 	}
 }

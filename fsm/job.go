@@ -7,8 +7,19 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var setbacks = newTable("setbacks", func(s *structs.Setback) string { return join(s.Application, sortable(s.Index)) },
+var setbacks = newTable("setbacks", func(s *structs.Setback) string { return setbackKey(s.Application, s.Index) },
 	func(tx *tx, s *structs.Setback) { touchApplication(tx, s.Application) })
+
+func setbackKey(application string, index int) string { return join(application, sortable(index)) }
+
+// nextSetback returns the record of a container's index with one more failure.
+func nextSetback(tx *tx, c *structs.Container, exit structs.Exit) *structs.Setback {
+	setback := &structs.Setback{Application: c.Application, Index: c.Index, Failures: 1, Exit: exit}
+	if before := setbacks.get(tx.State, setbacks.key(setback)); before != nil {
+		setback.Failures += before.Failures
+	}
+	return setback
+}
 
 func forgetSetbacks(tx *tx, job string) {
 	for _, s := range setbacks.list(tx.State, under(job)) {
@@ -116,10 +127,7 @@ func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
 }
 
 func failIndex(tx *tx, job *structs.Application, c *structs.Container, exit structs.Exit) {
-	setback := &structs.Setback{Application: job.Name, Index: c.Index, Failures: 1, Exit: exit}
-	if before := setbacks.get(tx.State, setbacks.key(setback)); before != nil {
-		setback.Failures += before.Failures
-	}
+	setback := nextSetback(tx, c, exit)
 	job.LastFailed, job.LastFailure = c.ID, describe(c, exit.String())
 	if setback.Final = setback.Failures > job.Retries; setback.Final {
 		job.Progress.Failed++

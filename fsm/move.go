@@ -20,6 +20,7 @@ func move(tx *tx, m structs.Move) bool {
 	case m.Finish:
 		note(tx, fleet, "revision %d is rolled out", fleet.Revision)
 		fleet.Rollout = nil
+		timeProbation(tx, fleet)
 	case m.Abandon && fleet.RollbackDue() != 0:
 		abandon(tx, fleet)
 		return true

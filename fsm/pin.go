@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -74,7 +75,7 @@ func (s *State) keptOut(node string, need structs.Need) bool {
 }
 
 // followPin pins an index when it is first placed, since its node may start it and then go silent.
-// An index that a constraint has moved keeps its old pin until it does start.
+// An index that a constraint has moved keeps its old pin until it is ready, so that a failed move goes back.
 func followPin(tx *tx, before, c *structs.Container) {
 	if !c.Writes.Exclusive() {
 		return
@@ -82,9 +83,34 @@ func followPin(tx *tx, before, c *structs.Container) {
 	if app := tx.Application(c.Application); app == nil || !IsPinned(app, structs.Need{Writes: c.Writes}) {
 		return
 	}
-	if pins.get(tx.State, pinKey(c.Application, c.Index)) == nil && !c.Ended() || before != nil && !before.Started() && c.Started() && c.Revision != 0 {
+	switch pin := pins.get(tx.State, pinKey(c.Application, c.Index)); {
+	case pin == nil && !c.Ended():
 		pins.put(tx, pinOf(c))
+	case pin == nil || before == nil || c.Revision == 0:
+	case pin.Node == c.Node && !before.Started() && c.Started():
+		used := pinOf(c)
+		used.Container, used.Moving = "", pin.Moving
+		pins.put(tx, used)
+	case pin.Node != c.Node && !before.WasReady && c.WasReady:
+		pins.put(tx, pinOf(c))
+		fleet := applications.edit(tx, c.Application)
+		note(tx, fleet, "index %d has moved to node %s, and left its data on node %s", c.Index, c.Node, pin.Node)
+		applications.put(tx, fleet)
 	}
+}
+
+// allowMoves lets the indexes go that the constraints have left out, if some node meets those. With none, it keeps all in place.
+func allowMoves(tx *tx, fleet string, constraints []structs.Constraint) (changed bool) {
+	terms := structs.Terms{Constraints: constraints}
+	hasTarget := sync.OnceValue(func() bool { return slices.ContainsFunc(tx.Workers(), terms.Admits) })
+	for _, pin := range tx.Pins(fleet) {
+		if moving := pin.IsLeftOutOf(constraints) && hasTarget(); moving != pin.Moving {
+			pin, changed = new(*pin), true
+			pin.Moving = moving
+			pins.put(tx, pin)
+		}
+	}
+	return changed
 }
 
 // unpinIfUnused is for a container whose node has reported its end. Only the node knows that it never started.
@@ -136,6 +162,21 @@ func (s *State) checkSharing(app *structs.Application) error {
 	spec.Count = &app.Count
 	if err := spec.CheckSharing(); err != nil && s.Format() >= structs.Format2 {
 		return structs.Errorf(structs.Invalid, "fleet %q: %v", app.Name, err)
+	}
+	return nil
+}
+
+// checkStillShared refuses a spec that would make a shared mount exclusive by saying nothing, as a file from before format 2 does.
+func (s *State) checkStillShared(before *structs.Application, spec *structs.Spec) error {
+	current := s.Template(before.Name, before.Revision)
+	if current == nil || spec.Kind != structs.Fleet {
+		return nil
+	}
+	for _, m := range spec.Template.Mounts {
+		wasShared := func(old structs.Mount) bool { return old.Source == m.Source && old.Shared != nil && *old.Shared }
+		if m.SharingUnsaid() && slices.ContainsFunc(current.Mounts, wasShared) {
+			return structs.Errorf(structs.Invalid, "fleet %q: mount %q is shared now; add shared = true to keep it so, or shared = false to give %s one writer", spec.Name, m.Target, m.Source)
+		}
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -24,13 +26,23 @@ func accountForEnd(tx *tx, c *structs.Container) {
 	} else if c.Drain == nil && c.Attempt == app.Attempt {
 		if app.Kind == structs.Job {
 			accountForRun(tx, app, c)
+			applications.put(tx, app)
 		} else {
 			accountForDeath(tx, app, c)
 		}
-		applications.put(tx, app)
 	}
 	ended := containersByApplication.list(tx.State, under(app.Name, endedPart))
-	for _, old := range ended[:max(0, len(ended)-keptContainers[app.Kind])] {
+	surplus := max(0, len(ended)-keptContainers[app.Kind])
+	if surplus > 0 && app.Kind == structs.Job && tx.Format() >= structs.Format2 {
+		// Somebody may be reading the output of the one that has just ended, and will want that of this run's failures.
+		wanted := func(old *structs.Container) bool {
+			return old.Attempt == app.Attempt && old.Outcome == structs.PhaseFailed
+		}
+		slices.SortStableFunc(ended, func(a, b *structs.Container) int {
+			return cmp.Or(structs.FalseFirst(a.ID == c.ID, b.ID == c.ID), structs.FalseFirst(wanted(a), wanted(b)))
+		})
+	}
+	for _, old := range ended[:surplus] {
 		if !isUntold(app, old) {
 			containers.remove(tx, old)
 		}
@@ -44,14 +56,26 @@ func describe(c *structs.Container, what string) string {
 	return fmt.Sprintf("%s (index %d, node %s): %s", c.ID, c.Index, c.Node, what)
 }
 
+// accountForDeath stores the fleet.
 func accountForDeath(tx *tx, fleet *structs.Application, c *structs.Container) {
+	countCrash(tx, fleet, c)
+	if c.Revision == fleet.Revision && c.Outcome == structs.PhaseFailed && !fleet.Stopped && countOnProbation(tx, fleet, c) {
+		failProbation(tx, fleet)
+	} else {
+		applications.put(tx, fleet)
+	}
+}
+
+func countCrash(tx *tx, fleet *structs.Application, c *structs.Container) {
 	note(tx, fleet, "%s", describeEnd(c))
 	stable := tx.now.Sub(c.CreatedAt) >= stableAfter
 	switch {
 	case c.Outcome == structs.PhaseLost:
 		return
 	case c.Revision == fleet.Revision:
-		fleet.LastFailed = c.ID
+		if fleet.LastFailed = c.ID; fleet.Kind == structs.Fleet && tx.Format() >= structs.Format2 {
+			fleet.Restarts++
+		}
 	case c.Revision != fleet.Fallback() || stable: // the fallback is started again too, so its crashes must slow that
 		return
 	}

@@ -93,7 +93,9 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *structs.R
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)
 	for _, pin := range pins.list(present, "") {
-		pins.put(tx, new(*pin))
+		pin = new(*pin)
+		pin.Moving = false
+		pins.put(tx, pin)
 	}
 	return out, nil
 })
@@ -141,6 +143,12 @@ func keepContainersThatRun(tx *tx, present *State) {
 		putWorker(tx, w)
 		for _, c := range tx.liveOn(now.Node) {
 			switch known := present.Container(c.ID); {
+			case known != nil && known.Ended() && known.Drain != nil && tx.Format() >= structs.Format2: // or its stop would count as a crash
+				c = new(*c)
+				drain(tx, c, *known.Drain)
+				c = new(*c)
+				c.Stop = known.Stop
+				end(tx, c, known.Process.Exit)
 			case known != nil && known.Ended():
 				end(tx, new(*c), known.Process.Exit)
 			case known == nil:

@@ -44,7 +44,7 @@ func (s *State) Need(app *structs.Application, revision int) structs.Need {
 func (s *State) Revisions(name *structs.Named) (past []structs.PastRevision) {
 	live := s.liveByRevision(name.Name)
 	for e := range revisions.scan(s, under(name.Name)) {
-		past = append(past, structs.PastRevision{Number: e.Number, Cause: e.Cause, Failed: e.Failed, CreatedAt: e.CreatedAt, Live: live[e.Number]})
+		past = append(past, structs.PastRevision{Number: e.Number, Cause: e.Cause, Failed: e.Failed, Rejected: e.Rejected, CreatedAt: e.CreatedAt, Live: live[e.Number]})
 	}
 	return past
 }
@@ -60,15 +60,20 @@ func (s *State) liveByRevision(application string) map[int]int {
 // revise makes next the application's current revision. The containers that can
 // take it on do so at once, and in a fleet a rollout replaces the rest.
 func revise(tx *tx, app *structs.Application, next structs.Revision, cause string) {
-	previous, from := tx.revision(app.Name, app.Revision), tx.lastWorking(app)
+	previous, from := tx.revision(app.Name, app.Revision), lastWorking(tx, app)
 	app.Revision++
 	next.Application, next.Number, next.Cause, next.Failed, next.CreatedAt = app.Name, app.Revision, cause, false, tx.now
+	next.Rejected = false
 	revisions.put(tx, new(next))
 	app.Constraints, app.EveryNode, app.Counted = next.Constraints, next.EveryNode, next.Counted
 
 	restarts := previous == nil || !previous.SameProcess(&next)
+	if previous != nil && previous.EveryNode != next.EveryNode {
+		from = 0 // the fleet's other settings would not suit that revision
+	}
 	if restarts {
 		app.LastFailed, app.LastFailure = "", ""
+		beginProbation(tx, app, from)
 	}
 	if r := app.Rollout; r != nil && restarts && previous != nil && r.From != previous.Number {
 		markFailed(tx, *previous)
@@ -80,9 +85,6 @@ func revise(tx *tx, app *structs.Application, next structs.Revision, cause strin
 	}
 	outdated := passOn(tx, &next, need.Writes)
 	if app.Kind == structs.Fleet && (app.Rollout == nil && outdated || app.Rollout != nil && restarts) {
-		if previous != nil && previous.EveryNode != next.EveryNode {
-			from = 0 // the fleet's other settings would not suit that revision
-		}
 		app.Rollout = &structs.Rollout{From: from}
 	}
 	forgetRevisions(tx, app)
@@ -94,11 +96,13 @@ func markFailed(tx *tx, r structs.Revision) {
 }
 
 // lastWorking returns the revision that a failed rollout would go back to, or 0.
-func (s *State) lastWorking(app *structs.Application) int {
+func lastWorking(tx *tx, app *structs.Application) int {
 	switch {
+	case app.Probation.InDoubt(tx.now):
+		return app.Probation.From
 	case app.Rollout != nil:
 		return app.Rollout.From
-	case slices.ContainsFunc(s.LiveContainers(app.Name), func(c *structs.Container) bool { return c.WasReady && c.Revision == app.Revision }):
+	case slices.ContainsFunc(tx.LiveContainers(app.Name), func(c *structs.Container) bool { return c.WasReady && c.Revision == app.Revision }):
 		return app.Revision
 	}
 	return 0
@@ -126,7 +130,8 @@ func passOn(tx *tx, next *structs.Revision, writes structs.Writes) (outdated boo
 func forgetRevisions(tx *tx, app *structs.Application) {
 	live := tx.liveByRevision(app.Name)
 	for _, e := range revisions.list(tx.State, under(app.Name)) {
-		if e.Number <= app.Revision-keptRevisions && live[e.Number] == 0 && (app.Rollout == nil || app.Rollout.From != e.Number) {
+		isTarget := app.Rollout != nil && app.Rollout.From == e.Number || app.Probation != nil && app.Probation.From == e.Number
+		if e.Number <= app.Revision-keptRevisions && live[e.Number] == 0 && !isTarget {
 			revisions.remove(tx, e)
 		}
 	}

@@ -1,6 +1,11 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"reflect"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
 
 // keepRevocations removes from a restored state the tokens, sessions and locks that have ended in the present one.
 func keepRevocations(tx *tx, present *State) (out structs.Restored) {
@@ -15,6 +20,11 @@ func keepRevocations(tx *tx, present *State) (out structs.Restored) {
 		if now := tokens.get(present, token.AccessorID); now == nil || now.SecretID != token.SecretID {
 			tokens.remove(tx, token)
 			list(&out.Tokens, token.AccessorID, token.Description)
+		} else {
+			lesser := *token
+			lesser.Policies, lesser.Roles = common(token.Policies, now.Policies), common(token.Roles, now.Roles)
+			lesser.ServiceIdentities, lesser.NodeIdentities = common(token.ServiceIdentities, now.ServiceIdentities), common(token.NodeIdentities, now.NodeIdentities)
+			tokens.put(tx, &lesser)
 		}
 	}
 	for _, session := range sessions.list(tx.State, "") {
@@ -36,4 +46,14 @@ func keepRevocations(tx *tx, present *State) (out structs.Restored) {
 		lockDelays.put(tx, new(*delay))
 	}
 	return out
+}
+
+// common returns the rights that a token had then, and has still.
+func common[T any](then, now []T) (both []T) {
+	for _, had := range then {
+		if slices.ContainsFunc(now, func(has T) bool { return reflect.DeepEqual(had, has) }) {
+			both = append(both, had)
+		}
+	}
+	return both
 }

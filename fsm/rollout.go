@@ -15,6 +15,8 @@ var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *structs.Steeri
 	case err != nil:
 	case app.Deleting:
 		err = beingDeleted(app)
+	case in.Expect != 0 && in.Expect != app.Revision:
+		err = structs.Errorf(structs.Conflict, "%s %q is at revision %d, not %d, so nothing was done; see `muster revisions %[2]s`", app.Kind, app.Name, app.Revision, in.Expect)
 	case app.Kind == structs.Job && in.Steer == structs.SteerRestart:
 		out.Message, err = rerun(tx, app)
 	case app.Kind != structs.Fleet:
@@ -71,8 +73,36 @@ func rollBack(tx *tx, fleet *structs.Application, revision int) (string, error) 
 		return "", structs.Errorf(structs.Conflict, "every_node has changed since revision %d of fleet %q, and a rollback does not restore the count; apply that revision's file instead",
 			target.Number, fleet.Name)
 	}
+	reject(tx, fleet, target)
 	goBack(tx, fleet, target)
-	return fmt.Sprintf("rolling back to revision %d, as revision %d", target.Number, fleet.Revision), nil
+	return fmt.Sprintf("rolling back to revision %d, as revision %d%s", target.Number, fleet.Revision, tx.staleValues(target)), nil
+}
+
+// reject keeps the revision that a person rolls back from, and its copies, from being gone back to by default.
+func reject(tx *tx, fleet *structs.Application, target *structs.Revision) {
+	current := tx.revision(fleet.Name, fleet.Revision)
+	if tx.Format() < structs.Format2 || current.Same(target) {
+		return
+	}
+	for _, r := range revisions.list(tx.State, under(fleet.Name)) {
+		if r.Same(current) {
+			r = new(*r)
+			r.Rejected = true
+			revisions.put(tx, r)
+		}
+	}
+}
+
+// staleValues is a clause that names the keys whose values a revision has and KV no longer does, or "".
+func (s *State) staleValues(r *structs.Revision) string {
+	stale := slices.DeleteFunc(r.Template.Keys(), func(key string) bool {
+		now := kv.get(s, key)
+		return now != nil && string(now.Value) == r.Template.Resolved.Values[key]
+	})
+	if len(stale) == 0 || s.Format() < structs.Format2 {
+		return ""
+	}
+	return fmt.Sprintf("; it brings back the old value of %q, which has since changed in KV; apply that revision's file to use the new one", stale)
 }
 
 func (s *State) rollbackTarget(fleet *structs.Application, revision int) (*structs.Revision, error) {
@@ -85,13 +115,13 @@ func (s *State) rollbackTarget(fleet *structs.Application, revision int) (*struc
 		if e.Number == fleet.Revision {
 			continue
 		}
-		if kept = append(kept, e.Number); e.Number == revision || revision == 0 && !e.Failed && !e.Same(current) {
+		if kept = append(kept, e.Number); e.Number == revision || revision == 0 && !e.Failed && !e.Rejected && !e.Same(current) {
 			return e, nil
 		}
 	}
 	if revision == 0 || len(kept) == 0 {
 		return nil, structs.Errorf(structs.Conflict,
-			"fleet %q has no earlier revision that differs and did not fail; `muster revisions %[1]s` lists them", fleet.Name)
+			"fleet %q has no earlier revision that differs, did not fail and was not rolled back from; `muster revisions %[1]s` lists them", fleet.Name)
 	}
 	return nil, structs.Errorf(structs.NotFound, "fleet %q is at revision %d, and can go back to one of %v, not to %d", fleet.Name, fleet.Revision, kept, revision)
 }
@@ -99,13 +129,23 @@ func (s *State) rollbackTarget(fleet *structs.Application, revision int) (*struc
 // goBack makes a copy of an earlier revision the current one. It needs no promotion.
 func goBack(tx *tx, fleet *structs.Application, target *structs.Revision) {
 	revise(tx, fleet, *target, fmt.Sprintf("rollback to %d", target.Number))
+	allowMoves(tx, fleet.Name, nil)
 	if fleet.EveryNode {
 		fleet.Count = tx.countSuited(fleet)
 	}
+	// There is no going back from going back: not to the same again, nor to what was left.
+	isNoWayOut := func(from int) bool {
+		r := tx.revision(fleet.Name, from)
+		return from == target.Number || r != nil && r.Rejected
+	}
 	if r := fleet.Rollout; r != nil {
-		if fleet.Rollout = (&structs.Rollout{From: r.From, Promoted: true}); r.From == target.Number {
+		if fleet.Rollout = (&structs.Rollout{From: r.From, Promoted: true}); isNoWayOut(r.From) {
 			fleet.Rollout.From = fleet.Revision
 		}
+	}
+	if p := fleet.Probation; p != nil && isNoWayOut(p.From) {
+		fleet.Probation = new(*p)
+		fleet.Probation.From = 0
 	}
 }
 
@@ -131,13 +171,18 @@ func steerRollout(fleet *structs.Application, steer structs.Steer) (string, erro
 // abandon rolls back a revision that has missed its deadline.
 func abandon(tx *tx, fleet *structs.Application) {
 	status := structs.StatusOf(fleet, tx.LiveContainers(fleet.Name))
-	record := &structs.RolledBack{Revision: fleet.Revision, To: fleet.Rollout.From, Why: "no new container became ready in " + fleet.Update.Deadline.String()}
+	why := "no new container became ready in " + fleet.Update.Deadline.String()
 	if detail := cmp.Or(status.Unready, status.Waiting, status.LastFailure); detail != "" {
-		record.Why += "; " + detail
+		why += "; " + detail
 	}
-	lastFailed, lastFailure := fleet.LastFailed, fleet.LastFailure
 	markFailed(tx, *tx.revision(fleet.Name, fleet.Revision))
-	goBack(tx, fleet, tx.revision(fleet.Name, record.To))
+	rollBackUnasked(tx, fleet, tx.revision(fleet.Name, fleet.Rollout.From), why)
+}
+
+func rollBackUnasked(tx *tx, fleet *structs.Application, target *structs.Revision, why string) {
+	record := &structs.RolledBack{Revision: fleet.Revision, To: target.Number, Why: why + tx.staleValues(target)}
+	lastFailed, lastFailure := fleet.LastFailed, fleet.LastFailure
+	goBack(tx, fleet, target)
 	fleet.RolledBack, fleet.LastFailed, fleet.LastFailure = record, lastFailed, lastFailure
 	note(tx, fleet, "%s", record)
 	putWish(tx, fleet)

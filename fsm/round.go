@@ -77,6 +77,9 @@ func place(tx *tx, p structs.Placement, capacity func() structs.Resources) bool 
 		return false
 	}
 	forgiveCrashes(tx, app)
+	if app.Probation != nil && app.Probation.Until == 0 {
+		timeProbation(tx, app)
+	}
 	granted := grant(app, p)
 	applications.put(tx, app)
 	c := &structs.Container{Queue: app.Queue, User: app.User, Master: p.Master, Grant: granted, Identity: structs.Identity{

@@ -49,8 +49,8 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
-// specIndexes finds the last field of each Applied, which would change with every line that is added above it.
-var specIndexes = regexp.MustCompile(`((?:created|updated|unchanged) \d+) \d+}`)
+// specIndexes finds the last fields of each Applied, which would change with every line that is added above it.
+var specIndexes = regexp.MustCompile(`((?:created|updated|unchanged) \d+) \d+ [^}]+}`)
 
 func (m *machine) play(line string) (output string) {
 	if line == "\n" || line[0] == '#' {
@@ -114,7 +114,7 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		return propose(Deregister, structs.Deregistration{Node: name, ServiceID: o["service"]})
 	case "report", "full-report": // NODE CONTAINER... [run=] [follows=] [exit=] [CONDITION=]
 		return m.report(verb == "full-report", name, names[1:], o)
-	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=] [strategy=] [mount=] [shared=] [grace=]
+	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=] [strategy=] [mount=] [shared=] [grace=] [in=] [not_in=]
 		return submitOne(scenarioSpec(structs.Kind(verb), name, o))
 	case "queue": // NAME [stopped] [guarantee=] [max=] [max_applications=] [reclaim_after=], with percentages and seconds
 		return propose(Submit, structs.Submission{Queues: []structs.QueueSpec{{
@@ -142,8 +142,8 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		return propose(DrainNode, draining)
 	case "clear": // NODE
 		return propose(ClearNode, structs.Named{Name: name})
-	case "promote": // NAME
-		return propose(Steer, structs.Steering{Name: name, Steer: structs.SteerPromote})
+	case "promote", "rollback", "restart": // NAME [to=] [expect=]
+		return propose(Steer, structs.Steering{Name: name, Steer: structs.Steer(verb), Revision: o.number("to", 0), Expect: o.number("expect", 0)})
 	case "scale": // NAME count=
 		return propose(Scale, structs.Scaling{Name: name, Count: o.number("count", 0)})
 	case "stop", "delete": // NAME [force] [operator]
@@ -186,8 +186,12 @@ func scenarioSpec(kind structs.Kind, name string, o options) structs.Spec {
 	if check := o["check"]; check != "" {
 		t.Checks = []structs.Check{{Name: check}}
 	}
+	var placing structs.Placing
+	if o["in"]+o["not_in"] != "" {
+		placing.Constraints = []structs.Constraint{{Key: structs.NodeKey, In: strings.Fields(o["in"]), NotIn: strings.Fields(o["not_in"])}}
+	}
 	return structs.Spec{
-		Kind: kind, Name: name, Count: new(o.number("count", 1)), Template: t, Queue: o["queue"], Transient: o["transient"] == "true",
+		Placing: placing, Kind: kind, Name: name, Count: new(o.number("count", 1)), Template: t, Queue: o["queue"], Transient: o["transient"] == "true",
 		Update: structs.Update{Strategy: structs.Strategy(o["strategy"])},
 		Batch:  structs.Batch{Retries: o.number("retries", 0), Schedule: structs.Schedule{Cron: o["schedule"]}},
 	}
@@ -232,7 +236,11 @@ func view(s *State) map[string]string {
 	v := map[string]string{}
 	for _, app := range s.Statuses() {
 		v[string(app.Kind)+" "+app.Name] = string(app.State) + when(app.Kind == structs.Job, progressOf(app.Progress)) +
-			when(app.Crashes.InARow > 0, fmt.Sprint("crashes in a row: ", app.Crashes.InARow))
+			when(app.Crashes.InARow > 0, fmt.Sprint("crashes in a row: ", app.Crashes.InARow)) +
+			when(app.RolledBack != nil, fmt.Sprint(app.RolledBack))
+		if app.Probation.Failed() {
+			v["probation of "+app.Name] = app.Probation.Verdict
+		}
 	}
 	for c := range containers.scan(s, "") {
 		v["container "+c.ID] = string(c.Phase()) + when(c.Ready(), "ready") + when(c.Held(), "held") + when(c.Notice != nil, "warned") +

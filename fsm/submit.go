@@ -27,6 +27,11 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *structs.S
 		app := tx.Application(spec.Name)
 		applied = append(applied, structs.Applied{Kind: app.Kind, Name: app.Name, Action: action, Revision: app.Revision, SpecIndex: app.SpecIndex})
 	}
+	if tx.Format() >= structs.Format2 {
+		for i := range applied {
+			applied[i].At = tx.now
+		}
+	}
 	// This comes last, so that one submission can give a queue children and move its applications to them.
 	if err := checkParents(tx, in.Queues); err != nil {
 		return nil, err
@@ -51,9 +56,13 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 		app, action = new(*before), "updated"
 	}
 
+	unsaid := tx.checkStillShared(before, spec)
 	adoptSpec(tx, app, spec)
-	if err := tx.checkSharing(app); err != nil {
+	if err := cmp.Or(tx.checkSharing(app), unsaid); err != nil {
 		return "", err
+	}
+	if allowMoves(tx, app.Name, app.Constraints) {
+		app.Generation++
 	}
 	if app.Kind == structs.Job {
 		reviseJob(tx, before, app)
@@ -64,6 +73,10 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 		app.Stopped, app.Force = false, false
 	}
 	if reflect.DeepEqual(app, before) {
+		if app.Crashes.InARow > 0 && tx.Format() >= structs.Format2 { // whoever applies it again has mended something
+			note(tx, app, "applied again, so its crashes are forgotten")
+			putWish(tx, app)
+		}
 		return "unchanged", nil
 	}
 	if err := enterQueue(tx, before, app); err != nil {
@@ -90,7 +103,11 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 	case app.EveryNode:
 		app.Count = tx.countSuited(app)
 	case spec.Buffer != nil && !reflect.DeepEqual(spec.Buffer, app.Buffer):
-		app.Count = spec.Buffer.Count(structs.CountClaimed(tx.LiveContainers(app.Name)))
+		claims := structs.CountClaims(tx.LiveContainers(app.Name))
+		if tx.Format() < structs.Format2 {
+			claims.Draining = 0
+		}
+		app.Count = spec.Buffer.Count(claims)
 	}
 	app.Labels, app.Buffer, app.Update, app.CountGiven = spec.Labels, spec.Buffer, spec.Update, spec.Count != nil
 }

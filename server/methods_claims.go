@@ -21,6 +21,9 @@ func (s *Server) bindClaims() {
 		return g, rpc.Meta{}, err
 	})
 	rpc.Release.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Named]) (bool, rpc.Meta, error) {
+		if err := structs.CheckClaimID(req.Body.Name); err != nil {
+			return false, rpc.Meta{}, err
+		}
 		stood, err := propose(ctx, s, fsm.Release, fsm.Header{Call: req.Call}, req.Body)
 		if stood {
 			s.awaitRelease(ctx, req.Body.Name)

@@ -40,6 +40,9 @@ type Application struct {
 	Rollout *Rollout `codec:"rollout,omitempty" json:",omitempty"`
 	// RolledBack stays until the next revision.
 	RolledBack *RolledBack `codec:"rolled_back,omitempty" json:",omitempty"`
+	Probation  *Probation  `codec:"probation,omitempty" json:",omitempty" since:"2"`
+	// Restarts counts the containers of a fleet that have ended unasked since its program last changed.
+	Restarts int `codec:"restarts,omitempty" since:"2"`
 	// SurplusSince is set while Count is more than Buffer needs.
 	SurplusSince Time `codec:"surplus_since,omitempty" json:"-"`
 

@@ -39,6 +39,10 @@ type ApplicationStatus struct {
 	Failed    int
 	// Unready says why a running container is not ready, or is empty.
 	Unready string
+	// CrashesInARow counts the rounds of containers that ended soon after they started.
+	CrashesInARow int
+	// NewestSince is when the last of the ready containers began to run.
+	NewestSince Time `json:",omitempty"`
 	// NextRun is when a scheduled job is next due.
 	NextRun Time `json:",omitempty"`
 	// RollbackAt is when a rollout is given up unless it gets further.
@@ -54,7 +58,7 @@ func StatusOf(app *Application, live []*Container) ApplicationStatus {
 		s.count(c)
 	}
 	s.Waiting += s.adviseOnRoom()
-	s.RollbackAt = app.RollbackDue()
+	s.RollbackAt, s.CrashesInARow = app.RollbackDue(), app.Crashes.InARow
 	if s.State = s.state(); app.Scheduled() && !app.Stopped {
 		s.NextRun = app.Schedule.Next(app.FiredAt)
 	}
@@ -78,6 +82,7 @@ func (s *ApplicationStatus) count(c *Container) {
 		s.Outdated++
 	case c.Ready():
 		s.Ready++
+		s.NewestSince = max(s.NewestSince, c.RunningSince)
 	case c.SilentSince != 0:
 		s.Unready = c.ID + ": node " + c.Node + " is silent"
 	default:
@@ -108,6 +113,8 @@ func (s *ApplicationStatus) state() State {
 		return StatePaused
 	case s.Rollout != nil && s.Rollout.AwaitsPromotion:
 		return StateCanary
+	case s.Probation.Failed() && s.Crashes.InARow >= failingAfter: // it is not ready for being up between two crashes
+		return StateFailing
 	case s.Kind == Fleet && s.Rollout == nil && s.isFull():
 		return StateReady
 	case s.Crashes.InARow >= failingAfter:

@@ -16,24 +16,31 @@ type Buffer struct {
 	ShrinkAfter *Duration `codec:"shrink_after" json:",omitempty"`
 }
 
-// Count returns the size of a fleet that has so many claimed containers.
-func (b *Buffer) Count(claimed int) int {
-	count := claimed + b.Ready.Floor(0)
+// Claims counts a fleet's claimed containers.
+type Claims struct{ Active, Draining int }
+
+// Count returns the size of a fleet with those claims. A match that is draining has no place in it, but is demand all the same.
+func (b *Buffer) Count(claims Claims) int {
+	free := b.Ready.Floor(0)
 	if p, isShare := b.Ready.percent(); isShare {
-		rest := int64(Whole - p)
-		count = int((int64(claimed)*int64(Whole) + rest - 1) / rest)
+		claimed, rest := int64(claims.Active+claims.Draining), int64(Whole-p)
+		free = int((claimed*int64(p) + rest - 1) / rest)
 	}
-	return min(max(count, b.Min, 1), cmp.Or(b.Max, MaxCount))
+	return min(max(claims.Active+free, b.Min, 1), cmp.Or(b.Max, MaxCount))
 }
 
-// CountClaimed returns how many of the containers are active and claimed.
-func CountClaimed(containers []*Container) (n int) {
-	for _, c := range containers {
-		if c.Active() && c.Claim != nil {
-			n++
+// CountClaims counts those of live containers.
+func CountClaims(live []*Container) (claims Claims) {
+	for _, c := range live {
+		switch {
+		case c.Claim == nil:
+		case c.Active():
+			claims.Active++
+		case !c.Claim.Released:
+			claims.Draining++
 		}
 	}
-	return n
+	return claims
 }
 
 func (s *Spec) normalizeBuffer() error {

@@ -3,6 +3,7 @@ package structs
 import (
 	"cmp"
 	"crypto/rand"
+	"regexp"
 	"strings"
 )
 
@@ -143,4 +144,14 @@ func (s GameSelector) Takes(g *GameServer, patch GamePatch) bool {
 	}
 	_, err := g.Patched(patch)
 	return err == nil
+}
+
+var claimIDForm = regexp.MustCompile(`^.+\.[a-z2-7]{12}$`)
+
+// CheckClaimID refuses what NewClaimID cannot have made.
+func CheckClaimID(id string) error {
+	if !claimIDForm.MatchString(id) {
+		return Errorf(Invalid, "%q is not the ID of a claim; give the ClaimID that the claim returned, which is its container's ID, a dot and 12 more characters", id)
+	}
+	return nil
 }

@@ -14,10 +14,12 @@ type Revision struct {
 	Terms
 	// Restart is the revision that the latest restart made. Revisions that differ in it share no containers.
 	Restart int `codec:"restart,omitempty"`
-	// Cause says what made it. Failed is set if its rollout missed its deadline or was overtaken.
-	Cause     string `codec:"cause"`
-	Failed    bool   `codec:"failed,omitempty"`
-	CreatedAt Time   `codec:"created_at"`
+	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken.
+	Cause  string `codec:"cause"`
+	Failed bool   `codec:"failed,omitempty"`
+	// Rejected is set if a person has rolled back from it.
+	Rejected  bool `codec:"rejected,omitempty" since:"2"`
+	CreatedAt Time `codec:"created_at"`
 	RaftIndex
 }
 
@@ -69,6 +71,7 @@ type PastRevision struct {
 	Number    int
 	Cause     string
 	Failed    bool
+	Rejected  bool
 	CreatedAt Time
 	// Live counts its containers that have not ended.
 	Live int

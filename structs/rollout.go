@@ -21,7 +21,7 @@ type Headway struct {
 	AwaitsPromotion bool `codec:"awaits_promotion,omitempty"`
 }
 
-// RolledBack records that a revision missed its deadline.
+// RolledBack records that a revision missed its deadline, or failed its probation.
 type RolledBack struct {
 	Revision int    `codec:"revision"`
 	To       int    `codec:"to"`
@@ -93,6 +93,8 @@ type Steering struct {
 	Steer Steer  `codec:"steer"`
 	// Revision is where a rollback goes. Zero is the last one that worked.
 	Revision int `codec:"revision,omitempty"`
+	// Expect, unless 0, must be the current revision.
+	Expect int `codec:"expect,omitempty" since:"2"`
 }
 
 // Steered says what came of a Steering.

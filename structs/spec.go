@@ -154,6 +154,7 @@ type Applied struct {
 	Action    string `codec:"action"`
 	Revision  int    `codec:"revision"`
 	SpecIndex uint64 `codec:"spec_index"`
+	At        Time   `codec:"at,omitempty" json:",omitempty" since:"2"`
 }
 
 // Scaling sets the size of a fleet.

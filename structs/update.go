@@ -41,6 +41,8 @@ type Update struct {
 	MinUptime *Duration `codec:"min_uptime,omitempty" json:",omitempty"`
 	// Deadline is how long a rollout may wait for a new container before it is rolled back. Zero is for ever.
 	Deadline *Duration `codec:"deadline,omitempty" json:",omitempty"`
+	// Probation is nil for DefaultProbation. Zero is none.
+	Probation *Duration `codec:"probation,omitempty" json:",omitempty" since:"2"`
 }
 
 // Pace returns Surge and Unavailable for a count. If there is a count, one of them is above zero.
@@ -83,6 +85,7 @@ func (u *Update) normalize(kind Kind, everyNode bool) error {
 	if err := cmp.Or(
 		u.Surge.validate(at("surge")), u.Unavailable.validate(at("unavailable")), u.Canaries.validate(at("canaries")),
 		validateDuration(at("min_uptime"), *u.MinUptime, 0), validateDuration(at("deadline"), *u.Deadline, 0),
+		validateDuration(at("probation"), u.ProbationTime(), 0),
 	); err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func (w *Worker) Unsuited(n Need) Refusal {
 	case w.Drain != nil:
 		return RefusedDraining
 	case len(n.Avoid) > 0 && n.Avoid[Fold(w.Node)] != "":
-		return Refusal("where " + n.Writes.ExclusivePath() + " is in use by " + n.Avoid[Fold(w.Node)])
+		return inUse(cmp.Or(n.Writes.ExclusivePath(), n.Writes[0].Path), n.Avoid[Fold(w.Node)])
 	}
 	for _, c := range n.Constraints {
 		if !c.MetBy(w) {

@@ -53,10 +53,14 @@ type Writers struct {
 	Count int `codec:"count"`
 }
 
+func inUse(path, by string) Refusal {
+	return Refusal("with " + path + " in use by " + by + " (read_only, or shared = true in both, would let it in)")
+}
+
 func (w *Worker) refusesWrites(wanted Writes) Refusal {
 	for _, held := range w.Writers {
 		if wanted.Exclude(held.Write) {
-			return Refusal("with " + held.Path + " in use by " + held.Application)
+			return inUse(held.Path, held.Application)
 		}
 	}
 	return Fits
@@ -90,12 +94,20 @@ type Pin struct {
 	Writes      Writes `codec:"writes"`
 	// Container made the pin. If that never starts, there is no data.
 	Container string `codec:"container"`
+	// Moving is set once a person has applied a constraint that names other nodes. One that a rollback or a restore brings back is not their word.
+	Moving bool `codec:"moving,omitempty"`
 	RaftIndex
 }
 
-// Binds reports whether the pin holds for a need. Only a constraint on the node's name moves an index,
-// since that is a person's word, while metadata may change by mistake. p may be nil.
+// Binds reports whether the pin holds for a need. p may be nil.
 func (p *Pin) Binds(n Need) bool {
-	return p != nil && n.Writes.Exclusive() &&
-		!slices.ContainsFunc(n.Constraints, func(c Constraint) bool { return c.Key == NodeKey && !c.MetBy(&Worker{Node: p.Node}) })
+	return p != nil && n.Writes.Exclusive() && (!p.Moving || !p.IsLeftOutOf(n.Constraints))
+}
+
+// IsLeftOutOf reports whether the constraints name nodes, and not this one. Only that can move an index: it is a
+// person's word on where the data is, while metadata may change by mistake, and not_in says only where it is not.
+func (p *Pin) IsLeftOutOf(constraints []Constraint) bool {
+	return slices.ContainsFunc(constraints, func(c Constraint) bool {
+		return c.Key == NodeKey && len(c.In) > 0 && !c.MetBy(&Worker{Node: p.Node})
+	})
 }

@@ -29,9 +29,7 @@ var errNoRoom = structs.Errorf(structs.Overloaded, "this agent holds as many req
 
 // body reads up to limit bytes. It returns nil if it fails.
 func (c *call) body(limit int64) (data []byte) {
-	conn := connOf(c.r)
-	conn.EndCall() // one that is slow to send counts as idle
-	defer conn.BeginCall()
+	defer connOf(c.r).Stall()()
 	var err error
 	switch size := c.r.ContentLength; {
 	case size > limit:

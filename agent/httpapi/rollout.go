@@ -30,7 +30,12 @@ func listRevisions(c *call) error {
 
 func steer(how structs.Steer) func(*call) error {
 	return func(c *call) error {
-		return write(c, rpc.Steer, &structs.Steering{Name: c.path("name"), Steer: how, Revision: int(min(c.number("revision"), math.MaxInt32))})
+		revision := func(parameter string) int { return int(min(c.number(parameter), math.MaxInt32)) }
+		order := &structs.Steering{Name: c.path("name"), Steer: how, Revision: revision("revision"), Expect: revision("expect")}
+		if order.Revision != 0 && how != structs.SteerRollback {
+			return structs.Errorf(structs.Invalid, "only a rollback goes to a revision; to %s only while the current one is %d, give expect=%[2]d", how, order.Revision)
+		}
+		return write(c, rpc.Steer, order)
 	}
 }
 

@@ -1,7 +1,9 @@
 package keeper
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,7 +57,9 @@ func (o *orders) lockWrites(dir string) error {
 	own := writer{Container: identity.ID, Index: identity.Index, PID: os.Getpid(), Ticks: stat.ticks, Cgroup: o.Cgroup}
 	for _, write := range identity.Writes {
 		lineage, err := lineageOf(o.Launch.Image.Roots, write.Path)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf(`mount %s: this node has no such directory; make it, or name a node that has it in a constraint "node"`, write.Path)
+		} else if err != nil {
 			return fmt.Errorf("mount %s: %w", write.Path, err)
 		}
 		own.Paths = append(own.Paths, writtenPath{write, lineage})

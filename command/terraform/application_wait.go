@@ -40,16 +40,15 @@ func timeoutOf(o object) (time.Duration, error) {
 	return timeout.Std(), at("timeout", err)
 }
 
-// wait follows an application until see is done, for as long as its state allows.
-func wait(ctx context.Context, client *api.Client, state object, see func(*api.Application) (done bool, _ error)) error {
+// wait gives follow as long as the state allows.
+func wait(ctx context.Context, client *api.Client, state object, follow func(context.Context, api.Follower) error) error {
 	timeout, err := timeoutOf(state)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	silent := api.Follower{Client: client, Note: func(string, ...any) {}}
-	switch err := silent.Application(ctx, state.text("name"), see); {
+	switch err := follow(ctx, api.Follower{Client: client, Note: func(string, ...any) {}}); {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the timeout of %s is over", timeout)
 	case errors.Is(err, context.Canceled):
@@ -68,20 +67,9 @@ func awaitReady(ctx context.Context, client *api.Client, state object) error {
 	if state.flag("detach") {
 		return nil
 	}
-	err := wait(ctx, client, state, func(app *api.Application) (bool, error) {
-		switch {
-		case !whole(app.Revision).RawEquals(state["revision"]):
-			return true, fmt.Errorf("revision %d has taken its place", app.Revision)
-		case !app.NextRun.IsZero() || app.State == api.StateReady || app.State == api.StateCanary || app.State == api.StateSucceeded:
-			return true, nil
-		case app.State == api.StateScheduled:
-			return true, errors.New("no time on its schedule is still to come")
-		case app.State == api.StateFailed || app.State == api.StateFailing:
-			return true, errors.New("its containers fail")
-		case isStopped(app):
-			return true, errors.New("somebody has stopped it")
-		}
-		return false, nil
+	revision, _ := state["revision"].AsBigFloat().Int64()
+	err := wait(ctx, client, state, func(ctx context.Context, f api.Follower) error {
+		return f.Await(ctx, api.Applied{Name: state.text("name"), Revision: int(revision)}, func(*api.Application) {})
 	})
 	if err == nil {
 		return nil
@@ -99,7 +87,9 @@ func removeApplication(ctx context.Context, client *api.Client, state object) er
 	if err := client.Delete(ctx, name, state.flag("force_destroy")); err != nil {
 		return err
 	}
-	err := ignoreMissing(wait(ctx, client, state, func(*api.Application) (bool, error) { return false, nil }))
+	err := ignoreMissing(wait(ctx, client, state, func(ctx context.Context, f api.Follower) error {
+		return f.Application(ctx, name, func(*api.Application) (bool, error) { return false, nil })
+	}))
 	if err == nil {
 		return nil
 	}

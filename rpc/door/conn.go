@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,13 +15,19 @@ type Conn struct {
 	from netip.Addr
 	// first is the byte that showed that it is in use, until that has been read.
 	first []byte
+	// headers weighs what it has sent outside a call.
+	headers atomic.Int64
+	inCall  atomic.Bool
 
 	// The door's lock guards the rest. place is nil once it has been closed.
 	peer             *peer
 	state            state
 	since            time.Time
-	calls            int
+	calls, stalled   int
 	place, idlePlace *list.Element
+	// counted is its part of the door's headers.
+	counted    int
+	heavyPlace *list.Element
 }
 
 // localAddr leads back to the connection, since every server tells its handlers the local address, through TLS too.
@@ -50,7 +57,29 @@ func (c *Conn) count(calls int) {
 	}
 	c.door.mu.Lock()
 	defer c.door.mu.Unlock()
-	if c.calls += calls; c.calls == 0 {
+	c.calls += calls
+	if c.inCall.Store(c.calls > 0); c.calls == 0 {
+		c.door.forgetHeaders(c)
+	}
+	c.settle()
+}
+
+// Stall has one of its calls count as idle until resume, since that waits for the caller.
+func (c *Conn) Stall() (resume func()) {
+	count := func(calls int) {
+		if c != nil {
+			c.door.mu.Lock()
+			defer c.door.mu.Unlock()
+			c.stalled += calls
+			c.settle()
+		}
+	}
+	count(+1)
+	return func() { count(-1) }
+}
+
+func (c *Conn) settle() {
+	if c.calls == c.stalled {
 		c.door.move(c, idle)
 	} else if c.state != busy {
 		c.door.move(c, busy)
@@ -63,12 +92,15 @@ func (c *Conn) Keep() {
 		c.door.mu.Lock()
 		defer c.door.mu.Unlock()
 		c.door.move(c, kept)
+		c.door.forgetHeaders(c)
 	}
 }
 
 func (c *Conn) Read(into []byte) (int, error) {
 	if len(c.first) == 0 {
-		return c.Conn.Read(into)
+		n, err := c.Conn.Read(into)
+		c.countHeaders(into[:n])
+		return n, err
 	}
 	n := copy(into, c.first)
 	c.first = c.first[n:]

@@ -53,7 +53,10 @@ type Door struct {
 	open  int
 	peers map[netip.Addr]*peer
 	// idle holds those of all peers, oldest first.
-	idle     list.List
+	idle list.List
+	// heavy holds those with more than usualHeaders, oldest first, and headers sums the excess.
+	heavy    list.List
+	headers  int
 	warnedAt time.Time
 }
 
@@ -150,6 +153,7 @@ func (d *Door) forget(c *Conn) {
 		return
 	}
 	d.unlist(c)
+	d.forgetHeaders(c)
 	d.open--
 	if c.peer.open--; c.peer.open == 0 {
 		delete(d.peers, c.from)

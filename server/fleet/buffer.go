@@ -13,7 +13,11 @@ func (p *planning) size(active containers) int {
 	if buffer == nil {
 		return fleet.Count
 	}
-	size := structs.Size{Count: buffer.Count(structs.CountClaimed(active))}
+	claims := structs.CountClaims(p.live)
+	if leaving := claims.Active - structs.CountClaims(active).Active; leaving > 0 { // this plan removes them
+		claims = structs.Claims{Active: claims.Active - leaving, Draining: claims.Draining + leaving}
+	}
+	size := structs.Size{Count: buffer.Count(claims)}
 	since := cmp.Or(fleet.SurplusSince, p.clock.Now)
 	if have, shrinkAt := min(fleet.Count, len(active)), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
 		size = structs.Size{Count: have, SurplusSince: since}

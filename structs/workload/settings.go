@@ -53,6 +53,7 @@ func updateSettings(u *structs.Update) []setting {
 		nonZero("canaries", &u.Canaries, parseWord),
 		optional("min_uptime", &u.MinUptime, structs.ParseDuration),
 		optional("deadline", &u.Deadline, structs.ParseDuration),
+		optional("probation", &u.Probation, structs.ParseDuration),
 	}
 }
 

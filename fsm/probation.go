@@ -1,0 +1,100 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// beginProbation is for a fleet whose program has changed. from is the last revision that worked, or 0.
+func beginProbation(tx *tx, fleet *structs.Application, from int) {
+	if fleet.Kind == structs.Fleet && tx.Format() >= structs.Format2 {
+		fleet.Probation, fleet.Restarts = &structs.Probation{From: from}, 0
+		forgetSetbacks(tx, fleet.Name)
+	}
+}
+
+// timeProbation has a fleet's probation, if any, last its full time from now.
+func timeProbation(tx *tx, fleet *structs.Application) {
+	if p := fleet.Probation; p != nil && !p.Failed() {
+		fleet.Probation = new(*p)
+		fleet.Probation.Until = tx.now.Add(fleet.Update.ProbationTime())
+	}
+}
+
+// countOnProbation counts the failure of a container of the current revision, and reports whether that has now failed.
+func countOnProbation(tx *tx, fleet *structs.Application, c *structs.Container) bool {
+	if fleet.Probation == nil || fleet.Probation.Failed() || fleet.Update.ProbationTime() == 0 {
+		return false
+	}
+	if tx.now >= fleet.Probation.Until {
+		if fleet.Rollout == nil {
+			return false
+		}
+		// A rollout may last for days, and failures that far apart prove nothing.
+		fleet.Probation = &structs.Probation{From: fleet.Probation.From}
+		forgetSetbacks(tx, fleet.Name)
+		timeProbation(tx, fleet)
+	}
+	p := new(*fleet.Probation)
+	fleet.Probation = p
+	setback := nextSetback(tx, c, *c.Process.Exit)
+	setbacks.put(tx, setback)
+	switch setback.Failures {
+	case 1:
+		p.FailedOnce++
+	case structs.FailuresOnProbation:
+		p.Failing++
+	}
+	if 2*p.Failing <= min(p.FailedOnce, fleet.Count) { // which spares most failures a look at every container
+		return false
+	}
+	size := tx.sizeOfRevision(fleet)
+	if 2*p.Failing > size {
+		p.Verdict = fmt.Sprintf("its containers, %d of %d, failed %d times within its probation of %s",
+			min(p.Failing, size), size, structs.FailuresOnProbation, fleet.Update.ProbationTime())
+	}
+	return p.Failed()
+}
+
+// sizeOfRevision returns how many places the current revision has come to have.
+func (s *State) sizeOfRevision(fleet *structs.Application) int {
+	size := fleet.Count
+	if fleet.Rollout != nil {
+		size = fleet.Probation.FailedOnce
+		for _, c := range s.LiveContainers(fleet.Name) {
+			if c.Active() && c.Revision == fleet.Revision && setbacks.get(s, setbackKey(fleet.Name, c.Index)) == nil {
+				size++
+			}
+		}
+	}
+	return max(min(size, fleet.Count), 1)
+}
+
+// failProbation marks the current revision, rolls it back if that is safe, and stores the fleet.
+func failProbation(tx *tx, fleet *structs.Application) {
+	current, from := tx.revision(fleet.Name, fleet.Revision), tx.revision(fleet.Name, fleet.Probation.From)
+	for _, r := range slices.Backward(revisions.list(tx.State, under(fleet.Name))) {
+		if r.Number == fleet.Probation.From || !r.Same(current) && !r.SameProcess(current) {
+			break
+		}
+		markFailed(tx, *r) // those just before it differ only in tags and the like, or by a restart
+	}
+	forgetSetbacks(tx, fleet.Name)
+	var staying string
+	switch {
+	case from == nil || from.Same(current):
+		staying = "there is no other that is known to work"
+	case slices.ContainsFunc(current.Template.Mounts, func(m structs.Mount) bool { return !m.ReadOnly }):
+		staying = fmt.Sprintf("old code may not suit its data; `muster rollback %s` goes back", fleet.Name)
+	case fleet.Rollout != nil && fleet.Rollout.Paused:
+		staying = "its rollout is paused"
+	default:
+		rollBackUnasked(tx, fleet, from, fleet.Probation.Verdict+"; the last failure was "+fleet.LastFailure)
+		return
+	}
+	fleet.Probation.Verdict += "; it stays, since " + staying
+	note(tx, fleet, "revision %d has failed: %s", fleet.Revision, fleet.Probation.Verdict)
+	applications.put(tx, fleet)
+}
