@@ -123,6 +123,10 @@ type Preview struct {
 	Strategy                         Strategy `json:",omitempty"`
 	// Runs is set for a job that would begin a new attempt.
 	Runs bool `json:",omitempty"`
+	// NextRuns are the first times at which a scheduled job would be due.
+	NextRuns []time.Time `json:",omitempty"`
+	// Warnings say what of it the nodes, as they are now, could not give.
+	Warnings []string `json:",omitempty"`
 }
 
 // Difference is the change of one setting, named as in a workload file. A value that is not set is empty.

@@ -44,7 +44,7 @@ func (k aclKind[T]) commands() []command {
 func (k aclKind[T]) printer(in *invocation) (asJSON *bool, show func(*T, error) error) {
 	asJSON = in.jsonFlag()
 	in.flags.Func("format", "pretty or json, as in Consul", func(format string) error {
-		if *asJSON = format == "json"; !*asJSON && format != "pretty" {
+		if *asJSON = strings.EqualFold(format, "json"); !*asJSON && !strings.EqualFold(format, "pretty") {
 			return fmt.Errorf("%q is neither pretty nor json", format)
 		}
 		return nil

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"flag"
 	"slices"
 	"strings"
 
@@ -12,11 +11,9 @@ import (
 func textEdit(in *invocation, name, usage string) func(*string) {
 	value := in.flags.String(name, "", usage)
 	return func(field *string) {
-		in.flags.Visit(func(f *flag.Flag) {
-			if f.Name == name {
-				*field = *value
-			}
-		})
+		if in.given(name) != nil {
+			*field = *value
+		}
 	}
 }
 

@@ -13,19 +13,23 @@ import (
 func (k aclKind[T]) connectAndFind(in *invocation) (*T, error) {
 	var wanted string
 	in.flags.StringVar(&wanted, "id", "", "the "+k.name+"'s `ID`, or its start")
+	self, naming := false, []string{"id", "accessor-id", "self"}
 	if k.name == "token" {
 		in.flags.StringVar(&wanted, "accessor-id", "", "the same as -id")
-		in.flags.BoolFunc("self", "the token that this command sends", func(string) error {
-			wanted = api.SelfToken
-			return nil
-		})
-	} else if in.flags.Lookup("name") == nil {
+		in.flags.BoolVar(&self, "self", false, "the token that this command sends")
+	} else if in.flags.Lookup("name") == nil { // an update has one, which beside another name renames
+		naming = append(naming, "name")
 		in.flags.String("name", "", "the "+k.name+"'s `name`")
 	}
 	if err := in.connect(0, 1); err != nil {
 		return nil, err
 	}
-	if name := in.flags.Lookup("name"); len(in.args) > 0 {
+	if err := in.refuseTwoNames(k.name, naming...); err != nil {
+		return nil, err
+	}
+	if name := in.flags.Lookup("name"); self {
+		wanted = api.SelfToken
+	} else if len(in.args) > 0 {
 		wanted = in.args[0]
 	} else if name != nil {
 		wanted = cmp.Or(wanted, name.Value.String())

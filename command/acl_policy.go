@@ -30,7 +30,7 @@ var policyKind = aclKind[api.Policy]{
 		rules := in.flags.String("rules", "", "the `rules` themselves, @FILE to read them from a file, or - for standard input")
 		return func(p *api.Policy) (err error) {
 			name(&p.Name)
-			if description(&p.Description); *rules != "" {
+			if description(&p.Description); in.given("rules") != nil {
 				p.Rules, err = in.readRules(*rules)
 			}
 			return err

@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
@@ -45,8 +46,9 @@ var tokenKind = aclKind[api.Token]{
 		return func(t *api.Token) error {
 			user(&t.User)
 			description(&t.Description)
-			if t.AccessorID == "" {
-				accessor(&t.AccessorID)
+			fixed := t.AccessorID
+			if accessor(&t.AccessorID); fixed != "" && !strings.EqualFold(fixed, t.AccessorID) {
+				return in.misused("a token's AccessorID cannot change; remove -accessor, or create another token")
 			}
 			secret(&t.SecretID)
 			links(&t.Links)

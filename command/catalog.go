@@ -96,6 +96,9 @@ func catalogServices(in *invocation) error {
 	if err := in.connect(0, 0); err != nil {
 		return err
 	}
+	if err := in.refuseUnused("with -node", "node-meta"); err != nil && *node != "" {
+		return err
+	}
 	tags, err := in.serviceTags(*node, *selection, *q)
 	names := slices.Sorted(maps.Keys(tags))
 	switch {

@@ -85,7 +85,7 @@ func (in *invocation) parse(least, most int) error {
 	case in.inspecting:
 		return errInspected
 	}
-	return nil
+	return in.refuseNegativeTimes()
 }
 
 // placeholder returns the synopsis's word for an argument, such as NAME, or "" if there can be no such argument.

@@ -35,6 +35,12 @@ func kvGet(in *invocation) error {
 	if err := in.connect(0, 1); err != nil {
 		return err
 	}
+	if err := in.refuseUnused("without -keys, or with -recurse", "separator"); err != nil && (!*keysOnly || *recurse && *separator != "") {
+		return err
+	}
+	if err := in.refuseUnused("with -keys, which prints no values", "base64", "detailed"); err != nil && *keysOnly {
+		return err
+	}
 	key := in.keyArgument()
 	show := func(e api.Entry, label string) {
 		value := string(e.Value)

@@ -27,7 +27,7 @@ func (in *invocation) casFlags() func() (*uint64, error) {
 		switch {
 		case *cas:
 			return index, nil
-		case *index != 0:
+		case in.given("modify-index") != nil:
 			return nil, in.misused("-modify-index needs -cas")
 		}
 		return nil, nil

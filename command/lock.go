@@ -58,8 +58,8 @@ func lock(in *invocation) error {
 		return err
 	}
 	prefix := strings.Trim(in.args[0], "/") + "/"
-	if *limit < 1 || *try < 0 || *grace < 0 || prefix == "/" {
-		return in.misused("the prefix must not be empty, -n must be 1 or more, and no time may be negative")
+	if *limit < 1 || prefix == "/" {
+		return in.misused("the prefix must not be empty, and -n must be 1 or more")
 	}
 	argv := in.args[1:]
 	if len(argv) > 1 && argv[0] == "--" {

@@ -29,6 +29,8 @@ func maint(in *invocation) error {
 		return in.misused("-service goes with -enable or -disable")
 	case !*enable && !*disable:
 		return listMaintenance(in, *asJSON)
+	case *asJSON:
+		return in.refuseUnused("with -enable or -disable, which print no record", "json")
 	}
 	if err := in.client.SetMaintenance(in.ctx, *service, *enable, *reason); err != nil {
 		return err

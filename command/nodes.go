@@ -16,12 +16,15 @@ func listWorkers(in *invocation) error {
 	if err := in.connect(0, 0); err != nil {
 		return err
 	}
-	workers, _, err := in.client.Workers(in.ctx, *q)
+	workers, someHidden, err := listVisible(in, "node that takes work; that takes read on each node",
+		func(c *api.Client) ([]api.Worker, uint64, error) { return c.Workers(in.ctx, *q) })
 	switch {
 	case err != nil:
 		return err
 	case *asJSON:
 		return printJSON(in.stdout, workers)
+	case len(workers) == 0 && someHidden:
+		return nil
 	case len(workers) == 0:
 		in.say("No node takes work; `muster members` lists the agents, and -work has one take it.")
 		return nil

@@ -55,13 +55,15 @@ func listPeers(in *invocation) error {
 }
 
 // connectForServer returns the server that an argument names or, as in Consul, a flag.
-func (in *invocation) connectForServer() (server string, err error) {
+func (in *invocation) connectForServer() (server string, _ error) {
 	in.flags.StringVar(&server, "id", "", "the server's `ID`")
 	in.flags.StringVar(&server, "address", "", "the server's `IP:port`")
-	if err = in.connect(0, 1); len(in.args) == 1 {
+	if err := in.connect(0, 1); err != nil {
+		return "", err
+	} else if len(in.args) == 1 {
 		server = in.args[0]
 	}
-	return server, err
+	return server, in.refuseTwoNames("server", "id", "address")
 }
 
 func removePeer(in *invocation) error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
 )
 
 var _ = declare(sectionWork,
@@ -34,20 +35,30 @@ func plan(in *invocation) error {
 		return printJSON(in.stdout, previews)
 	}
 	for _, p := range previews {
-		if p.Action == "unchanged" {
-			in.say("%s %s: unchanged", p.Kind, p.Name)
-			continue
-		}
-		in.say("%s %s: would be %s%s", p.Kind, p.Name, p.Action, describeEffect(p))
-		for _, change := range p.Changes {
-			line := fmt.Sprintf("  %s: %s -> %s", change.Setting, showValue(change.Before), showValue(change.After))
-			if change.Restarts {
-				line += "  (restarts)"
-			}
-			in.say("%s", oneLine(line))
-		}
+		in.showPreview(p)
 	}
 	return nil
+}
+
+func (in *invocation) showPreview(p api.Preview) {
+	if p.Action == "unchanged" {
+		in.say("%s %s: unchanged", p.Kind, p.Name)
+	} else {
+		in.say("%s %s: would be %s%s", p.Kind, p.Name, p.Action, describeEffect(p))
+	}
+	for _, change := range p.Changes {
+		line := fmt.Sprintf("  %s: %s -> %s", change.Setting, showValue(change.Before), showValue(change.After))
+		if change.Restarts {
+			line += "  (restarts)"
+		}
+		in.say("%s", oneLine(line))
+	}
+	if len(p.NextRuns) > 0 {
+		in.say("  next runs: %s", strings.Join(structs.Each(p.NextRuns, showTime), ", "))
+	}
+	for _, warning := range p.Warnings {
+		in.say("  warning: %s", oneLine(warning))
+	}
 }
 
 func showValue(value string) string {
@@ -64,7 +75,7 @@ func describeEffect(p api.Preview) string {
 			effects = append(effects, fmt.Sprintf(format, n))
 		}
 	}
-	if p.Runs {
+	if p.Runs && len(p.NextRuns) == 0 {
 		effects = append(effects, "it runs from its first index")
 	}
 	add(p.Start, "%d to start")

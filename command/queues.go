@@ -19,7 +19,8 @@ func queues(in *invocation) error {
 	if err := in.connect(0, 0); err != nil {
 		return err
 	}
-	all, _, err := in.client.Queues(in.ctx, api.Query{})
+	all, _, err := listVisible(in, "queue; that takes read on each",
+		func(c *api.Client) ([]api.Queue, uint64, error) { return c.Queues(in.ctx, api.Query{}) })
 	switch {
 	case err != nil:
 		return err

@@ -108,7 +108,7 @@ func parseCapacity(text string) (int64, error) {
 }
 
 func parseGamePort(name, text string) (structs.GamePort, error) {
-	numbers, protocol, hasProtocol := strings.Cut(text, "/")
+	numbers, protocol, hasProtocol := strings.Cut(strings.ToLower(text), "/")
 	if !hasProtocol {
 		protocol = "udp"
 	}

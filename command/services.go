@@ -105,7 +105,8 @@ func (in *invocation) readServices(mainFlag string, flagged *definition.Service)
 		return nil, fmt.Errorf("no service is defined in %s; write a service block", strings.Join(in.args, ", "))
 	}
 	if len(files.Checks) > 0 {
-		in.warn("passing over %s outside any service", structs.Plural(len(files.Checks), "check"))
+		return nil, fmt.Errorf("%s has %s outside any service, which this command cannot take; move each into its service's block, or into the agent's config",
+			strings.Join(in.args, ", "), structs.Plural(len(files.Checks), "check"))
 	}
 	return files.Services, nil
 }
@@ -133,7 +134,9 @@ func addPair[T any](pairs *map[string]T, parse func(string) (T, error)) func(str
 		if !ok {
 			return errors.New("it lacks '='")
 		}
-		if *pairs == nil {
+		if _, twice := (*pairs)[key]; twice {
+			return fmt.Errorf("%q is given twice, and can have one value", key)
+		} else if *pairs == nil {
 			*pairs = map[string]T{}
 		}
 		(*pairs)[key], err = parse(text)

@@ -20,7 +20,9 @@ func status(in *invocation) error {
 	if err := in.connect(0, 1); err != nil {
 		return err
 	}
-	if len(in.args) == 0 {
+	if len(in.args) == 0 && *all {
+		return in.refuseUnused("without a NAME", "all")
+	} else if len(in.args) == 0 {
 		return in.showApplications(*asJSON)
 	}
 	app, _, err := in.client.Application(in.ctx, in.args[0], api.Query{})
@@ -73,12 +75,15 @@ func (in *invocation) usageOf(app *api.Application) []api.Usage {
 }
 
 func (in *invocation) showApplications(asJSON bool) error {
-	apps, _, err := in.client.Applications(in.ctx, api.Query{})
+	apps, someHidden, err := listVisible(in, "fleet and job; that takes read on each queue",
+		func(c *api.Client) ([]api.Application, uint64, error) { return c.Applications(in.ctx, api.Query{}) })
 	switch {
 	case err != nil:
 		return err
 	case asJSON:
 		return printJSON(in.stdout, apps)
+	case len(apps) == 0 && someHidden:
+		return nil
 	case len(apps) == 0:
 		in.say("There are no fleets or jobs; `muster apply FILE` adds some.")
 		return nil

@@ -33,6 +33,8 @@ func deleteApplication(in *invocation) error {
 	switch e, err := in.parseEnding(); {
 	case err != nil:
 		return err
+	case *queue && e.force:
+		return in.refuseUnused("with -queue: a queue must be empty", "force")
 	case *queue:
 		return in.deleteQueue(e.name)
 	default:

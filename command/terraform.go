@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/muster-cluster/muster/command/terraform"
@@ -29,7 +30,7 @@ func installPlugins(in *invocation) error {
 		*dir, err = terraform.DefaultDir()
 	}
 	if err == nil && hosts == nil {
-		hosts, err = terraform.DefaultHosts(in.ctx)
+		hosts, err = in.defaultHosts()
 	}
 	if err != nil {
 		return err
@@ -41,4 +42,21 @@ func installPlugins(in *invocation) error {
 	in.say("Installed version %s:\n  %s", terraform.Version(), strings.Join(paths, "\n  "))
 	in.say("Ask for it with source = %q. Where another build of this version was in use, remove .terraform.lock.hcl first.", terraform.Source)
 	return nil
+}
+
+// defaultHosts says whose each host is, since a program that was not asked will not find the provider.
+func (in *invocation) defaultHosts() (hosts []string, _ error) {
+	byProgram, err := terraform.DefaultHosts(in.ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, program := range terraform.Programs {
+		if host, asked := byProgram[program]; asked {
+			in.say("%s looks for providers under %s.", program, host)
+			hosts = append(hosts, host)
+		} else {
+			in.say("%s is not on PATH, so nothing is installed for it; to use it, run this again with it there, or with -host.", program)
+		}
+	}
+	return slices.Compact(hosts), nil
 }

@@ -2,7 +2,6 @@ package command
 
 import (
 	"fmt"
-	"regexp"
 
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/structs/textfile"
@@ -16,9 +15,6 @@ var _ = declare(sectionCluster,
 	},
 )
 
-// workloadBlock finds what only a workload file has. A plain value of such a name is metadata.
-var workloadBlock = regexp.MustCompile(`(?m)^[\s{]*((fleet|job|queue)(\s+\w|\s*["{])|"(fleet|job|queue)"\s*:\s*[{\[])`)
-
 func validate(in *invocation) error {
 	source := config.Flags(in.flags)
 	quiet := in.flags.Bool("quiet", false, "print only errors")
@@ -27,7 +23,7 @@ func validate(in *invocation) error {
 	}
 	workloads := 0
 	for _, path := range in.args {
-		if text, _ := textfile.Read(path, workload.MaxFileBytes); !workloadBlock.Match(text) { // if it cannot be read, Check says why
+		if text, _ := textfile.Read(path, workload.MaxFileBytes); !workload.DescribesWork(text) { // if it cannot be read, Check says why
 			source.Paths = append(source.Paths, path)
 		} else if err := validateWorkload(path); err != nil {
 			return err

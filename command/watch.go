@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster-cluster/muster/api"
@@ -50,6 +51,9 @@ func watch(in *invocation) error {
 	if err != nil {
 		return in.misused("%v", err)
 	}
+	if err := in.refuseUnused("with -type="+w.kind, w.unusedFlags()...); err != nil {
+		return err
+	}
 	result, index, err := read(*base)
 	if err != nil {
 		return err
@@ -80,6 +84,16 @@ func watch(in *invocation) error {
 		}
 	}
 	return nil
+}
+
+// unusedFlags names those that select among other types than this one.
+func (w watched) unusedFlags() []string {
+	used := map[string][]string{
+		"key": {"key"}, "keyprefix": {"prefix"}, "nodes": {"filter", "node-meta"}, "services": {"filter", "node-meta"},
+		"service": {"service", "tag", "passingonly", "filter", "node-meta"}, "checks": {"service", "state", "filter", "node-meta"},
+	}
+	return slices.DeleteFunc([]string{"key", "prefix", "service", "state", "tag", "passingonly", "filter", "node-meta"},
+		func(name string) bool { return slices.Contains(used[w.kind], name) })
 }
 
 func (w watched) reader(in *invocation) (watchRead, error) {

@@ -73,7 +73,7 @@ func TestScheduleGoesOnAcrossAFailover(t *testing.T) {
 	t.Parallel()
 	servers := startServers(t, 3, withoutWork)
 	client := startClient(t, servers)
-	must(t, contains(client.muster("apply", writeWorkload(t, "job \"tick\" {\ncommand = %s\nschedule = \"*/2 * * * * *\"\n}", flakyStandIn.hcl("none"))), "next runs at"))
+	must(t, contains(client.muster("apply", writeWorkload(t, "job \"tick\" {\ncommand = %s\nschedule = \"*/2 * * * * ?\"\n}", flakyStandIn.hcl("none"))), "next runs at"))
 	var app *api.Application
 	awaitAttempt := func(n int) {
 		eventually(t, fmt.Sprint("attempt ", n), func() error {

@@ -48,7 +48,9 @@ func (s *State) Definition(name *structs.Named) *structs.Definition {
 	if app == nil || app.Outside != nil {
 		return nil
 	}
-	return &structs.Definition{Spec: s.specOf(app), User: app.User, SpecIndex: app.SpecIndex}
+	spec := s.specOf(app)
+	spec.Schedule = spec.Schedule.Unambiguous()
+	return &structs.Definition{Spec: spec, User: app.User, SpecIndex: app.SpecIndex}
 }
 
 func (s *State) specOf(app *structs.Application) structs.Spec {

@@ -1,6 +1,13 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+)
 
 // Preview says what Submit would do, or how it would refuse. It runs that command on a copy of the state.
 func (s *State) Preview(submission *structs.Submission, now structs.Time) ([]structs.Preview, error) {
@@ -37,6 +44,7 @@ func (s *State) previewApplication(p *structs.Preview, after *State) {
 	if before != nil {
 		p.Changes = structs.DiffSpecs(s.specOf(before), after.specOf(app))
 	}
+	p.NextRuns, p.Warnings = nextRuns(app), after.placingWarnings(app)
 	outdated := 0
 	for _, c := range after.LiveContainers(app.Name) {
 		switch {
@@ -57,4 +65,60 @@ func (s *State) previewApplication(p *structs.Preview, after *State) {
 	p.Start, p.Stop = max(app.Count-p.Keep-outdated, 0), max(p.Keep+outdated-app.Count, 0)
 	p.Keep = min(p.Keep, app.Count)
 	p.Replace, p.Strategy = app.Count-p.Keep-p.Start, app.Update.Strategy
+}
+
+// previewedRuns is enough to tell a daily schedule from an hourly one.
+const previewedRuns = 3
+
+func nextRuns(job *structs.Application) (runs []structs.Time) {
+	for at := job.FiredAt; job.Scheduled() && len(runs) < previewedRuns; {
+		if at = job.Schedule.Next(at); at == 0 {
+			break
+		}
+		runs = append(runs, at)
+	}
+	return runs
+}
+
+func (s *State) placingWarnings(app *structs.Application) (warnings []string) {
+	all := s.Workers()
+	if why := whyNoneFits(all, s.Need(app, app.Revision)); why != "" {
+		warnings = append(warnings, why)
+	}
+	hasKey := func(w *structs.Worker) bool {
+		_, has := w.Value(app.Spread)
+		return has
+	}
+	if app.Spread != "" && len(all) > 0 && !slices.ContainsFunc(all, hasKey) {
+		warnings = append(warnings, fmt.Sprintf("no node has the -node-meta key %q, so spread would do nothing", app.Spread))
+	}
+	return warnings
+}
+
+// whyNoneFits returns "" if some worker could grant the need, were it empty.
+func whyNoneFits(workers []*structs.Worker, need structs.Need) string {
+	if len(workers) == 0 {
+		return "no node takes work, so it would wait"
+	}
+	var largest structs.Resources
+	refusals := map[structs.Refusal]int{}
+	for _, w := range workers {
+		refusal := w.AtBest().Refuses(need)
+		if refusal == structs.Fits {
+			return ""
+		}
+		refusals[refusal]++
+		largest = structs.Resources{CPU: max(largest.CPU, w.Capacity.CPU), Memory: max(largest.Memory, w.Capacity.Memory)}
+	}
+	why := fmt.Sprintf("no node could fit a container of %s, even if empty: %s", need.Resources,
+		strings.Join(structs.Each(slices.Sorted(maps.Keys(refusals)), func(r structs.Refusal) string {
+			return structs.Plural(refusals[r], "node") + " " + string(r)
+		}), ", "))
+	if !need.Resources.Within(largest) {
+		why += "; the most that any offers is " + largest.String()
+	}
+	if need.Resources.CPU > largest.CPU && need.Resources.CPU >= 100*structs.Core {
+		why += fmt.Sprintf(`; cpu counts cores, so for thousandths write "%sm"`, need.Resources.CPU)
+	}
+	return why
 }

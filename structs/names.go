@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -20,16 +21,26 @@ const (
 	MaxMetaValueBytes = 512
 )
 
-const labelRule = "use 1 to 63 lower-case letters, digits and inner hyphens"
+const (
+	labelRule    = "use 1 to 63 lower-case letters, digits and inner hyphens"
+	partNameRule = labelRule + " or underscores"
+)
 
 var (
 	dnsLabel = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	// partName matches the name of a port or a check, which DNS never sees.
+	partName = regexp.MustCompile(`^[a-z0-9]([a-z0-9_-]{0,61}[a-z0-9])?$`)
 	metaKey  = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 )
 
 // Fold returns the form in which node and service names are compared. DNS
 // ignores case, so they do too.
 func Fold(name string) string { return strings.ToLower(name) }
+
+// keyword returns the stored form of a setting that is one of a few words, whose case does not matter.
+func keyword[T ~string](given, byDefault T) T {
+	return cmp.Or(T(strings.ToLower(string(given))), byDefault)
+}
 
 // DidYouMean returns a sentence that suggests the nearest of the valid names,
 // with a leading space, or "" if none is near.

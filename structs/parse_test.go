@@ -27,12 +27,13 @@ func fromJSON[T any](text string) (v T, _ error) {
 
 func TestParseCPU(t *testing.T) {
 	checkParse(t, ParseCPU, map[string]MilliCPU{"0.001": 1, "1.001": 1001, "0.29": 290, "999999.999": MaxCPU - 1, "1000000": MaxCPU},
-		"", "0", "-1", "0.0009", "0.0015", "1000000.001", "NaN", "Inf", "500m", "0,5")
+		"", "0", "-1", "0.0009", "0.0015", "1000000.001", "NaN", "Inf", "0.5m", "500M", "m", "0,5")
+	checkParse(t, ParseCPU, map[string]MilliCPU{"500m": 500, "1500 m": 1500, "1m": 1})
 }
 
 func TestParseBytes(t *testing.T) {
-	checkParse(t, ParseBytes, map[string]Bytes{"1MiB": MiB, "64 mib": 64 * MiB, "1.5GB": 1_500_000_000, "1PiB": MaxMemory},
-		"", "64", "1048575B", "1MB", "1,5GB", "-1GiB", "1.1PiB", "99EiB", "MiB", "1 parsec")
+	checkParse(t, ParseBytes, map[string]Bytes{"1MiB": MiB, "64 mib": 64 * MiB, "512Mi": 512 * MiB, "1.5GB": 1_500_000_000, "1PiB": MaxMemory},
+		"", "64", "1048575B", "1MB", "1,5GB", "-1GiB", "1.1PiB", "99EiB", "MiB", "1 parsec", "512m", "512M", "1.5 g")
 }
 
 func TestParsePortRange(t *testing.T) {

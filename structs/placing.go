@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -65,8 +66,12 @@ func (c Constraint) refusal() Refusal {
 	return Refusal(fmt.Sprintf("outside the constraint on %s", c.Key))
 }
 
+var switchOrNumber = regexp.MustCompile(`(?i)^(true|false|yes|no|on|off|\d+)$`)
+
 func (p *Placing) validatePlacing() error {
 	switch {
+	case switchOrNumber.MatchString(p.Spread):
+		return field{"spread"}.refuse(`it is not on, off or a number, but what to spread over; write "node", or a key of -node-meta such as "zone", or leave it out`)
 	case p.Spread != "" && !isMetaKey(p.Spread):
 		return field{"spread"}.refuse(`%q is neither "node" nor a key of -node-meta, such as "zone"`, p.Spread)
 	case p.Pack && p.Spread == NodeKey:
@@ -78,7 +83,7 @@ func (p *Placing) validatePlacing() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Counted)) {
 		switch n := p.Counted[name]; {
-		case name == "cpu" || name == "memory":
+		case name == "cpu" || name == "memory" || name == "disk":
 			return field{"resources"}.refuse("%s is a setting of its own; write it beside resources", name)
 		case !isMetaKey(name):
 			return field{"resources"}.refuse("%q cannot name a resource; use letters, digits, '-' and '_'", name)

@@ -20,6 +20,10 @@ type Preview struct {
 	Strategy                         Strategy `json:",omitempty"`
 	// Runs is set for a job that would begin a new attempt.
 	Runs bool `json:",omitempty"`
+	// NextRuns are the first times at which a scheduled job would be due.
+	NextRuns []Time `codec:"next_runs,omitempty" json:",omitempty" since:"2,optional"`
+	// Warnings say what of it the nodes, as they are now, could not give.
+	Warnings []string `codec:"warnings,omitempty" json:",omitempty" since:"2,optional"`
 }
 
 // Difference is the change of one setting, named as in a workload file. A value that is not set is empty.

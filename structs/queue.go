@@ -60,7 +60,7 @@ func (q *QueueSpec) Normalize() error {
 	for _, limit := range []*Percent{&q.Max.CPU, &q.Max.Memory, &q.UserMax.CPU, &q.UserMax.Memory} {
 		*limit = cmp.Or(*limit, Whole)
 	}
-	q.MasterShare, q.Order = cmp.Or(q.MasterShare, DefaultMasterShare), cmp.Or(q.Order, Fair)
+	q.MasterShare, q.Order = cmp.Or(q.MasterShare, DefaultMasterShare), keyword(q.Order, Fair)
 	switch g := q.Guarantee; {
 	case slices.ContainsFunc([]Percent{g.CPU, g.Memory, q.Max.CPU, q.Max.Memory, q.UserMax.CPU, q.UserMax.Memory, q.MasterShare},
 		func(p Percent) bool { return !p.valid() }):

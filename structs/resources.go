@@ -3,6 +3,7 @@ package structs
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -55,13 +56,16 @@ const (
 	MaxMemory = Bytes(1) << 50
 )
 
-// ParseCPU reads a number of cores, such as "0.25".
+// ParseCPU reads a number of cores, such as "0.25", or of thousandths as in Kubernetes, such as "250m".
 func ParseCPU(s string) (MilliCPU, error) {
-	cores, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
-	millis := cores * float64(Core)
+	number, inMillis := strings.CutSuffix(strings.TrimSpace(s), "m")
+	millis, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if !inMillis {
+		millis *= float64(Core)
+	}
 	switch {
-	case err != nil || math.IsNaN(cores):
-		return 0, fmt.Errorf("%q is not a number of cores, such as 0.5 or 2", s)
+	case err != nil || math.IsNaN(millis):
+		return 0, fmt.Errorf(`%q is not a number of cores, such as 0.5, 2 or "500m"`, s)
 	case millis < 1 || millis > float64(MaxCPU):
 		return 0, fmt.Errorf("%s cores is outside 0.001 to %s", s, MaxCPU)
 	case math.Abs(millis-math.Round(millis)) > 1e-6:
@@ -78,13 +82,19 @@ type Bytes int64
 // MiB is a mebibyte.
 const MiB Bytes = 1 << 20
 
-// ParseBytes reads a size such as "64MiB" or "1.5 GB". A bare number is refused,
-// since other schedulers read it as bytes or as mebibytes, and so is a comma,
-// which may mark either decimals or thousands.
+// oneLetterUnit matches a size such as "512m".
+var oneLetterUnit = regexp.MustCompile(`(?i)^([\d.]+)\s*([kmgtpe])$`)
+
+// ParseBytes reads a size such as "64MiB" or "1.5 GB". It refuses what other programs read in two
+// ways: a bare number, a unit of one letter, and a comma, which may mark decimals or thousands.
 func ParseBytes(s string) (Bytes, error) {
 	text := strings.TrimSpace(s)
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		return 0, fmt.Errorf(`%s has no unit; write it as "%sMiB" or with another unit`, text, text)
+	}
+	if parts := oneLetterUnit.FindStringSubmatch(text); parts != nil {
+		return 0, fmt.Errorf(`%q is ambiguous; write "%s%siB" for powers of 1024, as Docker reads it, or "%[2]s%[3]sB" for powers of 1000`,
+			s, parts[1], strings.ToUpper(parts[2]))
 	}
 	n, err := humanize.ParseBytes(text)
 	switch {

@@ -2,7 +2,6 @@ package structs
 
 import (
 	"cmp"
-	"errors"
 	"strings"
 	"time"
 	_ "time/tzdata" // for a machine that has no zones of its own
@@ -19,10 +18,7 @@ const (
 	OverlapReplace Overlap = "replace"
 )
 
-const (
-	maxCronBytes = 512
-	allHours     = 1<<24 - 1
-)
+const allHours = 1<<24 - 1
 
 // Schedule says when a job runs. The zero value runs it once, at once.
 type Schedule struct {
@@ -34,7 +30,7 @@ type Schedule struct {
 // Next returns the first time after t at which the job is due, or 0 if there is none.
 // It depends on the machine's time zones, so no command of the state machine may call it.
 func (s Schedule) Next(t Time) Time {
-	expression, cronErr := parseCron(s.Cron)
+	expression, cronErr := cronParser.Parse(s.Cron)
 	zone, zoneErr := time.LoadLocation(s.TimeZone)
 	if cronErr != nil || zoneErr != nil {
 		return 0
@@ -53,18 +49,12 @@ func (s Schedule) Next(t Time) Time {
 	return TimeOf(next)
 }
 
-// cronParser reads what crontab does, with seconds as an optional first field.
-var cronParser = cron.MustNewParser(
-	cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.StepWildcard)
-
-func parseCron(text string) (cron.Schedule, error) {
-	switch {
-	case len(text) > maxCronBytes:
-		return nil, errors.New("it is too long")
-	case strings.Contains(text, "TZ="):
-		return nil, errors.New("its zone goes in time_zone")
+// Unambiguous returns the schedule as it must be submitted. One that was stored with six fields that end in "*" has seconds first.
+func (s Schedule) Unambiguous() Schedule {
+	if fields := strings.Fields(s.Cron); mayEndInYear(fields) {
+		s.Cron = strings.Join(fields[:5], " ") + " ?"
 	}
-	return cronParser.Parse(text)
+	return s
 }
 
 func (s *Schedule) normalize() error {
@@ -74,12 +64,19 @@ func (s *Schedule) normalize() error {
 		}
 		return nil
 	}
-	s.TimeZone, s.Overlap = cmp.Or(s.TimeZone, "UTC"), cmp.Or(s.Overlap, OverlapSkip)
-	_, cronErr := parseCron(s.Cron)
+	s.TimeZone, s.Overlap = cmp.Or(s.TimeZone, "UTC"), keyword(s.Overlap, OverlapSkip)
+	if strings.EqualFold(s.TimeZone, "UTC") {
+		s.TimeZone = "UTC"
+	}
+	if words := strings.Fields(s.Cron); len(words) > 0 && words[0][0] == '@' {
+		words[0] = strings.ToLower(words[0])
+		s.Cron = strings.Join(words, " ")
+	}
+	cronErr := checkCron(s.Cron)
 	_, zoneErr := time.LoadLocation(s.TimeZone)
 	switch {
 	case cronErr != nil:
-		return field{"schedule"}.refuse(`%.80q is not a schedule, such as "30 4 * * *" or "@hourly": %v`, s.Cron, cronErr)
+		return field{"schedule"}.refuse("%v", cronErr)
 	case zoneErr != nil || s.TimeZone == "Local":
 		return field{"time_zone"}.refuse(`%q is not a time zone, such as "UTC" or "Europe/Paris"`, s.TimeZone)
 	case s.Overlap != OverlapSkip && s.Overlap != OverlapReplace:

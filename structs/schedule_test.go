@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -33,4 +34,42 @@ func FuzzSchedule(f *testing.F) {
 			t.Errorf("%q is next due at %s", text, s.Next(now).Std())
 		}
 	})
+}
+
+func TestScheduleRefusals(t *testing.T) {
+	for cron, want := range map[string]string{
+		"30 4 * * * *":    `as in Nomad, it runs daily (minute 30, hour 4): write "30 4 * * *". With seconds first it runs hourly (second 30, minute 4): write "30 4 * * * ?"`,
+		"*/5 * * * * *":   `it begins with minute */5, hour *: write "*/5 * * * *"`,
+		"0 30 4 * * *":    `Nomad, it is no schedule, since its hour is "30". With seconds first it runs daily`,
+		"30 4 * * * 2031": "names no year",
+		"0 30 4 * * ? *":  "it has 7 fields",
+		"61 * * * *":      `its minute is "61"; give 0 to 59`,
+		"0 0 L * *":       `its day of the month is "L"`,
+		"0 0 * * 5#3":     `its day of the week is "5#3"`,
+		"H * * * *":       `its minute is "H"`,
+		"0 *-5 * * *":     `its hour is "*-5"`,
+		"@every 1d":       "whole seconds, minutes or hours",
+		"@every 1500ms":   "whole seconds, minutes or hours",
+		"@reboot":         "the words are @hourly",
+		" ":               "it has 0 fields",
+	} {
+		if err := (&Schedule{Cron: cron}).normalize(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", cron, err, want)
+		}
+	}
+}
+
+func TestStoredSixFieldsMeanWhatTheirNewSpellingDoes(t *testing.T) {
+	for _, cron := range []string{"30 4 * * * *", "0 0 4 15 * *", "*/15 * * 1,20 NOV *"} {
+		stored := Schedule{Cron: cron, TimeZone: "UTC"}
+		submitted := stored.Unambiguous()
+		if err := submitted.normalize(); err != nil {
+			t.Fatal(err)
+		}
+		for at, n := Time(1_800_000_000*Second), 0; n < 50; at, n = stored.Next(at), n+1 {
+			if was, is := stored.Next(at), submitted.Next(at); was == 0 || was != is {
+				t.Fatalf("%q is due at %s, and %q at %s", cron, was.Std(), submitted.Cron, is.Std())
+			}
+		}
+	}
 }

@@ -90,7 +90,7 @@ func (t *Template) fillDefaults(kind Kind) {
 	t.Resources.Memory = cmp.Or(t.Resources.Memory, DefaultMemory)
 	t.Grace = cmp.Or(t.Grace, new(DefaultGrace))
 	for i := range t.Ports {
-		t.Ports[i].Protocol = cmp.Or(t.Ports[i].Protocol, "tcp")
+		t.Ports[i].Protocol = keyword(t.Ports[i].Protocol, "tcp")
 	}
 	for i := range t.Artifacts {
 		t.Artifacts[i].fillDefaults()
@@ -128,6 +128,7 @@ func (t *Template) validate(kind Kind) error {
 		t.validateImage(),
 		t.validateLaunch(),
 		t.validateEnvKV(),
+		t.validateVerbatim(),
 		t.validateFiles(),
 		t.validateService(kind),
 		t.validateChecks(),

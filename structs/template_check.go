@@ -35,8 +35,8 @@ func (t *Template) validateChecks() error {
 		port, portErr := t.findPort(at("port"), check.Port)
 		_, pathErr := url.ParseRequestURI(check.HTTP)
 		switch {
-		case !dnsLabel.MatchString(check.Name):
-			return field{"check", check.Name}.refuse("%q cannot name a check; %s", check.Name, labelRule)
+		case !partName.MatchString(check.Name):
+			return field{"check", check.Name}.refuse("%q cannot name a check; %s", check.Name, partNameRule)
 		case slices.ContainsFunc(t.Checks[:i], func(c Check) bool { return c.Name == check.Name }):
 			return field{"check", check.Name}.refuse("two checks have this name; rename one")
 		case portErr != nil:

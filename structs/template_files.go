@@ -57,7 +57,7 @@ type File struct {
 
 var (
 	sha256Digest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-	tarName      = regexp.MustCompile(`\.(tar(\.\w+)?|tgz|tbz2)$`)
+	tarName      = regexp.MustCompile(`(?i)\.(tar(\.\w+)?|tgz|tbz2?|tzst)$`)
 )
 
 // FilePath returns the path that a file URL names. ok is false for any other text.
@@ -76,12 +76,12 @@ func isAbsolute(p string) bool {
 func isWithinHome(p string) bool { return p == "." || p != "" && isAbsolute("/"+p) }
 
 func (a *Artifact) fillDefaults() {
-	a.Checksum = strings.ToLower(a.Checksum)
+	a.Checksum, a.Format = strings.ToLower(a.Checksum), keyword(a.Format, "")
 	switch u, err := url.Parse(a.URL); {
 	case a.Format != "" || err != nil:
 	case tarName.MatchString(u.Path):
 		a.Format = FormatTar
-	case path.Ext(u.Path) == ".zip":
+	case strings.EqualFold(path.Ext(u.Path), ".zip"):
 		a.Format = FormatZip
 	default:
 		a.Format = FormatFile

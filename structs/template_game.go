@@ -97,6 +97,7 @@ func (t *Template) GameGates() []string {
 }
 
 func (t *Template) fillGameDefaults(kind Kind) {
+	t.SDK = keyword(t.SDK, "")
 	if kind == Fleet && len(t.SDKGates)+len(t.DeletableGates) > 0 {
 		t.SDK = cmp.Or(t.SDK, Carrier)
 	}

@@ -1,6 +1,9 @@
 package structs
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Port is a port that each container is given.
 type Port struct {
@@ -11,6 +14,9 @@ type Port struct {
 	// Count asks for that many numbers in a row, of which Static is the first.
 	Count int `codec:"count,omitempty"`
 }
+
+// portSuffix returns how a port's name is spelled in the names of its variables.
+func portSuffix(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
 
 func (t *Template) portNames() []string {
 	var names []string
@@ -27,10 +33,12 @@ func (t *Template) validatePorts() error {
 	for i, port := range t.Ports {
 		earlier := t.Ports[:i]
 		switch {
-		case !dnsLabel.MatchString(port.Name):
-			return field{"port", port.Name}.refuse("%q cannot name a port; %s", port.Name, labelRule)
+		case !partName.MatchString(port.Name):
+			return field{"port", port.Name}.refuse("%q cannot name a port; %s", port.Name, partNameRule)
 		case slices.ContainsFunc(earlier, func(p Port) bool { return p.Name == port.Name }):
 			return field{"port", port.Name}.refuse("two ports have this name; rename one")
+		case slices.ContainsFunc(earlier, func(p Port) bool { return portSuffix(p.Name) == portSuffix(port.Name) }):
+			return field{"port", port.Name}.refuse("two ports would both be MUSTER_PORT_%s; rename one", portSuffix(port.Name))
 		case port.Protocol != "tcp" && port.Protocol != "udp":
 			return field{"port", port.Name, "protocol"}.refuse(`%q is neither "tcp" nor "udp"`, port.Protocol)
 		case !isPortOrZero(port.Static):

@@ -60,7 +60,7 @@ func (u *Update) fillDefaults(everyNode bool) {
 	if u.Strategy == "" && u.Canaries != "" {
 		u.Strategy = Canary
 	}
-	u.Strategy = cmp.Or(u.Strategy, Rolling)
+	u.Strategy = keyword(u.Strategy, Rolling)
 	u.MinUptime, u.Deadline = cmp.Or(u.MinUptime, new(DefaultMinUptime)), cmp.Or(u.Deadline, new(DefaultDeadline))
 	if u.Strategy == Canary {
 		u.Canaries = cmp.Or(u.Canaries, "1")

@@ -63,7 +63,7 @@ func artifactFromProto(name string, r *musterv1.LocalResource) structs.Artifact 
 		from.Host = net.JoinHostPort(from.Host, strconv.Itoa(int(port)))
 	}
 	artifact := structs.Artifact{Path: name, URL: from.String(), Checksum: r.GetChecksum()}
-	switch extension := path.Ext(from.Path); {
+	switch extension := strings.ToLower(path.Ext(from.Path)); {
 	case r.GetType() == musterv1.LocalResourceType_FILE:
 		artifact.Format = structs.FormatFile
 	case r.GetType() != musterv1.LocalResourceType_ARCHIVE:

@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -24,25 +26,33 @@ func (r *Runner) usage(ctx context.Context, ids []string) []structs.Usage {
 		}
 	}
 	r.mu.Unlock()
-	began := time.Now()
+	began, failures := time.Now(), make([]error, len(ids))
 	for i, group := range groups {
-		before[i], _ = group.Sample() // the second reading fails too
+		before[i], failures[i] = group.Sample()
 	}
 	rpc.Sleep(ctx, usageWindow)
 	elapsed := time.Since(began)
-
 	usages := make([]structs.Usage, len(ids))
 	for i, group := range groups {
 		usage := structs.Usage{Container: ids[i], Node: r.cfg.Node, Note: r.unenforced()}
-		if now, err := group.Sample(); err == nil {
-			cpu := structs.MilliCPU(now.CPUTime-before[i].CPUTime) * structs.Core / structs.MilliCPU(elapsed)
-			usage.Measured, usage.Used, usage.Processes = true, structs.Resources{CPU: cpu, Memory: now.Memory}, now.Processes
+		now, unread := group.Sample()
+		used, ended := usedBetween(before[i], now, elapsed)
+		if err := cmp.Or(failures[i], unread, ended); err == nil {
+			usage.Measured, usage.Used, usage.Processes = true, used, now.Processes
 		} else if usage.Note == "" {
 			usage.Note = "not measured: " + err.Error()
 		}
 		usages[i] = usage
 	}
 	return usages
+}
+
+// usedBetween fails if the group was removed meanwhile, after which it reads as all zeros.
+func usedBetween(before, now cgroup.Sample, elapsed time.Duration) (structs.Resources, error) {
+	if now.CPUTime < before.CPUTime {
+		return structs.Resources{}, errors.New("it ended meanwhile")
+	}
+	return structs.Resources{CPU: structs.MilliCPU(now.CPUTime-before.CPUTime) * structs.Core / structs.MilliCPU(elapsed), Memory: now.Memory}, nil
 }
 
 func (r *Runner) unenforced() string {

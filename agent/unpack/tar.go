@@ -23,7 +23,8 @@ const whiteoutPrefix, opaqueName = ".wh.", ".wh..wh..opq"
 
 func isWhiteout(name string) bool { return strings.HasPrefix(path.Base(name), whiteoutPrefix) }
 
-// Tar extracts an uncompressed archive of plain files, whose links must stay within it.
+// Tar extracts an uncompressed archive of plain files, whose relative links must stay within it.
+// A link to an absolute path is made, and never followed.
 func Tar(archive io.Reader, dir string, limit int64) error {
 	return fill(dir, limit, false, func(t *tree) error { return t.addTar(archive) })
 }

@@ -25,7 +25,7 @@ const entryCost = 4096
 type tree struct {
 	root        *os.Root
 	used, limit int64
-	// layer keeps owners, modes and absolute links, as an image needs.
+	// layer keeps owners and modes, as an image needs.
 	layer bool
 	links []string
 }
@@ -41,9 +41,29 @@ func fill(dir string, limit int64, layer bool, addAll func(*tree) error) error {
 	if err := addAll(t); err != nil {
 		return err
 	}
-	for _, link := range t.links { // each looks harmless alone, but one may lead through another
-		if _, err := root.Stat(link); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	return t.checkLinks()
+}
+
+// checkLinks refuses relative links that leave the directory by way of each other. An absolute
+// link means whatever it does where the container runs, so those are taken out meanwhile.
+func (t *tree) checkLinks() error {
+	absolute := map[string]string{}
+	for _, link := range t.links {
+		if target, _ := t.root.Readlink(link); path.IsAbs(target) { // a later entry may have replaced it
+			if err := t.root.Remove(link); err != nil {
+				return err
+			}
+			absolute[link] = target
+		}
+	}
+	for _, link := range t.links {
+		if _, err := t.root.Stat(link); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("link %q leaves its directory or cannot be followed: %w", link, err)
+		}
+	}
+	for link, target := range absolute {
+		if err := t.root.Symlink(target, link); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -115,7 +135,7 @@ func (t *tree) write(name string, content io.Reader) error {
 }
 
 func (t *tree) symlink(name, target string) error {
-	if path.IsAbs(target) && !t.layer || !filepath.IsLocal(path.Join(path.Dir(name), target)) {
+	if !path.IsAbs(target) && !filepath.IsLocal(path.Join(path.Dir(name), target)) {
 		return fmt.Errorf("its link to %q leaves its directory", target)
 	}
 	if !t.layer {

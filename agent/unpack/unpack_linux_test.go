@@ -64,7 +64,8 @@ func TestRefusesWhatLeavesItsDirectory(t *testing.T) {
 		"parent, later":            {entries: []string{"a/../../file"}},
 		"absolute":                 {entries: []string{outside + "/file"}, inImages: true},
 		"link to the parent":       {entries: []string{"a/link -> ../.."}},
-		"absolute link":            {entries: []string{"link -> " + outside}, inImages: true},
+		"through a link to one":    {entries: []string{"link -> " + outside, "near -> link", "near/file"}},
+		"hard link through one":    {entries: []string{"link -> /etc", "hard = link/passwd"}},
 		"through an absolute link": {entries: []string{"link -> " + outside, "link/file"}},
 		"chain of links":           {entries: []string{"here -> .", "up -> here/.."}, inImages: true},
 		"through a chain":          {entries: []string{"here -> .", "up -> here/..", "up/file"}},
@@ -111,5 +112,39 @@ func TestZipFollowsTheSameRules(t *testing.T) {
 		if tc.refusal == "" && (err != nil || string(got) != tc.content) || tc.refusal != "" && (err == nil || !strings.Contains(err.Error(), tc.refusal)) {
 			t.Errorf("%s: %.20q, %v", name, got, err)
 		}
+	}
+}
+
+func TestAbsoluteLinksAreMadeAndNeverFollowed(t *testing.T) {
+	dir, outside := t.TempDir(), filepath.Join(t.TempDir(), "python")
+	if err := os.WriteFile(outside, []byte("outside"), 0o400); err != nil {
+		t.Fatal(err)
+	}
+	venv := tarOf(t, "bin/python -> python3", "bin/python3 -> "+outside, "bin/copy = bin/python3", "over -> "+outside, "over")
+	if err := unpack.Tar(venv, dir, limit); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"bin/python": "outside", "bin/python3": "outside", "bin/copy": "outside", "over": "over"} {
+		if got, err := os.ReadFile(filepath.Join(dir, name)); err != nil || string(got) != want {
+			t.Errorf("%s holds %q, %v; want %q", name, got, err, want)
+		}
+	}
+	if info, err := os.Stat(outside); err != nil || info.Mode() != 0o400 {
+		t.Errorf("the link's target has changed: %v, %v", info, err)
+	}
+}
+
+func TestZipFromWindowsHasDirectories(t *testing.T) {
+	var archive bytes.Buffer
+	w, dir := zip.NewWriter(&archive), t.TempDir()
+	for _, name := range []string{`maps\`, `maps\dust.txt`} {
+		if _, err := w.Create(name); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.Close()
+	err := unpack.Zip(bytes.NewReader(archive.Bytes()), int64(archive.Len()), dir, limit)
+	if _, missing := os.Stat(dir + "/maps/dust.txt"); cmp.Or(err, missing) != nil {
+		t.Error(err, missing)
 	}
 }

@@ -6,9 +6,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 )
 
-const maxLinkBytes = 4096
+const (
+	maxLinkBytes = 4096
+	// creatorDOS marks an entry that was made on Windows.
+	creatorDOS = 0
+)
 
 // Zip extracts an archive by the same rules as Tar.
 func Zip(archive io.ReaderAt, size int64, dir string, limit int64) error {
@@ -43,5 +48,11 @@ func (t *tree) addZipped(entry *zip.File) error {
 		return fmt.Errorf("entry %q: %w", entry.Name, err)
 	}
 	header.Name = entry.Name
+	if entry.CreatorVersion>>8 == creatorDOS { // Windows PowerShell writes its own separator
+		header.Name = strings.ReplaceAll(entry.Name, `\`, "/")
+		if strings.HasSuffix(header.Name, "/") {
+			header.Typeflag = tar.TypeDir
+		}
+	}
 	return t.add(header, content)
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +19,9 @@ import (
 // askTimeout bounds a run of OpenTofu or Terraform.
 const askTimeout = time.Minute
 
+// Programs are those that run the plugins.
+var Programs = []string{"tofu", "terraform"}
+
 // Version is the provider's. It leaves off a suffix such as -dev, since only an exact constraint would select that.
 func Version() string {
 	version, _, _ := strings.Cut(strings.TrimPrefix(structs.Version, "v"), "-")
@@ -27,8 +29,8 @@ func Version() string {
 }
 
 // DefaultHosts asks each of OpenTofu and Terraform that is on PATH for the host
-// that it puts before a source without one. That takes no network.
-func DefaultHosts(ctx context.Context) (hosts []string, _ error) {
+// that it puts before a source without one, and returns those by program. That takes no network.
+func DefaultHosts(ctx context.Context) (hosts map[string]string, _ error) {
 	dir, err := os.MkdirTemp("", "muster-terraform-")
 	if err != nil {
 		return nil, err
@@ -40,12 +42,13 @@ func DefaultHosts(ctx context.Context) (hosts []string, _ error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	for _, program := range []string{"tofu", "terraform"} {
+	hosts = map[string]string{}
+	for _, program := range Programs {
 		ask := exec.CommandContext(ctx, program, "providers")
 		ask.Dir, ask.Env = dir, append(os.Environ(), "CHECKPOINT_DISABLE=1")
 		answer, err := ask.CombinedOutput()
 		if found := regexp.MustCompile(`([\w.:-]+)/` + Source).FindSubmatch(answer); found != nil {
-			hosts = append(hosts, string(found[1]))
+			hosts[program] = string(found[1])
 		} else if !errors.Is(err, exec.ErrNotFound) {
 			return nil, fmt.Errorf("`%s providers` does not say where it looks for %s; name its default registry with -host. It says: %s", program, Source, answer)
 		}
@@ -53,7 +56,7 @@ func DefaultHosts(ctx context.Context) (hosts []string, _ error) {
 	if len(hosts) == 0 {
 		return nil, errors.New("neither tofu nor terraform is on PATH; add one, or name its default registry with -host")
 	}
-	return slices.Compact(hosts), nil
+	return hosts, nil
 }
 
 // DefaultDir returns the directory in which plugins are found with no configuration.

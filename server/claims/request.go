@@ -58,11 +58,12 @@ func (r *Request) Answer() (*structs.GameServer, error) {
 // pass is one look at all the requests.
 type pass struct {
 	*Desk
-	state *fsm.State
-	now   time.Time
-	round structs.ClaimRound
-	keys  map[string]bool
-	bytes int
+	state   *fsm.State
+	now     time.Time
+	round   structs.ClaimRound
+	keys    map[string]bool
+	bytes   int
+	tallies map[string]string
 }
 
 // serve takes a request one step further, and reports whether that was its last.
@@ -140,13 +141,30 @@ func (r *Request) scope() string {
 	return fmt.Sprintf("fleet %q", r.Fleet)
 }
 
+// tally counts a fleet's servers for a refusal. The stock lacks those that drain, so it looks at each, once in a pass.
 func (p *pass) tally(name string) string {
-	if name == "" {
-		return ""
+	if known, ok := p.tallies[name]; ok || name == "" {
+		return known
 	}
-	var ready, allocated int
+	var ready, claimed, draining int
 	if f := p.stock[name]; f != nil {
-		ready, allocated = f.count[false], f.count[true]
+		ready = f.count[false]
 	}
-	return fmt.Sprintf(" (%d ready, %d claimed)", ready, allocated)
+	for _, c := range p.state.LiveContainers(name) {
+		if c.Claim != nil {
+			claimed++
+		}
+		if c.Drain != nil {
+			draining++
+		}
+	}
+	tally := fmt.Sprintf(" (%d ready, %d claimed)", ready, claimed)
+	if draining > 0 {
+		tally = fmt.Sprintf(" (%d ready, %d claimed, %d draining; one that drains takes no new claim)", ready, claimed, draining)
+	}
+	if p.tallies == nil {
+		p.tallies = map[string]string{}
+	}
+	p.tallies[name] = tally
+	return tally
 }

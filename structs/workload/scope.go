@@ -14,7 +14,8 @@ import (
 // scope is the file, a block or an attribute. Scopes form a tree by the names of
 // a structs.FieldError's path, which leads such an error back to its line.
 type scope struct {
-	src *source
+	src  *source
+	name string
 	// title begins each message, as in `fleet "web": port "http": `.
 	title string
 	at    hcl.Range
@@ -25,7 +26,7 @@ func newScope(src *source) *scope { return &scope{src: src, inner: map[string]*s
 
 func (s *scope) enter(name, title string, at hcl.Range) *scope {
 	if s.inner[name] == nil {
-		s.inner[name] = &scope{src: s.src, title: s.title + title, at: at, inner: map[string]*scope{}}
+		s.inner[name] = &scope{src: s.src, name: name, title: s.title + title, at: at, inner: map[string]*scope{}}
 	}
 	return s.inner[name]
 }
@@ -57,7 +58,7 @@ func (s *scope) read(body hcl.Body, settings []setting) bool {
 		}
 	}
 	before := len(s.src.problems)
-	content, rest, diags := body.PartialContent(&schema)
+	content, rest, diags := s.withMapsAsValues(body, settings).PartialContent(&schema)
 	if s.src.adopt(s.title, diags); !diags.HasErrors() {
 		s.refuseStrangers(rest, settings)
 	}

@@ -19,6 +19,8 @@ type setting struct {
 	block func(*scope, *hcl.Block)
 	// namespace is shared by the blocks whose labels must differ. A block without one has no label.
 	namespace string
+	// isMap lets a value be written as a block too, as in env { A = "b" }.
+	isMap bool
 }
 
 // plain is a single value whose zero means the same as its absence.
@@ -83,7 +85,7 @@ func list(name string, into *[]string, asList func(string) []string) setting {
 
 // pairs is a map from strings to strings.
 func pairs(name string, into *map[string]string) setting {
-	return setting{name: name, value: func(s *scope, expr hcl.Expression) {
+	return setting{name: name, isMap: true, value: func(s *scope, expr hcl.Expression) {
 		items, notMap := hcl.ExprMap(expr)
 		if notMap.HasErrors() {
 			s.refuse(expr.Range(), `this must be names with values, such as { "NAME": "value" }`)
@@ -104,7 +106,7 @@ func pairs(name string, into *map[string]string) setting {
 
 // counts is a map from strings to whole numbers.
 func counts(name string, into *map[string]int) setting {
-	return setting{name: name, value: func(s *scope, expr hcl.Expression) {
+	return setting{name: name, isMap: true, value: func(s *scope, expr hcl.Expression) {
 		var texts map[string]string
 		pairs(name, &texts).value(s, expr)
 		for _, key := range slices.Sorted(maps.Keys(texts)) {
@@ -123,7 +125,7 @@ func counts(name string, into *map[string]int) setting {
 // share is one percentage for both resources, or one for each by its name.
 func share(name string, into *structs.Share, percent func(string, *structs.Percent, func(string) (structs.Percent, error)) setting) setting {
 	parts := []setting{percent("cpu", &into.CPU, structs.ParsePercent), percent("memory", &into.Memory, structs.ParsePercent)}
-	return setting{name: name, value: func(s *scope, expr hcl.Expression) {
+	return setting{name: name, isMap: true, value: func(s *scope, expr hcl.Expression) {
 		items, notMap := hcl.ExprMap(expr)
 		if notMap.HasErrors() {
 			parts[0].value(s, expr)

@@ -16,11 +16,22 @@ import (
 // maxDepth bounds nesting. HCL's parsers recurse, and have no bound of their own.
 const maxDepth = 32
 
-// templateAdvice is by the first character of a template sequence.
-var templateAdvice = map[byte]string{
-	'$': "${...} has no meaning in a workload file; write $${...} to pass it on to a shell, " +
-		"or $(NAME) to have muster put in one of the container's variables",
-	'%': "%{...} has no meaning in a workload file; write %%{...} to pass it on as it is",
+// templateSequence is the first character of a "${" or "%{" that is not escaped.
+type templateSequence byte
+
+func (t templateSequence) Error() string { return t.advice("") }
+
+// advice offers $(NAME) only in the settings where muster replaces it.
+func (t templateSequence) advice(setting string) string {
+	switch {
+	case t == '%':
+		return "%{...} has no meaning in a workload file; write %%{...} to pass it on as it is"
+	case setting == "command" || setting == "entrypoint" || setting == "env":
+		return "${...} has no meaning in a workload file; write $${...} to pass it on to a shell, " +
+			"or $(NAME) to have muster put in one of the container's variables"
+	}
+	return "${...} has no meaning in a workload file; write $${...} to keep it as it is, " +
+		"for a program to read. muster puts variables only into command, entrypoint and env"
 }
 
 var closerOf = map[hclsyntax.TokenType]hclsyntax.TokenType{
@@ -68,6 +79,7 @@ func (src *source) screenJSON() {
 func (src *source) screenHCL() {
 	tokens, diags := hclsyntax.LexConfig(src.text, src.name, hcl.InitialPos)
 	var awaited []hclsyntax.TokenType
+	setting := "" // of a fleet or a job, in which the token is
 	for i, token := range tokens[:len(tokens)-1] {
 		if diags.HasErrors() && token.Range.Start.Byte >= diags[0].Subject.Start.Byte {
 			break
@@ -77,7 +89,10 @@ func (src *source) screenHCL() {
 		} else if last := len(awaited) - 1; last >= 0 && token.Type == awaited[last] {
 			awaited = awaited[:last]
 		}
-		message := objection(token, tokens[i+1])
+		if len(awaited) == 1 && token.Type == hclsyntax.TokenIdent {
+			setting = string(token.Bytes)
+		}
+		message := objection(token, tokens[i+1], setting)
 		if len(awaited) > maxDepth {
 			message = fmt.Sprintf("brackets are nested more than %d deep", maxDepth)
 		}
@@ -91,10 +106,10 @@ func (src *source) screenHCL() {
 	}
 }
 
-func objection(token, next hclsyntax.Token) string {
+func objection(token, next hclsyntax.Token, setting string) string {
 	switch token.Type {
 	case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-		return templateAdvice[token.Bytes[0]]
+		return templateSequence(token.Bytes[0]).advice(setting)
 	case hclsyntax.TokenNumberLit:
 		if next.Type == hclsyntax.TokenIdent {
 			return fmt.Sprintf(`a value with a unit needs quotes; write "%s%s"`, token.Bytes, next.Bytes)

@@ -76,9 +76,9 @@ func readArtifact(s *scope, block *hcl.Block) structs.Artifact {
 func readFile(s *scope, block *hcl.Block) structs.File {
 	file := structs.File{Path: block.Labels[0]}
 	s.read(block.Body, []setting{
-		zeroByDefault("content", &file.Content, parseText),
+		plain("content", &file.Content, parseText),
 		nonZero("kv", &file.KV, parseText),
-		zeroByDefault("executable", &file.Executable, parseBool),
+		plain("executable", &file.Executable, parseBool),
 	})
 	return file
 }
@@ -87,16 +87,8 @@ func readMount(s *scope, block *hcl.Block) structs.Mount {
 	mount := structs.Mount{Target: block.Labels[0]}
 	s.read(block.Body, []setting{
 		nonZero("source", &mount.Source, parseText),
-		zeroByDefault("read_only", &mount.ReadOnly, parseBool),
+		plain("read_only", &mount.ReadOnly, parseBool),
 		optional("shared", &mount.Shared, parseBool),
 	})
 	return mount
-}
-
-// zeroByDefault is a single value whose zero means the same as its absence.
-func zeroByDefault[T any](name string, into *T, parse func(string) (T, error)) setting {
-	return single(name, func(text string) (err error) {
-		*into, err = parse(text)
-		return err
-	})
 }

@@ -17,7 +17,9 @@ var errNotSingle = errors.New("this must be a single string or number")
 // text returns a single value, or refuses the expression.
 func (s *scope) text(expr hcl.Expression) (string, bool) {
 	text, err := s.src.literal(expr)
-	if err != nil {
+	if sequence, ok := errors.AsType[templateSequence](err); ok {
+		s.refuse(expr.Range(), "%s", sequence.advice(s.name))
+	} else if err != nil {
 		s.refuse(expr.Range(), "%v", err)
 	}
 	return text, err == nil
@@ -75,7 +77,7 @@ func unescapeTemplate(text string) (string, error) {
 			if before, escaped := strings.CutSuffix(piece, opener[:1]+opener); escaped {
 				pieces[i] = before + opener
 			} else if strings.HasSuffix(piece, opener) {
-				return "", errors.New(templateAdvice[opener[0]])
+				return "", templateSequence(opener[0])
 			}
 		}
 	}
@@ -98,10 +100,11 @@ func parseWhole(text string) (int, error) {
 }
 
 func parseBool(text string) (bool, error) {
-	if text != "true" && text != "false" {
+	isTrue := strings.EqualFold(text, "true")
+	if !isTrue && !strings.EqualFold(text, "false") {
 		return false, fmt.Errorf("%q is neither true nor false", text)
 	}
-	return text == "true", nil
+	return isTrue, nil
 }
 
 // commandAsList keeps a command line whole if only a shell could split it.

@@ -53,6 +53,9 @@ func parse(src *source) (*File, error) {
 		newScope(src).read(body, fileSettings(&file))
 	}
 	if err := src.err(); err != nil {
+		if format := recognise(src.text); format != nil {
+			return nil, structs.Errorf(structs.Invalid, "%s: this is %s, not a workload file; see %s%s", src.name, format.what, manualURL, format.guide)
+		}
 		return nil, err
 	}
 	if len(file.Specs)+len(file.Queues) == 0 {

@@ -105,7 +105,12 @@ func TestBadSettingIsShownWithItsLine(t *testing.T) {
 		`chek "up" {}`:                  `Did you mean "check"?`,
 		`autoscale { at = 4 }`:          `"autoscale" is unknown here; the valid names are queue, count, command`,
 		`port "p" { prtocol = "udp" }`:  `port "p": "prtocol" is unknown here. Did you mean "protocol"?`,
-		`env { A = "b" }`:               `env is not a block; write env = `,
+		`tags { A = "b" }`:              `tags is not a block; write tags = `,
+		`env "A" { value = "b" }`:       `env holds only names with values`,
+		`memory = "512m"`:               `"512m" is ambiguous; write "512MiB" for powers of 1024, as Docker reads it, or "512MB"`,
+		`spread = true`:                 `spread: it is not on, off or a number`,
+		`tags = ["on-$(MUSTER_NODE)"]`:  `tags: $(MUSTER_NODE) is replaced only in command`,
+		`file "f" { content = "${A}" }`: `write $${...} to keep it as it is, for a program`,
 		`port = 80`:                     `port is a block; write port "name" {`,
 		`port {}`:                       `Missing name for port`,
 		`count = 1.5`:                   `count: "1.5" is not a whole number`,
@@ -175,7 +180,7 @@ func TestRefusalsInFull(t *testing.T) {
 		"job-check.hcl": {"job \"a\" {\ncommand = [\"x\"]\ncheck \"up\" {}\n}",
 			`job-check.hcl:3: job "a": a job is not in the catalog, so it takes no check; remove it, or make this a fleet
     3 | check "up" {}`},
-		"several.hcl": {"job \"a\" {\ncpu = \"x\"\ncont = 1\n}", `several.hcl:2: job "a": cpu: "x" is not a number of cores, such as 0.5 or 2
+		"several.hcl": {"job \"a\" {\ncpu = \"x\"\ncont = 1\n}", `several.hcl:2: job "a": cpu: "x" is not a number of cores, such as 0.5, 2 or "500m"
     2 | cpu = "x"
 several.hcl:3: job "a": "cont" is unknown here. Did you mean "count"?
     3 | cont = 1`},
@@ -185,7 +190,7 @@ several.hcl:3: job "a": "cont" is unknown here. Did you mean "count"?
     2 | "count": 0}}}`},
 		"comma.json": {"{\"job\": {},\n}", `comma.json:2: this is not valid JSON: remove the comma before the closing bracket
     2 | }`},
-		"shell.json": {`{"job": {"a": {"command": ["${X}"]}}}`, `shell.json:1: job "a": command: ` + templateAdvice['$'] + `
+		"shell.json": {`{"job": {"a": {"command": ["${X}"]}}}`, `shell.json:1: job "a": command: ` + templateSequence('$').advice("command") + `
     1 | {"job": {"a": {"command": ["${X}"]}}}`},
 	} {
 		if got := refusal(t, name, tc.text); got != tc.want {
