@@ -36,9 +36,14 @@ func TestTerraformDestroyHonoursHeldContainers(t *testing.T) {
 	must(t, contains(m.refuses("destroy", "-auto-approve"), held.ID+" on node "+a.Name+" is held", "force_destroy"))
 	pid := a.awaitContainer(held.ID, "to drain", isDraining).Process.PID
 	must(t, equal(processRuns(pid), true))
+	must(t, equal(m.plan(), map[string]string{"muster_fleet.arena": "[stopped]"}))
+	must(t, contains(m.refuses("apply", "-auto-approve"), held.ID+" on node "+a.Name+" is held"))
+	must(t, equal(processRuns(pid), true))
 
 	m.edit(`timeout = "2s"`, `force_destroy = true`)
 	m.apply()
+	a.awaitReady("arena", 1)
+	m.wantsNothing()
 	m.tofu("destroy", "-auto-approve")
 	must(t, equal(processRuns(pid), false))
 }

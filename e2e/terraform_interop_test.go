@@ -117,7 +117,7 @@ func TestTerraformSeesDriftAndDeletion(t *testing.T) {
 	changeOutside(t, a, accessor)
 	must(t, equal(m.plan(), map[string]string{
 		"muster_queue.live": "[max]", "muster_fleet.web": "[replicas]", "muster_job.migrate": "[priority]", "muster_node.db": "[address]",
-		"muster_service.postgres": "[port]", "muster_keys.web": "[values]", "muster_acl_policy.web": "[description]", "muster_acl_token.web": "[description]",
+		"muster_service.postgres": "[port]", "muster_keys.web": "[values versions]", "muster_acl_policy.web": "[description]", "muster_acl_token.web": "[description]",
 	}))
 	m.tofu("apply", "plan")
 	m.wantsNothing()

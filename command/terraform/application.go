@@ -17,7 +17,7 @@ import (
 var (
 	onlyForFleets = []string{
 		"tags", "meta", "service_port", "shutdown_delay", "check", "every_node", "update", "buffer",
-		"sdk", "readiness_gates", "health", "game_labels", "counter", "list", "claim_ttl",
+		"sdk", "readiness_gates", "deletable_gates", "health", "game_labels", "counter", "list", "claim_ttl",
 	}
 	onlyForJobs = []string{"parallelism", "retries", "retry_delay", "time_limit", "schedule", "time_zone", "overlap"}
 )
@@ -43,15 +43,15 @@ type application struct {
 func (a application) asKind() *kind {
 	return &kind{
 		name: string(a.kind), stamped: "labels", identify: identifyBy("name"),
-		normalize: a.normalize, read: a.read, write: a.write, await: awaitReady, remove: removeApplication,
+		normalize: a.normalize, read: a.read, write: a.write, revive: a.revive, await: awaitReady, remove: removeApplication,
 		fields: slices.Concat(
 			fields{{name: "name", of: cty.String, required: true, fixed: true, about: "A DNS label"}},
 			applicationFields(a.outline),
 			waitingFields(),
 			fields{
-				idField("The name"),
+				versionsField("env_versions", "env"), importedSecretsField(), idField("The name"),
 				{name: "revision", of: cty.Number, role: output, afterWrite: cty.UnknownVal(cty.Number), about: "The number of the current template"},
-				{name: "stopped", of: cty.Bool, role: output, afterWrite: cty.False, about: "Somebody has stopped it, and the next apply starts it again"},
+				{name: "stopped", of: cty.Bool, role: output, afterWrite: cty.False, about: "It is stopped or being deleted, and the next apply starts it again"},
 			},
 		),
 	}
@@ -80,19 +80,17 @@ func (a application) read(ctx context.Context, client *api.Client, state object)
 		return nil, ignoreMissing(err)
 	}
 	app, _, err := client.Application(ctx, name, api.Query{})
-	stopped := err == nil && isStopped(app)
-	if stopped {
-		// One that is being deleted cannot be started, and an apply that tried could not set force_destroy.
-		var deleting bool
+	var deleting bool
+	if err == nil {
 		deleting, err = client.IsDeleting(ctx, name)
-		stopped = !deleting
 	}
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
 	spec, err := recode[structs.Spec](defined.Spec)
+	spec.Schedule = spec.Schedule.Unambiguous() // servers of format 1 give it as it is stored
 	return storedAt(defined.SpecIndex, a.settings(spec).with(object{
-		"id": cty.StringVal(name), "revision": whole(app.Revision), "stopped": cty.BoolVal(stopped),
+		"id": cty.StringVal(name), "revision": whole(app.Revision), "stopped": cty.BoolVal(deleting || isStopped(app)),
 	})), err
 }
 
@@ -112,4 +110,25 @@ func (a application) write(ctx context.Context, client *api.Client, plan object,
 		return nil, err
 	}
 	return storedAt(applied[0].SpecIndex, object{"id": plan["name"], "revision": whole(applied[0].Revision)}), nil
+}
+
+// revive sees a deletion through, since none can be called off, and runs a job again that has failed.
+func (a application) revive(ctx context.Context, client *api.Client, plan, prior object, at revision, again bool) (revision, error) {
+	name := plan.text("name")
+	if prior.flag("stopped") {
+		if deleting, err := client.IsDeleting(ctx, name); deleting || api.CodeOf(err) == api.NotFound {
+			return nil, ignoreMissing(removeApplication(ctx, client, plan))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if !again || a.kind != structs.Job {
+		return at, nil
+	}
+	job, _, err := client.Application(ctx, name, api.Query{})
+	if err != nil || job.State != api.StateFailed || job.SpecIndex != at[""] {
+		return at, ignoreMissing(err) // the write refuses what has changed or gone
+	}
+	_, err = client.Restart(ctx, name)
+	return at, err
 }

@@ -17,6 +17,8 @@ const (
 	option
 	// output is given by the cluster.
 	output
+	// memo is kept by the provider, in the state alone.
+	memo
 )
 
 // field is an attribute or a block.
@@ -33,6 +35,8 @@ type field struct {
 	fixed bool
 	// afterWrite is what an output is once the settings have been written. Without it, it stays as it was.
 	afterWrite cty.Value
+	// counts names the sensitive map whose changes a memo counts.
+	counts string
 }
 
 type fields []field
@@ -105,12 +109,14 @@ func (fs fields) blocks() map[string]schema.Block {
 	return all
 }
 
+func (f field) readOnly() bool { return f.role == output || f.role == memo }
+
 // adoptable is true of a secret that may be left out of an imported resource. See fields.adopt.
 func (f field) adoptable() bool { return f.sensitive && f.role == setting }
 
 func (f field) attribute() schema.Attribute {
 	about, required, sensitive := f.about, f.required && !f.adoptable(), f.sensitive
-	optional, computed := !required && f.role != output, f.role == output || f.adoptable()
+	optional, computed := !required && !f.readOnly(), f.readOnly() || f.adoptable()
 	switch f.of {
 	case cty.String:
 		return schema.StringAttribute{Description: about, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive}

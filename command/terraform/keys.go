@@ -24,7 +24,7 @@ func keysKind() *kind {
 		fields: fields{
 			{name: "prefix", of: cty.String, required: true, fixed: true, about: "What goes before each name, such as `\"app/\"`"},
 			{name: "values", of: textMap, required: true, sensitive: true, about: "The text of each key, by the rest of its name"},
-			idField("The prefix"),
+			versionsField("versions", "values"), importedSecretsField(), idField("The prefix"),
 		},
 	}
 }

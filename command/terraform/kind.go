@@ -34,6 +34,9 @@ type kind struct {
 	// write fails if the resource is not at the revision, which for a new one is nil.
 	// If it has done part of its work, it returns what there is with the error.
 	write func(_ context.Context, _ *api.Client, plan object, at revision) (*stored, error)
+	// revive, if set, comes before the write of an update, and clears away what would keep that from taking
+	// effect. again says that the settings are those of the last apply, which failed. It returns the revision to write at.
+	revive func(_ context.Context, _ *api.Client, plan, prior object, at revision, again bool) (revision, error)
 	// await, if set, waits until what was written is ready.
 	await  func(_ context.Context, _ *api.Client, state object) error
 	remove func(_ context.Context, _ *api.Client, state object) error
@@ -102,7 +105,7 @@ func (k *kind) refresh(ctx context.Context, client *api.Client, state object) (o
 	return k.stateOf(found, state), found.revision, nil
 }
 
-// stateOf keeps the options of an earlier state or a plan, and its spelling.
+// stateOf keeps the options and memos of an earlier state or a plan, and its spelling.
 func (k *kind) stateOf(found *stored, earlier object) object {
 	values := found.values.with(nil)
 	if k.stamped != "" {
@@ -112,8 +115,9 @@ func (k *kind) stateOf(found *stored, earlier object) object {
 			delete(values, k.stamped)
 		}
 	}
-	state := k.fields.complete(values.with(k.fields.having(option).complete(earlier)))
-	return k.respell(state, k.fields.complete(earlier))
+	state := k.fields.complete(values.with(k.fields.having(option).complete(earlier)).with(k.fields.having(memo).complete(earlier)))
+	state = k.respell(state, k.fields.complete(earlier))
+	return k.fields.withVersions(state, state) // for the names that have come or gone
 }
 
 func isStamp(label string) bool {

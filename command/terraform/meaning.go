@@ -48,16 +48,14 @@ func (k *kind) respell(state, earlier object) object {
 	return state
 }
 
-// plan returns what a resource will be. Its prior state is nil if it is new.
-func (k *kind) plan(config, prior object, imported bool) object {
+// plan returns what a resource will be. Its prior state is nil if it is new. If the last apply failed, it is written again.
+func (k *kind) plan(config, prior object, failed bool) object {
 	plan := config.with(nil)
 	if prior != nil {
 		plan = k.keepSpelling(plan, prior)
 	}
-	if imported {
-		plan, _ = k.fields.adopt(plan, prior)
-	}
-	writes := k.writes(plan, prior)
+	plan = k.fields.withVersions(k.fields.keepImported(plan, prior), prior)
+	writes := failed || k.writes(plan, prior)
 	for _, f := range k.fields.having(output) {
 		switch {
 		case writes && !f.afterWrite.IsNull():

@@ -89,23 +89,28 @@ func TestDriftIsOnlyWhatChanged(t *testing.T) {
 func TestPlans(t *testing.T) {
 	k := fleetKind()
 	const base = `"name": "web", "command": ["a"]`
-	prior := parse(k, "{"+base+`, "grace": "60s", "env": {"A": "b"}, "id": "web", "revision": 1, "stopped": false}`)
+	prior := parse(k, "{"+base+`, "grace": "60s", "env": {"A": "b"}, "env_versions": {"A": 1}, "id": "web", "revision": 1, "stopped": false}`)
 	for name, tc := range map[string]struct {
-		config            string
-		imported, stopped bool
-		want              []string
+		config                    string
+		imported, stopped, failed bool
+		want                      []string
 	}{
 		"another spelling":            {config: `"grace": "1m", "env": {"A": "b"}`},
 		"another value":               {config: `"grace": "2m", "env": {"A": "b"}`, want: []string{"grace", "revision"}},
-		"a spelling and an unknown":   {config: `"grace": "1m", "env": {"A": "?"}`, want: []string{"env", "revision"}},
+		"a spelling and an unknown":   {config: `"grace": "1m", "env": {"A": "?"}`, want: []string{"env", "env_versions", "revision"}},
 		"an option":                   {config: `"grace": "60s", "env": {"A": "b"}, "detach": true`, want: []string{"detach"}},
-		"a secret removed":            {config: `"grace": "60s"`, want: []string{"env", "revision"}},
+		"a secret removed":            {config: `"grace": "60s"`, want: []string{"env", "env_versions", "revision"}},
 		"an imported secret left out": {config: `"grace": "60s"`, imported: true},
-		"an imported secret cleared":  {config: `"grace": "60s", "env": {}`, imported: true, want: []string{"env", "revision"}},
+		"an imported secret cleared":  {config: `"grace": "60s", "env": {}`, imported: true, want: []string{"env", "env_versions", importedSecrets, "revision"}},
+		"an imported secret given":    {config: `"grace": "60s", "env": {"A": "b"}`, imported: true, want: []string{importedSecrets}},
+		"after a failure":             {config: `"grace": "60s", "env": {"A": "b"}`, failed: true, want: []string{"revision"}},
 		"stopped by somebody":         {config: `"grace": "60s", "env": {"A": "b"}`, stopped: true, want: []string{"revision", "stopped"}},
 	} {
 		before := prior.with(object{"stopped": cty.BoolVal(tc.stopped)})
-		if got := differences(before, k.plan(parse(k, "{"+base+", "+tc.config+"}"), before, tc.imported)); !slices.Equal(got, tc.want) {
+		if tc.imported {
+			before = k.fields.markImported(before)
+		}
+		if got := differences(before, k.plan(parse(k, "{"+base+", "+tc.config+"}"), before, tc.failed)); !slices.Equal(got, tc.want) {
 			t.Errorf("%s: the plan changes %q, want %q", name, got, tc.want)
 		}
 	}
@@ -117,8 +122,9 @@ func TestAnImportedFileKeepsItsOwnContent(t *testing.T) {
 	prior := files(`{"path": "a", "content": "one"}, {"path": "b", "content": "two"}, {"path": "c", "content": "old"}`)
 	config := files(`{"path": "new"}, {"path": "c", "kv": "c"}, {"path": "b"}, {"path": "a", "content": "three"}`)
 	want := files(`{"path": "new"}, {"path": "c", "kv": "c"}, {"path": "b", "content": "two"}, {"path": "a", "content": "three"}`)
-	if got := k.plan(config, prior, true)["file"]; !got.RawEquals(want["file"]) {
-		t.Errorf("after an import the plan has %#v", got)
+	plan := k.plan(config, k.fields.markImported(prior), false)
+	if !plan["file"].RawEquals(want["file"]) || !slices.Equal(plan.texts(importedSecrets), []string{"file.b.content"}) {
+		t.Errorf("after an import the plan has %#v, and keeps %q", plan["file"], plan.texts(importedSecrets))
 	}
 	if got := k.plan(config, prior, false)["file"]; !got.RawEquals(config["file"]) {
 		t.Errorf("without an import the plan has %#v", got)

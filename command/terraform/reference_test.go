@@ -49,7 +49,7 @@ func writeSection(page *strings.Builder, title, about string, fs fields) {
 func writeRows(page *strings.Builder, prefix string, fs fields) {
 	for _, f := range fs {
 		var use []string
-		for word, applies := range map[string]bool{"required": f.required, "read-only": f.role == output, "replaces": f.fixed, "sensitive": f.sensitive} {
+		for word, applies := range map[string]bool{"required": f.required, "read-only": f.readOnly(), "replaces": f.fixed, "sensitive": f.sensitive} {
 			if applies {
 				use = append(use, word)
 			}

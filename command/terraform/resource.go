@@ -29,8 +29,10 @@ var _ interface {
 type notes struct {
 	// Revision is the one that was last read or written, and so the one that a plan was made for.
 	Revision revision
-	// Imported lasts until an update leaves none of the resource's secrets out.
+	// Imported lasts until the state names the secrets that came with the import.
 	Imported bool `json:",omitempty"`
+	// Failed is set while the state has settings that were written, but did not come to be ready or succeed.
+	Failed bool `json:",omitempty"`
 }
 
 const notesKey = "muster"
@@ -66,8 +68,11 @@ func (m managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest,
 	if req.Plan.Raw.IsNull() {
 		return
 	}
-	prior := m.fields.decode(req.State.Raw)
-	plan := m.plan(m.fields.decode(req.Config.Raw), prior, prior != nil && readNotes(ctx, req.Private).Imported)
+	prior, n := m.fields.decode(req.State.Raw), readNotes(ctx, req.Private)
+	if prior != nil && n.Imported {
+		prior = m.fields.markImported(prior)
+	}
+	plan := m.plan(m.fields.decode(req.Config.Raw), prior, n.Failed)
 	resp.Plan.Raw = m.fields.encode(plan)
 	report(&resp.Diagnostics, "Invalid "+typePrefix+m.name, m.fields.checkSecrets(plan))
 	if prior != nil {
@@ -80,7 +85,7 @@ func (m managed) Create(ctx context.Context, req resource.CreateRequest, resp *r
 		state, written, err := m.apply(ctx, client, m.fields.decode(req.Plan.Raw), metaFields().decode(req.ProviderMeta.Raw), nil)
 		if state != nil {
 			resp.State.Raw = m.fields.encode(state)
-			notes{Revision: written}.save(ctx, resp.Private, &resp.Diagnostics)
+			notes{Revision: written, Failed: err != nil && m.await != nil}.save(ctx, resp.Private, &resp.Diagnostics)
 		}
 		return err
 	}))
@@ -88,17 +93,20 @@ func (m managed) Create(ctx context.Context, req resource.CreateRequest, resp *r
 
 func (m managed) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	plan, prior, n := m.fields.decode(req.Plan.Raw), m.fields.decode(req.State.Raw), readNotes(ctx, req.Private)
-	_, adopted := m.fields.adopt(m.fields.decode(req.Config.Raw), prior)
-	n.Imported = n.Imported && adopted
-	if !m.writes(plan, prior) {
+	if n.Imported = false; !n.Failed && !m.writes(plan, prior) {
 		resp.State.Raw = req.Plan.Raw
 		n.save(ctx, resp.Private, &resp.Diagnostics)
 		return
 	}
-	report(&resp.Diagnostics, "Cannot update "+typePrefix+m.name, m.provider.call(func(client *api.Client) error {
+	report(&resp.Diagnostics, "Cannot update "+typePrefix+m.name, m.provider.call(func(client *api.Client) (err error) {
+		if m.revive != nil {
+			if n.Revision, err = m.revive(ctx, client, plan, prior, n.Revision, n.Failed && m.meanAlike(plan, prior)); err != nil {
+				return err
+			}
+		}
 		state, written, err := m.apply(ctx, client, plan, metaFields().decode(req.ProviderMeta.Raw), n.Revision)
 		if state != nil {
-			resp.State.Raw, n.Revision = m.fields.encode(state), written
+			resp.State.Raw, n.Revision, n.Failed = m.fields.encode(state), written, err != nil && m.await != nil
 			n.save(ctx, resp.Private, &resp.Diagnostics)
 		}
 		return err
@@ -108,11 +116,16 @@ func (m managed) Update(ctx context.Context, req resource.UpdateRequest, resp *r
 func (m managed) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	report(&resp.Diagnostics, "Cannot read "+typePrefix+m.name, m.provider.call(func(client *api.Client) error {
 		state, found, err := m.refresh(ctx, client, m.fields.decode(req.State.Raw))
-		if err == nil {
-			resp.State.Raw = m.fields.encode(state)
-			notes{Revision: found, Imported: readNotes(ctx, req.Private).Imported}.save(ctx, resp.Private, &resp.Diagnostics)
+		if err != nil {
+			return err
 		}
-		return err
+		n := readNotes(ctx, req.Private)
+		if n.Imported && state != nil {
+			state = m.fields.markImported(state)
+		}
+		resp.State.Raw = m.fields.encode(state)
+		notes{Revision: found, Failed: n.Failed}.save(ctx, resp.Private, &resp.Diagnostics)
+		return nil
 	}))
 }
 

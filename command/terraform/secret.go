@@ -9,14 +9,60 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// adopt fills in the secrets that a configuration leaves out, and reports whether there were
-// any. A generated configuration has none of them, which is no wish to have them removed.
-func (fs fields) adopt(config, prior object) (_ object, adopted bool) {
+// importedSecrets names the memo of the secrets that a configuration may leave out, and so keep. A generated
+// one has none of them, which is no wish to have them removed. Terraform saves nothing of a plan without
+// changes, so only a change of an attribute can record that a secret has since been given.
+const importedSecrets = "imported_secrets"
+
+func importedSecretsField() field {
+	return field{name: importedSecrets, of: textSet, role: memo, about: "The secrets that came with an import, and are kept until the configuration gives them"}
+}
+
+// markImported notes all the secrets of a state as imported.
+func (fs fields) markImported(state object) object {
+	_, all := fs.adopt(fs.withoutSecrets(state), state, func(string) bool { return true })
+	return state.with(object{importedSecrets: setOrNull(all)})
+}
+
+func (fs fields) withoutSecrets(o object) object {
+	bare := o.with(nil)
+	for _, f := range fs {
+		if f.adoptable() {
+			bare[f.name] = cty.NullVal(f.of)
+		} else if f.repeated {
+			bare[f.name] = records(f.inner, o.blocks(f.name), f.inner.withoutSecrets)
+		}
+	}
+	return bare
+}
+
+// keepImported fills in the imported secrets that a plan leaves out, and notes which they are.
+func (fs fields) keepImported(plan, prior object) object {
+	imported := prior.texts(importedSecrets)
+	if len(imported) == 0 {
+		return plan
+	}
+	filled, kept := fs.adopt(plan, prior, func(name string) bool { return slices.Contains(imported, name) })
+	if filled[importedSecrets] = setOrNull(kept); !fs.having(setting).complete(plan).known() {
+		filled[importedSecrets] = cty.UnknownVal(textSet)
+	}
+	return filled
+}
+
+func setOrNull(items []string) cty.Value {
+	if len(items) == 0 {
+		return cty.NullVal(textSet)
+	}
+	return setOf(items)
+}
+
+// adopt takes from a prior state the secrets that a configuration leaves out, if it may. It names them as in "env" and "file.motd.content".
+func (fs fields) adopt(config, prior object, may func(name string) bool) (_ object, adopted []string) {
 	filled := config.with(nil)
 	for _, f := range fs {
 		// A file that names a key has its content from there.
-		if f.adoptable() && config[f.name].IsNull() && !prior[f.name].IsNull() && config["kv"].IsNull() {
-			filled[f.name], adopted = prior[f.name], true
+		if f.adoptable() && config[f.name].IsNull() && !prior[f.name].IsNull() && config["kv"].IsNull() && may(f.name) {
+			filled[f.name], adopted = prior[f.name], append(adopted, f.name)
 		}
 		if !f.repeated || len(config.items(f.name)) == 0 {
 			continue
@@ -27,8 +73,9 @@ func (fs fields) adopt(config, prior object) (_ object, adopted bool) {
 			if at < 0 || !isGiven(block) {
 				return block
 			}
-			inner, some := f.inner.adopt(objectOf(block), earlier[at])
-			adopted = adopted || some
+			inFull := func(name string) string { return f.name + "." + earlier[at].text(label) + "." + name }
+			inner, some := f.inner.adopt(objectOf(block), earlier[at], func(name string) bool { return may(inFull(name)) })
+			adopted = append(adopted, structs.Each(some, inFull)...)
 			return inner.value()
 		}))
 	}

@@ -1,9 +1,11 @@
 package terraform
 
 import (
+	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
@@ -114,6 +116,20 @@ func TestWorkloadFilesSurviveTheRoundTrip(t *testing.T) {
 			got, err := workload.ReadQueue(q.outline, overTheWire(queueKind().fields, q.settings(queue)).value())
 			if err != nil || !reflect.DeepEqual(got, queue) {
 				t.Errorf("queue %s came back with error %v as\n%+v, not as\n%+v", queue.Name, err, got, queue)
+			}
+		}
+	}
+}
+
+func TestNoSettingIsOfferedToAKindThatRefusesIt(t *testing.T) {
+	for kind, a := range applications() {
+		for _, o := range a.outline {
+			lines := structs.Each([]string{`1`, `true`, `"1s"`, `"carrier"`, `"@daily"`, `["a"]`, `{ a = 1 }`}, func(value string) string { return o.Name + " = " + value })
+			for _, line := range append(lines, o.Name+` "a" {}`, o.Name+` {}`, o.Name+` { deadline = "1m" }`) {
+				_, err := workload.Parse("f.hcl", fmt.Appendf(nil, "%s \"a\" {\ncommand = [\"a\"]\n%s\n}", kind, line))
+				if strings.Contains(fmt.Sprint(err), "make this a") {
+					t.Errorf("muster_%s offers %s: %v", kind, o.Name, err)
+				}
 			}
 		}
 	}
