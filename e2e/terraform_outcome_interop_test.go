@@ -12,6 +12,15 @@ import (
 	"github.com/muster-cluster/muster/api"
 )
 
+func TestTerraformFailsAFleetThatCrashes(t *testing.T) {
+	t.Parallel()
+	m := newModule(t, startDev(t), `resource "muster_fleet" "web" {
+	  name    = "web"
+	  command = ["sh", "-c", "exit 7"]
+	}`)
+	must(t, contains(m.refuses("apply", "-auto-approve"), "exit status 7"))
+}
+
 func TestTerraformRunsAFailedUpdateAgain(t *testing.T) {
 	t.Parallel()
 	a := startDev(t)

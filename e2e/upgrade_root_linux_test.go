@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,19 +15,6 @@ import (
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/fsm"
 )
-
-// releasedCommit is the last release.
-const releasedCommit = "8cefcd2"
-
-func buildReleased(t *testing.T) (binary string) {
-	source, binary := openDir(t, sandbox(t), "released"), filepath.Join(openDir(t, sandbox(t), "bin"), "muster")
-	build := exec.Command("bash", "-eo", "pipefail", "-c", `git archive "$0" | tar -x -C "$1"; go build -C "$1" -buildvcs=false -ldflags='-s -w' -o "$2" .`, releasedCommit, source, binary)
-	build.Dir = moduleRoot
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("build commit %s, which the clone must have: %v\n%s", releasedCommit, err, output)
-	}
-	return binary
-}
 
 // newSetting is something that the last release does not know. Give each one that is added a line in newSettings.
 type newSetting struct {

@@ -63,13 +63,13 @@ func isStopped(app *api.Application) bool {
 }
 
 // awaitReady waits until a fleet is ready or its canaries are, or a job has ended or is on its schedule.
-func awaitReady(ctx context.Context, client *api.Client, state object) error {
+func awaitReady(ctx context.Context, client *api.Client, state object, written revision) error {
 	if state.flag("detach") {
 		return nil
 	}
-	revision, _ := state["revision"].AsBigFloat().Int64()
+	number, _ := state["revision"].AsBigFloat().Int64()
 	err := wait(ctx, client, state, func(ctx context.Context, f api.Follower) error {
-		return f.Await(ctx, api.Applied{Name: state.text("name"), Revision: int(revision)}, func(*api.Application) {})
+		return f.Await(ctx, api.Applied{Name: state.text("name"), Revision: int(number), SpecIndex: written[""]}, func(*api.Application) {})
 	})
 	if err == nil {
 		return nil

@@ -38,7 +38,7 @@ type kind struct {
 	// effect. again says that the settings are those of the last apply, which failed. It returns the revision to write at.
 	revive func(_ context.Context, _ *api.Client, plan, prior object, at revision, again bool) (revision, error)
 	// await, if set, waits until what was written is ready.
-	await  func(_ context.Context, _ *api.Client, state object) error
+	await  func(_ context.Context, _ *api.Client, state object, written revision) error
 	remove func(_ context.Context, _ *api.Client, state object) error
 }
 
@@ -162,7 +162,7 @@ func (k *kind) apply(ctx context.Context, client *api.Client, plan, meta object,
 		}
 	}
 	if k.await != nil {
-		err = k.await(ctx, client, state)
+		err = k.await(ctx, client, state, written.revision)
 	}
 	return state, written.revision, err
 }

@@ -48,9 +48,9 @@ func specSettings(s *structs.Spec) []setting {
 func updateSettings(u *structs.Update) []setting {
 	return []setting{
 		nonZero("strategy", &u.Strategy, parseWord),
-		nonZero("surge", &u.Surge, parseWord),
-		nonZero("unavailable", &u.Unavailable, parseWord),
-		nonZero("canaries", &u.Canaries, parseWord),
+		nonZero("surge", &u.Surge, parseAmount),
+		nonZero("unavailable", &u.Unavailable, parseAmount),
+		nonZero("canaries", &u.Canaries, parseAmount),
 		optional("min_uptime", &u.MinUptime, structs.ParseDuration),
 		optional("deadline", &u.Deadline, structs.ParseDuration),
 		optional("probation", &u.Probation, structs.ParseDuration),
@@ -59,7 +59,7 @@ func updateSettings(u *structs.Update) []setting {
 
 func bufferSettings(b *structs.Buffer) []setting {
 	return []setting{
-		nonZero("ready", &b.Ready, parseWord),
+		nonZero("ready", &b.Ready, parseAmount),
 		plain("min", &b.Min, parseWhole),
 		nonZero("max", &b.Max, parseWhole),
 		optional("shrink_after", &b.ShrinkAfter, structs.ParseDuration),

@@ -22,6 +22,7 @@ func TestOtherSpellingsMeanTheSame(t *testing.T) {
 		{fleet, `port "a_b" { protocol = "UDP" }`, `port "a_b" { protocol = "udp" }`},
 		{fleet, `sdk = "Agones"`, `sdk = "agones"`},
 		{fleet, `update { strategy = "Recreate" }`, `update { strategy = "recreate" }`},
+		{fleet, `update { surge = 2.0 }`, `update { surge = 2 }`},
 		{fleet, `pack = "True"`, `pack = true`},
 		{queue, `order = "FIFO"`, `order = "fifo"`},
 		{job, "schedule = \"@Daily \"\noverlap = \"Replace\"\ntime_zone = \"utc\"", "schedule = \"@daily\"\noverlap = \"replace\""},

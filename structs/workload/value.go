@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 var errNotSingle = errors.New("this must be a single string or number")
@@ -97,6 +99,14 @@ func parseWhole(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a whole number", text)
 	}
 	return int(n), nil
+}
+
+// parseAmount leaves a percentage, and whatever is wrong, to package structs.
+func parseAmount(text string) (structs.Amount, error) {
+	if n, err := parseWhole(text); err == nil {
+		text = strconv.Itoa(n)
+	}
+	return structs.Amount(text), nil
 }
 
 func parseBool(text string) (bool, error) {
