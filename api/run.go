@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	logWait     = 3 * time.Second
 	submitGrace = 3 * time.Second
 	// abandonTimeout bounds the removal of a job that nobody waits for any more.
 	abandonTimeout = 10 * time.Second
@@ -106,40 +105,4 @@ func (f Follower) awaitContainer(ctx context.Context, job string, skip int, pati
 		return found != nil, err
 	})
 	return found, err
-}
-
-// CopyLogs writes a container's output: all that there is so far or, if following, until it ends.
-func (f Follower) CopyLogs(ctx context.Context, c *Container, following bool, stdout, stderr io.Writer) error {
-	var chunk LogChunk
-	read := func() (err error) {
-		wait := time.Duration(0)
-		if following {
-			wait = logWait
-		}
-		chunk, err = f.Client.Logs(ctx, c.ID, chunk.Next, wait)
-		return err
-	}
-	for {
-		var err error
-		if following && !c.Ended() {
-			err = f.Persist(ctx, read)
-		} else {
-			err = read()
-		}
-		if err != nil {
-			return err
-		}
-		if skipped := chunk.StdoutSkipped + chunk.StderrSkipped; skipped > 0 {
-			f.Note("%s: %s of output was dropped to stay within log_limit", c.ID, structs.Bytes(skipped))
-		}
-		if _, err := stdout.Write(chunk.Stdout); err != nil {
-			return err
-		}
-		if _, err := stderr.Write(chunk.Stderr); err != nil {
-			return err
-		}
-		if chunk.Done || !following && !chunk.More {
-			return nil
-		}
-	}
 }

@@ -13,8 +13,8 @@ import (
 const (
 	tailLines = 10
 	tailBytes = 4 << 10
-	// maxTailReads is far more than a node keeps of one container's output.
-	maxTailReads = 4096
+	// searchedLines is how far back it looks for those of the quieter stream.
+	searchedLines = 1000
 )
 
 // Explanation says why an application is as it is. A field that does not apply is empty.
@@ -90,16 +90,14 @@ func describeStopping(app *Application, containers []Container) string {
 	return text
 }
 
-func (c *Client) tail(ctx context.Context, container string) (stdout, stderr []string, err error) {
-	var out, errs []byte
-	keep := func(text []byte) []byte { return text[max(len(text)-tailBytes, 0):] }
-	for chunk, reads := (LogChunk{More: true}), 0; chunk.More && reads < maxTailReads; reads++ {
-		if chunk, err = c.Logs(ctx, container, chunk.Next, 0); err != nil {
-			return nil, nil, err
-		}
-		out, errs = keep(slices.Concat(out, chunk.Stdout)), keep(slices.Concat(errs, chunk.Stderr))
-	}
-	return lastLines(out), lastLines(errs), nil
+func (c *Client) tail(ctx context.Context, container string) (stdout, stderr []string, _ error) {
+	last, silent := map[bool][]byte{}, Follower{Client: c, Note: func(string, ...any) {}}
+	err := silent.ReadLogs(ctx, &Container{ID: container}, LogOptions{Tail: new(searchedLines)}, func(e LogEntry) error {
+		text := slices.Concat(last[e.Stderr], e.Data)
+		last[e.Stderr] = text[max(len(text)-tailBytes, 0):]
+		return nil
+	})
+	return lastLines(last[false]), lastLines(last[true]), err
 }
 
 func lastLines(text []byte) (lines []string) {

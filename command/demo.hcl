@@ -2,7 +2,7 @@
 
 fleet "web" {
   count      = 3
-  command    = [MUSTER, "demo", "web", "$(MUSTER_ADDRESS):$(MUSTER_PORT_HTTP)"]
+  command    = [MUSTER, "demo", "web", "$(MUSTER_HOSTPORT_HTTP)"]
   env        = { GREETING = "Hello" }
   memory     = "64MiB"
   lost_after = "5s"

@@ -1,38 +1,69 @@
 package command
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
 )
 
 var _ = declare(sectionWork,
 	command{
 		name: "logs", arguments: "NAME", summary: "Print the output of a fleet, a job or a container", run: logs,
-		examples: []string{"muster logs -f web"},
+		examples: []string{"muster logs -f web", "muster logs -since 10m -timestamps web", "muster logs -previous -tail 20 web"},
 	},
 )
 
 // maxFollowed bounds the containers whose output is followed at once.
 const maxFollowed = 512
 
+// logView is how output is chosen and shown.
+type logView struct {
+	api.LogOptions
+	previous, all, timestamps bool
+}
+
 func logs(in *invocation) error {
-	following := in.flags.Bool("f", false, "keep printing, new containers' output too, until the application ends")
+	var view logView
+	in.flags.BoolVar(&view.Follow, "f", false, "keep printing, new containers' output too, until the application ends")
+	in.flags.BoolVar(&view.previous, "previous", false, "show the containers before the current ones, or a job's run before its latest")
+	in.flags.BoolVar(&view.all, "all", false, "show every container that is on record")
+	in.flags.BoolVar(&view.timestamps, "timestamps", false, "begin each line with the time at which it arrived")
+	in.flags.Func("since", "leave out what is older than a `time`: a duration such as 10m, or as in 2030-01-02T15:04:05Z", func(text string) (err error) {
+		view.Since, err = parseSince(text)
+		return err
+	})
+	in.flags.Func("tail", "begin with each container's last `N` lines", func(text string) error {
+		lines, err := strconv.ParseUint(text, 10, 31)
+		if view.Tail = new(int(lines)); err != nil {
+			return errors.New("give a number of lines, from 0 up")
+		}
+		return nil
+	})
 	if err := in.connect(1, 1); err != nil {
 		return err
+	}
+	if view.previous && (view.all || view.Follow) {
+		return in.misused("-previous shows containers that have ended, so it goes with neither -f nor -all")
 	}
 	name := in.args[0]
 	app, _, err := in.client.Application(in.ctx, name, api.Query{})
 	if api.CodeOf(err) == api.NotFound {
-		if c := in.findContainer(name); c != nil {
-			return in.printLogs(in.ctx, c, *following, false)
+		switch c := in.findContainer(name); {
+		case c == nil:
+			return in.noSuchApplication(name)
+		case view.previous || view.all:
+			return in.misused("%s is one container; give -previous and -all the name of its application, %s", name, c.Application)
+		default:
+			return in.printLogs(c, view, false)
 		}
-		return in.noSuchApplication(name)
 	} else if err != nil {
 		return err
 	}
@@ -40,22 +71,82 @@ func logs(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	prefixed := app.Count > 1 || len(containers) > 1
-	if *following {
-		return in.followLogs(name, prefixed)
+	shown := view.choose(app, containers)
+	if view.previous && len(shown) == 0 {
+		return fmt.Errorf("%s %s has no earlier container on record", app.Kind, name)
+	}
+	prefixed := app.Count > 1 || len(shown) > 1
+	if view.Follow {
+		return in.followLogs(name, view, containers, shown, prefixed)
 	}
 	var failures []error
-	for _, c := range containers {
-		failures = append(failures, in.printLogs(in.ctx, &c, false, prefixed))
+	for _, c := range shown {
+		failures = append(failures, in.printLogs(&c, view, prefixed))
 	}
 	return errors.Join(failures...)
 }
 
-func (in *invocation) followLogs(name string, prefixed bool) error {
+func parseSince(text string) (time.Time, error) {
+	if ago, err := structs.ParseDuration(text); err == nil && ago >= 0 {
+		return time.Now().Add(-ago.Std()), nil
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return at, errors.New("give a duration such as 10m, or a time such as 2030-01-02T15:04:05Z")
+	}
+	return at, nil
+}
+
+// choose takes an application's containers, oldest first, and keeps their order.
+func (v logView) choose(app *api.Application, containers []api.Container) []api.Container {
+	if v.all || app.Outside != nil && !v.previous {
+		return containers
+	}
+	latest := func(among []api.Container) []api.Container {
+		if app.Kind == api.Fleet {
+			return lastOfEachIndex(among)
+		}
+		return filtered(among, func(c api.Container) bool { return c.Attempt == among[len(among)-1].Attempt })
+	}
+	current := latest(containers)
+	if app.Kind == api.Fleet {
+		if current = filtered(containers, func(c api.Container) bool { return !c.Ended() && !c.Process.StartedAt.IsZero() }); len(current) == 0 {
+			current = latest(filtered(containers, func(c api.Container) bool { return c.Ended() }))
+		}
+	}
+	if !v.previous {
+		return current
+	}
+	isCurrent := idsOf(current)
+	return latest(filtered(containers, func(c api.Container) bool { return c.Ended() && !isCurrent[c.ID] }))
+}
+
+func lastOfEachIndex(containers []api.Container) []api.Container {
+	last := map[int]string{}
+	for _, c := range containers {
+		last[c.Index] = c.ID
+	}
+	return filtered(containers, func(c api.Container) bool { return last[c.Index] == c.ID })
+}
+
+func filtered(containers []api.Container, keep func(api.Container) bool) []api.Container {
+	return slices.DeleteFunc(slices.Clone(containers), func(c api.Container) bool { return !keep(c) })
+}
+
+func idsOf(containers []api.Container) map[string]bool {
+	ids := make(map[string]bool, len(containers))
+	for _, c := range containers {
+		ids[c.ID] = true
+	}
+	return ids
+}
+
+func (in *invocation) followLogs(name string, view logView, existing, shown []api.Container, prefixed bool) error {
 	var copies errgroup.Group
 	var full sync.Once
 	copies.SetLimit(maxFollowed)
-	seen := map[string]bool{}
+	isShown := idsOf(shown)
+	seen := idsOf(filtered(existing, func(c api.Container) bool { return c.Ended() && !isShown[c.ID] }))
 	err := in.followApplication(in.ctx, name, func(app *api.Application) (bool, error) {
 		var containers []api.Container
 		err := in.persist(in.ctx, func() (err error) {
@@ -66,8 +157,12 @@ func (in *invocation) followLogs(name string, prefixed bool) error {
 		seen = make(map[string]bool, len(containers))
 		for _, c := range containers {
 			if seen[c.ID] = true; !before[c.ID] {
+				view := view
+				if !isShown[c.ID] {
+					view.Tail = nil // all its output is new
+				}
 				follow := func() error {
-					if err := in.printLogs(in.ctx, &c, true, prefixed || app.Count > 1); err != nil {
+					if err := in.printLogs(&c, view, prefixed || app.Count > 1); err != nil {
 						in.warn("%v", err)
 					}
 					return nil
@@ -86,15 +181,21 @@ func (in *invocation) followLogs(name string, prefixed bool) error {
 	return copies.Wait()
 }
 
-func (in *invocation) printLogs(ctx context.Context, c *api.Container, following, prefixed bool) error {
+func (in *invocation) printLogs(c *api.Container, view logView, prefixed bool) error {
 	prefix := ""
 	if prefixed {
 		prefix = c.ID + " | "
 	}
-	stdout, stderr := newLogWriter(in.stdout, prefix), newLogWriter(in.stderr, prefix)
+	stdout, stderr := newLogWriter(in.stdout, prefix, view.timestamps), newLogWriter(in.stderr, prefix, view.timestamps)
 	defer stdout.flush()
 	defer stderr.flush()
-	if err := in.follower().CopyLogs(ctx, c, following, stdout, stderr); err != nil {
+	err := in.follower().ReadLogs(in.ctx, c, view.LogOptions, func(e api.LogEntry) error {
+		if e.Stderr {
+			return stderr.write(e)
+		}
+		return stdout.write(e)
+	})
+	if err != nil {
 		return fmt.Errorf("%s: %w", c.ID, err)
 	}
 	return nil

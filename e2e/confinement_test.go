@@ -40,7 +40,8 @@ func TestApplicationsCannotReachEachOtherOrTheAgent(t *testing.T) {
 			files := filepath.Join(a.DataDir, "work", "containers", other.ID)
 			for _, script := range []string{
 				"ls " + a.DataDir, "cat " + a.DataDir + "/node.json", "ls " + a.DataDir + "/raft", "ls " + filepath.Dir(files),
-				"cat " + files + "/stdout", "cat " + files + "/state", "cat " + files + "/home/secret",
+				"cat " + files + "/log-0000000000000000-0000000000000000", "echo forged > " + files + "/pipes/stdout",
+				"cat " + files + "/state", "cat " + files + "/home/secret",
 				fmt.Sprintf("cat /proc/%d/environ", other.Process.PID), fmt.Sprint("kill -0 ", other.Process.PID), fmt.Sprint("kill -0 ", a.PID),
 			} {
 				if r := a.shell(script); r.Code != 1 && r.Code != 2 {

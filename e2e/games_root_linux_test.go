@@ -42,7 +42,7 @@ func TestAClaimedServerOutlastsAPartition(t *testing.T) {
 		return contains(strings.Join(strings.Fields(server.muster("status", "arena", "-json")), ""), `"Phase":"running"`, `"Draining":false`)
 	})
 	game.undisturbed("Allocated", "the end of a partition")
-	must(t, equal(strings.Contains(readText(game.output), "NotInService true"), false))
+	must(t, equal(strings.Contains(game.output(), "NotInService true"), false))
 	must(t, contains(server.muster("claim", "arena", "-key", "final"), claim.ClaimID))
 	server.muster("release", claim.ClaimID)
 	game.awaitOutput("signal: terminated")

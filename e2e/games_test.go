@@ -206,7 +206,7 @@ func TestAClaimOutlastsItsKeeper(t *testing.T) {
 
 	must(t, equal(a.awaitContainer(claim.ID, "adopted", isDraining).Claimed, true))
 	game.call("PUT /agones/metadata/label", `{"key": "still", "value": "here"}`)
-	must(t, equal(strings.Contains(readText(game.output), "signal:"), false))
+	must(t, equal(strings.Contains(game.output(), "signal:"), false))
 	a.muster("release", claim.ClaimID)
 	game.awaitOutput("signal: terminated")
 }

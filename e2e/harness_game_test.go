@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"os/signal"
@@ -16,9 +17,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/muster-cluster/muster/agent/logs"
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/rpc/agonessdk"
 	"github.com/muster-cluster/muster/rpc/carriersdk"
+	"github.com/muster-cluster/muster/structs"
 )
 
 // witnessStandIn is a game that prints all that befalls it. Like the SDKs' own clients, it opens
@@ -96,8 +99,8 @@ func witnessFleet(t testing.TB, name string, count int, settings ...string) stri
 type witness struct {
 	t       testing.TB
 	id, url string
-	// output is its file on the node, which can be read whatever has become of the cluster.
-	output string
+	// dir has its log on the node, which can be read whatever has become of the cluster.
+	dir string
 	// client is nil unless the game is in another network namespace.
 	client *http.Client
 	echoes int
@@ -105,7 +108,7 @@ type witness struct {
 
 // witnessOf returns the game of a container on the agent, which must have a data directory.
 func (a *agent) witnessOf(id string, ports map[string]int) *witness {
-	return &witness{t: a.t, id: id, url: "http://" + a.Address + ":" + strconv.Itoa(ports["http"]), output: a.DataDir + "/work/containers/" + id + "/stdout"}
+	return &witness{t: a.t, id: id, url: "http://" + a.Address + ":" + strconv.Itoa(ports["http"]), dir: a.DataDir + "/work/containers/" + id}
 }
 
 // call has the game call its SDK, as in call("PUT /carrier/condition", body).
@@ -132,7 +135,7 @@ func (w *witness) open(gate string) {
 
 func (w *witness) awaitOutput(parts ...string) {
 	w.t.Helper()
-	eventually(w.t, w.id+" to say so", func() error { return contains(readText(w.output), parts...) })
+	eventually(w.t, w.id+" to say so", func() error { return contains(w.output(), parts...) })
 }
 
 // undisturbed checks that the game has had no signal, and that the streams which it opened at its start still work.
@@ -141,7 +144,7 @@ func (w *witness) undisturbed(state, after string) {
 	w.echoes++
 	w.call("PUT /agones/metadata/label", fmt.Sprintf(`{"key": "echo", "value": "n%d"}`, w.echoes))
 	w.awaitOutput(fmt.Sprintf(" n%d\n", w.echoes))
-	text := readText(w.output)
+	text := w.output()
 	if strings.Contains(text, "signal:") || strings.Contains(text, "broken:") || !strings.Contains(text, fmt.Sprintf("%s n%d\n", state, w.echoes)) {
 		w.t.Fatalf("after %s, %s should be %s, and has recorded:\n%s", after, w.id, state, text)
 	}
@@ -175,3 +178,13 @@ func (a *agent) awaitContainer(id, what string, holds func(api.Container) bool) 
 
 func isEnded(c api.Container) bool    { return c.Ended() }
 func isDraining(c api.Container) bool { return c.Draining }
+
+func (w *witness) output() string {
+	var text []byte
+	for more := true; more; {
+		chunk, err := logs.Read(w.dir, &structs.LogQuery{StdoutOffset: int64(len(text)), StderrOffset: math.MaxInt64})
+		must(w.t, err)
+		text, more = append(text, chunk.Stdout...), chunk.More
+	}
+	return string(text)
+}

@@ -58,7 +58,8 @@ func (known constants) value(name string) (int64, error) {
 func TestThePageOfLimitsAgreesWithTheCode(t *testing.T) {
 	t.Parallel()
 	units := map[string]int64{
-		"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "s": int64(time.Second), "min": int64(time.Minute), "h": int64(time.Hour),
+		"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30,
+		"ms": int64(time.Millisecond), "s": int64(time.Second), "min": int64(time.Minute), "h": int64(time.Hour),
 	}
 	page, known := readText(filepath.Join(moduleRoot, "website", "limits.md")), constants{}
 	figures := regexp.MustCompile(`([\d,]+) ?([A-Za-z]*)<!--(\S+\.\w+)-->`).FindAllStringSubmatch(page, -1)

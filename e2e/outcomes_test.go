@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -104,4 +105,19 @@ func TestAPercentageBufferSurvivesARollout(t *testing.T) {
 	eventually(t, "a free server for each match", func() error {
 		return contains(strings.SplitN(dev.muster("status", "arena"), "\n", 2)[0], "ready, 3 of 3 ready, 3 claimed, 3 draining")
 	})
+}
+
+func TestAJobIsNotGivenAPortThatAnotherProgramHas(t *testing.T) {
+	t.Parallel()
+	dev := startDev(t, withFlags("-port-range", "22000-22001"))
+	taken, err := net.Listen("tcp", net.JoinHostPort(dev.Address, "22000"))
+	must(t, err)
+	defer taken.Close()
+	dev.muster("apply", writeWorkload(t, `job "serve" {
+		command = ["sh", "-c", "echo $MUSTER_HOSTPORT_HTTP $MUSTER_HTTP_ADDR $(MUSTER_TOKEN)"]
+		env     = { MUSTER_HTTP_ADDR = "there", MUSTER_TOKEN = "mine" }
+		port "http" {}
+	}`))
+	must(t, contains(dev.muster("logs", "serve"), dev.Address+":22001 there mine\n"))
+	must(t, contains(dev.muster("status", "serve"), "another program has its port, 22000"))
 }

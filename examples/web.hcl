@@ -7,7 +7,7 @@
 
 fleet "web" {
   count   = 3
-  command = ["muster", "demo", "web", "$(MUSTER_ADDRESS):$(MUSTER_PORT_HTTP)"]
+  command = ["muster", "demo", "web", "$(MUSTER_HOSTPORT_HTTP)"]
   env     = { GREETING = "Hello" }
   cpu     = 0.1
   memory  = "128MiB"

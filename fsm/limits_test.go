@@ -59,3 +59,27 @@ func TestATransactionsResultsAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeJobKeepsItsFailures(t *testing.T) {
+	t.Parallel()
+	m, count := newMachine(t), keptContainers[structs.Job]+100
+	run := func(line string, args ...any) {
+		words := strings.Fields(fmt.Sprintf(line, args...))
+		o := options{}
+		if name, value, ok := strings.Cut(words[len(words)-1], "="); ok {
+			o[name], words = value, words[:len(words)-1]
+		}
+		m.do(m.read(words[0], words[1:], o))
+	}
+	run("join n")
+	run("full-report n")
+	run("job big count=%d", count)
+	for i := range count {
+		run("place big-%d n index=%[1]d", i)
+		run("report n big-%d exit=%d", i, max(1-i, 0))
+	}
+	s := m.State()
+	if s.Container("big-0") == nil || s.Container("big-1") != nil || containers.size(s) != keptContainers[structs.Job] {
+		t.Errorf("%d are kept; the failure is %v, and the first success %v", containers.size(s), s.Container("big-0"), s.Container("big-1"))
+	}
+}

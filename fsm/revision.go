@@ -36,6 +36,9 @@ func (s *State) Need(app *structs.Application, revision int) structs.Need {
 	}
 	if s.Format() >= structs.Format2 {
 		need.Writes = r.Template.Writes(app)
+		if r.UsesHostPorts {
+			need.Demands.Features = append(need.Demands.Features, structs.FeatureHostPorts)
+		}
 	}
 	return need
 }
@@ -63,7 +66,7 @@ func revise(tx *tx, app *structs.Application, next structs.Revision, cause strin
 	previous, from := tx.revision(app.Name, app.Revision), lastWorking(tx, app)
 	app.Revision++
 	next.Application, next.Number, next.Cause, next.Failed, next.CreatedAt = app.Name, app.Revision, cause, false, tx.now
-	next.Rejected = false
+	next.Rejected, next.UsesHostPorts = false, tx.Format() >= structs.Format2 && next.Template.UsesHostPorts()
 	revisions.put(tx, new(next))
 	app.Constraints, app.EveryNode, app.Counted = next.Constraints, next.EveryNode, next.Counted
 

@@ -11,6 +11,12 @@ import (
 func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, submission *structs.Submission) error {
 	submission.User = caller.User
 	expectNewNames(caller, submission)
+	for _, spec := range submission.Specs {
+		// Until then no node says whether it sets them.
+		if format := s.fsm.State().Format(); format < structs.Format2 && spec.Template.UsesHostPorts() {
+			return structs.Errorf(structs.Conflict, "%s %q: MUSTER_HOSTPORT needs format version 2, and the cluster is at %d; upgrade every server first", spec.Kind, spec.Name, format)
+		}
+	}
 	return s.resolve(ctx, caller, submission.Specs)
 }
 

@@ -3,13 +3,17 @@ package structs
 import (
 	"cmp"
 	"maps"
+	"net"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-const envPrefix = "MUSTER_"
+const envPrefix, hostPortPrefix = "MUSTER_", "MUSTER_HOSTPORT_"
+
+// clientVariables tell muster's own clients how to reach a cluster, so a workload may set them.
+var clientVariables = []string{"MUSTER_CACERT", "MUSTER_GRPC_ADDR", "MUSTER_HTTP_ADDR", "MUSTER_TOKEN", "MUSTER_TOKEN_FILE"}
 
 // reference matches the escape "$$(" and a variable such as "$(NAME)".
 var reference = regexp.MustCompile(`\$\$\(|\$\([A-Za-z_][A-Za-z0-9_]*\)`)
@@ -44,9 +48,17 @@ func (c Identity) variables() map[string]string {
 		"MUSTER_NODE":         c.Node,
 	}
 	for _, port := range c.Ports {
-		vars["MUSTER_PORT_"+strings.ToUpper(strings.ReplaceAll(port.Name, "-", "_"))] = strconv.Itoa(port.Number)
+		name, number := strings.ToUpper(strings.ReplaceAll(port.Name, "-", "_")), strconv.Itoa(port.Number)
+		vars["MUSTER_PORT_"+name], vars[hostPortPrefix+name] = number, net.JoinHostPort(c.Address, number)
 	}
 	return vars
+}
+
+// UsesHostPorts reports whether the command, the environment or a file names a variable that format 1 lacks.
+func (t *Template) UsesHostPorts() bool {
+	names := func(text string) bool { return strings.Contains(text, hostPortPrefix) }
+	return slices.ContainsFunc(slices.Concat(t.Entrypoint, t.Command, slices.Collect(maps.Values(t.Env))), names) ||
+		slices.ContainsFunc(t.Files, func(f File) bool { return names(f.Content) })
 }
 
 // expand leaves an unknown name as it is, since a shell reads it as a command.
@@ -75,7 +87,7 @@ func (t *Template) validateText(at field, text string) error {
 			sample.Ports = append(sample.Ports, LeasedPort{Name: port.Name})
 		}
 		known := slices.Sorted(maps.Keys(sample.variables()))
-		if name := match[2 : len(match)-1]; !slices.Contains(known, name) {
+		if name := match[2 : len(match)-1]; !slices.Contains(known, name) && t.Env[name]+t.EnvKV[name] == "" {
 			return at.refuse("%s is not among %s.%s", match, strings.Join(known, ", "), DidYouMean(name, known))
 		}
 	}
@@ -109,7 +121,7 @@ func validateEnvName(at field, name string) error {
 	switch {
 	case name == "" || strings.ContainsAny(name, "=\x00"):
 		return at.refuse("%q cannot name an environment variable", name)
-	case strings.HasPrefix(name, envPrefix):
+	case strings.HasPrefix(name, envPrefix) && !slices.Contains(clientVariables, name):
 		return at.refuse("%s starts with %s, which muster keeps for its own variables; pick another name", name, envPrefix)
 	}
 	return nil

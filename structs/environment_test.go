@@ -22,7 +22,7 @@ func TestLaunch(t *testing.T) {
 			t.Errorf("%q became %q, want %q", arg, argv, want)
 		}
 		if !slices.Equal(vars, []string{
-			"MUSTER_ADDRESS=127.0.0.1", "MUSTER_CONTAINER_ID=web-a", "MUSTER_INDEX=3", "MUSTER_NODE=n1",
+			"MUSTER_ADDRESS=127.0.0.1", "MUSTER_CONTAINER_ID=web-a", "MUSTER_HOSTPORT_ADMIN_UI=127.0.0.1:9000", "MUSTER_INDEX=3", "MUSTER_NODE=n1",
 			"MUSTER_PORT_ADMIN_UI=9000", "PATH=/opt:/bin", "RAW=$(MUSTER_NODE)",
 		}) {
 			t.Errorf("the environment is %q", vars)

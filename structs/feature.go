@@ -19,10 +19,12 @@ const (
 	FeatureDisk Feature = "disk"
 	// FeatureSplitAssignments takes a full list in several messages, and a template by its slot.
 	FeatureSplitAssignments Feature = "split assignments"
+	// FeatureHostPorts sets MUSTER_HOSTPORT_<NAME>.
+	FeatureHostPorts Feature = "MUSTER_HOSTPORT"
 )
 
 // Features lists those of this build.
-var Features = []Feature{FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments}
+var Features = []Feature{FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts}
 
 // features returns what a node needs to honour the settings that are in use.
 func (t *Template) features() (needed []Feature) {

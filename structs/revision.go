@@ -17,6 +17,8 @@ type Revision struct {
 	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken.
 	Cause  string `codec:"cause"`
 	Failed bool   `codec:"failed,omitempty"`
+	// UsesHostPorts is what the template says, kept since that takes a search of all its text.
+	UsesHostPorts bool `codec:"uses_host_ports,omitempty" since:"2"`
 	// Rejected is set if a person has rolled back from it.
 	Rejected  bool `codec:"rejected,omitempty" since:"2"`
 	CreatedAt Time `codec:"created_at"`

@@ -1,6 +1,9 @@
 package httpapi
 
 import (
+	"math"
+	"time"
+
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -15,6 +18,13 @@ var _ = declare(
 func containerLogs(c *call) error {
 	q := &structs.LogQuery{
 		Container: c.path("id"), StdoutOffset: int64(c.number("stdout")), StderrOffset: int64(c.number("stderr")), Wait: c.duration("wait"),
+		Tail: int(min(c.number("tail"), math.MaxInt32)),
+	}
+	if c.has("since") {
+		since, err := time.Parse(time.RFC3339, c.query.Get("since"))
+		if q.Since = structs.TimeOf(since); err != nil {
+			c.refuse("Invalid since: %q is not a time such as 2030-01-02T15:04:05Z", c.query.Get("since"))
+		}
 	}
 	return relay(c, rpc.Logs, q, func(chunk structs.LogChunk) structs.LogChunk { return chunk })
 }

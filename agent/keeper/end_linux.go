@@ -49,7 +49,9 @@ func (k *keeper) end(c *container, exit structs.Exit) {
 		c.pidfd.Close()
 	}
 	c.endGame()
-	k.trimOutput(c.Record)
+	if c.output != nil {
+		c.output.Close()
+	}
 	c.End(exit.Code, exit.Message)
 	delete(k.live, c.Identity.ID)
 	k.save(c.Record)

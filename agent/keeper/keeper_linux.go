@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/cgroup"
+	"github.com/muster-cluster/muster/agent/logs"
 	"github.com/muster-cluster/muster/agent/sdk"
 	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
@@ -24,9 +25,9 @@ type keeper struct {
 	bootID    string
 	log       *slog.Logger
 	// cgroups is where the containers' go, under a family name that no other keeper has.
-	cgroups    cgroup.Parent
-	family     string
-	warnOfTrim sync.Once
+	cgroups        cgroup.Parent
+	family         string
+	warnedOfOutput sync.Once
 	// tasks is how timers and the listener get work done in the loop.
 	tasks      chan func()
 	childEnded chan os.Signal
@@ -51,6 +52,8 @@ type container struct {
 	Record
 	// game is nil unless it is a game server, or has been offered a claim.
 	game *game
+	// output is nil if it has no pipes.
+	output *logs.Collector
 	// pidfd is set for an orphan, if the kernel has them.
 	pidfd *os.File
 	// steps are those of its stop orders, and terminated is set once they have sent SIGTERM.

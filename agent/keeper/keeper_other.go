@@ -24,8 +24,6 @@ func dial(Store) (net.Conn, error) { return nil, errUnsupported }
 
 func spawn(Store, bool) (net.Conn, <-chan error, error) { return nil, nil, errUnsupported }
 
-func firstKept(_ *os.File, offset int64) int64 { return offset }
-
 func (*Account) take(string) error { return errUnsupported }
 
 // MayEnter knows of nothing that shuts an account out.

@@ -42,7 +42,7 @@ func (k *keeper) adopt(c *container) {
 	if fd, err := unix.PidfdOpen(c.Process.PID, 0); err == nil {
 		c.pidfd = os.NewFile(uintptr(fd), "pidfd")
 	}
-	if !c.running() {
+	if k.resumeOutput(c); !c.running() {
 		// Its number may have been reused since, so only its cgroup can show what is left of it.
 		k.finish(c, unseen("it ended while it had no keeper, so its exit status is unknown"))
 		return

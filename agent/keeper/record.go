@@ -53,6 +53,8 @@ type Account struct {
 	UID    int   `codec:"uid"`
 	GID    int   `codec:"gid"`
 	Groups []int `codec:"groups,omitempty"`
+	// Name is set if the machine has no such account, so that the container must be shown one.
+	Name string `codec:"name,omitempty" since:"2,optional"`
 }
 
 // Record is what a node knows of one container. It holds no secret: neither

@@ -30,6 +30,8 @@ const (
 	runtimeLogName = "log"
 )
 
+const maxAccountsBytes = 1 << 20
+
 func (b bundle) path(name string) string { return filepath.Join(string(b), name) }
 
 // runImage replaces this process with the runtime, which stays as the parent of the image's
@@ -95,6 +97,9 @@ func (o *orders) makeBundle(b bundle) error {
 	if err := b.stack(o.Launch.Image.Layers); err != nil {
 		return err
 	}
+	if account := (*launcher.Account)(o.Launch.Account); account.Name != "" {
+		b.addAccount(account)
+	}
 	if err := o.lockWrites(writersDir); err != nil {
 		return err
 	}
@@ -111,6 +116,24 @@ func (o *orders) makeBundle(b bundle) error {
 		return err
 	}
 	return os.WriteFile(b.path(specName), data, 0o600)
+}
+
+// addAccount names the uid in the image, unless that has something odd in place of those files.
+func (b bundle) addAccount(account *launcher.Account) {
+	root, err := os.OpenRoot(b.path(rootName))
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	for name, entry := range account.Entries(ImageHome) {
+		name = filepath.Join("etc", name)
+		if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxAccountsBytes {
+			continue
+		}
+		if text, err := root.ReadFile(name); err == nil {
+			_ = root.WriteFile(name, launcher.WithEntry(text, entry), 0o644) // most programs can do without
+		}
+	}
 }
 
 // stack names each directory by a descriptor, since the options must fit in a page and cannot hold a comma.

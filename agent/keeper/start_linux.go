@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/logs"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -40,7 +40,7 @@ func (k *keeper) start(launch *Launch) {
 // whenever the keeper dies, the next finds everything that this one has made.
 func (k *keeper) launch(c *container, launch *Launch) error {
 	id := launch.Identity.ID
-	pid, conn, err := k.fork(launch)
+	pid, conn, err := k.fork(c, launch)
 	if err != nil {
 		return err
 	}
@@ -98,8 +98,8 @@ func (k *keeper) recall(id string) Record {
 	return record
 }
 
-// fork makes the container's home and output files, and a launcher that writes to them.
-func (k *keeper) fork(launch *Launch) (pid int, _ net.Conn, _ error) {
+// fork makes the container's home and pipes, and a launcher that writes to them.
+func (k *keeper) fork(c *container, launch *Launch) (pid int, _ net.Conn, _ error) {
 	id, account := launch.Identity.ID, launch.Account
 	home := k.store.Home(id)
 	err := os.Rename(k.store.staging(id), home)
@@ -109,22 +109,20 @@ func (k *keeper) fork(launch *Launch) (pid int, _ net.Conn, _ error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	var outputs []*os.File
-	for _, name := range []string{stdoutName, stderrName} {
-		file, err := os.OpenFile(filepath.Join(k.store.Dir(id), name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-		if err != nil {
-			return 0, nil, err
-		}
-		defer file.Close()
-		outputs = append(outputs, file)
-	}
 	if account != nil {
-		// The outputs are its own so that it can open /dev/stdout.
-		for _, path := range []string{home, outputs[0].Name(), outputs[1].Name()} {
-			if err := os.Chown(path, account.UID, account.GID); err != nil {
-				return 0, nil, fmt.Errorf("give uid %d its files: %w", account.UID, err)
-			}
+		if err := os.Chown(home, account.UID, account.GID); err != nil {
+			return 0, nil, fmt.Errorf("give uid %d its home: %w", account.UID, err)
 		}
 	}
-	return forkLauncher(launch, os.Stdin, outputs[0], outputs[1])
+	// All the pipes of a user other than root share a small quota, which is best spent on matches.
+	pipes, err := logs.MakePipes(k.store.Dir(id), os.Geteuid() == 0 || launch.Game != nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer pipes[logs.Stdout].Close()
+	defer pipes[logs.Stderr].Close()
+	if err := k.collectOutput(c); err != nil {
+		return 0, nil, err
+	}
+	return forkLauncher(launch, os.Stdin, pipes[logs.Stdout], pipes[logs.Stderr])
 }

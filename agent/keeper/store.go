@@ -21,8 +21,6 @@ const (
 
 	stateName  = "state"
 	gameName   = "game"
-	stdoutName = "stdout"
-	stderrName = "stderr"
 	bundleName = "bundle"
 	homeName   = "home"
 )

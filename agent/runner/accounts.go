@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+	"sync"
 
 	"github.com/muster-cluster/muster/agent/keeper"
 )
@@ -46,7 +47,7 @@ func (t *uidTable) take(c *container) (*keeper.Account, error) {
 	if !ok {
 		return nil, fmt.Errorf("other applications have every uid in -uid-range %s; widen it", t.within)
 	}
-	c.Account = &keeper.Account{UID: uid, GID: uid}
+	c.Account = &keeper.Account{UID: uid, GID: uid, Name: "muster-" + c.Identity.Application}
 	t.note(c)
 	return c.Account, nil
 }
@@ -69,6 +70,26 @@ func (t *uidTable) release(c *container) {
 		delete(t.holders, uid)
 		delete(t.uids, c.Identity.Application)
 	}
+}
+
+var agentsName = sync.OnceValue(func() string {
+	if own, err := user.Current(); err == nil {
+		return own.Username
+	}
+	return ""
+})
+
+// loginName returns the name of the account that a program of the machine runs as, or "".
+func loginName(account *keeper.Account) string {
+	if account == nil {
+		return agentsName()
+	} else if account.Name != "" {
+		return account.Name
+	}
+	if named, err := user.LookupId(strconv.Itoa(account.UID)); err == nil {
+		return named.Username
+	}
+	return ""
 }
 
 // namedAccount finds one of the machine's accounts. It returns nil for the agent's own.

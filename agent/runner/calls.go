@@ -45,7 +45,7 @@ func (r *Runner) logs(ctx context.Context, q *structs.LogQuery) (structs.LogChun
 
 		chunk, err := r.store.Output(q)
 		chunk.Done = ended && !chunk.More
-		if err != nil || ended || len(chunk.Stdout)+len(chunk.Stderr) > 0 || ctx.Err() != nil {
+		if err != nil || ended || len(chunk.Stdout)+len(chunk.Stderr) > 0 || chunk.Sought || ctx.Err() != nil {
 			return chunk, err
 		}
 		if started && written == nil {

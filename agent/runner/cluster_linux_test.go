@@ -86,8 +86,8 @@ func TestEnvironment(t *testing.T) {
 		c := newCluster(t, ephemeral)
 		c.submit(structs.Job, "env", 1, structs.Template{Command: []string{"env"}, Env: map[string]string{"MAP": "dust"}})
 		id := c.await("env", 1, ended)[0].ID
-		want := fmt.Sprintf("HOME=%s\nMAP=dust\nMUSTER_ADDRESS=127.0.0.1\nMUSTER_CONTAINER_ID=%s\nMUSTER_INDEX=0\nMUSTER_NODE=%s\nPATH=%s\n",
-			c.home(id), id, c.cfg.Node, path)
+		want := fmt.Sprintf("HOME=%s\nLOGNAME=%s\nMAP=dust\nMUSTER_ADDRESS=127.0.0.1\nMUSTER_CONTAINER_ID=%s\nMUSTER_INDEX=0\nMUSTER_NODE=%s\nPATH=%s\nUSER=%[2]s\n",
+			c.home(id), agentsName(), id, c.cfg.Node, path)
 		if got := string(c.logs(structs.LogQuery{Container: id}).Stdout); got != want {
 			t.Errorf("ephemeral %v: got\n%s\nwant\n%s", ephemeral, got, want)
 		}

@@ -59,7 +59,7 @@ func (r *Runner) sessionOf(step *structs.ExecStep, template *structs.Template) (
 	if template.Image != "" { // its runtime knows the rest
 		launch.Image = &keeper.Image{Runtime: r.cfg.Runtime}
 	} else {
-		_, launch.Env = template.Launch(c.Identity, r.hostEnv(c.id(), c.SDKEnv()))
+		_, launch.Env = template.Launch(c.Identity, r.hostEnv(c.id(), c.Account, c.SDKEnv()))
 	}
 	r.helpers.Go(func() {
 		s.run(r.store, host, launch)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -44,6 +45,9 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 	r.helpers.Go(func() {
 		defer cancel()
 		launch, err := r.prepare(ctx, identity, template, account)
+		if err == nil {
+			err = awaitPorts(ctx, identity, template)
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		switch {
@@ -51,6 +55,8 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 			if c.Ended() {
 				r.depot.Release(identity.ID)
 			}
+		case errors.Is(err, errPortTaken): // that is not its fault, so it counts as lost, and its successor gets another
+			r.end(c, structs.ExitUnknown, err.Error())
 		case err != nil:
 			r.end(c, keeper.ExitCannotStart, err.Error())
 		default:
@@ -83,10 +89,10 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 	if template.Image != "" {
 		err = r.prepareImage(ctx, launch, template)
 	} else {
-		launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID, launch.SDKPlaceholders()))
 		if template.User != "" {
 			launch.Account, err = namedAccount(template.User, r.cfg.UIDs)
 		}
+		launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID, launch.Account, launch.SDKPlaceholders()))
 	}
 	if err == nil && len(template.Artifacts)+len(template.Files) > 0 {
 		err = r.furnish(ctx, launch, template)
@@ -95,10 +101,13 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 }
 
 // hostEnv is what the node adds to the environment of a container that has no image.
-func (r *Runner) hostEnv(id string, sdkPorts map[string]string) map[string]string {
+func (r *Runner) hostEnv(id string, account *keeper.Account, sdkPorts map[string]string) map[string]string {
 	env := map[string]string{"PATH": systemPath}
 	if path := os.Getenv("PATH"); r.cfg.Ephemeral && path != "" {
 		env["PATH"] = path
+	}
+	if name := loginName(account); name != "" {
+		env["USER"], env["LOGNAME"] = name, name
 	}
 	maps.Copy(env, r.cfg.Env)
 	maps.Copy(env, sdkPorts)

@@ -48,7 +48,7 @@ resource "muster_fleet" "web" {
   name           = "web"
   queue          = muster_queue.live.name
   replicas       = 2
-  command        = ["busybox", "httpd", "-f", "-p", "$(MUSTER_ADDRESS):$(MUSTER_PORT_HTTP)"]
+  command        = ["busybox", "httpd", "-f", "-p", "$(MUSTER_HOSTPORT_HTTP)"]
   env            = { WEB_TOKEN = muster_acl_token.web.secret_id }
   memory         = "64MiB"
   shutdown_delay = "1s"

@@ -14,6 +14,7 @@ import (
 type Account struct {
 	UID, GID int
 	Groups   []int
+	Name     string
 }
 
 // become gives up the keeper's rights for good: not even a set-uid program gains any. It changes

@@ -65,6 +65,11 @@ func Run(become func(parent *os.File) error) {
 }
 
 func (o *Orders) carryOut() error {
+	if o.Account != nil && o.Account.Name != "" {
+		if err := showAccount(o.Account, o.Home); err != nil {
+			return err
+		}
+	}
 	if o.Account != nil {
 		if err := revealHome(o.Home, o.Account); err != nil {
 			return err
