@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -45,6 +46,8 @@ type agent struct {
 	keys      *keys.Identity
 	enrolment *stage
 	reloading sync.Mutex
+	// defaultToken is acl.tokens.default, which a reload replaces.
+	defaultToken atomic.Pointer[string]
 }
 
 // Run is an agent's whole life. It returns when ctx ends, the agent has left the

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"net"
+	"net/netip"
 
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/agent/dns"
@@ -14,22 +16,23 @@ import (
 func (a *agent) startFrontEnds(front *stage) {
 	a.dns = dns.New(dns.Config{Settings: a.cfg.DNS, Domain: a.cfg.Domain, Datacenter: a.cfg.Datacenter, Client: a.client, Logger: a.log})
 	httpListeners, grpcListeners := a.listeners.http, a.listeners.grpc
-	if a.listeners.https != nil {
-		mux := rpc.NewHTTPSMux(a.listeners.https, a.keys)
+	for _, listener := range a.listeners.https {
+		mux := rpc.NewHTTPSMux(listener, a.keys)
 		front.start(mux.Serve)
 		httpListeners = append(httpListeners, mux.Listener(rpc.ProtocolHTTP))
 		grpcListeners = append(grpcListeners, mux.Listener(rpc.ProtocolGRPC))
 	}
+	a.defaultToken.Store(&a.cfg.DefaultToken)
 	room := cache.NewRoom()
 	httpServer := httpapi.New(httpapi.Config{
 		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Room: room, Logger: a.log,
-		IsAdminToken: a.adminTokens(), Ready: a.ready, Leave: a.requestLeave, Reload: a.reload,
+		IsAdminToken: a.adminTokens(), DefaultToken: a.defaultTokenFor, Ready: a.ready, Leave: a.requestLeave, Reload: a.reload,
 	})
 	httpServer.Mount(ui.Routes(a.cfg.UI))
 	for _, listener := range httpListeners {
 		front.start(func(ctx context.Context) error { return httpServer.Serve(ctx, listener) })
 	}
-	grpcServer := grpcapi.New(grpcapi.Config{Datacenter: a.cfg.Datacenter, Client: a.client, Room: room, Logger: a.log})
+	grpcServer := grpcapi.New(grpcapi.Config{Datacenter: a.cfg.Datacenter, Client: a.client, DefaultToken: a.defaultTokenFor, Room: room, Logger: a.log})
 	for _, listener := range grpcListeners {
 		front.start(func(ctx context.Context) error { return grpcServer.Serve(ctx, listener) })
 	}
@@ -37,4 +40,17 @@ func (a *agent) startFrontEnds(front *stage) {
 	for _, listener := range a.listeners.dns {
 		front.start(func(ctx context.Context) error { return a.dns.Serve(ctx, listener.udp, listener.tcp) })
 	}
+}
+
+// defaultTokenFor gives acl.tokens.default to a caller on this machine. The TLS port is left out,
+// since it is where a proxy or a tunnel would bring callers from others.
+func (a *agent) defaultTokenFor(local net.Addr, remote string) string {
+	token := *a.defaultToken.Load()
+	if token == "" || !rpc.IsLoopback(remote) {
+		return ""
+	}
+	if at, err := netip.ParseAddrPort(local.String()); err != nil || int(at.Port()) == a.cfg.Ports.HTTPS {
+		return ""
+	}
+	return token
 }

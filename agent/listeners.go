@@ -12,13 +12,14 @@ import (
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/hadoop"
 	"github.com/muster-cluster/muster/rpc/door"
+	"github.com/muster-cluster/muster/structs"
 )
 
 // listeners are all opened before anything starts, so that a taken port changes nothing.
 type listeners struct {
-	server, https net.Listener
-	http, grpc    []net.Listener
-	dns           []dualListener
+	server            net.Listener
+	http, https, grpc []net.Listener
+	dns               []dualListener
 
 	hadoopManager, hadoopNode net.Listener
 
@@ -59,26 +60,27 @@ func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 	if cfg.Server {
 		l.server = l.behind(shared, endpoint{cfg.Bind, ports.Server, "-bind", "-server-port"})
 	}
-	if cfg.Keyed() && ports.HTTPS > 0 {
-		l.https = l.behind(shared, endpoint{cfg.Bind, ports.HTTPS, "-bind", "-https-port"})
-	}
 	if cfg.Hadoop && cfg.Server {
 		l.hadoopManager = l.tcp(endpoint{cfg.Bind, hadoop.ManagerPort, "-bind", ""})
 	}
 	if cfg.Hadoop && *cfg.Work {
 		l.hadoopNode = l.tcp(endpoint{cfg.Bind, hadoop.NodePort, "-bind", ""})
 	}
-	for _, ip := range cfg.Client {
-		if ports.HTTP > 0 {
-			l.http = append(l.http, l.behind(shared, endpoint{ip, ports.HTTP, "-client", "-http-port"}))
+	at := func(protocol string, addresses []netip.Addr, port int) []endpoint {
+		if port < 0 {
+			return nil
 		}
-		if ports.GRPC > 0 {
-			l.grpc = append(l.grpc, l.behind(shared, endpoint{ip, ports.GRPC, "-client", "-grpc-port"}))
-		}
-		if ports.DNS > 0 {
-			l.dns = append(l.dns, l.dual(endpoint{ip, ports.DNS, "-client", "-dns-port"}))
-		}
+		return structs.Each(addresses, func(ip netip.Addr) endpoint {
+			return endpoint{ip, port, cfg.AddressSetting(protocol), "-" + protocol + "-port"}
+		})
 	}
+	guarded := func(e endpoint) net.Listener { return l.behind(shared, e) }
+	if cfg.Keyed() {
+		l.https = structs.Each(at("https", cfg.Addresses.HTTPS, ports.HTTPS), guarded)
+	}
+	l.http = structs.Each(at("http", cfg.Addresses.HTTP, ports.HTTP), guarded)
+	l.grpc = structs.Each(at("grpc", cfg.Addresses.GRPC, ports.GRPC), guarded)
+	l.dns = structs.Each(at("dns", cfg.Addresses.DNS, ports.DNS), l.dual)
 	if l.err != nil {
 		l.close()
 	}

@@ -41,6 +41,7 @@ func (a *agent) takeUpFiles(ctx context.Context) error {
 	}
 	a.applyLogging(cfg)
 	a.dns.Reload(cfg.DNS)
+	a.defaultToken.Store(&cfg.DefaultToken)
 	if len(needRestart) > 0 {
 		a.log.Warn("these settings have changed, and take effect when the agent restarts", "settings", needRestart)
 	}

@@ -35,6 +35,13 @@ type exportedKey struct {
 	Partition string `json:"partition,omitempty"`
 }
 
+// importedKey also takes what GET /v1/kv/?recurse adds, which is for the store to set.
+type importedKey struct {
+	exportedKey
+	LockIndex, CreateIndex, ModifyIndex uint64
+	Session                             string
+}
+
 func kvExport(in *invocation) error {
 	q := in.staleFlag()
 	in.alwaysJSON()
@@ -78,6 +85,9 @@ func kvImport(in *invocation) error {
 			return fmt.Errorf("stopped at key %q with %d of %d imported, and may be run again: %w", entry.Key, i, len(entries), err)
 		}
 		in.say("Imported: %s", oneLine(entry.Key))
+		if entry.Session != "" {
+			in.warn("key %q was locked by a session; its value is imported, and its lock is not", entry.Key)
+		}
 	}
 	return nil
 }
@@ -88,14 +98,14 @@ func parseExport(data []byte, prefix string) ([]api.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	var exported []exportedKey
+	var exported []importedKey
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&exported); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 		} else if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			err = fmt.Errorf("line %d: %s cannot be a JSON %s", 1+bytes.Count(data[:kind.Offset], []byte("\n")), cmp.Or(kind.Field, "this"), kind.Value)
+			err = fmt.Errorf("line %d: %s cannot be a JSON %s", 1+bytes.Count(data[:kind.Offset], []byte("\n")), cmp.Or(strings.TrimPrefix(kind.Field, "exportedKey."), "this"), kind.Value)
 		} else if errors.Is(err, io.EOF) {
 			err = errors.New("this one is empty")
 		}
@@ -117,7 +127,7 @@ func parseExport(data []byte, prefix string) ([]api.Entry, error) {
 		if err := cmp.Or(op.Normalize(), structs.Tenancy{Namespace: e.Namespace, Partition: e.Partition}.Validate()); err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
-		entries[i] = api.Entry{Key: op.Key, Flags: e.Flags, Value: value}
+		entries[i] = api.Entry{Key: op.Key, Flags: e.Flags, Value: value, Session: e.Session}
 	}
 	return entries, nil
 }

@@ -25,6 +25,22 @@ func (in *invocation) keyArgument() string {
 	return strings.TrimPrefix(in.args[0], "/")
 }
 
+// exactKey is keyArgument for one key. It keeps a leading slash if there is a key that has it.
+func (in *invocation) exactKey(q api.Query) (string, error) {
+	key := in.keyArgument()
+	if len(in.args) == 0 || in.args[0] == key {
+		return key, nil
+	}
+	switch entry, _, err := in.client.Key(in.ctx, in.args[0], q); {
+	case entry != nil:
+		return entry.Key, nil
+	case api.CodeOf(err) == api.Denied:
+		return key, nil
+	default:
+		return key, err
+	}
+}
+
 func kvGet(in *invocation) error {
 	asJSON, q := in.jsonFlag(), in.staleFlag()
 	encode := in.flags.Bool("base64", false, "print values in base64")
@@ -75,8 +91,10 @@ func kvGet(in *invocation) error {
 			show(e, in.dataLine(e.Key)+":")
 		}
 		return err
-	case key == "":
-		return in.misused("name a key, or give -recurse or -keys")
+	}
+	key, err := in.exactKey(*q)
+	if err != nil || key == "" {
+		return cmp.Or(err, in.misused("name a key, or give -recurse or -keys"))
 	}
 	switch entry, _, err := in.client.Key(in.ctx, key, *q); {
 	case err != nil:

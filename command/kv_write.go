@@ -56,7 +56,7 @@ func kvPut(in *invocation) (err error) {
 	case *release:
 		condition.Release, success, failure = *session, "Lock released on", "the session does not hold its lock"
 	}
-	if entry.Key = in.keyArgument(); len(in.args) == 2 {
+	if entry.Key, err = in.exactKey(api.Query{}); err == nil && len(in.args) == 2 {
 		entry.Value, err = in.readData(in.args[1])
 	}
 	if err == nil && *encoded {
@@ -90,8 +90,9 @@ func kvDelete(in *invocation) error {
 		}
 		in.say("Success! Deleted keys with prefix: %s", oneLine(key))
 		return nil
-	case key == "":
-		return in.misused("name a key, or give -recurse")
+	}
+	if key, err = in.exactKey(api.Query{}); err != nil || key == "" {
+		return cmp.Or(err, in.misused("name a key, or give -recurse"))
 	}
 	if done, err := in.client.DeleteKey(in.ctx, key, index); err != nil || !done {
 		return cmp.Or(err, fmt.Errorf("did not delete %q: its ModifyIndex is not the one given", key))

@@ -63,6 +63,9 @@ func registerServices(in *invocation) error {
 			return err
 		}
 		in.say("Registered service: %s", s.Name)
+		if warning := structs.ServiceNameWarning(s.Name); warning != "" {
+			in.warn("%s", warning)
+		}
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-cluster/muster/rpc/agonesalloc"
@@ -59,6 +60,12 @@ func TestWorkloadsAndAllocationOverGRPC(t *testing.T) {
 	must(t, cmp.Or(err, equal(joined.GetClaimID(), claim.ClaimID)))
 
 	inArena := &agonesalloc.AllocationRequest{GameServerSelectors: []*agonesalloc.GameServerSelector{{MatchLabels: map[string]string{"agones.dev/fleet": "arena"}}}}
+	newer := &agonesalloc.GameServerSelector{}
+	newer.ProtoReflect().SetUnknown(protowire.AppendString(protowire.AppendTag(nil, 6, protowire.BytesType), "a term"))
+	for _, unknown := range []*agonesalloc.GameServerSelector{newer, {GameServerState: 7}} {
+		_, err = allocator.Allocate(ctx, &agonesalloc.AllocationRequest{GameServerSelectors: []*agonesalloc.GameServerSelector{unknown}})
+		must(t, equal(status.Code(err), codes.InvalidArgument))
+	}
 	allocated, err := allocator.Allocate(ctx, inArena)
 	must(t, err)
 	must(t, cmp.Or(equal(allocated.GameServerName == claim.ID, false), equal(allocated.Address, dev.Address), equal(allocated.Ports[0].Name, "http")))

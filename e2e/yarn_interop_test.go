@@ -23,6 +23,8 @@ func TestYarnCommandListsAndKills(t *testing.T) {
 	must(t, contains(yarn("application", "-list"), id, "SHELL", "ada", "ACCEPTED"))
 	must(t, contains(yarn("node", "-list"), dev.Address+":8041", "RUNNING"))
 	must(t, contains(yarn("queue", "-list", "all"), "root.default"))
+	must(t, contains(yarn("cluster", "--list-node-labels"), "Node Labels:"))
+	yarn("cluster", "--list-node-attributes")
 	must(t, contains(yarn("application", "-kill", id), "Killing application "+id))
 	must(t, contains(dev.get(yarnAPI+"/apps/"+id+"/state").Body, "KILLED"))
 }

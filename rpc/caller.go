@@ -18,6 +18,14 @@ type Credential struct {
 	User string `codec:"u,omitempty"`
 }
 
+// Or gives the credential a token, unless it has one other than the anonymous.
+func (c Credential) Or(token string) Credential {
+	if token != "" && (c.Token == "" || c.Token == structs.AnonymousSecret) {
+		c.Token = token
+	}
+	return c
+}
+
 // IsLoopback reports whether a caller's address, with its port, is on this machine.
 func IsLoopback(address string) bool {
 	parsed, err := netip.ParseAddrPort(address)

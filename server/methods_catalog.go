@@ -1,14 +1,27 @@
 package server
 
 import (
+	"context"
+
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
 
 func (s *Server) bindCatalog() {
-	serveWrite(s, rpc.Register, fsm.Register)
-	serveWrite(s, rpc.Deregister, fsm.Deregister)
+	servePreparedWrite(s, rpc.Register, fsm.Register, func(_ context.Context, _ *rpc.Caller, r *structs.Registration) error {
+		state := s.fsm.State()
+		if err := admitRegistration(state, r); err != nil || r.Service == nil || state.Service(r.Node.Node, r.Service.ID) != nil {
+			return err
+		}
+		if warning := structs.ServiceNameWarning(r.Service.Service); warning != "" {
+			s.cfg.Logger.Warn(warning, "node", r.Node.Node)
+		}
+		return nil
+	})
+	servePreparedWrite(s, rpc.Deregister, fsm.Deregister, func(_ context.Context, _ *rpc.Caller, d *structs.Deregistration) error {
+		return admitDeregistration(s.fsm.State(), d)
+	})
 	serveRead(s, rpc.Nodes, (*fsm.State).Nodes, always[structs.NodeFilter](fsm.AllNodes))
 	serveRead(s, rpc.NodeServices, (*fsm.State).NodeServices, byName(fsm.NodeTopic))
 	serveRead(s, rpc.Services, (*fsm.State).ServiceTags, always[structs.NodeFilter](fsm.AllServices))

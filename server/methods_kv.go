@@ -14,6 +14,9 @@ func (s *Server) bindKV() {
 
 	serveRead(s, rpc.ReadTxn, (*fsm.State).ReadTxn, always[structs.Txn](fsm.Unwatched))
 	rpc.ApplyTxn.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Txn]) (structs.TxnOutcome, rpc.Meta, error) {
+		if refused := admitTxn(s.fsm.State(), req.Body); len(refused) > 0 {
+			return structs.TxnOutcome{Errors: refused}, rpc.Meta{}, nil
+		}
 		outcome, err := propose(ctx, s, fsm.ApplyTxn, fsm.Header{Call: req.Call}, req.Body)
 		return rpc.VisibleOutcome(req.Caller, outcome), rpc.Meta{}, err
 	})

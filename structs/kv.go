@@ -83,3 +83,15 @@ type KVQuery struct {
 	// KeysOnly leaves the values out.
 	KeysOnly bool
 }
+
+// CheckConditions refuses a write with a condition that its verb does not look at.
+func (op *KVOp) CheckConditions() error {
+	switch {
+	case !op.Verb.Writes():
+	case op.Index != 0 && op.Verb != KVCAS && op.Verb != KVDeleteCAS:
+		return Errorf(Invalid, "%s of key %.64q would not compare its Index; use the verb cas or delete-cas, or leave Index out", op.Verb, op.Key)
+	case op.Session != "" && op.Verb != KVLock && op.Verb != KVUnlock:
+		return Errorf(Invalid, "%s of key %.64q would not look at its Session; use the verb lock, unlock or check-session, or leave Session out", op.Verb, op.Key)
+	}
+	return nil
+}

@@ -2,9 +2,11 @@ package structs
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -113,6 +115,9 @@ func (s *NodeService) ConnectName() string {
 func (s *NodeService) Normalize() error {
 	s.ID = cmp.Or(s.ID, s.Service)
 	s.Weights = cmp.Or(s.Weights, DefaultWeights)
+	if s.Port == -1 { // as Spring sends for a program that serves nothing
+		s.Port = 0
+	}
 	if s.Proxy.isZero() {
 		s.Proxy = nil
 	}
@@ -142,6 +147,16 @@ func (s *NodeService) Normalize() error {
 			s.ID, w.Passing, w.Warning)
 	}
 	return s.validateProxy()
+}
+
+var resolvable = regexp.MustCompile(`^[\w-]{1,63}$`)
+
+// ServiceNameWarning says why DNS cannot answer for a service, or returns "" if it can.
+func ServiceNameWarning(name string) string {
+	if resolvable.MatchString(name) {
+		return ""
+	}
+	return fmt.Sprintf("service %q cannot be found by DNS; for that, name it with up to 63 letters, digits, '-' and '_'", name)
 }
 
 // refuseReservedMeta lets gateways by, since Consul's own tools mark them with such keys.

@@ -26,6 +26,8 @@ func (c *Config) checkBackups() error {
 	switch b := c.Backups; {
 	case b.Interval == 0 && b.Dir != "":
 		return errors.New("-snapshot-dir does nothing without -snapshot-interval; give that too, such as 1h")
+	case b.Interval == 0 && c.given["snapshot-retain"] != nil:
+		return errors.New("-snapshot-retain does nothing without -snapshot-interval; give that too, such as 1h")
 	case b.Interval == 0:
 	case !c.Server:
 		return errors.New("-snapshot-interval is for servers; add -server, or drop it")

@@ -36,13 +36,18 @@ type Config struct {
 	// Bind is where other agents connect, and Advertise is how they reach it.
 	Bind      netip.Addr
 	Advertise netip.Addr
-	// Client lists where HTTP, gRPC and DNS listen.
-	Client   []netip.Addr
-	Ports    Ports
-	Insecure bool
-	UI       bool
+	// Client is the default of Addresses, but for HTTPS.
+	Client    []netip.Addr
+	Addresses Addresses
+	// AllowHosts are more names by which a caller on this machine may know the agent, in lower case.
+	AllowHosts []string
+	Ports      Ports
+	Insecure   bool
+	UI         bool
 	// KeyFile is empty on an open cluster.
 	KeyFile string
+	// DefaultToken is for the callers on this machine who send none.
+	DefaultToken string
 
 	Join          []string
 	RetryJoin     []string
@@ -57,8 +62,9 @@ type Config struct {
 	LogJSON  bool
 
 	// Warnings name the settings that were read and have no effect.
-	Warnings []string
-	source   *Source
+	Warnings  []string
+	source    *Source
+	bootstrap bool
 	// given holds all values that each flag was set to, from the files too.
 	given map[string][]string
 }
@@ -84,6 +90,9 @@ func (c *Config) InMemory() bool { return c.DataDir == "" && c.BootstrapExpect =
 
 // complete fills in what follows from other settings or from the machine, and checks the result.
 func (c *Config) complete() error {
+	if c.bootstrap {
+		c.BootstrapExpect = cmp.Or(c.BootstrapExpect, 1)
+	}
 	if c.Dev {
 		c.Server, c.BootstrapExpect = true, cmp.Or(c.BootstrapExpect, 1)
 		c.UI = c.UI || c.given["ui"] == nil
@@ -95,7 +104,12 @@ func (c *Config) complete() error {
 		}
 	}
 	c.Datacenter, c.Domain = structs.Fold(c.Datacenter), structs.Fold(strings.Trim(c.Domain, "."))
-	return cmp.Or(c.checkRole(), c.checkBackups(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.DNS.Validate(), c.completeLocal(), c.completeWork(), c.completeHadoop())
+	c.completeAddresses()
+	err := cmp.Or(c.checkRole(), c.checkBackups(), c.checkNames(), c.checkPorts(), c.checkExposure(), c.findAdvertise(), c.DNS.Validate(), c.completeLocal(), c.completeWork(), c.completeHadoop())
+	if err == nil {
+		c.warnOfIdleSettings()
+	}
+	return err
 }
 
 func (c *Config) checkRole() error {
@@ -106,6 +120,8 @@ func (c *Config) checkRole() error {
 		return fmt.Errorf("-bootstrap-expect is %d; give the number of servers, such as 3", c.BootstrapExpect)
 	case c.BootstrapExpect > 0 && !c.Server:
 		return errors.New("-bootstrap-expect is for servers; add -server, or drop it")
+	case c.bootstrap && c.BootstrapExpect != 1:
+		return fmt.Errorf("-bootstrap forms a cluster of one, and -bootstrap-expect is %d; drop one of them", c.BootstrapExpect)
 	case c.RetryInterval <= 0:
 		return fmt.Errorf("-retry-interval is %s; it must be positive", c.RetryInterval)
 	case compaction.Interval < 5*time.Millisecond || compaction.Threshold == 0:

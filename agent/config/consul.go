@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -22,13 +21,14 @@ type foreignSetting struct {
 
 // consulOnly has the settings that exist only in Consul. The names in a string are separated by spaces.
 var consulOnly = verdicts(map[string]verdict{
-	`acl.down_policy acl.enable_token_persistence acl.enable_token_replication acl.policy_ttl acl.role_ttl acl.token_ttl
+	`addresses.grpc_tls acl.disabled_ttl ui_config.hcp_enabled enable_xds_load_balancing disable_kv_key_validation
+	acl.down_policy acl.enable_token_persistence acl.enable_token_replication acl.policy_ttl acl.role_ttl acl.token_ttl
 	acl_down_policy acl_ttl acl_datacenter acl_enforce_version_8 enable_acl_replication
 	advertise_addr_wan advertise_addr_wan_ipv4 advertise_addr_wan_ipv6 advertise_addr_ipv4 advertise_addr_ipv6
 	advertise_reconnect_timeout audit auto_reload_config cache check_output_max_size check_update_interval connect
 	default_query_time max_query_time disable_anonymous_signature disable_coordinates disable_host_node_id
 	disable_http_unprintable_char_filter disable_keyring_file disable_remote_exec disable_update_check
-	discard_check_output discovery_max_stale dns_config.cache_max_age dns_config.prefer_namespace dns_config.use_cache
+	discard_check_output discovery_max_stale dns_config.cache_max_age dns_config.max_stale dns_config.prefer_namespace dns_config.use_cache
 	enable_agent_tls_for_checks enable_central_service_config enable_debug enable_syslog syslog_facility experiments
 	gossip_lan gossip_wan http_config.max_header_bytes http_config.use_cache license_path limits locality
 	log_file log_rotate_bytes log_rotate_duration log_rotate_max_files peering performance pid_file
@@ -46,8 +46,8 @@ var consulOnly = verdicts(map[string]verdict{
 	tls_min_version tls_cipher_suites tls_prefer_server_cipher_suites verify_incoming_rpc verify_outgoing
 	verify_server_hostname verify_incoming verify_incoming_https acl.enabled
 	acl.tokens.agent acl.tokens.agent_master acl.tokens.agent_recovery acl.tokens.master acl.tokens.initial_management
-	acl.tokens.default acl.tokens.replication acl.tokens.config_file_service_registration
-	acl_agent_token acl_agent_master_token acl_master_token acl_token acl_replication_token`: needsKey,
+	acl.tokens.replication acl.tokens.config_file_service_registration
+	acl_agent_token acl_agent_master_token acl_master_token acl_replication_token`: needsKey,
 
 	"acl.default_policy acl_default_policy": func(c *Config, v hcl1.Value) string {
 		if v.Text != "deny" {
@@ -73,11 +73,11 @@ var consulOnly = verdicts(map[string]verdict{
 		}
 		return ""
 	},
-	"addresses": func(c *Config, v hcl1.Value) string {
-		if onlyNames(v, c.Client) {
+	"serf_lan": func(c *Config, v hcl1.Value) string {
+		if address, err := parseAddress(v.Text); v.Text == "" || err == nil && address == c.Bind {
 			return ""
 		}
-		return "HTTP, gRPC and DNS all listen on client_addr, which may list several addresses"
+		return "gossip listens on bind_addr"
 	},
 	"partition": func(_ *Config, v hcl1.Value) string {
 		if err := (structs.Tenancy{Partition: v.Text}).Validate(); err != nil {
@@ -92,7 +92,7 @@ var consulOnly = verdicts(map[string]verdict{
 	"watches":                        unlessOff("the agent runs no handlers; run `muster watch` as a service of its own"),
 	"config_entries cloud":           unlessOff("muster has no service mesh and no link to a cloud"),
 	"node_id":                        unlessOff("a node's ID is made once and kept in its data directory"),
-	"serf_lan tagged_addresses":      unlessOff("a node's addresses follow from bind_addr and advertise_addr"),
+	"tagged_addresses":               unlessOff("a node's addresses follow from bind_addr and advertise_addr"),
 	"http_config.response_headers":   unlessOff("muster adds no headers; put a proxy in front of it"),
 
 	`serf_lan_allowed_cidrs http_config.block_endpoints http_config.allow_write_http_from
@@ -132,15 +132,6 @@ func unlessOff(reason string) verdict {
 
 func isOff(v hcl1.Value) bool {
 	return (v.Text == "" || v.Text == "false") && !slices.ContainsFunc(v.Items, func(item hcl1.Value) bool { return !isOff(item) })
-}
-
-// onlyNames reports whether each setting within v is empty or gives just these addresses.
-func onlyNames(v hcl1.Value, addresses []netip.Addr) bool {
-	if v.Text == "" {
-		return !slices.ContainsFunc(v.Items, func(item hcl1.Value) bool { return !onlyNames(item, addresses) })
-	}
-	given, err := parseAddresses(v.Text)
-	return err == nil && slices.Equal(given, addresses)
 }
 
 // judgeConsulSettings warns once of each that can be ignored, and fails for any other.

@@ -18,12 +18,11 @@ func (c *Config) declareDNS(fs *flag.FlagSet) {
 func (c *Config) dnsReaders() map[string]reader {
 	d := &c.DNS
 	return map[string]reader{
-		"acl.tokens.dns":                             scalar(into(&d.Token, func(text string) (string, error) { return text, nil })),
+		"acl.tokens.dns":                             scalar(into(&d.Token, asIs)),
 		"dns_config.node_ttl":                        scalar(into(&d.NodeTTL, parseDuration)),
 		"dns_config.service_ttl":                     c.readServiceTTLs,
 		"dns_config.only_passing":                    scalar(into(&d.OnlyPassing, parseBool)),
 		"dns_config.allow_stale":                     scalar(into(&d.DisableStale, parseOpposite)),
-		"dns_config.max_stale":                       scalar(into(&d.MaxStale, parseDuration)),
 		"dns_config.enable_truncate":                 scalar(into(&d.EnableTruncate, parseBool)),
 		"dns_config.udp_answer_limit":                scalar(into(&d.UDPAnswerLimit, parseWhole[int])),
 		"dns_config.a_record_limit":                  scalar(into(&d.ARecordLimit, parseWhole[int])),
@@ -52,6 +51,8 @@ func (c *Config) readServiceTTLs(v hcl1.Value) error {
 	}
 	return err
 }
+
+func asIs(text string) (string, error) { return text, nil }
 
 func parseDuration(text string) (time.Duration, error) {
 	d, err := structs.ParseDuration(text)

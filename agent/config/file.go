@@ -28,12 +28,18 @@ func keyOf(flagName string) string {
 	return cmp.Or(consulKeys[flagName], strings.ReplaceAll(flagName, "-", "_"))
 }
 
+// mayBeBlank are the flags for which Consul's files write "" to mean the default.
+var mayBeBlank = []string{"advertise", "node", "alt-domain"}
+
 // reader takes in the value of one key.
 type reader func(hcl1.Value) error
 
 // readers returns a reader for each key. A key inside a block has the block's name and a dot before it.
 func (l *loader) readers() map[string]reader {
 	readers := l.dnsReaders()
+	maps.Copy(readers, l.addressReaders())
+	readers["acl.tokens.default"] = scalar(into(&l.DefaultToken, asIs))
+	readers["acl_token"] = readers["acl.tokens.default"]
 	for _, key := range definitionKeys {
 		readers[key] = func(v hcl1.Value) error { return l.readDefinition(l.file, v) }
 	}
@@ -55,6 +61,9 @@ func (l *loader) flagReader(f *flag.Flag) reader {
 			values = flatten(v)
 		}
 		for _, value := range values {
+			if value.Kind == hcl1.String && value.Text == "" && slices.Contains(mayBeBlank, f.Name) {
+				continue
+			}
 			if err := scalar(func(text string) error { return l.set(f.Name, text) })(value); err != nil {
 				return err
 			}

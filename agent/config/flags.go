@@ -24,13 +24,7 @@ func (c *Config) declareRole(fs *flag.FlagSet) {
 	fs.BoolVar(&c.Dev, "dev", false, "be a whole cluster for trying things: in memory, with containers that end with the agent")
 	fs.BoolVar(&c.Server, "server", false, "take part in Raft")
 	fs.IntVar(&c.BootstrapExpect, "bootstrap-expect", 0, "form a new cluster once this `number` of servers have met")
-	fs.BoolFunc("bootstrap", "the same as -bootstrap-expect 1", func(text string) error {
-		on, err := parseBool(text)
-		if on {
-			c.BootstrapExpect = 1
-		}
-		return err
-	})
+	fs.BoolVar(&c.bootstrap, "bootstrap", false, "the same as -bootstrap-expect 1")
 	fs.StringVar(&c.NodeName, "node", "", "this node's `name` (default the host's)")
 	fs.StringVar(&c.Datacenter, "datacenter", c.Datacenter, "the datacenter's `name`")
 	fs.StringVar(&c.Domain, "domain", c.Domain, "the DNS `domain`")
@@ -50,6 +44,7 @@ func (c *Config) declareNetwork(fs *flag.FlagSet) {
 	fs.Func("bind", "the `address` for gossip, servers and containers (default 127.0.0.1)", into(&c.Bind, parseAddress))
 	fs.Func("advertise", "the `address` at which others reach -bind", into(&c.Advertise, parseAddress))
 	fs.Func("client", "the `addresses` for HTTP, gRPC and DNS (default 127.0.0.1)", into(&c.Client, parseAddresses))
+	fs.Func("allow-host", "a host `name` by which HTTP callers on this machine reach the agent, such as consul; may be repeated", c.allowHost)
 	fs.Func("key-file", "the server.key or node.key `file` that muster keygen wrote", into(&c.KeyFile, parsePath))
 	fs.BoolVar(&c.Insecure, "insecure", false, "serve other machines without authenticating them; turns -work off unless that is given")
 	fs.BoolVar(&c.UI, "ui", false, "serve the web UI at /ui/, wherever HTTP is served; on with -dev")

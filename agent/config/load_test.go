@@ -51,23 +51,29 @@ dns_config { allow_stale = false, service_ttl { "*" = "5s" } }`,
 
 func TestSettingsThatStopTheStart(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n\ndatacentre = \"a\"":                       `a.hcl:3: "datacentre" is not a setting. Did you mean "datacenter"?`,
-		`dns_config { node_tl = "1s" }`:                `Did you mean "node_ttl"?`,
-		`bind = "127.0.0.1"`:                           `In a file it is "bind_addr"`,
-		`ports = 8500`:                                 "must be a block",
-		`ports { http = "web" }`:                       `ports.http: "web"`,
-		`log_level = ["info"]`:                         "give one value",
-		`retry_interval = 30`:                          "retry_interval",
-		`encrypt = "c2VjcmV0"`:                         "muster keygen",
-		`acl { enabled = true }`:                       "muster keygen",
-		`tls { defaults { verify_incoming = true } }`:  "muster keygen",
-		`primary_datacenter = "other"`:                 "one datacenter",
-		`watches = [{ type = "nodes" }]`:               "muster watch",
-		`http_config { block_endpoints = ["/v1/kv"] }`: "would not enforce",
-		`retry_join = ["provider=aws tag_key=consul"]`: "cloud provider",
-		"server = true\nleave_on_terminate = true":     "keeps its vote",
-		`client_addr = "0.0.0.0"`:                      "-key-file",
-		"server = true\nsnapshot_interval = \"100ms\"": "at least 1s",
+		"\n\ndatacentre = \"a\"":                                `a.hcl:3: "datacentre" is not a setting. Did you mean "datacenter"?`,
+		`dns_config { node_tl = "1s" }`:                         `Did you mean "node_ttl"?`,
+		`bind = "127.0.0.1"`:                                    `In a file it is "bind_addr"`,
+		`ports = 8500`:                                          "must be a block",
+		`ports { http = "web" }`:                                `ports.http: "web"`,
+		`log_level = ["info"]`:                                  "give one value",
+		`retry_interval = 30`:                                   "retry_interval",
+		`encrypt = "c2VjcmV0"`:                                  "muster keygen",
+		`acl { enabled = true }`:                                "muster keygen",
+		`tls { defaults { verify_incoming = true } }`:           "muster keygen",
+		`primary_datacenter = "other"`:                          "one datacenter",
+		`watches = [{ type = "nodes" }]`:                        "muster watch",
+		`http_config { block_endpoints = ["/v1/kv"] }`:          "would not enforce",
+		`retry_join = ["provider=aws tag_key=consul"]`:          "cloud provider",
+		"server = true\nleave_on_terminate = true":              "keeps its vote",
+		`addresses { http = "0.0.0.0" }`:                        "addresses.http 0.0.0.0 would let anyone",
+		`addresses { http = "unix:///run/a.sock" }`:             "no Unix socket",
+		`acl { tokens { default = "x" } }`:                      "muster keygen",
+		`allow_host = ["consul:8500"]`:                          "without a port",
+		`snapshot_retain = 3`:                                   "without -snapshot-interval",
+		"server = true\nbootstrap = true\nbootstrap_expect = 3": "drop one",
+		`client_addr = "0.0.0.0"`:                               "-key-file",
+		"server = true\nsnapshot_interval = \"100ms\"":          "at least 1s",
 	} {
 		if _, err := load(t, map[string]string{"a.hcl": text}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
@@ -99,5 +105,15 @@ watches = []`
 		if n := strings.Count(strings.Join(c.Warnings, "\n"), " "+key+" "); n != 1 {
 			t.Errorf("%s has %d warnings among %q", key, n, c.Warnings)
 		}
+	}
+}
+
+func TestSettingsOfAnotherRoleAreNamed(t *testing.T) {
+	c, err := load(t, map[string]string{"a.hcl": "cpu = 2\nraft_trailing_logs = 5\nadvertise_addr = \"\""}, "-work=false")
+	want := []string{"this agent takes no work, so these settings have no effect: cpu", "this agent is no server, so these settings have no effect: raft_trailing_logs"}
+	if err != nil {
+		t.Fatal(err)
+	} else if !reflect.DeepEqual(c.Warnings, want) {
+		t.Errorf("got %q, want %q", c.Warnings, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/agent/local"
+	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/definition"
 	"github.com/muster-cluster/muster/structs/hcl1"
 )
@@ -37,6 +38,11 @@ func (c *Config) completeLocal() error {
 	for key := range c.NodeMeta {
 		if strings.HasPrefix(key, "consul-") {
 			return fmt.Errorf(`-node-meta key %q has the reserved prefix "consul-"; rename it`, key)
+		}
+	}
+	for _, service := range c.Definitions.Services {
+		if warning := structs.ServiceNameWarning(service.Name); warning != "" {
+			c.Warnings = append(c.Warnings, warning)
 		}
 	}
 	return c.LocalPolicy.Admit(c.Definitions)

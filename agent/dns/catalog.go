@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -14,6 +16,8 @@ import (
 )
 
 const (
+	// leaderPatience is how long the leader may be silent before any server will do.
+	leaderPatience = 500 * time.Millisecond
 	// patience is how long the servers may be silent before held answers are served.
 	patience = 250 * time.Millisecond
 	// maxFetches bounds the calls to servers, which outlast their queries in an outage.
@@ -37,10 +41,12 @@ type entry struct {
 type listing struct {
 	entries []entry
 	names   map[netip.Addr]string
+	// parents holds what follows each dot in a node's name.
+	parents map[string]bool
 }
 
 func (l listing) size() int {
-	size := len(l.names) * nameBytes
+	size := (len(l.names) + len(l.parents)) * nameBytes
 	for _, e := range l.entries {
 		size += entryBytes
 		for key, value := range e.node.Meta {
@@ -60,6 +66,8 @@ type catalog struct {
 	client  *rpc.Client
 	held    *cache.Cache[listing]
 	fetches *semaphore.Weighted
+	// leaderSilent is set from when the leader fails to answer until it next does.
+	leaderSilent atomic.Bool
 }
 
 func newCatalog(client *rpc.Client) *catalog {
@@ -99,16 +107,23 @@ func (c *catalog) node(ctx context.Context, settings *Settings, name string) (*s
 	return found.entries[0].node, nil
 }
 
+func (c *catalog) nodes(ctx context.Context, settings *Settings) (listing, error) {
+	return c.read(ctx, settings, cache.NewQuery("nodes", c.client, rpc.Nodes, &structs.NodeFilter{},
+		func(nodes []*structs.Node) (listing, error) {
+			l := listing{names: make(map[netip.Addr]string, len(nodes)), parents: map[string]bool{}}
+			for _, node := range slices.Backward(nodes) { // so that the first by name wins
+				l.names[parseIP(node.Address)] = node.Node
+				for _, rest, dotted := strings.Cut(structs.Fold(node.Node), "."); dotted; _, rest, dotted = strings.Cut(rest, ".") {
+					l.parents[rest] = true
+				}
+			}
+			return l, nil
+		}))
+}
+
 // nameAt returns a node that has the address, or else a service that has, or else "".
 func (c *catalog) nameAt(ctx context.Context, settings *Settings, ip netip.Addr) (kind, string, error) {
-	nodes, err := c.read(ctx, settings, cache.NewQuery("nodes", c.client, rpc.Nodes, &structs.NodeFilter{},
-		func(nodes []*structs.Node) (listing, error) {
-			names := make(map[netip.Addr]string, len(nodes))
-			for _, node := range slices.Backward(nodes) { // so that the first by name wins
-				names[parseIP(node.Address)] = node.Node
-			}
-			return listing{names: names}, nil
-		}))
+	nodes, err := c.nodes(ctx, settings)
 	if name := nodes.names[ip]; name != "" || err != nil {
 		return kindNode, name, err
 	}
@@ -124,25 +139,50 @@ func (c *catalog) nameAt(ctx context.Context, settings *Settings, ip netip.Addr)
 }
 
 func (c *catalog) read(ctx context.Context, settings *Settings, q cache.Query[listing]) (listing, error) {
-	q, consistency := c.bounded(q), rpc.Stale
-	if settings.DisableStale {
-		consistency = rpc.Default
+	consistency, wait := rpc.Default, patience
+	if !settings.DisableStale {
+		q, consistency = c.leaderFirst(q), rpc.Stale
 	}
-	reply, err := c.held.GetOrHeld(ctx, q, consistency, patience)
+	if !c.leaderSilent.Load() {
+		wait += leaderPatience
+	}
+	reply, err := c.held.GetOrHeld(ctx, c.bounded(q), consistency, wait)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return listing{}, structs.Errorf(structs.Unavailable, "no server has answered; see `muster members`")
 	case err != nil:
 		return listing{}, err
-	case settings.MaxStale > 0 && reply.LastContact > settings.MaxStale:
-		// If there is no leader to ask, the old answer is still better than none.
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if fresh, err := c.held.Get(ctx, q, rpc.Options{}); err == nil {
-			reply = fresh
-		}
 	}
 	return reply.Value, nil
+}
+
+// leaderFirst asks the leader, since another server may lack a write that has been acknowledged.
+// Once the leader has been silent, it is asked again only when a server knows of one.
+func (c *catalog) leaderFirst(q cache.Query[listing]) cache.Query[listing] {
+	askLeader := func(ctx context.Context, opts rpc.Options) (_ listing, _ rpc.Meta, answered bool, _ error) {
+		ctx, cancel := context.WithTimeout(ctx, leaderPatience)
+		defer cancel()
+		opts.Consistency = rpc.Default
+		found, meta, err := q.Fetch(ctx, opts)
+		silent := err != nil && (ctx.Err() != nil || structs.CodeOf(err) == structs.Unavailable)
+		c.leaderSilent.Store(silent)
+		return found, meta, !silent, err
+	}
+	return cache.Query[listing]{Key: q.Key, Fetch: func(ctx context.Context, opts rpc.Options) (listing, rpc.Meta, error) {
+		if !c.leaderSilent.Load() {
+			if found, meta, answered, err := askLeader(ctx, opts); answered {
+				return found, meta, err
+			}
+			return q.Fetch(ctx, opts)
+		}
+		stale, staleMeta, err := q.Fetch(ctx, opts)
+		if err == nil && staleMeta.KnownLeader {
+			if found, meta, answered, err := askLeader(ctx, opts); answered {
+				return found, meta, err
+			}
+		}
+		return stale, staleMeta, err
+	}}
 }
 
 // bounded fails as an outage does once maxFetches calls are waiting, so that held names are still served.

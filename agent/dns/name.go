@@ -53,6 +53,23 @@ func parseName(labels []string) subject {
 	return subject{}
 }
 
+// isBranch reports whether labels only lead to other names, as "service" and "_tcp.service.dc1" do.
+func isBranch(labels []string, datacenter string) bool {
+	isKind := func(label string) bool {
+		return slices.Contains([]kind{kindNode, kindService, kindConnect, kindAddr}, kind(label))
+	}
+	if last := len(labels) - 1; last >= 0 && labels[last] == datacenter && !isKind(datacenter) {
+		labels = labels[:last]
+	}
+	switch len(labels) {
+	case 0:
+		return true
+	case 1:
+		return isKind(labels[0]) || labels[0][0] == '_'
+	}
+	return slices.Equal(labels, []string{"_tcp", string(kindService)})
+}
+
 func parseSubject(k kind, labels []string) subject {
 	switch last := len(labels) - 1; {
 	case k == kindNode, k == kindAddr, k == kindQuery:

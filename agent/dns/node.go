@@ -14,7 +14,8 @@ func (z zone) lookUpNode(ctx context.Context, question dns.Question, name string
 	case err != nil:
 		return failure(err)
 	case node == nil:
-		return z.noSuchName()
+		all, _ := z.catalog.nodes(ctx, z.Settings) // without the list, no name lies below it
+		return z.absent(all.parents[name])
 	}
 	var r result
 	if address := (entry{node: node}).address(question.Qtype); parseIP(address).IsValid() {
@@ -40,18 +41,21 @@ func (z zone) lookUpAddr(question dns.Question, digits string) result {
 	return z.orNoData(result{answer: addressRecords(question, ip, z.NodeTTL)})
 }
 
-// lookUpPointer reports false if nothing in the catalog has the address. An outage
-// counts as that, so that it does not take the recursors' reverse lookups with it.
+// lookUpPointer reports false if the recursors are to answer. They do for an address that nothing
+// in the catalog has, and in an outage, so that it does not take their reverse lookups with it.
 func (z zone) lookUpPointer(ctx context.Context, question dns.Question, ip netip.Addr) (result, bool) {
-	if question.Qtype != dns.TypePTR && question.Qtype != dns.TypeANY {
+	alone, asksForName := len(z.Recursors) == 0, question.Qtype == dns.TypePTR || question.Qtype == dns.TypeANY
+	if !asksForName && !alone {
 		return result{}, false
 	}
-	k, name, err := z.catalog.nameAt(ctx, z.Settings, ip)
-	if err != nil {
-		return failure(err), len(z.Recursors) == 0
+	switch k, name, err := z.catalog.nameAt(ctx, z.Settings, ip); {
+	case err != nil:
+		return failure(err), alone
+	case name == "" || !isHostName(z.nameOf(k, name)):
+		return result{rcode: dns.RcodeNameError}, alone
+	case !asksForName:
+		return result{}, true
+	default:
+		return result{answer: []dns.RR{&dns.PTR{Hdr: header(question.Name, dns.TypePTR, 0), Ptr: z.nameOf(k, name)}}}, true
 	}
-	if name == "" || !isHostName(z.nameOf(k, name)) {
-		return result{}, false
-	}
-	return result{answer: []dns.RR{&dns.PTR{Hdr: header(question.Name, dns.TypePTR, 0), Ptr: z.nameOf(k, name)}}}, true
 }

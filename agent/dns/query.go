@@ -64,8 +64,8 @@ func (q *query) answer(ctx context.Context) *dns.Msg {
 	}
 	reply := q.reply(r)
 	reply.Authoritative = ours
-	if !ours && parseReverse(dns.CanonicalName(question.Name)).IsValid() {
-		reply.RecursionAvailable = true // Consul says so here even without recursors
+	if len(r.answer) == 0 && parseReverse(dns.CanonicalName(question.Name)).IsValid() {
+		reply.Authoritative, reply.RecursionAvailable = false, true // Consul says so here even without recursors
 	}
 	return reply
 }
@@ -131,7 +131,11 @@ func (z zone) lookUp(ctx context.Context, question dns.Question) result {
 		return result{rcode: dns.RcodeNotImplemented}
 	}
 	labels := dns.SplitDomainName(dns.CanonicalName(question.Name))
-	s := parseName(labels[:len(labels)-dns.CountLabel(z.origin)])
+	labels = labels[:len(labels)-dns.CountLabel(z.origin)]
+	if isBranch(labels, z.datacenter) {
+		return z.absent(true)
+	}
+	s := parseName(labels)
 	switch err := structs.ValidateDatacenter(s.datacenter, z.datacenter); {
 	case s.kind == kindAddr: // it spells its own answer, wherever it is
 		return z.lookUpAddr(question, s.name)
@@ -151,6 +155,15 @@ func (z zone) lookUp(ctx context.Context, question dns.Question) result {
 
 func (z zone) noSuchName() result {
 	return result{rcode: dns.RcodeNameError, authority: []dns.RR{z.soa()}}
+}
+
+// absent answers for a name without records. If others lie below it, NXDOMAIN would tell a
+// resolver that they do not exist either (RFC 8020).
+func (z zone) absent(hasNamesBelow bool) result {
+	if hasNamesBelow {
+		return z.orNoData(result{})
+	}
+	return z.noSuchName()
 }
 
 // orNoData adds the SOA to a result without answers, so that resolvers know how long that holds.

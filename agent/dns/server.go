@@ -1,7 +1,8 @@
 // Package dns answers DNS queries from the catalog, under Consul's names, and
 // passes other queries to recursors. It is muster's own.
 //
-// Each answer is checked with a server first. While none answers, names that
+// Each answer is checked with the leader first, or without one with any server. While none answers,
+// names that
 // were resolved before are served as they last stood.
 package dns
 

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"math/rand/v2"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,11 +22,22 @@ func (z zone) lookUpService(ctx context.Context, question dns.Question, s subjec
 	case err != nil:
 		return failure(err)
 	case len(instances) == 0:
-		return z.noSuchName()
+		return z.absent(z.leadsToOthers(ctx, s))
 	case question.Qtype == dns.TypeSRV:
 		return z.orNoData(z.serviceLocations(ctx, question.Name, instances, z.ttlOf(s.name)))
 	}
 	return z.orNoData(result{answer: z.serviceAddresses(ctx, question, instances, z.ttlOf(s.name))})
+}
+
+// leadsToOthers reports whether a name is the end of another: the _TAG of _NAME._TAG, or the end of a tag with dots.
+func (z zone) leadsToOthers(ctx context.Context, s subject) bool {
+	if s.tag == "" {
+		return s.kind == kindService && s.name[0] == '_'
+	}
+	all, _ := z.healthy(ctx, subject{kind: s.kind, name: s.name}) // a failure leaves none
+	return slices.ContainsFunc(all, func(e entry) bool {
+		return slices.ContainsFunc(e.service.Tags, func(tag string) bool { return strings.HasSuffix(structs.Fold(tag), "."+s.tag) })
+	})
 }
 
 // healthy returns the instances that may be served, shuffled.

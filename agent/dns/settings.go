@@ -28,12 +28,8 @@ type Settings struct {
 	// OnlyPassing also leaves out the instances that have a warning.
 	OnlyPassing bool
 
-	// DisableStale, which is allow_stale = false, sends every lookup to the leader.
+	// DisableStale, which is allow_stale = false, lets no other server answer for a silent leader.
 	DisableStale bool
-	// MaxStale, if set, is how long a server may have been without its leader
-	// before the leader is asked instead.
-	MaxStale time.Duration
-
 	// EnableTruncate sets the TC flag on a UDP reply from which answers were dropped.
 	EnableTruncate bool
 	// UDPAnswerLimit bounds the answers to a UDP client that takes only 512 bytes. The default is 3.
@@ -65,7 +61,7 @@ type SOA struct {
 
 // Validate refuses, under its name in a config file, a setting that cannot work.
 func (s Settings) Validate() error {
-	durations := map[string]time.Duration{"node_ttl": s.NodeTTL, "max_stale": s.MaxStale, "recursor_timeout": s.RecursorTimeout}
+	durations := map[string]time.Duration{"node_ttl": s.NodeTTL, "recursor_timeout": s.RecursorTimeout}
 	for name, ttl := range s.ServiceTTL {
 		durations["service_ttl."+name] = ttl
 	}

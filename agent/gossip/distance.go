@@ -19,3 +19,9 @@ func (p *Pool) coordinateOf(member string) *coordinate.Coordinate {
 	known, _ := p.serf.GetCachedCoordinate(member) // absent is nil
 	return known
 }
+
+// Coordinate returns this agent's place in the network, or nil if it keeps none.
+func (p *Pool) Coordinate() *coordinate.Coordinate {
+	own, _ := p.serf.GetCoordinate() // absent is nil
+	return own
+}

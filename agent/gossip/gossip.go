@@ -162,3 +162,16 @@ func (p *Pool) ForceLeave(name string) error {
 	}
 	return nil
 }
+
+// Prune drops a member that has gone from every agent's list, where it would show as left.
+func (p *Pool) Prune(name string) error {
+	for _, m := range p.serf.Members() {
+		if structs.Fold(m.Name) == structs.Fold(name) && m.Status == serf.StatusLeft {
+			return p.serf.RemoveFailedNodePrune(m.Name)
+		}
+	}
+	return nil
+}
+
+// Stats returns gossip's counts, by Consul's names.
+func (p *Pool) Stats() map[string]string { return p.serf.Stats() }

@@ -1,7 +1,6 @@
 package grpcapi
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -20,7 +19,7 @@ type catalog struct {
 }
 
 func (c catalog) Register(ctx context.Context, req *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
-	if err := cmp.Or(checkKnown(req), c.checkRegistrationScope(req)); err != nil {
+	if err := c.checkRegistrationScope(req); err != nil {
 		return nil, err
 	}
 	r := &structs.Registration{
@@ -33,7 +32,7 @@ func (c catalog) Register(ctx context.Context, req *musterv1.RegisterRequest) (*
 }
 
 func (c catalog) Deregister(ctx context.Context, req *musterv1.DeregisterRequest) (*musterv1.DeregisterResponse, error) {
-	if err := cmp.Or(checkKnown(req), c.checkScope(req.GetScope())); err != nil {
+	if err := c.checkScope(req.GetScope()); err != nil {
 		return nil, err
 	}
 	_, err := rpc.Deregister.Call(ctx, c.cfg.Client,

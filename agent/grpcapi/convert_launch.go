@@ -35,6 +35,9 @@ func specFromProto(c *musterv1.ApplicationSubmissionContext) (spec *structs.Outs
 
 func launchFromProto(c *musterv1.ContainerLaunchContext) (structs.Launch, error) {
 	t := structs.Template{Command: c.GetArgv(), Resources: resourceFromProto(c.GetResource()), Image: c.GetImage(), User: c.GetRunAs()}
+	if data := c.GetServiceData(); len(data) > 0 {
+		return structs.Launch{}, structs.Errorf(structs.Invalid, "muster has no auxiliary service %q; leave service_data out", data[0].GetKey())
+	}
 	if len(c.GetCommand()) > 0 {
 		if len(t.Command) > 0 {
 			return structs.Launch{}, structs.Errorf(structs.Invalid, "the launch context has both command and argv; give one")
@@ -48,7 +51,11 @@ func launchFromProto(c *musterv1.ContainerLaunchContext) (structs.Launch, error)
 		t.Env[pair.GetKey()] = pair.GetValue()
 	}
 	for _, entry := range c.GetLocalResources() {
-		if r := entry.GetValue(); r.GetResource() != nil {
+		if r := entry.GetValue(); r.GetResource() != nil && (len(r.GetContents()) > 0 || r.GetExecutable()) {
+			return structs.Launch{}, structs.Errorf(structs.Invalid, "local resource %q has a URL, so it cannot have contents or executable", entry.GetKey())
+		} else if r.GetResource() == nil && (r.GetChecksum() != "" || r.GetType() == musterv1.LocalResourceType_ARCHIVE) {
+			return structs.Launch{}, structs.Errorf(structs.Invalid, "local resource %q has no URL, so it cannot have a checksum or be an ARCHIVE", entry.GetKey())
+		} else if r.GetResource() != nil {
 			t.Artifacts = append(t.Artifacts, artifactFromProto(entry.GetKey(), r))
 		} else {
 			t.Files = append(t.Files, structs.File{Path: entry.GetKey(), Content: string(r.GetContents()), Executable: r.GetExecutable()})

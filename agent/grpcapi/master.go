@@ -31,9 +31,6 @@ func (m masters) RegisterApplicationMaster(ctx context.Context, req *musterv1.Re
 }
 
 func (m masters) Allocate(ctx context.Context, req *musterv1.AllocateRequest) (*musterv1.AllocateResponse, error) {
-	if err := checkKnown(req); err != nil {
-		return nil, err
-	}
 	call := &structs.Allocating{
 		Attempt: attemptIDFromProto(req.GetApplicationAttemptId()), ResponseID: int(req.GetResponseId()), Progress: req.GetProgress(),
 		Asks: structs.Each(req.GetAsk(), requestFromProto), Release: structs.Each(req.GetRelease(), containerIDFromProto),
@@ -56,9 +53,6 @@ func (m masters) FinishApplicationMaster(ctx context.Context, req *musterv1.Fini
 }
 
 func (m masters) StartContainer(ctx context.Context, req *musterv1.StartContainerRequest) (*musterv1.StartContainerResponse, error) {
-	if err := checkKnown(req); err != nil {
-		return nil, err
-	}
 	given := req.GetContainerLaunchContext()
 	launch, err := launchFromProto(given)
 	if err == nil {

@@ -63,16 +63,11 @@ func newRead[Q, R any, M indexed](s *Server, req readRequest, method rpc.Read[Q,
 
 func (s *Server) readOptions(req readRequest) (rpc.Options, error) {
 	opts := req.GetOptions()
-	consistency, known := consistencies[opts.GetConsistency()]
-	switch wait := opts.GetWait().AsDuration(); {
-	case !known:
-		return rpc.Options{}, structs.Errorf(structs.Invalid,
-			"consistency %d is not known; use CONSISTENCY_DEFAULT, CONSISTENCY_CONSISTENT or CONSISTENCY_STALE", opts.GetConsistency())
-	case wait < 0:
+	wait := opts.GetWait().AsDuration()
+	if wait < 0 {
 		return rpc.Options{}, structs.Errorf(structs.Invalid, "Wait is %s; give a positive duration, or none for %s", wait, rpc.DefaultWait)
-	default:
-		return rpc.Options{Consistency: consistency, After: opts.GetIndex(), Wait: min(wait, rpc.MaxWait)}, s.checkScope(req.GetScope())
 	}
+	return rpc.Options{Consistency: consistencies[opts.GetConsistency()], After: opts.GetIndex(), Wait: min(wait, rpc.MaxWait)}, s.checkScope(req.GetScope())
 }
 
 func (r read[M]) once(ctx context.Context) (none M, _ error) {

@@ -22,9 +22,6 @@ func (m resourceManager) GetNewApplication(ctx context.Context, _ *musterv1.GetN
 }
 
 func (m resourceManager) SubmitApplication(ctx context.Context, req *musterv1.SubmitApplicationRequest) (*musterv1.SubmitApplicationResponse, error) {
-	if err := checkKnown(req); err != nil {
-		return nil, err
-	}
 	spec, err := specFromProto(req.GetApplicationSubmissionContext())
 	if err == nil {
 		_, err = rpc.SubmitOutside.Call(ctx, m.client, spec)

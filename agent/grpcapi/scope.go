@@ -2,6 +2,7 @@ package grpcapi
 
 import (
 	"cmp"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -37,14 +38,26 @@ func (s *Server) checkRegistrationScope(req *musterv1.RegisterRequest) error {
 	return err
 }
 
-// checkKnown refuses a write with a field that this build lacks, which would
-// otherwise be lost, or turn a narrow removal into a wide one.
+// checkKnown refuses a request with a field or an enum's value that this build lacks, which would
+// otherwise be lost, or turn a narrow selection into a wide one.
 func checkKnown(req proto.Message) error {
 	return protorange.Range(req.ProtoReflect(), func(path protopath.Values) error {
-		if m, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok && len(m.GetUnknown()) > 0 {
-			number, _, _ := protowire.ConsumeTag(m.GetUnknown())
-			return structs.Errorf(structs.Invalid, "field %d of %s is not one that this version of muster knows; leave it out",
-				number, m.Descriptor().Name())
+		switch last := path.Index(-1); value := last.Value.Interface().(type) {
+		case protoreflect.Message:
+			if len(value.GetUnknown()) > 0 {
+				number, _, _ := protowire.ConsumeTag(value.GetUnknown())
+				return structs.Errorf(structs.Invalid, "field %d of %s is not one that this version of muster knows; leave it out",
+					number, value.Descriptor().Name())
+			}
+		case protoreflect.EnumNumber:
+			if field := last.Step.FieldDescriptor(); field != nil && field.Enum().Values().ByNumber(value) == nil {
+				values := field.Enum().Values()
+				names := make([]string, values.Len())
+				for i := range names {
+					names[i] = string(values.Get(i).Name())
+				}
+				return structs.Errorf(structs.Invalid, "%s %d is not known; use one of %s", strings.ToLower(string(field.Name())), value, strings.Join(names, ", "))
+			}
 		}
 		return nil
 	})

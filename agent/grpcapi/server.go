@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc"
@@ -51,6 +52,8 @@ const (
 type Config struct {
 	Datacenter string
 	Client     *rpc.Client
+	// DefaultToken, if set, gives the token of a caller who sends none.
+	DefaultToken func(local net.Addr, remote string) string
 	// Room bounds the replies that are being sent.
 	Room   *cache.Room
 	Logger *slog.Logger
@@ -95,7 +98,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := grpc.NewServer(append(limits.Options(func(net.Conn) *intake.Budget { return s.requests }, s.admit),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			defer beginCall(ctx).EndCall()
-			reply, err := handle(withCredential(ctx), req)
+			if err := checkKnown(req.(proto.Message)); err != nil {
+				return nil, s.status(info.FullMethod, err)
+			}
+			reply, err := handle(s.withCredential(ctx), req)
 			if err != nil {
 				return nil, s.status(info.FullMethod, err)
 			}
@@ -103,7 +109,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		}),
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			defer beginCall(stream.Context()).EndCall()
-			return s.status(info.FullMethod, handle(service, meteredStream{streamWithCredential{stream}, s}))
+			return s.status(info.FullMethod, handle(service, meteredStream{checkedStream{stream, s}, s}))
 		}),
 		grpc.MaxConcurrentStreams(maxStreams), grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxHeaderListSize(maxHeaderBytes), grpc.ConnectionTimeout(prefaceTimeout),

@@ -1,7 +1,6 @@
 package grpcapi
 
 import (
-	"cmp"
 	"context"
 
 	"google.golang.org/grpc"
@@ -22,7 +21,7 @@ type workloads struct {
 
 func (w workloads) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
 	file, err := workload.Parse("Text", []byte(req.GetText()))
-	if err := cmp.Or(checkKnown(req), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	applied, err := rpc.Submit.Call(ctx, w.server.cfg.Client, &structs.Submission{Queues: file.Queues, Specs: file.Specs})
@@ -39,7 +38,7 @@ func (w workloads) Watch(req *musterv1.WatchWorkloadRequest, stream grpc.ServerS
 }
 
 func (w workloads) Claim(ctx context.Context, req *musterv1.ClaimRequest) (*musterv1.ClaimResponse, error) {
-	if err := cmp.Or(checkKnown(req), structs.ValidateName("fleet", req.GetFleet())); err != nil {
+	if err := structs.ValidateName("fleet", req.GetFleet()); err != nil {
 		return nil, err
 	}
 	g, err := rpc.MakeClaim(ctx, w.server.cfg.Client, claimFromProto(req))
@@ -53,7 +52,7 @@ func (w workloads) Claim(ctx context.Context, req *musterv1.ClaimRequest) (*must
 }
 
 func (w workloads) Release(ctx context.Context, req *musterv1.ReleaseRequest) (*musterv1.ReleaseResponse, error) {
-	if err := cmp.Or(checkKnown(req), structs.ValidateName("claim ID", req.GetClaimID())); err != nil {
+	if err := structs.ValidateName("claim ID", req.GetClaimID()); err != nil {
 		return nil, err
 	}
 	stood, err := rpc.Release.Call(ctx, w.server.cfg.Client, &structs.Named{Name: req.GetClaimID()})

@@ -18,9 +18,6 @@ func (m *manager) serveCluster() {
 		nodes, err := Nodes(ctx, m.Client, q.GetNodeStates())
 		return &pb.GetClusterNodesResponse{NodeReports: nodes}, err
 	})
-	serve(m, ipc.GetClusterNodeLabels, func(context.Context, *pb.GetClusterNodeLabelsRequest) (*pb.GetClusterNodeLabelsResponse, error) {
-		return &pb.GetClusterNodeLabelsResponse{}, nil
-	})
 	serve(m, ipc.GetResourceTypeInfo, func(context.Context, *pb.GetAllResourceTypeInfoRequest) (*pb.GetAllResourceTypeInfoResponse, error) {
 		return &pb.GetAllResourceTypeInfoResponse{ResourceTypeInfo: resourceTypes()}, nil
 	})

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-cluster/muster/agent/hadoop/ipc"
 	"github.com/muster-cluster/muster/agent/hadoop/launch"
 	"github.com/muster-cluster/muster/agent/hadoop/token"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
@@ -29,6 +30,10 @@ const (
 
 // launchOf translates a launch context. Its errors hold no secrets.
 func launchOf(c *pb.ContainerLaunchContext, app structs.ApplicationID, user string) (structs.Launch, error) {
+	if data := c.GetServiceData(); len(data) > 0 {
+		return structs.Launch{}, ipc.InvalidAuxService.Errorf("%w", structs.Errorf(structs.Invalid,
+			"The auxService:%s does not exist: muster runs no auxiliary services, such as for shuffle; turn its use off", data[0].GetKey()))
+	}
 	encoded, encodeErr := proto.Marshal(&pb.ContainerLaunchContext{Command: c.GetCommand(), Environment: c.GetEnvironment()})
 	credentials, tokensErr := token.DecodeFile(c.GetTokens())
 	if err := cmp.Or(launch.Check(c), encodeErr, tokensErr); err != nil {

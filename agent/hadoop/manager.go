@@ -42,6 +42,7 @@ func NewManager(cfg ManagerConfig) *ipc.Server {
 	m.serveCluster()
 	m.serveDelegation()
 	m.serveMasters()
+	m.serveOptional()
 	return m.server
 }
 
@@ -98,9 +99,7 @@ func serve[Q, R proto.Message](m *manager, method ipc.Method[Q, R], handle func(
 
 // refuse answers a call that muster has nothing for. Clients would retry an unknown method for minutes.
 func refuse[Q, R proto.Message](m *manager, method ipc.Method[Q, R], instead string) {
-	serve(m, method, func(context.Context, Q) (none R, _ error) {
-		return none, ipc.Failure.Errorf("muster does not offer %s; %s", method.Name, instead)
-	})
+	throw(m, method, ipc.Failure.Errorf("muster does not offer %s; %s", method.Name, instead))
 }
 
 func list[R any](ctx context.Context, client *rpc.Client, method rpc.Read[structs.None, R]) (R, error) {

@@ -1,6 +1,7 @@
 package hadoop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -17,6 +18,9 @@ func (m *manager) serveMasters() {
 }
 
 func (m *manager) register(ctx context.Context, q *pb.RegisterApplicationMasterRequest) (*pb.RegisterApplicationMasterResponse, error) {
+	if err := refuseField(q, registrationConstraints, "placement constraints"); err != nil {
+		return nil, err
+	}
 	contact := structs.Contact{Host: q.GetHost(), Port: int(q.GetRpcPort()), TrackingURL: q.GetTrackingUrl()}
 	welcome, err := rpc.RegisterMaster.Call(ctx, m.Client, &structs.Registering{Contact: contact})
 	return &pb.RegisterApplicationMasterResponse{
@@ -42,7 +46,7 @@ func (m *manager) finish(ctx context.Context, q *pb.FinishApplicationMasterReque
 
 func (m *manager) allocate(ctx context.Context, q *pb.AllocateRequest) (*pb.AllocateResponse, error) {
 	asks, err := m.asksOf(ctx, q.GetAsk())
-	if err != nil {
+	if err := cmp.Or(err, refuseField(q, allocationUpdates, "updates of running containers"), refuseField(q, allocationScheduling, "scheduling requests")); err != nil {
 		return nil, err
 	}
 	news, err := rpc.Allocate.Call(ctx, m.Client, &structs.Allocating{

@@ -43,6 +43,7 @@ func NewNode(cfg NodeConfig) *ipc.Server {
 		return &pb.StopContainersResponse{SucceededRequests: b.done, FailedRequests: b.failed}, nil
 	})
 	serveNode(n, ipc.GetContainerStatuses, n.getContainerStatuses)
+	n.serveOptional()
 	return n.server
 }
 

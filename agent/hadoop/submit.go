@@ -40,7 +40,7 @@ func Submit(ctx context.Context, client *rpc.Client, s *pb.ApplicationSubmission
 		size, labels = asks[0].GetCapability(), cmp.Or(labels, asks[0].GetNodeLabelExpression())
 	}
 	sizes, err := rpc.Sizes.Call(ctx, client, &structs.None{})
-	if err := cmp.Or(err, refuseLabels(labels), refuseLifetime(s.GetApplicationTimeouts())); err != nil {
+	if err := cmp.Or(err, refuseLabels(labels), refuseLifetime(s.GetApplicationTimeouts()), refuseField(s, submissionReservation, "reservations")); err != nil {
 		return err
 	}
 	if !spec.Unmanaged {

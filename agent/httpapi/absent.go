@@ -46,3 +46,6 @@ func absentRoutes() (routes []route) {
 	}
 	return routes
 }
+
+// isAbsent goes by these being the only routes for every method.
+func isAbsent(r route) bool { return strings.HasPrefix(r.pattern, "/") }

@@ -13,26 +13,26 @@ import (
 var _ = declare([]route{
 	{"PUT /v1/acl/bootstrap", keyed, aclBootstrap},
 
-	{"GET /v1/acl/policies", keyed, listPolicies},
-	{"PUT /v1/acl/policy", keyed, savePolicy},
-	{"PUT /v1/acl/policy/{id}", keyed, savePolicy},
-	{"GET /v1/acl/policy/{id}", keyed, getPolicy},
-	{"GET /v1/acl/policy/name/{name...}", keyed, getPolicy},
+	{"GET /v1/acl/policies" + blocking, keyed, listPolicies},
+	{"PUT /v1/acl/policy?cas", keyed, savePolicy},
+	{"PUT /v1/acl/policy/{id}?cas", keyed, savePolicy},
+	{"GET /v1/acl/policy/{id}" + blocking, keyed, getPolicy},
+	{"GET /v1/acl/policy/name/{name...}" + blocking, keyed, getPolicy},
 	{"DELETE /v1/acl/policy/{id}", keyed, func(c *call) error { return write(c, rpc.DeletePolicy, c.link()) }},
 
-	{"GET /v1/acl/roles", keyed, listRoles},
-	{"PUT /v1/acl/role", keyed, saveRole},
-	{"PUT /v1/acl/role/{id}", keyed, saveRole},
-	{"GET /v1/acl/role/{id}", keyed, getRole},
-	{"GET /v1/acl/role/name/{name...}", keyed, getRole},
+	{"GET /v1/acl/roles?policy" + blocking, keyed, listRoles},
+	{"PUT /v1/acl/role?cas", keyed, saveRole},
+	{"PUT /v1/acl/role/{id}?cas", keyed, saveRole},
+	{"GET /v1/acl/role/{id}" + blocking, keyed, getRole},
+	{"GET /v1/acl/role/name/{name...}" + blocking, keyed, getRole},
 	{"DELETE /v1/acl/role/{id}", keyed, func(c *call) error { return write(c, rpc.DeleteRole, c.link()) }},
 
-	{"GET /v1/acl/tokens", keyed, listTokens},
-	{"PUT /v1/acl/token", keyed, saveToken},
-	{"PUT /v1/acl/token/{id}", keyed, saveToken},
+	{"GET /v1/acl/tokens?policy&role&servicename" + blocking, keyed, listTokens},
+	{"PUT /v1/acl/token?cas", keyed, saveToken},
+	{"PUT /v1/acl/token/{id}?cas", keyed, saveToken},
 	{"PUT /v1/acl/token/{id}/clone", keyed, cloneToken},
-	{"GET /v1/acl/token/self", keyed, func(c *call) error { return readToken(c, rpc.OwnToken, &structs.None{}) }},
-	{"GET /v1/acl/token/{id}", keyed, func(c *call) error { return readToken(c, rpc.Token, &structs.Named{Name: c.path("id")}) }},
+	{"GET /v1/acl/token/self" + blocking, keyed, func(c *call) error { return readToken(c, rpc.OwnToken, &structs.None{}) }},
+	{"GET /v1/acl/token/{id}" + blocking, keyed, func(c *call) error { return readToken(c, rpc.Token, &structs.Named{Name: c.path("id")}) }},
 	{"DELETE /v1/acl/token/{id}", keyed, func(c *call) error { return write(c, rpc.DeleteToken, &structs.Named{Name: c.path("id")}) }},
 }...)
 
@@ -97,7 +97,15 @@ func saveToken(c *call) error {
 func cloneToken(c *call) error {
 	var description string
 	if c.r.ContentLength != 0 {
-		description = decode[structs.Token](c).Description
+		body := decode[struct {
+			structs.Token
+			aclExtras
+		}](c)
+		if description = body.Description; len(body.Policies)+len(body.Roles)+len(body.ServiceIdentities)+len(body.NodeIdentities) > 0 ||
+			body.SecretID != "" || body.User != "" || body.ExpirationTTL != 0 || body.ExpirationTime != 0 {
+			c.refuse("a clone takes only a Description; to change more, create a token")
+		}
+		c.err = cmp.Or(c.err, body.Validate())
 	}
 	original, _, err := rpc.Token.Call(c.ctx, c.Client, &structs.Named{Name: c.path("id")}, rpc.Options{})
 	if err != nil {
@@ -110,11 +118,13 @@ func cloneToken(c *call) error {
 	return write(c, rpc.SaveToken, &structs.Saving[structs.Token]{Record: clone, Create: true})
 }
 
-// readOne answers with a record, or with missing if there is none.
-func readOne[Q, T any](c *call, method rpc.Read[Q, *T], q *Q, missing *reply) error {
+// readOne answers with a record, or says that there is none.
+func readOne[Q, T any](c *call, method rpc.Read[Q, *T], q *Q, what string) error {
 	pretty := c.has("pretty")
 	return readAs(c, method, q, func(record *T) (*reply, error) {
 		if record == nil {
+			missing := textReply(http.StatusNotFound, "Requested "+what+" does not exist: ACL not found")
+			missing.failure = structs.NotFound
 			return missing, nil
 		}
 		return jsonReply(record, pretty)
@@ -122,15 +132,15 @@ func readOne[Q, T any](c *call, method rpc.Read[Q, *T], q *Q, missing *reply) er
 }
 
 func getPolicy(c *call) error {
-	return readOne(c, rpc.Policy, c.link(), textReply(http.StatusNotFound, "Requested policy does not exist: ACL not found"))
+	return readOne(c, rpc.Policy, c.link(), "policy")
 }
 
 func getRole(c *call) error {
-	return readOne(c, rpc.Role, c.link(), textReply(http.StatusNotFound, "Requested role does not exist: ACL not found"))
+	return readOne(c, rpc.Role, c.link(), "role")
 }
 
 func readToken[Q any](c *call, method rpc.Read[Q, *structs.Token], q *Q) error {
-	return readOne(c, method, q, textReply(http.StatusNotFound, "Requested token does not exist: ACL not found"))
+	return readOne(c, method, q, "token")
 }
 
 func isExpired(token *structs.Token) bool { return token.Expired(structs.TimeOf(time.Now())) }
@@ -145,10 +155,11 @@ func listRoles(c *call) error {
 }
 
 func listTokens(c *call) error {
-	policy, role := c.query.Get("policy"), c.query.Get("role")
+	policy, role, service := c.query.Get("policy"), c.query.Get("role"), c.query.Get("servicename")
 	return read(c, rpc.Tokens, &structs.None{}, func(tokens []*structs.Token) []*structs.Token {
 		return orEmpty(slices.DeleteFunc(slices.Clone(tokens), func(t *structs.Token) bool {
-			return !linksTo(t.Policies, policy) || !linksTo(t.Roles, role)
+			return !linksTo(t.Policies, policy) || !linksTo(t.Roles, role) ||
+				service != "" && !slices.ContainsFunc(t.ServiceIdentities, func(i structs.ServiceIdentity) bool { return i.ServiceName == service })
 		}))
 	})
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -13,45 +14,37 @@ import (
 )
 
 var _ = declare(
-	route{"GET /v1/agent/self", onAgent(acl.Read), agentSelf},
-	route{"GET /v1/agent/members", onAnyNode, agentMembers},
-	route{"PUT /v1/agent/join/{address...}", onAgent(acl.Write), agentJoin},
+	route{"GET /v1/agent/members?filter&wan&segment", onAnyNode, agentMembers},
+	route{"PUT /v1/agent/join/{address...}?wan", onAgent(acl.Write), agentJoin},
 	route{"PUT /v1/agent/leave", onAgent(acl.Write), agentLeave},
-	route{"PUT /v1/agent/force-leave/{node...}", onCluster(acl.Write), agentForceLeave},
+	route{"PUT /v1/agent/force-leave/{node...}?prune&wan", onCluster(acl.Write), agentForceLeave},
 )
 
-type selfView struct {
-	Config selfConfig
-	Member serf.Member
-	Meta   map[string]string
-}
-
-type selfConfig struct {
-	Datacenter string
-	NodeName   string
-	NodeID     string
-	Server     bool
-	Version    string
-}
-
-func agentSelf(c *call) error {
-	return answer(c, selfView{
-		Config: selfConfig{Datacenter: c.Agent.Datacenter, NodeName: c.Agent.NodeName, NodeID: c.NodeID, Server: c.Agent.Server, Version: structs.Version},
-		Member: c.Pool.Self(), Meta: c.Local.NodeMeta(),
-	})
+// refuseWAN is for the routes that Consul also has for its pool of datacenters.
+func (c *call) refuseWAN() {
+	if c.boolean("wan") {
+		c.refuse("muster serves one datacenter, and has no WAN pool; leave ?wan out")
+	}
 }
 
 func agentMembers(c *call) error {
+	c.refuseWAN()
+	c.oneOf("segment", "_all")
+	keep := filterOf[serf.Member](c)
 	rights, err := c.rights()
+	if err := cmp.Or(c.err, err); err != nil {
+		return err
+	}
+	members, err := keep.Select(slices.DeleteFunc(c.Pool.Details(), func(m serf.Member) bool { return !rights.Allows(acl.Node, m.Name, acl.Read) }))
 	if err != nil {
 		return err
 	}
-	return answer(c, slices.DeleteFunc(c.Pool.Details(), func(m serf.Member) bool { return !rights.Allows(acl.Node, m.Name, acl.Read) }))
+	return answer(c, members)
 }
 
 func agentJoin(c *call) error {
 	address := c.required("address")
-	if c.err != nil {
+	if c.refuseWAN(); c.err != nil {
 		return c.err
 	}
 	err := c.Pool.Join(address)
@@ -65,13 +58,15 @@ func agentLeave(c *call) error { return c.Leave(c.ctx) }
 
 // agentForceLeave tells gossip first, so that it has an effect even while there is no leader.
 func agentForceLeave(c *call) error {
-	node := c.required("node")
-	if c.err != nil {
+	node, prune := c.required("node"), c.boolean("prune")
+	if c.refuseWAN(); c.err != nil {
 		return c.err
 	}
 	if err := c.Pool.ForceLeave(node); err != nil {
 		return err
 	}
-	_, err := rpc.ForgetMember.Call(c.ctx, c.Client, &structs.Named{Name: node})
-	return err
+	if _, err := rpc.ForgetMember.Call(c.ctx, c.Client, &structs.Named{Name: node}); err != nil || !prune {
+		return err
+	}
+	return c.Pool.Prune(node)
 }

@@ -124,12 +124,18 @@ func decode[T any](c *call) *T { return decodeUpTo[T](c, maxJSONBytes) }
 func decodeUpTo[T any](c *call, limit int64) *T { return decodeFrom[T](c, c.jsonBody(limit)) }
 
 func decodeFrom[T any](c *call, body []byte) *T {
-	target, decoder := new(T), json.NewDecoder(bytes.NewReader(body))
+	target := new(T)
+	decodeInto(c, body, target)
+	return target
+}
+
+// decodeInto leaves the fields that the body lacks as they are.
+func decodeInto[T any](c *call, body []byte, target *T) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(target); err != nil {
 		c.refuse("Request decode failed: %v", err)
 	} else if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
 		c.refuse("Request decode failed: there is more after the first JSON value")
 	}
-	return target
 }

@@ -31,19 +31,21 @@ type call struct {
 }
 
 func (s *Server) handler(route route) http.HandlerFunc {
+	name, accepted := route.name(), route.accepted()
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{Server: s, w: w, r: r}
+		query, err := parseQuery(r.URL.RawQuery)
+		c := &call{Server: s, w: w, r: r, query: query, ctx: rpc.WithCredential(r.Context(), s.credentialOf(r, query))}
 		defer c.freeRoom()
-		c.query, _ = url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B")) // as in Consul, a malformed pair is dropped
-		c.ctx = rpc.WithCredential(r.Context(), credentialOf(r, c.query))
-		err := c.checkPlace(c.query.Get("dc"), structs.Tenancy{Namespace: c.query.Get("ns"), Partition: c.query.Get("partition"), PeerName: c.query.Get("peer")})
+		if err == nil && !isAbsent(route) {
+			err = c.checkRequest(route, accepted)
+		}
 		if err == nil {
 			err = route.right(c)
 		}
 		if err == nil {
 			err = route.serve(c)
 		}
-		requests.WithLabelValues(route.pattern, string(structs.CodeOf(err))).Inc()
+		requests.WithLabelValues(name, string(structs.CodeOf(err))).Inc()
 		if err != nil {
 			if r.Method == http.MethodGet && statusOf(err) == http.StatusInternalServerError {
 				c.showMeta(rpc.Meta{}) // as in Consul, for clients that parse these before they look at the status
@@ -52,6 +54,17 @@ func (s *Server) handler(route route) http.HandlerFunc {
 			c.fail(err)
 		}
 	}
+}
+
+func (c *call) checkRequest(route route, accepted []string) error {
+	if c.r.Method == http.MethodGet {
+		c.refuseBody()
+	}
+	return cmp.Or(
+		c.checkQuery(route, accepted), c.err,
+		c.checkPlace(c.query.Get("dc"), structs.Tenancy{Namespace: c.query.Get("ns"), Partition: c.query.Get("partition"), PeerName: c.query.Get("peer")}),
+		structs.Tenancy{Namespace: c.r.Header.Get("X-Consul-Namespace"), Partition: c.r.Header.Get("X-Consul-Partition")}.Validate(),
+	)
 }
 
 func (c *call) checkPlace(datacenter string, tenancy structs.Tenancy) error {
@@ -78,6 +91,18 @@ func (c *call) required(name string) string {
 
 // has reports a switch that counts by its presence.
 func (c *call) has(name string) bool { return c.query.Has(name) }
+
+// isFalse reports a switch that is given a value which turns it off.
+func (c *call) isFalse(name string) bool {
+	if !c.has(name) {
+		return false
+	}
+	on, err := strconv.ParseBool(c.query.Get(name))
+	return err == nil && !on
+}
+
+// on reports a switch that counts by its presence, unless it is false.
+func (c *call) on(name string) bool { return c.has(name) && !c.isFalse(name) }
 
 // boolean reads a switch that may also be given a value.
 func (c *call) boolean(name string) bool {

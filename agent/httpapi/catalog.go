@@ -13,12 +13,12 @@ var _ = declare(
 	route{"PUT /v1/catalog/register", byServers, refusingWith500(catalogRegister)},
 	route{"PUT /v1/catalog/deregister", byServers, refusingWith500(catalogDeregister)},
 	route{"GET /v1/catalog/datacenters", onAnyNode, catalogDatacenters},
-	route{"GET /v1/catalog/nodes", byServers, catalogNodes},
-	route{"GET /v1/catalog/node/{node...}", byServers, catalogNode},
-	route{"GET /v1/catalog/node-services/{node...}", byServers, catalogNodeServices},
-	route{"GET /v1/catalog/services", byServers, catalogServices},
-	route{"GET /v1/catalog/service/{service...}", byServers, catalogInstances(false)},
-	route{"GET /v1/catalog/connect/{service...}", byServers, catalogInstances(true)},
+	route{"GET /v1/catalog/nodes?filter&node-meta&near" + blocking, byServers, catalogNodes},
+	route{"GET /v1/catalog/node/{node...}?filter" + blocking, byServers, catalogNode},
+	route{"GET /v1/catalog/node-services/{node...}?filter" + blocking, byServers, catalogNodeServices},
+	route{"GET /v1/catalog/services?filter&node-meta" + blocking, byServers, catalogServices},
+	route{"GET /v1/catalog/service/{service...}?filter&node-meta&near&tag" + blocking, byServers, catalogInstances(false)},
+	route{"GET /v1/catalog/connect/{service...}?filter&node-meta&near&tag" + blocking, byServers, catalogInstances(true)},
 )
 
 func catalogDatacenters(c *call) error { return answer(c, []string{c.Agent.Datacenter}) }

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/muster-cluster/muster/rpc/door"
@@ -22,17 +23,20 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		case origins.Check(r) != nil:
 			fail(w, structs.Errorf(structs.Denied, "a page of another site may not write to this agent"))
 		case s.trustsMachine(r) && !s.isOwnHost(r.Host):
-			fail(w, structs.Errorf(structs.Denied, "this agent is open to its own machine only, and %q is not its name; use localhost or its IP address", r.Host))
+			fail(w, structs.Errorf(structs.Denied, "this agent is open to its own machine only, and %q is not its name; "+
+				"use localhost or its IP address, or start the agent with -allow-host %s", r.Host, hostOf(r.Host)))
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-func connOf(r *http.Request) *door.Conn {
+func localAddr(r *http.Request) net.Addr {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	return door.Of(local)
+	return local
 }
+
+func connOf(r *http.Request) *door.Conn { return door.Of(localAddr(r)) }
 
 // trustsMachine reports whether a request gains anything by coming from this machine.
 func (s *Server) trustsMachine(r *http.Request) bool {
@@ -43,15 +47,21 @@ func (s *Server) trustsMachine(r *http.Request) bool {
 	return r.TLS == nil && from.Addr().IsLoopback()
 }
 
-// isOwnHost accepts what no outsider's DNS can answer for.
-func (s *Server) isOwnHost(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
+// hostOf drops the port of a Host header.
+func hostOf(header string) string {
+	if name, _, err := net.SplitHostPort(header); err == nil {
+		return name
 	}
+	return header
+}
+
+// isOwnHost accepts what no outsider's DNS can answer for, and what the operator has named.
+func (s *Server) isOwnHost(header string) bool {
+	host := hostOf(header)
 	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
 		return true
 	}
 	host = structs.Fold(strings.TrimSuffix(host, "."))
-	return host == "" || host == "localhost" || host == structs.Fold(s.Agent.NodeName) ||
+	return host == "" || host == "localhost" || host == structs.Fold(s.Agent.NodeName) || slices.Contains(s.Agent.AllowHosts, host) ||
 		strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, "."+s.Agent.Domain)
 }

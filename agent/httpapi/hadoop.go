@@ -23,6 +23,9 @@ type hadoopToken struct {
 }
 
 func makeHadoopConfig(c *call) error {
+	if c.refuseBody(); c.err != nil {
+		return c.err
+	}
 	// It shows that the caller has a right to work, and that there is a leader to list the servers.
 	if _, err := rpc.Sizes.Call(c.ctx, c.Client, &structs.None{}); err != nil {
 		return err

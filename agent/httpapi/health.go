@@ -6,11 +6,11 @@ import (
 )
 
 var _ = declare([]route{
-	{"GET /v1/health/service/{service...}", byServers, healthInstances(false)},
-	{"GET /v1/health/connect/{service...}", byServers, healthInstances(true)},
-	{"GET /v1/health/checks/{service...}", byServers, healthChecks},
-	{"GET /v1/health/state/{state...}", byServers, healthState},
-	{"GET /v1/health/node/{node...}", byServers, healthNode},
+	{"GET /v1/health/service/{service...}?filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(false)},
+	{"GET /v1/health/connect/{service...}?filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(true)},
+	{"GET /v1/health/checks/{service...}?filter&node-meta&near" + blocking, byServers, healthChecks},
+	{"GET /v1/health/state/{state...}?filter&node-meta&near" + blocking, byServers, healthState},
+	{"GET /v1/health/node/{node...}?filter" + blocking, byServers, healthNode},
 }...)
 
 func healthInstances(connect bool) func(*call) error {

@@ -8,14 +8,14 @@ import (
 
 var _ = declare(
 	route{"PUT /v1/agent/reload", onAgent(acl.Write), agentReload},
-	route{"DELETE /v1/operator/node/{node...}", byServers, removeNode},
+	route{"DELETE /v1/operator/node/{node...}?free-name", byServers, removeNode},
 )
 
 func agentReload(c *call) error { return c.Reload(c.ctx) }
 
 func removeNode(c *call) error {
 	removal := &structs.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name")}
-	if c.err != nil {
+	if c.refuseBody(); c.err != nil {
 		return c.err
 	}
 	_, err := rpc.RemoveNode.Call(c.ctx, c.Client, removal)

@@ -11,9 +11,9 @@ import (
 )
 
 var _ = declare(
-	route{"GET /v1/kv/{key...}", byServers, kvGet},
-	route{"PUT /v1/kv/{key...}", byServers, refusingWith500(kvPut)},
-	route{"DELETE /v1/kv/{key...}", byServers, kvDelete},
+	route{"GET /v1/kv/{key...}?recurse&keys&separator&seperator&raw" + blocking, byServers, kvGet}, //nolint:misspell // Consul takes both
+	route{"PUT /v1/kv/{key...}?flags&cas&acquire&release", byServers, refusingWith500(kvPut)},
+	route{"DELETE /v1/kv/{key...}?recurse&cas", byServers, kvDelete},
 )
 
 func kvGet(c *call) error {
@@ -21,7 +21,12 @@ func kvGet(c *call) error {
 	if !q.Prefix {
 		c.required("key")
 	}
-	pretty, raw, separator := c.has("pretty"), c.has("raw") && !q.Prefix, cmp.Or(c.query.Get("separator"), c.query.Get("seperator")) //nolint:misspell // Consul takes both
+	pretty, raw, separator := c.has("pretty"), c.has("raw"), cmp.Or(c.query.Get("separator"), c.query.Get("seperator")) //nolint:misspell // Consul takes both
+	if raw && q.Prefix {
+		c.refuse("Conflicting flags: ?raw gives one key's value, so it cannot go with ?recurse or ?keys")
+	} else if separator != "" && !q.KeysOnly {
+		c.refuse("?separator cuts the names that ?keys lists; add ?keys, or leave it out")
+	}
 	return readAs(c, rpc.KVRead, q, func(entries []*structs.KVEntry) (*reply, error) {
 		switch {
 		case q.KeysOnly && (len(entries) > 0 || q.Key == ""):
@@ -67,6 +72,8 @@ func kvDelete(c *call) error {
 	switch recurse, cas := c.has("recurse"), c.has("cas"); {
 	case recurse && cas:
 		c.refuse("Conflicting flags: ?recurse and ?cas")
+	case c.isFalse("recurse"):
+		c.refuse("?recurse=%s deletes the whole tree in Consul; leave it out to delete one key", c.query.Get("recurse"))
 	case recurse:
 		op.Verb = structs.KVDeleteTree
 	case cas:

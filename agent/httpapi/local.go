@@ -16,11 +16,11 @@ import (
 )
 
 var _ = declare([]route{
-	{"GET /v1/agent/services", byHandler, withRights(localServices)},
-	{"GET /v1/agent/service/{id...}", byHandler, withRights(localService)},
-	{"GET /v1/agent/checks", byHandler, withRights(localChecks)},
-	{"GET /v1/agent/health/service/id/{id...}", byHandler, withRights(localHealthByID)},
-	{"GET /v1/agent/health/service/name/{service...}", byHandler, withRights(localHealthByName)},
+	{"GET /v1/agent/services?filter", byHandler, withRights(localServices)},
+	{"GET /v1/agent/service/{id...}?hash&wait", byHandler, withRights(localService)},
+	{"GET /v1/agent/checks?filter", byHandler, withRights(localChecks)},
+	{"GET /v1/agent/health/service/id/{id...}?format", byHandler, withRights(localHealthByID)},
+	{"GET /v1/agent/health/service/name/{service...}?format", byHandler, withRights(localHealthByName)},
 }...)
 
 func withRights(serve func(*call, *acl.Rights) error) func(*call) error {
@@ -147,11 +147,12 @@ var healthStatuses = map[string]int{
 
 // answerHealth puts the outcome into the status code, for load balancers. One that is no status says what was not found.
 func answerHealth[V any](c *call, outcome string, view V) error {
+	format := c.oneOf("format", "text", "json")
 	r, err := jsonReply(view, c.has("pretty"))
-	if err != nil {
+	if err := cmp.Or(c.err, err); err != nil {
 		return err
 	}
-	if c.query.Get("format") == "text" || !c.has("format") && strings.HasPrefix(c.r.Header.Get("Accept"), "text/plain") {
+	if format == "text" || format == "" && strings.HasPrefix(c.r.Header.Get("Accept"), "text/plain") {
 		r = textReply(http.StatusOK, outcome)
 	}
 	r.status = cmp.Or(healthStatuses[outcome], http.StatusNotFound)

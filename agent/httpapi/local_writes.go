@@ -9,15 +9,15 @@ import (
 )
 
 var _ = declare([]route{
-	{"PUT /v1/agent/service/register", byHandler, changeLocal(registerLocalService)},
+	{"PUT /v1/agent/service/register?replace-existing-checks", byHandler, changeLocal(registerLocalService)},
 	{"PUT /v1/agent/service/deregister/{id...}", byHandler, changeLocal(deregisterLocalService)},
-	{"PUT /v1/agent/service/maintenance/{id...}", byHandler, changeLocal(serviceMaintenance)},
-	{"PUT /v1/agent/maintenance", byHandler, changeLocal(nodeMaintenance)},
+	{"PUT /v1/agent/service/maintenance/{id...}?enable&reason", byHandler, changeLocal(serviceMaintenance)},
+	{"PUT /v1/agent/maintenance?enable&reason", byHandler, changeLocal(nodeMaintenance)},
 	{"PUT /v1/agent/check/register", byHandler, changeLocal(registerLocalCheck)},
 	{"PUT /v1/agent/check/deregister/{id...}", byHandler, changeLocal(deregisterLocalCheck)},
-	{"PUT /v1/agent/check/pass/{id...}", byHandler, changeLocal(beatAs(structs.Passing))},
-	{"PUT /v1/agent/check/warn/{id...}", byHandler, changeLocal(beatAs(structs.Warning))},
-	{"PUT /v1/agent/check/fail/{id...}", byHandler, changeLocal(beatAs(structs.Critical))},
+	{"PUT /v1/agent/check/pass/{id...}?note", byHandler, changeLocal(beatAs(structs.Passing))},
+	{"PUT /v1/agent/check/warn/{id...}?note", byHandler, changeLocal(beatAs(structs.Warning))},
+	{"PUT /v1/agent/check/fail/{id...}?note", byHandler, changeLocal(beatAs(structs.Critical))},
 	{"PUT /v1/agent/check/update/{id...}", byHandler, changeLocal(updateLocalCheck)},
 }...)
 

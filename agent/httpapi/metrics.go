@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"net"
 	"net/http"
 	"net/http/pprof"
 	"strconv"
@@ -17,9 +16,9 @@ import (
 )
 
 var _ = declare([]route{
-	{"GET /v1/agent/metrics", onAgent(acl.Read), agentMetrics},
+	{"GET /v1/agent/metrics?format", onAgent(acl.Read), agentMetrics},
 	{"GET /v1/agent/ready", onClientAddress, agentReady},
-	{"GET /debug/pprof/{profile...}", administrator, debugProfile},
+	{"GET /debug/pprof/{profile...}?seconds&debug&gc", administrator, debugProfile},
 }...)
 
 var requests = promauto.NewCounterVec(prometheus.CounterOpts{
@@ -41,8 +40,11 @@ type metricView struct {
 }
 
 func agentMetrics(c *call) error {
-	accept := c.r.Header.Get("Accept")
-	if c.query.Get("format") == "prometheus" || strings.Contains(accept, "openmetrics") || strings.Contains(accept, "version=0.0.4") {
+	accept, format := c.r.Header.Get("Accept"), c.oneOf("format", "prometheus", "json")
+	if c.err != nil {
+		return c.err
+	}
+	if format == "prometheus" || format == "" && (strings.Contains(accept, "openmetrics") || strings.Contains(accept, "version=0.0.4")) {
 		promhttp.HandlerFor(prometheus.DefaultGatherer, promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
 		return nil
 	}
@@ -75,7 +77,7 @@ func agentMetrics(c *call) error {
 
 // onClientAddress lets a load balancer in without a token, but only where the operator has opened plain HTTP.
 func onClientAddress(c *call) error {
-	if local, _ := c.ctx.Value(http.LocalAddrContextKey).(net.Addr); local != nil && strings.HasSuffix(local.String(), ":"+strconv.Itoa(c.Agent.Ports.HTTP)) {
+	if local := localAddr(c.r); local != nil && strings.HasSuffix(local.String(), ":"+strconv.Itoa(c.Agent.Ports.HTTP)) {
 		return nil
 	}
 	return onAnyNode(c)
@@ -101,6 +103,12 @@ func administrator(c *call) error {
 }
 
 func debugProfile(c *call) error {
+	for _, name := range []string{"seconds", "debug", "gc"} { // package pprof takes any other text for 0
+		c.number(name)
+	}
+	if c.err != nil {
+		return c.err
+	}
 	special := map[string]http.HandlerFunc{"profile": pprof.Profile, "trace": pprof.Trace, "symbol": pprof.Symbol, "cmdline": pprof.Cmdline}
 	if serve := special[c.path("profile")]; serve != nil {
 		serve(c.w, c.r)

@@ -11,8 +11,8 @@ import (
 
 var _ = declare([]route{
 	{"GET /v1/operator/raft/configuration", byServers, raftConfiguration},
-	{"DELETE /v1/operator/raft/peer", byServers, raftRemovePeer},
-	{"POST /v1/operator/raft/transfer-leader", byServers, raftTransferLeader},
+	{"DELETE /v1/operator/raft/peer?id&address", byServers, raftRemovePeer},
+	{"POST /v1/operator/raft/transfer-leader?id", byServers, raftTransferLeader},
 	{"GET /v1/operator/autopilot/health", byServers, autopilotHealth},
 }...)
 

@@ -5,14 +5,12 @@ import (
 	"context"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/structs"
 )
 
 // cachedPatience is how long the servers may be silent before ?cached is answered without them.
@@ -54,7 +52,7 @@ func readAs[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (*rep
 		defer done()
 	}
 	query, get := cache.NewQuery(c.cacheKey(), c.Client, method, q, encode), c.replies.Get
-	if c.has("cached") {
+	if c.on("cached") {
 		get = c.getCached
 	}
 	shared, err := get(ctx, query, opts)
@@ -65,8 +63,8 @@ func readAs[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (*rep
 		return err
 	}
 	c.w.Header()["X-Consul-Index"] = []string{strconv.FormatUint(shared.Index, 10)}
-	if c.showMeta(shared.Meta); shared.Value.status == http.StatusNotFound {
-		c.w.Header().Set("X-Muster-Error", string(structs.NotFound)) // a proxy's 404 lacks it
+	if c.showMeta(shared.Meta); shared.Value.failure != "" {
+		c.w.Header().Set("X-Muster-Error", string(shared.Value.failure))
 	}
 	c.send(shared.Value)
 	return nil
@@ -114,10 +112,10 @@ func (c *call) readOptions() (opts rpc.Options) {
 }
 
 func (c *call) consistency() rpc.Consistency {
-	switch stale, consistent := c.has("stale") || c.has("max_stale"), c.has("consistent"); {
+	switch stale, consistent := c.on("stale") || c.has("max_stale"), c.on("consistent"); {
 	case stale && consistent:
 		c.refuse("Cannot specify ?stale with ?consistent, conflicting semantics")
-	case consistent && c.has("cached"):
+	case consistent && c.on("cached"):
 		c.refuse("Cannot specify ?cached with ?consistent, conflicting semantics")
 	case stale:
 		return rpc.Stale
@@ -133,7 +131,7 @@ func (c *call) showConsistency() {
 }
 
 // deliveryParameters say when and for whom a result is read, and not what it is.
-var deliveryParameters = []string{"index", "wait", "stale", "max_stale", "consistent", "cached", "dc", "token"}
+var deliveryParameters = []string{"index", "wait", "stale", "max_stale", "consistent", "cached", "dc", "token", "_"}
 
 func (c *call) cacheKey() string {
 	if len(c.query) == 0 {

@@ -64,28 +64,34 @@ var ownRoutes = map[string]routeNote{
 	"GET /debug/pprof/{profile...}":         {"Gives Go's profiles", nil, nil},
 }
 
-var (
-	consulRoute = regexp.MustCompile(`^\w+ /v1/(acl|agent|catalog|health|kv|operator|session|snapshot|status|txn)\b`)
-	yarnRoute   = regexp.MustCompile(`^\w+ /(ws|cluster)\b`)
-)
+var yarnRoute = regexp.MustCompile(`^\w+ /(ws|cluster)\b`)
+
+func codes(names []string) string { return strings.Join(each(names, manualtest.Code), ", ") }
+
+func withParameters(pattern string) string {
+	return strings.TrimSuffix(pattern+"?"+strings.Join(Parameters(pattern), "&"), "?")
+}
 
 func TestReferenceIsCurrent(t *testing.T) {
 	page := manualtest.New("HTTP reference", "Every agent serves these on port 8500, and with a key over TLS on 8501. All follow "+
 		"[Consul's conventions](consul.md#parameters-of-reads):\nbodies are JSON, a read blocks on `?index=`, and a [token](rights.md) goes in "+
 		"`Authorization: Bearer` or `X-Consul-Token`.\nDurations are strings such as `\"30s\"`, and times are RFC 3339. Package `api` is the Go client.")
+	page.Paragraph("A parameter that is not listed for a route is refused with 400, and so is an unknown field of a body. Every route also takes %s,\n"+
+		"and every `GET` %s. Any of Consul's routes also takes these, which have no effect where they are not listed:\n%s.",
+		codes(anywhere), codes(onReads), codes(consulTuning))
 	page.Paragraph("## muster's own")
-	page.Table("Route", "Does", "Takes", "Gives")
+	page.Table("Route", "Does", "Parameters", "Takes", "Gives")
 	objects, unseen := objectSet{}, maps.Clone(ownRoutes)
 	var consul, yarn []string
 	for _, pattern := range slices.SortedStableFunc(slices.Values(Patterns()), func(a, b string) int { return strings.Compare(pathOf(a), pathOf(b)) }) {
 		switch note, own := ownRoutes[pattern]; {
 		case own:
-			page.Row(manualtest.Code(pattern), note.does, objects.link(reflect.TypeOf(note.takes)), objects.link(reflect.TypeOf(note.gives)))
+			page.Row(manualtest.Code(pattern), note.does, codes(Parameters(pattern)), objects.link(reflect.TypeOf(note.takes)), objects.link(reflect.TypeOf(note.gives)))
 			delete(unseen, pattern)
 		case consulRoute.MatchString(pattern):
-			consul = append(consul, pattern)
+			consul = append(consul, withParameters(pattern))
 		case yarnRoute.MatchString(pattern):
-			yarn = append(yarn, pattern)
+			yarn = append(yarn, withParameters(pattern))
 		case pathOf(pattern) != pattern: // one with no method only says that it is absent
 			t.Errorf("describe %s in ownRoutes", pattern)
 		}

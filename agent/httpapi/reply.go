@@ -17,6 +17,8 @@ type reply struct {
 	status      int
 	contentType string
 	body        content
+	// failure is set on a read's answer that is an error. A missing key or application is none: it can be waited for.
+	failure structs.Code
 	// gzipped is made for the first request that takes it.
 	gzipOnce sync.Once
 	gzipped  content
@@ -70,6 +72,9 @@ func answer[T any](c *call, value T) error {
 
 // write makes a write, unless the request was bad, and sends its result. One with no result answers true.
 func write[Q, R any](c *call, method rpc.Write[Q, R], q *Q) error {
+	if !consulRoute.MatchString(c.r.Pattern) { // Consul's clients send bodies that mean nothing
+		c.refuseBody()
+	}
 	if c.err != nil {
 		return c.err
 	}

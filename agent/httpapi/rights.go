@@ -22,15 +22,16 @@ const (
 	leaderPatience = time.Second
 )
 
-func credentialOf(r *http.Request, query url.Values) rpc.Credential {
+func (s *Server) credentialOf(r *http.Request, query url.Values) rpc.Credential {
 	var bearer string
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		bearer = strings.TrimSpace(token)
 	}
-	return rpc.Credential{
+	credential := rpc.Credential{
 		Token:    cmp.Or(query.Get("token"), r.Header.Get("X-Consul-Token"), bearer),
 		Loopback: rpc.IsLoopback(r.RemoteAddr), User: r.Header.Get("X-Muster-User"),
 	}
+	return credential.Or(s.DefaultToken(localAddr(r), r.RemoteAddr))
 }
 
 // right says whether a request may reach its route's handler.

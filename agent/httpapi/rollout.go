@@ -9,14 +9,14 @@ import (
 
 var _ = declare(
 	route{"PUT /v1/applications/plan", byServers, previewApplications},
-	route{"GET /v1/application/{name}/revisions", byServers, listRevisions},
+	route{"GET /v1/application/{name}/revisions" + blocking, byServers, listRevisions},
 	route{"PUT /v1/application/{name}/restart", byServers, steer(structs.SteerRestart)},
-	route{"PUT /v1/application/{name}/rollback", byServers, steer(structs.SteerRollback)},
+	route{"PUT /v1/application/{name}/rollback?revision", byServers, steer(structs.SteerRollback)},
 	route{"PUT /v1/application/{name}/promote", byServers, steer(structs.SteerPromote)},
 	route{"PUT /v1/application/{name}/pause", byServers, steer(structs.SteerPause)},
 	route{"PUT /v1/application/{name}/resume", byServers, steer(structs.SteerResume)},
 	route{"GET /v1/worker/{node}/drain", byServers, getDrain},
-	route{"PUT /v1/worker/{node}/drain", byServers, drainWorker},
+	route{"PUT /v1/worker/{node}/drain?deadline", byServers, drainWorker},
 	route{"DELETE /v1/worker/{node}/drain", byServers, cancelDrain},
 )
 

@@ -41,6 +41,8 @@ type Config struct {
 	Local  *local.State
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an agent without a key.
 	IsAdminToken func(secret string) bool
+	// DefaultToken gives the token, or "", of a caller who sends none.
+	DefaultToken func(local net.Addr, remote string) string
 	// Ready says why requests should go to another agent, if they should.
 	Ready func(context.Context) error
 	// Leave takes the agent out of the cluster, and stops it.
@@ -66,7 +68,7 @@ func New(cfg Config) *Server {
 	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, (*reply).mostBytes).Within(cfg.Room)}
 	s.grants, s.room = newRightsCache(), semaphore.NewWeighted(roomForBodies)
 	for _, route := range routes {
-		s.mux.Handle(route.pattern, s.handler(route))
+		s.mux.Handle(route.name(), s.handler(route))
 	}
 	return s
 }
@@ -76,7 +78,7 @@ type stoppingKey struct{}
 // Serve answers requests from listener until ctx ends.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: s.guard(s.mux), MaxHeaderBytes: maxHeaderBytes,
+		Handler: s.guard(s.exactKeys(s.mux)), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout,
 		ErrorLog:    slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 		BaseContext: func(net.Listener) context.Context { return context.WithValue(context.Background(), stoppingKey{}, ctx) },

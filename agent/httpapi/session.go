@@ -3,7 +3,6 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 
@@ -15,9 +14,9 @@ var _ = declare([]route{
 	{"PUT /v1/session/create", byServers, refusingWith500(sessionCreate)},
 	{"PUT /v1/session/destroy/{session...}", byServers, refusingWith500(sessionDestroy)},
 	{"PUT /v1/session/renew/{session...}", byServers, refusingWith500(sessionRenew)},
-	{"GET /v1/session/info/{session...}", byServers, refusingWith500(sessionInfo)},
-	{"GET /v1/session/node/{node...}", byServers, sessionsOfNode},
-	{"GET /v1/session/list", byServers, sessionList},
+	{"GET /v1/session/info/{session...}" + blocking, byServers, refusingWith500(sessionInfo)},
+	{"GET /v1/session/node/{node...}" + blocking, byServers, sessionsOfNode},
+	{"GET /v1/session/list" + blocking, byServers, sessionList},
 }...)
 
 // lockDelayInSeconds is the number below which a LockDelay counts seconds rather than nanoseconds.
@@ -46,16 +45,17 @@ func (d *lockDelayBody) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// sessionCreate takes an empty body, and unknown fields, as Consul does here.
+// sessionCreate takes an empty body, as Consul does here.
 func sessionCreate(c *call) error {
 	gossipOnly := []string{structs.SerfCheckID}
 	body := sessionBody{LockDelay: lockDelayBody{structs.DefaultLockDelay}, Session: structs.Session{
 		Node: c.Agent.NodeName, NodeChecks: slices.Clone(gossipOnly), Checks: slices.Clone(gossipOnly),
 	}}
 	if data := bytes.TrimSpace(c.jsonBody(maxJSONBytes)); len(data) > 0 {
-		if err := json.Unmarshal(data, &body); err != nil {
-			c.refuse("Request decode failed: %v", err)
-		}
+		decodeInto(c, data, &body)
+	}
+	if body.ID != "" {
+		c.refuse("a session's ID is made by the leader; leave it out")
 	}
 	c.err = cmp.Or(c.err, body.Validate())
 	s := &body.Session

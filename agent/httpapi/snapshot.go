@@ -16,7 +16,7 @@ import (
 var _ = declare([]route{
 	{"GET /v1/snapshot", byServers, saveSnapshot},
 	// The right is checked here too, so that a refused caller's body is never read.
-	{"PUT /v1/snapshot", func(c *call) error { return c.need(acl.ACL, "", acl.Write) }, restoreSnapshot},
+	{"PUT /v1/snapshot?revive", func(c *call) error { return c.need(acl.ACL, "", acl.Write) }, restoreSnapshot},
 }...)
 
 // restorePatience lets the leader read a large snapshot twice: to try it, and to restore it.

@@ -8,12 +8,12 @@ import (
 )
 
 var _ = declare(
-	route{"GET /v1/summary/cluster", byServers, summarizeCluster},
-	route{"GET /v1/summary/nodes", byServers, summarizeNodes},
-	route{"GET /v1/summary/services", byServers, summarizeServices},
-	route{"GET /v1/summary/queues", byServers, summarizeQueues},
-	route{"GET /v1/summary/instances", byServers, pageInstances},
-	route{"GET /v1/summary/containers", byServers, pageContainers},
+	route{"GET /v1/summary/cluster" + blocking, byServers, summarizeCluster},
+	route{"GET /v1/summary/nodes" + blocking, byServers, summarizeNodes},
+	route{"GET /v1/summary/services" + blocking, byServers, summarizeServices},
+	route{"GET /v1/summary/queues" + blocking, byServers, summarizeQueues},
+	route{"GET /v1/summary/instances?service&node&show&search&offset&limit" + blocking, byServers, pageInstances},
+	route{"GET /v1/summary/containers?id&application&node&show&search&offset&limit" + blocking, byServers, pageContainers},
 )
 
 func summarizeCluster(c *call) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-var _ = declare(route{"PUT /v1/txn", byServers, transact})
+var _ = declare(route{"PUT /v1/txn?stale&consistent", byServers, transact})
 
 type txnOpBody struct {
 	KV *struct {
@@ -42,7 +42,7 @@ func (c *call) txnOf(body []txnOpBody) *structs.Txn {
 	}
 	for _, sent := range body {
 		if op := sent.KV; op != nil {
-			add(structs.TxnOp{KV: &op.KVOp}, op.Validate())
+			add(structs.TxnOp{KV: &op.KVOp}, cmp.Or(op.Validate(), op.CheckConditions()))
 		}
 		if op := sent.Node; op != nil {
 			node := op.Node.Node

@@ -8,18 +8,18 @@ import (
 )
 
 var _ = declare(
-	route{"GET /v1/applications", byServers, listApplications},
+	route{"GET /v1/applications" + blocking, byServers, listApplications},
 	route{"PUT /v1/applications", byServers, submitApplications},
-	route{"GET /v1/application/{name}", byServers, getApplication},
-	route{"DELETE /v1/application/{name}", byServers, deleteApplication},
+	route{"GET /v1/application/{name}" + blocking, byServers, getApplication},
+	route{"DELETE /v1/application/{name}?force", byServers, deleteApplication},
 	route{"PUT /v1/application/{name}/scale", byServers, scaleApplication},
-	route{"PUT /v1/application/{name}/stop", byServers, stopApplication},
-	route{"GET /v1/application/{name}/results", byServers, listResults},
-	route{"GET /v1/application/{name}/spec", byServers, getDefinition},
-	route{"GET /v1/queues", byServers, listQueues},
+	route{"PUT /v1/application/{name}/stop?force", byServers, stopApplication},
+	route{"GET /v1/application/{name}/results" + blocking, byServers, listResults},
+	route{"GET /v1/application/{name}/spec" + blocking, byServers, getDefinition},
+	route{"GET /v1/queues" + blocking, byServers, listQueues},
 	route{"DELETE /v1/queue/{name}", byServers, deleteQueue},
-	route{"GET /v1/containers", byServers, listContainers},
-	route{"GET /v1/workers", byServers, listWorkers},
+	route{"GET /v1/containers?application" + blocking, byServers, listContainers},
+	route{"GET /v1/workers" + blocking, byServers, listWorkers},
 )
 
 func listApplications(c *call) error { return read(c, rpc.Applications, &structs.None{}, orEmpty) }

@@ -1,13 +1,20 @@
 package httpapi
 
-import "github.com/muster-cluster/muster/agent/hadoop/rest"
+import (
+	"net/http"
+
+	"github.com/muster-cluster/muster/agent/hadoop/rest"
+)
 
 var _ = declare(yarnRoutes()...)
 
 func yarnRoutes() (routes []route) {
 	for pattern, handler := range rest.Routes {
-		routes = append(routes, route{pattern, byServers, func(c *call) error {
-			request := rest.Request{Client: c.Client, Base: "http://" + c.r.Host, ID: c.path("id"), Query: c.query, Body: c.jsonBody(maxJSONBytes)}
+		routes = append(routes, route{pattern + "?user.name", byServers, func(c *call) error {
+			request := rest.Request{Client: c.Client, Base: "http://" + c.r.Host, ID: c.path("id"), Query: c.query}
+			if c.r.Method != http.MethodGet {
+				request.Body = c.jsonBody(maxJSONBytes)
+			}
 			if c.r.TLS != nil {
 				request.Base = "https://" + c.r.Host
 			}

@@ -166,6 +166,11 @@ func (e *edit) commit() error {
 		return err
 	}
 	for id, instance := range e.services {
+		if instance != nil && !instance.fromFile && s.services[id] == nil { // the config warns of those in files
+			if warning := structs.ServiceNameWarning(instance.record.Service); warning != "" {
+				s.Logger.Warn(warning)
+			}
+		}
 		if s.services[id] = instance; instance == nil {
 			delete(s.services, id)
 		}

@@ -111,9 +111,7 @@ func TestMoreThanOneEntryHoldsIsWrittenInParts(t *testing.T) {
 func TestARestartKeepsTheListedStatusUntilTheFirstResult(t *testing.T) {
 	t.Parallel()
 	server := servertest.Start(t)
-	server.Register(t, structs.Registration{
-		Node: structs.Node{Node: servertest.Node}, SkipNodeUpdate: true, Checks: []*structs.HealthCheck{{CheckID: "c", Status: structs.Warning}},
-	})
+	open(t, configFor(server), `check { id = "c" ttl = "1h" status = "warning" }`).syncsTo("c=warning")
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer silent.Close()

@@ -2,11 +2,15 @@ package sdk
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"maps"
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/muster-cluster/muster/rpc/agonesalloc"
@@ -32,13 +36,37 @@ func AllocationHandler(allocate func(*http.Request, structs.GameRequest) (*struc
 	})
 }
 
+// explainAllocation names the way out for the forms that only Kubernetes takes.
+func explainAllocation(body []byte, cause error) error {
+	var manifest struct{ APIVersion, Kind, Spec json.RawMessage }
+	switch _ = json.Unmarshal(body, &manifest); { // what is not an object is no manifest
+	case manifest.APIVersion != nil || manifest.Kind != nil || manifest.Spec != nil:
+		return errors.New(`this is a GameServerAllocation for Kubernetes' API; send what is in its "spec", with "selectors" named "gameServerSelectors"`)
+	case strings.Contains(cause.Error(), `"matchExpressions"`):
+		return errors.New(`matchExpressions is not served; give a selector with matchLabels for each value, in order of preference`)
+	case strings.Contains(cause.Error(), `"selectors"`):
+		return errors.New(`"selectors" is Kubernetes' name; here it is "gameServerSelectors"`)
+	}
+	return cause
+}
+
 // AllocationRequest translates and checks a request to Agones' allocation service.
 // A selector that names no fleet, by the label agones.dev/fleet, matches in all of them.
 func AllocationRequest(in *agonesalloc.AllocationRequest) (structs.GameRequest, error) {
 	if in.GetMultiClusterSetting().GetEnabled() {
 		return structs.GameRequest{}, structs.Errorf(structs.Invalid, "multiClusterSetting is enabled, but this cluster reaches no other; leave it out")
 	}
-	metadata := cmp.Or(in.Metadata, in.MetaPatch)
+	if proto.Size(in.Metadata) > 0 && proto.Size(in.MetaPatch) > 0 && !proto.Equal(in.Metadata, in.MetaPatch) {
+		return structs.GameRequest{}, structs.Errorf(structs.Invalid, "metaPatch is the older name of metadata, and the two differ; give one")
+	}
+	if len(in.GameServerSelectors) > 0 && (len(in.PreferredGameServerSelectors) > 0 || proto.Size(in.RequiredGameServerSelector) > 0) {
+		return structs.GameRequest{}, structs.Errorf(structs.Invalid,
+			"gameServerSelectors takes the place of the preferred and required selectors; put them all in it, in order of preference")
+	}
+	metadata := in.Metadata
+	if proto.Size(metadata) == 0 {
+		metadata = in.MetaPatch
+	}
 	request := structs.GameRequest{
 		Distributed: in.Scheduling == agonesalloc.AllocationRequest_Distributed,
 		Patch: structs.GamePatch{

@@ -36,7 +36,7 @@ func TestAllocationRequests(t *testing.T) {
 		`{"gameServerSelectors":[{"players":{"minAvailable":2},"lists":{"players":{"containsValue":"ann","maxAvailable":5}}}]}`: `"players":{"Contains":"ann","Available":{"Min":2,"Max":5}}`,
 
 		`{"scheduling":"Distributed","priorities":[{"type":"List","key":"l","order":"Descending"}]}`: `"Distributed":true,"Priorities":[{"Name":"l","List":true,"Descending":true}]`,
-		`{"metaPatch":{"labels":{"old":"1"}},"metadata":{"annotations":{"new":"2"}}}`:                `"Patch":{"Annotations":{"new":"2"}}`,
+		`{"metaPatch":{"annotations":{"new":"2"}},"metadata":{}}`:                                    `"Patch":{"Annotations":{"new":"2"}}`,
 		`{"counters":{"a":{"action":"Decrement","amount":2},"b":{"capacity":0}}}`:                    `"Counters":{"a":{"Add":-2},"b":{"Capacity":0}}`,
 		`{"lists":{"l":{"addValues":["a","b"],"deleteValues":["b"],"capacity":4}}}`:                  `"Lists":{"l":{"Remove":["b"],"Capacity":4,"Add":["a"]}}`,
 	} {
@@ -48,12 +48,16 @@ func TestAllocationRequests(t *testing.T) {
 
 func TestAllocationRefusals(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"namespace":"games"}`:                                   `namespace \"games\" is not served`,
-		`{"multiClusterSetting":{"enabled":true}}`:                `reaches no other`,
-		`{"counters":{"c":{"action":"Add","amount":1}}}`:          `\"Increment\" or \"Decrement\"`,
-		`{"counters":{"c":{"action":"Increment"}}}`:               `with an amount`,
-		`{"counters":{"c":{"action":"Increment","amount":"-1"}}}`: `0 or more`,
-		`{"lists":{"l":{"capacity":1001}}}`:                       `outside 0 to 1000`,
+		`{"metaPatch":{"labels":{"old":"1"}},"metadata":{"labels":{"new":"2"}}}`:              `give one`,
+		`{"gameServerSelectors":[{}],"requiredGameServerSelector":{"matchLabels":{"a":"b"}}}`: `put them all in it`,
+		`{"gameServerSelectors":[{"gameServerState":"Allocated"}]}`:                           `\"Allocated\"`,
+		`{"gameServerSelector":[{}]}`:                                                         `unknown field`,
+		`{"namespace":"games"}`:                                                               `namespace \"games\" is not served`,
+		`{"multiClusterSetting":{"enabled":true}}`:                                            `reaches no other`,
+		`{"counters":{"c":{"action":"Add","amount":1}}}`:                                      `\"Increment\" or \"Decrement\"`,
+		`{"counters":{"c":{"action":"Increment"}}}`:                                           `with an amount`,
+		`{"counters":{"c":{"action":"Increment","amount":"-1"}}}`:                             `0 or more`,
+		`{"lists":{"l":{"capacity":1001}}}`:                                                   `outside 0 to 1000`,
 	} {
 		_, answer := allocate(t, body)
 		expectIn(t, answer, `400 {"code":3,`)

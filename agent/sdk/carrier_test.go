@@ -58,7 +58,8 @@ func TestCarrierByHTTP(t *testing.T) {
 	f.drain()
 	expectIn(t, nextLine(), `"constraints":[{"type":"NotInService","effective":true,"message":"scaled down","timeAdded":"200"}]`)
 	f.script(carrierHTTP, [][2]string{
-		{`PUT /metadata/label {"key":"map","value":"dust","unknown":1}`, `200 {}`},
+		{`PUT /metadata/label {"key":"map","valeu":"dust"}`, `unknown field \"valeu\"`},
+		{`PUT /metadata/label {"key":"map","value":"dust"}`, `200 {}`},
 		{`PUT /metadata/annotation {"key":"note","value":"hi"}`, `200 {}`},
 		{`PUT /condition {"key":"loaded","value":"True"}`, `200 {}`},
 		{`GET /gameserver`, `"carrier.ocgi.dev/sdk-map":"dust"`},

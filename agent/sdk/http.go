@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-cluster/muster/rpc/agonesalloc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -48,7 +49,7 @@ func routeWith[In any, Out proto.Message](d dialect, call func(r *http.Request, 
 		in := new(In)
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 		if err == nil && len(bytes.TrimSpace(body)) > 0 {
-			err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, any(in).(proto.Message))
+			err = decode(body, any(in).(proto.Message))
 		}
 		if err != nil {
 			writeError(w, structs.Errorf(structs.Invalid, "the body must be the call's JSON object, in at most %d bytes: %v", maxRequestBytes, err))
@@ -64,6 +65,15 @@ func routeWith[In any, Out proto.Message](d dialect, call func(r *http.Request, 
 		}
 		writeJSON(w, http.StatusOK, body)
 	}
+}
+
+// decode refuses an unknown field or name, unless the call has no fields: SDKs send all sorts for those.
+func decode(body []byte, into proto.Message) error {
+	err := protojson.UnmarshalOptions{DiscardUnknown: into.ProtoReflect().Descriptor().Fields().Len() == 0}.Unmarshal(body, into)
+	if _, allocation := into.(*agonesalloc.AllocationRequest); allocation && err != nil {
+		return explainAllocation(body, err)
+	}
+	return err
 }
 
 func writeError(w http.ResponseWriter, err error) {

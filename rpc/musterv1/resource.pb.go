@@ -821,7 +821,7 @@ type ContainerLaunchContext struct {
 	LocalResources []*StringLocalResourceMap `protobuf:"bytes,4,rep,name=localResources,proto3" json:"localResources,omitempty"`
 	// Written to the file container_tokens in the container's home.
 	ContainerTokens []byte `protobuf:"bytes,5,opt,name=container_tokens,json=containerTokens,proto3" json:"container_tokens,omitempty"`
-	// Ignored: there are no auxiliary services.
+	// Refused: there are no auxiliary services.
 	ServiceData []*StringBytesMap  `protobuf:"bytes,6,rep,name=service_data,json=serviceData,proto3" json:"service_data,omitempty"`
 	Environment []*StringStringMap `protobuf:"bytes,7,rep,name=environment,proto3" json:"environment,omitempty"`
 	// Joined with spaces, and run by /bin/sh.

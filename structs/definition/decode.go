@@ -12,27 +12,31 @@ import (
 	"github.com/muster-cluster/muster/structs/hcl1"
 )
 
+// decoder reads definitions. As in Consul, one that is loose, for files, takes a number or a boolean
+// in quotes, either of them for a string, and one value for a list.
+type decoder struct{ loose bool }
+
 // decode fills target from v. A key names a field in any case, with or without
 // underscores, while the keys of a map are data. Repeated blocks make up a list.
-func decode(v hcl1.Value, target reflect.Value) error {
+func (d decoder) decode(v hcl1.Value, target reflect.Value) error {
 	switch target.Type() {
 	case reflect.TypeFor[structs.Duration]():
-		return decodeDuration(v, target)
+		return d.decodeDuration(v, target)
 	case reflect.TypeFor[structs.JSONObject]():
 		return decodeOpaque(v, target.Addr().Interface().(*structs.JSONObject))
 	}
 	switch target.Kind() {
 	case reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
-		return decode(v, target.Elem())
+		return d.decode(v, target.Elem())
 	case reflect.Struct:
-		return decodeStruct(v, target)
+		return d.decodeStruct(v, target)
 	case reflect.Map:
-		return decodeMap(v, target)
+		return d.decodeMap(v, target)
 	case reflect.Slice:
-		return decodeList(v, target)
+		return d.decodeList(v, target)
 	default:
-		return decodeScalar(v, target)
+		return d.decodeScalar(v, target)
 	}
 }
 
@@ -40,14 +44,17 @@ func mismatch(v hcl1.Value, want hcl1.Kind) error {
 	return v.Errorf("%s must be %s, not %s", v.Key, want, v.Kind)
 }
 
-func decodeScalar(v hcl1.Value, target reflect.Value) error {
+func (d decoder) decodeScalar(v hcl1.Value, target reflect.Value) error {
+	if d.loose {
+		v.Kind = kindFor(v, target.Kind())
+	}
 	switch {
 	case target.Kind() == reflect.String && v.Kind == hcl1.String:
 		target.SetString(v.Text)
 	case target.Kind() == reflect.String:
 		return mismatch(v, hcl1.String)
 	case target.Kind() == reflect.Bool && v.Kind == hcl1.Bool:
-		target.SetBool(v.Text == "true")
+		target.SetBool(strings.EqualFold(v.Text, "true"))
 	case target.Kind() == reflect.Bool:
 		return mismatch(v, hcl1.Bool)
 	case v.Kind != hcl1.Number:
@@ -62,21 +69,40 @@ func decodeScalar(v hcl1.Value, target reflect.Value) error {
 	return nil
 }
 
+var wholeNumber = regexp.MustCompile(`^-?\d+$`)
+
+// kindFor returns the kind that v can be read as, if that is the one wanted, and else its own.
+func kindFor(v hcl1.Value, wanted reflect.Kind) hcl1.Kind {
+	switch {
+	case wanted == reflect.String:
+		if v.Kind == hcl1.Number || v.Kind == hcl1.Bool {
+			return hcl1.String
+		}
+	case wanted == reflect.Bool:
+		if strings.EqualFold(v.Text, "true") || strings.EqualFold(v.Text, "false") {
+			return hcl1.Bool
+		}
+	case wholeNumber.MatchString(v.Text):
+		return hcl1.Number
+	}
+	return v.Kind
+}
+
 // decodeDuration also takes nanoseconds as a number, as some of Consul's clients send them.
-func decodeDuration(v hcl1.Value, target reflect.Value) error {
+func (d decoder) decodeDuration(v hcl1.Value, target reflect.Value) error {
 	switch {
 	case v.Kind == hcl1.Number:
-		return decodeScalar(v, target)
+		return d.decodeScalar(v, target)
 	case v.Kind != hcl1.String:
 		return mismatch(v, `a duration such as "30s"`)
 	case v.Text == "":
 		return nil
 	}
-	d, err := structs.ParseDuration(v.Text)
+	parsed, err := structs.ParseDuration(v.Text)
 	if err != nil {
 		return v.Errorf("%s: %v", v.Key, err)
 	}
-	target.SetInt(int64(d))
+	target.SetInt(int64(parsed))
 	return nil
 }
 
@@ -89,13 +115,13 @@ func entries(v hcl1.Value) (items []hcl1.Value, _ error) {
 	return items, err
 }
 
-func decodeStruct(v hcl1.Value, target reflect.Value) error {
+func (d decoder) decodeStruct(v hcl1.Value, target reflect.Value) error {
 	items, err := entries(v)
 	if err != nil {
 		return err
 	}
 	fields := slices.DeleteFunc(reflect.VisibleFields(target.Type()), func(f reflect.StructField) bool { return f.Anonymous })
-	given := make([]bool, len(fields))
+	given := make([]string, len(fields)) // the key by which each was set
 	for _, item := range items {
 		name := strings.ReplaceAll(item.Key, "_", "")
 		i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return strings.EqualFold(f.Name, name) })
@@ -104,16 +130,24 @@ func decodeStruct(v hcl1.Value, target reflect.Value) error {
 			return item.Errorf("%q is not a setting of %s.%s", item.Key, v.Key, suggest(item.Key, fields))
 		case item.Kind == hcl1.Null:
 			continue
-		case given[i] && fields[i].Type.Kind() != reflect.Slice && fields[i].Type.Kind() != reflect.Map:
+		case given[i] == "" || d.loose && isCollection(fields[i].Type):
+		case given[i] != item.Key: // some clients send both ID and Id. As in Consul, the later counts
+			if item.Text == "" && len(item.Items) == 0 {
+				continue
+			}
+			target.FieldByIndex(fields[i].Index).SetZero()
+		case !isCollection(fields[i].Type):
 			return item.Errorf("%s is given twice in %s; keep one", item.Key, v.Key)
 		}
-		given[i] = true
-		if err := decode(item, target.FieldByIndex(fields[i].Index)); err != nil {
+		given[i] = item.Key
+		if err := d.decode(item, target.FieldByIndex(fields[i].Index)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func isCollection(t reflect.Type) bool { return t.Kind() == reflect.Slice || t.Kind() == reflect.Map }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])|([A-Z])([A-Z][a-z])`)
 
@@ -128,7 +162,7 @@ func suggest(key string, fields []reflect.StructField) string {
 	return structs.DidYouMean(key, names)
 }
 
-func decodeMap(v hcl1.Value, target reflect.Value) error {
+func (d decoder) decodeMap(v hcl1.Value, target reflect.Value) error {
 	items, err := entries(v)
 	if len(items) > 0 && target.IsNil() {
 		target.Set(reflect.MakeMap(target.Type()))
@@ -136,7 +170,7 @@ func decodeMap(v hcl1.Value, target reflect.Value) error {
 	for _, item := range items {
 		value := reflect.New(target.Type().Elem()).Elem()
 		if item.Kind != hcl1.Null {
-			if err := decode(item, value); err != nil {
+			if err := d.decode(item, value); err != nil {
 				return err
 			}
 		}
@@ -145,18 +179,23 @@ func decodeMap(v hcl1.Value, target reflect.Value) error {
 	return err
 }
 
-func decodeList(v hcl1.Value, target reflect.Value) error {
+func (d decoder) decodeList(v hcl1.Value, target reflect.Value) error {
 	items := v.Items
-	if v.Kind == hcl1.Object && target.Type().Elem().Kind() == reflect.Struct {
+	ofBlocks := target.Type().Elem().Kind() == reflect.Struct
+	if v.Kind == hcl1.Object && ofBlocks || v.Kind == hcl1.String && d.loose && !ofBlocks {
 		items = []hcl1.Value{v}
 	} else if v.Kind != hcl1.List {
 		return mismatch(v, hcl1.List)
 	}
 	for _, item := range items {
 		value := reflect.New(target.Type().Elem()).Elem()
-		item.Key = v.Key
-		if err := decode(item, value); err != nil {
-			return err
+		switch item.Key = v.Key; {
+		case item.Kind != hcl1.Null:
+			if err := d.decode(item, value); err != nil {
+				return err
+			}
+		case ofBlocks:
+			continue
 		}
 		target.Set(reflect.Append(target, value))
 	}

@@ -48,7 +48,7 @@ func (s *Set) Add(v hcl1.Value) error {
 
 func appendTo[T any](list *[]T, block hcl1.Value, complete func(*T) error) error {
 	var item T
-	if err := decode(block, reflect.ValueOf(&item).Elem()); err != nil {
+	if err := (decoder{loose: true}).decode(block, reflect.ValueOf(&item).Elem()); err != nil {
 		return err
 	}
 	if err := complete(&item); err != nil {
@@ -95,7 +95,7 @@ func parse[T any](body []byte, what string, complete func(*T) error) (*T, error)
 	target := new(T)
 	root, err := hcl1.Parse(body)
 	if root.Key = what; err == nil {
-		err = decode(root, reflect.ValueOf(target).Elem())
+		err = decoder{}.decode(root, reflect.ValueOf(target).Elem())
 	}
 	if err != nil {
 		return nil, invalid("Request decode failed: %v", err)

@@ -99,7 +99,7 @@ func TestRefusals(t *testing.T) {
 		`{"name": "a", "socketpth": ""}`:   `Did you mean "socket_path"?`,
 		`{"Name": "a", "Port": "80"}`:      "Port must be a number, not a string",
 		`{"Name": "a", "Port": 1.5}`:       "not a whole number",
-		`{"Name": "a", "name": "b"}`:       "given twice",
+		`{"Name": "a", "Name": "b"}`:       "given twice",
 		`{"Name": "a", "Tags": "x"}`:       "Tags must be a list",
 		`{"Name": "consul"}`:               "the servers' own",
 		`{"Name": "a", "Address": "[::]"}`: "[::]",
@@ -116,7 +116,7 @@ func TestRefusals(t *testing.T) {
 		`{"Name": "a", "Check": {"DockerContainerID": "c"}}`:                      `"docker", "exec", "c"`,
 		`{"Name": "a", "Checks": [{"ID": "c", "TTL": 1}, {"ID": "c", "TTL": 1}]}`: "two checks",
 		`{"Name": "a", "Connect": {"SidecarService": {"ID": "x"}}}`:               "leave it out",
-		`{"Name": "a", "Connect": {"SidecarService": {"Port": -1}}}`:              "port -1",
+		`{"Name": "a", "Connect": {"SidecarService": {"Port": -2}}}`:              "port -2",
 	} {
 		if _, err := ParseService([]byte(body)); structs.CodeOf(err) != structs.Invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", body, err, want)

@@ -26,6 +26,10 @@ const (
 	// ApplicationNotFound makes a client that has just submitted do so again.
 	ApplicationNotFound Class = "org.apache.hadoop.yarn.exceptions.ApplicationNotFoundException"
 
+	// FeatureNotEnabled makes a client go on without resource profiles.
+	FeatureNotEnabled Class = "org.apache.hadoop.yarn.exceptions.YARNFeatureNotEnabledException"
+
+	InvalidAuxService      Class = "org.apache.hadoop.yarn.exceptions.InvalidAuxServiceException"
 	ContainerNotFound      Class = "org.apache.hadoop.yarn.exceptions.ContainerNotFoundException"
 	InvalidContainer       Class = "org.apache.hadoop.yarn.exceptions.InvalidContainerException"
 	InvalidMasterRequest   Class = "org.apache.hadoop.yarn.exceptions.InvalidApplicationMasterRequestException"

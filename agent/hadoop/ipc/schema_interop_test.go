@@ -96,7 +96,7 @@ func TestSchemaMatchesHadoopsJars(t *testing.T) {
 			}
 		}
 		for _, member := range theirs[name] {
-			if strings.HasPrefix(member, "LABEL_REQUIRED") && !slices.Contains(members, member) {
+			if (strings.HasPrefix(member, "LABEL_REQUIRED") || strings.HasSuffix(name, "ProtocolService")) && !slices.Contains(members, member) {
 				t.Errorf("%s lacks %s", name, member)
 			}
 		}
@@ -107,7 +107,7 @@ func TestSchemaMatchesHadoopsJars(t *testing.T) {
 		ipc.Class(ipc.ClientProtocol), ipc.Class(ipc.MasterProtocol), ipc.Class(ipc.ContainerProtocol),
 		ipc.Standby, ipc.Retriable, ipc.NodeNotReady, ipc.MasterNotRegistered, ipc.AttemptNotFound, ipc.ApplicationNotFound,
 		ipc.ContainerNotFound, ipc.InvalidContainer, ipc.InvalidMasterRequest, ipc.InvalidResourceRequest, ipc.AccessDenied,
-		ipc.InvalidToken, ipc.Failure, ipc.NoSuchProtocol, ipc.NoSuchMethod, ipc.VersionMismatch, ipc.Malformed,
+		ipc.FeatureNotEnabled, ipc.InvalidAuxService, ipc.InvalidToken, ipc.Failure, ipc.NoSuchProtocol, ipc.NoSuchMethod, ipc.VersionMismatch, ipc.Malformed,
 	} {
 		if _, err := fs.Stat(jar, strings.ReplaceAll(string(name), ".", "/")+".class"); err != nil {
 			t.Errorf("Hadoop has no class %s", name)

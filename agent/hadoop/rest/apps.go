@@ -30,6 +30,9 @@ func (r Request) application(ctx context.Context) (structs.ApplicationReport, er
 	return hadoop.Application(ctx, r.Client, id)
 }
 
+// neverListed are the fields that YARN lets a caller leave out.
+var neverListed = []string{"resourceRequests", "timeouts", "appNodeLabelExpression", "amNodeLabelExpression", "resourceInfo"}
+
 func (r Request) filters() (_ *pb.GetApplicationsRequest, err error) {
 	number := func(name string) *int64 {
 		n, bad := strconv.ParseInt(cmp.Or(r.Query.Get(name), "0"), 10, 64)
@@ -39,6 +42,11 @@ func (r Request) filters() (_ *pb.GetApplicationsRequest, err error) {
 		return &n
 	}
 	states, badState := enums[pb.YarnApplicationState]("an application's state", pb.YarnApplicationState_value, "", r.values("states", "state")...)
+	for _, field := range r.values("deSelects") {
+		if !slices.ContainsFunc(neverListed, func(name string) bool { return strings.EqualFold(name, field) }) {
+			err = structs.Errorf(structs.Invalid, "deSelects names %q, which is not one of %q", field, neverListed)
+		}
+	}
 	q := &pb.GetApplicationsRequest{
 		ApplicationStates: states, Users: r.values("user"), Queues: r.values("queue"), Name: new(r.Query.Get("name")), Limit: number("limit"),
 		ApplicationTypes: r.values("applicationTypes"), ApplicationTags: r.values("applicationTags"),

@@ -3,6 +3,7 @@
 package rest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -16,16 +17,20 @@ import (
 
 const prefix = "/ws/v1/cluster"
 
-// Routes holds the handlers by pattern, in the syntax of http.ServeMux.
+// appFilters ends with deSelects, which can name only what no reply here has.
+const appFilters = "?state&states&finalStatus&user&queue&name&applicationTypes&applicationTags&limit" +
+	"&startedTimeBegin&startedTimeEnd&finishedTimeBegin&finishedTimeEnd&deSelects"
+
+// Routes holds the handlers by pattern, in the syntax of http.ServeMux, with the query parameters that each reads.
 var Routes = map[string]Handler{
 	"GET /cluster":                             getInfo, // by which clients pick a server
 	"GET " + prefix:                            getInfo,
 	"GET " + prefix + "/info":                  getInfo,
 	"GET " + prefix + "/metrics":               getMetrics,
 	"GET " + prefix + "/scheduler":             getScheduler,
-	"GET " + prefix + "/nodes":                 listNodes,
+	"GET " + prefix + "/nodes?states":          listNodes,
 	"GET " + prefix + "/nodes/{id}":            getNode,
-	"GET " + prefix + "/apps":                  listApps,
+	"GET " + prefix + "/apps" + appFilters:     listApps,
 	"POST " + prefix + "/apps":                 submitApp,
 	"POST " + prefix + "/apps/new-application": newApp,
 	"GET " + prefix + "/apps/{id}":             getApp,
@@ -98,8 +103,12 @@ func failure(err error) Reply {
 }
 
 func decode[T any](r Request) (body T, _ error) {
-	if err := json.Unmarshal(r.Body, &body); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(r.Body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
 		return body, structs.Errorf(structs.Invalid, "the body is not the JSON that this call takes: %v", err)
+	} else if len(bytes.TrimSpace(r.Body[decoder.InputOffset():])) > 0 {
+		return body, structs.Errorf(structs.Invalid, "the body has more after its JSON object")
 	}
 	return body, nil
 }

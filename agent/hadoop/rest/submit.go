@@ -51,6 +51,14 @@ type submission struct {
 	Tags        struct{ Tag []string } `json:"application-tags"`
 	Labels      string                 `json:"app-node-label-expression"`
 	Master      launchContext          `json:"am-container-spec"`
+	// These two are refused if they are set.
+	MasterLabels string `json:"am-container-node-label-expression"`
+	Reservation  string `json:"reservation-id"`
+	// The rest tune what muster does not have. website/spark.md lists them.
+	KeepContainers json.RawMessage `json:"keep-containers-across-application-attempts"`
+	CancelTokens   json.RawMessage `json:"cancel-tokens-when-complete"`
+	LogAggregation json.RawMessage `json:"log-aggregation-context"`
+	Blacklisting   json.RawMessage `json:"am-black-listing-requests"`
 }
 
 type launchContext struct {
@@ -59,11 +67,15 @@ type launchContext struct {
 	Resources   entries[localResource] `json:"local-resources"`
 	ACLs        entries[string]        `json:"application-acls"`
 	Credentials struct{ Tokens, Secrets entries[string] }
+	Services    entries[string] `json:"service-data"`
 }
 
 type localResource struct {
 	Resource, Type string
 	Timestamp      whole
+	// Size and Visibility tune YARN's cache, and Pattern is for a type that is refused.
+	Size                whole
+	Visibility, Pattern string
 }
 
 func newApp(ctx context.Context, r Request) (Reply, error) {
@@ -78,11 +90,14 @@ func submitApp(ctx context.Context, r Request) (Reply, error) {
 	if err := cmp.Or(badBody, badID, badMaster); err != nil {
 		return Reply{}, err
 	}
+	if s.Reservation != "" {
+		return Reply{}, structs.Errorf(structs.Invalid, "muster has no reservations; remove reservation-id")
+	}
 	err := hadoop.Submit(ctx, r.Client, &pb.ApplicationSubmissionContext{
 		ApplicationId: hadoop.ApplicationID(id), ApplicationName: s.Name, ApplicationType: s.Type, ApplicationTags: s.Tags.Tag,
 		Queue: s.Queue, Priority: &pb.Priority{Priority: s.Priority.small()}, UnmanagedAm: &s.Unmanaged, MaxAppAttempts: s.MaxAttempts.small(),
 		Resource:        &pb.Resource{Memory: new(int64(s.Resource.Memory)), VirtualCores: s.Resource.VCores.small()},
-		AmContainerSpec: master, NodeLabelExpression: &s.Labels, AttemptFailuresValidityInterval: new(int64(s.Validity)),
+		AmContainerSpec: master, NodeLabelExpression: new(cmp.Or(s.Labels, s.MasterLabels)), AttemptFailuresValidityInterval: new(int64(s.Validity)),
 	})
 	return Reply{Status: http.StatusAccepted, Location: r.Base + prefix + "/apps/" + id.String()}, err
 }
@@ -92,6 +107,9 @@ func (l launchContext) convert() (*pb.ContainerLaunchContext, error) {
 		return nil, structs.Errorf(structs.Invalid, "muster takes credentials only by Hadoop's own protocol; remove them")
 	}
 	c := &pb.ContainerLaunchContext{Command: []string{l.Commands.Command}}
+	for _, e := range l.Services.Entry {
+		c.ServiceData = append(c.ServiceData, &pb.StringBytesMap{Key: &e.Key})
+	}
 	for _, e := range l.Environment.Entry {
 		c.Environment = append(c.Environment, &pb.StringStringMap{Key: &e.Key, Value: &e.Value})
 	}
