@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/muster-cluster/muster/api"
@@ -38,7 +39,9 @@ type exportedKey struct {
 // importedKey also takes what GET /v1/kv/?recurse adds, which is for the store to set.
 type importedKey struct {
 	exportedKey
-	LockIndex, CreateIndex, ModifyIndex uint64
+	// Flags shadows the export's, to take a number in quotes or with a point, as other programs write it.
+	Flags                               json.Number `json:"flags"`
+	LockIndex, CreateIndex, ModifyIndex json.Number
 	Session                             string
 }
 
@@ -120,6 +123,10 @@ func parseExport(data []byte, prefix string) ([]api.Entry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the value of key %q is not base64: %w", e.Key, err)
 		}
+		flags, err := strconv.ParseUint(strings.TrimSuffix(cmp.Or(e.Flags.String(), "0"), ".0"), 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("the flags of key %q are %s; give a whole number from 0 to 2^64-1", e.Key, e.Flags)
+		}
 		op := structs.KVOp{Verb: structs.KVSet, Value: value}
 		if e.Key != "" {
 			op.Key = prefix + e.Key
@@ -127,7 +134,7 @@ func parseExport(data []byte, prefix string) ([]api.Entry, error) {
 		if err := cmp.Or(op.Normalize(), structs.Tenancy{Namespace: e.Namespace, Partition: e.Partition}.Validate()); err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
-		entries[i] = api.Entry{Key: op.Key, Flags: e.Flags, Value: value, Session: e.Session}
+		entries[i] = api.Entry{Key: op.Key, Flags: flags, Value: value, Session: e.Session}
 	}
 	return entries, nil
 }

@@ -162,4 +162,6 @@ func TestWhateverKeyCanBeWrittenCanBeReadAndDeleted(t *testing.T) {
 	dev.muster("kv", "delete", "-recurse")
 	dev.muster("kv", "import", "@"+listed)
 	must(t, equal(dev.muster("kv", "export"), before))
+	dev.muster("kv", "import", `[{"key": "n/1", "flags": 3.0}, {"key": "n/2", "flags": "4"}]`)
+	must(t, contains(dev.get("/v1/kv/n/?recurse").Body, `"n/1","Flags":3`, `"n/2","Flags":4`))
 }

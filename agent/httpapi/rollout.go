@@ -10,11 +10,11 @@ import (
 var _ = declare(
 	route{"PUT /v1/applications/plan", byServers, previewApplications},
 	route{"GET /v1/application/{name}/revisions" + blocking, byServers, listRevisions},
-	route{"PUT /v1/application/{name}/restart", byServers, steer(structs.SteerRestart)},
-	route{"PUT /v1/application/{name}/rollback?revision", byServers, steer(structs.SteerRollback)},
-	route{"PUT /v1/application/{name}/promote", byServers, steer(structs.SteerPromote)},
-	route{"PUT /v1/application/{name}/pause", byServers, steer(structs.SteerPause)},
-	route{"PUT /v1/application/{name}/resume", byServers, steer(structs.SteerResume)},
+	route{"PUT /v1/application/{name}/restart?expect", byServers, steer(structs.SteerRestart)},
+	route{"PUT /v1/application/{name}/rollback?revision&expect", byServers, steer(structs.SteerRollback)},
+	route{"PUT /v1/application/{name}/promote?expect", byServers, steer(structs.SteerPromote)},
+	route{"PUT /v1/application/{name}/pause?expect", byServers, steer(structs.SteerPause)},
+	route{"PUT /v1/application/{name}/resume?expect", byServers, steer(structs.SteerResume)},
 	route{"GET /v1/worker/{node}/drain", byServers, getDrain},
 	route{"PUT /v1/worker/{node}/drain?deadline", byServers, drainWorker},
 	route{"DELETE /v1/worker/{node}/drain", byServers, cancelDrain},
@@ -31,11 +31,7 @@ func listRevisions(c *call) error {
 func steer(how structs.Steer) func(*call) error {
 	return func(c *call) error {
 		revision := func(parameter string) int { return int(min(c.number(parameter), math.MaxInt32)) }
-		order := &structs.Steering{Name: c.path("name"), Steer: how, Revision: revision("revision"), Expect: revision("expect")}
-		if order.Revision != 0 && how != structs.SteerRollback {
-			return structs.Errorf(structs.Invalid, "only a rollback goes to a revision; to %s only while the current one is %d, give expect=%[2]d", how, order.Revision)
-		}
-		return write(c, rpc.Steer, order)
+		return write(c, rpc.Steer, &structs.Steering{Name: c.path("name"), Steer: how, Revision: revision("revision"), Expect: revision("expect")})
 	}
 }
 
