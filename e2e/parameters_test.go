@@ -114,7 +114,7 @@ func TestWhatWouldBeIgnoredIsRefused(t *testing.T) {
 		`PUT /v1/session/create {"TLL":"15s"}`:                      `"TLL"`,
 		`PUT /v1/fleet/arena/claim?wait=30s`:                        `no parameter "wait"`,
 		`PUT /v1/application/arena/stop {"Force":true}`:             "takes no body",
-		`POST /ws/v1/cluster/apps {"application-nmae":"a"}`:         "application-nmae",
+		`POST /ws/v1/cluster/apps {"application-title":"a"}`:        "application-title",
 
 		`POST /gameserverallocation {"apiVersion":"allocation.agones.dev/v1","kind":"GameServerAllocation","spec":{"selectors":[{"matchLabels":{"agones.dev/fleet":"other"}}]}}`: "for Kubernetes' API",
 		`POST /gameserverallocation {"selectors":[{"matchLabels":{"agones.dev/fleet":"other"}}]}`:                                                                                "gameServerSelectors",

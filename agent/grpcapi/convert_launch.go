@@ -51,13 +51,14 @@ func launchFromProto(c *musterv1.ContainerLaunchContext) (structs.Launch, error)
 		t.Env[pair.GetKey()] = pair.GetValue()
 	}
 	for _, entry := range c.GetLocalResources() {
-		if r := entry.GetValue(); r.GetResource() != nil && (len(r.GetContents()) > 0 || r.GetExecutable()) {
+		switch r := entry.GetValue(); {
+		case r.GetResource() != nil && (len(r.GetContents()) > 0 || r.GetExecutable()):
 			return structs.Launch{}, structs.Errorf(structs.Invalid, "local resource %q has a URL, so it cannot have contents or executable", entry.GetKey())
-		} else if r.GetResource() == nil && (r.GetChecksum() != "" || r.GetType() == musterv1.LocalResourceType_ARCHIVE) {
-			return structs.Launch{}, structs.Errorf(structs.Invalid, "local resource %q has no URL, so it cannot have a checksum or be an ARCHIVE", entry.GetKey())
-		} else if r.GetResource() != nil {
+		case r.GetResource() != nil:
 			t.Artifacts = append(t.Artifacts, artifactFromProto(entry.GetKey(), r))
-		} else {
+		case r.GetChecksum() != "" || r.GetType() == musterv1.LocalResourceType_ARCHIVE:
+			return structs.Launch{}, structs.Errorf(structs.Invalid, "local resource %q has no URL, so it cannot have a checksum or be an ARCHIVE", entry.GetKey())
+		default:
 			t.Files = append(t.Files, structs.File{Path: entry.GetKey(), Content: string(r.GetContents()), Executable: r.GetExecutable()})
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 var _ = declare(
-	route{"GET /v1/kv/{key...}?recurse&keys&separator&seperator&raw" + blocking, byServers, kvGet}, //nolint:misspell // Consul takes both
+	route{"GET /v1/kv/{key...}?recurse&keys&separator&seperator&raw" + blocking, byServers, kvGet},
 	route{"PUT /v1/kv/{key...}?flags&cas&acquire&release", byServers, refusingWith500(kvPut)},
 	route{"DELETE /v1/kv/{key...}?recurse&cas", byServers, kvDelete},
 )
