@@ -113,3 +113,21 @@ func TestBrowserNamesHeldContainersBeforeItActs(t *testing.T) {
 	b.click("dialog button", "Stop by force")
 	b.sees(".title", "stopped")
 }
+
+func TestBrowserActsOnlyOnTheRevisionThatItShowed(t *testing.T) {
+	t.Parallel()
+	dev := startDev(t)
+	apply := func(version string) {
+		dev.muster("apply", writeWorkload(t, `fleet "web" { command = %s }`, idleStandIn.hcl(version)))
+	}
+	apply("one")
+	apply("two")
+	b := dev.openUI(t, "work/web")
+	b.sees(".progress", "Revision 2")
+	b.click("button", "Roll back")
+	b.sees("dialog", "in place of revision 2")
+	apply("three")
+	b.sees(".progress", "Revision 3")
+	b.click("dialog button", "Roll back")
+	b.sees("dialog [role=alert]", "is at revision 3, not 2")
+}

@@ -11,7 +11,7 @@ interface Props {
 }
 
 async function steer(app: Application, order: string, revision?: string): Promise<string> {
-  const { Message } = await call<{ Message: string }>("PUT", withParams(route`application/${app.Name}/${order}`, { revision }));
+  const { Message } = await call<{ Message: string }>("PUT", withParams(route`application/${app.Name}/${order}`, { revision, expect: app.Revision }));
   return `${app.Name}: ${Message}`;
 }
 
@@ -99,14 +99,15 @@ function offered(app: Application): Action[] {
 }
 
 export function Actions({ app }: { app: Application }) {
-  const [open, setOpen] = useState<Action>();
-  const Open = open && dialogs[open];
+  // A dialog keeps the revision at which it was opened, so that it acts on no other.
+  const [open, setOpen] = useState<{ action: Action; revision: number }>();
+  const Open = open && dialogs[open.action];
   return (
     <>
       {offered(app).map((action) => (
-        <button key={action} class={action === "Promote" ? "primary" : ""} onClick={() => setOpen(action)}>{action}</button>
+        <button key={action} class={action === "Promote" ? "primary" : ""} onClick={() => setOpen({ action, revision: app.Revision })}>{action}</button>
       ))}
-      {Open && <Open key="dialog" app={app} onClose={() => setOpen(undefined)} />}
+      {Open && <Open key="dialog" app={{ ...app, Revision: open.revision }} onClose={() => setOpen(undefined)} />}
     </>
   );
 }
