@@ -133,7 +133,7 @@ func TestSlowReadersCannotExhaustAnAgent(t *testing.T) {
 			statuses = make([]int, 20)
 		)
 		for i := range statuses {
-			listing := fmt.Sprintf("GET /v1/kv/large?recurse&token=%s&n=%d", b.keys.token(), i)
+			listing := fmt.Sprintf("GET /v1/kv/large?recurse&token=%s&relay-factor=%d", b.keys.token(), i)
 			w := openWire(t, "tcp", a.httpAddr(), head(listing))
 			readers.Go(func() {
 				if resp, err := http.ReadResponse(w.replies, nil); err == nil { //nolint:bodyclose // to leave it unread is the point
@@ -153,7 +153,7 @@ func TestSlowReadersCannotExhaustAnAgent(t *testing.T) {
 	// Watches of it keep their places, and not their results.
 	var watchers []wire
 	for i := range 12 {
-		watchers = append(watchers, openWire(t, "tcp", b.httpAddr(), head(fmt.Sprintf("GET /v1/kv/large?recurse&token=%s&index=%d&n=%d", b.keys.token(), index, i))))
+		watchers = append(watchers, openWire(t, "tcp", b.httpAddr(), head(fmt.Sprintf("GET /v1/kv/large?recurse&token=%s&index=%d&relay-factor=%d", b.keys.token(), index, i))))
 		b.awaitGauge("muster_watch_callers", len(watchers))
 	}
 	must(t, b.request("DELETE", "/v1/kv/large?recurse", "").Err)
