@@ -10,7 +10,7 @@ import (
 
 // These are answered by a container's node.
 var _ = declare(
-	route{"GET /v1/container/{id}/logs?stdout&stderr&wait", byServers, containerLogs},
+	route{"GET /v1/container/{id}/logs?stdout&stderr&wait&tail&since", byServers, containerLogs},
 	route{"PUT /v1/container/{id}/exec/{session}", byServers, containerExec},
 	route{"GET /v1/application/{name}/usage", byServers, applicationUsage},
 )
