@@ -167,4 +167,10 @@ func TestCatalogWritesThatAnAgentWouldUndoAreRefused(t *testing.T) {
 	client.kill()
 	eventually(t, "the agent to count as gone", func() error { return server.put("/v1/catalog/deregister", `{"Node": "box"}`).Err })
 	must(t, equal(server.get("/v1/catalog/node/box").Body, "null"))
+
+	must(t, server.put("/v1/catalog/register", node+`, "Service": {"Service": "stray"}}`).Err)
+	client.start()
+	eventually(t, "the returned agent to put its entries back", func() error {
+		return cmp.Or(contains(server.get("/v1/catalog/service/db").Body, `"ServicePort":5`, `"rack":"1"`), equal(server.get("/v1/catalog/service/stray").Body, "[]"))
+	})
 }

@@ -35,7 +35,7 @@ func (a *agent) registerService(format string, args ...any) {
 	must(a.t, a.put("/v1/agent/service/register", fmt.Sprintf(format, args...)).Err)
 }
 
-func TestAnAgentUndoesTamperingAndSparesContainers(t *testing.T) {
+func TestAnAgentsEntriesResistTamperingAndSpareContainers(t *testing.T) {
 	t.Parallel()
 	a := startDev(t, withFlags("-node-meta", "rack:1"))
 	a.muster("apply", writeWorkload(t, "fleet \"web\" {\ncommand = %s\nport \"http\" {}\n}", webStandIn.hcl()))
@@ -51,13 +51,11 @@ func TestAnAgentUndoesTamperingAndSparesContainers(t *testing.T) {
 		{"register", `"Address": "` + a.Address + `", "Service": {"Service": "stray"}, "Check": {"Name": "stray"}`},
 		{"deregister", `"ServiceID": ""`},
 	} {
-		must(t, a.put("/v1/catalog/"+tampering[0], fmt.Sprintf(`{"Node": %q, %s}`, a.Name, tampering[1])).Err)
-		eventually(t, "the undoing of "+tampering[1], func() error {
-			listed, err := a.listing()
-			passing, _ := a.passing("db")
-			return cmp.Or(err, a.lists("consul", "db", container), equal(passing, []string{a.Address + ":5"}),
-				equal(listed.Node.Meta, map[string]string{"rack": "1", "consul-network-segment": ""}))
-		})
+		must(t, contains(a.put("/v1/catalog/"+tampering[0], fmt.Sprintf(`{"Node": %q, %s}`, a.Name, tampering[1])).Body, "has a live agent"))
+		listed, err := a.listing()
+		passing, _ := a.passing("db")
+		must(t, cmp.Or(err, a.lists("consul", "db", container), equal(passing, []string{a.Address + ":5"}),
+			equal(listed.Node.Meta, map[string]string{"rack": "1", "consul-network-segment": ""})))
 	}
 	a.registerService(`{"ID": %q, "Name": "usurper"}`, container)
 	after, err := a.listing()
