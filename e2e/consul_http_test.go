@@ -102,7 +102,7 @@ func TestNearAndCachedOnAClient(t *testing.T) {
 	eventually(t, "a distance to the server", func() error {
 		var got []struct{ Node string }
 		attempt++ // so that it does not share the order of the one before
-		err := client.get(fmt.Sprint("/v1/catalog/nodes?near=_agent&attempt=", attempt)).decode(&got)
+		err := client.get(fmt.Sprint("/v1/catalog/nodes?near=_agent&relay-factor=", attempt)).decode(&got)
 		return cmp.Or(err, equal(got, want))
 	})
 

@@ -239,7 +239,8 @@ func TestSDKPortsDropSlowSendersAndKeepWatches(t *testing.T) {
 	must(t, cmp.Or(
 		err,
 		label(strings.Repeat(" ", 256<<10+1)).refusedWith(400, "262144 bytes"),
-		label(nested(`{"":`, "1", "}", 50_000)).refusedWith(400, "depth"),
+		label(nested(`{"":`, "1", "}", 50_000)).refusedWith(400, "unknown field"),
+		fetch(t.Context(), http.MethodPost, "http://"+address+"/health", nested(`{"":`, "1", "}", 50_000), nil).refusedWith(400, "depth"),
 		openWire(t, "tcp", address, head("PUT /metadata/label", "Content-Length: 10")).hungUp(),
 		label(`{"key": "map", "value": "dust"}`).Err,
 	))

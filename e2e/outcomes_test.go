@@ -71,7 +71,7 @@ func TestAReleaseThatCrashesLaterIsRolledBack(t *testing.T) {
 	must(t, contains(dev.refuses("rollback", "web"), "no earlier revision"))
 	must(t, contains(dev.refuses("rollback", "-to", "2", "-expect", "2", "web"), "at revision 3, not 2"))
 	must(t, contains(dev.refuses("promote", "-expect", "2", "web"), "at revision 3, not 2"))
-	must(t, contains(dev.put("/v1/application/web/promote?revision=3", "").Body, "expect=3"))
+	must(t, contains(dev.put("/v1/application/web/promote?revision=3", "").Body, `no parameter "revision"; its own are expect`))
 }
 
 func TestReleaseTakesOnlyAClaimsID(t *testing.T) {

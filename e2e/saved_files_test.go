@@ -92,7 +92,7 @@ func TestSlipsInFilesAreNamed(t *testing.T) {
 		contains(long.fails(t, "acl", "policy", "create", "-name=p", "-rules=-"), "larger than the limit"),
 		contains(long.fails(t, "apply", "-"), "limit"),
 		contains(a.refuses("acl", "policy", "create", "-name=p", "-rules", "@"+writeFile(t, "p.hcl", "\n")), "is empty"),
-		contains(a.refuses("kv", "import", "[\n{\"key\": \"a\", \"flags\": \"1\"}]"), "line 2: flags cannot be a JSON string"),
+		contains(a.refuses("kv", "import", "[\n{\"key\": \"a\", \"flags\": [1]}]"), "line 2: flags cannot be a JSON array"),
 		a.put("/v1/acl/policy", `{"Name": "marked", "Rules": `+string(marked)+`}`).Err,
 	))
 }
