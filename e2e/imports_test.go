@@ -16,7 +16,7 @@ import (
 const modulePath = "github.com/muster-cluster/muster/"
 
 // layers lists the top folders. A package imports only its own and those after it.
-var layers = []string{".", "command", "agent", "server", "fsm", "api", "rpc", "structs"}
+var layers = []string{".", "command", "agent", "server", "fsm", "api", "rpc", "structs", "internal"}
 
 // whyNotImport returns the rule that forbids one package to import another, if there is one.
 func whyNotImport(from, to string) string {

@@ -114,3 +114,13 @@ func TestTerraformInstallSaysWhoseHostItTakes(t *testing.T) {
 	said := invocation{}.withEnv("PATH="+path, "HOME="+path).ok(t, "terraform", "install")
 	must(t, contains(said, "tofu looks for providers under", "terraform is not on PATH"))
 }
+
+func TestTerraformRefusesWhatAnAgentWouldUndo(t *testing.T) {
+	t.Parallel()
+	a := startDev(t, withoutWork)
+	m := newModule(t, a, fmt.Sprintf(`resource "muster_service" "db" {
+	  name = "db"
+	  node = %q
+	}`, a.Name))
+	must(t, contains(m.refuses("apply", "-auto-approve"), "agent"))
+}

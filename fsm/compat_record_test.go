@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/muster-cluster/muster/server/disk"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/compat"
-	"github.com/muster-cluster/muster/server/disk"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/server/disk"
+	"github.com/muster-cluster/muster/server/consensus/store"
 )
 
 // Recovery is what a stopped server's storage holds.
@@ -23,20 +23,20 @@ type Recovery struct {
 // Recover makes a stopped server the only one of a new cluster that has all of its
 // log, whether or not that was committed. Unless apply is set it changes nothing.
 func Recover(dir, nodeID string, apply bool) (_ Recovery, err error) {
-	if !disk.Exists(dir) {
+	if !store.Exists(dir) {
 		return Recovery{}, fmt.Errorf("there is no Raft log in %s; give a server's -data-dir", dir)
 	}
 	conf := raft.DefaultConfig()
 	conf.LocalID, conf.Logger = raft.ServerID(nodeID), libraryLogger(slog.New(slog.DiscardHandler), "raft")
-	store, err := openStorage(dir)
+	stored, err := openStorage(dir)
 	if err != nil {
 		return Recovery{}, err
 	}
-	defer func() { err = errors.Join(err, store.close()) }()
+	defer func() { err = errors.Join(err, stored.close()) }()
 
 	_, transport := raft.NewInmemTransport("")
 	machine := fsm.New()
-	peers, err := raft.GetConfiguration(new(*conf), halting{machine}, store.Log, store.Votes, store.Snapshots, transport)
+	peers, err := raft.GetConfiguration(new(*conf), halting{machine}, stored.Log, stored.Votes, stored.Snapshots, transport)
 	if err != nil {
 		return Recovery{}, fmt.Errorf("read the Raft log in %s: %w", dir, whyNotStarted(machine, err))
 	}
@@ -44,7 +44,7 @@ func Recover(dir, nodeID string, apply bool) (_ Recovery, err error) {
 	if own < 0 {
 		return Recovery{}, errors.New("this server was not in Raft when it stopped, so its data may be old; recover another, or restore a snapshot")
 	}
-	r := Recovery{LastIndex: store.lastIndex()}
+	r := Recovery{LastIndex: stored.lastIndex()}
 	for _, peer := range slices.Delete(slices.Clone(peers.Servers), own, own+1) {
 		r.Dropped = append(r.Dropped, string(peer.Address))
 	}
@@ -52,7 +52,7 @@ func Recover(dir, nodeID string, apply bool) (_ Recovery, err error) {
 		return r, nil
 	}
 	alone := raft.Configuration{Servers: []raft.Server{{ID: conf.LocalID, Address: peers.Servers[own].Address}}}
-	return r, raft.RecoverCluster(conf, disowning{fsm.New()}, store.Log, store.Votes, store.Snapshots, transport, alone)
+	return r, raft.RecoverCluster(conf, disowning{fsm.New()}, stored.Log, stored.Votes, stored.Snapshots, transport, alone)
 }
 
 // disowning gives the recovered state a new cluster ID and epoch, between the replay of the log and the snapshot of the result.

@@ -106,7 +106,14 @@ func (s *Server) Run(ctx context.Context) error {
 		case halted = <-s.fsm.Halted():
 		case <-ctx.Done():
 		}
-		return errors.Join(halted, s.raft.Shutdown().Error())
+		stopped := make(chan error, 1)
+		go func() { stopped <- s.raft.Shutdown().Error() }()
+		select {
+		case err := <-stopped:
+			return errors.Join(halted, err)
+		case <-s.storage.Failed():
+			return errors.Join(halted, s.transport.(raft.WithClose).Close())
+		}
 	})
 	return errors.Join(group.Wait(), s.storage.close())
 }

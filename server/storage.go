@@ -4,19 +4,19 @@ import (
 	"context"
 	"net"
 
-	"github.com/muster-cluster/muster/server/disk"
+	"github.com/muster-cluster/muster/server/consensus/store"
 	"github.com/muster-cluster/muster/structs"
 )
 
 // storage is where Raft keeps its log, its votes and its snapshots.
-type storage struct{ *disk.Store }
+type storage struct{ *store.Store }
 
 func openStorage(dir string) (*storage, error) {
 	if dir == "" {
-		return &storage{disk.InMemory()}, nil
+		return &storage{store.InMemory()}, nil
 	}
-	store, err := disk.Open(dir)
-	return &storage{store}, err
+	opened, err := store.Open(dir)
+	return &storage{opened}, err
 }
 
 func (s *storage) close() error { return s.Close() }

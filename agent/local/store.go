@@ -11,7 +11,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/muster-cluster/muster/server/disk"
+	"github.com/muster-cluster/muster/internal/boltfile"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/definition"
 )
@@ -21,7 +21,8 @@ var servicesBucket, checksBucket = []byte("services.v1"), []byte("checks.v1")
 
 // store keeps what did not come from files. A nil store keeps nothing.
 type store struct {
-	db *bbolt.DB
+	db        *bbolt.DB
+	watermark boltfile.Watermark
 	// beats has a file for each TTL check. Those are written too often to sync, and losing one only makes a check critical.
 	beats string
 }
@@ -42,12 +43,17 @@ func openStore(dir string) (_ *store, err error) {
 		return nil, err
 	}
 	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
-		if err := disk.CheckPages(path); err != nil {
+		if err := boltfile.Check(path); err != nil {
 			return nil, damaged(path, err)
 		}
+	} else if err := boltfile.RemoveWatermark(path); err != nil {
+		return nil, err
 	}
 	if s.db, err = bbolt.Open(path, 0o600, &bbolt.Options{NoFreelistSync: true}); err != nil {
 		return nil, damaged(path, err)
+	}
+	if s.watermark, err = boltfile.OpenWatermark(path); err != nil {
+		return nil, errors.Join(err, s.db.Close())
 	}
 	return s, nil
 }
@@ -60,6 +66,7 @@ func (s *store) close() error {
 	if s == nil {
 		return nil
 	}
+	s.watermark.Close()
 	return s.db.Close()
 }
 
@@ -69,6 +76,9 @@ func (s *store) load(e *edit) error {
 		return nil
 	}
 	err := s.db.View(func(tx *bbolt.Tx) error {
+		if err := s.watermark.Check(boltfile.Position{uint64(tx.ID())}); err != nil {
+			return err
+		}
 		services, checks := tx.Bucket(servicesBucket), tx.Bucket(checksBucket)
 		if name, _ := tx.Cursor().First(); name == nil {
 			return nil
@@ -95,7 +105,7 @@ func (s *store) load(e *edit) error {
 
 func loadAll(bucket *bbolt.Bucket, decode func(id, data []byte) error) error {
 	return bucket.ForEach(func(id, record []byte) error {
-		data, ok := disk.Unseal(id, record)
+		data, ok := boltfile.Unseal(id, record)
 		if !ok {
 			return fmt.Errorf("the record of %q does not match its checksum", id)
 		}
@@ -108,6 +118,8 @@ func (s *store) save(e *edit) error {
 		return nil
 	}
 	err := s.db.Update(func(tx *bbolt.Tx) error {
+		committed := boltfile.Position{uint64(tx.ID())}
+		tx.OnCommit(func() { s.watermark.Set(committed) })
 		return errors.Join(
 			saveAll(tx, servicesBucket, e.services, func(s *service) ([]byte, error) {
 				if s.fromFile {
@@ -142,7 +154,7 @@ func saveAll[T any](tx *bbolt.Tx, name []byte, entries map[string]*T, encode fun
 		case data == nil:
 			err = bucket.Delete([]byte(id))
 		default:
-			err = bucket.Put([]byte(id), disk.Seal([]byte(id), data))
+			err = bucket.Put([]byte(id), boltfile.Seal([]byte(id), data))
 		}
 	}
 	return err

@@ -1,6 +1,6 @@
 //go:build unix
 
-package disk
+package store
 
 import (
 	"errors"

@@ -1,9 +1,8 @@
-package disk
+package store
 
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -100,23 +99,25 @@ func (h *health) wayBack() string {
 		"start it, and run `muster snapshot restore`"
 }
 
-// abandon ends the calling goroutine, which is one of Raft's and would panic at err.
-// Raft's goroutines clean up in deferred calls, so it can still shut down.
-// Before Run the caller is the one who opened the store, and gets err.
-func (h *health) abandon(err error) error {
-	if h.running.Load() {
-		runtime.Goexit()
+// orBlock is for the two calls whose failure makes Raft panic. Once Run has begun, they
+// never return one, and the process ends with the error of Run, which names the way out.
+func (h *health) orBlock(err error) error {
+	if err != nil && h.running.Load() && h.Failure() != nil {
+		select {}
 	}
 	return err
 }
 
+// Failed is closed once there is a Failure. Raft may then never shut down, and must not be waited for.
+func (h *health) Failed() <-chan struct{} { return h.failed }
+
 // persist runs a write of the file at path, again and again while the disk is full.
 // Calls must not overlap.
 func (h *health) persist(path string, write func() error) error {
-	for {
+	for h.Failure() == nil {
 		switch err := h.timed(path, write); {
 		case h.Failure() != nil:
-			return h.abandon(h.Failure())
+			return h.Failure()
 		case err == nil:
 			h.report(nil)
 			return nil
@@ -124,15 +125,16 @@ func (h *health) persist(path string, write func() error) error {
 			return err
 		case !isFull(err):
 			// After a failed sync, nobody knows what the disk holds. The next start checks.
-			return h.abandon(h.Fail(fmt.Errorf("cannot write %s: %w; mend the disk, and start this server again", path, err)))
+			return h.Fail(fmt.Errorf("cannot write %s: %w; mend the disk, and start this server again", path, err))
 		}
 		h.report(fmt.Errorf("the disk of %s is full; make room there, and the server goes on by itself", path))
 		select {
 		case <-time.After(fullPause):
 		case <-h.stopped:
-			return h.abandon(h.Fail(h.Condition().Err))
+			return h.Fail(h.Condition().Err)
 		}
 	}
+	return h.Failure()
 }
 
 func (h *health) timed(path string, write func() error) error {

@@ -1,6 +1,6 @@
 //go:build unix
 
-package disk
+package store
 
 import (
 	"fmt"
@@ -11,13 +11,9 @@ import (
 )
 
 // startWrite runs a write each of whose tries has the outcome that the test sends.
-func startWrite(h *health) (outcomes chan<- error, returned <-chan bool) {
+func startWrite(h *health) (outcomes chan<- error, returned <-chan error) {
 	tries := make(chan error)
-	return tries, returns(func() {
-		if err := h.persist("raft.db", func() error { return <-tries }); err != nil {
-			panic(err) // as Raft does
-		}
-	})
+	return tries, inBackground(func() error { return h.persist("raft.db", func() error { return <-tries }) })
 }
 
 func awaitTrouble(t *testing.T, h *health, well *Condition, want string) {
@@ -37,7 +33,7 @@ func TestWriteWaitsForRoom(t *testing.T) {
 	awaitTrouble(t, h, well, "raft.db is full")
 	outcomes <- fmt.Errorf("file resize error: %s", syscall.EDQUOT.Error())
 	outcomes <- nil
-	if !<-returned || h.Condition().Err != nil {
+	if <-returned != nil || h.Condition().Err != nil {
 		t.Errorf("with room, the condition is %v", h.Condition().Err)
 	}
 }
@@ -48,9 +44,10 @@ func TestServerCanStopWhileItsDiskIsFull(t *testing.T) {
 	ended, stop := run(t, h)
 	stop()
 	must(t, <-ended)
-	if <-returns(func() { _ = h.persist("raft.db", func() error { return syscall.ENOSPC }) }) {
-		t.Error("the write returned to Raft")
+	if h.persist("raft.db", func() error { return syscall.ENOSPC }) == nil {
+		t.Error("the write succeeded")
 	}
+	<-h.Failed()
 }
 
 func TestSlowWriteIsAStallUntilItEnds(t *testing.T) {
@@ -62,7 +59,7 @@ func TestSlowWriteIsAStallUntilItEnds(t *testing.T) {
 	outcomes, returned := startWrite(h)
 	awaitTrouble(t, h, well, "raft.db has stalled")
 	outcomes <- nil
-	if !<-returned || h.Condition().Err != nil {
+	if <-returned != nil || h.Condition().Err != nil {
 		t.Errorf("after the write, the condition is %v", h.Condition().Err)
 	}
 }
@@ -73,7 +70,7 @@ func TestOtherFaultStopsTheServer(t *testing.T) {
 	ended, _ := run(t, h)
 	outcomes, returned := startWrite(h)
 	outcomes <- syscall.EIO
-	if err := <-ended; <-returned || !strings.Contains(fmt.Sprint(err), "cannot write raft.db: "+syscall.EIO.Error()) {
+	if err := <-ended; <-returned == nil || !strings.Contains(fmt.Sprint(err), "cannot write raft.db: "+syscall.EIO.Error()) {
 		t.Errorf("Run = %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package disk
+package store
 
 import (
 	"bytes"
@@ -49,15 +49,10 @@ func run(t *testing.T, h *health) (ended <-chan error, stop func()) {
 	return result, stop
 }
 
-// returns runs call as one of Raft's goroutines, and delivers whether it returned or was ended.
-func returns(call func()) <-chan bool {
-	outcome := make(chan bool, 1)
-	go func() {
-		returned := false
-		defer func() { outcome <- returned }()
-		call()
-		returned = true
-	}()
+// inBackground runs call as one of Raft's goroutines.
+func inBackground(call func() error) <-chan error {
+	outcome := make(chan error, 1)
+	go func() { outcome <- call() }()
 	return outcome
 }
 

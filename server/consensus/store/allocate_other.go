@@ -1,6 +1,6 @@
 //go:build !linux
 
-package disk
+package store
 
 import (
 	"errors"
@@ -11,3 +11,5 @@ import (
 func allocate(*os.File, int64) (int64, error) { return 0, errors.ErrUnsupported }
 
 func diskBytes(string) int64 { return 0 }
+
+func freeBytes(string) (bytes int64, known bool) { return 0, false }

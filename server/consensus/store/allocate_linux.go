@@ -1,4 +1,4 @@
-package disk
+package store
 
 import (
 	"os"
@@ -33,4 +33,10 @@ func diskBytes(dir string) int64 {
 	var disk unix.Statfs_t
 	_ = unix.Statfs(dir, &disk) // a write would meet the same error
 	return int64(disk.Blocks) * disk.Bsize
+}
+
+func freeBytes(dir string) (bytes int64, known bool) {
+	var disk unix.Statfs_t
+	err := unix.Statfs(dir, &disk)
+	return int64(disk.Bavail) * disk.Bsize, err == nil
 }

@@ -1,4 +1,4 @@
-package disk
+package store
 
 import (
 	"errors"
@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	"go.etcd.io/bbolt"
 )
 
 // Containers share the disk, so the room that Raft needs next is allocated to its own files
@@ -50,15 +49,14 @@ func (r *reservation) grow(path string, needed, headroom int64) bool {
 
 // reserve reports whether the log is running out of room that it can count on.
 func (l *boltLog) reserve() (cramped bool) {
-	var end int64
-	if l.transact(false, func(tx *bbolt.Tx) error { end = tx.Size(); return nil }) != nil {
-		return false
-	}
+	// Bolt's file is sparse beyond its last page, so its length says little.
+	_, used := l.size()
+	stats := l.bolt.Stats()
+	end := used + int64(stats.FreePageN+stats.PendingPageN)*int64(os.Getpagesize())
 	hasRoom := l.reserved.grow(l.path, end, logHeadroom)
 	if l.confined.Store(!hasRoom); hasRoom {
 		return false
 	}
-	_, used := l.size()
 	return used > max(l.reserved.bytes.Load(), end)/2
 }
 

@@ -1,14 +1,14 @@
-// Package disk keeps Raft's log, votes and snapshots. It is muster's own.
+// Package store keeps Raft's log, votes and snapshots. It is muster's own.
 //
 // Raft trusts its stores, and panics or loses its place when one fails. So all that
-// is stored here has a checksum, and while Run is in progress Raft sees no failure of
-// the log: a write that finds no room waits for some, and any other fault ends Run.
+// is stored here has a checksum. A write that finds no room waits for some, and any other fault ends Run.
 // The caller must keep the server out of Raft for as long as Condition has an error.
-package disk
+package store
 
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,6 +22,8 @@ const (
 	// cachedEntries are served to followers without reading the disk.
 	cachedEntries = 1024
 )
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Store is all that Raft keeps.
 type Store struct {
@@ -58,7 +60,7 @@ func Exists(dir string) bool {
 func Open(dir string) (*Store, error) {
 	path := filepath.Join(dir, logFile)
 	if !Exists(dir) {
-		if err := createLog(path); err != nil {
+		if err := createLog(path, &head{First: 1}, func(raft.LogStore) error { return nil }); err != nil {
 			return nil, fmt.Errorf("create the Raft log %s: %w", path, err)
 		}
 	}

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package disk
+package store
 
 // syncDir does nothing, since Windows cannot sync a directory.
 func syncDir(string) error { return nil }

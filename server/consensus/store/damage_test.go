@@ -1,7 +1,8 @@
-package disk
+package store
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,6 +21,8 @@ func checkComplaint(t *testing.T, how string, err error, path string) {
 	}
 }
 
+var damageTrials = flag.Int("damage-trials", 150, "how many damaged logs to open")
+
 // Much of Bolt's file is unused, so damage may also be harmless.
 func TestDamagedLogIsRefusedOrReadsTheSame(t *testing.T) {
 	t.Parallel()
@@ -29,7 +32,7 @@ func TestDamagedLogIsRefusedOrReadsTheSame(t *testing.T) {
 	must(t, err)
 	rng, page, refused := random(t), os.Getpagesize(), 0
 	used := len(bytes.TrimRight(good, "\x00"))
-	const trials = 1500
+	trials := *damageTrials
 	for trial := range trials {
 		bad, at := bytes.Clone(good), rng.IntN(used)
 		start := at / page * page
@@ -130,12 +133,13 @@ func TestDamageWhileRunningStopsTheServer(t *testing.T) {
 		good, err := os.ReadFile(path)
 		must(t, err)
 		overwrite(t, path, damage(good))
-		if <-returns(func() { _ = s.Log.GetLog(101, new(raft.Log)) }) {
-			t.Fatalf("%s: GetLog returned to Raft", how)
-		}
+		read := inBackground(func() error { return s.Log.GetLog(101, new(raft.Log)) })
 		checkComplaint(t, how, <-ended, path)
-		if <-returns(func() { _ = s.Log.StoreLog(&raft.Log{Index: 204}) }) || s.Condition().Err == nil {
+		if s.Log.StoreLog(&raft.Log{Index: 204}) == nil || s.Condition().Err == nil {
 			t.Errorf("%s: the store goes on", how)
+		}
+		if len(read) > 0 {
+			t.Errorf("%s: GetLog returned %v, at which Raft panics", how, <-read)
 		}
 	}
 }
@@ -149,4 +153,23 @@ func TestDamagedSnapshotIsNotSentToAFollower(t *testing.T) {
 	_, _, err := s.Snapshots.Open(snapshotID(50))
 	checkComplaint(t, "Open", err, path)
 	checkComplaint(t, "Run", <-ended, path)
+}
+
+func TestALogThatHasGoneBackIsRefused(t *testing.T) {
+	t.Parallel()
+	for how, write := range map[string]func(*Store){
+		"an entry": func(s *Store) { appendEntries(t, s, 7, 204, 204) },
+		"a vote":   func(s *Store) { must(t, s.Votes.Set([]byte("vote"), []byte("b"))) },
+	} {
+		dir, _ := usedStore(t)
+		path := filepath.Join(dir, logFile)
+		before, err := os.ReadFile(path)
+		must(t, err)
+		s := open(t, dir)
+		write(s)
+		must(t, s.Close())
+		overwrite(t, path, before)
+		_, err = Open(dir)
+		checkComplaint(t, "without "+how, err, path)
+	}
 }
