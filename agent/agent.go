@@ -1,5 +1,5 @@
 // Package agent wires up the parts that run on every machine, starts them and
-// stops them in order. It is muster's own.
+// stops them in order.
 package agent
 
 import (
@@ -15,16 +15,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster-cluster/muster/agent/config"
-	"github.com/muster-cluster/muster/agent/datadir"
-	"github.com/muster-cluster/muster/agent/dns"
+	"github.com/muster-cluster/muster/agent/frontend/dns"
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/agent/local"
-	"github.com/muster-cluster/muster/agent/runner"
+	"github.com/muster-cluster/muster/agent/node/runner"
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/datadir"
+	"github.com/muster-cluster/muster/internal/gctune"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/server"
-	"github.com/muster-cluster/muster/server/heap"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -131,7 +131,7 @@ func (a *agent) startCore(core *stage) (err error) {
 }
 
 func (a *agent) startServer(core *stage) (err error) {
-	heap.Pace()
+	gctune.Pace()
 	cfg := server.Config{
 		NodeID: a.dir.NodeID, Datacenter: a.cfg.Datacenter, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
 		Expect: a.cfg.BootstrapExpect, Compaction: a.cfg.Compaction, Membership: a.pool, Client: a.client, Logger: a.log,

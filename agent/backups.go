@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/rpc"
 )
 

@@ -6,10 +6,10 @@ import (
 	"net/netip"
 
 	"github.com/muster-cluster/muster/agent/cache"
-	"github.com/muster-cluster/muster/agent/dns"
-	"github.com/muster-cluster/muster/agent/grpcapi"
-	"github.com/muster-cluster/muster/agent/httpapi"
-	"github.com/muster-cluster/muster/agent/ui"
+	"github.com/muster-cluster/muster/agent/frontend/dns"
+	grpcapi "github.com/muster-cluster/muster/agent/frontend/grpc"
+	httpapi "github.com/muster-cluster/muster/agent/frontend/http"
+	"github.com/muster-cluster/muster/agent/frontend/ui"
 	"github.com/muster-cluster/muster/rpc"
 )
 

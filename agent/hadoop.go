@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"github.com/muster-cluster/muster/agent/hadoop"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop"
 	"github.com/muster-cluster/muster/structs"
 )
 

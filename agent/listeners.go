@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"github.com/muster-cluster/muster/agent/config"
-	"github.com/muster-cluster/muster/agent/hadoop"
-	"github.com/muster-cluster/muster/rpc/door"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop"
+	"github.com/muster-cluster/muster/internal/connlimit"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -53,7 +53,7 @@ func (e endpoint) flags() string {
 func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 	l, ports := &listeners{}, cfg.Ports
 	// The ports share the process's descriptors, and so one door.
-	shared := door.New("agent", door.Connections(), log)
+	shared := connlimit.New("agent", connlimit.Connections(), log)
 	// Gossip opens its own sockets; these are only tried, for the sake of the message.
 	l.dual(endpoint{cfg.Bind, ports.Gossip, "-bind", "-serf-lan-port"})
 	l.close()
@@ -87,9 +87,9 @@ func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 	return l, l.err
 }
 
-func (l *listeners) tcp(e endpoint) net.Listener { return open(l, e, "tcp", door.Listen) }
+func (l *listeners) tcp(e endpoint) net.Listener { return open(l, e, "tcp", connlimit.Listen) }
 
-func (l *listeners) behind(d *door.Door, e endpoint) net.Listener {
+func (l *listeners) behind(d *connlimit.Door, e endpoint) net.Listener {
 	if listener := l.tcp(e); l.err == nil {
 		return d.Guard(listener)
 	}

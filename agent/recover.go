@@ -3,7 +3,7 @@ package agent
 import (
 	"errors"
 
-	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/server"
 )
 

@@ -1,7 +1,7 @@
 package agent
 
 import (
-	"github.com/muster-cluster/muster/agent/runner"
+	"github.com/muster-cluster/muster/agent/node/runner"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/muster-cluster/muster/structs/textfile"
+	"github.com/muster-cluster/muster/internal/textfile"
 )
 
 // DefaultAddress is where an agent listens unless it is told otherwise.

@@ -3,7 +3,7 @@ package command
 import (
 	"github.com/muster-cluster/muster/agent"
 	"github.com/muster-cluster/muster/agent/config"
-	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/agent/node/keeper"
 )
 
 var _ = declare(sectionStart,

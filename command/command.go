@@ -1,5 +1,5 @@
 // Package command is the command line, one file a command. It reaches a cluster
-// only through package api. It is muster's own.
+// only through package api.
 package command
 
 import (

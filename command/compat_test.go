@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/httpapi"
+	httpapi "github.com/muster-cluster/muster/agent/frontend/http"
 	"github.com/muster-cluster/muster/compat"
 )
 

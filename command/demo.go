@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/rpc"
 )

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/hadoop/siteconfig"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/siteconfig"
 )
 
 var _ = declare(sectionWork,

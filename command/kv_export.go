@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/internal/textfile"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/textfile"
 )
 
 var _ = declare(sectionCatalog,

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-cluster/muster/structs/manualtest"
+	"github.com/muster-cluster/muster/internal/manualtest"
 )
 
 func TestReferenceIsCurrent(t *testing.T) {

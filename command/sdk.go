@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/sdk"
+	"github.com/muster-cluster/muster/agent/node/sdk"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/muster-cluster/muster/agent/datadir"
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/datadir"
 )
 
 var _ = declare(sectionCluster,

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/muster-cluster/muster/agent/config"
-	"github.com/muster-cluster/muster/structs/textfile"
+	"github.com/muster-cluster/muster/internal/textfile"
 	"github.com/muster-cluster/muster/structs/workload"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/keeper/keepertest"
+	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 )
 
 // part is something on a machine that takes one fault at a time.

@@ -40,7 +40,7 @@ var plants = map[string]plant{
 		caughtBy: []string{checkerClaims, checkerMatches},
 	},
 	"signal to a held container": {
-		file:  "agent/keeper/stop_linux.go",
+		file:  "agent/node/keeper/stop_linux.go",
 		after: "stop = c.game.obey(in.Orders)",
 		bug: `if stop == nil && in.Orders.Drain != nil {
 				stop = &structs.StopOrder{Grace: structs.Hour}

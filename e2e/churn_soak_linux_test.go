@@ -22,7 +22,7 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster-cluster/muster/agent/keeper/keepertest"
+	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 	"github.com/muster-cluster/muster/api"
 )
 

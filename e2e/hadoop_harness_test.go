@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-cluster/muster/agent/hadoop"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop"
 )
 
 const yarnAPI = "/ws/v1/cluster"

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
-	"github.com/muster-cluster/muster/agent/hadoop/ipc"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
-	"github.com/muster-cluster/muster/agent/hadoop/ipc"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-cluster/muster/agent/hadoop"
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
-	"github.com/muster-cluster/muster/agent/hadoop/ipc"
-	"github.com/muster-cluster/muster/agent/hadoop/siteconfig"
-	"github.com/muster-cluster/muster/agent/hadoop/token"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/siteconfig"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/muster-cluster/muster/agent/logs"
+	"github.com/muster-cluster/muster/agent/node/logs"
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/rpc/agonessdk"
 	"github.com/muster-cluster/muster/rpc/carriersdk"

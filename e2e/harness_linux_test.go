@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/agent/node/keeper"
 )
 
 const sigStop, sigCont = syscall.SIGSTOP, syscall.SIGCONT

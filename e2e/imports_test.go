@@ -73,7 +73,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestImportRules(t *testing.T) {
 	t.Parallel()
 	for pair, allowed := range map[[2]string]bool{
-		{"agent/dns", "rpc"}: true, {"server", "server/job"}: true, {"server/job", "server/dirty"}: true,
+		{"agent/frontend/dns", "rpc"}: true, {"server", "server/job"}: true, {"server/job", "internal/dirty"}: true,
 		{"fsm", "server"}: false, {"structs/workload", "api"}: false, {"server/job", "server"}: false,
 		{"command", "server"}: false, {"util", "structs"}: false, {"agents", "structs"}: false,
 	} {

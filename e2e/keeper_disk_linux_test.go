@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/keeper/keepertest"
+	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 )
 
 func TestAGamesOwnClaimOutlastsAFullDiskAndItsKeeper(t *testing.T) {

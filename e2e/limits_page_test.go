@@ -44,7 +44,7 @@ func (known constants) Import(name string) (*types.Package, error) {
 	return known[name], nil
 }
 
-// value takes a name such as agent/dns.maxQueries.
+// value takes a name such as agent/frontend/dns.maxQueries.
 func (known constants) value(name string) (int64, error) {
 	pkg, _ := known.Import(modulePath + strings.TrimSuffix(name, path.Ext(name)))
 	if c, ok := pkg.Scope().Lookup(path.Ext(name)[1:]).(*types.Const); ok {

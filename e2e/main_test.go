@@ -1,4 +1,4 @@
-// Package e2e tests the built binary as its users run it. It is muster's own.
+// Package e2e tests the built binary as its users run it.
 //
 // The harness is in the files named harness; each other file has one subject.
 // Every agent has a loopback address to itself, so tests may run in parallel.

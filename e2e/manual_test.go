@@ -11,7 +11,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/muster-cluster/muster/structs/manualtest"
+	"github.com/muster-cluster/muster/internal/manualtest"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	_ "github.com/muster-cluster/muster/agent" // its parts register their metrics
-	"github.com/muster-cluster/muster/structs/manualtest"
+	"github.com/muster-cluster/muster/internal/manualtest"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/httpapi"
+	httpapi "github.com/muster-cluster/muster/agent/frontend/http"
 )
 
 // junk is no number, time, switch or expression, and the name of nothing.

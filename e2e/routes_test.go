@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/httpapi"
+	httpapi "github.com/muster-cluster/muster/agent/frontend/http"
 )
 
 // sievedRoutes answer anybody, with the part of a list that the caller may see.

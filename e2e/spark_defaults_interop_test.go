@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 )
 
 // sumJob adds up once both executors have joined the driver.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/hadoop/siteconfig"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/siteconfig"
 	"github.com/muster-cluster/muster/api"
 )
 

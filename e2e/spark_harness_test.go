@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 )
 
 const rightSum = "the sum is 500500"

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 )
 
 // countJob needs no Python on the executors.

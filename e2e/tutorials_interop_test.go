@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 )
 
 func followTutorial(t *testing.T, page string, env ...string) {

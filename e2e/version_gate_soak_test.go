@@ -22,7 +22,7 @@ var nextBuild = map[string]string{
 		var SetMotto = Write[structs.KVOp, bool]{declare("KV.SetMotto", mayUseKeys)}`,
 	"server": `import ("` + modulePath + `fsm"; "` + modulePath + `rpc")
 		func (s *Server) bindMotto() { serveWrite(s, rpc.SetMotto, fsm.SetMotto) }`,
-	"agent/httpapi": `import ("` + modulePath + `rpc"; "` + modulePath + `structs")
+	"agent/frontend/http": `import ("` + modulePath + `rpc"; "` + modulePath + `structs")
 		var _ = declare(route{"PUT /v1/motto/{text}", byServers, func(c *call) error {
 			return write(c, rpc.SetMotto, &structs.KVOp{Verb: structs.KVSet, Key: "motto", Value: []byte(c.path("text"))})
 		}})`,

@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/muster-cluster/muster/agent/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 )
 
 func TestYarnCommandListsAndKills(t *testing.T) {

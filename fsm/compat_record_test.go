@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/muster-cluster/muster/server/consensus/store"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -77,11 +78,11 @@ func (s *sample) leaves(lacking []string) []string {
 }
 
 func (s *sample) store(t *testing.T, dir string) {
-	store, err := disk.Open(filepath.Join(dir, "raft"))
+	stored, err := store.Open(filepath.Join(dir, "raft"))
 	failIf(t, err)
-	defer store.Close()
-	failIf(t, store.Log.StoreLogs(s.logs))
-	sink, err := store.Snapshots.Create(raft.SnapshotVersionMax, s.fullestAt, testTerm, raft.Configuration{}, 0, nil)
+	defer stored.Close()
+	failIf(t, stored.Log.StoreLogs(s.logs))
+	sink, err := stored.Snapshots.Create(raft.SnapshotVersionMax, s.fullestAt, testTerm, raft.Configuration{}, 0, nil)
 	failIf(t, err)
 	failIf(t, snapshot{s.fullest}.Persist(sink))
 	var backup bytes.Buffer

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/compat"
+	"github.com/muster-cluster/muster/server/consensus/store"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -78,21 +79,21 @@ func readServer(t *testing.T, dir string) (lines []string) {
 	failIf(t, err)
 	describe("backup", backup)
 
-	store, err := disk.Open(filepath.Join(dir, "raft"))
+	stored, err := store.Open(filepath.Join(dir, "raft"))
 	failIf(t, err)
-	defer store.Close()
-	listed, _ := store.Snapshots.List() // it cannot fail
-	meta, snapshot, err := store.Snapshots.Open(listed[0].ID)
+	defer stored.Close()
+	listed, _ := stored.Snapshots.List() // it cannot fail
+	meta, snapshot, err := stored.Snapshots.Open(listed[0].ID)
 	failIf(t, err)
 	restored := New()
 	failIf(t, restored.Restore(snapshot))
 	describe("snapshot", restored.State())
 
 	replayed := New()
-	last, _ := store.Log.LastIndex()
+	last, _ := stored.Log.LastIndex()
 	for index := uint64(1); index <= last; index++ {
 		var log raft.Log
-		failIf(t, store.Log.GetLog(index, &log))
+		failIf(t, stored.Log.GetLog(index, &log))
 		if log.Type != raft.LogCommand {
 			continue
 		}

@@ -1,4 +1,4 @@
-// Package fsm turns the Raft log into muster's cluster state. It is muster's own.
+// Package fsm turns the Raft log into muster's cluster state.
 //
 // Servers that apply the same entries must end up equal, so nothing here reads
 // a clock, draws a random number or depends on the order of a map: the leader

@@ -1,6 +1,6 @@
 # The web UI's bundle is committed, so only these targets need Node.js.
 
-UI_SOURCES := agent/ui/web
+UI_SOURCES := agent/frontend/ui/web
 
 .PHONY: ui ui-check ui-types
 
@@ -9,7 +9,7 @@ ui: ui-types
 
 ui-check: ui-types
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && cd $(UI_SOURCES) && node build.js "$$fresh" && \
-		{ diff -rq "$$fresh" ../dist || { echo "agent/ui/dist is out of date; run make ui"; exit 1; }; }
+		{ diff -rq "$$fresh" ../dist || { echo "agent/frontend/ui/dist is out of date; run make ui"; exit 1; }; }
 
 ui-types: need-node need-npm
 	cd $(UI_SOURCES) && npm ci --no-audit --no-fund && npx --no -- tsc --noEmit

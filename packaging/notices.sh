@@ -12,4 +12,4 @@ echo "muster contains the following. The source of each Go module is public unde
   find "$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) | sort | xargs -r cat
 done
 printf '\n==== The web UI\n\n'
-sed -n '/^This file includes/,/\*\//p' agent/ui/dist/app.js | sed 's|\*/.*||'
+sed -n '/^This file includes/,/\*\//p' agent/frontend/ui/dist/app.js | sed 's|\*/.*||'

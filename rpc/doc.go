@@ -1,4 +1,4 @@
-// Package rpc carries calls from agents to servers. It is muster's own.
+// Package rpc carries calls from agents to servers.
 //
 // The methods files declare each call once. A Client sends it to the server that can
 // answer, follows redirections to the leader and retries through an election; a

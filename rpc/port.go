@@ -7,7 +7,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/muster-cluster/muster/rpc/door"
+	"github.com/muster-cluster/muster/internal/connlimit"
 	"github.com/muster-cluster/muster/rpc/keys"
 )
 
@@ -30,7 +30,7 @@ func NewMux(listener net.Listener, advertise net.Addr, id *keys.Identity) *Mux {
 			err = errors.New("only servers take part in Raft")
 		}
 		if err == nil {
-			door.Of(conn.LocalAddr()).Keep()
+			connlimit.Of(conn.LocalAddr()).Keep()
 		}
 		return conn, Protocol(first[0]), err
 	}, ProtocolRaft, ProtocolGRPC)

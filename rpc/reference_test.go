@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-cluster/muster/structs/manualtest"
+	"github.com/muster-cluster/muster/internal/manualtest"
 )
 
 // The generated descriptors have no comments, so the reference comes from the .proto files.

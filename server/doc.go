@@ -1,4 +1,4 @@
-// Package server is the part of an agent that takes part in Raft. It is muster's own.
+// Package server is the part of an agent that takes part in Raft.
 //
 // It answers the methods of package rpc from the state machine, and while it is
 // the leader it runs the loops that keep members, voters and work in order. A

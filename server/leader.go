@@ -9,12 +9,12 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/coalesce"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/rpc/rounds"
 	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/server/dispatch"
-	"github.com/muster-cluster/muster/server/outside"
-	"github.com/muster-cluster/muster/server/ttl"
+	"github.com/muster-cluster/muster/server/masters"
+	"github.com/muster-cluster/muster/server/sessions"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -33,11 +33,11 @@ type leadership struct {
 	since time.Time
 	// ctx ends when the server is deposed.
 	ctx           context.Context
-	confirmations rounds.Group[structs.None]
+	confirmations coalesce.Group[structs.None]
 	dispatcher    *dispatch.Dispatcher
 	claims        *claims.Desk
-	sessions      *ttl.Timers
-	masters       *outside.Masters
+	sessions      *sessions.Timers
+	masters       *masters.Masters
 }
 
 // leadership returns nil unless this server is ready to act as the leader.
@@ -92,7 +92,7 @@ func (s *Server) followLeadership(ctx context.Context) {
 }
 
 func (s *Server) lead(ctx context.Context) {
-	l := &leadership{Server: s, term: s.raft.CurrentTerm(), since: time.Now(), ctx: ctx, sessions: ttl.New()}
+	l := &leadership{Server: s, term: s.raft.CurrentTerm(), since: time.Now(), ctx: ctx, sessions: sessions.New()}
 	for l.failed("take over", l.takeOver()) {
 		if ctx.Err() != nil {
 			return

@@ -6,7 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/server/outside"
+	"github.com/muster-cluster/muster/server/masters"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -70,8 +70,8 @@ func containerStatus(_ context.Context, l *leadership, req *rpc.Request[structs.
 	return c.Report(), nil
 }
 
-func (l *leadership) forMasters() outside.Leader {
-	return outside.Leader{
+func (l *leadership) forMasters() masters.Leader {
+	return masters.Leader{
 		FSM: l.fsm,
 		Register: func(in *structs.Registering) (structs.Welcome, error) {
 			return decide(l.ctx, l, fsm.RegisterMaster, in)

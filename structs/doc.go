@@ -1,5 +1,5 @@
 // Package structs holds muster's one model: the records, their validation and
-// their predicates. It is muster's own; other programs use package api.
+// their predicates. Other programs use package api.
 //
 // Records that come from the state store are shared between readers. Copy one
 // before changing it, and replace its slices and maps rather than edit them.

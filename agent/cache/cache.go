@@ -1,5 +1,5 @@
 // Package cache lets all callers of one read share one upstream call and one
-// encoded reply, without making any of them staler. It is muster's own.
+// encoded reply, without making any of them staler.
 //
 // Each caller first has the held reply revalidated, in a round that begins after
 // it arrived. A caller that must block then waits on the entry's one watch.
@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster-cluster/muster/internal/coalesce"
+	"github.com/muster-cluster/muster/internal/connlimit"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/rpc/door"
-	"github.com/muster-cluster/muster/rpc/rounds"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -44,7 +44,7 @@ type Cache[V any] struct {
 
 // New returns a cache that keeps up to limit bytes of replies that are not in use.
 func New[V any](limit int, size func(V) int) *Cache[V] {
-	return &Cache[V]{limit: limit, size: size, blocked: semaphore.NewWeighted(int64(door.Watches())), entries: map[key]*entry[V]{}}
+	return &Cache[V]{limit: limit, size: size, blocked: semaphore.NewWeighted(int64(connlimit.Watches())), entries: map[key]*entry[V]{}}
 }
 
 // Within has each read that is not small wait for room before its result is fetched.
@@ -96,7 +96,7 @@ func keyOf(ctx context.Context, query string, consistency rpc.Consistency) key {
 
 type entry[V any] struct {
 	key           key
-	revalidations rounds.Group[*Reply[V]]
+	revalidations coalesce.Group[*Reply[V]]
 
 	// The cache's lock guards the rest.
 	reply *Reply[V]

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/connlimit"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/rpc/door"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -28,7 +28,7 @@ func (w *watch) wake() {
 // await returns a reply that is past opts.After or of another epoch, or nil if the caller is to ask again.
 func (c *Cache[V]) await(ctx context.Context, e *entry[V], q Query[V], epoch uint64, opts rpc.Options) (*Reply[V], error) {
 	if !c.blocked.TryAcquire(1) {
-		return nil, structs.Errorf(structs.Overloaded, "%d reads are blocked on this agent, which is its limit; try again later, or use another agent", door.Watches())
+		return nil, structs.Errorf(structs.Overloaded, "%d reads are blocked on this agent, which is its limit; try again later, or use another agent", connlimit.Watches())
 	}
 	defer c.blocked.Release(1)
 	timeout := time.NewTimer(cmp.Or(opts.Wait, rpc.DefaultWait))

@@ -1,5 +1,5 @@
 // Package config holds an agent's settings, their defaults and the rules among
-// them. It is muster's own.
+// them.
 package config
 
 import (
@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/dns"
+	"github.com/muster-cluster/muster/agent/frontend/dns"
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/server"
 	"github.com/muster-cluster/muster/structs"

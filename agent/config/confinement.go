@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-cluster/muster/agent/runner"
+	"github.com/muster-cluster/muster/agent/node/runner"
 	"github.com/muster-cluster/muster/structs"
 )
 

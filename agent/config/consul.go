@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-cluster/muster/internal/hcl1"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/hcl1"
 )
 
 // verdict says why one of Consul's settings cannot just be ignored, or returns "" if it can.

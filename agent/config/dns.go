@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/hcl1"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/hcl1"
 )
 
 func (c *Config) declareDNS(fs *flag.FlagSet) {

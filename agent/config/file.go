@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-cluster/muster/internal/hcl1"
+	"github.com/muster-cluster/muster/internal/textfile"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/hcl1"
-	"github.com/muster-cluster/muster/structs/textfile"
 )
 
 const maxFileBytes = 8 << 20

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os/user"
 
-	"github.com/muster-cluster/muster/agent/hadoop"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop"
 )
 
 const defaultHadoopUser = "nobody"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/agent/node/keeper"
 )
 
 func load(t *testing.T, files map[string]string, args ...string) (*Config, error) {

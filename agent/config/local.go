@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/agent/local"
+	"github.com/muster-cluster/muster/internal/hcl1"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/definition"
-	"github.com/muster-cluster/muster/structs/hcl1"
 )
 
 // LocalSettings are the services and checks that the files define, and the rules for all local ones.

@@ -1,5 +1,5 @@
 // Package gossip keeps an agent in the serf pool, and tells the rest of the agent
-// who else is there. It is muster's own.
+// who else is there.
 package gossip
 
 import (
@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 
+	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/rpc/keys"
-	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 

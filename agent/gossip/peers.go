@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/serf/serf"
 
-	"github.com/muster-cluster/muster/agent/datadir"
+	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )

@@ -1,5 +1,5 @@
 // Package local holds the services and checks that are registered with this agent,
-// runs the checks, and keeps the node's catalog entries in step. It is muster's own.
+// runs the checks, and keeps the node's catalog entries in step.
 //
 // The agent is the authority: a change is on its disk before it is acknowledged,
 // and reaches the catalog whenever there is a leader.

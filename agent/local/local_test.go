@@ -9,10 +9,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/hcl1"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/definition"
-	"github.com/muster-cluster/muster/structs/hcl1"
 )
 
 var admin = acl.Unlimited("", "")

@@ -1,5 +1,5 @@
 // Package terraform is the provider and the provisioner that OpenTofu and Terraform start
-// as plugins. It reaches a cluster only through package api. It is muster's own.
+// as plugins. It reaches a cluster only through package api.
 //
 // Each resource is a kind: its fields, and how to read, write and remove it. resource.go
 // and meaning.go give all kinds the same plans, drift, import and check-and-set.

@@ -11,9 +11,9 @@ import (
 	"os"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/gctune"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server"
-	"github.com/muster-cluster/muster/server/heap"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -38,7 +38,7 @@ func memberID(i int) string { return fmt.Sprintf("00000000-0000-0000-0000-%012d"
 func hostServer(ctx context.Context, args []string) error {
 	i, dir, nodes := number(args[0]), args[1], number(args[2])
 	address := serverAddresses()[i]
-	heap.Pace()
+	gctune.Pace()
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err

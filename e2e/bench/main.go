@@ -1,4 +1,4 @@
-// Command bench measures muster beside Consul, etcd and Nomad. `make bench` runs it. It is muster's own.
+// Command bench measures muster beside Consul, etcd and Nomad. `make bench` runs it.
 //
 // Each trial starts its own clusters, one at a time, checks the answers that it
 // times, and notes samples of some figures. The peers must be on PATH, and the

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/server/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/runner"
+	"github.com/muster-cluster/muster/agent/node/runner"
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/dispatch"
 	"github.com/muster-cluster/muster/structs"

@@ -1,4 +1,4 @@
-// Package simulation has only tests, and is muster's own. They run a cluster in one goroutine,
+// Package simulation has only tests. They run a cluster in one goroutine,
 // on a clock of their own, through seeded histories of work and faults.
 //
 // The state machine, planner, scheduler, built-in masters, claims desk, dispatcher, runner and a

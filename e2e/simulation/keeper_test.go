@@ -3,7 +3,7 @@ package simulation
 import (
 	"slices"
 
-	"github.com/muster-cluster/muster/agent/keeper"
+	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -1,6 +1,6 @@
 // Arena is a small UDP game server that uses Carrier's SDK. It opens the readiness
 // gate "loaded", plays one match, and opens the deletable gate "retired", after
-// which the cluster replaces it. It is an example, and muster's own.
+// which the cluster replaces it. It is an example.
 //
 // Each packet is a line of text: "join NAME", "hit" or "version".
 package main

@@ -1,4 +1,4 @@
-// Matchmaker pairs players, and claims a game server for each pair. It is an example, and muster's own.
+// Matchmaker pairs players, and claims a game server for each pair. It is an example.
 //
 // A player asks for GET /play?name=NAME. Once another has, both are told the same UDP address.
 package main

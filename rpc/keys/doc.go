@@ -1,5 +1,4 @@
-// Package keys derives all of a cluster's cryptography from its key files. It is
-// muster's own.
+// Package keys derives all of a cluster's cryptography from its key files.
 //
 // A generation is one random secret, which only server.key holds. Everything else
 // follows from it, and nothing leads back:

@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-cluster/muster/structs/textfile"
+	"github.com/muster-cluster/muster/internal/textfile"
 )
 
 // A key file is a header and a line for each generation, with '#' before comments:

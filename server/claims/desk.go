@@ -1,6 +1,5 @@
 // Package claims is the leader's side of claims: it picks a container for each
 // request, commits the offers in batches, and withdraws those that go unanswered.
-// It is muster's own.
 //
 // A Desk serves one term as leader, and keeps nothing that the next needs. The state
 // says by its key how far each request has come, so a caller just asks again.
@@ -13,7 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/server/dirty"
+	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -1,6 +1,5 @@
 // Package dispatch is the leader's side of the nodes' streams: it sends each node
-// its assignments, relays calls to it, and notices when it has gone quiet. It is
-// muster's own. A Dispatcher serves one term as leader.
+// its assignments, relays calls to it, and notices when it has gone quiet. A Dispatcher serves one term as leader.
 package dispatch
 
 import (
@@ -9,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/server/dirty"
+	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/server/dirty"
+	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 

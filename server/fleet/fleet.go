@@ -1,5 +1,5 @@
 // Package fleet is the built-in master that keeps a number of containers running.
-// It is a pure function of the state, and muster's own.
+// It is a pure function of the state.
 //
 // Claimed containers are set aside first: they fill places in the count, but cannot
 // be handed out, so the pace of a rollout is measured among the others.

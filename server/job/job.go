@@ -1,5 +1,5 @@
 // Package job is the built-in master that runs each of an application's indexes
-// to completion. It is a pure function of the state, and muster's own.
+// to completion. It is a pure function of the state.
 package job
 
 import (

@@ -1,5 +1,5 @@
 // Package planner turns changes of the state into scheduling rounds: it runs the built-in
-// masters and keeps the scheduler's model up to date. It is muster's own.
+// masters and keeps the scheduler's model up to date.
 //
 // It has no clock and does no I/O. Its caller passes on each change, calls Plan
 // when woken or at the time that Plan named, and commits each round before the next.
@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/server/dirty"
-	"github.com/muster-cluster/muster/server/outside"
+	"github.com/muster-cluster/muster/internal/dirty"
+	"github.com/muster-cluster/muster/server/masters"
 	"github.com/muster-cluster/muster/server/scheduler"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -23,7 +23,7 @@ type Planner struct {
 	// Woken is raised when there is something to plan for.
 	Woken dirty.Signal
 	// Outside holds what outside masters want. Any goroutine may use it.
-	Outside   *outside.Masters
+	Outside   *masters.Masters
 	scheduler *scheduler.Scheduler
 	// alarms holds when each application's plan changes by time alone.
 	alarms map[string]structs.Time
@@ -47,7 +47,7 @@ func New(newID func(application string) string) *Planner {
 		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{}, silence: newSilence(), avoiding: map[string]bool{},
 		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
 	}
-	p.Outside = outside.New(p.apps.Add)
+	p.Outside = masters.New(p.apps.Add)
 	return p
 }
 
@@ -154,7 +154,7 @@ func (p *Planner) setContainer(state *fsm.State, id string) {
 		app = state.Application(c.Application)
 	}
 	if app != nil && app.Outside != nil { // the built-in masters have no use for a warning
-		warning = outside.Warning
+		warning = masters.Warning
 	}
 	p.scheduler.SetContainer(id, c, app, warning, c != nil && state.Lingers(c))
 }

@@ -1,5 +1,5 @@
 // Package registry talks to the registries of OCI images: for the leader, which pins
-// a tag, and for nodes, which pull what it has pinned. It is muster's own.
+// a tag, and for nodes, which pull what it has pinned.
 package registry
 
 import (

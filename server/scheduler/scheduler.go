@@ -1,4 +1,4 @@
-// Package scheduler shares workers among queues and matches asks with them. It is muster's own.
+// Package scheduler shares workers among queues and matches asks with them.
 //
 // It is a pure model, for one goroutine, with no clock of its own. The caller tells
 // it of each change, from one consistent state: queues, then workers, containers and

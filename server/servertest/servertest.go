@@ -1,5 +1,4 @@
-// Package servertest runs a real server inside a test, alone and in memory. It is
-// muster's own.
+// Package servertest runs a real server inside a test, alone and in memory.
 package servertest
 
 import (

@@ -1,5 +1,5 @@
 // Package acl reads Consul's rule syntax, with queue rules added, and decides what
-// a set of rules allows. It is muster's own.
+// a set of rules allows.
 package acl
 
 import (
@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-cluster/muster/internal/hcl1"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/hcl1"
 )
 
 // Resource is a kind of thing that rules guard.

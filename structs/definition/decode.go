@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster-cluster/muster/internal/hcl1"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/hcl1"
 )
 
 // decoder reads definitions. As in Consul, one that is loose, for files, takes a number or a boolean

@@ -1,5 +1,5 @@
 // Package definition reads the services and checks that people register with an
-// agent, from requests and from files alike. It is muster's own.
+// agent, from requests and from files alike.
 //
 // What it returns has been checked, and has its IDs and names filled in.
 package definition
@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-cluster/muster/internal/hcl1"
+	"github.com/muster-cluster/muster/internal/textfile"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/hcl1"
-	"github.com/muster-cluster/muster/structs/textfile"
 )
 
 const maxFileBytes = 8 << 20

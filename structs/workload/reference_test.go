@@ -8,7 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/muster-cluster/muster/structs/manualtest"
+	"github.com/muster-cluster/muster/internal/manualtest"
 )
 
 func TestReferenceIsCurrent(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package workload reads the files that describe queues, fleets and jobs, in HCL or its
-// JSON form. It is muster's own.
+// JSON form.
 //
 // A file holds plain values, and nothing in it is computed. settings.go names
 // what may be set; the rules for the values are those of package structs.
@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/muster-cluster/muster/internal/textfile"
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/textfile"
 )
 
 // MaxFileBytes bounds a workload file.

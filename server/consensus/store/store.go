@@ -1,4 +1,4 @@
-// Package store keeps Raft's log, votes and snapshots. It is muster's own.
+// Package store keeps Raft's log, votes and snapshots.
 //
 // Raft trusts its stores, and panics or loses its place when one fails. So all that
 // is stored here has a checksum. A write that finds no room waits for some, and any other fault ends Run.

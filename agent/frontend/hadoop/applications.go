@@ -1,0 +1,84 @@
+package hadoop
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
+	"github.com/muster-cluster/muster/rpc"
+	pb "github.com/muster-cluster/muster/rpc/hadooppb"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func (m *manager) serveApplications() {
+	serve(m, ipc.GetNewApplication, func(ctx context.Context, _ *pb.GetNewApplicationRequest) (*pb.GetNewApplicationResponse, error) {
+		issued, err := rpc.NewApplication.Call(ctx, m.Client, &structs.None{})
+		return &pb.GetNewApplicationResponse{ApplicationId: ApplicationID(issued.ID), MaximumCapability: resource(issued.Sizes.Max)}, err
+	})
+	serve(m, ipc.SubmitApplication, func(ctx context.Context, q *pb.SubmitApplicationRequest) (*pb.SubmitApplicationResponse, error) {
+		return &pb.SubmitApplicationResponse{}, Submit(ctx, m.Client, q.GetApplicationSubmissionContext())
+	})
+	serve(m, ipc.GetApplicationReport, m.getApplicationReport)
+	serve(m, ipc.GetApplications, func(ctx context.Context, q *pb.GetApplicationsRequest) (*pb.GetApplicationsResponse, error) {
+		found, err := Applications(ctx, m.Client, q)
+		return &pb.GetApplicationsResponse{Applications: structs.Each(found, ApplicationReport)}, err
+	})
+	serve(m, ipc.ForceKillApplication, func(ctx context.Context, q *pb.KillApplicationRequest) (*pb.KillApplicationResponse, error) {
+		_, err := rpc.KillOutside.Call(ctx, m.Client, &structs.Killing{ID: applicationOf(q.GetApplicationId()), Diagnostics: q.GetDiagnostics()})
+		return &pb.KillApplicationResponse{IsKillCompleted: new(true)}, err
+	})
+	refuse(m, ipc.MoveApplicationAcrossQueues, "kill the application, and submit it to the other queue")
+	refuse(m, ipc.UpdateApplicationPriority, "kill the application, and submit it with the new priority")
+	refuse(m, ipc.UpdateApplicationTimeouts, "kill the application when its time is up")
+}
+
+func (m *manager) getApplicationReport(ctx context.Context, q *pb.GetApplicationReportRequest) (*pb.GetApplicationReportResponse, error) {
+	found, err := Application(ctx, m.Client, applicationOf(q.GetApplicationId()))
+	if err != nil {
+		return nil, err
+	}
+	report := ApplicationReport(found)
+	if found.Secret != "" {
+		report.AmRmToken, err = masterToken(found.Secret, found.Attempt, found.User)
+	}
+	return &pb.GetApplicationReportResponse{ApplicationReport: report}, err
+}
+
+// Application finds one application.
+func Application(ctx context.Context, client *rpc.Client, id structs.ApplicationID) (structs.ApplicationReport, error) {
+	report, _, err := rpc.ApplicationReport.Call(ctx, client, &id, rpc.Options{})
+	if report == nil {
+		return structs.ApplicationReport{}, cmp.Or(err, structs.NoSuchOutside(id))
+	}
+	return *report, err
+}
+
+// Applications lists those that pass a query's filters.
+func Applications(ctx context.Context, client *rpc.Client, q *pb.GetApplicationsRequest) ([]structs.ApplicationReport, error) {
+	all, err := list(ctx, client, rpc.ApplicationReports)
+	caller := rpc.CredentialOf(ctx).User
+	all = slices.DeleteFunc(slices.Clone(all), func(r structs.ApplicationReport) bool { return !passes(r, q, caller) })
+	if limit := q.GetLimit(); limit > 0 {
+		all = all[:min(limit, int64(len(all)))]
+	}
+	return all, err
+}
+
+func passes(r structs.ApplicationReport, q *pb.GetApplicationsRequest, caller string) bool {
+	shares := func(wanted []string, values ...string) bool {
+		return len(wanted) == 0 || slices.ContainsFunc(wanted, func(w string) bool {
+			return slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(value, w) })
+		})
+	}
+	between := func(t structs.Time, begin, end int64) bool {
+		return *millis(t) >= begin && (end == 0 || *millis(t) <= end)
+	}
+	return shares(q.GetApplicationTypes(), r.Type) && shares(q.GetApplicationTags(), r.Tags...) &&
+		shares(q.GetQueues(), r.Queue, structs.RootQueue+"."+r.Queue) &&
+		(len(q.GetUsers()) == 0 || slices.Contains(q.GetUsers(), r.User)) &&
+		(len(q.GetApplicationStates()) == 0 || slices.Contains(q.GetApplicationStates(), states[r.Stage])) &&
+		(q.GetScope() != pb.ApplicationsRequestScope_OWN || r.User == caller) && (q.GetName() == "" || q.GetName() == r.Title) &&
+		between(r.CreatedAt, q.GetStartBegin(), q.GetStartEnd()) && between(r.EndedAt, q.GetFinishBegin(), q.GetFinishEnd())
+}

@@ -1,0 +1,158 @@
+// Package hadooptest gives tests a client of Hadoop IPC that will send anything, and
+// the real Hadoop that comes with Spark.
+package hadooptest
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc/digest"
+	"github.com/muster-cluster/muster/rpc/hadooppb"
+)
+
+// Client is one connection, for one goroutine. Writing to it sends raw bytes.
+// A refusal is an error whose class ipc.ClassOf gives.
+type Client struct {
+	net.Conn
+	nextID int32
+}
+
+// Dial connects until the test ends, and sends nothing yet.
+func Dial(t testing.TB, address string) *Client {
+	t.Helper()
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return &Client{Conn: conn}
+}
+
+// Opening returns a connection's first bytes.
+func Opening(auth byte) []byte { return append([]byte(ipc.Magic), ipc.Version, 0, auth) }
+
+// Frame returns messages behind a header with the given call ID.
+func Frame(callID int32, messages ...proto.Message) []byte {
+	header := &hadooppb.RpcRequestHeader{
+		RpcKind: hadooppb.RpcKind_RPC_PROTOCOL_BUFFER.Enum(), RpcOp: hadooppb.RpcRequestHeader_RPC_FINAL_PACKET.Enum(),
+		CallId: &callID, ClientId: []byte("hadooptest"),
+	}
+	frame, err := ipc.EncodeFrame(append([]proto.Message{header}, messages...)...)
+	if err != nil {
+		panic(err)
+	}
+	return frame
+}
+
+// ContextFrame returns the frame that claims a user's name and ends a login.
+func ContextFrame(user string) []byte {
+	return Frame(ipc.ContextCallID, &hadooppb.IpcConnectionContext{UserInfo: &hadooppb.UserInformation{EffectiveUser: &user}})
+}
+
+// CallFrame returns the frame of a call.
+func CallFrame[Request, Reply proto.Message](callID int32, method ipc.Method[Request, Reply], request Request) []byte {
+	return Frame(callID, &hadooppb.RequestHeader{
+		MethodName: &method.Name, DeclaringClassProtocolName: new(string(method.Protocol)),
+		ClientProtocolVersion: new(uint64(ipc.ProtocolVersion)),
+	}, request)
+}
+
+// Claim opens the connection as user, without proof. A refusal comes in place of the first reply.
+func (c *Client) Claim(user string) error {
+	_, err := c.Write(append(Opening(ipc.AuthNone), ContextFrame(user)...))
+	return err
+}
+
+// LogIn opens the connection with a token.
+func (c *Client) LogIn(token *hadooppb.Token) error {
+	nonce, err := c.Negotiate()
+	if err != nil {
+		return err
+	}
+	return c.Answer(Exchange(token, nonce))
+}
+
+// Negotiate is the first half of LogIn. It returns the server's nonce, if it takes tokens.
+func (c *Client) Negotiate() (nonce string, err error) {
+	ask := Frame(ipc.SASLCallID, &hadooppb.RpcSasl{State: hadooppb.RpcSasl_NEGOTIATE.Enum()})
+	var offer hadooppb.RpcSasl
+	if err := c.roundTrip(append(Opening(ipc.AuthSASL), ask...), &offer); err != nil {
+		return "", err
+	}
+	if len(offer.GetAuths()) == 0 {
+		return "", errors.New("the server offered no way to log in")
+	}
+	challenge, err := digest.Parse(string(offer.GetAuths()[0].GetChallenge()))
+	return challenge["nonce"], err
+}
+
+// Exchange returns what the holder of a token answers to a nonce.
+func Exchange(token *hadooppb.Token, nonce string) digest.Exchange {
+	encode := base64.StdEncoding.EncodeToString
+	return digest.Exchange{
+		User: encode(token.GetIdentifier()), Password: encode(token.GetPassword()),
+		Realm: "default", URI: "/default", Nonce: nonce, ClientNonce: rand.Text(),
+	}
+}
+
+// Answer is the second half of LogIn. Given another connection's exchange, it is a replay.
+func (c *Client) Answer(e digest.Exchange) error {
+	answer := fmt.Appendf(nil, "charset=utf-8,username=%q,realm=%q,nonce=%q,nc=00000001,cnonce=%q,digest-uri=%q,response=%s,qop=auth",
+		e.User, e.Realm, e.Nonce, e.ClientNonce, e.URI, e.ClientProof())
+	var outcome hadooppb.RpcSasl
+	if err := c.roundTrip(Frame(ipc.SASLCallID, &hadooppb.RpcSasl{
+		State: hadooppb.RpcSasl_INITIATE.Enum(), Token: answer,
+		Auths: []*hadooppb.SaslAuth{{Method: new("TOKEN"), Mechanism: new("DIGEST-MD5")}},
+	}), &outcome); err != nil {
+		return err
+	}
+	if string(outcome.GetToken()) != "rspauth="+e.ServerProof() {
+		return errors.New("the server did not prove that it knows the password")
+	}
+	_, err := c.Write(ContextFrame("ignored"))
+	return err
+}
+
+// Call makes one call, and waits for its reply.
+func Call[Request, Reply proto.Message](c *Client, method ipc.Method[Request, Reply], request Request) (Reply, error) {
+	reply := method.NewReply()
+	c.nextID++
+	return reply, c.roundTrip(CallFrame(c.nextID, method, request), reply)
+}
+
+func (c *Client) roundTrip(request []byte, reply proto.Message) error {
+	if _, err := c.Write(request); err != nil {
+		return err
+	}
+	_, err := c.Receive(reply)
+	return err
+}
+
+// Receive reads the next frame. It returns the header of a refusal too.
+func (c *Client) Receive(reply proto.Message) (*hadooppb.RpcResponseHeader, error) {
+	var length uint32
+	if err := binary.Read(c, binary.BigEndian, &length); err != nil {
+		return nil, err
+	}
+	frame := make(ipc.Frame, length)
+	if _, err := io.ReadFull(c, frame); err != nil {
+		return nil, err
+	}
+	header := &hadooppb.RpcResponseHeader{}
+	if err := frame.Next(header); err != nil {
+		return nil, err
+	}
+	if header.GetStatus() != hadooppb.RpcResponseHeader_SUCCESS {
+		return header, ipc.Class(header.GetExceptionClassName()).Errorf("%s", header.GetErrorMsg())
+	}
+	return header, frame.Next(reply)
+}

@@ -1,0 +1,116 @@
+//go:build interop
+
+package ipc_test
+
+import (
+	"archive/zip"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
+	"github.com/muster-cluster/muster/rpc/hadooppb"
+)
+
+var descriptorClasses = []string{
+	"ipc/protobuf/RpcHeaderProtos", "ipc/protobuf/IpcConnectionContextProtos", "ipc/protobuf/ProtobufRpcEngine2Protos",
+	"security/proto/SecurityProtos", "yarn/proto/YarnProtos", "yarn/proto/YarnServiceProtos", "yarn/proto/YarnSecurityTokenProtos",
+	"yarn/proto/ApplicationClientProtocol", "yarn/proto/ApplicationMasterProtocol", "yarn/proto/ContainerManagementProtocol",
+}
+
+// schema has one line for each member of each message, enum and service, in words
+// that leave out only what cannot matter on the wire: packages, case and the suffix "Proto".
+type schema map[string][]string
+
+func shortName(name string) string { return strings.TrimSuffix(path.Ext("." + name)[1:], "Proto") }
+
+func (s schema) addFile(file *descriptorpb.FileDescriptorProto) {
+	s.add(file.MessageType, file.EnumType)
+	for _, service := range file.Service {
+		for _, m := range service.Method {
+			s[service.GetName()] = append(s[service.GetName()], signature(m.GetName(), shortName(m.GetInputType()), shortName(m.GetOutputType())))
+		}
+	}
+}
+
+func signature(name, request, reply string) string { return name + "(" + request + ") " + reply }
+
+func (s schema) add(messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto) {
+	for _, message := range messages {
+		fields := []string{}
+		for _, f := range message.Field {
+			fields = append(fields, fmt.Sprintf("%s %s %s %s = %d [default %q, packed %t]", f.GetLabel(), f.GetType(), shortName(f.GetTypeName()),
+				strings.ToLower(strings.ReplaceAll(f.GetName(), "_", "")), f.GetNumber(), f.GetDefaultValue(), f.GetOptions().GetPacked()))
+		}
+		s[shortName(message.GetName())] = fields
+		s.add(message.NestedType, message.EnumType)
+	}
+	for _, enum := range enums {
+		// One line for them all: none may be missing, and the first is the default.
+		var values []string
+		for _, v := range enum.Value {
+			values = append(values, fmt.Sprintf("%s = %d", v.GetName(), v.GetNumber()))
+		}
+		s[shortName(enum.GetName())] = []string{strings.Join(values, ", ")}
+	}
+}
+
+func ourSchema() schema {
+	ours := schema{}
+	protoregistry.GlobalFiles.RangeFilesByPackage(hadooppb.File_hadoop_ipc_proto.Package(), func(file protoreflect.FileDescriptor) bool {
+		ours.addFile(protodesc.ToFileDescriptorProto(file))
+		return true
+	})
+	delete(ours, "Seal") // muster's own
+	ipc.EachMethod(func(protocol ipc.Protocol, name string, request, reply protoreflect.Name) {
+		service := strings.TrimSuffix(shortName(string(protocol)), "PB") + "Service"
+		ours[service] = append(ours[service], signature(name, string(request), string(reply)))
+	})
+	return ours
+}
+
+func TestSchemaMatchesHadoopsJars(t *testing.T) {
+	jar, err := zip.OpenReader(hadooptest.Jar(t, "hadoop-client-api-*.jar"))
+	must(t, err)
+	defer jar.Close()
+	theirs, checked := schema{}, 0
+	for _, class := range descriptorClasses {
+		theirs.addFile(readDescriptor(t, jar, "org/apache/hadoop/"+class))
+	}
+	for name, members := range ourSchema() {
+		if theirs[name] == nil {
+			t.Errorf("Hadoop has no %s", name)
+		}
+		for _, member := range members {
+			if checked++; !slices.Contains(theirs[name], member) {
+				t.Errorf("%s has\n\t%s\nbut Hadoop's has only\n\t%s", name, member, strings.Join(theirs[name], "\n\t"))
+			}
+		}
+		for _, member := range theirs[name] {
+			if (strings.HasPrefix(member, "LABEL_REQUIRED") || strings.HasSuffix(name, "ProtocolService")) && !slices.Contains(members, member) {
+				t.Errorf("%s lacks %s", name, member)
+			}
+		}
+	}
+	t.Logf("checked %d fields, enums and methods", checked)
+
+	for _, name := range []ipc.Class{
+		ipc.Class(ipc.ClientProtocol), ipc.Class(ipc.MasterProtocol), ipc.Class(ipc.ContainerProtocol),
+		ipc.Standby, ipc.Retriable, ipc.NodeNotReady, ipc.MasterNotRegistered, ipc.AttemptNotFound, ipc.ApplicationNotFound,
+		ipc.ContainerNotFound, ipc.InvalidContainer, ipc.InvalidMasterRequest, ipc.InvalidResourceRequest, ipc.AccessDenied,
+		ipc.FeatureNotEnabled, ipc.InvalidAuxService, ipc.InvalidToken, ipc.Failure, ipc.NoSuchProtocol, ipc.NoSuchMethod, ipc.VersionMismatch, ipc.Malformed,
+	} {
+		if _, err := fs.Stat(jar, strings.ReplaceAll(string(name), ".", "/")+".class"); err != nil {
+			t.Errorf("Hadoop has no class %s", name)
+		}
+	}
+}

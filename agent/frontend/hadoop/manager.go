@@ -1,0 +1,108 @@
+package hadoop
+
+import (
+	"context"
+	"log/slog"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// ManagerConfig is what the resource manager's port needs from a server.
+type ManagerConfig struct {
+	Client *rpc.Client
+	// Keyed refuses clients that only claim a name.
+	Keyed  bool
+	Leads  func() bool
+	Logger *slog.Logger
+}
+
+type manager struct {
+	ManagerConfig
+	server *ipc.Server
+}
+
+// NewManager returns a server of the client and master protocols.
+func NewManager(cfg ManagerConfig) *ipc.Server {
+	m := &manager{ManagerConfig: cfg}
+	m.server = ipc.NewServer(ipc.Config{
+		Protocols: map[ipc.Protocol]ipc.Policy{
+			ipc.ClientProtocol: {Simple: !cfg.Keyed, Token: token.KindDelegation},
+			ipc.MasterProtocol: {Token: token.KindMaster},
+		},
+		Identify: m.identify, Logger: cfg.Logger,
+		Admit: func(context.Context, ipc.Caller) error { return m.checkLeads() },
+	})
+	m.serveApplications()
+	m.serveAttempts()
+	m.serveCluster()
+	m.serveDelegation()
+	m.serveMasters()
+	m.serveOptional()
+	return m.server
+}
+
+func (m *manager) checkLeads() error {
+	if !m.Leads() {
+		return ipc.Standby.Errorf("this server is not the leader")
+	}
+	return nil
+}
+
+// secret returns what a token stands for.
+func (m *manager) secret(ctx context.Context, id token.Identifier) (string, error) {
+	key, err := rpc.SigningKey.Call(rpc.WithCredential(ctx, rpc.Credential{}), m.Client, &structs.None{})
+	return secretOf(key, id), err
+}
+
+func (m *manager) identify(ctx context.Context, identifier []byte) (password []byte, _ ipc.Caller, err error) {
+	defer func() { err = clientExceptions.throw(err) }()
+	if err := m.checkLeads(); err != nil {
+		return nil, ipc.Caller{}, err
+	}
+	id, err := peek(identifier)
+	if err != nil {
+		return nil, ipc.Caller{}, err
+	}
+	secret, err := m.secret(ctx, id)
+	if err != nil {
+		return nil, ipc.Caller{}, err
+	}
+	password, err = passwordOf(identifier, secret)
+	if id.Master != nil {
+		return password, ipc.Caller{User: id.Reference, Token: id}, err
+	}
+	return password, ipc.Caller{User: id.Delegation.GetOwner(), Token: id}, err
+}
+
+// serve has a handler make its calls with the caller's credential, so the servers judge each anew.
+func serve[Q, R proto.Message](m *manager, method ipc.Method[Q, R], handle func(context.Context, Q) (R, error)) {
+	exceptions := clientExceptions
+	if method.Protocol == ipc.MasterProtocol {
+		exceptions = masterExceptions
+	}
+	ipc.Handle(m.server, method, func(ctx context.Context, caller ipc.Caller, q Q) (reply R, err error) {
+		credential := rpc.Credential{User: caller.User}
+		if caller.Token.Kind() != "" {
+			credential.Token, err = m.secret(ctx, caller.Token)
+		}
+		if err == nil {
+			reply, err = handle(rpc.WithCredential(ctx, credential), q)
+		}
+		return reply, exceptions.throw(err)
+	})
+}
+
+// refuse answers a call that muster has nothing for. Clients would retry an unknown method for minutes.
+func refuse[Q, R proto.Message](m *manager, method ipc.Method[Q, R], instead string) {
+	throw(m, method, ipc.Failure.Errorf("muster does not offer %s; %s", method.Name, instead))
+}
+
+func list[R any](ctx context.Context, client *rpc.Client, method rpc.Read[structs.None, R]) (R, error) {
+	all, _, err := method.Call(ctx, client, &structs.None{}, rpc.Options{})
+	return all, err
+}

@@ -1,0 +1,128 @@
+package hadoop
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
+	"github.com/muster-cluster/muster/rpc"
+	pb "github.com/muster-cluster/muster/rpc/hadooppb"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// NodeConfig is what a node's port needs from its agent.
+type NodeConfig struct {
+	Name   string
+	Client *rpc.Client
+	Logger *slog.Logger
+}
+
+type node struct {
+	NodeConfig
+	server *ipc.Server
+}
+
+// NewNode returns a server of the container protocol. It passes each call to the leader, which tells the node what to run.
+func NewNode(cfg NodeConfig) *ipc.Server {
+	n := &node{NodeConfig: cfg}
+	n.server = ipc.NewServer(ipc.Config{
+		Protocols: map[ipc.Protocol]ipc.Policy{ipc.ContainerProtocol: {Token: token.KindNode}}, Identify: n.identify, Logger: cfg.Logger,
+	})
+	serveNode(n, ipc.StartContainers, n.startContainers)
+	serveNode(n, ipc.StopContainers, func(ctx context.Context, q *pb.StopContainersRequest) (*pb.StopContainersResponse, error) {
+		var b batch
+		for _, id := range q.GetContainerId() {
+			if _, err := rpc.StopContainer.Call(ctx, n.Client, new(containerOf(id))); !b.add(id, err) {
+				return nil, err
+			}
+		}
+		return &pb.StopContainersResponse{SucceededRequests: b.done, FailedRequests: b.failed}, nil
+	})
+	serveNode(n, ipc.GetContainerStatuses, n.getContainerStatuses)
+	n.serveOptional()
+	return n.server
+}
+
+func (n *node) secret(ctx context.Context, id token.Identifier) (string, error) {
+	return rpc.AttemptSecret.Call(ctx, n.Client, &structs.Visit{Node: n.Name, Attempt: attemptOf(id.Node.GetAppAttemptId())})
+}
+
+func (n *node) identify(ctx context.Context, identifier []byte) (password []byte, _ ipc.Caller, err error) {
+	defer func() { err = nodeExceptions.throw(err) }()
+	id, err := peek(identifier)
+	if err != nil {
+		return nil, ipc.Caller{}, err
+	}
+	secret, err := n.secret(ctx, id)
+	if structs.CodeOf(err) == structs.NotFound {
+		return nil, ipc.Caller{}, ipc.InvalidToken.Errorf("%w", err)
+	} else if err != nil {
+		return nil, ipc.Caller{}, err
+	}
+	password, err = passwordOf(identifier, secret)
+	return password, ipc.Caller{User: id.Node.GetAppSubmitter(), Token: id}, err
+}
+
+// serveNode has a handler make its calls as the master that is calling.
+func serveNode[Q, R proto.Message](n *node, method ipc.Method[Q, R], handle func(context.Context, Q) (R, error)) {
+	ipc.Handle(n.server, method, func(ctx context.Context, caller ipc.Caller, q Q) (reply R, _ error) {
+		secret, err := n.secret(ctx, caller.Token)
+		if err == nil {
+			reply, err = handle(rpc.WithCredential(ctx, rpc.Credential{Token: secret, User: caller.User}), q)
+		}
+		return reply, nodeExceptions.throw(err)
+	})
+}
+
+// batch sorts the outcomes of a call about several containers.
+type batch struct {
+	done   []*pb.ContainerId
+	failed []*pb.ContainerExceptionMap
+}
+
+// add returns false if the whole call should fail instead, because only then does the client repeat it.
+func (b *batch) add(id *pb.ContainerId, err error) bool {
+	if err = nodeExceptions.throw(err); err == nil {
+		b.done = append(b.done, id)
+	} else {
+		b.failed = append(b.failed, &pb.ContainerExceptionMap{ContainerId: id, Exception: ipc.Serialize(err)})
+	}
+	return ipc.ClassOf(err) != ipc.NodeNotReady
+}
+
+func (n *node) startContainers(ctx context.Context, q *pb.StartContainersRequest) (*pb.StartContainersResponse, error) {
+	var b batch
+	master := rpc.CredentialOf(ctx)
+	for _, start := range q.GetStartContainerRequest() {
+		signed, err := token.Keys{keyOf(master.Token)}.Verify(start.GetContainerToken(), token.KindContainer, time.Now())
+		if err != nil { // nothing says which container it is about
+			return nil, err
+		}
+		starting := &structs.Starting{Container: containerOf(signed.Container.GetContainerId())}
+		if starting.Launch, err = launchOf(start.GetContainerLaunchContext(), starting.Container.Attempt.Application, master.User); err == nil {
+			_, err = rpc.StartContainer.Call(ctx, n.Client, starting)
+		}
+		if !b.add(signed.Container.GetContainerId(), err) {
+			return nil, err
+		}
+	}
+	return &pb.StartContainersResponse{SucceededRequests: b.done, FailedRequests: b.failed}, nil
+}
+
+func (n *node) getContainerStatuses(ctx context.Context, q *pb.GetContainerStatusesRequest) (*pb.GetContainerStatusesResponse, error) {
+	var b batch
+	var statuses []*pb.ContainerStatus
+	for _, id := range q.GetContainerId() {
+		report, err := rpc.ContainerStatus.Call(ctx, n.Client, new(containerOf(id)))
+		if !b.add(id, err) {
+			return nil, err
+		} else if err == nil {
+			statuses = append(statuses, containerStatus(report))
+		}
+	}
+	return &pb.GetContainerStatusesResponse{Status: statuses, FailedRequests: b.failed}, nil
+}

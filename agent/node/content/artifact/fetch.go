@@ -1,0 +1,137 @@
+// Package artifact downloads files and archives into a node's depot, and furnishes a
+// container's home with them.
+package artifact
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/muster-cluster/muster/agent/node/content"
+	"github.com/muster-cluster/muster/agent/node/content/unpack"
+	"github.com/muster-cluster/muster/agent/node/hostpath"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// fileName is the one name in the entry of an artifact that is not an archive.
+const fileName = "file"
+
+// Fetcher gets artifacts for one node.
+type Fetcher struct {
+	Depot *content.Depot
+	// Roots are where file URLs may lead.
+	Roots structs.Roots
+	// MayLink is set if the container can only read what the agent owns.
+	MayLink bool
+}
+
+// Fetch returns the artifact's file, or the directory that it is unpacked in. That is
+// shared and must not be changed. It stays until the depot releases the holder.
+func (f Fetcher) Fetch(ctx context.Context, holder string, a structs.Artifact) (string, error) {
+	dir, err := f.Depot.Get(ctx, holder, keyOf(a), func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
+	if err != nil {
+		return "", fmt.Errorf("artifact %q: %w", a.Path, err)
+	}
+	if a.Format == structs.FormatFile {
+		return filepath.Join(dir, fileName), nil
+	}
+	return dir, nil
+}
+
+func keyOf(a structs.Artifact) string {
+	if a.Stamp != nil {
+		return fmt.Sprintf("%s-stamped-%x", a.Format, sha256.Sum256(fmt.Appendf(nil, "%q %d %q", a.URL, a.Stamp.Modified, a.Stamp.Scope)))
+	}
+	return string(a.Format) + "-" + strings.TrimPrefix(a.Checksum, "sha256:")
+}
+
+// fill unpacks nothing before its checksum is known to be right.
+func (f Fetcher) fill(ctx context.Context, a structs.Artifact, dir string) error {
+	file, err := os.OpenFile(filepath.Join(dir, fileName), os.O_RDWR|os.O_CREATE, 0o755)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	size, err := f.download(ctx, a, file)
+	if err != nil || a.Format == structs.FormatFile {
+		return cmp.Or(err, file.Chmod(0o755)) // whatever the umask, as others may get a link to it
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return err
+	}
+	if a.Format == structs.FormatZip {
+		return unpack.Zip(file, size, dir, f.Depot.Limit)
+	}
+	archive, err := unpack.Decompress(io.NewSectionReader(file, 0, size))
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	return unpack.Tar(archive, dir, f.Depot.Limit)
+}
+
+func (f Fetcher) download(ctx context.Context, a structs.Artifact, to io.Writer) (int64, error) {
+	source, err := f.open(ctx, a.URL)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(to, hash), io.LimitReader(source, f.Depot.Limit+1))
+	switch checksum := fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
+	case err != nil:
+		return 0, fmt.Errorf("after %d bytes: %w", size, err)
+	case size > f.Depot.Limit:
+		return 0, fmt.Errorf("it is larger than %s, the agent's -cache-size", structs.Bytes(f.Depot.Limit))
+	case a.Stamp != nil:
+		return size, checkStamp(source, a.Stamp)
+	case checksum != a.Checksum:
+		return 0, fmt.Errorf("its checksum is %s, not %s", checksum, a.Checksum)
+	}
+	return size, nil
+}
+
+// checkStamp passes a download by HTTP, for which Hadoop's clients know no time.
+func checkStamp(source io.Reader, stamp *structs.Stamp) error {
+	file, isFile := source.(*os.File)
+	if !isFile {
+		return nil
+	}
+	info, err := file.Stat()
+	if err == nil && info.ModTime().UnixMilli() != stamp.Modified {
+		return fmt.Errorf("it has changed since it was submitted: its time is %d, not %d; submit it again", info.ModTime().UnixMilli(), stamp.Modified)
+	}
+	return err
+}
+
+// open names only the host in an error. The rest of a URL may be a secret, and more people see a failure than a template.
+func (f Fetcher) open(ctx context.Context, address string) (io.ReadCloser, error) {
+	if path, ok := structs.FilePath(address); ok {
+		return hostpath.OpenRegular(f.Roots, path)
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	req.Header.Set("Accept-Encoding", "identity") // or a .tar.gz may arrive decompressed, with another checksum
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("get it from %s: %w", req.URL.Host, failure.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		return nil, fmt.Errorf("%s answers %s", req.URL.Host, resp.Status)
+	}
+	return resp.Body, nil
+}

@@ -1,0 +1,192 @@
+package keeper
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/agent/node/logs"
+	"github.com/muster-cluster/muster/agent/node/sdk"
+	"github.com/muster-cluster/muster/internal/dirty"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// keeper is one event loop, however many containers there are. Only run's goroutine touches it.
+type keeper struct {
+	store     Store
+	ephemeral bool
+	bootID    string
+	log       *slog.Logger
+	// cgroups is where the containers' go, under a family name that no other keeper has.
+	cgroups        cgroup.Parent
+	family         string
+	warnedOfOutput sync.Once
+	// tasks is how timers and the listener get work done in the loop.
+	tasks      chan func()
+	childEnded chan os.Signal
+	dismissed  chan os.Signal
+	// sdk is nil until a container needs an endpoint. played names the games whose news the agent lacks.
+	sdk        *sdk.Server
+	played     *dirty.Set
+	somePlayed dirty.Signal
+
+	// agent is nil while there is none.
+	agent *link[request, Update]
+	// greeted is false until the agent has had the list that later news builds on.
+	greeted bool
+	live    map[string]*container
+	// Invariant: each pid here is a child that has not been reaped, so no other
+	// process or group can have the number. reap keeps it; signal relies on it.
+	children map[int]*container
+}
+
+// container is a live container.
+type container struct {
+	Record
+	// game is nil unless it is a game server, or has been offered a claim.
+	game *game
+	// output is nil if it has no pipes.
+	output *logs.Collector
+	// pidfd is set for an orphan, if the kernel has them.
+	pidfd *os.File
+	// steps are those of its stop orders, and terminated is set once they have sent SIGTERM.
+	steps      []*time.Timer
+	terminated bool
+	// launched yields the launcher's outcome, and is nil once that is in failure.
+	launched <-chan *structs.Exit
+	failure  *structs.Exit
+	// gone is set once its first process has ended, whose number may then be another's.
+	gone bool
+	// killedFor explains a SIGKILL that the keeper sent.
+	killedFor string
+	// survivedKills counts the kernel's kills for memory that it has outlived because it was held.
+	survivedKills uint64
+}
+
+func newKeeper(store Store, ephemeral bool) (*keeper, error) {
+	bootID, err := readBootID()
+	if err != nil {
+		return nil, err
+	}
+	// A container's descendants then pass to the keeper, and not to an init that may never reap them.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("become a subreaper: %w", err)
+	}
+	k := &keeper{
+		store: store, ephemeral: ephemeral, bootID: bootID, log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		tasks: make(chan func()), childEnded: make(chan os.Signal, 1), dismissed: make(chan os.Signal, 1),
+		cgroups: cgroup.Find(), family: "muster-" + shortHash(store.dir+store.build),
+		live: map[string]*container{}, children: map[int]*container{}, somePlayed: dirty.NewSignal(),
+	}
+	k.played = dirty.NewSet(k.somePlayed)
+	signal.Notify(k.childEnded, unix.SIGCHLD)
+	// These are caught and not ignored, since containers would inherit the latter.
+	signal.Notify(k.dismissed, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
+	return k, nil
+}
+
+func (k *keeper) run() error {
+	k.patrol()
+	for k.agent != nil || len(k.live) > 0 && !k.ephemeral {
+		var (
+			requests <-chan request
+			emptied  <-chan struct{}
+		)
+		if k.agent != nil {
+			requests, emptied = k.agent.received, k.agent.emptied
+		}
+		select {
+		case req, open := <-requests:
+			switch {
+			case !open:
+				k.dropAgent()
+			case req.Hello != nil:
+				k.greet(req.Hello)
+			case req.Start != nil:
+				k.start(req.Start)
+			case req.Obey != nil:
+				k.obey(req.Obey)
+			}
+		case <-k.somePlayed:
+			k.tellOfGames()
+		case <-emptied:
+			k.tellOfGames()
+		case <-k.childEnded:
+			k.reap()
+		case task := <-k.tasks:
+			task()
+		case sig := <-k.dismissed:
+			if len(k.live) == 0 {
+				k.dropAgent()
+			} else {
+				k.log.Warn("staying until the containers have ended", "signal", sig, "containers", len(k.live))
+			}
+		}
+	}
+	if k.ephemeral {
+		return k.killAll()
+	}
+	return nil
+}
+
+// after runs task in the loop once d has passed.
+func (k *keeper) after(d time.Duration, task func()) *time.Timer {
+	return time.AfterFunc(d, func() { k.tasks <- task })
+}
+
+// admit makes conn the one agent. Requests that the last one left unread are
+// dropped, so nothing starts that the greeting does not show.
+func (k *keeper) admit(conn net.Conn) {
+	k.dropAgent()
+	k.agent, k.greeted = newLink[request, Update](conn), false
+}
+
+func (k *keeper) greet(h *hello) {
+	if h.Adopt {
+		if err := k.takeOver(h.Except); err != nil {
+			k.agent.send(Update{Refusal: err.Error()})
+			return
+		}
+	}
+	for _, c := range k.live {
+		if !c.gone { // systemd may have lifted the limits to restart the agent
+			_ = c.Cgroup.Create(c.Limits)
+		}
+	}
+	k.agent.send(Update{Version: protocolVersion, Records: k.liveRecords()})
+	k.greeted = true
+}
+
+func (k *keeper) liveRecords() (records []Record) {
+	for _, c := range k.live {
+		records = append(records, c.latest())
+	}
+	return records
+}
+
+func (k *keeper) dropAgent() {
+	if k.agent != nil {
+		k.agent.close()
+		k.agent = nil
+	}
+}
+
+func (k *keeper) tell(record Record) {
+	if k.agent != nil && k.greeted {
+		k.agent.send(Update{Records: []Record{record}})
+	}
+}
+
+// save carries on after a failure: a full disk must not cost a running container.
+func (k *keeper) save(record Record) {
+	if err := k.store.write(record); err != nil {
+		k.log.Error("could not write a container's state", "container", record.Identity.ID, "error", err)
+	}
+}

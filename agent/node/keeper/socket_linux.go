@@ -1,0 +1,98 @@
+package keeper
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/muster-cluster/muster/agent/node/keeper/launcher"
+)
+
+// parentFD is where a new keeper or launcher finds its first connection. Being born with one,
+// it need not be waited for, and cannot miss the death of the process that started it.
+const parentFD = launcher.ParentFD
+
+// spawn starts a keeper. The channel yields its end.
+func spawn(store Store, ephemeral bool) (net.Conn, <-chan error, error) {
+	log, err := os.OpenFile(store.path(logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer log.Close()
+	conn, theirs, err := socketPair()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer theirs.Close()
+
+	cmd := &exec.Cmd{Path: ownProgram, Args: []string{os.Args[0], Command, store.dir, store.build}}
+	if ephemeral {
+		cmd.Args = append(cmd.Args, ephemeralArg)
+	}
+	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", log, []*os.File{theirs}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		conn.Close()
+		return nil, nil, err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }() // it ends with the keeper, which must not linger as a zombie
+	return conn, exited, nil
+}
+
+// socketPair returns a connection, and its other end for a child to inherit.
+func socketPair() (net.Conn, *os.File, error) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "parent")
+	conn, err := connOf(pair[0])
+	if err != nil {
+		theirs.Close()
+		return nil, nil, err
+	}
+	return conn, theirs, nil
+}
+
+// connOf takes over a socket's descriptor.
+func connOf(fd int) (net.Conn, error) {
+	file := os.NewFile(uintptr(fd), "keeper")
+	defer file.Close()
+	return net.FileConn(file)
+}
+
+func dial(store Store) (net.Conn, error) {
+	return atSocket(store, func(address *net.UnixAddr) (net.Conn, error) { return net.Dial("unix", address.Name) })
+}
+
+// listen replaces a dead keeper's socket, so the caller holds the lock.
+func listen(store Store) (*net.UnixListener, error) {
+	if err := os.Remove(store.path(store.socketName())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := atSocket(store, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false) // the name that it was bound by is no longer valid
+	if err := os.Chmod(store.path(store.socketName()), 0o600); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	return listener, nil
+}
+
+// atSocket names the socket through a descriptor of its directory, since an
+// address holds 108 bytes and a data directory's path may be longer.
+func atSocket[T any](store Store, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
+	dir, err := os.Open(store.dir)
+	if err != nil {
+		return none, err
+	}
+	defer dir.Close()
+	return use(&net.UnixAddr{Net: "unix", Name: launcher.PathOf(dir) + "/" + store.socketName()})
+}

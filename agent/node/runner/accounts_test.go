@@ -1,0 +1,39 @@
+package runner
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+func TestNoTwoApplicationsShareAUID(t *testing.T) {
+	table := newUIDTable(UIDRange{First: 5000, Last: 5002})
+	containers := map[string]*container{}
+	take := func(application, id string) (int, error) {
+		containers[id] = &container{Record: keeper.Record{Identity: structs.Identity{ID: id, Application: application}}}
+		account, err := table.take(containers[id])
+		if err != nil {
+			return 0, err
+		}
+		return account.UID, nil
+	}
+	owners := map[int]string{}
+	for _, id := range []string{"a1", "b1", "a2", "c1"} {
+		uid, err := take(id[:1], id)
+		if owner := owners[uid]; err != nil || !table.within.contains(uid) || owner != "" && owner != id[:1] {
+			t.Fatalf("%s got uid %d, %v; the owners are %v", id, uid, err, owners)
+		}
+		owners[uid] = id[:1]
+	}
+	table.release(containers["a1"])
+	if _, err := take("d", "d1"); err == nil || !strings.Contains(err.Error(), "-uid-range 5000-5002") {
+		t.Fatalf("with every uid taken: %v", err)
+	}
+	table.release(containers["d1"])
+	table.release(containers["a2"])
+	if uid, err := take("d", "d2"); err != nil || owners[uid] != "a" {
+		t.Errorf("d got uid %d, %v; want the one that a gave up", uid, err)
+	}
+}

@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// container is a row of the runner's table. The runner's lock guards it, and is
+// held by the callers of all that is in this file.
+type container struct {
+	keeper.Record
+	// conditions holds only what this run of the agent has probed.
+	conditions []structs.Condition
+
+	// stopPreparing is set until it has a launch or has ended.
+	stopPreparing context.CancelFunc
+	// launch is set until a keeper has answered it, and launchSent if it has gone to the keeper since its records were last read.
+	launch     *keeper.Launch
+	launchSent bool
+	// orders are the leader's latest.
+	orders structs.Orders
+
+	// forgotten is set while the leader has no record of it, and disowned while it has no live one.
+	forgotten, disowned bool
+	exitReported        bool
+	// assigned is set once the leader has named it in this session, with the version of its game and the paths that it may write.
+	assigned       bool
+	leadersVersion uint64
+	writes         structs.Writes
+	// reported is its process as last reported in this session, or nil.
+	reported *structs.Process
+	pace     pace
+	// unfit is set once the node wants it removed, and stopsAlone once it will not wait for the leader to order that.
+	unfit      *structs.Unfit
+	evictedAt  time.Time
+	stopsAlone bool
+	// collected is set once its home has been removed.
+	collected bool
+
+	// stopChecks is set once its checks have begun.
+	stopChecks context.CancelFunc
+	// changed is raised when it starts and when it ends.
+	changed broadcast
+}
+
+func (c *container) id() string { return c.Identity.ID }
+
+// unstarted reports whether it is certain that no keeper has begun it.
+func (c *container) unstarted() bool { return c.preparing() || c.launch != nil && !c.launchSent }
+
+func (c *container) preparing() bool { return c.stopPreparing != nil }
+
+// hasNews is false until there is a slow preparation, a start or an end to report.
+func (c *container) hasNews() bool { return c.Process != structs.Process{} }
+
+// stopping reports whether it has left the catalog for good. A game has not until its keeper takes the order.
+func (c *container) stopping() bool {
+	return c.Stop != nil || c.orders.Stop != nil && c.Process.Play == nil
+}
+
+func (c *container) evicted() bool { return c.unfit != nil && c.unfit.Evicted }
+
+func (c *container) endChecks() {
+	if c.stopChecks != nil {
+		c.stopChecks()
+	}
+}
+
+// observe takes in the keeper's record. An end is final.
+func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record) {
+	if c.Ended() {
+		return
+	}
+	fresh := c.launch != nil
+	if c.preparing() { // an earlier run of the agent got there first
+		c.stopPreparing()
+		c.stopPreparing = nil
+	}
+	c.Record, c.launch = record, nil
+	switch {
+	case c.Ended() || c.stopping():
+		c.endChecks()
+	case c.stopChecks == nil:
+		r.beginChecks(ctx, c, fresh)
+	}
+	if !c.Ended() && c.Stop == nil && (c.orders.Stop != nil || c.stopsAlone) {
+		r.toKeeper.Add(c.id()) // the keeper has refused it, and its reason may have passed
+	}
+	r.announce(c)
+}
+
+// end is for a container whose end no keeper will report.
+func (r *Runner) end(c *container, code int, message string) {
+	c.End(code, message)
+	if c.preparing() {
+		c.stopPreparing()
+	}
+	c.launch, c.stopPreparing, c.Process.Preparing = nil, nil, ""
+	r.announce(c)
+}
+
+func (r *Runner) announce(c *container) {
+	if c.Ended() {
+		c.endChecks()
+		r.depot.Release(c.id())
+	}
+	c.changed.raise()
+	r.toReport.Add(c.id())
+}
+
+// noteExitReported is called once the leader has the container's end on record, or needs none.
+func (r *Runner) noteExitReported(c *container) {
+	c.exitReported = true
+	r.settled.raise()
+	if c.forgotten {
+		r.toFree.Add(c.id())
+	}
+}

@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	maxSessions = 256
+	// sessionPatience is how long a session outlasts its caller's last step.
+	sessionPatience = time.Minute
+)
+
+// sessionKey names the container too, since the caller's right was checked for that.
+type sessionKey struct{ container, session string }
+
+// exec takes one step of a session. The template comes with the first.
+func (r *Runner) exec(ctx context.Context, step *structs.ExecStep, template *structs.Template) (structs.ExecReply, error) {
+	s, err := r.sessionOf(step, template)
+	if err != nil {
+		return structs.ExecReply{}, err
+	}
+	s.idle.Reset(sessionPatience)
+	switch {
+	case step.Input != nil:
+		return s.write(step.Input)
+	case step.Read > 0:
+		return s.read(ctx, step.Read)
+	case step.Cancel:
+		s.cancel()
+	}
+	return structs.ExecReply{}, nil
+}
+
+func (r *Runner) sessionOf(step *structs.ExecStep, template *structs.Template) (*session, error) {
+	key := sessionKey{step.Container, step.Session}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.containers[step.Container]
+	switch s := r.sessions[key]; {
+	case s != nil:
+		return s, nil
+	case len(step.Command) == 0:
+		return nil, structs.Errorf(structs.NotFound, "node %q no longer has this command: its agent has restarted, or lost touch with the caller", r.cfg.Node)
+	case c == nil || c.Ended() || c.Process.StartedAt == 0 || template == nil:
+		return nil, structs.Errorf(structs.Conflict, "container %s is not running", step.Container)
+	case len(r.sessions) >= maxSessions:
+		return nil, structs.Errorf(structs.Overloaded, "node %q is running %d commands already; try again later", r.cfg.Node, maxSessions)
+	}
+	s, err := newSession(r.lifetime)
+	if err != nil {
+		return nil, err
+	}
+	r.sessions[key] = s
+	host, launch := c.Record, &keeper.Launch{Identity: c.Identity, Account: c.Account, Argv: step.Command}
+	if template.Image != "" { // its runtime knows the rest
+		launch.Image = &keeper.Image{Runtime: r.cfg.Runtime}
+	} else {
+		_, launch.Env = template.Launch(c.Identity, r.hostEnv(c.id(), c.Account, c.SDKEnv()))
+	}
+	r.helpers.Go(func() {
+		s.run(r.store, host, launch)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.sessions, key)
+	})
+	return s, nil
+}

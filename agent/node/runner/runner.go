@@ -1,0 +1,233 @@
+// Package runner makes a node's containers follow the leader's assignments, and
+// tells the leader what becomes of them.
+//
+// It keeps one table of containers, which the leader's stream, the keeper and the
+// checks each update. It recovers from any break by starting over: from the
+// keeper's records on one side, and with a full report on the other.
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/node/content"
+
+	"github.com/muster-cluster/muster/agent/node/cgroup"
+
+	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/internal/dirty"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Config is what a runner needs from its agent.
+type Config struct {
+	Node string
+	// Dir holds the keeper's and the containers' files.
+	Dir   string
+	Offer structs.Offer
+	// Ephemeral ends the containers with the agent, and gives them its PATH.
+	Ephemeral bool
+	// UIDs are given to applications. Without any, containers run as the agent does.
+	UIDs UIDRange
+	// Env is added to each container's environment.
+	Env map[string]string
+	// Runtime is the path of runc or crun, or "" for a node that runs no images.
+	Runtime                string
+	MinFreeDisk, CacheSize structs.Bytes
+	Client                 *rpc.Client
+	Logger                 *slog.Logger
+	// Adapt, if set, returns the template to run in place of one that only this node can complete.
+	Adapt func(t *structs.Template, home string) (*structs.Template, error)
+}
+
+// Runner runs the containers of one node.
+type Runner struct {
+	cfg   Config
+	log   *slog.Logger
+	store keeper.Store
+	depot *content.Depot
+	// lifetime ends when Run does.
+	lifetime context.Context
+	// run names this run of the agent, and sequence counts its reports.
+	run      string
+	sequence uint64
+	// follows is the run that the leader had on record, and heard is set once it has taken a report of this one.
+	follows string
+	heard   bool
+
+	// inTouch is set while the node follows its assignments.
+	inTouch atomic.Bool
+	// fullReportBytes is where a full report is split.
+	fullReportBytes int
+
+	// Each set names the containers that one loop has to look at.
+	toReport, toKeeper, toFree worklist
+	// helpers are the goroutines of preparations, of checks and of the leader's calls.
+	helpers sync.WaitGroup
+	output  *outputWatcher
+	// finished is closed when Run returns.
+	finished     chan struct{}
+	offerChanged dirty.Signal
+
+	mu         sync.Mutex
+	containers map[string]*container
+	uids       *uidTable
+	sessions   map[sessionKey]*session
+	// paced holds when each container's report may go, if it was held back.
+	paced map[string]time.Time
+	// templates are those that the leader may name by their slots.
+	templates [structs.TemplateSlots]*structs.Template
+	// format is the cluster's, and 0 until this session's stream has said.
+	format int
+	// disk and leaving are the parts of the offer that change.
+	disk    structs.Refusal
+	leaving bool
+	// emptying is set once the leader has listed the containers while knowing that
+	// the node is leaving. No other can follow.
+	emptying bool
+	// settled is raised when a container may have ceased to hold up Leave.
+	settled broadcast
+}
+
+// New returns a runner that does nothing until Run.
+func New(cfg Config) *Runner {
+	cgroups := cgroup.Find()
+	cfg.Offer.Enforced, cfg.Offer.Unenforced, cfg.Offer.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != UIDRange{}
+	cfg.Offer.Allows.Images = cfg.Runtime != "" && cgroups.Usable()
+	return newRunner(cfg, rand.Text())
+}
+
+func newRunner(cfg Config, run string) *Runner {
+	cfg.Offer.Features = structs.Features
+	return &Runner{
+		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: structs.MaxFullReportBytes,
+		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
+		finished: make(chan struct{}), offerChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs), sessions: map[sessionKey]*session{},
+	}
+}
+
+// Run works until ctx ends, and may be called once. It leaves the containers
+// running, unless they are ephemeral: then they and the keeper are gone when it returns.
+func (r *Runner) Run(ctx context.Context) (err error) {
+	defer close(r.finished)
+	r.lifetime = ctx
+	if r.store, err = keeper.OpenStore(r.cfg.Dir); err != nil {
+		return err
+	}
+	if r.depot, err = content.Open(filepath.Join(r.cfg.Dir, "cache"), int64(r.cfg.CacheSize)); err != nil {
+		return fmt.Errorf("open the cache of artifacts and images: %w", err)
+	}
+	client, err := r.resume(ctx)
+	if err != nil {
+		if errors.Is(err, ctx.Err()) {
+			return nil
+		}
+		return err
+	}
+	if err := r.store.ClearStaging(); err != nil {
+		r.log.Warn("could not remove what was prepared before a restart", "error", err)
+	}
+	if r.cfg.Offer.Unenforced != "" {
+		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Offer.Enforced, "reason", r.cfg.Offer.Unenforced)
+	}
+	r.cfg.Offer.DiskCapacity = r.diskCapacity()
+	r.checkDisk()
+	r.noteStranded()
+	r.output = watchOutput(r.log)
+	defer r.output.close()
+
+	var loops sync.WaitGroup
+	loops.Go(func() { r.followLeader(ctx) })
+	loops.Go(func() { r.complain(ctx) })
+	loops.Go(func() { r.freeFiles(ctx) })
+	loops.Go(func() { r.watchDisk(ctx) })
+	loops.Go(func() { client = r.followKeeper(ctx, client) })
+	loops.Wait()
+	r.helpers.Wait()
+	return r.detach(context.WithoutCancel(ctx), client)
+}
+
+// Live returns how many containers have not ended, as last seen.
+func (r *Runner) Live() (n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.containers {
+		if !c.Ended() {
+			n++
+		}
+	}
+	return n
+}
+
+// InTouch reports whether the node is following the leader's assignments.
+func (r *Runner) InTouch() bool { return r.inTouch.Load() }
+
+// Leave has the leader drain the node, and returns once it knows that every container
+// has ended. If ctx ends first, the node still drains, and takes no work until a new runner runs.
+func (r *Runner) Leave(ctx context.Context) error {
+	r.mu.Lock()
+	r.leaving = true
+	r.mu.Unlock()
+	r.offerChanged.Raise()
+	for {
+		r.mu.Lock()
+		empty, settled := r.empty(), r.settled.next()
+		r.mu.Unlock()
+		if empty {
+			return nil
+		}
+		select {
+		case <-settled:
+		case <-r.finished:
+			return fmt.Errorf("node %q stopped before the leader saw it empty; %d containers are live", r.cfg.Node, r.Live())
+		case <-ctx.Done():
+			return fmt.Errorf("the leader has not yet seen node %q empty; %d containers are live: %w", r.cfg.Node, r.Live(), ctx.Err())
+		}
+	}
+}
+
+func (r *Runner) empty() bool {
+	for _, c := range r.containers {
+		if !c.exitReported {
+			return false
+		}
+	}
+	return r.emptying
+}
+
+// worklist holds the IDs that a loop has yet to look at.
+type worklist struct {
+	*dirty.Set
+	filled dirty.Signal
+}
+
+func newWorklist() worklist {
+	filled := dirty.NewSignal()
+	return worklist{dirty.NewSet(filled), filled}
+}
+
+// broadcast wakes all who wait. Its owner's lock guards it.
+type broadcast struct{ waiting chan struct{} }
+
+// next returns a channel that is closed by the next raise.
+func (b *broadcast) next() <-chan struct{} {
+	if b.waiting == nil {
+		b.waiting = make(chan struct{})
+	}
+	return b.waiting
+}
+
+func (b *broadcast) raise() {
+	if b.waiting != nil {
+		close(b.waiting)
+		b.waiting = nil
+	}
+}

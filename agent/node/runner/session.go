@@ -1,0 +1,158 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	stepWait = time.Duration(structs.MaxLogWait)
+	// hangUpGrace separates SIGHUP from SIGKILL for a command that its caller has left.
+	hangUpGrace = 2 * time.Second
+	// lastWordsWait is how long a pipe may be quiet after the command's end. Its children may keep it open for ever.
+	lastWordsWait = 100 * time.Millisecond
+	pipeBytes     = 64 << 10
+)
+
+type pipe struct{ read, write *os.File }
+
+// session is one command of `muster exec`. Nothing is queued: the command waits for its
+// caller to read, and the caller for the command to.
+type session struct {
+	ctx                   context.Context
+	cancel                context.CancelFunc
+	idle                  *time.Timer
+	stdin, stdout, stderr pipe
+	pieces                chan structs.ExecReply
+
+	writing sync.Mutex
+	taken   int64
+
+	reading sync.Mutex
+	// last is the piece with that number, kept in case its answer is lost.
+	last   structs.ExecReply
+	number uint64
+}
+
+func newSession(ctx context.Context) (s *session, err error) {
+	s = &session{pieces: make(chan structs.ExecReply)}
+	for _, p := range []*pipe{&s.stdin, &s.stdout, &s.stderr} {
+		if p.read, p.write, err = os.Pipe(); err != nil {
+			s.closePipes()
+			return nil, err
+		}
+	}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.idle = time.AfterFunc(sessionPatience, s.cancel)
+	return s, nil
+}
+
+func (s *session) closePipes() {
+	for _, p := range []pipe{s.stdin, s.stdout, s.stderr} {
+		p.read.Close()
+		p.write.Close()
+	}
+}
+
+// run returns once the command has ended and the caller has gone.
+func (s *session) run(store keeper.Store, host keeper.Record, launch *keeper.Launch) {
+	defer s.idle.Stop()
+	defer s.closePipes()
+	guest, exit := store.Exec(host, launch, s.stdin.read, s.stdout.write, s.stderr.write)
+	s.stdin.read.Close()
+	s.stdout.write.Close()
+	s.stderr.write.Close()
+	if guest != nil {
+		exit = s.attend(guest)
+	}
+	s.offer(structs.ExecReply{Exit: exit})
+	<-s.ctx.Done()
+}
+
+func (s *session) attend(guest *keeper.Guest) *structs.Exit {
+	running, ended := context.WithCancel(context.Background())
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer ended()
+	helpers.Go(func() {
+		s.pump(running, s.stdout.read, func(data []byte) structs.ExecReply { return structs.ExecReply{Stdout: data} })
+	})
+	helpers.Go(func() {
+		s.pump(running, s.stderr.read, func(data []byte) structs.ExecReply { return structs.ExecReply{Stderr: data} })
+	})
+	helpers.Go(func() {
+		select {
+		case <-running.Done():
+			return
+		case <-s.ctx.Done():
+			guest.HangUp()
+		}
+		select {
+		case <-running.Done():
+		case <-time.After(hangUpGrace):
+			guest.Kill()
+		}
+	})
+	return new(guest.Wait())
+}
+
+func (s *session) pump(running context.Context, from *os.File, piece func([]byte) structs.ExecReply) {
+	for s.ctx.Err() == nil {
+		data, ended := make([]byte, pipeBytes), running.Err() != nil
+		_ = from.SetReadDeadline(time.Now().Add(lastWordsWait)) // pipes have deadlines
+		n, err := from.Read(data)
+		if n > 0 {
+			s.offer(piece(data[:n]))
+		} else if ended || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+	}
+}
+
+func (s *session) offer(piece structs.ExecReply) {
+	select {
+	case s.pieces <- piece:
+	case <-s.ctx.Done():
+	}
+}
+
+// read returns an empty piece if the command is quiet.
+func (s *session) read(ctx context.Context, number uint64) (structs.ExecReply, error) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	if number == s.number {
+		return s.last, nil
+	} else if number != s.number+1 {
+		return structs.ExecReply{}, structs.Errorf(structs.Conflict, "piece %d of the output is next, not %d", s.number+1, number)
+	}
+	s.last, s.number = structs.ExecReply{}, number
+	select {
+	case s.last = <-s.pieces:
+	case <-time.After(stepWait):
+	case <-ctx.Done():
+	}
+	return s.last, nil
+}
+
+func (s *session) write(input *structs.ExecInput) (structs.ExecReply, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.taken >= 0 && input.Offset > s.taken {
+		return structs.ExecReply{}, structs.Errorf(structs.Conflict, "the input has reached offset %d, not %d", s.taken, input.Offset)
+	}
+	if seen := s.taken - input.Offset; s.taken >= 0 && seen <= int64(len(input.Data)) {
+		_ = s.stdin.write.SetWriteDeadline(time.Now().Add(stepWait)) // if it is closed, so says the write
+		n, err := s.stdin.write.Write(input.Data[seen:])
+		if s.taken += int64(n); !errors.Is(err, os.ErrDeadlineExceeded) && (err != nil || input.Last) {
+			s.stdin.write.Close()
+			s.taken = -1
+		}
+	}
+	return structs.ExecReply{Taken: s.taken}, nil
+}

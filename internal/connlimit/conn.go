@@ -1,0 +1,119 @@
+package connlimit
+
+import (
+	"container/list"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+)
+
+// Conn is a connection that a door has let in. Its methods for saying what it is doing take a nil one.
+type Conn struct {
+	net.Conn
+	door *Door
+	from netip.Addr
+	// first is the byte that showed that it is in use, until that has been read.
+	first []byte
+	// headers weighs what it has sent outside a call.
+	headers atomic.Int64
+	inCall  atomic.Bool
+
+	// The door's lock guards the rest. place is nil once it has been closed.
+	peer             *peer
+	state            state
+	since            time.Time
+	calls, stalled   int
+	place, idlePlace *list.Element
+	// counted is its part of the door's headers.
+	counted    int
+	heavyPlace *list.Element
+}
+
+// localAddr leads back to the connection, since every server tells its handlers the local address, through TLS too.
+type localAddr struct {
+	net.Addr
+	conn *Conn
+}
+
+// Of returns the connection that has this local address, or nil if it came through no door.
+func Of(local net.Addr) *Conn {
+	marked, _ := local.(localAddr)
+	return marked.conn
+}
+
+// LocalAddr implements net.Conn.
+func (c *Conn) LocalAddr() net.Addr { return localAddr{c.Conn.LocalAddr(), c} }
+
+// BeginCall notes that the connection is in use, until EndCall.
+func (c *Conn) BeginCall() { c.count(+1) }
+
+// EndCall undoes BeginCall.
+func (c *Conn) EndCall() { c.count(-1) }
+
+func (c *Conn) count(calls int) {
+	if c == nil {
+		return
+	}
+	c.door.mu.Lock()
+	defer c.door.mu.Unlock()
+	c.calls += calls
+	if c.inCall.Store(c.calls > 0); c.calls == 0 {
+		c.door.forgetHeaders(c)
+	}
+	c.settle()
+}
+
+// Stall has one of its calls count as idle until resume, since that waits for the caller.
+func (c *Conn) Stall() (resume func()) {
+	count := func(calls int) {
+		if c != nil {
+			c.door.mu.Lock()
+			defer c.door.mu.Unlock()
+			c.stalled += calls
+			c.settle()
+		}
+	}
+	count(+1)
+	return func() { count(-1) }
+}
+
+func (c *Conn) settle() {
+	if c.calls == c.stalled {
+		c.door.move(c, idle)
+	} else if c.state != busy {
+		c.door.move(c, busy)
+	}
+}
+
+// Keep marks the connection as another agent's, which is the last to be closed.
+func (c *Conn) Keep() {
+	if c != nil {
+		c.door.mu.Lock()
+		defer c.door.mu.Unlock()
+		c.door.move(c, kept)
+		c.door.forgetHeaders(c)
+	}
+}
+
+func (c *Conn) Read(into []byte) (int, error) {
+	if len(c.first) == 0 {
+		n, err := c.Conn.Read(into)
+		c.countHeaders(into[:n])
+		return n, err
+	}
+	n := copy(into, c.first)
+	c.first = c.first[n:]
+	return n, nil
+}
+
+// CloseWrite lets an HTTP server part with a client that is still sending.
+func (c *Conn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+
+// Close implements net.Conn.
+func (c *Conn) Close() error {
+	c.door.mu.Lock()
+	c.door.forget(c)
+	c.door.mu.Unlock()
+	return c.Conn.Close()
+}

@@ -1,0 +1,77 @@
+package connlimit
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"time"
+)
+
+const (
+	// firstByteTimeout is how long a new connection may stay silent.
+	firstByteTimeout = 10 * time.Second
+	// acceptPause follows a failed accept, as when descriptors run out.
+	acceptPause = 50 * time.Millisecond
+)
+
+// listener passes a connection on only once it has sent something. Until then it costs a small goroutine, and no buffers.
+type listener struct {
+	net.Listener
+	door   *Door
+	spoken chan *Conn
+	open   context.Context
+	close  context.CancelFunc
+}
+
+// Guard returns the connections of a TCP listener that find room. Their clients must be the first to speak.
+func (d *Door) Guard(tcp net.Listener) net.Listener {
+	l := &listener{Listener: tcp, door: d, spoken: make(chan *Conn)}
+	l.open, l.close = context.WithCancel(context.Background())
+	go l.admitAll() // it ends when the listener is closed
+	return l
+}
+
+func (l *listener) admitAll() {
+	defer l.close()
+	for {
+		accepted, err := l.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(acceptPause)
+			continue
+		}
+		c := &Conn{Conn: accepted, door: l.door, from: accepted.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()}
+		if l.door.admit(c) {
+			go l.awaitFirstByte(c) // it ends by its deadline, or with the listener
+		} else {
+			accepted.Close()
+		}
+	}
+}
+
+func (l *listener) awaitFirstByte(c *Conn) {
+	c.first = make([]byte, 1)
+	_ = c.SetReadDeadline(time.Now().Add(firstByteTimeout)) // if it is closed, so says the read
+	_, err := io.ReadFull(c.Conn, c.first)
+	if errors.Join(err, c.SetReadDeadline(time.Time{})) != nil {
+		c.Close()
+		return
+	}
+	c.count(0)
+	select {
+	case l.spoken <- c:
+	case <-l.open.Done():
+		c.Close()
+	}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case c := <-l.spoken:
+		return c, nil
+	case <-l.open.Done():
+		return nil, net.ErrClosed
+	}
+}

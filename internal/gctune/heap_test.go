@@ -1,0 +1,29 @@
+package gctune
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"testing"
+	"time"
+)
+
+func TestThePaceFollowsTheLiveHeap(t *testing.T) {
+	t.Setenv("GOGC", "")
+	await := func(want uint64) {
+		t.Helper()
+		percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		for deadline := time.Now().Add(time.Minute); ; runtime.GC() {
+			if metrics.Read(percent); percent[0].Value.Uint64() == want {
+				return
+			} else if time.Now().After(deadline) {
+				t.Fatalf("the percentage stays %d, want %d", percent[0].Value.Uint64(), want)
+			}
+		}
+	}
+	Pace()
+	await(800)
+	state := make([]byte, 100<<20)
+	await(growthPercent)
+	runtime.KeepAlive(state)
+	await(800)
+}
