@@ -52,7 +52,7 @@ func (e endpoint) flags() string {
 
 func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 	l, ports := &listeners{}, cfg.Ports
-	// The ports share the process's descriptors, and so one door.
+	// The ports share the process's descriptors, and so one limiter.
 	shared := connlimit.New("agent", connlimit.Connections(), log)
 	// Gossip opens its own sockets; these are only tried, for the sake of the message.
 	l.dual(endpoint{cfg.Bind, ports.Gossip, "-bind", "-serf-lan-port"})
@@ -89,7 +89,7 @@ func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 
 func (l *listeners) tcp(e endpoint) net.Listener { return open(l, e, "tcp", connlimit.Listen) }
 
-func (l *listeners) behind(d *connlimit.Door, e endpoint) net.Listener {
+func (l *listeners) behind(d *connlimit.Limiter, e endpoint) net.Listener {
 	if listener := l.tcp(e); l.err == nil {
 		return d.Guard(listener)
 	}

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-cluster/muster/rpc/musterv1"
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // newsWait is how long one heartbeat waits for news.
@@ -156,7 +156,7 @@ func (m *Master) isLive(id *musterv1.ContainerId) bool {
 }
 
 func (m *Master) heartbeat() *musterv1.AllocateRequest {
-	n := min(len(m.releases), structs.MaxRequests)
+	n := min(len(m.releases), wire.MaxRequests)
 	req := &musterv1.AllocateRequest{ResponseId: m.responseID, Progress: m.Progress, Release: m.releases[:n:n], Wait: durationpb.New(newsWait)}
 	m.releases, m.telling = m.releases[n:], map[int64]Ask{}
 	for _, id := range slices.Sorted(maps.Keys(m.unsent)) {

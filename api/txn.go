@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // KeyChange writes an entry's value and flags, or deletes it, if the key has
@@ -23,8 +23,8 @@ const keyOpBytes = 128
 // FitTransaction returns how many of the changes, from the first on, one transaction
 // can hold. That is 0 if the first has a value too large for any.
 func FitTransaction(changes []KeyChange) (count int) {
-	room := structs.MaxTxnBytes
-	for _, change := range changes[:min(len(changes), structs.MaxTxnOps)] {
+	room := wire.MaxTxnBytes
+	for _, change := range changes[:min(len(changes), wire.MaxTxnOps)] {
 		key, _ := json.Marshal(change.Key) // a string cannot fail
 		if room -= keyOpBytes + len(key) + base64.StdEncoding.EncodedLen(len(change.Value)); room < 0 {
 			break
@@ -37,11 +37,11 @@ func FitTransaction(changes []KeyChange) (count int) {
 // ChangeKeys makes all of the changes at one index, or fails with Conflict and
 // makes none. It returns the entries that it wrote, without their values.
 func (c *Client) ChangeKeys(ctx context.Context, changes []KeyChange) (written []Entry, _ error) {
-	ops := make([]struct{ KV structs.KVOp }, len(changes))
+	ops := make([]struct{ KV wire.KVOp }, len(changes))
 	for i, change := range changes {
-		ops[i].KV = structs.KVOp{Verb: structs.KVCAS, Key: change.Key, Value: change.Value, Flags: change.Flags, Index: change.ModifyIndex}
+		ops[i].KV = wire.KVOp{Verb: wire.KVCAS, Key: change.Key, Value: change.Value, Flags: change.Flags, Index: change.ModifyIndex}
 		if change.Delete {
-			ops[i].KV.Verb = structs.KVDeleteCAS
+			ops[i].KV.Verb = wire.KVDeleteCAS
 		}
 	}
 	results, err := transact(ctx, c, ops, Conflict)

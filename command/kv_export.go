@@ -14,6 +14,7 @@ import (
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/internal/textfile"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(sectionCatalog,
@@ -127,7 +128,7 @@ func parseExport(data []byte, prefix string) ([]api.Entry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the flags of key %q are %s; give a whole number from 0 to 2^64-1", e.Key, e.Flags)
 		}
-		op := structs.KVOp{Verb: structs.KVSet, Value: value}
+		op := wire.KVOp{Verb: wire.KVSet, Value: value}
 		if e.Key != "" {
 			op.Key = prefix + e.Key
 		}

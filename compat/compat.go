@@ -1,5 +1,4 @@
-// Package compat holds later builds to what earlier ones offered and wrote. It is
-// muster's own, and only tests import it.
+// Package compat holds later builds to what earlier ones offered and wrote. Only tests import it.
 //
 // A baseline is a committed list of lines. A build may add to it, and may drop none.
 // A fixture is a committed archive of files, whose reading is such a baseline.

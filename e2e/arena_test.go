@@ -37,7 +37,7 @@ func arenaPlayer(t *testing.T, address string) func(line string) string {
 	t.Cleanup(func() { conn.Close() })
 	return func(line string) string {
 		t.Helper()
-		must(t, conn.SetDeadline(time.Now().Add(patience)))
+		must(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 		if line != "" {
 			_, err := fmt.Fprintln(conn, line)
 			must(t, err)

@@ -12,7 +12,7 @@ import (
 // blockOn starts a read that waits for the result at path to change.
 func blockOn(t *testing.T, a *agent, path string) <-chan reply {
 	t.Helper()
-	return blockFor(t, a, path, patience)
+	return blockFor(t, a, path, waitLimit)
 }
 
 func blockFor(t *testing.T, a *agent, path string, wait time.Duration) <-chan reply {

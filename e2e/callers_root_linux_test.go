@@ -151,7 +151,7 @@ func TestSlowReadersCannotExhaustAnAgent(t *testing.T) {
 	}
 
 	// Watches of it keep their places, and not their results.
-	var watchers []wire
+	var watchers []rawConn
 	for i := range 12 {
 		watchers = append(watchers, openWire(t, "tcp", b.httpAddr(), head(fmt.Sprintf("GET /v1/kv/large?recurse&token=%s&index=%d&relay-factor=%d", b.keys.token(), index, i))))
 		b.awaitGauge("muster_watch_callers", len(watchers))

@@ -168,19 +168,19 @@ func (b *testbed) leader() *machine {
 func (b *testbed) whole() error {
 	b.supervise()
 	for _, m := range b.where(func(m *machine) bool { return m.wanted }) {
-		if err := m.askWithin(patience, "GET", "/v1/agent/ready", "").Err; err != nil {
+		if err := m.askWithin(waitLimit, "GET", "/v1/agent/ready", "").Err; err != nil {
 			return fmt.Errorf("%s is not ready: %w", m.Name, err)
 		}
 	}
 	via := b.clients()[0]
-	peers := via.askWithin(patience, "GET", "/v1/status/peers", "")
+	peers := via.askWithin(waitLimit, "GET", "/v1/status/peers", "")
 	for _, m := range b.servers() {
 		if err := cmp.Or(peers.Err, contains(peers.Body, m.Address+":")); err != nil {
 			return fmt.Errorf("%s has no vote: %w", m.Name, err)
 		}
 	}
 	var workers []struct{ SilentSince time.Time }
-	err := via.askWithin(patience, "GET", "/v1/workers", "").decode(&workers)
+	err := via.askWithin(waitLimit, "GET", "/v1/workers", "").decode(&workers)
 	if err = cmp.Or(err, equal(workers, make([]struct{ SilentSince time.Time }, len(clientRooms)))); err != nil {
 		return fmt.Errorf("not every client takes work: %w", err)
 	}

@@ -102,12 +102,12 @@ func checkLinearizable(operations []operation, kind string, model porcupine.Mode
 			calls = append(calls, porcupine.Operation{ClientId: lanes[op.Via], Input: op, Call: int64(op.Call), Return: int64(op.Return)})
 		}
 		f.Checked += len(own)
-		switch porcupine.CheckOperationsTimeout(model, calls, patience) {
+		switch porcupine.CheckOperationsTimeout(model, calls, waitLimit) {
 		case porcupine.Unknown:
-			f.Violations = append(f.Violations, fmt.Sprintf("the history of %s could not be decided in %s", object, patience))
+			f.Violations = append(f.Violations, fmt.Sprintf("the history of %s could not be decided in %s", object, waitLimit))
 		case porcupine.Illegal:
 			page := strings.ReplaceAll(object, "/", "-") + ".html"
-			_, info := porcupine.CheckOperationsVerbose(model, calls, patience)
+			_, info := porcupine.CheckOperationsVerbose(model, calls, waitLimit)
 			_ = porcupine.VisualizePath(model, info, filepath.Join(dir, page)) // the history is kept in any case
 			f.Violations = append(f.Violations, fmt.Sprintf("the history of %s is not linearizable; see %s", object, page))
 		}

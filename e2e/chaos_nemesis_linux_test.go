@@ -58,7 +58,9 @@ func (n *nemesis) run(count int) {
 		lengths = append(lengths, pick(n.random, faultLengths...))
 	}
 	// If no fault that is left has had a victim for so long, there is none to be had.
-	more := func(next time.Time) bool { return len(n.dealt) < count && len(deck) > 0 && time.Since(next) < patience }
+	more := func(next time.Time) bool {
+		return len(n.dealt) < count && len(deck) > 0 && time.Since(next) < waitLimit
+	}
 	for next := time.Now(); more(next) || len(wounds) > 0; time.Sleep(nemesisLag) {
 		n.supervise()
 		wounds = slices.DeleteFunc(wounds, func(w open) bool {
@@ -84,7 +86,7 @@ func (n *nemesis) run(count int) {
 // insist repeats a step in the background until it succeeds.
 func (n *nemesis) insist(what string, step func(context.Context) error) {
 	n.errands.Go(func() (err error) {
-		ctx, cancel := context.WithTimeout(n.t.Context(), patience)
+		ctx, cancel := context.WithTimeout(n.t.Context(), waitLimit)
 		defer cancel()
 		for {
 			failure := step(ctx)

@@ -116,10 +116,10 @@ func (r *chaosRun) endWork(via *machine) {
 	t := r.t
 	must(t, os.WriteFile(filepath.Join(r.journals, closingFile), nil, 0o644))
 	for _, fleet := range chaosFleets {
-		eventually(t, fleet+" to stop", func() error { return via.askWithin(patience, "PUT", "/v1/application/"+fleet+"/stop", "").Err })
+		eventually(t, fleet+" to stop", func() error { return via.askWithin(waitLimit, "PUT", "/v1/application/"+fleet+"/stop", "").Err })
 	}
 	for _, m := range r.clients() { // a restore may have brought a drain back
-		eventually(t, m.Name+" to take work", func() error { return via.askWithin(patience, "DELETE", "/v1/worker/"+m.Name+"/drain", "").Err })
+		eventually(t, m.Name+" to take work", func() error { return via.askWithin(waitLimit, "DELETE", "/v1/worker/"+m.Name+"/drain", "").Err })
 	}
 	eventually(t, "all containers to end", func() error {
 		r.supervise()
@@ -127,20 +127,20 @@ func (r *chaosRun) endWork(via *machine) {
 			api.Container
 			Claim struct{ ID string }
 		}
-		err := via.askWithin(patience, "GET", "/v1/containers?consistent", "").decode(&containers)
+		err := via.askWithin(waitLimit, "GET", "/v1/containers?consistent", "").decode(&containers)
 		for _, c := range containers {
 			if c.Ended() {
 				continue
 			}
 			err = fmt.Errorf("one has not: %+v", c)
 			if c.Claim.ID != "" {
-				via.askWithin(patience, "DELETE", "/v1/claim/"+c.Claim.ID, "")
+				via.askWithin(waitLimit, "DELETE", "/v1/claim/"+c.Claim.ID, "")
 			}
 		}
 		return cmp.Or(err, via.jobHasSucceeded())
 	})
 	eventually(t, "the catalog to empty", func() error {
-		passing, err := via.passingContainers(patience)
+		passing, err := via.passingContainers(waitLimit)
 		return cmp.Or(err, equal(passing, nil))
 	})
 	eventually(t, "only keepers to be left", func() error {

@@ -15,8 +15,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
-// readPatience keeps readers coming while a machine is in trouble. Writers wait for their answers, so that few outcomes are unknown.
-const readPatience = 2 * time.Second
+// readTimeout keeps readers coming while a machine is in trouble. Writers wait for their answers, so that few outcomes are unknown.
+const readTimeout = 2 * time.Second
 
 var (
 	chaosKeys  = []string{"kv/a", "kv/b", "kv/c"}
@@ -24,7 +24,7 @@ var (
 )
 
 // outsideNode has no agent, so only the traffic changes its service and ends its sessions.
-const outsideNode = `"Node": "outside", "Address": "10.66.0.200"`
+const externalNode = `"Node": "outside", "Address": "10.66.0.200"`
 
 // traffic is the cluster's callers. Most stay with one machine, so that both sides of a partition have some.
 type traffic struct {
@@ -45,7 +45,7 @@ type caller struct {
 
 // startTraffic returns a function that lets each caller finish what it has begun.
 func startTraffic(b *testbed, h *history, random *mathrand.Rand) (stop func()) {
-	must(b.t, b.clients()[0].askWithin(patience, "PUT", "/v1/catalog/register", "{"+outsideNode+"}").Err)
+	must(b.t, b.clients()[0].askWithin(waitLimit, "PUT", "/v1/catalog/register", "{"+externalNode+"}").Err)
 	tr := &traffic{testbed: b, history: h, random: random, ctx: b.t.Context()}
 	var cancel context.CancelFunc
 	tr.stopping, cancel = context.WithCancel(tr.ctx)
@@ -97,7 +97,7 @@ func (c *caller) read(object, mode string) (_ operation, answered bool) {
 		ServiceTags []string
 		ModifyIndex uint64
 	}
-	if r := c.via.askWithin(readPatience, "GET", path+"?"+mode, ""); r.Status != http.StatusNotFound && r.decode(&entries) != nil {
+	if r := c.via.askWithin(readTimeout, "GET", path+"?"+mode, ""); r.Status != http.StatusNotFound && r.decode(&entries) != nil {
 		return op, false
 	}
 	for _, e := range entries {
@@ -120,7 +120,7 @@ func (c *caller) writeSomething() {
 	case 0:
 		op.Object = "catalog/outside"
 		c.history.write(c.ctx, c.via, op, "PUT", "/v1/catalog/register",
-			fmt.Sprintf(`{%s, "Service": {"Service": "outside", "Tags": [%q]}}`, outsideNode, op.Value))
+			fmt.Sprintf(`{%s, "Service": {"Service": "outside", "Tags": [%q]}}`, externalNode, op.Value))
 	case 1, 2:
 		c.history.write(c.ctx, c.via, op, "PUT", "/v1/kv/"+op.Object, op.Value)
 	default:
@@ -136,7 +136,7 @@ func contendFor(lock string) func(*caller) {
 	var session struct{ ID string }
 	return func(c *caller) {
 		const lasting = `{"Node": "outside", "NodeChecks": [], "LockDelay": "0s"}`
-		if session.ID == "" && c.via.askWithin(readPatience, "PUT", "/v1/session/create", lasting).decode(&session) != nil {
+		if session.ID == "" && c.via.askWithin(readTimeout, "PUT", "/v1/session/create", lasting).decode(&session) != nil {
 			return
 		}
 		do := func(v verb, id, path string) reply {
@@ -158,7 +158,7 @@ func contendFor(lock string) func(*caller) {
 
 func (c *caller) sightCatalog() {
 	began := monotonic()
-	if passing, err := c.via.passingContainers(readPatience); err == nil {
+	if passing, err := c.via.passingContainers(readTimeout); err == nil {
 		c.history.sight(sighting{Call: began, Return: monotonic(), Passing: passing})
 	}
 }

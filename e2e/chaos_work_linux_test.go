@@ -79,7 +79,7 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 func (c *caller) operate() {
 	via := pick(c.random, c.machines...)
 	order := func(application, what, body string) {
-		via.askWithin(readPatience, "PUT", "/v1/application/"+application+"/"+what, body)
+		via.askWithin(readTimeout, "PUT", "/v1/application/"+application+"/"+what, body)
 	}
 	if c.random.IntN(3) == 0 {
 		order(pick(c.random, roleWeb, roleArena), "scale", fmt.Sprintf(`{"Count": %d}`, 2+c.random.IntN(3)))
@@ -93,7 +93,7 @@ func (c *caller) operate() {
 
 func (m *machine) jobHasSucceeded() error {
 	var job api.Application
-	if err := m.askWithin(readPatience, "GET", "/v1/application/"+roleTask, "").decode(&job); err != nil {
+	if err := m.askWithin(readTimeout, "GET", "/v1/application/"+roleTask, "").decode(&job); err != nil {
 		return err
 	}
 	return equal(job.Succeeded, chaosJobIndexes)
@@ -125,7 +125,7 @@ func (c *caller) playMatch() {
 // claim records only answers. A claim that nobody heard of is left out, and is released at the end.
 func (c *caller) claim(key string) (claim api.Claim, answered bool) {
 	via, began := pick(c.random, c.machines...), monotonic()
-	r := via.askWithin(2*readPatience, "PUT", "/v1/fleet/"+roleArena+"/claim", fmt.Sprintf(`{"Key": %q, "Distributed": %t}`, key, c.random.IntN(2) == 0))
+	r := via.askWithin(2*readTimeout, "PUT", "/v1/fleet/"+roleArena+"/claim", fmt.Sprintf(`{"Key": %q, "Distributed": %t}`, key, c.random.IntN(2) == 0))
 	noneFree := r.Status == http.StatusTooManyRequests && strings.Contains(r.Body, "no server free")
 	if !noneFree && r.decode(&claim) != nil {
 		return claim, false

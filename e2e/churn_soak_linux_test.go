@@ -124,7 +124,7 @@ func (c churn) fleets(round int) error {
 	} else if round%4 != 1 {
 		return nil
 	}
-	claim, err := c.client.Claim(c.t.Context(), "arena", api.ClaimRequest{Key: strconv.Itoa(round), Wait: api.Duration(patience)})
+	claim, err := c.client.Claim(c.t.Context(), "arena", api.ClaimRequest{Key: strconv.Itoa(round), Wait: api.Duration(waitLimit)})
 	if err == nil {
 		_, err = c.client.Release(c.t.Context(), claim.ClaimID)
 	}

@@ -23,7 +23,7 @@ func TestWorkloadsAndAllocationOverGRPC(t *testing.T) {
 	conn, err := grpc.NewClient(dev.grpcAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must(t, err)
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	workloads, allocator := musterv1.NewWorkloadsClient(conn), agonesalloc.NewAllocationServiceClient(conn)
 

@@ -113,7 +113,7 @@ func TestAContainerWithNoSDKIsClaimedUntilItsTTL(t *testing.T) {
 	brief := dev.claim("web", api.ClaimRequest{})
 	must(t, equal(dev.awaitContainer(brief.ID, "replaced", isEnded).Drain.Reason, "its claim has ended"))
 
-	long := dev.claim("web", api.ClaimRequest{TTL: api.Duration(time.Hour), Wait: api.Duration(patience)})
+	long := dev.claim("web", api.ClaimRequest{TTL: api.Duration(time.Hour), Wait: api.Duration(waitLimit)})
 	must(t, equal(time.Until(long.Until) > 50*time.Minute, true))
 	must(t, contains(dev.muster("stop", "web"), "held"))
 	must(t, equal(fetch(t.Context(), "GET", fmt.Sprintf("http://%s:%d", long.Address, long.Ports["http"]), "", nil).Body, long.ID))
@@ -134,7 +134,7 @@ func TestASilentKeepersOfferIsWithdrawn(t *testing.T) {
 		slow = nodes[1]
 	}
 	slow.pause()
-	second := leader.claim("arena", api.ClaimRequest{Wait: api.Duration(patience)})
+	second := leader.claim("arena", api.ClaimRequest{Wait: api.Duration(waitLimit)})
 	must(t, equal(second.Node == slow.Name, false))
 	slow.resume()
 	eventually(t, "only the claims that were given to stand", func() error {

@@ -195,7 +195,7 @@ func TestShortContainersLeaveNothingBehind(t *testing.T) {
 	must(t, equal(goroutinesBefore > 0, true))
 	a.muster("apply", "-detach", writeWorkload(t, "job \"many\" {\n count = 1000\n command = [\"sh\", \"-c\", \"setsid sleep 600 &\"]\n}"))
 	client := a.api()
-	for _, done := range []int{250, 500, 750, 1000} { // each quarter has the harness's patience
+	for _, done := range []int{250, 500, 750, 1000} { // each quarter has the harness's waitLimit
 		eventually(t, fmt.Sprint(done, " containers to succeed"), func() error {
 			app, _, err := client.Application(t.Context(), "many", api.Query{})
 			return cmp.Or(err, equal(err == nil && app.Succeeded >= done, true))

@@ -21,7 +21,7 @@ func TestWritesAndWatchesRideOutElections(t *testing.T) {
 	conn, err := grpc.NewClient(client.grpcAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	must(t, err)
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*waitLimit)
 	defer cancel()
 	watch, err := musterv1.NewCatalogClient(conn).Watch(ctx, &musterv1.ServiceRequest{Service: "db"})
 	must(t, err)

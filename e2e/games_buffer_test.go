@@ -27,12 +27,12 @@ func TestAGrowingBufferPreemptsBorrowedWork(t *testing.T) {
 
 	var games []*witness
 	for claimed := 1; claimed <= 2; claimed++ {
-		claim := a.claim("arena", api.ClaimRequest{Wait: api.Duration(patience)})
+		claim := a.claim("arena", api.ClaimRequest{Wait: api.Duration(waitLimit)})
 		games = append(games, a.witnessOf(claim.ID, claim.Ports))
 		a.awaitReady("arena", claimed+1)
 		must(t, equal(a.phases("bake"), map[api.Phase]int{api.PhaseRunning: 3 - claimed, api.PhasePreempted: claimed}))
 	}
-	a.claim("arena", api.ClaimRequest{Wait: api.Duration(patience)})
+	a.claim("arena", api.ClaimRequest{Wait: api.Duration(waitLimit)})
 	eventually(t, "the buffer to stop at its queue's guarantee", func() error {
 		return contains(a.muster("why", "arena"), "queue batch is within its guarantee")
 	})
@@ -58,7 +58,7 @@ func TestAPercentageBufferGrowsWithClaimsAndShrinksLate(t *testing.T) {
 		}`, idleStandIn.hcl(), shrinkAfter))
 	var claims []api.Claim
 	for _, size := range []int{2, 4, 5} {
-		claims = append(claims, dev.claim("arena", api.ClaimRequest{Wait: api.Duration(patience)}))
+		claims = append(claims, dev.claim("arena", api.ClaimRequest{Wait: api.Duration(waitLimit)}))
 		dev.awaitReady("arena", size)
 	}
 

@@ -31,7 +31,7 @@ func TestAgonesNodeSDKInAContainer(t *testing.T) {
 		logs := dev.try("logs", id)
 		return contains(logs.Stdout+logs.Stderr, "waiting for a claim")
 	})
-	claim := dev.claim("arena", api.ClaimRequest{Wait: api.Duration(patience), Patch: api.Patch{Labels: map[string]string{"match": "final"}}})
+	claim := dev.claim("arena", api.ClaimRequest{Wait: api.Duration(waitLimit), Patch: api.Patch{Labels: map[string]string{"match": "final"}}})
 	must(t, equal(claim.ID, id))
 	must(t, syscall.Kill(game.Process.PID, syscall.SIGUSR2))
 	ended := dev.awaitContainer(id, "done", isEnded)

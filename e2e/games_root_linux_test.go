@@ -29,7 +29,7 @@ func TestAClaimedServerOutlastsAPartition(t *testing.T) {
 	var claim api.Claim
 	must(t, json.Unmarshal([]byte(server.muster("claim", "arena", "-key", "final")), &claim))
 	game := node.witnessOf(claim.ID, claim.Ports)
-	game.client = &http.Client{Transport: far.transport(), Timeout: patience}
+	game.client = &http.Client{Transport: far.transport(), Timeout: waitLimit}
 
 	network.ip("link set %s down", far.Port)
 	eventually(t, "the leader to give up on it", func() error {

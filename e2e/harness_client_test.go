@@ -89,7 +89,7 @@ func (r reply) index() uint64 {
 }
 
 // plainHTTP uses no proxy, and keeps no connection that a restart could break.
-var plainHTTP = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+var plainHTTP = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: waitLimit}
 
 // fetch makes a request. It never fails a test, so any goroutine may call it.
 func fetch(ctx context.Context, method, url, body string, header http.Header) reply {
@@ -131,7 +131,7 @@ func (a *agent) put(path, body string, headers ...string) reply {
 
 // dig asks the agent's DNS over "udp" or "tcp".
 func (a *agent) dig(network, name string, kind uint16) (*dns.Msg, error) {
-	client := dns.Client{Net: network, Timeout: patience}
+	client := dns.Client{Net: network, Timeout: waitLimit}
 	answer, _, err := client.ExchangeContext(a.t.Context(), new(dns.Msg).SetQuestion(dns.Fqdn(name), kind), a.dnsAddr())
 	return answer, err
 }

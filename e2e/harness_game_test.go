@@ -21,7 +21,7 @@ import (
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/rpc/agonessdk"
 	"github.com/muster-cluster/muster/rpc/carriersdk"
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // witnessStandIn is a game that prints all that befalls it. Like the SDKs' own clients, it opens
@@ -182,7 +182,7 @@ func isDraining(c api.Container) bool { return c.Draining }
 func (w *witness) output() string {
 	var text []byte
 	for more := true; more; {
-		chunk, err := logs.Read(w.dir, &structs.LogQuery{StdoutOffset: int64(len(text)), StderrOffset: math.MaxInt64})
+		chunk, err := logs.Read(w.dir, &wire.LogQuery{StdoutOffset: int64(len(text)), StderrOffset: math.MaxInt64})
 		must(w.t, err)
 		text, more = append(text, chunk.Stdout...), chunk.More
 	}

@@ -44,7 +44,7 @@ func removeCgroupsIn(dir string) {
 		}
 		records, _ := store.Records() // at worst, empty cgroups stay behind
 		for _, record := range records {
-			for giveUp := time.Now().Add(patience); !record.Ended() && record.Cgroup.Destroy() != nil && time.Now().Before(giveUp); {
+			for giveUp := time.Now().Add(waitLimit); !record.Ended() && record.Cgroup.Destroy() != nil && time.Now().Before(giveUp); {
 				time.Sleep(5 * time.Millisecond)
 			}
 		}

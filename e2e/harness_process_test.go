@@ -129,7 +129,7 @@ func (p *process) wait() result {
 	p.t.Helper()
 	select {
 	case <-p.Done:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.t.Fatalf("gave up waiting for %q to exit; it printed:\n%s", p.cmd.Args, p.output())
 	}
 	return result{Stdout: p.output(), Stderr: p.log(), Code: p.cmd.ProcessState.ExitCode()}

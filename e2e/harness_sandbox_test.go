@@ -94,7 +94,7 @@ func processesIn(dir string) (pids []int) {
 
 // killProcessesIn returns the processes that would not die.
 func killProcessesIn(dir string) []int {
-	for giveUp := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+	for giveUp := time.Now().Add(waitLimit); ; time.Sleep(5 * time.Millisecond) {
 		pids := processesIn(dir)
 		if len(pids) == 0 || time.Now().After(giveUp) {
 			return pids

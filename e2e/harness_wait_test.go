@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// patience is how long a test waits for anything. It allows for an overloaded machine.
-const patience = 90 * time.Second
+// waitLimit is how long a test waits for anything. It allows for an overloaded machine.
+const waitLimit = 90 * time.Second
 
 // eventually returns once check returns nil, or fails the test with check's last error.
 func eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	giveUp := time.Now().Add(patience)
+	giveUp := time.Now().Add(waitLimit)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := check()
 		if err == nil {

@@ -28,7 +28,7 @@ func cloneOfThisTree(t *testing.T, tag string) (clone, commit string) {
 	return clone, git.ok(t, "-C", clone, "rev-parse", "HEAD")[:12]
 }
 
-// buildIn runs a build, which may take longer than patience. It shares the tests' build cache.
+// buildIn runs a build, which may take longer than waitLimit. It shares the tests' build cache.
 func buildIn(t *testing.T, clone string, argv ...string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)

@@ -70,7 +70,7 @@ func (a *agent) getHTTPS(trust *tls.Config, path, token string) reply {
 	}
 	req.Header.Set("X-Consul-Token", token)
 	transport := &http.Transport{TLSClientConfig: trust.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true}
-	resp, err := (&http.Client{Transport: transport, Timeout: patience}).Do(req)
+	resp, err := (&http.Client{Transport: transport, Timeout: waitLimit}).Do(req)
 	if err != nil {
 		return reply{Err: err}
 	}

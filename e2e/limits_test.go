@@ -24,20 +24,20 @@ import (
 	"github.com/muster-cluster/muster/rpc/musterv1"
 )
 
-// wire is a bare connection, for what no client would send.
-type wire struct {
+// rawConn is a bare connection, for what no client would send.
+type rawConn struct {
 	net.Conn
 	replies *bufio.Reader
 }
 
-func openWire(t testing.TB, network, address, opening string) wire {
+func openWire(t testing.TB, network, address, opening string) rawConn {
 	t.Helper()
 	c, err := net.Dial(network, address)
 	must(t, err)
 	t.Cleanup(func() { c.Close() })
-	must(t, c.SetDeadline(time.Now().Add(patience)))
+	must(t, c.SetDeadline(time.Now().Add(waitLimit)))
 	_, _ = io.WriteString(c, opening) // the agent may hang up before the end
-	return wire{c, bufio.NewReaderSize(c, 512)}
+	return rawConn{c, bufio.NewReaderSize(c, 512)}
 }
 
 // head is an HTTP request without its body.
@@ -45,7 +45,7 @@ func head(methodAndPath string, headers ...string) string {
 	return strings.Join(append([]string{methodAndPath + " HTTP/1.1", "Host: localhost"}, headers...), "\r\n") + "\r\n\r\n"
 }
 
-func (w wire) reply() reply {
+func (w rawConn) reply() reply {
 	resp, err := http.ReadResponse(w.replies, nil)
 	if err != nil {
 		return reply{Err: err}
@@ -56,7 +56,7 @@ func (w wire) reply() reply {
 }
 
 // hungUp waits for the agent to end the connection.
-func (w wire) hungUp() error {
+func (w rawConn) hungUp() error {
 	_, err := io.Copy(io.Discard, w.replies)
 	if failure, ok := err.(net.Error); ok && failure.Timeout() { //nolint:errorlint // a connection's errors are not wrapped
 		return fmt.Errorf("%s keeps the connection open", w.RemoteAddr())

@@ -121,7 +121,7 @@ func (y *yarn) allocate(req *pb.AllocateRequest) answer[*pb.AMResponse] {
 // await sends a request, and then blocks until so many containers have been granted and so many have ended.
 func (y *yarn) await(req *pb.AllocateRequest, grants, ends int) (granted []*pb.Container, ended []*pb.ContainerStatus) {
 	y.t.Helper()
-	for giveUp := time.Now().Add(patience); len(granted) < grants || len(ended) < ends; req = (&pb.AllocateRequest{}) {
+	for giveUp := time.Now().Add(waitLimit); len(granted) < grants || len(ended) < ends; req = (&pb.AllocateRequest{}) {
 		if time.Now().After(giveUp) {
 			y.t.Fatalf("gave up with %v granted and %v ended", granted, ended)
 		}

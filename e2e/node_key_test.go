@@ -21,6 +21,7 @@ import (
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // keyHolder has node.key, and does with it what the agent will not.
@@ -55,7 +56,7 @@ func (h *keyHolder) enrolAs(self structs.Member) error {
 }
 
 func (h *keyHolder) follow(node string) error {
-	return rpc.Assignments.Follow(h.t.Context(), h.client, &structs.Named{Name: node}, func(structs.Assignments) error { return errReceived })
+	return rpc.Assignments.Follow(h.t.Context(), h.client, &structs.Named{Name: node}, func(wire.Assignments) error { return errReceived })
 }
 
 // gossip joins the agent's pool with these tags.
@@ -97,9 +98,9 @@ func TestNodeKeyOnlyEnrols(t *testing.T) {
 
 	for _, h := range []*keyHolder{namesake, other} {
 		refused("another node's launch contexts", h.follow(victim.Name), structs.Denied)
-		_, err := rpc.Report.Call(t.Context(), h.client, &structs.Report{Node: victim.Name, Run: "run", Sequence: 1})
+		_, err := rpc.Report.Call(t.Context(), h.client, &wire.Report{Node: victim.Name, Run: "run", Sequence: 1})
 		refused("report as another node", err, structs.Denied)
-		_, err = rpc.Register.Call(t.Context(), h.client, &structs.Registration{Node: structs.Node{Node: victim.Name, Address: h.self.Address}})
+		_, err = rpc.Register.Call(t.Context(), h.client, &wire.Registration{Node: structs.Node{Node: victim.Name, Address: h.self.Address}})
 		refused("register as another node", err, structs.Denied)
 		_, err = rpc.Depart.Call(t.Context(), h.client, &structs.Named{Name: victim.Name})
 		refused("leave as another node", err, structs.Denied)
@@ -109,13 +110,13 @@ func TestNodeKeyOnlyEnrols(t *testing.T) {
 	conn, err := rpc.Dial(t.Context(), serverPort(server), rpc.ProtocolRaft, other.id)
 	must(t, err)
 	defer conn.Close()
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	if _, err := io.ReadAll(conn); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Error("a node's connection reached Raft")
 	}
 
 	// Removal ends a stream that is open.
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	err = rpc.Enrol.Follow(ctx, other.client, &other.self, func([]byte) error {
 		server.muster("remove", "other")

@@ -99,7 +99,7 @@ func TestAPercentageBufferSurvivesARollout(t *testing.T) {
 	}
 	dev.muster("apply", release("1"))
 	for range 3 {
-		dev.claim("arena", api.ClaimRequest{Wait: api.Duration(patience)})
+		dev.claim("arena", api.ClaimRequest{Wait: api.Duration(waitLimit)})
 	}
 	dev.muster("apply", release("2"))
 	eventually(t, "a free server for each match", func() error {

@@ -128,7 +128,7 @@ func TestRevokedOrExpiredTokenEndsWhatIsOpen(t *testing.T) {
 	conn, err := grpc.NewClient(client.grpcAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	must(t, err)
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	client.registerInstance("box", "db", 1)
 	const rules = `node_prefix "" { policy = "read" } service_prefix "" { policy = "read" }`

@@ -10,8 +10,8 @@ import (
 	httpapi "github.com/muster-cluster/muster/agent/frontend/http"
 )
 
-// sievedRoutes answer anybody, with the part of a list that the caller may see.
-var sievedRoutes = regexp.MustCompile(`^GET /v1/(catalog/(nodes|node|node-services|services|service|connect)|health/\w+|` +
+// filteredRoutes answer anybody, with the part of a list that the caller may see.
+var filteredRoutes = regexp.MustCompile(`^GET /v1/(catalog/(nodes|node|node-services|services|service|connect)|health/\w+|` +
 	`summary/(cluster|nodes|services|instances)|session/(info|list|node)|agent/(members|services|checks))\b`)
 
 // tokenRoutes answer any caller that has a token, with nothing that a policy guards.
@@ -61,7 +61,7 @@ func TestEveryRouteRefusesATokenWithNoRights(t *testing.T) {
 		}
 		path = regexp.MustCompile(`\{.*?\}`).ReplaceAllString(arguments.Replace(path), "hidden") + wellFormed[pattern].query
 		r := dev.request(method, path, cmp.Or(wellFormed[pattern].body, "{}"), sending(powerless.SecretID))
-		switch open := sievedRoutes.MatchString(pattern) || tokenRoutes.MatchString(pattern); {
+		switch open := filteredRoutes.MatchString(pattern) || tokenRoutes.MatchString(pattern); {
 		case open && r.Status == http.StatusOK && !strings.Contains(r.Body, "hidden"):
 		case r.Status == http.StatusForbidden:
 		case !ok && r.Status == http.StatusNotImplemented:

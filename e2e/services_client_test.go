@@ -51,7 +51,7 @@ func TestConsulsClientManagesAnAgentsServices(t *testing.T) {
 	must(t, equal(same.LastContentHash, meta.LastContentHash))
 	woken := make(chan error, 1)
 	go func() {
-		service, _, err := agent.Service("w1", &consul.QueryOptions{WaitHash: meta.LastContentHash, WaitTime: patience})
+		service, _, err := agent.Service("w1", &consul.QueryOptions{WaitHash: meta.LastContentHash, WaitTime: waitLimit})
 		if err == nil {
 			err = equal(service.Port, 81)
 		}

@@ -14,7 +14,7 @@ import (
 
 // workOf lists the live containers as the leader has them.
 func (m *machine) workOf() (live []api.Container, _ error) {
-	err := m.askWithin(patience, "GET", "/v1/containers", "").decode(&live)
+	err := m.askWithin(waitLimit, "GET", "/v1/containers", "").decode(&live)
 	return slices.DeleteFunc(live, func(c api.Container) bool { return c.Ended() }), err
 }
 
@@ -51,7 +51,7 @@ func TestLosingTheServerPortCostsNoWork(t *testing.T) {
 				}
 				err = cmp.Or(err, equal(c.Phase, phase))
 			}
-			passing := via.askWithin(patience, "GET", "/v1/health/service/web?passing", "")
+			passing := via.askWithin(waitLimit, "GET", "/v1/health/service/web?passing", "")
 			return cmp.Or(err, equal(len(live), 12), equal(strings.Count(passing.Body, `"Service":"web"`), 9))
 		})
 	}
@@ -61,12 +61,12 @@ func TestLosingTheServerPortCostsNoWork(t *testing.T) {
 	awaitPhase("unknown")
 	eventually(t, "lost_after to have passed twice", func() error {
 		var workers []struct{ SilentSince time.Time }
-		err := via.askWithin(patience, "GET", "/v1/workers", "").decode(&workers)
+		err := via.askWithin(waitLimit, "GET", "/v1/workers", "").decode(&workers)
 		return cmp.Or(err, equal(time.Since(workers[0].SilentSince) > 6*time.Second, true))
 	})
 	awaitPhase("unknown")
 	must(t, cmp.Or(contains(via.try("why", "web").Stdout, "3 of 3 nodes are silent"), contains(via.try("why", "crunch").Stdout, "3 of 3 nodes are silent")))
-	must(t, equal(n.clients()[0].askWithin(patience, "GET", "/v1/agent/ready", "").Status, 503))
+	must(t, equal(n.clients()[0].askWithin(waitLimit, "GET", "/v1/agent/ready", "").Status, 503))
 	cut.heal()
 	awaitPhase("running")
 

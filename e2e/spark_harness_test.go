@@ -13,8 +13,8 @@ import (
 
 const rightSum = "the sum is 500500"
 
-// sparkPatience bounds a job, which starts several JVMs.
-const sparkPatience = 5 * time.Minute
+// sparkTimeout bounds a job, which starts several JVMs.
+const sparkTimeout = 5 * time.Minute
 
 func stagingDir(t *testing.T) string { return filepath.Join(sandbox(t), "staging") }
 
@@ -54,10 +54,10 @@ func withLocalJars(t *testing.T, flags ...string) []string {
 	return append(flags, "--conf", "spark.yarn.jars=local:"+filepath.Join(hadooptest.SparkHome(t), "jars", "*"))
 }
 
-// awaitSpark waits for a job's end, or else for done, with more patience than eventually has.
+// awaitSpark waits for a job's end, or else for done, with more waitLimit than eventually has.
 func awaitSpark(t *testing.T, job *process, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(sparkPatience); !job.exited() && !done(); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(sparkTimeout); !job.exited() && !done(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("Spark is stuck:\n%s\n%s", job.output(), job.log())
 		}

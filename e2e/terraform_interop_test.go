@@ -72,8 +72,8 @@ func TestTerraformAppliesAndDestroysEverything(t *testing.T) {
 		"Provider: PlanResourceChange", "Provider: ApplyResourceChange", "Provider: ReadDataSource"))
 }
 
-// changeOutside changes one setting of each resource of the platform.
-func changeOutside(t *testing.T, a *agent, accessor string) {
+// changeExternal changes one setting of each resource of the platform.
+func changeExternal(t *testing.T, a *agent, accessor string) {
 	client, ctx := a.api(), t.Context()
 	a.muster("scale", "web", "3")
 	job, _, err := client.Definition(ctx, "migrate", api.Query{})
@@ -114,7 +114,7 @@ func TestTerraformSeesDriftAndDeletion(t *testing.T) {
 	m := newModule(t, a, platform(t))
 	m.apply()
 	accessor := accessorOf(t, a, "web")
-	changeOutside(t, a, accessor)
+	changeExternal(t, a, accessor)
 	must(t, equal(m.plan(), map[string]string{
 		"muster_queue.live": "[max]", "muster_fleet.web": "[replicas]", "muster_job.migrate": "[priority]", "muster_node.db": "[address]",
 		"muster_service.postgres": "[port]", "muster_keys.web": "[values versions]", "muster_acl_policy.web": "[description]", "muster_acl_token.web": "[description]",
@@ -143,7 +143,7 @@ func TestTerraformImportsEverything(t *testing.T) {
 	first := newModule(t, a, platform(t))
 	first.apply()
 	accessor := accessorOf(t, a, "web")
-	changeOutside(t, a, accessor)
+	changeExternal(t, a, accessor)
 	var imports strings.Builder
 	for address, id := range platformIDs {
 		if id == "" {

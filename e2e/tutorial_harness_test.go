@@ -22,8 +22,8 @@ import (
 //   - Any other block is saved under the name in its first line, which is a comment.
 var fencedBlock = regexp.MustCompile("(?ms)^(<!-- repeat -->\n)?```(\\w*)\n(.*?)^```$")
 
-// stepPatience bounds a block, which may compile a program or start several JVMs.
-const stepPatience = 5 * time.Minute
+// stepTimeout bounds a block, which may compile a program or start several JVMs.
+const stepTimeout = 5 * time.Minute
 
 // readerShell runs the files 1.sh, 2.sh and so on, as they appear. A command that fails, also in a function, spoils the block's status.
 const readerShell = `
@@ -69,7 +69,7 @@ func (r *reader) run(script string) (string, error) {
 	r.count++
 	base := filepath.Join(r.blocks, strconv.Itoa(r.count))
 	must(r.t, cmp.Or(os.WriteFile(base, []byte(script), 0o644), os.Rename(base, base+".sh")))
-	for giveUp := time.Now().Add(stepPatience); readText(base+".status") == ""; time.Sleep(20 * time.Millisecond) {
+	for giveUp := time.Now().Add(stepTimeout); readText(base+".status") == ""; time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(giveUp) {
 			r.t.Fatalf("this does not end:\n%s", script)
 		}

@@ -77,12 +77,12 @@ func (a *agent) openTab(t *testing.T, browser *rod.Browser, view string) *tab {
 
 func (b *tab) visit(view string) {
 	b.t.Helper()
-	must(b.t, b.page.Timeout(patience).Navigate(b.ui+view))
+	must(b.t, b.page.Timeout(waitLimit).Navigate(b.ui+view))
 }
 
 // eval runs a function in the page, and returns its result as text.
 func (b *tab) eval(function string, args ...any) (string, error) {
-	result, err := b.page.Timeout(patience).Eval(function, args...)
+	result, err := b.page.Timeout(waitLimit).Eval(function, args...)
 	if err != nil {
 		return "", err
 	}
@@ -121,7 +121,7 @@ func (b *tab) counts(selector string, want int) {
 // click presses the mouse on the element that matches and has this label, once it is enabled.
 func (b *tab) click(selector, label string) {
 	b.t.Helper()
-	element, err := b.page.Timeout(patience).ElementR(selector, `^\s*`+regexp.QuoteMeta(label)+`\s*$`)
+	element, err := b.page.Timeout(waitLimit).ElementR(selector, `^\s*`+regexp.QuoteMeta(label)+`\s*$`)
 	if err == nil {
 		err = element.WaitEnabled() // before the mouse is aimed, since a dialog grows as it fills
 	}
@@ -137,7 +137,7 @@ func (b *tab) click(selector, label string) {
 // fill types over what a field holds.
 func (b *tab) fill(selector, text string) {
 	b.t.Helper()
-	field, err := b.page.Timeout(patience).Element(selector)
+	field, err := b.page.Timeout(waitLimit).Element(selector)
 	must(b.t, err)
 	must(b.t, field.SelectAllText())
 	must(b.t, field.Input(text))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // registerChecked puts an instance in the catalog, with one check.
@@ -32,14 +33,14 @@ func TestSummariesCountOnlyWhatTheCallerMaySee(t *testing.T) {
 		service "db" { policy = "read" }
 		queue "open" { policy = "read" }`).SecretID)
 
-	var services []structs.ServiceSummary
+	var services []view.ServiceSummary
 	must(t, dev.get("/v1/summary/services", limited).decode(&services))
-	must(t, equal(services, []structs.ServiceSummary{{Name: "db", Health: structs.Warning, Counts: map[structs.Health]int{structs.Warning: 1}}}))
+	must(t, equal(services, []view.ServiceSummary{{Name: "db", Health: structs.Warning, Counts: map[structs.Health]int{structs.Warning: 1}}}))
 
-	var overview structs.Overview
+	var overview view.Overview
 	must(t, dev.get("/v1/summary/cluster", limited).decode(&overview))
-	must(t, equal(overview, structs.Overview{Containers: 1, Concerns: []structs.Concern{
-		{Severity: structs.SeverityWarning, Subject: "service", Name: "db", Message: "check db-up is warning on shown: it is so"},
+	must(t, equal(overview, view.Overview{Containers: 1, Concerns: []view.Concern{
+		{Severity: view.SeverityWarning, Subject: "service", Name: "db", Message: "check db-up is warning on shown: it is so"},
 	}}))
 	for path, want := range map[string][2]int{"instances?service=db": {2, 1}, "instances?node=shown": {2, 1}, "containers": {2, 1}} {
 		var all, some struct{ Total int }

@@ -3,7 +3,7 @@ package fsm
 import "github.com/muster-cluster/muster/structs"
 
 // advertise derives a container's catalog entry. A fleet's container is listed from
-// when it is first ready until it may be signalled, ends or is lost sight of; meanwhile
+// when it is first ready until it may be signalled, ends or is lost authz of; meanwhile
 // its checks say whether it is ready still.
 func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 	app := tx.Application(c.Application)
@@ -26,7 +26,7 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 		Address: c.Address, Port: c.Port(template.ServicePort),
 		Weights: structs.DefaultWeights, Owner: structs.OwnedByContainer,
 	}
-	if c.Process.Play != nil {
+	if c.Process.GameStatus != nil {
 		service.Meta = c.GameServer().CatalogMeta(template.Meta)
 	}
 	if public := tx.publicAddress(c.Node); public != "" {

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const keptEvents = 20
@@ -32,25 +34,25 @@ func (s *State) Application(name string) *structs.Application { return applicati
 func (s *State) Applications() []*structs.Application { return applications.list(s, "") }
 
 // Status sums up the named application, or returns nil if there is none.
-func (s *State) Status(name *structs.Named) *structs.ApplicationStatus {
+func (s *State) Status(name *structs.Named) *view.ApplicationStatus {
 	app := s.Application(name.Name)
 	if app == nil {
 		return nil
 	}
-	status := structs.StatusOf(app, s.LiveContainers(app.Name))
+	status := view.StatusOf(app, s.LiveContainers(app.Name))
 	status.Template = s.Template(app.Name, app.Revision)
 	return &status
 }
 
 // Definition returns the spec of the named fleet or job, or nil if there is none.
-func (s *State) Definition(name *structs.Named) *structs.Definition {
+func (s *State) Definition(name *structs.Named) *view.Definition {
 	app := s.Application(name.Name)
-	if app == nil || app.Outside != nil {
+	if app == nil || app.External != nil {
 		return nil
 	}
 	spec := s.specOf(app)
 	spec.Schedule = spec.Schedule.Unambiguous()
-	return &structs.Definition{Spec: spec, User: app.User, SpecIndex: app.SpecIndex}
+	return &view.Definition{Spec: spec, User: app.User, SpecIndex: app.SpecIndex}
 }
 
 func (s *State) specOf(app *structs.Application) structs.Spec {
@@ -58,21 +60,21 @@ func (s *State) specOf(app *structs.Application) structs.Spec {
 }
 
 // Statuses sums up every application, by name.
-func (s *State) Statuses() []structs.ApplicationStatus {
-	var statuses []structs.ApplicationStatus
+func (s *State) Statuses() []view.ApplicationStatus {
+	var statuses []view.ApplicationStatus
 	for app := range applications.scan(s, "") {
-		statuses = append(statuses, structs.StatusOf(app, s.LiveContainers(app.Name)))
+		statuses = append(statuses, view.StatusOf(app, s.LiveContainers(app.Name)))
 	}
 	return statuses
 }
 
 // Scale sets the size of a fleet, and starts it again if it was stopped.
-var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) (structs.None, error) {
+var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *wire.Scaling) (structs.None, error) {
 	app, err := editApplication(tx, in.Name)
 	switch {
 	case err != nil:
 		return structs.None{}, err
-	case app.Outside != nil:
+	case app.External != nil:
 		return structs.None{}, structs.Errorf(structs.Invalid, "%q has a master of its own, which decides its size", app.Name)
 	case app.Kind != structs.Fleet:
 		return structs.None{}, structs.Errorf(structs.Invalid,
@@ -102,7 +104,7 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *structs.Scaling) 
 })
 
 // Stop has an application's master end its containers, and optionally forgets it then.
-var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *structs.Stopping) (structs.None, error) {
+var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *wire.Stopping) (structs.None, error) {
 	app, err := editApplication(tx, in.Name)
 	if strays := tx.LiveContainers(in.Name); err != nil && len(strays) > 0 {
 		return structs.None{}, stopStrays(tx, strays, in)
@@ -134,7 +136,7 @@ func giveUp(tx *tx, c *structs.Container) {
 }
 
 // stopStrays forces out adopted containers whose application is gone, so that no master can.
-func stopStrays(tx *tx, strays []*structs.Container, in *structs.Stopping) error {
+func stopStrays(tx *tx, strays []*structs.Container, in *wire.Stopping) error {
 	if !in.Force || !in.ByOperator {
 		return structs.Errorf(structs.Conflict, "there is no fleet or job named %q, only %s of a former one, draining; an operator's -force ends even held ones",
 			in.Name, structs.Plural(len(strays), "container"))

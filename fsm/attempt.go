@@ -5,18 +5,20 @@ import (
 	"fmt"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Attempt returns the application whose master may act as that attempt. Any error tells the master to exit.
 func (s *State) Attempt(id structs.AttemptID) (*structs.Application, error) {
-	switch app := s.Outside(id.Application); {
+	switch app := s.External(id.Application); {
 	case app == nil:
-		return nil, structs.NoSuchOutside(id.Application)
+		return nil, structs.NoSuchExternal(id.Application)
 	case app.Attempt != id.Number:
 		return nil, structs.Errorf(structs.NotFound, "%s is over, and the application is at attempt %d; this master should exit", id, app.Attempt)
 	case !app.Unfinished():
-		return nil, structs.Errorf(structs.NotFound, "%s is over, as the application is %s; this master should exit", id, structs.ReportOf(app, nil).Stage)
-	case app.Outside.Epoch != s.Epoch():
+		return nil, structs.Errorf(structs.NotFound, "%s is over, as the application is %s; this master should exit", id, view.ReportOf(app, nil).Stage)
+	case app.External.Epoch != s.Epoch():
 		return nil, structs.Errorf(structs.NotFound, "%s is over, as a snapshot was restored; this master should exit", id)
 	default:
 		return app, nil
@@ -24,28 +26,28 @@ func (s *State) Attempt(id structs.AttemptID) (*structs.Application, error) {
 }
 
 // RegisterMaster records where an attempt's master is.
-var RegisterMaster = newCommand(45, "register a master", 1, func(tx *tx, in *structs.Registering) (structs.Welcome, error) {
+var RegisterMaster = newCommand(45, "register a master", 1, func(tx *tx, in *wire.Registering) (wire.Welcome, error) {
 	app, err := tx.Attempt(in.Attempt)
 	if err != nil {
-		return structs.Welcome{}, err
+		return wire.Welcome{}, err
 	}
-	if app = editOutside(app); !app.Outside.Registered {
+	if app = editExternal(app); !app.External.Registered {
 		note(tx, app, "the master of attempt %d registered", app.Attempt)
 	}
-	o := app.Outside
+	o := app.External
 	o.Registered, o.Contact, o.Diagnostics = true, in.Contact, ""
 	applications.put(tx, app)
-	return structs.Welcome{Attempt: in.Attempt, Queue: app.Queue, Sizes: tx.Sizes(), Viewers: o.Viewers, Modifiers: o.Modifiers}, nil
+	return wire.Welcome{Attempt: in.Attempt, Queue: app.Queue, Sizes: tx.Sizes(), Viewers: o.Viewers, Modifiers: o.Modifiers}, nil
 })
 
 // Exchange records what a master's heartbeat changes. It passes over containers that are no longer on record.
-var Exchange = newCommand(46, "hear from a master", 1, func(tx *tx, in *structs.Exchange) (structs.None, error) {
+var Exchange = newCommand(46, "hear from a master", 1, func(tx *tx, in *wire.Exchange) (structs.None, error) {
 	app, err := tx.Attempt(in.Attempt)
 	if err != nil {
 		return structs.None{}, err
 	}
-	app = editOutside(app)
-	app.Outside.Progress = in.Progress
+	app = editExternal(app)
+	app.External.Progress = in.Progress
 	applications.put(tx, app)
 	each := func(ids []structs.ContainerID, change func(*structs.Container)) {
 		for _, id := range ids {
@@ -67,18 +69,18 @@ var Exchange = newCommand(46, "hear from a master", 1, func(tx *tx, in *structs.
 })
 
 // FinishMaster ends an application with its master's verdict. A repeat does nothing.
-var FinishMaster = newCommand(47, "finish an application", 1, func(tx *tx, in *structs.Finishing) (structs.None, error) {
-	if app := tx.Outside(in.Attempt.Application); app != nil && app.Attempt == in.Attempt.Number && app.Outside.Verdict != "" {
+var FinishMaster = newCommand(47, "finish an application", 1, func(tx *tx, in *wire.Finishing) (structs.None, error) {
+	if app := tx.External(in.Attempt.Application); app != nil && app.Attempt == in.Attempt.Number && app.External.Verdict != "" {
 		return structs.None{}, nil
 	}
 	app, err := tx.Attempt(in.Attempt)
 	if err != nil {
 		return structs.None{}, err
-	} else if !app.Outside.Registered {
+	} else if !app.External.Registered {
 		return structs.None{}, structs.Errorf(structs.Conflict, "the master of %s has not registered; do that first", in.Attempt)
 	}
-	app = editOutside(app)
-	o := app.Outside
+	app = editExternal(app)
+	o := app.External
 	o.Verdict, o.Diagnostics, o.TrackingURL = in.Verdict, in.Diagnostics, cmp.Or(in.TrackingURL, o.TrackingURL)
 	if app.EndedAt, o.Progress = tx.now, 1; in.Verdict == structs.VerdictFailed {
 		app.LastFailure = "its master said so: " + cmp.Or(in.Diagnostics, "no reason given")
@@ -100,11 +102,11 @@ func (s *State) masterOf(app *structs.Application) *structs.Container {
 }
 
 func lapse(tx *tx, l structs.Lapse) bool {
-	app := tx.Outside(l.Attempt.Application)
+	app := tx.External(l.Attempt.Application)
 	if app == nil || app.Attempt != l.Attempt.Number || !app.Unfinished() {
 		return false
 	}
-	endAttempt(tx, editOutside(app), l.Why, l.AtFault)
+	endAttempt(tx, editExternal(app), l.Why, l.AtFault)
 	return true
 }
 
@@ -113,13 +115,13 @@ func accountForGrant(tx *tx, app *structs.Application, c *structs.Container) {
 	if !c.Master || c.Attempt != app.Attempt || !app.Unfinished() {
 		return
 	}
-	why := "its master ended before it had finished: " + describe(c, c.Report().Diagnostics)
-	endAttempt(tx, editOutside(app), why, c.Drain == nil && c.Outcome != structs.PhaseLost)
+	why := "its master ended before it had finished: " + describe(c, view.ReportOfGrant(c).Diagnostics)
+	endAttempt(tx, editExternal(app), why, c.Drain == nil && c.Outcome != structs.PhaseLost)
 }
 
 // endAttempt begins the next attempt, or fails the application. The leader then removes the containers.
 func endAttempt(tx *tx, app *structs.Application, why string, atFault bool) {
-	o := app.Outside
+	o := app.External
 	if atFault && o.Epoch == tx.Epoch() { // a restore may show an exit that followed a finish
 		o.CountFailure(tx.now)
 	}

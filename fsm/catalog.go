@@ -1,18 +1,21 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
 // Register writes a node, and with it a service and checks.
-var Register = newCommand(3, "register in the catalog", 1, func(tx *tx, r *structs.Registration) (structs.None, error) {
+var Register = newCommand(3, "register in the catalog", 1, func(tx *tx, r *wire.Registration) (structs.None, error) {
 	return structs.None{}, register(tx, r)
 })
 
 // Deregister removes a service, a check or a node. Removing what is absent succeeds.
-var Deregister = newCommand(4, "deregister from the catalog", 1, func(tx *tx, d *structs.Deregistration) (structs.None, error) {
+var Deregister = newCommand(4, "deregister from the catalog", 1, func(tx *tx, d *wire.Deregistration) (structs.None, error) {
 	return structs.None{}, deregister(tx, d)
 })
 
-func register(tx *tx, r *structs.Registration) error {
+func register(tx *tx, r *wire.Registration) error {
 	if !r.SkipNodeUpdate || tx.Node(r.Node.Node) == nil {
 		if err := registerNode(tx, &r.Node); err != nil {
 			return err
@@ -87,7 +90,7 @@ func registerCheck(tx *tx, check *structs.HealthCheck) error {
 	return nil
 }
 
-func deregister(tx *tx, d *structs.Deregistration) error {
+func deregister(tx *tx, d *wire.Deregistration) error {
 	switch {
 	case d.ServiceID != "":
 		if err := tx.serviceIsFree(d.Node, d.ServiceID); err != nil {

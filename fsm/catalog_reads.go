@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Node returns the named node, or nil.
@@ -21,13 +23,13 @@ func (s *State) Service(node, id string) *structs.NodeService {
 func (s *State) Check(node, id string) *structs.HealthCheck { return checks.get(s, onNode(node, id)) }
 
 // Nodes returns the nodes that pass the filter, by name.
-func (s *State) Nodes(filter *structs.NodeFilter) []*structs.Node {
+func (s *State) Nodes(filter *wire.NodeFilter) []*structs.Node {
 	return slices.DeleteFunc(nodes.list(s, ""), func(n *structs.Node) bool { return !filter.Matches(n) })
 }
 
 // NodeServices returns a node with its services and checks.
-func (s *State) NodeServices(node *structs.Named) structs.NodeServices {
-	return structs.NodeServices{
+func (s *State) NodeServices(node *structs.Named) view.NodeServices {
+	return view.NodeServices{
 		Node:     s.Node(node.Name),
 		Services: services.list(s, underNode(node.Name)),
 		Checks:   checks.list(s, underNode(node.Name)),
@@ -36,7 +38,7 @@ func (s *State) NodeServices(node *structs.Named) structs.NodeServices {
 
 // ServiceTags returns each service on the nodes that pass the filter, with the
 // sorted tags of its instances.
-func (s *State) ServiceTags(filter *structs.NodeFilter) map[string][]string {
+func (s *State) ServiceTags(filter *wire.NodeFilter) map[string][]string {
 	tags := map[string][]string{}
 	for service := range services.scan(s, "") {
 		if len(filter.NodeMeta) == 0 && filter.ID == "" || filter.Matches(s.Node(service.Node)) {
@@ -62,17 +64,17 @@ func (s *State) ServiceAddresses() map[string]string {
 }
 
 // AllInstances returns every instance on the nodes that pass the filter, without checks.
-func (s *State) AllInstances(filter *structs.NodeFilter) (instances []structs.CheckServiceNode) {
+func (s *State) AllInstances(filter *wire.NodeFilter) (instances []view.CheckServiceNode) {
 	for service := range services.scan(s, "") {
 		if node := s.Node(service.Node); filter.Matches(node) {
-			instances = append(instances, structs.CheckServiceNode{Node: node, Service: service})
+			instances = append(instances, view.CheckServiceNode{Node: node, Service: service})
 		}
 	}
 	return instances
 }
 
 // InstancesTopic returns the topic of a query.
-func InstancesTopic(q *structs.ServiceQuery) Topic {
+func InstancesTopic(q *wire.ServiceQuery) Topic {
 	if q.Connect {
 		return ConnectTopic(q.Service)
 	}
@@ -80,9 +82,9 @@ func InstancesTopic(q *structs.ServiceQuery) Topic {
 }
 
 // Instances returns the instances that a query selects, by node and ID.
-func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
+func (s *State) Instances(q *wire.ServiceQuery) []view.CheckServiceNode {
 	var (
-		instances  []structs.CheckServiceNode
+		instances  []view.CheckServiceNode
 		node       *structs.Node
 		nodeChecks []*structs.HealthCheck
 	)
@@ -94,7 +96,7 @@ func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
 		if node == nil || node.Node != service.Node {
 			node, nodeChecks = s.Node(service.Node), s.checksOf(service.Node, "")
 		}
-		instance := structs.CheckServiceNode{
+		instance := view.CheckServiceNode{
 			Node: node, Service: service, Checks: slices.Concat(nodeChecks, s.checksOf(service.Node, service.ID)),
 		}
 		if q.Matches(instance) {
@@ -105,7 +107,7 @@ func (s *State) Instances(q *structs.ServiceQuery) []structs.CheckServiceNode {
 }
 
 // ChecksTopic returns the topic of a query.
-func ChecksTopic(q *structs.CheckQuery) Topic {
+func ChecksTopic(q *wire.CheckQuery) Topic {
 	if q.Service == "" {
 		return AllChecks
 	}
@@ -113,7 +115,7 @@ func ChecksTopic(q *structs.CheckQuery) Topic {
 }
 
 // Checks returns the checks that a query selects, by node.
-func (s *State) Checks(q *structs.CheckQuery) (found []*structs.HealthCheck) {
+func (s *State) Checks(q *wire.CheckQuery) (found []*structs.HealthCheck) {
 	if q.Service == "" {
 		found = checks.list(s, "")
 	} else {

@@ -63,7 +63,7 @@ var (
 	})
 )
 
-func init() { services.thrift = shareWithSibling } // as part of the declaration it would refer to itself
+func init() { services.intern = shareWithSibling } // as part of the declaration it would refer to itself
 
 // shareWithSibling saves about a third of an instance's memory, since those of one service tend to be alike.
 func shareWithSibling(s *State, service *structs.NodeService) {

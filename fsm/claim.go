@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // claimKey leads from a request's key to its container. The table follows the containers' claims, and has no other source.
@@ -38,7 +39,7 @@ func (s *State) publicAddress(node string) string {
 }
 
 // ApplyClaims makes and withdraws offers. The leader picked the containers from an earlier state, so each is checked again.
-var ApplyClaims = newCommand(90, "offer claims", 1, func(tx *tx, round *structs.ClaimRound) (refused int, _ error) {
+var ApplyClaims = newCommand(90, "offer claims", 1, func(tx *tx, round *wire.ClaimRound) (refused int, _ error) {
 	return applyEach(tx, round.Withdrawals, withdraw) + applyEach(tx, round.Offers, offerClaim), nil
 })
 
@@ -51,8 +52,8 @@ func offerClaim(tx *tx, offer structs.ClaimOffer) bool {
 	if c.Claim != nil {
 		claim = *c.Claim
 	}
-	if offer.Serial = 1; c.Process.Play != nil {
-		offer.Serial += c.Process.Play.Answer.Serial
+	if offer.Serial = 1; c.Process.GameStatus != nil {
+		offer.Serial += c.Process.GameStatus.Answer.Serial
 	}
 	if template := tx.TemplateOf(c); offer.TTL == 0 && template != nil {
 		offer.TTL = template.ClaimTTL
@@ -115,46 +116,46 @@ func yieldKeys(tx *tx, c *structs.Container) *structs.Claim {
 	claim.Keys = slices.DeleteFunc(slices.Clone(claim.Keys), reused)
 	if offer := claim.Offer; offer != nil && reused(offer.Key) { // it may have been accepted, so it is not withdrawn
 		claim.Offer = new(*offer)
-		claim.Offer.Key = (&structs.ClaimRequest{Call: offer.ClaimID}).ScopedKey()
+		claim.Offer.Key = (&wire.ClaimRequest{Call: offer.ClaimID}).ScopedKey()
 	}
 	return &claim
 }
 
 // followKeeper draws the conclusions from what a live container's keeper has reported.
 func followKeeper(tx *tx, before, c *structs.Container) {
-	play := c.Process.Play
-	if before != nil && play.OlderThan(before.Process.Play) {
+	status := c.Process.GameStatus
+	if before != nil && status.OlderThan(before.Process.GameStatus) {
 		// A keeper has taken over from a file that could not be written. What it lacks may be a claim.
-		play, c.Process.Play = before.Process.Play, before.Process.Play
+		status, c.Process.GameStatus = before.Process.GameStatus, before.Process.GameStatus
 	}
-	if play == nil {
+	if status == nil {
 		return
 	}
-	c.Claim, c.WasReady = settleClaim(c.Claim, play, tx.now), c.WasReady || play.WasReady
-	if removal := play.Removal(); c.Drain == nil && removal != nil {
-		if app := tx.Application(c.Application); app != nil && app.Kind == structs.Job && play.Finished() && removal.Outcome == "" {
+	c.Claim, c.WasReady = settleClaim(c.Claim, status, tx.now), c.WasReady || status.WasReady
+	if removal := status.Removal(); c.Drain == nil && removal != nil {
+		if app := tx.Application(c.Application); app != nil && app.Kind == structs.Job && status.Finished() && removal.Outcome == "" {
 			removal = &structs.Drain{Reason: removal.Reason, Outcome: structs.PhaseSucceeded}
 		}
 		accountForDrain(tx, c, *removal)
 		c.Drain = removal
 	}
-	if c.Stop != nil && !c.Drain.Force && (c.Held() || play.Outlived(c.Stop)) {
+	if c.Stop != nil && !c.Drain.Force && (c.Held() || status.Outlived(c.Stop)) {
 		c.Stop = nil // the keeper refuses it
 	}
 }
 
 // settleClaim returns old itself if nothing has changed, so that the node is not told its own news.
-func settleClaim(old *structs.Claim, play *structs.Play, now structs.Time) *structs.Claim {
+func settleClaim(old *structs.Claim, status *structs.GameStatus, now structs.Time) *structs.Claim {
 	offer, accepted := old.Pending(), false
 	if offer != nil {
 		var settled bool
-		if settled, accepted = play.Answer.Settles(offer); settled {
+		if settled, accepted = status.Answer.Settles(offer); settled {
 			offer = nil
 		}
 	}
 	next := structs.Claim{Since: now, Offer: offer}
-	if play.Claim != nil {
-		next.ID = play.Claim.ID
+	if status.Claim != nil {
+		next.ID = status.Claim.ID
 	} else if offer == nil {
 		return nil
 	}
@@ -163,7 +164,7 @@ func settleClaim(old *structs.Claim, play *structs.Play, now structs.Time) *stru
 	}
 	if accepted && next.ID != "" && !next.Released && (old.Offer.Selector.Allocated || next.ID == old.Offer.ClaimID) {
 		next.Keys = append(slices.Clip(next.Keys), old.Offer.Key)
-		if len(next.Keys) > structs.MaxClaimKeys {
+		if len(next.Keys) > wire.MaxClaimKeys {
 			next.Keys = slices.Delete(next.Keys, 1, 2) // the first is that of whoever began the match
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func init() {
@@ -13,7 +14,7 @@ func init() {
 }
 
 func (g *generator) claimRound() proposal {
-	var round structs.ClaimRound
+	var round wire.ClaimRound
 	for i := range g.IntN(4) {
 		c := g.container()
 		if offer := c.Claim.Pending(); offer != nil && g.oneIn(2) {
@@ -37,14 +38,14 @@ func (g *generator) release() proposal {
 
 // keepersReport is that of a node whose keeper has carried out its orders.
 func (g *generator) keepersReport() proposal {
-	r := structs.Report{Node: g.container().Node, Run: "run", Sequence: uint64(g.serial)}
+	r := wire.Report{Node: g.container().Node, Run: "run", Sequence: uint64(g.serial)}
 	for _, c := range g.state.liveOn(r.Node) {
 		if c.Claim == nil {
 			continue
 		}
 		var answer structs.Answer
-		if c.Process.Play != nil {
-			answer = c.Process.Play.Answer
+		if c.Process.GameStatus != nil {
+			answer = c.Process.GameStatus.Answer
 		}
 		first := c.GameServer()
 		first.Stop = nil
@@ -54,8 +55,8 @@ func (g *generator) keepersReport() proposal {
 			}
 			return nil
 		})
-		item := structs.ContainerReport{ID: c.ID, Process: c.Process}
-		item.Process.Play = next.Play(answer)
+		item := wire.ContainerReport{ID: c.ID, Process: c.Process}
+		item.Process.GameStatus = next.Status(answer)
 		r.Containers = append(r.Containers, item)
 	}
 	return propose(ApplyReport, r)

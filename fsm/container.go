@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var (
@@ -26,7 +27,7 @@ const livePart, endedPart = "0", "1"
 func (s *State) Container(id string) *structs.Container { return containers.get(s, id) }
 
 // ContainersTopic returns the topic of a query.
-func ContainersTopic(q *structs.ContainerQuery) Topic {
+func ContainersTopic(q *wire.ContainerQuery) Topic {
 	if q.Application == "" {
 		return AllApplications
 	}
@@ -34,7 +35,7 @@ func ContainersTopic(q *structs.ContainerQuery) Topic {
 }
 
 // Containers returns the containers that a query selects, oldest first.
-func (s *State) Containers(q *structs.ContainerQuery) []*structs.Container {
+func (s *State) Containers(q *wire.ContainerQuery) []*structs.Container {
 	prefix := ""
 	if q.Application != "" {
 		prefix = under(q.Application)
@@ -107,16 +108,16 @@ func stopOrder(c *structs.Container, template *structs.Template) *structs.StopOr
 	switch {
 	case template != nil:
 		order = template.StopOrder()
-	case c.Parting != nil:
-		*order = *c.Parting
+	case c.DefaultStop != nil:
+		*order = *c.DefaultStop
 	case len(c.Ports) > 0:
 		order.Delay = structs.DefaultShutdownDelay
 	}
 	if !c.WasReady && c.Revision != 0 { // the past of one that was adopted may be unknown
 		order.Delay = 0 // nobody has learnt its address
 	}
-	if play := c.Process.Play; play != nil {
-		order.Seen = play.Version
+	if status := c.Process.GameStatus; status != nil {
+		order.Seen = status.Version
 	}
 	return order
 }
@@ -124,7 +125,7 @@ func stopOrder(c *structs.Container, template *structs.Template) *structs.StopOr
 // drain begins the one removal path, whatever the cause.
 func drain(tx *tx, c *structs.Container, d structs.Drain) {
 	if d.Force && d.MaxGrace == 0 && tx.Format() >= structs.Format2 {
-		d.MaxGrace = structs.ForcedGrace
+		d.MaxGrace = wire.ForcedGrace
 	}
 	if c.Drain == nil {
 		accountForDrain(tx, c, d)
@@ -142,10 +143,10 @@ func lose(tx *tx, c *structs.Container, why string) {
 
 // end gives a live container its final phase, and frees its room.
 func end(tx *tx, c *structs.Container, exit *structs.Exit) {
-	play := c.Process.Play
+	status := c.Process.GameStatus
 	// A job must count this end as its index's success, which it would not for a draining container.
 	if app := tx.Application(c.Application); app != nil && app.Kind == structs.Fleet &&
-		play != nil && play.Allocations > 0 && exit.Code == 0 && c.Drain == nil {
+		status != nil && status.Allocations > 0 && exit.Code == 0 && c.Drain == nil {
 		c.Drain = &structs.Drain{Reason: "its match is over"} // and so it is no crash, however short it was
 	}
 	switch {
@@ -158,7 +159,7 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	default:
 		c.Outcome = structs.PhaseFailed
 	}
-	stoppedForFailing := c.Stop != nil && c.Outcome == structs.PhaseFailed && (play != nil || c.Drain.Evicted)
+	stoppedForFailing := c.Stop != nil && c.Outcome == structs.PhaseFailed && (status != nil || c.Drain.Evicted)
 	if stoppedForFailing {
 		exit = &structs.Exit{Code: exit.Code, Message: c.Drain.Reason}
 	}

@@ -1,6 +1,9 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
 var delegationsByUser = tokens.by(func(t *structs.Token) string {
 	if t.Delegation == nil {
@@ -10,7 +13,7 @@ var delegationsByUser = tokens.by(func(t *structs.Token) string {
 })
 
 // Delegate makes a delegation token for the caller.
-var Delegate = newCommand(50, "make a delegation token", 1, func(tx *tx, in *structs.Delegating) (*structs.Token, error) {
+var Delegate = newCommand(50, "make a delegation token", 1, func(tx *tx, in *wire.Delegating) (*structs.Token, error) {
 	if err := tx.refuseDelegate(in.By); err != nil {
 		return nil, err
 	} else if len(tx.SigningKey()) == 0 {
@@ -43,7 +46,7 @@ func (s *State) admitDelegation(user string) error {
 }
 
 // RenewDelegation extends a delegation token, and returns its new expiry.
-var RenewDelegation = newCommand(51, "renew a delegation token", 1, func(tx *tx, in *structs.Delegated) (structs.Time, error) {
+var RenewDelegation = newCommand(51, "renew a delegation token", 1, func(tx *tx, in *wire.Delegated) (structs.Time, error) {
 	token, err := tx.delegated(in)
 	switch {
 	case err != nil:
@@ -60,7 +63,7 @@ var RenewDelegation = newCommand(51, "renew a delegation token", 1, func(tx *tx,
 })
 
 // CancelDelegation revokes a delegation token.
-var CancelDelegation = newCommand(52, "cancel a delegation token", 1, func(tx *tx, in *structs.Delegated) (structs.None, error) {
+var CancelDelegation = newCommand(52, "cancel a delegation token", 1, func(tx *tx, in *wire.Delegated) (structs.None, error) {
 	token, err := tx.delegated(in)
 	if err != nil {
 		return structs.None{}, err
@@ -72,7 +75,7 @@ var CancelDelegation = newCommand(52, "cancel a delegation token", 1, func(tx *t
 	return structs.None{}, nil
 })
 
-func (tx *tx) delegated(in *structs.Delegated) (*structs.Token, error) {
+func (tx *tx) delegated(in *wire.Delegated) (*structs.Token, error) {
 	token := tokensBySecret.get(tx.State, hashed(in.Secret))
 	if token == nil || token.Delegation == nil || token.Expired(tx.now) {
 		return nil, structs.Errorf(structs.NotFound, "the delegation token is unknown, cancelled or expired; get another")
@@ -81,7 +84,7 @@ func (tx *tx) delegated(in *structs.Delegated) (*structs.Token, error) {
 }
 
 // refuseDelegate keeps a delegation token from outliving its maximum through another.
-func (s *State) refuseDelegate(by structs.Actor) error {
+func (s *State) refuseDelegate(by wire.Actor) error {
 	if token := tokens.get(s, by.Accessor); token != nil && token.Delegation != nil {
 		return structs.Errorf(structs.Denied, "Permission denied: a delegation token cannot get, renew or cancel one; call with the user's own token")
 	}

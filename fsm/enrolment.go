@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // AllEnrolments covers every enrolment.
@@ -65,7 +66,7 @@ var Depart = newCommand(31, "note a departure", 1, func(tx *tx, node *structs.Na
 })
 
 // RemoveNode bars a node's key, and gives up on the node and its containers.
-var RemoveNode = newCommand(32, "remove a node", 1, func(tx *tx, in *structs.NodeRemoval) (structs.None, error) {
+var RemoveNode = newCommand(32, "remove a node", 1, func(tx *tx, in *wire.NodeRemoval) (structs.None, error) {
 	before := tx.Enrolment(in.Node)
 	if before == nil && tx.Member(in.Node) == nil {
 		return structs.None{}, structs.Errorf(structs.NotFound, "no node %q has enrolled; `muster members` lists the nodes", in.Node)

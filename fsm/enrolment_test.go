@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func init() { moves = append(moves, weightedMove{2, (*generator).enrolmentChange}) }
@@ -13,7 +14,7 @@ func (g *generator) enrolmentChange() proposal {
 	node := pick(g, someNodes...)
 	switch g.IntN(6) {
 	case 0:
-		return propose(RemoveNode, structs.NodeRemoval{Node: pick(g, node, "nobody"), FreeName: !g.oneIn(10)})
+		return propose(RemoveNode, wire.NodeRemoval{Node: pick(g, node, "nobody"), FreeName: !g.oneIn(10)})
 	case 1:
 		return propose(Depart, structs.Named{Name: node})
 	}
@@ -29,7 +30,7 @@ func TestWhoMayHaveAName(t *testing.T) {
 		return propose(Enrol, structs.Enrolment{Member: structs.Member{Name: "A", Server: &structs.ServerInfo{}}, Key: key})
 	}
 	founder := propose(RecordMembers, []structs.Member{{Name: "a", Address: "127.0.0.1", Status: structs.MemberAlive, Server: &structs.ServerInfo{}}})
-	remove, free := propose(RemoveNode, structs.NodeRemoval{Node: "a"}), propose(RemoveNode, structs.NodeRemoval{Node: "a", FreeName: true})
+	remove, free := propose(RemoveNode, wire.NodeRemoval{Node: "a"}), propose(RemoveNode, wire.NodeRemoval{Node: "a", FreeName: true})
 	const accepted, taken, removed = "{}", "another machine's key", "was removed"
 	for name, tc := range map[string]struct {
 		log  []proposal

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // versioned is a table or a command that can say what it has beyond a format.
@@ -123,7 +124,7 @@ func TestRaisingTheFormatStopsNothing(t *testing.T) {
 
 func TestANewFieldWaitsForTheFormat(t *testing.T) {
 	t.Parallel()
-	in := structs.Submission{Specs: []structs.Spec{{Template: structs.Template{Mounts: []structs.Mount{{Shared: new(false)}}}}}}
+	in := wire.Submission{Specs: []structs.Spec{{Template: structs.Template{Mounts: []structs.Mount{{Shared: new(false)}}}}}}
 	_, err := Submit.Encode(newMachineAt(t, structs.Format1).State(), Header{}, &in)
 	if want := "submit applications with shared needs format version 2, and the cluster is at 1; upgrade every server first"; fmt.Sprint(err) != want {
 		t.Errorf("got %v, want %s", err, want)
@@ -144,9 +145,9 @@ func TestAContainerOfFormat1ThatIsGivenUpAndReturnsIsStillTheWriter(t *testing.T
 	if !m.State().Container("db-a").GivenUp() {
 		t.Fatal("the container has not been given up")
 	}
-	m.do(propose(ApplyReport, structs.Report{
-		Node: "n", Sequence: m.last, Offer: &m.State().Worker("n").Offer,
-		Containers: []structs.ContainerReport{{ID: "db-a", Identity: &onItsNode, Process: structs.Process{StartedAt: 1}}},
+	m.do(propose(ApplyReport, wire.Report{
+		Node: "n", Sequence: m.last, Fingerprint: &m.State().Worker("n").Fingerprint,
+		Containers: []wire.ContainerReport{{ID: "db-a", Identity: &onItsNode, Process: structs.Process{StartedAt: 1}}},
 	}))
 	if got := m.play("place db-b n"); got != "  refused\n" {
 		t.Errorf("a second writer was placed:\n%s", got)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // The names are few, so that commands collide.
@@ -30,13 +31,13 @@ var moves = []weightedMove{
 	{2, func(*generator) proposal { return propose(Reap, structs.None{}) }},
 	{2, func(g *generator) proposal { return propose(Silence, structs.Named{Name: pick(g, someNodes...)}) }},
 	{2, func(g *generator) proposal {
-		return propose(Scale, structs.Scaling{Name: pick(g, someApps...), Count: g.IntN(4)})
+		return propose(Scale, wire.Scaling{Name: pick(g, someApps...), Count: g.IntN(4)})
 	}},
 	{2, func(g *generator) proposal {
-		return propose(Stop, structs.Stopping{Name: pick(g, someApps...), Force: g.oneIn(2), Delete: g.oneIn(4), ByOperator: g.oneIn(2)})
+		return propose(Stop, wire.Stopping{Name: pick(g, someApps...), Force: g.oneIn(2), Delete: g.oneIn(4), ByOperator: g.oneIn(2)})
 	}},
 	{3, func(g *generator) proposal {
-		return propose(Deregister, structs.Deregistration{
+		return propose(Deregister, wire.Deregistration{
 			Node: pick(g, someNodes...), ServiceID: pick(g, "", "", "s1", g.container().ID), CheckID: pick(g, "", "", "c1"),
 		})
 	}},
@@ -92,8 +93,8 @@ func (g *generator) generation(application string) int {
 }
 
 func (g *generator) keyOp() proposal {
-	op := structs.KVOp{
-		Verb: pick(g, structs.KVSet, structs.KVSet, structs.KVCAS, structs.KVDelete, structs.KVDeleteCAS, structs.KVDeleteTree),
+	op := wire.KVOp{
+		Verb: pick(g, wire.KVSet, wire.KVSet, wire.KVCAS, wire.KVDelete, wire.KVDeleteCAS, wire.KVDeleteTree),
 		Key:  pick(g, someKeys...), Value: pick(g, nil, []byte{}, []byte("x")),
 	}
 	op.Index = pick(g, 0, g.state.IndexOf(KeyTopic(op.Key)))
@@ -101,7 +102,7 @@ func (g *generator) keyOp() proposal {
 }
 
 func (g *generator) registration() proposal {
-	r := structs.Registration{SkipNodeUpdate: g.oneIn(3), Node: structs.Node{
+	r := wire.Registration{SkipNodeUpdate: g.oneIn(3), Node: structs.Node{
 		Node: pick(g, someNodes...), ID: pick(g, someNodeIDs...), Address: "127.0.0.9",
 		Meta: pick(g, nil, map[string]string{}, map[string]string{"rack": "1", "row": "2"}),
 	}}
@@ -126,7 +127,7 @@ func (g *generator) member() proposal {
 }
 
 func (g *generator) submission() proposal {
-	var in structs.Submission
+	var in wire.Submission
 	for _, i := range g.Perm(len(someApps))[:1+g.IntN(2)] {
 		spec := structs.Spec{Kind: structs.Fleet, Name: someApps[i], Template: structs.Template{
 			Command:   []string{pick(g, "v1", "v1", "v1", "v2")},
@@ -181,7 +182,7 @@ func (g *generator) addPolicy(spec *structs.Spec) {
 }
 
 func (g *generator) queueSubmission() proposal {
-	var in structs.Submission
+	var in wire.Submission
 	for _, i := range g.Perm(len(someQueues))[:1+g.IntN(2)] {
 		q := structs.QueueSpec{
 			Name: someQueues[i], Max: structs.Evenly(pick(g, structs.Whole, structs.Whole*6/10)), Stopped: g.oneIn(15), MaxApplications: pick(g, 0, 0, 0, 1),
@@ -198,9 +199,9 @@ func (g *generator) queueSubmission() proposal {
 }
 
 func (g *generator) round() proposal {
-	var round structs.Round
+	var round wire.Round
 	for i := range g.IntN(4) {
-		p := structs.Placement{Container: fmt.Sprintf("c%d-%d", g.serial, i), Application: pick(g, someApps...), Node: pick(g, someNodes...)}
+		p := wire.Placement{Container: fmt.Sprintf("c%d-%d", g.serial, i), Application: pick(g, someApps...), Node: pick(g, someNodes...)}
 		p.Generation, p.Index = g.generation(p.Application), g.IntN(4)
 		if app := g.state.Application(p.Application); app != nil && !g.oneIn(4) {
 			p.Index = pick(g, append([]structs.Rerun{{Index: app.Progress.Next}}, app.Progress.Again...)...).Index
@@ -211,34 +212,34 @@ func (g *generator) round() proposal {
 		round.Placements = append(round.Placements, p)
 	}
 	if c := g.container(); g.oneIn(3) {
-		round.Removals = []structs.Removal{{
+		round.Removals = []wire.Removal{{
 			Container: c.ID, Generation: g.generation(c.Application), IfSilent: g.oneIn(5) || c.SilentSince != 0, Drain: structs.Drain{Reason: "test", Force: g.oneIn(6), Outcome: pick(g, "", "", structs.PhaseFailed)},
 		}}
-		round.Reasons = []structs.Reason{{Application: c.Application, Waiting: pick(g, "", "no room")}}
+		round.Reasons = []wire.Reason{{Application: c.Application, Waiting: pick(g, "", "no room")}}
 	}
 	if c := g.container(); g.oneIn(3) {
-		step := pick(g, structs.StepWarn, structs.StepWarn, structs.StepTake, structs.StepSpare)
+		step := pick(g, wire.StepWarn, wire.StepWarn, wire.StepTake, wire.StepSpare)
 		if c.Notice != nil && !g.oneIn(4) {
-			step = structs.StepTake
+			step = wire.StepTake
 		}
-		round.Preemptions = []structs.Preemption{{Container: c.ID, For: "live", Step: step}}
+		round.Preemptions = []wire.Preemption{{Container: c.ID, For: "live", Step: step}}
 	}
 	if g.oneIn(6) {
 		round.Delistings = []string{pick(g, someNodes...)}
 	}
 	if job := g.state.Application("bake"); job != nil && g.oneIn(6) {
-		round.Firings = []structs.Firing{{Application: job.Name, Generation: g.generation(job.Name), Due: job.FiredAt + structs.Time(g.IntN(3))}}
+		round.Firings = []wire.Firing{{Application: job.Name, Generation: g.generation(job.Name), Due: job.FiredAt + structs.Time(g.IntN(3))}}
 	}
 	return propose(ApplyRound, round)
 }
 
 func (g *generator) report() proposal {
-	r := structs.Report{Node: pick(g, someNodes...), Run: "run", Follows: "other", Sequence: uint64(g.serial)}
+	r := wire.Report{Node: pick(g, someNodes...), Run: "run", Follows: "other", Sequence: uint64(g.serial)}
 	if g.oneIn(30) {
 		r.Run, r.Sequence = pick(g, "run", "other"), 1
 	}
 	if g.oneIn(3) {
-		r.Offer = &structs.Offer{
+		r.Fingerprint = &structs.Fingerprint{
 			Address: "127.0.0.1", Capacity: structs.Resources{CPU: structs.Core, Memory: 1000 * structs.MiB},
 			PortRange: structs.PortRange{First: 9000, Last: pick(g, 9001, 9003)}, Leaving: g.oneIn(15),
 			Meta: map[string]string{"zone": pick(g, "a", "a", "a", "b")}, Counted: map[string]int{"gpu": 2},
@@ -248,13 +249,13 @@ func (g *generator) report() proposal {
 	for _, c := range g.state.liveOn(r.Node) {
 		if g.known = append(g.known[max(0, len(g.known)-50):], c.Identity); !g.oneIn(12) {
 			r.Containers = append(r.Containers, g.observation(c.Identity, c.Stop != nil || c.Application == "bake"))
-		} else if r.Offer != nil && g.oneIn(2) {
+		} else if r.Fingerprint != nil && g.oneIn(2) {
 			r.Deferred = append(r.Deferred, c.ID)
 		}
 	}
 	if len(g.known) > 0 && g.oneIn(4) {
 		stray := pick(g, g.known...)
-		if !slices.ContainsFunc(r.Containers, func(item structs.ContainerReport) bool { return item.ID == stray.ID }) {
+		if !slices.ContainsFunc(r.Containers, func(item wire.ContainerReport) bool { return item.ID == stray.ID }) {
 			r.Containers = append(r.Containers, g.observation(stray, false))
 		}
 	}
@@ -264,13 +265,13 @@ func (g *generator) report() proposal {
 	return propose(ApplyReport, r)
 }
 
-func (g *generator) observation(c structs.Identity, ending bool) structs.ContainerReport {
-	item := structs.ContainerReport{
+func (g *generator) observation(c structs.Identity, ending bool) wire.ContainerReport {
+	item := wire.ContainerReport{
 		ID: c.ID, Identity: &c, Process: structs.Process{PID: 7, StartedAt: 1, Orphaned: g.oneIn(60)},
 		Conditions: []structs.Condition{{Name: "up", True: !g.oneIn(4)}, {Name: "retired", True: g.oneIn(6)}}[:g.IntN(3)],
 	}
 	if g.oneIn(60) {
-		item.Unfit = &structs.Unfit{Reason: "test", Evicted: g.oneIn(2)}
+		item.Unfit = &wire.Unfit{Reason: "test", Evicted: g.oneIn(2)}
 	}
 	if ending && g.oneIn(2) || g.oneIn(15) {
 		item.Process.Exit = &structs.Exit{Code: pick(g, 0, 0, 1, structs.ExitUnknown)}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // succeed gives the place of a container that has just ended to one of the current
@@ -20,7 +21,7 @@ func succeed(tx *tx, old *structs.Container) {
 		return
 	}
 	name, _, _ := strings.Cut(old.ID, ".")
-	p := structs.Placement{
+	p := wire.Placement{
 		Container: fmt.Sprintf("%s.%d", name, fleet.Revision), Application: fleet.Name, Generation: fleet.Generation, Index: old.Index, Node: old.Node,
 	}
 	if place(tx, p, tx.capacity) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // invariants must hold across every command.
@@ -106,7 +108,7 @@ func passingMeansReady(_, s *State) error {
 	for c := range containers.scan(s, "") {
 		service := services.get(s, onNode(c.Node, c.ID))
 		listed := service != nil && service.Owner == structs.OwnedByContainer
-		passing := listed && structs.CheckServiceNode{Checks: s.checksOf(c.Node, c.ID)}.Health() == structs.Passing
+		passing := listed && view.CheckServiceNode{Checks: s.checksOf(c.Node, c.ID)}.Health() == structs.Passing
 		inFleet := c.Revision != 0 && s.Application(c.Application).Kind == structs.Fleet
 		due := inFleet && c.LastReady() && (c.SilentSince == 0 || s.Worker(c.Node).Listed)
 		if deferred := c.SilentSince != 0 && !c.Ended() && s.Worker(c.Node).SilentSince == 0; deferred {
@@ -145,10 +147,10 @@ type question struct {
 }
 
 func questions() []question {
-	racked := &structs.NodeFilter{NodeMeta: map[string]string{"rack": "1"}}
+	racked := &wire.NodeFilter{NodeMeta: map[string]string{"rack": "1"}}
 	all := []question{
-		{AllNodes, func(s *State) any { return s.Nodes(&structs.NodeFilter{}) }},
-		{AllServices, func(s *State) any { return []any{s.ServiceTags(&structs.NodeFilter{}), s.ServiceTags(racked)} }},
+		{AllNodes, func(s *State) any { return s.Nodes(&wire.NodeFilter{}) }},
+		{AllServices, func(s *State) any { return []any{s.ServiceTags(&wire.NodeFilter{}), s.ServiceTags(racked)} }},
 		{AllApplications, func(s *State) any { return []any{s.Statuses(), containers.list(s, "")} }},
 		{AllWorkers, func(s *State) any { return s.Workers() }},
 		{AllQueues, func(s *State) any { return s.QueueStatuses() }},
@@ -157,15 +159,15 @@ func questions() []question {
 		all = append(all, question{NodeTopic(name), func(s *State) any { return s.NodeServices(&structs.Named{Name: name}) }})
 	}
 	for _, name := range []string{"web", "arena", "db", structs.ServerService} {
-		all = append(all, question{ServiceTopic(name), func(s *State) any { return s.Instances(&structs.ServiceQuery{Service: name}) }})
+		all = append(all, question{ServiceTopic(name), func(s *State) any { return s.Instances(&wire.ServiceQuery{Service: name}) }})
 	}
 	for _, name := range someApps {
-		q := &structs.ContainerQuery{Application: name}
+		q := &wire.ContainerQuery{Application: name}
 		all = append(all, question{ContainersTopic(q), func(s *State) any {
 			return []any{s.Status(&structs.Named{Name: name}), s.Containers(q), s.Results(&structs.Named{Name: name})}
 		}})
 	}
-	for _, q := range []*structs.KVQuery{{Key: "a"}, {Key: "a/b"}, {Key: "a/", Prefix: true}, {Prefix: true}} {
+	for _, q := range []*wire.KVQuery{{Key: "a"}, {Key: "a/b"}, {Key: "a/", Prefix: true}, {Prefix: true}} {
 		all = append(all, question{KVTopic(q), func(s *State) any { return s.KV(q) }})
 	}
 	return all

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var setbacks = newTable("setbacks", func(s *structs.Setback) string { return setbackKey(s.Application, s.Index) },
@@ -51,7 +52,7 @@ func reviseJob(tx *tx, before, job *structs.Application) {
 
 // fire runs a scheduled job. Recording how far the schedule has been dealt with
 // makes each time count once, whoever leads, and folds missed ones into one.
-func fire(tx *tx, f structs.Firing) bool {
+func fire(tx *tx, f wire.Firing) bool {
 	job := applications.edit(tx, f.Application)
 	if job == nil || job.Generation != f.Generation || !job.Scheduled() || job.Stopped || f.Due <= job.FiredAt {
 		return false

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var (
@@ -18,7 +19,7 @@ var (
 )
 
 // ApplyKV makes one write to the key-value store, and reports false if its condition did not hold.
-var ApplyKV = newCommand(2, "write a key", 1, func(tx *tx, op *structs.KVOp) (bool, error) {
+var ApplyKV = newCommand(2, "write a key", 1, func(tx *tx, op *wire.KVOp) (bool, error) {
 	err := applyKeyOp(tx, op)
 	if structs.CodeOf(err) == structs.Conflict {
 		return false, nil
@@ -27,7 +28,7 @@ var ApplyKV = newCommand(2, "write a key", 1, func(tx *tx, op *structs.KVOp) (bo
 })
 
 // applyKeyOp returns a Conflict, having changed nothing, if the operation's condition does not hold.
-func applyKeyOp(tx *tx, op *structs.KVOp) error {
+func applyKeyOp(tx *tx, op *wire.KVOp) error {
 	stored := kv.get(tx.State, op.Key)
 	var current structs.KVEntry
 	if stored != nil {
@@ -38,20 +39,20 @@ func applyKeyOp(tx *tx, op *structs.KVOp) error {
 	}
 	entry := &structs.KVEntry{Key: op.Key, Value: op.Value, Flags: op.Flags}
 	switch op.Verb {
-	case structs.KVSet, structs.KVCAS:
+	case wire.KVSet, wire.KVCAS:
 		entry.Session = current.Session // LockIndex starts again from 0, as in Consul
 		putKey(tx, entry)
-	case structs.KVLock:
+	case wire.KVLock:
 		if entry.Session, entry.LockIndex = op.Session, current.LockIndex; current.Session == "" {
 			entry.LockIndex++
 		}
 		putKey(tx, entry)
-	case structs.KVUnlock:
+	case wire.KVUnlock:
 		entry.LockIndex = current.LockIndex
 		putKey(tx, entry)
-	case structs.KVDelete, structs.KVDeleteCAS:
+	case wire.KVDelete, wire.KVDeleteCAS:
 		removeKey(tx, stored)
-	case structs.KVDeleteTree:
+	case wire.KVDeleteTree:
 		for _, entry := range kv.list(tx.State, op.Key) {
 			removeKey(tx, entry)
 		}
@@ -60,18 +61,18 @@ func applyKeyOp(tx *tx, op *structs.KVOp) error {
 }
 
 // checkKeyOp is given the zero entry for a key that does not exist.
-func checkKeyOp(tx *tx, op *structs.KVOp, current structs.KVEntry) error {
-	is := func(verbs ...structs.KVVerb) bool { return slices.Contains(verbs, op.Verb) }
+func checkKeyOp(tx *tx, op *wire.KVOp, current structs.KVEntry) error {
+	is := func(verbs ...wire.KVVerb) bool { return slices.Contains(verbs, op.Verb) }
 	switch exists := current.Key != ""; {
-	case !exists && is(structs.KVGet, structs.KVUnlock, structs.KVCheckIndex, structs.KVCheckSession):
+	case !exists && is(wire.KVGet, wire.KVUnlock, wire.KVCheckIndex, wire.KVCheckSession):
 		return structs.Errorf(structs.Conflict, "key %q doesn't exist", op.Key)
-	case exists && is(structs.KVCheckNotExists):
+	case exists && is(wire.KVCheckNotExists):
 		return structs.Errorf(structs.Conflict, "key %q exists", op.Key)
-	case op.Index != current.ModifyIndex && (is(structs.KVCAS, structs.KVCheckIndex) || exists && is(structs.KVDeleteCAS)):
+	case op.Index != current.ModifyIndex && (is(wire.KVCAS, wire.KVCheckIndex) || exists && is(wire.KVDeleteCAS)):
 		return staleIndex(fmt.Sprintf("key %q", op.Key), op.Index, current.ModifyIndex)
-	case op.Session != current.Session && is(structs.KVUnlock, structs.KVCheckSession):
+	case op.Session != current.Session && is(wire.KVUnlock, wire.KVCheckSession):
 		return structs.Errorf(structs.Conflict, "key %q is not held by session %.64q", op.Key, op.Session)
-	case !is(structs.KVLock):
+	case !is(wire.KVLock):
 		return nil
 	case tx.lockDelayLeft(op.Key) > 0:
 		return structs.Errorf(structs.Conflict, "key %q cannot be locked for another %v, its last holder's lock delay", op.Key, tx.lockDelayLeft(op.Key))
@@ -99,7 +100,7 @@ func removeKey(tx *tx, entry *structs.KVEntry) {
 }
 
 // KVTopic returns the topic of a query.
-func KVTopic(q *structs.KVQuery) Topic {
+func KVTopic(q *wire.KVQuery) Topic {
 	if q.Prefix {
 		return PrefixTopic(q.Key)
 	}
@@ -107,7 +108,7 @@ func KVTopic(q *structs.KVQuery) Topic {
 }
 
 // KV returns the entries that a query selects, in order of their keys.
-func (s *State) KV(q *structs.KVQuery) []*structs.KVEntry {
+func (s *State) KV(q *wire.KVQuery) []*structs.KVEntry {
 	var entries []*structs.KVEntry
 	if q.Prefix {
 		entries = kv.list(s, q.Key)

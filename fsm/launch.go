@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // launch is what a master has started in a granted container. It lasts until that ends.
@@ -36,7 +37,7 @@ func (s *State) TemplateOf(c *structs.Container) *structs.Template {
 }
 
 // StartContainer gives a granted container its process, once.
-var StartContainer = newCommand(48, "start a container", 1, func(tx *tx, in *structs.Starting) (structs.None, error) {
+var StartContainer = newCommand(48, "start a container", 1, func(tx *tx, in *wire.Starting) (structs.None, error) {
 	c, err := tx.editGranted(in.Container)
 	if err != nil {
 		return structs.None{}, err
@@ -115,11 +116,11 @@ func (s *State) Grants(attempt structs.AttemptID) []*structs.Container {
 }
 
 // grant numbers a container that is being placed.
-func grant(app *structs.Application, p structs.Placement) *structs.Grant {
-	if app.Outside == nil {
+func grant(app *structs.Application, p wire.Placement) *structs.Grant {
+	if app.External == nil {
 		return nil
 	}
-	app.Outside = new(*app.Outside)
-	app.Outside.Granted++
-	return &structs.Grant{ID: structs.ContainerID{Attempt: app.AttemptID(), Number: app.Outside.Granted}, Want: p.Want, Launched: p.Master}
+	app.External = new(*app.External)
+	app.External.Granted++
+	return &structs.Grant{ID: structs.ContainerID{Attempt: app.AttemptID(), Number: app.External.Granted}, Want: p.Want, Launched: p.Master}
 }

@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestDelegationTokensAreCapped(t *testing.T) {
 	m := newMachine(t)
 	m.do(propose(SetSigningKey, structs.SigningKey("key")))
 	delegate := func(user string) string {
-		return m.do(propose(Delegate, structs.Delegating{By: structs.Actor{User: user}, Accessor: fmt.Sprint(m.last)}))
+		return m.do(propose(Delegate, wire.Delegating{By: wire.Actor{User: user}, Accessor: fmt.Sprint(m.last)}))
 	}
 	fill := func(user string, n int) {
 		for i := range n {
@@ -41,10 +42,10 @@ func TestATransactionsResultsAreBounded(t *testing.T) {
 	const valueBytes = 500 << 10
 	m := newMachine(t)
 	m.do(setKey("big", strings.Repeat("x", valueBytes)))
-	for _, verb := range []structs.KVVerb{structs.KVGet, structs.KVGetTree} {
-		var txn structs.Txn
-		for range structs.MaxTxnResultBytes / valueBytes {
-			txn.Ops = append(txn.Ops, structs.TxnOp{KV: &structs.KVOp{Verb: verb, Key: "big"}})
+	for _, verb := range []wire.KVVerb{wire.KVGet, wire.KVGetTree} {
+		var txn wire.Txn
+		for range wire.MaxTxnResultBytes / valueBytes {
+			txn.Ops = append(txn.Ops, wire.TxnOp{KV: &wire.KVOp{Verb: verb, Key: "big"}})
 		}
 		if outcome := m.State().ReadTxn(&txn); len(outcome.Results) != len(txn.Ops) {
 			t.Errorf("%s within the limit: %v", verb, outcome.Errors)
@@ -53,7 +54,7 @@ func TestATransactionsResultsAreBounded(t *testing.T) {
 		if outcome := m.State().ReadTxn(&txn); len(outcome.Results) > 0 || len(outcome.Errors) != 1 {
 			t.Errorf("%s past the limit: %d results, and %v", verb, len(outcome.Results), outcome.Errors)
 		}
-		txn.Ops = append([]structs.TxnOp{{KV: &structs.KVOp{Verb: structs.KVSet, Key: "written"}}}, txn.Ops...)
+		txn.Ops = append([]wire.TxnOp{{KV: &wire.KVOp{Verb: wire.KVSet, Key: "written"}}}, txn.Ops...)
 		if got := m.do(propose(ApplyTxn, txn)); !strings.Contains(got, "read less at once") || kv.get(m.State(), "written") != nil {
 			t.Errorf("%s past the limit, with a write: %.200s", verb, got)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const testTerm = 2
@@ -43,7 +44,7 @@ func (r result[Out]) String() string {
 		return fmt.Sprintf("refused (%s): %v", structs.CodeOf(r.err), r.err)
 	}
 	switch any(r.value).(type) {
-	case structs.TxnOutcome, *structs.Token, *structs.Incumbent: // they hold pointers
+	case wire.TxnOutcome, *structs.Token, *wire.OtherRun: // they hold pointers
 		text, _ := json.Marshal(r.value)
 		return string(text)
 	}
@@ -105,7 +106,7 @@ func restore(f *FSM, snapshot []byte) error {
 }
 
 func setKey(key, value string) proposal {
-	return propose(ApplyKV, structs.KVOp{Verb: structs.KVSet, Key: key, Value: []byte(value)})
+	return propose(ApplyKV, wire.KVOp{Verb: wire.KVSet, Key: key, Value: []byte(value)})
 }
 
 func setMember(name string, status structs.MemberStatus) proposal {
@@ -113,13 +114,13 @@ func setMember(name string, status structs.MemberStatus) proposal {
 }
 
 func addService(node, service string) proposal {
-	return propose(Register, structs.Registration{
+	return propose(Register, wire.Registration{
 		Node: structs.Node{Node: node, Address: "127.0.0.1"}, Service: &structs.NodeService{Service: service},
 	})
 }
 
 func submitOne(spec structs.Spec) proposal {
-	return propose(Submit, structs.Submission{Specs: []structs.Spec{spec}})
+	return propose(Submit, wire.Submission{Specs: []structs.Spec{spec}})
 }
 
 func fired(changed <-chan struct{}) bool {

@@ -1,8 +1,8 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import "github.com/muster-cluster/muster/structs/wire"
 
-func move(tx *tx, m structs.Move) bool {
+func move(tx *tx, m wire.Move) bool {
 	fleet := applications.edit(tx, m.Application)
 	switch {
 	case fleet == nil || fleet.Generation != m.Generation:

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var drainingWorkers = workers.by(func(w *structs.Worker) string {
@@ -14,7 +16,7 @@ var drainingWorkers = workers.by(func(w *structs.Worker) string {
 })
 
 // DrainNode begins a node's drain, changes its deadline, or cancels it. Each fleet's master moves its own containers.
-var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *structs.Draining) (structs.None, error) {
+var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *wire.Draining) (structs.None, error) {
 	worker := workers.edit(tx, structs.Fold(in.Node))
 	if worker == nil {
 		return structs.None{}, tx.noSuchWorker(in.Node)
@@ -62,12 +64,12 @@ func (s *State) IsDraining(node string) bool {
 }
 
 // DrainStatus says what a node's drain still waits for.
-func (s *State) DrainStatus(node string) (structs.DrainStatus, error) {
+func (s *State) DrainStatus(node string) (view.DrainStatus, error) {
 	worker := s.Worker(node)
 	if worker == nil {
-		return structs.DrainStatus{}, s.noSuchWorker(node)
+		return view.DrainStatus{}, s.noSuchWorker(node)
 	}
-	status, apps := structs.DrainStatus{Node: worker.Node, Drain: worker.Drain}, map[string]*structs.ApplicationStatus{}
+	status, apps := view.DrainStatus{Node: worker.Node, Drain: worker.Drain}, map[string]*view.ApplicationStatus{}
 	if worker.Drain == nil {
 		return status, nil
 	}
@@ -75,7 +77,7 @@ func (s *State) DrainStatus(node string) (structs.DrainStatus, error) {
 		if apps[c.Application] == nil {
 			apps[c.Application] = s.Status(&structs.Named{Name: c.Application})
 		}
-		status.Left = append(status.Left, structs.StragglerOf(c, apps[c.Application]))
+		status.Left = append(status.Left, view.StragglerOf(c, apps[c.Application]))
 	}
 	return status, nil
 }
@@ -103,7 +105,7 @@ func (s *State) dueToGo(w *structs.Worker, now structs.Time) (due []*structs.Con
 	live := s.liveOn(w.Node)
 	if w.Drain.Deadline != 0 && now >= w.Drain.Deadline {
 		return slices.DeleteFunc(live, func(c *structs.Container) bool {
-			return c.Stop != nil && c.Drain.Force && c.SilentSince == 0 && !s.outlasts(c, structs.ForcedGrace)
+			return c.Stop != nil && c.Drain.Force && c.SilentSince == 0 && !s.outlasts(c, wire.ForcedGrace)
 		}), true
 	}
 	if slices.ContainsFunc(live, func(c *structs.Container) bool { return everyNodeFleets.get(s, c.Application) == nil }) {
@@ -114,7 +116,7 @@ func (s *State) dueToGo(w *structs.Worker, now structs.Time) (due []*structs.Con
 
 // NodesToClear returns the nodes for which ClearNode has something to do, and the next deadline, or 0.
 func (s *State) NodesToClear(now structs.Time) (nodes []string, next structs.Time) {
-	var plan structs.Plan
+	var plan wire.Plan
 	for w := range drainingWorkers.scan(s, "") {
 		if due, _ := s.dueToGo(w, now); len(due) > 0 {
 			nodes = append(nodes, w.Node)

@@ -4,11 +4,13 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // SyncNode applies an agent's anti-entropy. It never makes a node: that is for the
 // leader, so that a late write cannot bring back one that has left.
-var SyncNode = newCommand(80, "sync a node", 1, func(tx *tx, in *structs.NodeSync) (structs.None, error) {
+var SyncNode = newCommand(80, "sync a node", 1, func(tx *tx, in *wire.NodeSync) (structs.None, error) {
 	node, member := nodes.edit(tx, structs.Fold(in.Node.Node)), tx.Member(in.Node.Node)
 	if node == nil || member == nil || member.ID != in.Node.ID {
 		return structs.None{}, structs.Errorf(structs.Conflict, "the catalog does not list the agent %q with ID %s", in.Node.Node, in.Node.ID)
@@ -55,7 +57,7 @@ func syncCheck(tx *tx, node string, check *structs.HealthCheck) {
 }
 
 // AgentEntries returns a node with those of its services and checks that are for its agent to keep.
-func (s *State) AgentEntries(node *structs.Named) structs.NodeServices {
+func (s *State) AgentEntries(node *structs.Named) view.NodeServices {
 	entries := s.NodeServices(node)
 	entries.Services = slices.DeleteFunc(entries.Services, func(s *structs.NodeService) bool { return !s.AgentMayWrite() })
 	entries.Checks = slices.DeleteFunc(entries.Checks, func(c *structs.HealthCheck) bool { return !c.AgentMayWrite() })

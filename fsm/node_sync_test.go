@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func init() { moves = append(moves, weightedMove{5, (*generator).nodeSync}) }
@@ -11,7 +12,7 @@ func init() { moves = append(moves, weightedMove{5, (*generator).nodeSync}) }
 // nodeSync also aims at the entries of containers and of the leader, which the invariants protect.
 func (g *generator) nodeSync() proposal {
 	c := g.container()
-	in := structs.NodeSync{Node: structs.Node{Node: cmp.Or(pick(g, c.Node, ""), pick(g, someNodes...)), Meta: pick(g, nil, map[string]string{"rack": "1"})}}
+	in := wire.NodeSync{Node: structs.Node{Node: cmp.Or(pick(g, c.Node, ""), pick(g, someNodes...)), Meta: pick(g, nil, map[string]string{"rack": "1"})}}
 	if member := g.state.Member(in.Node.Node); member != nil && !g.oneIn(10) {
 		in.Node.ID = member.ID
 	}

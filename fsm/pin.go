@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var (
@@ -128,7 +129,7 @@ func pinOf(c *structs.Container) *structs.Pin {
 
 // pinWhereLastRun is for a fleet that comes to need pins. Each node gets one index at most, and each index its latest node.
 func pinWhereLastRun(tx *tx, fleet *structs.Application, need structs.Need) {
-	ran := slices.DeleteFunc(tx.Containers(&structs.ContainerQuery{Application: fleet.Name}), func(c *structs.Container) bool {
+	ran := slices.DeleteFunc(tx.Containers(&wire.ContainerQuery{Application: fleet.Name}), func(c *structs.Container) bool {
 		template := tx.TemplateOf(c)
 		return c.Ended() && !c.Started() || template == nil || !slices.ContainsFunc(template.Writes(fleet), need.Writes.Exclude)
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // AllRights covers every policy, role and token.
@@ -41,7 +42,7 @@ func (n named[T]) find(s *State, link structs.Link) *T {
 	return n.byName.get(s, structs.Fold(link.Name))
 }
 
-func (n named[T]) save(tx *tx, in *structs.Saving[T]) error {
+func (n named[T]) save(tx *tx, in *wire.Saving[T]) error {
 	link := n.link(&in.Record)
 	if err := checkSaving(tx, n.table, in, fmt.Sprintf("%s %q", n.what, link.Name)); err != nil {
 		return err
@@ -57,7 +58,7 @@ func (n named[T]) save(tx *tx, in *structs.Saving[T]) error {
 }
 
 // checkSaving refuses a record that is not at the index expected of it, if any is.
-func checkSaving[T any](tx *tx, t *table[T], in *structs.Saving[T], what string) error {
+func checkSaving[T any](tx *tx, t *table[T], in *wire.Saving[T], what string) error {
 	var index uint64
 	if stored := t.get(tx.State, t.key(&in.Record)); stored != nil {
 		index = t.indexes(stored).ModifyIndex
@@ -106,7 +107,7 @@ func establishRights(tx *tx) {
 }
 
 // SavePolicy creates or replaces a policy. Its rules have been checked.
-var SavePolicy = newCommand(13, "save a policy", 1, func(tx *tx, in *structs.Saving[structs.Policy]) (*structs.Policy, error) {
+var SavePolicy = newCommand(13, "save a policy", 1, func(tx *tx, in *wire.Saving[structs.Policy]) (*structs.Policy, error) {
 	if builtIn[in.Record.ID] != "" {
 		return nil, structs.Errorf(structs.Invalid, "a built-in policy cannot be changed; make another")
 	}
@@ -125,7 +126,7 @@ var DeletePolicy = newCommand(14, "delete a policy", 1, func(tx *tx, in *structs
 })
 
 // SaveRole creates or replaces a role.
-var SaveRole = newCommand(15, "save a role", 1, func(tx *tx, in *structs.Saving[structs.Role]) (_ *structs.Role, err error) {
+var SaveRole = newCommand(15, "save a role", 1, func(tx *tx, in *wire.Saving[structs.Role]) (_ *structs.Role, err error) {
 	if in.Record.Policies, err = policies.pin(tx.State, in.Record.Policies); err == nil {
 		err = roles.save(tx, in)
 	}

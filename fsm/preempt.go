@@ -1,25 +1,28 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
 // preempt takes one step. Whatever the leader saw, it takes a held container only
 // once that has been warned for as long as its queue's reclaim_after.
-func preempt(tx *tx, p structs.Preemption) bool {
+func preempt(tx *tx, p wire.Preemption) bool {
 	c := containers.edit(tx, p.Container)
 	if c == nil || !c.Charged() || c.Stop != nil && !tx.Lingers(c) {
 		return false
 	}
 	switch reclaimAfter := tx.Queue(c.Queue).ReclaimAfter; {
-	case p.Step == structs.StepSpare:
+	case p.Step == wire.StepSpare:
 		c.Notice = nil
 		putContainer(tx, c)
 	case c.Held() && reclaimAfter == 0:
 		return false
-	case p.Step == structs.StepWarn && c.Notice == nil:
+	case p.Step == wire.StepWarn && c.Notice == nil:
 		c.Notice = &structs.Notice{For: p.For, At: tx.now}
 		putContainer(tx, c)
 		noteOf(tx, c, "warned that queue "+p.For+" wants its room")
-	case p.Step != structs.StepTake, c.Held() && (c.Notice == nil || tx.now < c.Notice.At.Add(reclaimAfter)):
+	case p.Step != wire.StepTake, c.Held() && (c.Notice == nil || tx.now < c.Notice.At.Add(reclaimAfter)):
 		return false
 	default:
 		reason := "preempted for the guarantee of queue " + p.For

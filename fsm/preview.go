@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Preview says what Submit would do, or how it would refuse. It runs that command on a copy of the state.
-func (s *State) Preview(submission *structs.Submission, now structs.Time) ([]structs.Preview, error) {
+func (s *State) Preview(submission *wire.Submission, now structs.Time) ([]view.Preview, error) {
 	// The log would turn empty lists into nil ones, which Submit tells apart.
-	var in structs.Submission
+	var in wire.Submission
 	encoded, err := structs.Stored.Marshal(submission)
 	if err == nil {
 		err = structs.Stored.Unmarshal(encoded, &in)
@@ -26,23 +28,23 @@ func (s *State) Preview(submission *structs.Submission, now structs.Time) ([]str
 	if err != nil {
 		return nil, err
 	}
-	previews := make([]structs.Preview, len(applied))
+	previews := make([]view.Preview, len(applied))
 	for i, a := range applied {
 		p := &previews[i]
-		*p = structs.Preview{Kind: a.Kind, Name: a.Name, Action: a.Action}
+		*p = view.Preview{Kind: a.Kind, Name: a.Name, Action: a.Action}
 		if a.Kind != structs.QueueKind {
 			s.previewApplication(p, after.State)
 		} else if before := s.Queue(a.Name); before != nil {
-			p.Changes = structs.DiffQueues(before.QueueSpec, after.Queue(a.Name).QueueSpec)
+			p.Changes = view.DiffQueues(before.QueueSpec, after.Queue(a.Name).QueueSpec)
 		}
 	}
 	return previews, nil
 }
 
-func (s *State) previewApplication(p *structs.Preview, after *State) {
+func (s *State) previewApplication(p *view.Preview, after *State) {
 	before, app := s.Application(p.Name), after.Application(p.Name)
 	if before != nil {
-		p.Changes = structs.DiffSpecs(s.specOf(before), after.specOf(app))
+		p.Changes = view.DiffSpecs(s.specOf(before), after.specOf(app))
 	}
 	p.NextRuns, p.Warnings = nextRuns(app), after.placingWarnings(app)
 	outdated := 0

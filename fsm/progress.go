@@ -12,7 +12,7 @@ import (
 const stableAfter = 30 * structs.Second
 
 // keptContainers is how many ended containers of an application keep their records and logs.
-var keptContainers = map[structs.Kind]int{structs.Fleet: 32, structs.Job: 1000, structs.Outside: 1000}
+var keptContainers = map[structs.Kind]int{structs.Fleet: 32, structs.Job: 1000, structs.External: 1000}
 
 // accountForEnd tells an application that one of its containers has ended.
 func accountForEnd(tx *tx, c *structs.Container) {
@@ -21,7 +21,7 @@ func accountForEnd(tx *tx, c *structs.Container) {
 	if app == nil {
 		return
 	}
-	if app.Outside != nil {
+	if app.External != nil {
 		accountForGrant(tx, app, c)
 	} else if c.Drain == nil && c.Attempt == app.Attempt {
 		if app.Kind == structs.Job {

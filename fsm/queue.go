@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // AllQueues covers the queues, with the work in them and the room that they share.
@@ -22,12 +24,12 @@ func (s *State) Queue(name string) *structs.Queue { return queues.get(s, name) }
 func (s *State) Queues() []*structs.Queue { return queues.list(s, "") }
 
 // QueueStatuses sums up every queue. Each is followed by those below it.
-func (s *State) QueueStatuses() []structs.QueueStatus {
+func (s *State) QueueStatuses() []view.QueueStatus {
 	capacity, all := s.capacity(), s.Queues()
 	slices.SortFunc(all, func(a, b *structs.Queue) int { return slices.Compare(pathOf(a.Name), pathOf(b.Name)) })
-	statuses := make([]structs.QueueStatus, len(all))
+	statuses := make([]view.QueueStatus, len(all))
 	for i, q := range all {
-		status := structs.QueueStatus{Queue: *q, Bounds: s.bounds(q.Name, capacity), State: "running"}
+		status := view.QueueStatus{Queue: *q, Bounds: s.bounds(q.Name, capacity), State: "running"}
 		for _, app := range s.unfinishedIn(q.Name) {
 			status.Applications++
 			status.Waiting += app.Missing
@@ -53,7 +55,7 @@ func (s *State) noSuchQueue(code structs.Code, name string) error {
 	for q := range queues.scan(s, "") {
 		names = append(names, q.Name)
 	}
-	return structs.NoSuchQueue(code, name, names)
+	return view.NoSuchQueue(code, name, names)
 }
 
 func (s *State) firstChild(queue string) *structs.Queue { return queues.first(s, queue+".") }
@@ -65,13 +67,13 @@ func createDefaultQueue(tx *tx) {
 	}
 }
 
-func defineQueues(tx *tx, specs []structs.QueueSpec, expected map[string]uint64) (applied []structs.Applied, _ error) {
+func defineQueues(tx *tx, specs []structs.QueueSpec, expected map[string]uint64) (applied []wire.Applied, _ error) {
 	if len(specs) == 0 {
 		return nil, nil
 	}
 	for _, spec := range specs {
 		before, action := tx.Queue(spec.Name), "updated"
-		if err := structs.CheckExpected(expected, structs.QueueKind, spec.Name, cmp.Or(before, &structs.Queue{}).SpecIndex); err != nil {
+		if err := wire.CheckExpected(expected, structs.QueueKind, spec.Name, cmp.Or(before, &structs.Queue{}).SpecIndex); err != nil {
 			return nil, err
 		}
 		if spec.Name == structs.DefaultQueue {
@@ -85,7 +87,7 @@ func defineQueues(tx *tx, specs []structs.QueueSpec, expected map[string]uint64)
 		if err := defineQueue(tx, spec); err != nil {
 			return nil, err
 		}
-		applied = append(applied, structs.Applied{Kind: structs.QueueKind, Name: spec.Name, Action: action, SpecIndex: tx.Queue(spec.Name).SpecIndex})
+		applied = append(applied, wire.Applied{Kind: structs.QueueKind, Name: spec.Name, Action: action, SpecIndex: tx.Queue(spec.Name).SpecIndex})
 	}
 	for _, spec := range specs {
 		if parent := structs.ParentQueue(spec.Name); parent != "" && tx.Queue(parent) == nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 func queuesAddUp(_, s *State) error {
@@ -92,7 +93,7 @@ func everyNodeIsCounted(_, s *State) error {
 
 func resultsAgreeWithProgress(_, s *State) error {
 	for _, job := range s.Applications() {
-		next, counts, results := 0, map[structs.State]int{}, s.Results(&structs.Named{Name: job.Name})
+		next, counts, results := 0, map[view.State]int{}, s.Results(&structs.Named{Name: job.Name})
 		for _, r := range results {
 			if r.First != next {
 				return fmt.Errorf("the results of %s skip index %d: %+v", job.Name, next, results)
@@ -101,7 +102,7 @@ func resultsAgreeWithProgress(_, s *State) error {
 			next = r.Last + 1
 		}
 		p := job.Progress
-		if job.Kind == structs.Job && (next != job.Count || counts[structs.StateSucceeded] != p.Succeeded || counts[structs.StateFailed] != p.Failed) {
+		if job.Kind == structs.Job && (next != job.Count || counts[view.StateSucceeded] != p.Succeeded || counts[view.StateFailed] != p.Failed) {
 			return fmt.Errorf("%s has progress %+v and results %+v", job.Name, p, results)
 		}
 	}

@@ -17,7 +17,7 @@ const (
 	keepContainers = 24 * structs.Hour
 )
 
-var keepSpent = map[structs.Kind]structs.Duration{structs.Job: structs.Hour, structs.Outside: keepContainers}
+var keepSpent = map[structs.Kind]structs.Duration{structs.Job: structs.Hour, structs.External: keepContainers}
 
 // How much of it is kept, so that the state's size does not follow the rate of change.
 const (
@@ -27,7 +27,7 @@ const (
 	keepAnything = structs.Minute
 )
 
-var maxSpent = map[structs.Kind]int{structs.Job: 256, structs.Outside: 1000}
+var maxSpent = map[structs.Kind]int{structs.Job: 256, structs.External: 1000}
 
 const maxReapedAtOnce = 4096
 
@@ -53,9 +53,9 @@ func (s *State) Reapable(now structs.Time) bool {
 	return false
 }
 
-// isSpent reports whether app is a transient job or an outside application that has nothing more to do.
+// isSpent reports whether app is a transient job or an external application that has nothing more to do.
 func (s *State) isSpent(app *structs.Application) bool {
-	return (app.Transient || app.Outside != nil) && !app.Unfinished() && !s.hasLiveContainers(app.Name)
+	return (app.Transient || app.External != nil) && !app.Unfinished() && !s.hasLiveContainers(app.Name)
 }
 
 func spentAt(app *structs.Application) structs.Time { return cmp.Or(app.EndedAt, app.StoppedAt) }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (m *machine) reapAfter(d structs.Duration) {
@@ -19,7 +20,7 @@ func TestTooManyTombstonesGoEarly(t *testing.T) {
 		for n := from; n < to; n++ {
 			m.do(setKey(fmt.Sprint("k", n), ""))
 		}
-		m.do(propose(ApplyKV, structs.KVOp{Verb: structs.KVDeleteTree, Key: "k"}))
+		m.do(propose(ApplyKV, wire.KVOp{Verb: wire.KVDeleteTree, Key: "k"}))
 	}
 	expect := func(when string, want int) {
 		t.Helper()
@@ -46,11 +47,11 @@ func TestOnlyTheLatestSpentJobsAreKept(t *testing.T) {
 	}
 	submit("waiting", true)
 	submit("lasting", false)
-	m.do(propose(Stop, structs.Stopping{Name: "lasting"}))
+	m.do(propose(Stop, wire.Stopping{Name: "lasting"}))
 	for n := most; n >= 0; n-- { // so that the oldest is not the first by name
 		m.now++
 		submit(fmt.Sprint("run-", n), true)
-		m.do(propose(Stop, structs.Stopping{Name: fmt.Sprint("run-", n)}))
+		m.do(propose(Stop, wire.Stopping{Name: fmt.Sprint("run-", n)}))
 	}
 	if m.reapAfter(structs.Second); len(m.State().Applications()) != most+3 {
 		t.Fatal("a job was forgotten before its result could be read")

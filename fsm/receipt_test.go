@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestRepeatedCallGetsItsFirstResult(t *testing.T) {
 	m := newMachine(t)
-	create := propose(ApplyKV, structs.KVOp{Verb: structs.KVCAS, Key: "a"})
-	scale := propose(Scale, structs.Scaling{Name: "web"})
+	create := propose(ApplyKV, wire.KVOp{Verb: wire.KVCAS, Key: "a"})
+	scale := propose(Scale, wire.Scaling{Name: "web"})
 	web := submitOne(structs.Spec{Kind: structs.Fleet, Name: "web", Template: structs.Template{Command: []string{"x"}}})
 	for i, step := range []struct {
 		sequence, floor uint64

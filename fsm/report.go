@@ -1,12 +1,15 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
 // ApplyReport records what a node has observed. Its items are taken one by one,
 // and those that no longer apply are passed over.
-var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *structs.Report) (*structs.Incumbent, error) {
-	if w := tx.Worker(r.Node); w != nil && r.Offer != nil && w.Run != r.Run && w.Run != r.Follows {
-		return &structs.Incumbent{Run: w.Run, Silent: w.SilentSince != 0}, nil
+var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *wire.Report) (*wire.OtherRun, error) {
+	if w := tx.Worker(r.Node); w != nil && r.Fingerprint != nil && w.Run != r.Run && w.Run != r.Follows {
+		return &wire.OtherRun{Run: w.Run, Silent: w.SilentSince != 0}, nil
 	}
 	if err := acceptReport(tx, r); err != nil {
 		return nil, err
@@ -25,7 +28,7 @@ var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *structs.
 			ended = append(ended, c)
 		}
 	}
-	if r.Offer != nil {
+	if r.Fingerprint != nil {
 		settleNode(tx, r, reported)
 	}
 	// This comes last, since the report may also bring back containers that take room.
@@ -35,9 +38,9 @@ var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *structs.
 	return nil, nil
 })
 
-func acceptReport(tx *tx, r *structs.Report) error {
+func acceptReport(tx *tx, r *wire.Report) error {
 	worker := workers.edit(tx, structs.Fold(r.Node))
-	switch full := r.Offer != nil; {
+	switch full := r.Fingerprint != nil; {
 	case tx.Member(r.Node) == nil:
 		return structs.Errorf(structs.Conflict, "node %q is not yet a member of the cluster", r.Node)
 	case !full && (worker == nil || worker.Run != r.Run || worker.SilentSince != 0):
@@ -48,7 +51,7 @@ func acceptReport(tx *tx, r *structs.Report) error {
 		if worker == nil {
 			worker = &structs.Worker{Node: r.Node}
 		}
-		worker.Offer, worker.Run, worker.SilentSince, worker.Listed = *r.Offer, r.Run, 0, false
+		worker.Fingerprint, worker.Run, worker.SilentSince, worker.Listed = *r.Fingerprint, r.Run, 0, false
 	}
 	worker.Sequence = r.Sequence
 	putWorker(tx, worker)
@@ -56,22 +59,22 @@ func acceptReport(tx *tx, r *structs.Report) error {
 }
 
 // expandEdit fills in the game's data that the item leaves out.
-func (s *State) expandEdit(item *structs.ContainerReport) error {
+func (s *State) expandEdit(item *wire.ContainerReport) error {
 	c := s.Container(item.ID)
-	if item.Edit == nil || item.Process.Play == nil || c == nil || c.Ended() {
+	if item.Edit == nil || item.Process.GameStatus == nil || c == nil || c.Ended() {
 		return nil
 	}
-	base := c.Process.Play
+	base := c.Process.GameStatus
 	if base == nil || base.Version != item.Edit.Base {
 		return structs.Errorf(structs.Conflict, "the game in %s is not on record at version %d; its node must send a full report", c.ID, item.Edit.Base)
 	}
-	item.Process.Play = new(*item.Process.Play)
-	item.Process.Play.GameData = item.Edit.Apply(base.GameData)
+	item.Process.GameStatus = new(*item.Process.GameStatus)
+	item.Process.GameStatus.GameData = item.Edit.Apply(base.GameData)
 	return nil
 }
 
 // observe returns the container, unless the item no longer applies.
-func observe(tx *tx, node string, item structs.ContainerReport, back *returns) *structs.Container {
+func observe(tx *tx, node string, item wire.ContainerReport, back *returns) *structs.Container {
 	c := containers.edit(tx, item.ID)
 	switch {
 	case c != nil && structs.Fold(c.Node) != structs.Fold(node):
@@ -102,7 +105,7 @@ func observe(tx *tx, node string, item structs.ContainerReport, back *returns) *
 		unpinIfUnused(tx, c)
 	case item.Process.Orphaned:
 		drain(tx, c, structs.Drain{Reason: "its keeper died"})
-	case item.Stopping && item.Process.Play == nil: // a game says so itself, by finishing
+	case item.Stopping && item.Process.GameStatus == nil: // a game says so itself, by finishing
 		drain(tx, c, structs.Drain{Reason: "its node was already stopping it"})
 	default:
 		putContainer(tx, c)
@@ -112,7 +115,7 @@ func observe(tx *tx, node string, item structs.ContainerReport, back *returns) *
 
 // adopt accounts for a running container that the cluster has no live record of.
 // It belongs to no revision or attempt, and leaves by the usual path.
-func adopt(tx *tx, node string, item structs.ContainerReport) *structs.Container {
+func adopt(tx *tx, node string, item wire.ContainerReport) *structs.Container {
 	c := &structs.Container{Identity: *item.Identity, Drain: &structs.Drain{Reason: "the cluster did not know it"}}
 	c.ID, c.Node, c.Revision, c.Attempt, c.Queue = item.ID, node, 0, 0, structs.DefaultQueue
 	if app := tx.Application(c.Application); app != nil {
@@ -143,7 +146,7 @@ func (s *State) presumedWrites(c *structs.Container) structs.Writes {
 }
 
 // settleNode draws the conclusions that only a full report allows.
-func settleNode(tx *tx, r *structs.Report, reported map[string]bool) {
+func settleNode(tx *tx, r *wire.Report, reported map[string]bool) {
 	deferred := make(map[string]bool, len(r.Deferred))
 	for _, id := range r.Deferred {
 		deferred[id] = true
@@ -153,12 +156,12 @@ func settleNode(tx *tx, r *structs.Report, reported map[string]bool) {
 			c.SilentSince = 0
 		}
 		if tx.Format() >= structs.Format2 {
-			c.Address = r.Offer.Address // the machine may have moved
+			c.Address = r.Fingerprint.Address // the machine may have moved
 		}
 		switch {
 		case c.Started() && !reported[c.ID] && !deferred[c.ID]:
 			lose(tx, c, "node "+r.Node+" no longer has it")
-		case r.Offer.Leaving:
+		case r.Fingerprint.Leaving:
 			drain(tx, c, structs.Drain{Reason: "node " + r.Node + " is leaving"})
 		case tx.isMisplaced(c):
 			drain(tx, c, structs.Drain{Reason: "node " + r.Node + " no longer suits its fleet"})

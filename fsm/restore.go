@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // A restore goes through the log like any other write: the backup in pieces, then one
@@ -16,7 +17,7 @@ import (
 const keepUploads = structs.Hour
 
 type piece struct {
-	structs.BackupPiece
+	wire.BackupPiece
 	At structs.Time `codec:"at"`
 	structs.RaftIndex
 }
@@ -25,7 +26,7 @@ type piece struct {
 var pieces = newTable("pieces", func(p *piece) string { return sortable(p.Offset) }, nil)
 
 // Upload stores the next piece of a backup. A first piece displaces any other upload, and an empty one ends its own.
-var Upload = newCommand(19, "upload a snapshot", 1, func(tx *tx, in *structs.BackupPiece) (structs.None, error) {
+var Upload = newCommand(19, "upload a snapshot", 1, func(tx *tx, in *wire.BackupPiece) (structs.None, error) {
 	stored := pieces.list(tx.State, "")
 	own := len(stored) > 0 && stored[0].Upload == in.Upload
 	switch {
@@ -65,7 +66,7 @@ func (s *State) Uploaded(upload string) (*State, error) {
 
 // Restore replaces the state with an upload. What is true of the machines, whatever
 // the backup says, carries over: who is a member, which containers run, and where their data is.
-var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *structs.Restoring) (out structs.Restored, _ error) {
+var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Restoring) (out wire.Restored, _ error) {
 	backup, err := tx.Uploaded(in.Upload)
 	if err != nil {
 		return out, err
@@ -138,7 +139,7 @@ func keepContainersThatRun(tx *tx, present *State) {
 	var back returns
 	for _, now := range present.Workers() {
 		w := cmp.Or(workers.edit(tx, structs.Fold(now.Node)), &structs.Worker{Node: now.Node})
-		w.Offer, w.Run, w.Sequence, w.LastPort, w.SilentSince = now.Offer, now.Run, now.Sequence, now.LastPort, now.SilentSince
+		w.Fingerprint, w.Run, w.Sequence, w.LastPort, w.SilentSince = now.Fingerprint, now.Run, now.Sequence, now.LastPort, now.SilentSince
 		w.Drain, w.Listed = now.Drain, now.Listed
 		putWorker(tx, w)
 		for _, c := range tx.liveOn(now.Node) {
@@ -178,7 +179,7 @@ func recallHolds(tx *tx, present *State, node string) {
 		if lost != nil && lost.WasReady && !c.WasReady {
 			c.WasReady, c.Stop = true, nil // any order is given again, with its delay
 		}
-		if lost != nil && lost.LostClaim != nil && !lost.Process.Play.OlderThan(c.Process.Play) {
+		if lost != nil && lost.LostClaim != nil && !lost.Process.GameStatus.OlderThan(c.Process.GameStatus) {
 			c.Claim, c.Conditions, c.Process = lost.LostClaim, lost.Conditions, lost.Process
 			c.Process.Exit = nil
 		}
@@ -190,7 +191,7 @@ func recallHolds(tx *tx, present *State, node string) {
 func keepContainer(tx *tx, running *structs.Container, back *returns) {
 	c := containers.edit(tx, running.ID)
 	if c == nil || c.Ended() {
-		c = adopt(tx, running.Node, structs.ContainerReport{ID: running.ID, Identity: &running.Identity})
+		c = adopt(tx, running.Node, wire.ContainerReport{ID: running.ID, Identity: &running.Identity})
 	}
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
 	if c.MayReturn() && running.Drain == nil {

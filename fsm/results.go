@@ -6,17 +6,18 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // Results says how each index of a job's current attempt stands, in order. It is
 // empty for anything but a job, and outlasts the containers' records.
-func (s *State) Results(name *structs.Named) (results []structs.Result) {
+func (s *State) Results(name *structs.Named) (results []view.Result) {
 	job := s.Application(name.Name)
 	if job == nil || job.Kind != structs.Job {
 		return nil
 	}
 	next := 0
-	extend := func(r structs.Result, end int) {
+	extend := func(r view.Result, end int) {
 		if end == next {
 			return
 		}
@@ -28,36 +29,36 @@ func (s *State) Results(name *structs.Named) (results []structs.Result) {
 		}
 		next = end
 	}
-	plain, notable := structs.Result{State: structs.StateSucceeded}, s.notableIndexes(job)
+	plain, notable := view.Result{State: view.StateSucceeded}, s.notableIndexes(job)
 	for _, index := range slices.Sorted(maps.Keys(notable)) {
 		extend(plain, index)
 		extend(notable[index], index+1)
 	}
 	extend(plain, job.Progress.Next)
-	extend(structs.Result{State: structs.StatePending}, job.Count)
+	extend(view.Result{State: view.StatePending}, job.Count)
 	return results
 }
 
 // notableIndexes returns those that were handed out and have not simply succeeded.
-func (s *State) notableIndexes(job *structs.Application) map[int]structs.Result {
-	notable := map[int]structs.Result{}
-	set := func(index int, state structs.State) {
+func (s *State) notableIndexes(job *structs.Application) map[int]view.Result {
+	notable := map[int]view.Result{}
+	set := func(index int, state view.State) {
 		r := notable[index]
 		r.State = state
 		notable[index] = r
 	}
 	for setback := range setbacks.scan(s, under(job.Name)) {
-		notable[setback.Index] = structs.Result{State: structs.StateSucceeded, Failures: setback.Failures, Exit: &setback.Exit}
+		notable[setback.Index] = view.Result{State: view.StateSucceeded, Failures: setback.Failures, Exit: &setback.Exit}
 		if setback.Final {
-			set(setback.Index, structs.StateFailed)
+			set(setback.Index, view.StateFailed)
 		}
 	}
 	for _, rerun := range job.Progress.Again {
-		set(rerun.Index, structs.StatePending)
+		set(rerun.Index, view.StatePending)
 	}
 	for _, c := range s.LiveContainers(job.Name) {
 		if c.Active() && c.Attempt == job.Attempt {
-			set(c.Index, structs.StateRunning)
+			set(c.Index, view.StateRunning)
 		}
 	}
 	return notable

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 const keptRevisions = 10
@@ -44,10 +45,10 @@ func (s *State) Need(app *structs.Application, revision int) structs.Need {
 }
 
 // Revisions lists the revisions of an application that are kept, oldest first.
-func (s *State) Revisions(name *structs.Named) (past []structs.PastRevision) {
+func (s *State) Revisions(name *structs.Named) (past []view.PastRevision) {
 	live := s.liveByRevision(name.Name)
 	for e := range revisions.scan(s, under(name.Name)) {
-		past = append(past, structs.PastRevision{Number: e.Number, Cause: e.Cause, Failed: e.Failed, Rejected: e.Rejected, CreatedAt: e.CreatedAt, Live: live[e.Number]})
+		past = append(past, view.PastRevision{Number: e.Number, Cause: e.Cause, Failed: e.Failed, Rejected: e.Rejected, CreatedAt: e.CreatedAt, Live: live[e.Number]})
 	}
 	return past
 }

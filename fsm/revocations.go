@@ -4,14 +4,14 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // keepRevocations removes from a restored state the tokens, sessions and locks that have ended in the present one.
-func keepRevocations(tx *tx, present *State) (out structs.Restored) {
-	list := func(into *[]structs.LeftOut, id, name string) {
-		if len(*into) < structs.MaxLeftOut {
-			*into = append(*into, structs.LeftOut{ID: id, Name: name})
+func keepRevocations(tx *tx, present *State) (out wire.Restored) {
+	list := func(into *[]wire.LeftOut, id, name string) {
+		if len(*into) < wire.MaxLeftOut {
+			*into = append(*into, wire.LeftOut{ID: id, Name: name})
 		} else {
 			out.Unlisted++
 		}

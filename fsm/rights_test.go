@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func init() { moves = append(moves, weightedMove{6, (*generator).rightsChange}) }
@@ -27,12 +28,12 @@ func (g *generator) rightsChange() proposal {
 	case 2:
 		return propose(DeleteToken, structs.Named{Name: g.someID()})
 	case 3, 4:
-		return propose(SavePolicy, structs.Saving[structs.Policy]{Create: create, Expect: expect, Record: structs.Policy{ID: g.someID(), Name: name}})
+		return propose(SavePolicy, wire.Saving[structs.Policy]{Create: create, Expect: expect, Record: structs.Policy{ID: g.someID(), Name: name}})
 	case 5, 6:
 		role := structs.Role{ID: g.someID(), Name: name, Links: structs.Links{Policies: g.links()}}
-		return propose(SaveRole, structs.Saving[structs.Role]{Create: create, Expect: expect, Record: role})
+		return propose(SaveRole, wire.Saving[structs.Role]{Create: create, Expect: expect, Record: role})
 	}
-	return propose(SaveToken, structs.Saving[structs.Token]{Create: create, Expect: expect, Record: structs.Token{
+	return propose(SaveToken, wire.Saving[structs.Token]{Create: create, Expect: expect, Record: structs.Token{
 		AccessorID: g.someID(), SecretID: fmt.Sprintf("10000000-0000-0000-0000-%012d", g.IntN(8)),
 		Roles: g.links(), ExpirationTTL: pick(g, 0, structs.Second),
 	}})

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Steer restarts an application, or rolls back, promotes, pauses or resumes a fleet.
-var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *structs.Steering) (out structs.Steered, _ error) {
+var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *wire.Steering) (out wire.Steered, _ error) {
 	app, err := editApplication(tx, in.Name)
 	switch {
 	case err != nil:
@@ -17,19 +19,19 @@ var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *structs.Steeri
 		err = beingDeleted(app)
 	case in.Expect != 0 && in.Expect != app.Revision:
 		err = structs.Errorf(structs.Conflict, "%s %q is at revision %d, not %d, so nothing was done; see `muster revisions %[2]s`", app.Kind, app.Name, app.Revision, in.Expect)
-	case app.Kind == structs.Job && in.Steer == structs.SteerRestart:
+	case app.Kind == structs.Job && in.Steer == wire.SteerRestart:
 		out.Message, err = rerun(tx, app)
 	case app.Kind != structs.Fleet:
 		err = structs.Errorf(structs.Invalid, "%s %q is not a fleet, so it has no rollout to %s", app.Kind, app.Name, in.Steer)
-	case in.Steer == structs.SteerRestart:
+	case in.Steer == wire.SteerRestart:
 		out.Message, err = restart(tx, app)
-	case in.Steer == structs.SteerRollback:
+	case in.Steer == wire.SteerRollback:
 		out.Message, err = rollBack(tx, app, in.Revision)
 	default:
 		out.Message, err = steerRollout(app, in.Steer)
 	}
 	if err != nil {
-		return structs.Steered{}, err
+		return wire.Steered{}, err
 	}
 	note(tx, app, "%s", out.Message)
 	putWish(tx, app)
@@ -149,16 +151,16 @@ func goBack(tx *tx, fleet *structs.Application, target *structs.Revision) {
 	}
 }
 
-func steerRollout(fleet *structs.Application, steer structs.Steer) (string, error) {
+func steerRollout(fleet *structs.Application, steer wire.Steer) (string, error) {
 	if fleet.Rollout == nil {
 		return "", structs.Errorf(structs.Conflict, "fleet %q has no rollout to %s: revision %d has no other to replace", fleet.Name, steer, fleet.Revision)
 	}
 	r := new(*fleet.Rollout)
 	fleet.Rollout, r.StalledSince = r, 0
 	switch {
-	case steer == structs.SteerPause, steer == structs.SteerResume:
-		r.Paused = steer == structs.SteerPause
-	case steer != structs.SteerPromote:
+	case steer == wire.SteerPause, steer == wire.SteerResume:
+		r.Paused = steer == wire.SteerPause
+	case steer != wire.SteerPromote:
 		return "", structs.Errorf(structs.Invalid, "%q is not an order that a fleet takes", steer)
 	case fleet.Update.Canaries == "":
 		return "", structs.Errorf(structs.Conflict, "fleet %q has no canaries, so its rollout needs no promotion", fleet.Name)
@@ -170,7 +172,7 @@ func steerRollout(fleet *structs.Application, steer structs.Steer) (string, erro
 
 // abandon rolls back a revision that has missed its deadline.
 func abandon(tx *tx, fleet *structs.Application) {
-	status := structs.StatusOf(fleet, tx.LiveContainers(fleet.Name))
+	status := view.StatusOf(fleet, tx.LiveContainers(fleet.Name))
 	why := "no new container became ready in " + fleet.Update.Deadline.String()
 	if detail := cmp.Or(status.Unready, status.Waiting, status.LastFailure); detail != "" {
 		why += "; " + detail

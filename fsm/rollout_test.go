@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func init() {
@@ -13,27 +14,27 @@ func init() {
 }
 
 func (g *generator) steering() proposal {
-	return propose(Steer, structs.Steering{
+	return propose(Steer, wire.Steering{
 		Name: pick(g, someApps...), Revision: pick(g, 0, 0, g.IntN(6)),
-		Steer: pick(g, structs.SteerRestart, structs.SteerRollback, structs.SteerPromote, structs.SteerPause, structs.SteerResume),
+		Steer: pick(g, wire.SteerRestart, wire.SteerRollback, wire.SteerPromote, wire.SteerPause, wire.SteerResume),
 	})
 }
 
 func (g *generator) fleetMove() proposal {
 	m := pick(g,
-		structs.Move{Finish: true}, structs.Move{Abandon: true}, structs.Move{Abandon: true}, structs.Move{Resize: &structs.Size{Count: 1 + g.IntN(3)}},
-		structs.Move{Headway: &structs.Headway{StalledSince: 1}}, structs.Move{Headway: &structs.Headway{StalledSince: 1, AwaitsPromotion: true}},
+		wire.Move{Finish: true}, wire.Move{Abandon: true}, wire.Move{Abandon: true}, wire.Move{Resize: &wire.Size{Count: 1 + g.IntN(3)}},
+		wire.Move{Headway: &structs.Headway{StalledSince: 1}}, wire.Move{Headway: &structs.Headway{StalledSince: 1, AwaitsPromotion: true}},
 	)
 	m.Application = pick(g, someApps...)
 	m.Generation = g.generation(m.Application)
-	return propose(ApplyRound, structs.Round{Moves: []structs.Move{m}})
+	return propose(ApplyRound, wire.Round{Moves: []wire.Move{m}})
 }
 
 func (g *generator) nodeDrain() proposal {
 	for w := range drainingWorkers.scan(g.state, "") {
-		return pick(g, propose(ClearNode, structs.Named{Name: w.Node}), propose(DrainNode, structs.Draining{Node: w.Node, Cancel: true}))
+		return pick(g, propose(ClearNode, structs.Named{Name: w.Node}), propose(DrainNode, wire.Draining{Node: w.Node, Cancel: true}))
 	}
-	return propose(DrainNode, structs.Draining{Node: pick(g, someNodes...), Deadline: pick(g, nil, new(structs.Duration(0)))})
+	return propose(DrainNode, wire.Draining{Node: pick(g, someNodes...), Deadline: pick(g, nil, new(structs.Duration(0)))})
 }
 
 func (g *generator) addUpdate(fleet *structs.Spec) {

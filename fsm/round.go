@@ -5,11 +5,12 @@ import (
 	"sync"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // ApplyRound carries out a scheduling round and returns how many items it refused.
 // The leader planned it on an earlier state, so each item is checked again.
-var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *structs.Round) (refused int, _ error) {
+var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *wire.Round) (refused int, _ error) {
 	capacity := sync.OnceValue(tx.capacity)
 	refused += applyEach(tx, round.Firings, fire)
 	refused += applyEach(tx, round.Removals, remove)
@@ -40,7 +41,7 @@ func applyEach[T any](tx *tx, items []T, apply func(*tx, T) bool) (refused int) 
 	return refused
 }
 
-func remove(tx *tx, r structs.Removal) bool {
+func remove(tx *tx, r wire.Removal) bool {
 	c := containers.edit(tx, r.Container)
 	if c == nil || c.Ended() || r.IfSilent && c.SilentSince == 0 || r.IfUnused && c.Grant != nil && c.Grant.Launched {
 		return false
@@ -49,12 +50,12 @@ func remove(tx *tx, r structs.Removal) bool {
 	if app == nil || app.Generation != r.Generation {
 		return false
 	}
-	r.Drain.Provisional = r.IfSilent && app.Outside == nil && tx.Format() >= structs.Format2
+	r.Drain.Provisional = r.IfSilent && app.External == nil && tx.Format() >= structs.Format2
 	drain(tx, c, r.Drain)
 	return true
 }
 
-func place(tx *tx, p structs.Placement, capacity func() structs.Resources) bool {
+func place(tx *tx, p wire.Placement, capacity func() structs.Resources) bool {
 	app, worker := applications.edit(tx, p.Application), workers.edit(tx, structs.Fold(p.Node))
 	if app == nil || app.Generation != p.Generation || !app.Unfinished() || worker == nil || tx.Container(p.Container) != nil {
 		return false
@@ -64,14 +65,14 @@ func place(tx *tx, p structs.Placement, capacity func() structs.Resources) bool 
 	}
 	revision := cmp.Or(p.Revision, app.Revision)
 	template, need := tx.Template(app.Name, revision), tx.NeedAt(app, tx.Need(app, revision), p.Index)
-	if app.Outside != nil && !p.Master {
+	if app.External != nil && !p.Master {
 		need.Resources, need.Ports = p.Size, nil
 	}
 	switch {
 	case worker.Refuses(need) != structs.Fits,
 		tx.keptOut(p.Node, need),
 		tx.passesMax(app.Queue, need.Resources, capacity) != nil,
-		app.Outside != nil && p.Master != app.Outside.NeedsMaster(),
+		app.External != nil && p.Master != app.External.NeedsMaster(),
 		app.EveryNode && tx.runsOn(app.Name, p.Node),
 		app.Kind == structs.Job && !takeIndex(tx, app, p.Index):
 		return false
@@ -86,7 +87,7 @@ func place(tx *tx, p structs.Placement, capacity func() structs.Resources) bool 
 		ID: p.Container, Application: app.Name, Attempt: app.Attempt, Revision: revision, Index: p.Index,
 		Node: worker.Node, Address: worker.Address, Lease: worker.Grant(need),
 		ReadinessGates: template.ReadinessGates(), DeletableGates: template.DeletableGates, CreatedAt: tx.now,
-		Parting: template.StopOrder(),
+		DefaultStop: template.StopOrder(),
 	}}
 	workers.put(tx, worker)
 	putContainer(tx, c)

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into their files")
@@ -64,14 +65,14 @@ func (m *machine) play(line string) (output string) {
 			words = append(words, word)
 		}
 	}
-	before := view(m.State())
+	before := describeAll(m.State())
 	switch result := specIndexes.ReplaceAllString(m.do(m.read(words[0], words[1:], opts)), "$1}"); {
 	case slices.Contains([]string{"place", "delist", "preempt", "fire", "move"}, words[0]) && result == "1":
 		output = "  refused\n"
 	case !slices.Contains([]string{"{}", "0", "null"}, result):
 		output = "  " + result + "\n"
 	}
-	after := view(m.State())
+	after := describeAll(m.State())
 	for key := range before {
 		after[key] = cmp.Or(after[key], "gone")
 	}
@@ -100,24 +101,24 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 	case "fail": // NODE
 		return setMember(name, structs.MemberFailed)
 	case "delist": // NODE
-		return propose(ApplyRound, structs.Round{Delistings: []string{name}})
+		return propose(ApplyRound, wire.Round{Delistings: []string{name}})
 	case "leave": // NODE
 		return setMember(name, structs.MemberGone)
 	case "silence": // NODE
 		return propose(Silence, structs.Named{Name: name})
 	case "register": // NODE service=, with a critical check
-		return propose(Register, structs.Registration{
+		return propose(Register, wire.Registration{
 			Node: structs.Node{Node: name}, SkipNodeUpdate: true, Service: &structs.NodeService{Service: o["service"]},
 			Checks: []*structs.HealthCheck{{Name: "outside", ServiceID: o["service"]}},
 		})
 	case "deregister": // NODE [service=]
-		return propose(Deregister, structs.Deregistration{Node: name, ServiceID: o["service"]})
+		return propose(Deregister, wire.Deregistration{Node: name, ServiceID: o["service"]})
 	case "report", "full-report": // NODE CONTAINER... [run=] [follows=] [exit=] [CONDITION=]
 		return m.report(verb == "full-report", name, names[1:], o)
 	case "fleet", "job": // NAME [count=] [command=] [static=] [check=] [gate=] [queue=] [retries=] [schedule=] [transient=] [strategy=] [mount=] [shared=] [grace=] [in=] [not_in=]
 		return submitOne(scenarioSpec(structs.Kind(verb), name, o))
 	case "queue": // NAME [stopped] [guarantee=] [max=] [max_applications=] [reclaim_after=], with percentages and seconds
-		return propose(Submit, structs.Submission{Queues: []structs.QueueSpec{{
+		return propose(Submit, wire.Submission{Queues: []structs.QueueSpec{{
 			Name: name, Stopped: slices.Contains(names, "stopped"), MaxApplications: o.number("max_applications", 0),
 			Guarantee: structs.Evenly(structs.Percent(100 * o.number("guarantee", 0))), Max: structs.Evenly(structs.Percent(100 * o.number("max", 0))),
 			ReclaimAfter: structs.Duration(o.number("reclaim_after", 0)) * structs.Second,
@@ -125,17 +126,17 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 	case "delete-queue": // NAME
 		return propose(DeleteQueue, structs.Named{Name: name})
 	case "preempt": // CONTAINER STEP
-		return propose(ApplyRound, structs.Round{Preemptions: []structs.Preemption{{Container: name, For: "other", Step: structs.Step(names[1])}}})
+		return propose(ApplyRound, wire.Round{Preemptions: []wire.Preemption{{Container: name, For: "other", Step: wire.Step(names[1])}}})
 	case "fire": // NAME hour=
-		return propose(ApplyRound, structs.Round{Firings: []structs.Firing{{
+		return propose(ApplyRound, wire.Round{Firings: []wire.Firing{{
 			Application: name, Generation: s.Application(name).Generation, Due: structs.Time(o.number("hour", 0)) * structs.Time(structs.Hour),
 		}}})
 	case "move": // NAME stall|abandon|finish
-		step := map[string]structs.Move{"stall": {Headway: &structs.Headway{StalledSince: 1}}, "abandon": {Abandon: true}, "finish": {Finish: true}}[names[1]]
+		step := map[string]wire.Move{"stall": {Headway: &structs.Headway{StalledSince: 1}}, "abandon": {Abandon: true}, "finish": {Finish: true}}[names[1]]
 		step.Application, step.Generation = name, s.Application(name).Generation
-		return propose(ApplyRound, structs.Round{Moves: []structs.Move{step}})
+		return propose(ApplyRound, wire.Round{Moves: []wire.Move{step}})
 	case "drain-node": // NODE [deadline=], in seconds
-		draining := structs.Draining{Node: name}
+		draining := wire.Draining{Node: name}
 		if o["deadline"] != "" {
 			draining.Deadline = new(structs.Duration(o.number("deadline", 0)) * structs.Second)
 		}
@@ -143,19 +144,19 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 	case "clear": // NODE
 		return propose(ClearNode, structs.Named{Name: name})
 	case "promote", "rollback", "restart": // NAME [to=] [expect=]
-		return propose(Steer, structs.Steering{Name: name, Steer: structs.Steer(verb), Revision: o.number("to", 0), Expect: o.number("expect", 0)})
+		return propose(Steer, wire.Steering{Name: name, Steer: wire.Steer(verb), Revision: o.number("to", 0), Expect: o.number("expect", 0)})
 	case "scale": // NAME count=
-		return propose(Scale, structs.Scaling{Name: name, Count: o.number("count", 0)})
+		return propose(Scale, wire.Scaling{Name: name, Count: o.number("count", 0)})
 	case "stop", "delete": // NAME [force] [operator]
-		return propose(Stop, structs.Stopping{Name: name, Force: force, Delete: verb == "delete", ByOperator: slices.Contains(names, "operator")})
+		return propose(Stop, wire.Stopping{Name: name, Force: force, Delete: verb == "delete", ByOperator: slices.Contains(names, "operator")})
 	case "place": // APPLICATION-SUFFIX NODE [index=] [generation=] [revision=]
 		app, _, _ := strings.Cut(name, "-")
-		return propose(ApplyRound, structs.Round{Placements: []structs.Placement{{
+		return propose(ApplyRound, wire.Round{Placements: []wire.Placement{{
 			Container: name, Application: app, Node: names[1], Revision: o.number("revision", 0),
 			Index: o.number("index", 0), Generation: o.number("generation", s.Application(app).Generation),
 		}}})
 	case "drain": // CONTAINER [force] [if-silent]
-		return propose(ApplyRound, structs.Round{Removals: []structs.Removal{{
+		return propose(ApplyRound, wire.Round{Removals: []wire.Removal{{
 			Container: name, Generation: s.Application(s.Container(name).Application).Generation, Drain: structs.Drain{Force: force},
 			IfSilent: slices.Contains(names, "if-silent"),
 		}}})
@@ -198,18 +199,18 @@ func scenarioSpec(kind structs.Kind, name string, o options) structs.Spec {
 }
 
 func (m *machine) report(full bool, node string, ids []string, o options) proposal {
-	r := structs.Report{Node: node, Run: o["run"], Follows: o["follows"], Sequence: m.last}
+	r := wire.Report{Node: node, Run: o["run"], Follows: o["follows"], Sequence: m.last}
 	delete(o, "run")
 	delete(o, "follows")
 	if full {
-		r.Offer = &structs.Offer{
+		r.Fingerprint = &structs.Fingerprint{
 			Capacity: structs.Resources{CPU: 2 * structs.Core, Memory: 1024 * structs.MiB}, PortRange: structs.PortRange{First: 9000, Last: 9009},
 			Allows: structs.Allowance{Images: true, Paths: structs.Roots{"/"}}, Features: structs.Features,
 		}
 	}
 	for _, id := range ids {
 		app, _, _ := strings.Cut(id, "-")
-		item := structs.ContainerReport{ID: id, Process: structs.Process{StartedAt: 1}, Identity: &structs.Identity{Application: app, DeletableGates: []string{"retired"}}}
+		item := wire.ContainerReport{ID: id, Process: structs.Process{StartedAt: 1}, Identity: &structs.Identity{Application: app, DeletableGates: []string{"retired"}}}
 		if c := m.State().Container(id); c != nil {
 			item.Identity = &c.Identity
 		}
@@ -225,8 +226,8 @@ func (m *machine) report(full bool, node string, ids []string, o options) propos
 	return propose(ApplyReport, r)
 }
 
-// view describes each thing that a scenario shows.
-func view(s *State) map[string]string {
+// describeAll describes each thing that a scenario shows.
+func describeAll(s *State) map[string]string {
 	when := func(shown bool, text string) string {
 		if !shown {
 			return ""
@@ -260,8 +261,8 @@ func view(s *State) map[string]string {
 	for _, w := range s.Workers() {
 		v["worker "+w.Node] = w.Used.CPU.String() + " cpu used" + when(len(w.UsedPorts) > 0, fmt.Sprint("ports ", w.UsedPorts)) + when(w.SilentSince != 0, "silent")
 	}
-	for name := range s.ServiceTags(&structs.NodeFilter{}) {
-		for _, i := range s.Instances(&structs.ServiceQuery{Service: name}) {
+	for name := range s.ServiceTags(&wire.NodeFilter{}) {
+		for _, i := range s.Instances(&wire.ServiceQuery{Service: name}) {
 			v["catalog "+i.Service.ID] = fmt.Sprintf("%s at %s:%d", i.Health(), i.Node.Node, i.Service.Port)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Invariant: a session's node exists, its checks exist and are not critical, and a
@@ -14,34 +15,34 @@ var (
 		func(tx *tx, s *structs.Session) {
 			tx.touch(allSessions)
 			tx.touch(nodeSessionsTopic(s.Node))
-			tx.touch(SessionTopic(&structs.SessionID{ID: s.ID}))
+			tx.touch(SessionTopic(&wire.SessionID{ID: s.ID}))
 		})
 	sessionsByNode = sessions.by(func(s *structs.Session) string { return onNode(s.Node, s.ID) })
 )
 
 // CreateSession stores a session under the ID that the leader gave it, and returns that.
-var CreateSession = newCommand(70, "create a session", 1, func(tx *tx, s *structs.Session) (structs.SessionID, error) {
+var CreateSession = newCommand(70, "create a session", 1, func(tx *tx, s *structs.Session) (wire.SessionID, error) {
 	switch {
 	case tx.Node(s.Node) == nil:
-		return structs.SessionID{}, missingNode(s.Node)
+		return wire.SessionID{}, missingNode(s.Node)
 	case tx.Session(s.ID) != nil:
-		return structs.SessionID{}, structs.Errorf(structs.Conflict, "session %s exists already; try again", s.ID)
+		return wire.SessionID{}, structs.Errorf(structs.Conflict, "session %s exists already; try again", s.ID)
 	}
 	for _, id := range s.CheckIDs() {
 		if check := tx.Check(s.Node, id); check == nil {
-			return structs.SessionID{}, structs.Errorf(structs.Invalid,
+			return wire.SessionID{}, structs.Errorf(structs.Invalid,
 				`Missing check '%s' registration on node %q; register it first, or send "NodeChecks": [] to do without`, id, s.Node)
 		} else if check.Status == structs.Critical {
-			return structs.SessionID{}, structs.Errorf(structs.Conflict,
+			return wire.SessionID{}, structs.Errorf(structs.Conflict,
 				"Check '%s' is in critical state on node %q, so the session would end at once", id, s.Node)
 		}
 	}
 	sessions.put(tx, s)
-	return structs.SessionID{ID: s.ID}, nil
+	return wire.SessionID{ID: s.ID}, nil
 })
 
 // DestroySession ends a session. Ending one that is absent succeeds.
-var DestroySession = newCommand(71, "destroy a session", 1, func(tx *tx, s *structs.SessionID) (structs.None, error) {
+var DestroySession = newCommand(71, "destroy a session", 1, func(tx *tx, s *wire.SessionID) (structs.None, error) {
 	endSession(tx, tx.Session(s.ID))
 	return structs.None{}, nil
 })
@@ -84,10 +85,10 @@ var allSessions = Topic{kindList, "sessions"}
 func nodeSessionsTopic(node string) Topic { return Topic{kindNodeSessions, structs.Fold(node)} }
 
 // SessionTopic covers one session.
-func SessionTopic(s *structs.SessionID) Topic { return Topic{kindSession, s.ID} }
+func SessionTopic(s *wire.SessionID) Topic { return Topic{kindSession, s.ID} }
 
 // SessionsTopic returns the topic of a query.
-func SessionsTopic(q *structs.SessionQuery) Topic {
+func SessionsTopic(q *wire.SessionQuery) Topic {
 	if q.Node == "" {
 		return allSessions
 	}
@@ -98,7 +99,7 @@ func SessionsTopic(q *structs.SessionQuery) Topic {
 func (s *State) Session(id string) *structs.Session { return sessions.get(s, id) }
 
 // SessionInfo lists the session with an ID, if there is one.
-func (s *State) SessionInfo(id *structs.SessionID) []*structs.Session {
+func (s *State) SessionInfo(id *wire.SessionID) []*structs.Session {
 	if session := s.Session(id.ID); session != nil {
 		return []*structs.Session{session}
 	}
@@ -106,7 +107,7 @@ func (s *State) SessionInfo(id *structs.SessionID) []*structs.Session {
 }
 
 // Sessions returns the sessions that a query selects, by ID.
-func (s *State) Sessions(q *structs.SessionQuery) []*structs.Session {
+func (s *State) Sessions(q *wire.SessionQuery) []*structs.Session {
 	if q.Node == "" {
 		return sessions.list(s, "")
 	}

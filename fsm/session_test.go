@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func init() {
@@ -25,7 +26,7 @@ func (g *generator) someSession() string {
 func (g *generator) sessionChange() proposal {
 	switch g.IntN(8) {
 	case 0:
-		return propose(DestroySession, structs.SessionID{ID: g.someSession()})
+		return propose(DestroySession, wire.SessionID{ID: g.someSession()})
 	case 1:
 		return propose(ExpireSessions, []string{g.someSession(), g.someID()})
 	}
@@ -35,21 +36,21 @@ func (g *generator) sessionChange() proposal {
 	})
 }
 
-func (g *generator) lockOp() *structs.KVOp {
-	return &structs.KVOp{Verb: pick(g, structs.KVLock, structs.KVLock, structs.KVLock, structs.KVUnlock), Key: pick(g, someKeys...), Session: g.someSession()}
+func (g *generator) lockOp() *wire.KVOp {
+	return &wire.KVOp{Verb: pick(g, wire.KVLock, wire.KVLock, wire.KVLock, wire.KVUnlock), Key: pick(g, someKeys...), Session: g.someSession()}
 }
 
 func (g *generator) transaction() proposal {
-	var txn structs.Txn
+	var txn wire.Txn
 	for range 1 + g.IntN(3) {
-		verb, node := pick(g, structs.KVSet, structs.KVSet, structs.KVSet, structs.KVCAS, structs.KVGet, structs.KVDelete), pick(g, someNodes...)
+		verb, node := pick(g, wire.KVSet, wire.KVSet, wire.KVSet, wire.KVCAS, wire.KVGet, wire.KVDelete), pick(g, someNodes...)
 		service := structs.NodeService{Node: node, ID: pick(g, "s1", g.container().ID), Service: pick(g, someServices...), Connect: structs.Connect{Native: g.oneIn(2)}}
 		txn.Ops = append(txn.Ops, pick(g,
-			structs.TxnOp{KV: g.lockOp()},
-			structs.TxnOp{KV: &structs.KVOp{Verb: pick(g, verb, structs.KVGetTree, structs.KVCheckNotExists), Key: pick(g, someKeys...)}},
-			structs.TxnOp{Node: &structs.CatalogOp[structs.Node]{Verb: verb, Record: structs.Node{Node: node, ID: pick(g, someNodeIDs...)}}},
-			structs.TxnOp{Service: &structs.CatalogOp[structs.NodeService]{Verb: verb, Record: service}},
-			structs.TxnOp{Check: &structs.CatalogOp[structs.HealthCheck]{Verb: verb, Record: structs.HealthCheck{
+			wire.TxnOp{KV: g.lockOp()},
+			wire.TxnOp{KV: &wire.KVOp{Verb: pick(g, verb, wire.KVGetTree, wire.KVCheckNotExists), Key: pick(g, someKeys...)}},
+			wire.TxnOp{Node: &wire.CatalogOp[structs.Node]{Verb: verb, Record: structs.Node{Node: node, ID: pick(g, someNodeIDs...)}}},
+			wire.TxnOp{Service: &wire.CatalogOp[structs.NodeService]{Verb: verb, Record: service}},
+			wire.TxnOp{Check: &wire.CatalogOp[structs.HealthCheck]{Verb: verb, Record: structs.HealthCheck{
 				Node: node, CheckID: "c1", ServiceID: pick(g, "", "s1"), Status: pick(g, structs.Warning, structs.Critical),
 			}}},
 		))
@@ -77,19 +78,19 @@ func locksHaveLiveHolders(_, s *State) error {
 }
 
 func topicsFollowTheirAnswers(before, after *State) error {
-	checksOf := func(q *structs.CheckQuery) question {
+	checksOf := func(q *wire.CheckQuery) question {
 		return question{ChecksTopic(q), func(s *State) any { return s.Checks(q) }}
 	}
-	sessionsOf := func(q *structs.SessionQuery) question {
+	sessionsOf := func(q *wire.SessionQuery) question {
 		return question{SessionsTopic(q), func(s *State) any { return s.Sessions(q) }}
 	}
-	id, mesh := &structs.SessionID{ID: firstSession}, &structs.ServiceQuery{Service: "db", Connect: true}
+	id, mesh := &wire.SessionID{ID: firstSession}, &wire.ServiceQuery{Service: "db", Connect: true}
 	for _, q := range []question{
-		checksOf(&structs.CheckQuery{}), checksOf(&structs.CheckQuery{NodeMeta: map[string]string{"rack": "1"}}), checksOf(&structs.CheckQuery{Service: "db"}),
-		sessionsOf(&structs.SessionQuery{}), sessionsOf(&structs.SessionQuery{Node: "n2"}),
+		checksOf(&wire.CheckQuery{}), checksOf(&wire.CheckQuery{NodeMeta: map[string]string{"rack": "1"}}), checksOf(&wire.CheckQuery{Service: "db"}),
+		sessionsOf(&wire.SessionQuery{}), sessionsOf(&wire.SessionQuery{Node: "n2"}),
 		{SessionTopic(id), func(s *State) any { return s.SessionInfo(id) }},
 		{InstancesTopic(mesh), func(s *State) any { return s.Instances(mesh) }},
-		{AllServices, func(s *State) any { return s.AllInstances(&structs.NodeFilter{}) }},
+		{AllServices, func(s *State) any { return s.AllInstances(&wire.NodeFilter{}) }},
 	} {
 		if from, to := before.IndexOf(q.topic), after.IndexOf(q.topic); to < from || to == from && !reflect.DeepEqual(q.ask(before), q.ask(after)) {
 			return fmt.Errorf("topic %v went from index %d to %d, with a new answer", q.topic, from, to)
@@ -103,12 +104,12 @@ const (
 	secondSession = "00000000-0000-0000-0000-000000000002"
 )
 
-func lockKey(verb structs.KVVerb, session string) proposal {
-	return propose(ApplyKV, structs.KVOp{Verb: verb, Key: "lock", Session: session})
+func lockKey(verb wire.KVVerb, session string) proposal {
+	return propose(ApplyKV, wire.KVOp{Verb: verb, Key: "lock", Session: session})
 }
 
 func setCheck(status structs.Health) proposal {
-	return propose(Register, structs.Registration{
+	return propose(Register, wire.Registration{
 		Node: structs.Node{Node: "n1"}, SkipNodeUpdate: true, Checks: []*structs.HealthCheck{{CheckID: "c1", ServiceID: "db", Status: status}},
 	})
 }
@@ -118,7 +119,7 @@ func contended(t *testing.T, delay structs.Duration) *machine {
 	m := newMachine(t)
 	won := m.do(setMember("n1", structs.MemberAlive), setMember("n2", structs.MemberAlive), addService("n1", "db"), setCheck(structs.Passing),
 		propose(CreateSession, structs.Session{ID: firstSession, Node: "n1", LockDelay: delay, NodeChecks: []string{structs.SerfCheckID}, Checks: []string{"c1"}}),
-		propose(CreateSession, structs.Session{ID: secondSession, Node: "n2"}), lockKey(structs.KVLock, firstSession))
+		propose(CreateSession, structs.Session{ID: secondSession, Node: "n2"}), lockKey(wire.KVLock, firstSession))
 	if won != "true" {
 		t.Fatalf("the first session did not get the lock: %s", won)
 	}
@@ -135,8 +136,8 @@ func TestWhatEndsASession(t *testing.T) {
 		"a critical check":    {setCheck(structs.Critical), true},
 		"its node fails":      {setMember("n1", structs.MemberFailed), true},
 		"its node leaves":     {setMember("n1", structs.MemberGone), true},
-		"its check goes":      {propose(Deregister, structs.Deregistration{Node: "n1", CheckID: "c1"}), true},
-		"its check's service": {propose(Deregister, structs.Deregistration{Node: "n1", ServiceID: "db"}), true},
+		"its check goes":      {propose(Deregister, wire.Deregistration{Node: "n1", CheckID: "c1"}), true},
+		"its check's service": {propose(Deregister, wire.Deregistration{Node: "n1", ServiceID: "db"}), true},
 		"expiry":              {propose(ExpireSessions, []string{firstSession}), true},
 	} {
 		m := contended(t, 0)
@@ -149,7 +150,7 @@ func TestWhatEndsASession(t *testing.T) {
 }
 
 func TestLockDelay(t *testing.T) {
-	destroy := propose(DestroySession, structs.SessionID{ID: firstSession})
+	destroy := propose(DestroySession, wire.SessionID{ID: firstSession})
 	for name, tc := range map[string]struct {
 		delay, after structs.Duration
 		end          proposal
@@ -158,12 +159,12 @@ func TestLockDelay(t *testing.T) {
 		"just within it":     {structs.Second, structs.Second - 1, destroy, "false"},
 		"at its end":         {structs.Second, structs.Second, destroy, "true"},
 		"at the most of all": {structs.Hour, structs.MaxLockDelay, destroy, "true"},
-		"after a release":    {structs.Second, 0, lockKey(structs.KVUnlock, firstSession), "true"},
+		"after a release":    {structs.Second, 0, lockKey(wire.KVUnlock, firstSession), "true"},
 	} {
 		m := contended(t, tc.delay)
 		m.do(tc.end)
 		m.now = m.now.Add(tc.after)
-		if got := m.do(lockKey(structs.KVLock, secondSession)); got != tc.want {
+		if got := m.do(lockKey(wire.KVLock, secondSession)); got != tc.want {
 			t.Errorf("%s: acquiring gave %s, want %s", name, got, tc.want)
 		}
 	}
@@ -171,9 +172,9 @@ func TestLockDelay(t *testing.T) {
 
 func TestFailedTransactionEndsNoSession(t *testing.T) {
 	m := contended(t, structs.Second)
-	got := m.do(propose(ApplyTxn, structs.Txn{Ops: []structs.TxnOp{
-		{Node: &structs.CatalogOp[structs.Node]{Verb: structs.KVDelete, Record: structs.Node{Node: "n1"}}},
-		{KV: &structs.KVOp{Verb: structs.KVLock, Key: "lock", Session: secondSession}},
+	got := m.do(propose(ApplyTxn, wire.Txn{Ops: []wire.TxnOp{
+		{Node: &wire.CatalogOp[structs.Node]{Verb: wire.KVDelete, Record: structs.Node{Node: "n1"}}},
+		{KV: &wire.KVOp{Verb: wire.KVLock, Key: "lock", Session: secondSession}},
 	}}))
 	if s := m.State(); !strings.Contains(got, "lock delay") || kv.get(s, "lock").Session != firstSession || lockDelays.size(s) != 0 {
 		t.Errorf("the transaction gave %s, and left %+v", got, kv.get(s, "lock"))

@@ -57,8 +57,8 @@ func (t *table[T]) loadRow(s *State, dec *codec.Decoder) error {
 	if err := dec.Decode(row); err != nil {
 		return err
 	}
-	if t.thrift != nil {
-		t.thrift(s, row)
+	if t.intern != nil {
+		t.intern(s, row)
 	}
 	t.swap(s, nil, row)
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestDamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
@@ -29,7 +30,7 @@ func TestDamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
 			t.Fatalf("restoring a snapshot %s: %v", how, err)
 		}
 	}
-	if m.do(setKey("b", "2")); len(m.State().KV(&structs.KVQuery{Prefix: true})) != 2 {
+	if m.do(setKey("b", "2")); len(m.State().KV(&wire.KVQuery{Prefix: true})) != 2 {
 		t.Error("the machine did not go on from its own state")
 	}
 }
@@ -116,7 +117,7 @@ func TestEncodeRefuses(t *testing.T) {
 	if _, err := future.Encode(newMachine(t).State(), Header{}, &structs.None{}); structs.CodeOf(err) != structs.Conflict {
 		t.Errorf("a command newer than the cluster: %v", err)
 	}
-	if _, err := ApplyKV.Encode(newState(), Header{}, &structs.KVOp{Value: make([]byte, MaxCommandBytes)}); structs.CodeOf(err) != structs.TooLarge {
+	if _, err := ApplyKV.Encode(newState(), Header{}, &wire.KVOp{Value: make([]byte, MaxCommandBytes)}); structs.CodeOf(err) != structs.TooLarge {
 		t.Errorf("an outsized command: %v", err)
 	}
 }

@@ -6,10 +6,11 @@ import (
 	"reflect"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Submit creates or changes queues and applications, all or none.
-var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *structs.Submission) ([]structs.Applied, error) {
+var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *wire.Submission) ([]wire.Applied, error) {
 	applied, err := defineQueues(tx, in.Queues, in.Expect.Queues)
 	if err != nil {
 		return nil, err
@@ -17,7 +18,7 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *structs.S
 	for i := range in.Specs {
 		spec := &in.Specs[i]
 		before := cmp.Or(tx.Application(spec.Name), &structs.Application{Kind: spec.Kind})
-		if err := structs.CheckExpected(in.Expect.Specs, before.Kind, spec.Name, before.SpecIndex); err != nil {
+		if err := wire.CheckExpected(in.Expect.Specs, before.Kind, spec.Name, before.SpecIndex); err != nil {
 			return nil, err
 		}
 		action, err := submit(tx, spec, in.User)
@@ -25,7 +26,7 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *structs.S
 			return nil, err
 		}
 		app := tx.Application(spec.Name)
-		applied = append(applied, structs.Applied{Kind: app.Kind, Name: app.Name, Action: action, Revision: app.Revision, SpecIndex: app.SpecIndex})
+		applied = append(applied, wire.Applied{Kind: app.Kind, Name: app.Name, Action: action, Revision: app.Revision, SpecIndex: app.SpecIndex})
 	}
 	if tx.Format() >= structs.Format2 {
 		for i := range applied {

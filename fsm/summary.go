@@ -5,82 +5,84 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Overview sums up the cluster, and finds what needs attention.
-func (s *State) Overview(sight structs.Sight, _ *structs.None) (o structs.Overview) {
-	var concerns []structs.Concern
-	for _, node := range s.NodeSummaries(sight, nil) {
-		worker := s.visibleWorker(sight, node.Name)
+func (s *State) Overview(authz view.Authorizer, _ *structs.None) (o view.Overview) {
+	var concerns []view.Concern
+	for _, node := range s.NodeSummaries(authz, nil) {
+		worker := s.visibleWorker(authz, node.Name)
 		if worker != nil && worker.SilentSince == 0 {
 			o.Capacity, o.Used = o.Capacity.Plus(worker.Capacity), o.Used.Plus(worker.Used)
 		}
 		concerns = append(concerns, node.Concerns(s.checksOf(node.Name, ""), worker)...)
 	}
 	for _, app := range s.Statuses() {
-		if sight.SeesQueue(app.Queue) {
+		if authz.SeesQueue(app.Queue) {
 			o.Containers, o.Held = o.Containers+app.Live, o.Held+app.Held
 			concerns = append(concerns, app.Concerns()...)
 		}
 	}
-	o.SetConcerns(append(concerns, s.serviceConcerns(sight)...))
+	o.SetConcerns(append(concerns, s.serviceConcerns(authz)...))
 	return o
 }
 
 // serviceConcerns leaves out containers' checks, for which their applications answer.
-func (s *State) serviceConcerns(sight structs.Sight) (concerns []structs.Concern) {
+func (s *State) serviceConcerns(authz view.Authorizer) (concerns []view.Concern) {
 	failing := map[string][]*structs.HealthCheck{}
 	for check := range checks.scan(s, "") {
 		if check.Status != structs.Passing && check.ServiceID != "" && check.Owner != structs.OwnedByContainer &&
-			sight.SeesNode(check.Node) && sight.SeesService(check.ServiceName) {
+			authz.SeesNode(check.Node) && authz.SeesService(check.ServiceName) {
 			failing[check.ServiceName] = append(failing[check.ServiceName], check)
 		}
 	}
 	for _, service := range slices.Sorted(maps.Keys(failing)) {
-		concerns = append(concerns, structs.ServiceConcern(failing[service]))
+		concerns = append(concerns, view.ServiceConcern(failing[service]))
 	}
 	return concerns
 }
 
 // NodeSummaries sums up each node, by name.
-func (s *State) NodeSummaries(sight structs.Sight, _ *structs.None) (summaries []structs.NodeSummary) {
+func (s *State) NodeSummaries(authz view.Authorizer, _ *structs.None) (summaries []view.NodeSummary) {
 	for node := range nodes.scan(s, "") {
-		if name := node.Node; sight.SeesNode(name) {
-			live := visibleContainers(sight, s.liveOn(name))
-			summaries = append(summaries, structs.SummarizeNode(node, s.Member(name), s.visibleWorker(sight, name), s.checksOf(name, ""), live))
+		if name := node.Node; authz.SeesNode(name) {
+			live := visibleContainers(authz, s.liveOn(name))
+			summaries = append(summaries, view.SummarizeNode(node, s.Member(name), s.visibleWorker(authz, name), s.checksOf(name, ""), live))
 		}
 	}
 	return summaries
 }
 
-func (s *State) visibleWorker(sight structs.Sight, node string) *structs.Worker {
-	if !sight.SeesRoom() {
+func (s *State) visibleWorker(authz view.Authorizer, node string) *structs.Worker {
+	if !authz.SeesRoom() {
 		return nil
 	}
 	return s.Worker(node)
 }
 
 // ServiceSummaries sums up each service, by name.
-func (s *State) ServiceSummaries(sight structs.Sight, _ *structs.None) (summaries []structs.ServiceSummary) {
+func (s *State) ServiceSummaries(authz view.Authorizer, _ *structs.None) (summaries []view.ServiceSummary) {
 	names := map[string]bool{}
 	for service := range services.scan(s, "") {
 		names[structs.Fold(service.Service)] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if instances := visibleInstances(sight, s.Instances(&structs.ServiceQuery{Service: name})); len(instances) > 0 {
-			summaries = append(summaries, structs.SummarizeService(instances))
+		if instances := visibleInstances(authz, s.Instances(&wire.ServiceQuery{Service: name})); len(instances) > 0 {
+			summaries = append(summaries, view.SummarizeService(instances))
 		}
 	}
 	return summaries
 }
 
 // ContainerPageTopic returns the topic of a query.
-func ContainerPageTopic(q *structs.ContainerPageQuery) Topic {
-	return ContainersTopic(&structs.ContainerQuery{Application: q.Application})
+func ContainerPageTopic(q *view.ContainerPageQuery) Topic {
+	return ContainersTopic(&wire.ContainerQuery{Application: q.Application})
 }
 
 // ContainerPage returns a page of the containers that a query selects.
-func (s *State) ContainerPage(sight structs.Sight, q *structs.ContainerPageQuery) structs.Page[*structs.Container] {
+func (s *State) ContainerPage(authz view.Authorizer, q *view.ContainerPageQuery) view.Page[*structs.Container] {
 	var candidates []*structs.Container
 	switch {
 	case q.ID != "":
@@ -94,11 +96,11 @@ func (s *State) ContainerPage(sight structs.Sight, q *structs.ContainerPageQuery
 	default:
 		candidates = containers.list(s, "")
 	}
-	return q.Page(visibleContainers(sight, candidates))
+	return q.Page(visibleContainers(authz, candidates))
 }
 
 // InstancePageTopic returns the topic of a query.
-func InstancePageTopic(q *structs.InstancePageQuery) Topic {
+func InstancePageTopic(q *view.InstancePageQuery) Topic {
 	if q.Service == "" {
 		return NodeTopic(q.Node)
 	}
@@ -106,24 +108,24 @@ func InstancePageTopic(q *structs.InstancePageQuery) Topic {
 }
 
 // InstancePage returns a page of the instances that a query selects.
-func (s *State) InstancePage(sight structs.Sight, q *structs.InstancePageQuery) structs.Page[structs.CheckServiceNode] {
+func (s *State) InstancePage(authz view.Authorizer, q *view.InstancePageQuery) view.Page[view.CheckServiceNode] {
 	if q.Service != "" {
-		return q.Page(visibleInstances(sight, s.Instances(&structs.ServiceQuery{Service: q.Service})))
+		return q.Page(visibleInstances(authz, s.Instances(&wire.ServiceQuery{Service: q.Service})))
 	}
-	var instances []structs.CheckServiceNode
+	var instances []view.CheckServiceNode
 	node, nodeChecks := s.Node(q.Node), s.checksOf(q.Node, "")
 	for service := range services.scan(s, underNode(q.Node)) {
-		instances = append(instances, structs.CheckServiceNode{Node: node, Service: service, Checks: slices.Concat(nodeChecks, s.checksOf(q.Node, service.ID))})
+		instances = append(instances, view.CheckServiceNode{Node: node, Service: service, Checks: slices.Concat(nodeChecks, s.checksOf(q.Node, service.ID))})
 	}
-	return q.Page(visibleInstances(sight, instances))
+	return q.Page(visibleInstances(authz, instances))
 }
 
-func visibleContainers(sight structs.Sight, all []*structs.Container) []*structs.Container {
-	return slices.DeleteFunc(all, func(c *structs.Container) bool { return !sight.SeesContainer(c) })
+func visibleContainers(authz view.Authorizer, all []*structs.Container) []*structs.Container {
+	return slices.DeleteFunc(all, func(c *structs.Container) bool { return !authz.SeesContainer(c) })
 }
 
-func visibleInstances(sight structs.Sight, all []structs.CheckServiceNode) []structs.CheckServiceNode {
-	return slices.DeleteFunc(all, func(i structs.CheckServiceNode) bool {
-		return !sight.SeesNode(i.Node.Node) || !sight.SeesService(i.Service.Service)
+func visibleInstances(authz view.Authorizer, all []view.CheckServiceNode) []view.CheckServiceNode {
+	return slices.DeleteFunc(all, func(i view.CheckServiceNode) bool {
+		return !authz.SeesNode(i.Node.Node) || !authz.SeesService(i.Service.Service)
 	})
 }

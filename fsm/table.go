@@ -75,8 +75,8 @@ type table[T any] struct {
 	indexes   func(*T) *structs.RaftIndex
 	// touch names the topics whose results depend on a row. It may be nil.
 	touch func(*tx, *T)
-	// thrift, if set, lets a row that is about to be stored share memory with others. It changes no value.
-	thrift func(*State, *T)
+	// intern, if set, lets a row that is about to be stored share memory with others. It changes no value.
+	intern func(*State, *T)
 }
 
 type record[T any] interface {
@@ -136,8 +136,8 @@ func (t *table[T]) put(tx *tx, row *T) (changed bool) {
 	} else if *indexes = *t.indexes(before); indexes.ModifyIndex != tx.index && reflect.DeepEqual(before, row) {
 		return false
 	}
-	if indexes.ModifyIndex = tx.index; t.thrift != nil {
-		t.thrift(tx.State, row)
+	if indexes.ModifyIndex = tx.index; t.intern != nil {
+		t.intern(tx.State, row)
 	}
 	t.change(tx, before, row)
 	return true

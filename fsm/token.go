@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var (
@@ -19,7 +20,7 @@ func hashed(secret string) string {
 }
 
 // SaveToken creates a token, or changes the rights and description of one.
-var SaveToken = newCommand(17, "save a token", 1, func(tx *tx, in *structs.Saving[structs.Token]) (*structs.Token, error) {
+var SaveToken = newCommand(17, "save a token", 1, func(tx *tx, in *wire.Saving[structs.Token]) (*structs.Token, error) {
 	token, admit := &in.Record, admitChangedToken
 	if in.Create {
 		admit = admitNewToken

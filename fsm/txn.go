@@ -6,38 +6,39 @@ import (
 	"fmt"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var errRollBack = errors.New("an operation failed")
 
 // ApplyTxn makes all of a transaction's operations or none. The outcome says which.
-var ApplyTxn = newCommand(73, "apply a transaction", 1, func(tx *tx, txn *structs.Txn) (structs.TxnOutcome, error) {
+var ApplyTxn = newCommand(73, "apply a transaction", 1, func(tx *tx, txn *wire.Txn) (wire.TxnOutcome, error) {
 	return runTxn(tx, txn), nil
 })
 
 // ReadTxn answers a transaction that does not write.
-func (s *State) ReadTxn(txn *structs.Txn) structs.TxnOutcome {
+func (s *State) ReadTxn(txn *wire.Txn) wire.TxnOutcome {
 	if txn.Writes() {
-		return structs.TxnOutcome{Errors: []structs.TxnError{{What: "a transaction that writes was sent as a read"}}}
+		return wire.TxnOutcome{Errors: []wire.TxnError{{What: "a transaction that writes was sent as a read"}}}
 	}
 	return runTxn(&tx{State: s}, txn)
 }
 
 // runTxn goes on after a failure, so that the caller learns of all of them.
-func runTxn(tx *tx, txn *structs.Txn) (outcome structs.TxnOutcome) {
+func runTxn(tx *tx, txn *wire.Txn) (outcome wire.TxnOutcome) {
 	err := tx.atomically(func() error {
 		size := 0
 		for i, op := range txn.Ops {
 			results, err := runOp(tx, op)
 			if outcome.Results = append(outcome.Results, results...); err != nil {
-				outcome.Errors = append(outcome.Errors, structs.TxnError{OpIndex: i, What: err.Error()})
+				outcome.Errors = append(outcome.Errors, wire.TxnError{OpIndex: i, What: err.Error()})
 			}
 			for _, result := range results {
 				size += result.Size()
 			}
-			if size > structs.MaxTxnResultBytes {
-				outcome.Errors = append(outcome.Errors, structs.TxnError{OpIndex: i, What: fmt.Sprintf(
-					"the results so far take %d bytes, and the limit is %d; read less at once, or outside a transaction", size, structs.MaxTxnResultBytes)})
+			if size > wire.MaxTxnResultBytes {
+				outcome.Errors = append(outcome.Errors, wire.TxnError{OpIndex: i, What: fmt.Sprintf(
+					"the results so far take %d bytes, and the limit is %d; read less at once, or outside a transaction", size, wire.MaxTxnResultBytes)})
 				break
 			}
 		}
@@ -52,21 +53,21 @@ func runTxn(tx *tx, txn *structs.Txn) (outcome structs.TxnOutcome) {
 	return outcome
 }
 
-func runOp(tx *tx, op structs.TxnOp) (results []structs.TxnResult, err error) {
-	var result structs.TxnResult
+func runOp(tx *tx, op wire.TxnOp) (results []wire.TxnResult, err error) {
+	var result wire.TxnResult
 	switch {
-	case op.KV != nil && op.KV.Verb == structs.KVGetTree:
+	case op.KV != nil && op.KV.Verb == wire.KVGetTree:
 		for entry := range kv.scan(tx.State, op.KV.Key) {
-			results = append(results, structs.TxnResult{KV: entry})
+			results = append(results, wire.TxnResult{KV: entry})
 		}
 		return results, nil
 	case op.KV != nil:
 		if err = applyKeyOp(tx, op.KV); err == nil {
 			result.KV = kv.get(tx.State, op.KV.Key)
 		}
-		if op.KV.Verb == structs.KVGetOrEmpty {
+		if op.KV.Verb == wire.KVGetOrEmpty {
 			result.KV = cmp.Or(result.KV, &structs.KVEntry{Key: op.KV.Key})
-		} else if result.KV != nil && op.KV.Verb != structs.KVGet {
+		} else if result.KV != nil && op.KV.Verb != wire.KVGet {
 			result.KV = new(*result.KV)
 			result.KV.Value = nil
 		}
@@ -77,8 +78,8 @@ func runOp(tx *tx, op structs.TxnOp) (results []structs.TxnResult, err error) {
 	case op.Check != nil:
 		result.Check, err = checkAccess(tx, &op.Check.Record).run(op.Check.Verb)
 	}
-	if err != nil || result == (structs.TxnResult{}) {
+	if err != nil || result == (wire.TxnResult{}) {
 		return nil, err
 	}
-	return []structs.TxnResult{result}, nil
+	return []wire.TxnResult{result}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // access is what a transaction can do to one record of the catalog.
@@ -16,20 +17,20 @@ type access[T any, P record[T]] struct {
 }
 
 // run returns the record as it then is, unless the verb deletes.
-func (a access[T, P]) run(verb structs.KVVerb) (*T, error) {
+func (a access[T, P]) run(verb wire.KVVerb) (*T, error) {
 	var index uint64
 	current := a.get()
 	if current != nil {
 		index = current.Indexes().ModifyIndex
 	}
 	switch wanted := a.given.Indexes().ModifyIndex; {
-	case current == nil && (verb == structs.KVGet || verb == structs.KVDeleteCAS):
+	case current == nil && (verb == wire.KVGet || verb == wire.KVDeleteCAS):
 		return nil, structs.Errorf(structs.Conflict, "%s doesn't exist", a.what)
-	case wanted != index && (verb == structs.KVCAS || verb == structs.KVDeleteCAS):
+	case wanted != index && (verb == wire.KVCAS || verb == wire.KVDeleteCAS):
 		return nil, staleIndex(a.what, wanted, index)
-	case verb == structs.KVGet:
+	case verb == wire.KVGet:
 		return current, nil
-	case verb == structs.KVDelete || verb == structs.KVDeleteCAS:
+	case verb == wire.KVDelete || verb == wire.KVDeleteCAS:
 		return nil, a.remove()
 	}
 	err := a.set()
@@ -50,7 +51,7 @@ func nodeAccess(tx *tx, n *structs.Node) access[structs.Node, *structs.Node] {
 			return tx.Node(n.Node)
 		},
 		set:    func() error { return registerNode(tx, n) },
-		remove: func() error { return deregister(tx, &structs.Deregistration{Node: n.Node}) },
+		remove: func() error { return deregister(tx, &wire.Deregistration{Node: n.Node}) },
 	}
 }
 
@@ -58,8 +59,8 @@ func serviceAccess(tx *tx, s *structs.NodeService) access[structs.NodeService, *
 	return access[structs.NodeService, *structs.NodeService]{
 		what: fmt.Sprintf("service %q on node %q", s.ID, s.Node), given: s,
 		get:    func() *structs.NodeService { return tx.Service(s.Node, s.ID) },
-		set:    func() error { return registerOn(tx, s.Node, structs.Registration{Service: s}) },
-		remove: func() error { return deregister(tx, &structs.Deregistration{Node: s.Node, ServiceID: s.ID}) },
+		set:    func() error { return registerOn(tx, s.Node, wire.Registration{Service: s}) },
+		remove: func() error { return deregister(tx, &wire.Deregistration{Node: s.Node, ServiceID: s.ID}) },
 	}
 }
 
@@ -67,13 +68,13 @@ func checkAccess(tx *tx, c *structs.HealthCheck) access[structs.HealthCheck, *st
 	return access[structs.HealthCheck, *structs.HealthCheck]{
 		what: fmt.Sprintf("check %q on node %q", c.CheckID, c.Node), given: c,
 		get:    func() *structs.HealthCheck { return tx.Check(c.Node, c.CheckID) },
-		set:    func() error { return registerOn(tx, c.Node, structs.Registration{Checks: []*structs.HealthCheck{c}}) },
-		remove: func() error { return deregister(tx, &structs.Deregistration{Node: c.Node, CheckID: c.CheckID}) },
+		set:    func() error { return registerOn(tx, c.Node, wire.Registration{Checks: []*structs.HealthCheck{c}}) },
+		remove: func() error { return deregister(tx, &wire.Deregistration{Node: c.Node, CheckID: c.CheckID}) },
 	}
 }
 
 // registerOn registers on a node that must exist.
-func registerOn(tx *tx, node string, r structs.Registration) error {
+func registerOn(tx *tx, node string, r wire.Registration) error {
 	if tx.Node(node) == nil {
 		return missingNode(node)
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestWatchWakesForItsOwnTopicOnly(t *testing.T) {
@@ -23,8 +24,8 @@ func TestWatchWakesForItsOwnTopicOnly(t *testing.T) {
 		"the key, to its value":  {setKey("a/b", "1"), nil},
 		"a longer key":           {setKey("a/bc", "1"), set{"prefix": true}},
 		"a shorter key":          {setKey("a", "1"), nil},
-		"deleting all keys":      {propose(ApplyKV, structs.KVOp{Verb: structs.KVDeleteTree}), set{"key": true, "prefix": true}},
-		"a lost check-and-set":   {propose(ApplyKV, structs.KVOp{Verb: structs.KVCAS, Key: "a/b"}), nil},
+		"deleting all keys":      {propose(ApplyKV, wire.KVOp{Verb: wire.KVDeleteTree}), set{"key": true, "prefix": true}},
+		"a lost check-and-set":   {propose(ApplyKV, wire.KVOp{Verb: wire.KVCAS, Key: "a/b"}), nil},
 		"the service, unchanged": {addService("n1", "db"), nil},
 		"its neighbour":          {addService("n1", "dbx"), set{"n1": true, "services": true}},
 		"a first instance":       {addService("n2", "cache"), set{"cache": true, "nodes": true, "services": true}},

@@ -80,8 +80,8 @@ const (
 	Leading
 )
 
-// Gate establishes who callers are.
-type Gate interface {
+// Authenticator establishes who callers are.
+type Authenticator interface {
 	// Identify returns a *Redirect if this server's state is not fresh enough.
 	Identify(context.Context, Credential, Freshness) (*Caller, error)
 	// RightsChanged returns a channel that is closed at the next change of anybody's

@@ -91,7 +91,7 @@ func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool
 }
 
 func attempt[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) error {
-	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout+patienceOf(ctx))
+	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout+timeoutOf(ctx))
 	defer cancel()
 	*resp, req.Credential = response[R]{}, CredentialOf(ctx)
 	var (
@@ -117,15 +117,15 @@ func attempt[Q, R any](ctx context.Context, c *Client, address string, m method,
 
 // invoke also reports whether the request may have left this machine.
 func invoke[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) (bool, error) {
-	road, err := c.pool.get(address)
+	batcher, err := c.pool.get(address)
 	if err != nil {
 		return false, err
 	}
 	var reached bool
-	if req.Call != nil && travelsWell[R]() && patienceOf(ctx) == 0 {
-		reached, err = sendWrite(ctx, road, m, req, resp)
+	if req.Call != nil && batchable[R]() && timeoutOf(ctx) == 0 {
+		reached, err = sendWrite(ctx, batcher, m, req, resp)
 	} else {
-		reached, err = send(ctx, road.conn, m, req, resp)
+		reached, err = send(ctx, batcher.conn, m, req, resp)
 	}
 	switch status.Code(err) {
 	case codes.OK:
@@ -171,13 +171,13 @@ func (m Stream[Q, R]) follow(ctx context.Context, c *Client, address string, req
 	if address == c.router.self {
 		return c.local.handlers[m.name].(StreamHandler[Q, R])(c.asSelf(ctx), req, receive)
 	}
-	road, err := c.pool.get(address)
+	batcher, err := c.pool.get(address)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := road.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, forRequest(m.method, req.Body).path())
+	stream, err := batcher.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, forRequest(m.method, req.Body).path())
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func listen(t *testing.T) net.Listener {
@@ -67,12 +68,12 @@ func clientOf(t *testing.T, addresses ...string) *Client {
 	return c
 }
 
-var someWrite = structs.KVOp{Verb: structs.KVSet, Key: "a"}
+var someWrite = wire.KVOp{Verb: wire.KVSet, Key: "a"}
 
 // writes notes the call of each write, and then answers with then.
 func writes(calls chan<- structs.CallID, then func(context.Context) error) func(*Server) {
 	return func(s *Server) {
-		KVApply.Bind(s, func(ctx context.Context, req *Request[structs.KVOp]) (bool, Meta, error) {
+		KVApply.Bind(s, func(ctx context.Context, req *Request[wire.KVOp]) (bool, Meta, error) {
 			calls <- *req.Call
 			return true, Meta{}, then(ctx)
 		})
@@ -125,7 +126,7 @@ func TestWriteIsUncertainOnlyIfItMayHaveArrived(t *testing.T) {
 	slow, stop := serve(t, writes(calls, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }))
 	go func() { <-calls; stop() }()
 	for address, want := range map[string]bool{slow: true, hangingUp(t): false} {
-		req := &Request[structs.KVOp]{Call: &structs.CallID{}, Body: &someWrite}
+		req := &Request[wire.KVOp]{Call: &structs.CallID{}, Body: &someWrite}
 		err := attempt(t.Context(), clientOf(t, address), address, KVApply.method, req, &response[bool]{})
 		if lost, ok := errors.AsType[*unreachable](err); !ok || lost.uncertain != want {
 			t.Errorf("attempt = %#v, want it unreachable with uncertain %t", err, want)
@@ -137,9 +138,9 @@ func TestRefusalsKeepTheirKind(t *testing.T) {
 	calls := make(chan structs.CallID, 9)
 	address, _ := serve(t, writes(calls, func(context.Context) error { return structs.Errorf(structs.Denied, "no") }))
 	c := clientOf(t, address)
-	for want, op := range map[structs.Code]structs.KVOp{
+	for want, op := range map[structs.Code]wire.KVOp{
 		structs.Denied:   someWrite,
-		structs.Invalid:  {Verb: structs.KVSet},
+		structs.Invalid:  {Verb: wire.KVSet},
 		structs.TooLarge: {Value: make([]byte, maxRequestBytes)},
 	} {
 		if _, err := KVApply.Call(t.Context(), c, &op); structs.CodeOf(err) != want {
@@ -156,11 +157,11 @@ func TestRefusalsKeepTheirKind(t *testing.T) {
 
 func TestReadCarriesOptionsAndMeta(t *testing.T) {
 	address, _ := serve(t, func(s *Server) {
-		KVRead.Bind(s, func(_ context.Context, req *Request[structs.KVQuery]) ([]*structs.KVEntry, Meta, error) {
+		KVRead.Bind(s, func(_ context.Context, req *Request[wire.KVQuery]) ([]*structs.KVEntry, Meta, error) {
 			return []*structs.KVEntry{{Key: req.Body.Key}}, Meta{Index: req.Options.After + 1, LastContact: req.Options.Wait}, nil
 		})
 	})
-	entries, meta, err := KVRead.Call(t.Context(), clientOf(t, address), &structs.KVQuery{Key: "a"}, Options{After: 7, Consistency: Stale})
+	entries, meta, err := KVRead.Call(t.Context(), clientOf(t, address), &wire.KVQuery{Key: "a"}, Options{After: 7, Consistency: Stale})
 	if err != nil || entries[0].Key != "a" || meta.Index != 8 || meta.LastContact.Round(time.Minute) != DefaultWait {
 		t.Errorf("Call = %v, %+v, %v", entries, meta, err)
 	}
@@ -169,9 +170,9 @@ func TestReadCarriesOptionsAndMeta(t *testing.T) {
 func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 	stream := func(end error, messages ...string) func(*Server) {
 		return func(s *Server) {
-			Assignments.Bind(s, func(_ context.Context, _ *Request[structs.Named], send func(structs.Assignments) error) error {
+			Assignments.Bind(s, func(_ context.Context, _ *Request[structs.Named], send func(wire.Assignments) error) error {
 				for _, id := range messages {
-					if err := send(structs.Assignments{Forgotten: []string{id}}); err != nil {
+					if err := send(wire.Assignments{Forgotten: []string{id}}); err != nil {
 						return err
 					}
 				}
@@ -183,7 +184,7 @@ func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 	follower, _ := serve(t, stream(&Redirect{Leader: leader}))
 	c := clientOf(t, hangingUp(t), follower)
 	var got []string
-	err := Assignments.Follow(t.Context(), c, &structs.Named{}, func(a structs.Assignments) error {
+	err := Assignments.Follow(t.Context(), c, &structs.Named{}, func(a wire.Assignments) error {
 		got = append(got, a.Forgotten...)
 		return nil
 	})
@@ -191,7 +192,7 @@ func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 		t.Errorf("Follow gave %q and then %v", got, err)
 	}
 	enough := errors.New("enough")
-	if err := Assignments.Follow(t.Context(), c, &structs.Named{}, func(structs.Assignments) error { return enough }); !errors.Is(err, enough) {
+	if err := Assignments.Follow(t.Context(), c, &structs.Named{}, func(wire.Assignments) error { return enough }); !errors.Is(err, enough) {
 		t.Errorf("Follow = %v, want the receiver's error", err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 // Envelopes are the messages that carry every method's requests and replies.
 var (
 	RequestEnvelope = reflect.TypeFor[Request[structs.None]]()
-	BatchEnvelope   = reflect.TypeFor[parcel]()
+	BatchEnvelope   = reflect.TypeFor[batchedCall]()
 	ReplyEnvelope   = reflect.TypeFor[response[structs.None]]()
 )
 

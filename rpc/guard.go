@@ -24,11 +24,11 @@ func declare[Q any](name string, right Right[Q]) guard[Q] {
 }
 
 // admit checks a request and its caller, and sets req.Caller. Nothing reaches a handler any other way.
-func (g guard[Q]) admit(ctx context.Context, gate Gate, req *Request[Q], freshness Freshness) (err error) {
+func (g guard[Q]) admit(ctx context.Context, auth Authenticator, req *Request[Q], freshness Freshness) (err error) {
 	if req.Body == nil {
 		req.Body = new(Q)
 	}
-	if req.Caller, err = gate.Identify(ctx, req.Credential, freshness); err != nil {
+	if req.Caller, err = auth.Identify(ctx, req.Credential, freshness); err != nil {
 		return err
 	}
 	if body, ok := any(req.Body).(interface{ Normalize() error }); ok {
@@ -44,7 +44,7 @@ func (g guard[Q]) admit(ctx context.Context, gate Gate, req *Request[Q], freshne
 
 func guarded[Q, R any](s *Server, g guard[Q], freshness Freshness, h Handler[Q, R]) Handler[Q, R] {
 	return func(ctx context.Context, req *Request[Q]) (reply R, _ Meta, _ error) {
-		if err := g.admit(ctx, s.gate, req, freshness); err != nil {
+		if err := g.admit(ctx, s.auth, req, freshness); err != nil {
 			return reply, Meta{}, err
 		}
 		return h(ctx, req)
@@ -55,7 +55,7 @@ var errRightsChanged = errors.New("the caller's rights have changed")
 
 // whileRightsLast runs a long call with a context that ends once holds is false. It asks
 // whenever anybody's rights change, and when the caller's token expires.
-func whileRightsLast(ctx context.Context, gate Gate, caller *Caller, holds func() bool, call func(context.Context) error) error {
+func whileRightsLast(ctx context.Context, auth Authenticator, caller *Caller, holds func() bool, call func(context.Context) error) error {
 	if caller.Version == 0 {
 		return call(ctx)
 	}
@@ -67,7 +67,7 @@ func whileRightsLast(ctx context.Context, gate Gate, caller *Caller, holds func(
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for ctx.Err() == nil {
-			changed, done := gate.RightsChanged()
+			changed, done := auth.RightsChanged()
 			if !holds() {
 				cancel(errRightsChanged)
 			}
@@ -89,18 +89,18 @@ func whileRightsLast(ctx context.Context, gate Gate, caller *Caller, holds func(
 }
 
 // serve ends a stream whose caller loses the right to it.
-func (m Stream[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], stream func(context.Context) error) error {
-	if err := m.admit(ctx, gate, req, Leading); err != nil {
+func (m Stream[Q, R]) serve(ctx context.Context, auth Authenticator, req *Request[Q], stream func(context.Context) error) error {
+	if err := m.admit(ctx, auth, req, Leading); err != nil {
 		return err
 	}
 	recheck := func() error {
-		caller, err := gate.Identify(ctx, req.Credential, Leading)
+		caller, err := auth.Identify(ctx, req.Credential, Leading)
 		if err != nil {
 			return err
 		}
 		return m.right(caller, req.Body)
 	}
-	err := whileRightsLast(ctx, gate, req.Caller, func() bool { return recheck() == nil }, stream)
+	err := whileRightsLast(ctx, auth, req.Caller, func() bool { return recheck() == nil }, stream)
 	if errors.Is(err, errRightsChanged) {
 		return cmp.Or(recheck(), err)
 	}
@@ -108,13 +108,13 @@ func (m Stream[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], str
 }
 
 // serve answers a read with the rights that its caller has when the answer is ready.
-func (m Read[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], h Handler[Q, R]) (reply R, meta Meta, err error) {
+func (m Read[Q, R]) serve(ctx context.Context, auth Authenticator, req *Request[Q], h Handler[Q, R]) (reply R, meta Meta, err error) {
 	freshness := Leading
 	if req.Options.Consistency == Stale {
 		freshness = CaughtUp
 	}
 	req = new(*req) // the options change below, and a local caller would see that
-	if err := m.admit(ctx, gate, req, freshness); err != nil {
+	if err := m.admit(ctx, auth, req, freshness); err != nil {
 		return reply, meta, err
 	}
 	version := req.Caller.Version
@@ -125,15 +125,15 @@ func (m Read[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], h Han
 		reply, meta, err = h(ctx, req)
 	} else {
 		unchanged := func() bool {
-			caller, err := gate.Identify(ctx, req.Credential, freshness)
+			caller, err := auth.Identify(ctx, req.Credential, freshness)
 			return err == nil && caller.Version == version
 		}
-		err = whileRightsLast(ctx, gate, req.Caller, unchanged, func(ctx context.Context) (err error) {
+		err = whileRightsLast(ctx, auth, req.Caller, unchanged, func(ctx context.Context) (err error) {
 			reply, meta, err = h(ctx, req)
 			return err
 		})
 		if err == nil || errors.Is(err, errRightsChanged) {
-			err = cmp.Or(m.admit(ctx, gate, req, freshness), err)
+			err = cmp.Or(m.admit(ctx, auth, req, freshness), err)
 		}
 		if errors.Is(err, errRightsChanged) || err == nil && req.Caller.Version != version {
 			req.Options.Have, req.Options.Wait = 0, 0
@@ -145,7 +145,7 @@ func (m Read[Q, R]) serve(ctx context.Context, gate Gate, req *Request[Q], h Han
 		return none, Meta{}, err
 	}
 	if meta.Rights = req.Caller.Version; !meta.Unchanged && !req.Caller.IsUnlimited() {
-		visible := m.sieve(req.Caller, reply)
+		visible := m.aclFilter(req.Caller, reply)
 		reply, meta.Filtered = visible, !reflect.DeepEqual(visible, reply)
 	}
 	if most := req.Options.MostBytes; most > 0 && !meta.Unchanged {

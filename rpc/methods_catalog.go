@@ -1,16 +1,20 @@
 package rpc
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
 // The methods about the catalog.
 var (
-	Register     = Write[structs.Registration, structs.None]{declare("Catalog.Register", mayRegister)}
-	Deregister   = Write[structs.Deregistration, structs.None]{declare("Catalog.Deregister", mayDeregister)}
-	Nodes        = Read[structs.NodeFilter, []*structs.Node]{declare("Catalog.Nodes", anybody[structs.NodeFilter]), those(seesNode)}
-	NodeServices = Read[structs.Named, structs.NodeServices]{declare("Catalog.NodeServices", anybody[structs.Named]), visibleOnNode}
-	Services     = Read[structs.NodeFilter, map[string][]string]{declare("Catalog.Services", anybody[structs.NodeFilter]), visibleServices}
+	Register     = Write[wire.Registration, structs.None]{declare("Catalog.Register", mayRegister)}
+	Deregister   = Write[wire.Deregistration, structs.None]{declare("Catalog.Deregister", mayDeregister)}
+	Nodes        = Read[wire.NodeFilter, []*structs.Node]{declare("Catalog.Nodes", anybody[wire.NodeFilter]), those(seesNode)}
+	NodeServices = Read[structs.Named, view.NodeServices]{declare("Catalog.NodeServices", anybody[structs.Named]), visibleOnNode}
+	Services     = Read[wire.NodeFilter, map[string][]string]{declare("Catalog.Services", anybody[wire.NodeFilter]), visibleServices}
 	Addresses    = Read[structs.None, map[string]string]{declare("Catalog.Addresses", anybody[structs.None]), visibleAddresses}
-	Instances    = Read[structs.ServiceQuery, []structs.CheckServiceNode]{declare("Catalog.Instances", mayListInstances), those(seesInstance)}
-	AllInstances = Read[structs.NodeFilter, []structs.CheckServiceNode]{declare("Catalog.AllInstances", anybody[structs.NodeFilter]), those(seesInstance)}
-	Checks       = Read[structs.CheckQuery, []*structs.HealthCheck]{declare("Catalog.Checks", anybody[structs.CheckQuery]), those(seesCheck)}
+	Instances    = Read[wire.ServiceQuery, []view.CheckServiceNode]{declare("Catalog.Instances", mayListInstances), those(seesInstance)}
+	AllInstances = Read[wire.NodeFilter, []view.CheckServiceNode]{declare("Catalog.AllInstances", anybody[wire.NodeFilter]), those(seesInstance)}
+	Checks       = Read[wire.CheckQuery, []*structs.HealthCheck]{declare("Catalog.Checks", anybody[wire.CheckQuery]), those(seesCheck)}
 )

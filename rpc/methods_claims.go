@@ -8,25 +8,26 @@ import (
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // The methods about claims. Claim is called through MakeClaim.
 var (
-	Claim   = LeaderCall[structs.ClaimRequest, *structs.GameServer]{declare("Work.Claim", mayMakeClaim)}
+	Claim   = LeaderCall[wire.ClaimRequest, *structs.GameServer]{declare("Work.Claim", mayMakeClaim)}
 	Release = Write[structs.Named, bool]{declare("Work.Release", mayRelease)}
 )
 
 // MakeClaim calls Claim so that it can be repeated to another leader, and waits as long as it may take.
-func MakeClaim(ctx context.Context, c *Client, q structs.ClaimRequest) (*structs.GameServer, error) {
+func MakeClaim(ctx context.Context, c *Client, q wire.ClaimRequest) (*structs.GameServer, error) {
 	q.Call = rand.Text()
 	wait, until := q.Wait, time.Now().Add(q.Wait.Std())
-	ctx = WithPatience(ctx, max(0, min(wait, structs.MaxClaimWait)).Std()+structs.ClaimPatience.Std())
+	ctx = WithTimeout(ctx, max(0, min(wait, wire.MaxClaimWait)).Std()+wire.ClaimTimeout.Std())
 	var resp response[*structs.GameServer]
 	err := c.router.route(ctx, true, until, func(address string) error {
 		// A server in this process may still be reading the last one.
 		again := q
 		again.Selectors = append([]structs.GameSelector(nil), q.Selectors...)
-		err := attempt(ctx, c, address, Claim.method, &Request[structs.ClaimRequest]{Body: &again}, &resp)
+		err := attempt(ctx, c, address, Claim.method, &Request[wire.ClaimRequest]{Body: &again}, &resp)
 		q.Wait = min(wait, max(0, structs.Duration(time.Until(until)))) // an election does not restart the wait
 		return err
 	})
@@ -49,7 +50,7 @@ func MayClaim(c *Caller, fleet string) error {
 }
 
 // mayMakeClaim leaves a selector that names no fleet to the handler, which looks only where the caller may claim.
-func mayMakeClaim(c *Caller, q *structs.ClaimRequest) error {
+func mayMakeClaim(c *Caller, q *wire.ClaimRequest) error {
 	err := MayClaim(c, q.Fleet)
 	for _, selector := range q.Selectors {
 		err = cmp.Or(err, MayClaim(c, selector.Fleet))

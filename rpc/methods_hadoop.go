@@ -1,13 +1,16 @@
 package rpc
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
-// The methods that Hadoop's protocols need beyond those of any outside application.
+// The methods that Hadoop's protocols need beyond those of any external application.
 var (
 	Sizes = LeaderCall[structs.None, structs.Sizes]{declare("Outside.Sizes", sizesWork)}
 	// AttemptSecret lets a node check the login of a master that has a container on it, and make that master's calls.
-	AttemptSecret = LeaderCall[structs.Visit, string]{
-		declare("Node.AttemptSecret", nodeItself(func(v *structs.Visit) string { return v.Node })),
+	AttemptSecret = LeaderCall[wire.Visit, string]{
+		declare("Node.AttemptSecret", nodeItself(func(v *wire.Visit) string { return v.Node })),
 	}
 )
 

@@ -3,6 +3,7 @@ package rpc
 import (
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // The methods that bind nodes to their keys.
@@ -11,7 +12,7 @@ var (
 	// It needs no right beyond the key file, which the caller proved when it connected.
 	Enrol      = Stream[structs.Member, []byte]{declare("Keys.Enrol", anybody[structs.Member])}
 	Depart     = LeaderCall[structs.Named, structs.None]{declare("Keys.Depart", nodeItself(nameOf))}
-	RemoveNode = LeaderCall[structs.NodeRemoval, structs.None]{
-		declare("Keys.RemoveNode", needs[structs.NodeRemoval](acl.Operator, acl.Write)),
+	RemoveNode = LeaderCall[wire.NodeRemoval, structs.None]{
+		declare("Keys.RemoveNode", needs[wire.NodeRemoval](acl.Operator, acl.Write)),
 	}
 )

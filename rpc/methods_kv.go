@@ -3,25 +3,26 @@ package rpc
 import (
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // The methods about the key-value store.
 var (
-	KVApply = Write[structs.KVOp, bool]{declare("KV.Apply", mayUseKeys)}
-	KVRead  = Read[structs.KVQuery, []*structs.KVEntry]{declare("KV.Read", mayReadKeys), those(seesKey)}
+	KVApply = Write[wire.KVOp, bool]{declare("KV.Apply", mayUseKeys)}
+	KVRead  = Read[wire.KVQuery, []*structs.KVEntry]{declare("KV.Read", mayReadKeys), those(seesKey)}
 )
 
-func mayUseKeys(c *Caller, op *structs.KVOp) error {
+func mayUseKeys(c *Caller, op *wire.KVOp) error {
 	switch {
-	case op.Verb == structs.KVDeleteTree:
+	case op.Verb == wire.KVDeleteTree:
 		return c.NeedAll(acl.Key, op.Key, acl.Write)
 	case op.Verb.Writes():
 		return c.Need(acl.Key, op.Key, acl.Write)
 	}
-	return mayReadKeys(c, &structs.KVQuery{Key: op.Key, Prefix: op.Verb == structs.KVGetTree})
+	return mayReadKeys(c, &wire.KVQuery{Key: op.Key, Prefix: op.Verb == wire.KVGetTree})
 }
 
-func mayReadKeys(c *Caller, q *structs.KVQuery) error {
+func mayReadKeys(c *Caller, q *wire.KVQuery) error {
 	if q.Prefix {
 		return c.NeedAny(acl.Key, acl.Read)
 	}

@@ -3,6 +3,7 @@ package rpc
 import (
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // The methods about policies, roles and tokens.
@@ -11,17 +12,17 @@ var (
 	OwnRights = Read[structs.None, acl.Grant]{declare("ACL.OwnRights", anybody[structs.None]), whole[acl.Grant]}
 	OwnToken  = Read[structs.None, *structs.Token]{declare("ACL.OwnToken", hasToken), whole[*structs.Token]}
 
-	SavePolicy   = Write[structs.Saving[structs.Policy], *structs.Policy]{declare("ACL.SavePolicy", managesRights[structs.Saving[structs.Policy]](acl.Write))}
+	SavePolicy   = Write[wire.Saving[structs.Policy], *structs.Policy]{declare("ACL.SavePolicy", managesRights[wire.Saving[structs.Policy]](acl.Write))}
 	DeletePolicy = Write[structs.Link, structs.None]{declare("ACL.DeletePolicy", managesRights[structs.Link](acl.Write))}
 	Policy       = Read[structs.Link, *structs.Policy]{declare("ACL.Policy", managesRights[structs.Link](acl.Read)), whole[*structs.Policy]}
 	Policies     = Read[structs.None, []*structs.Policy]{declare("ACL.Policies", managesRights[structs.None](acl.Read)), whole[[]*structs.Policy]}
 
-	SaveRole   = Write[structs.Saving[structs.Role], *structs.Role]{declare("ACL.SaveRole", managesRights[structs.Saving[structs.Role]](acl.Write))}
+	SaveRole   = Write[wire.Saving[structs.Role], *structs.Role]{declare("ACL.SaveRole", managesRights[wire.Saving[structs.Role]](acl.Write))}
 	DeleteRole = Write[structs.Link, structs.None]{declare("ACL.DeleteRole", managesRights[structs.Link](acl.Write))}
 	Role       = Read[structs.Link, *structs.Role]{declare("ACL.Role", managesRights[structs.Link](acl.Read)), whole[*structs.Role]}
 	Roles      = Read[structs.None, []*structs.Role]{declare("ACL.Roles", managesRights[structs.None](acl.Read)), whole[[]*structs.Role]}
 
-	SaveToken   = Write[structs.Saving[structs.Token], *structs.Token]{declare("ACL.SaveToken", managesRights[structs.Saving[structs.Token]](acl.Write))}
+	SaveToken   = Write[wire.Saving[structs.Token], *structs.Token]{declare("ACL.SaveToken", managesRights[wire.Saving[structs.Token]](acl.Write))}
 	DeleteToken = Write[structs.Named, structs.None]{declare("ACL.DeleteToken", managesRights[structs.Named](acl.Write))}
 	Token       = Read[structs.Named, *structs.Token]{declare("ACL.Token", managesRights[structs.Named](acl.Read)), hideSecret}
 	Tokens      = Read[structs.None, []*structs.Token]{declare("ACL.Tokens", managesRights[structs.None](acl.Read)), hideSecrets}

@@ -3,16 +3,18 @@ package rpc
 import (
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // The methods about rollouts and drains.
 var (
-	Preview = LeaderCall[structs.Submission, []structs.Preview]{declare("Work.Preview", maySubmit)}
-	Steer   = Write[structs.Steering, structs.Steered]{
-		declare("Work.Steer", manages(func(q *structs.Steering) string { return q.Name })),
+	Preview = LeaderCall[wire.Submission, []view.Preview]{declare("Work.Preview", maySubmit)}
+	Steer   = Write[wire.Steering, wire.Steered]{
+		declare("Work.Steer", manages(func(q *wire.Steering) string { return q.Name })),
 	}
-	Revisions = Read[structs.Named, []structs.PastRevision]{declare("Work.Revisions", views(nameOf)), whole[[]structs.PastRevision]}
+	Revisions = Read[structs.Named, []view.PastRevision]{declare("Work.Revisions", views(nameOf)), whole[[]view.PastRevision]}
 	// A drain moves, and at its deadline ends, the work of every queue. So it is for operators.
-	DrainNode   = Write[structs.Draining, structs.None]{declare("Work.DrainNode", needs[structs.Draining](acl.Operator, acl.Write))}
-	DrainStatus = LeaderCall[structs.Named, structs.DrainStatus]{declare("Work.DrainStatus", needs[structs.Named](acl.Operator, acl.Read))}
+	DrainNode   = Write[wire.Draining, structs.None]{declare("Work.DrainNode", needs[wire.Draining](acl.Operator, acl.Write))}
+	DrainStatus = LeaderCall[structs.Named, view.DrainStatus]{declare("Work.DrainStatus", needs[structs.Named](acl.Operator, acl.Read))}
 )

@@ -3,32 +3,33 @@ package rpc
 import (
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
-// The methods that count and page. No sieve can take a thing out of a count, so
-// their handlers look through the caller's Sight instead.
+// The methods that count and page. No aclFilter can take a thing out of a count, so
+// their handlers look through the caller's Authorizer instead.
 var (
-	Overview         = Read[structs.None, structs.Overview]{declare("Summary.Overview", anybody[structs.None]), whole[structs.Overview]}
-	NodeSummaries    = Read[structs.None, []structs.NodeSummary]{declare("Summary.Nodes", anybody[structs.None]), whole[[]structs.NodeSummary]}
-	ServiceSummaries = Read[structs.None, []structs.ServiceSummary]{declare("Summary.Services", anybody[structs.None]), whole[[]structs.ServiceSummary]}
-	InstancePage     = Read[structs.InstancePageQuery, structs.Page[structs.CheckServiceNode]]{
-		declare("Summary.Instances", anybody[structs.InstancePageQuery]), whole[structs.Page[structs.CheckServiceNode]],
+	Overview         = Read[structs.None, view.Overview]{declare("Summary.Overview", anybody[structs.None]), whole[view.Overview]}
+	NodeSummaries    = Read[structs.None, []view.NodeSummary]{declare("Summary.Nodes", anybody[structs.None]), whole[[]view.NodeSummary]}
+	ServiceSummaries = Read[structs.None, []view.ServiceSummary]{declare("Summary.Services", anybody[structs.None]), whole[[]view.ServiceSummary]}
+	InstancePage     = Read[view.InstancePageQuery, view.Page[view.CheckServiceNode]]{
+		declare("Summary.Instances", anybody[view.InstancePageQuery]), whole[view.Page[view.CheckServiceNode]],
 	}
-	ContainerPage = Read[structs.ContainerPageQuery, structs.Page[*structs.Container]]{
-		declare("Summary.Containers", views(func(q *structs.ContainerPageQuery) string { return q.Application })), whole[structs.Page[*structs.Container]],
+	ContainerPage = Read[view.ContainerPageQuery, view.Page[*structs.Container]]{
+		declare("Summary.Containers", views(func(q *view.ContainerPageQuery) string { return q.Application })), whole[view.Page[*structs.Container]],
 	}
 )
 
-// Sight returns what the caller may see, which is what the sieves let through.
-func (c *Caller) Sight() structs.Sight { return sight{c} }
+// Authorizer returns what the caller may see, which is what the aclFilters let through.
+func (c *Caller) Authorizer() view.Authorizer { return authorizer{c} }
 
-type sight struct{ *Caller }
+type authorizer struct{ *Caller }
 
-func (s sight) SeesNode(name string) bool    { return s.Allows(acl.Node, name, acl.Read) }
-func (s sight) SeesService(name string) bool { return s.Allows(acl.Service, name, acl.Read) }
-func (s sight) SeesQueue(name string) bool   { return s.Allows(acl.Queue, name, acl.Read) }
-func (s sight) SeesRoom() bool               { return viewsWork(s.Caller, &structs.None{}) == nil }
+func (s authorizer) SeesNode(name string) bool    { return s.Allows(acl.Node, name, acl.Read) }
+func (s authorizer) SeesService(name string) bool { return s.Allows(acl.Service, name, acl.Read) }
+func (s authorizer) SeesQueue(name string) bool   { return s.Allows(acl.Queue, name, acl.Read) }
+func (s authorizer) SeesRoom() bool               { return viewsWork(s.Caller, &structs.None{}) == nil }
 
-func (s sight) SeesContainer(c *structs.Container) bool {
+func (s authorizer) SeesContainer(c *structs.Container) bool {
 	return s.IsUnlimited() || seesContainer(s.Caller, c)
 }

@@ -5,17 +5,18 @@ import (
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // The methods about transactions.
 var (
-	ApplyTxn = Write[structs.Txn, structs.TxnOutcome]{declare("Txn.Apply", mayTransact)}
-	ReadTxn  = Read[structs.Txn, structs.TxnOutcome]{declare("Txn.Read", mayTransact), VisibleOutcome}
+	ApplyTxn = Write[wire.Txn, wire.TxnOutcome]{declare("Txn.Apply", mayTransact)}
+	ReadTxn  = Read[wire.Txn, wire.TxnOutcome]{declare("Txn.Read", mayTransact), VisibleOutcome}
 )
 
 // mayTransact judges each operation as the call that does the same alone. What
 // is only fetched is left to VisibleOutcome.
-func mayTransact(c *Caller, txn *structs.Txn) error {
+func mayTransact(c *Caller, txn *wire.Txn) error {
 	for i, op := range txn.Ops {
 		if err := mayOperate(c, op, txn.Ops[:i]); err != nil {
 			return err
@@ -24,26 +25,26 @@ func mayTransact(c *Caller, txn *structs.Txn) error {
 	return nil
 }
 
-func mayOperate(c *Caller, op structs.TxnOp, earlier []structs.TxnOp) error {
+func mayOperate(c *Caller, op wire.TxnOp, earlier []wire.TxnOp) error {
 	switch verb := op.Verb(); {
 	case op.KV != nil:
 		return mayUseKeys(c, op.KV)
-	case verb == structs.KVGet:
+	case verb == wire.KVGet:
 		return nil
 	case op.Node != nil:
-		return mayWriteNode(c, &structs.Registration{Node: op.Node.Record})
+		return mayWriteNode(c, &wire.Registration{Node: op.Node.Record})
 	case op.Service != nil:
 		s := &op.Service.Record
 		if !op.Service.Stores() {
-			return mayDeregister(c, &structs.Deregistration{Node: s.Node, ServiceID: s.ID})
+			return mayDeregister(c, &wire.Deregistration{Node: s.Node, ServiceID: s.ID})
 		}
 		return cmp.Or(MayWriteService(c.Rights, s), MayWriteService(c.Rights, c.Records.Service(s.Node, s.ID)))
 	}
 	check := &op.Check.Record
 	if !op.Check.Stores() {
-		return mayDeregister(c, &structs.Deregistration{Node: check.Node, CheckID: check.CheckID})
+		return mayDeregister(c, &wire.Deregistration{Node: check.Node, CheckID: check.CheckID})
 	}
-	r := &structs.Registration{Node: structs.Node{Node: check.Node}, Checks: []*structs.HealthCheck{check}}
+	r := &wire.Registration{Node: structs.Node{Node: check.Node}, Checks: []*structs.HealthCheck{check}}
 	for _, before := range earlier {
 		if s := before.Service; s != nil && s.Stores() && s.Record.ID == check.ServiceID && structs.Fold(s.Record.Node) == structs.Fold(check.Node) {
 			r.Service = &s.Record
@@ -52,9 +53,9 @@ func mayOperate(c *Caller, op structs.TxnOp, earlier []structs.TxnOp) error {
 	return mayWriteEntries(c, r)
 }
 
-// VisibleOutcome is the sieve of a transaction, which a server must also apply to one that writes.
-func VisibleOutcome(c *Caller, outcome structs.TxnOutcome) structs.TxnOutcome {
-	outcome.Results = those(func(c *Caller, r structs.TxnResult) bool {
+// VisibleOutcome is the aclFilter of a transaction, which a server must also apply to one that writes.
+func VisibleOutcome(c *Caller, outcome wire.TxnOutcome) wire.TxnOutcome {
+	outcome.Results = those(func(c *Caller, r wire.TxnResult) bool {
 		switch {
 		case r.KV != nil:
 			return seesKey(c, r.KV)

@@ -1,29 +1,33 @@
 package rpc
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
 // The methods about queues, applications and their containers.
 var (
-	Submit = Write[structs.Submission, []structs.Applied]{declare("Work.Submit", maySubmit)}
-	Scale  = Write[structs.Scaling, structs.None]{
-		declare("Work.Scale", manages(func(q *structs.Scaling) string { return q.Name })),
+	Submit = Write[wire.Submission, []wire.Applied]{declare("Work.Submit", maySubmit)}
+	Scale  = Write[wire.Scaling, structs.None]{
+		declare("Work.Scale", manages(func(q *wire.Scaling) string { return q.Name })),
 	}
-	Stop = Write[structs.Stopping, structs.None]{
-		declare("Work.Stop", manages(func(q *structs.Stopping) string { return q.Name })),
+	Stop = Write[wire.Stopping, structs.None]{
+		declare("Work.Stop", manages(func(q *wire.Stopping) string { return q.Name })),
 	}
-	Application = Read[structs.Named, *structs.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
+	Application = Read[structs.Named, *view.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
 	// Definition holds the template, and so takes the same right as that.
-	Definition   = Read[structs.Named, *structs.Definition]{declare("Work.Definition", manages(nameOf)), hideDefinition}
-	Applications = Read[structs.None, []structs.ApplicationStatus]{
+	Definition   = Read[structs.Named, *view.Definition]{declare("Work.Definition", manages(nameOf)), hideDefinition}
+	Applications = Read[structs.None, []view.ApplicationStatus]{
 		declare("Work.Applications", viewsWork[structs.None]), visibleApplications,
 	}
-	Containers = Read[structs.ContainerQuery, []*structs.Container]{
-		declare("Work.Containers", views(func(q *structs.ContainerQuery) string { return q.Application })), those(seesContainer),
+	Containers = Read[wire.ContainerQuery, []*structs.Container]{
+		declare("Work.Containers", views(func(q *wire.ContainerQuery) string { return q.Application })), those(seesContainer),
 	}
 	Workers = Read[structs.None, []*structs.Worker]{
 		declare("Work.Workers", viewsWork[structs.None]), those(seesWorker),
 	}
-	Results     = Read[structs.Named, []structs.Result]{declare("Work.Results", views(nameOf)), whole[[]structs.Result]}
-	Queues      = Read[structs.None, []structs.QueueStatus]{declare("Work.Queues", viewsWork[structs.None]), those(seesQueue)}
+	Results     = Read[structs.Named, []view.Result]{declare("Work.Results", views(nameOf)), whole[[]view.Result]}
+	Queues      = Read[structs.None, []view.QueueStatus]{declare("Work.Queues", viewsWork[structs.None]), those(seesQueue)}
 	DeleteQueue = Write[structs.Named, structs.None]{declare("Work.DeleteQueue", mayDeleteQueue)}
 )

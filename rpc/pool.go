@@ -20,18 +20,18 @@ type pool struct {
 	// keys is nil on an open cluster.
 	keys *keys.Identity
 
-	mu     sync.Mutex
-	roads  map[string]*road
-	closed bool
+	mu       sync.Mutex
+	batchers map[string]*batcher
+	closed   bool
 }
 
-func (p *pool) get(address string) (*road, error) {
+func (p *pool) get(address string) (*batcher, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return nil, net.ErrClosed
 	}
-	if r := p.roads[address]; r != nil {
+	if r := p.batchers[address]; r != nil {
 		return r, nil
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address,
@@ -49,18 +49,18 @@ func (p *pool) get(address string) (*road, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.roads == nil {
-		p.roads = map[string]*road{}
+	if p.batchers == nil {
+		p.batchers = map[string]*batcher{}
 	}
-	p.roads[address] = &road{conn: conn}
-	return p.roads[address], nil
+	p.batchers[address] = &batcher{conn: conn}
+	return p.batchers[address], nil
 }
 
 func (p *pool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	for _, r := range p.roads {
+	for _, r := range p.batchers {
 		r.conn.Close()
 	}
 }

@@ -94,7 +94,7 @@ func (closedGate) Identify(context.Context, Credential, Freshness) (*Caller, err
 
 func TestEveryKindOfMethodAsksTheGateBeforeItsHandler(t *testing.T) {
 	address, _ := serve(t, func(s *Server) {
-		s.SetGate(closedGate{})
+		s.SetAuthenticator(closedGate{})
 		Nodes.Bind(s, nil)
 		Stop.Bind(s, nil)
 		AppliedIndex.Bind(s, nil)

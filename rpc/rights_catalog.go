@@ -6,15 +6,17 @@ import (
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // mayRegister needs the right to write each record, both as it is and as it would be.
-func mayRegister(c *Caller, r *structs.Registration) error {
+func mayRegister(c *Caller, r *wire.Registration) error {
 	return cmp.Or(mayWriteNode(c, r), mayWriteEntries(c, r))
 }
 
 // mayWriteEntries judges the service and the checks of a registration.
-func mayWriteEntries(c *Caller, r *structs.Registration) (err error) {
+func mayWriteEntries(c *Caller, r *wire.Registration) (err error) {
 	node := r.Node.Node
 	if r.Service != nil {
 		err = cmp.Or(MayWriteService(c.Rights, r.Service), MayWriteService(c.Rights, c.Records.Service(node, r.Service.ID)))
@@ -30,7 +32,7 @@ func mayWriteEntries(c *Caller, r *structs.Registration) (err error) {
 	return err
 }
 
-func mayWriteNode(c *Caller, r *structs.Registration) error {
+func mayWriteNode(c *Caller, r *wire.Registration) error {
 	node, current := &r.Node, c.Records.Node(r.Node.Node)
 	unchanged := current != nil && (r.SkipNodeUpdate ||
 		node.ID == current.ID && node.Locality == current.Locality && node.Node == current.Node && node.Address == current.Address &&
@@ -69,7 +71,7 @@ func mayWriteCheck(c *Caller, check *structs.HealthCheck) error {
 }
 
 // mayDeregister lets the writer of a node remove anything on it.
-func mayDeregister(c *Caller, d *structs.Deregistration) error {
+func mayDeregister(c *Caller, d *wire.Deregistration) error {
 	err := c.Need(acl.Node, d.Node, acl.Write)
 	if service := c.Records.Service(d.Node, d.ServiceID); err != nil && service != nil {
 		return MayWriteService(c.Rights, service)
@@ -80,8 +82,8 @@ func mayDeregister(c *Caller, d *structs.Deregistration) error {
 	return err
 }
 
-// mayListInstances guards a service's proxies, which the sieve knows only by their own names.
-func mayListInstances(c *Caller, q *structs.ServiceQuery) error {
+// mayListInstances guards a service's proxies, which the aclFilter knows only by their own names.
+func mayListInstances(c *Caller, q *wire.ServiceQuery) error {
 	if q.Connect {
 		return c.Need(acl.Service, q.Service, acl.Read)
 	}
@@ -98,15 +100,15 @@ func seesCheck(c *Caller, check *structs.HealthCheck) bool {
 	return c.Allows(acl.Node, check.Node, acl.Read) && (check.ServiceID == "" || c.Allows(acl.Service, check.ServiceName, acl.Read))
 }
 
-func seesInstance(c *Caller, i structs.CheckServiceNode) bool {
+func seesInstance(c *Caller, i view.CheckServiceNode) bool {
 	return seesNode(c, i.Node) && seesService(c, i.Service)
 }
 
-func visibleOnNode(c *Caller, n structs.NodeServices) structs.NodeServices {
+func visibleOnNode(c *Caller, n view.NodeServices) view.NodeServices {
 	if n.Node == nil || !seesNode(c, n.Node) {
-		return structs.NodeServices{}
+		return view.NodeServices{}
 	}
-	return structs.NodeServices{Node: n.Node, Services: those(seesService)(c, n.Services), Checks: those(seesCheck)(c, n.Checks)}
+	return view.NodeServices{Node: n.Node, Services: those(seesService)(c, n.Services), Checks: those(seesCheck)(c, n.Checks)}
 }
 
 func visibleServices(c *Caller, tags map[string][]string) map[string][]string {

@@ -5,10 +5,12 @@ import (
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // maySubmit also needs the right to a fleet's service, whose traffic it would get.
-func maySubmit(c *Caller, s *structs.Submission) (err error) {
+func maySubmit(c *Caller, s *wire.Submission) (err error) {
 	for i := range s.Queues {
 		err = cmp.Or(err, mayDefineQueue(c, s.Queues[i].Name))
 	}
@@ -33,7 +35,7 @@ func mayDefineQueue(c *Caller, name string) error {
 
 func mayDeleteQueue(c *Caller, q *structs.Named) error { return mayDefineQueue(c, q.Name) }
 
-func seesQueue(c *Caller, q structs.QueueStatus) bool { return c.Allows(acl.Queue, q.Name, acl.Read) }
+func seesQueue(c *Caller, q view.QueueStatus) bool { return c.Allows(acl.Queue, q.Name, acl.Read) }
 
 // mayManage is the right to change an application and to see its secrets: its user
 // has it, and the administrators of its queue.
@@ -82,29 +84,29 @@ func viewsWork[Q any](c *Caller, _ *Q) error { return c.NeedAny(acl.Queue, acl.R
 
 func nameOf(q *structs.Named) string { return q.Name }
 
-func seesApplication(c *Caller, s structs.ApplicationStatus) bool {
+func seesApplication(c *Caller, s view.ApplicationStatus) bool {
 	return c.Allows(acl.Queue, s.Queue, acl.Read)
 }
 
-func visibleApplications(c *Caller, all []structs.ApplicationStatus) []structs.ApplicationStatus {
+func visibleApplications(c *Caller, all []view.ApplicationStatus) []view.ApplicationStatus {
 	all = those(seesApplication)(c, all)
 	for i, s := range all {
-		if s.Outside != nil && !seesDetails(c, s.User, s.Queue, s.Outside) {
-			all[i].Outside = withoutDetails(*s.Outside)
+		if s.External != nil && !seesDetails(c, s.User, s.Queue, s.External) {
+			all[i].External = withoutDetails(*s.External)
 		}
 	}
 	return all
 }
 
-func hideTemplate(c *Caller, s *structs.ApplicationStatus) *structs.ApplicationStatus {
+func hideTemplate(c *Caller, s *view.ApplicationStatus) *view.ApplicationStatus {
 	switch {
 	case s == nil || !seesApplication(c, *s):
 		return nil
 	case s.User != c.User && !c.Allows(acl.Queue, s.Queue, acl.Write) || !c.Allows(acl.Queue, s.Queue, acl.Submit):
 		s = new(*s)
 		s.Template = &structs.Template{Resources: s.Template.Resources, Ports: s.Template.Ports}
-		if s.Outside != nil && !seesDetails(c, s.User, s.Queue, s.Outside) {
-			s.Outside = withoutDetails(*s.Outside)
+		if s.External != nil && !seesDetails(c, s.User, s.Queue, s.External) {
+			s.External = withoutDetails(*s.External)
 		}
 	}
 	return s

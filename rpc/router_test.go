@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // These tests call a server in the same process, so that they can run on a virtual clock.
@@ -25,7 +26,7 @@ func TestWriteWithoutALeaderSaysWhetherItMayTakeEffect(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			c := localClient(func(s *Server) {
-				KVApply.Bind(s, func(context.Context, *Request[structs.KVOp]) (bool, Meta, error) {
+				KVApply.Bind(s, func(context.Context, *Request[wire.KVOp]) (bool, Meta, error) {
 					return false, Meta{}, &Redirect{Uncertain: uncertain && time.Since(start) == 0}
 				})
 			})
@@ -42,7 +43,7 @@ func TestShedRetryDoesNotDenyTheFirstTry(t *testing.T) {
 	for uncertain, want := range map[bool]structs.Code{false: structs.Overloaded, true: structs.Unavailable} {
 		answers := []error{&Redirect{Uncertain: uncertain}, structs.Errorf(structs.Overloaded, "nothing was written")}
 		c := localClient(func(s *Server) {
-			KVApply.Bind(s, func(context.Context, *Request[structs.KVOp]) (bool, Meta, error) {
+			KVApply.Bind(s, func(context.Context, *Request[wire.KVOp]) (bool, Meta, error) {
 				defer func() { answers = answers[1:] }()
 				return false, Meta{}, answers[0]
 			})
@@ -72,7 +73,7 @@ func TestBlockedReadRidesOutEachElection(t *testing.T) {
 		// The first second of each minute has no leader.
 		start := time.Now()
 		c := localClient(func(s *Server) {
-			KVRead.Bind(s, func(_ context.Context, req *Request[structs.KVQuery]) ([]*structs.KVEntry, Meta, error) {
+			KVRead.Bind(s, func(_ context.Context, req *Request[wire.KVQuery]) ([]*structs.KVEntry, Meta, error) {
 				into := time.Since(start) % time.Minute
 				if into < time.Second {
 					return nil, Meta{}, &Redirect{}

@@ -43,29 +43,29 @@ type Server struct {
 	handlers  map[string]any
 	unloaders map[string]unloader
 	service   grpc.ServiceDesc
-	gate      Gate
+	auth      Authenticator
 	// origins is nil on an open cluster.
 	origins func(keys.Peer) (Origin, error)
 }
 
 // NewServer returns a server with no handlers.
 func NewServer() *Server {
-	s := &Server{handlers: map[string]any{}, unloaders: map[string]unloader{}, gate: openGate{}}
-	s.service = grpc.ServiceDesc{ServiceName: serviceName, Methods: []grpc.MethodDesc{{MethodName: convoyMethod.name, Handler: s.receiveConvoy}}}
+	s := &Server{handlers: map[string]any{}, unloaders: map[string]unloader{}, auth: openGate{}}
+	s.service = grpc.ServiceDesc{ServiceName: serviceName, Methods: []grpc.MethodDesc{{MethodName: batchMethod.name, Handler: s.receiveBatch}}}
 	return s
 }
 
-// SetGate has gate say who callers are. Call it before any call is served; without one, all may do all.
-func (s *Server) SetGate(gate Gate) { s.gate = gate }
+// SetAuthenticator has auth say who callers are. Call it before any call is served; without one, all may do all.
+func (s *Server) SetAuthenticator(auth Authenticator) { s.auth = auth }
 
 // Bind sets the method's handler.
 func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) {
-	bind(s, m.method, func(ctx context.Context, req *Request[Q]) (R, Meta, error) { return m.serve(ctx, s.gate, req, h) })
+	bind(s, m.method, func(ctx context.Context, req *Request[Q]) (R, Meta, error) { return m.serve(ctx, s.auth, req, h) })
 }
 
 // Bind sets the method's handler.
 func (m Write[Q, R]) Bind(s *Server, h Handler[Q, R]) {
-	if checked := bind(s, m.method, guarded(s, m.guard, Leading, h)); travelsWell[R]() {
+	if checked := bind(s, m.method, guarded(s, m.guard, Leading, h)); batchable[R]() {
 		for name := range m.wireNames() {
 			s.unloaders[name] = unloaderOf(checked)
 		}
@@ -112,7 +112,7 @@ func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
 		if ctx, err = s.withOrigin(ctx, m.method); err != nil {
 			return err
 		}
-		return m.serve(ctx, s.gate, req, func(ctx context.Context) error { return h(ctx, req, send) })
+		return m.serve(ctx, s.auth, req, func(ctx context.Context) error { return h(ctx, req, send) })
 	})
 	s.handlers[m.name] = checked
 	desc := grpc.StreamDesc{

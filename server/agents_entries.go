@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // agentsNode is the node of a live agent, which puts back whatever another caller writes there.
@@ -28,7 +29,7 @@ func (n *agentsNode) refuse(what, instead string) error {
 	return structs.Errorf(structs.Conflict, "node %q has a live agent, which would undo %s; %s", n.Node.Node, what, instead)
 }
 
-func admitRegistration(state *fsm.State, r *structs.Registration) error {
+func admitRegistration(state *fsm.State, r *wire.Registration) error {
 	n := agentsNodeOf(state, r.Node.Node)
 	if !r.SkipNodeUpdate || state.Node(r.Node.Node) == nil {
 		if err := admitNode(state, &r.Node); err != nil {
@@ -128,7 +129,7 @@ func (n *agentsNode) admitCheck(given *structs.HealthCheck) error {
 	return nil
 }
 
-func admitDeregistration(state *fsm.State, d *structs.Deregistration) error {
+func admitDeregistration(state *fsm.State, d *wire.Deregistration) error {
 	service, check := state.Service(d.Node, d.ServiceID), state.Check(d.Node, d.CheckID)
 	switch n := agentsNodeOf(state, d.Node); {
 	case d.ServiceID != "" && check != nil && check.ServiceID != d.ServiceID:
@@ -145,33 +146,33 @@ func admitDeregistration(state *fsm.State, d *structs.Deregistration) error {
 }
 
 // admitTxn lists the operations that an agent would undo.
-func admitTxn(state *fsm.State, txn *structs.Txn) (refused []structs.TxnError) {
+func admitTxn(state *fsm.State, txn *wire.Txn) (refused []wire.TxnError) {
 	for i, op := range txn.Ops {
 		if err := admitOp(state, op); err != nil {
-			refused = append(refused, structs.TxnError{OpIndex: i, What: err.Error()})
+			refused = append(refused, wire.TxnError{OpIndex: i, What: err.Error()})
 		}
 	}
 	return refused
 }
 
-func admitOp(state *fsm.State, op structs.TxnOp) error {
+func admitOp(state *fsm.State, op wire.TxnOp) error {
 	switch {
 	case op.KV != nil || !op.Verb().Writes():
 		return nil
 	case op.Node != nil && op.Node.Stores():
 		return admitNode(state, &op.Node.Record)
 	case op.Node != nil:
-		return admitDeregistration(state, &structs.Deregistration{Node: op.Node.Record.Node})
+		return admitDeregistration(state, &wire.Deregistration{Node: op.Node.Record.Node})
 	case op.Service != nil:
 		service := &op.Service.Record
 		if op.Service.Stores() {
-			return admitRegistration(state, &structs.Registration{Node: structs.Node{Node: service.Node}, SkipNodeUpdate: true, Service: service})
+			return admitRegistration(state, &wire.Registration{Node: structs.Node{Node: service.Node}, SkipNodeUpdate: true, Service: service})
 		}
-		return admitDeregistration(state, &structs.Deregistration{Node: service.Node, ServiceID: service.ID})
+		return admitDeregistration(state, &wire.Deregistration{Node: service.Node, ServiceID: service.ID})
 	}
 	check := &op.Check.Record
 	if op.Check.Stores() {
-		return admitRegistration(state, &structs.Registration{Node: structs.Node{Node: check.Node}, SkipNodeUpdate: true, Checks: []*structs.HealthCheck{check}})
+		return admitRegistration(state, &wire.Registration{Node: structs.Node{Node: check.Node}, SkipNodeUpdate: true, Checks: []*structs.HealthCheck{check}})
 	}
-	return admitDeregistration(state, &structs.Deregistration{Node: check.Node, CheckID: check.CheckID})
+	return admitDeregistration(state, &wire.Deregistration{Node: check.Node, CheckID: check.CheckID})
 }

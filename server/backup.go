@@ -9,15 +9,16 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (s *Server) bindBackups() {
-	rpc.SaveBackup.Bind(s.handlers, func(ctx context.Context, _ *rpc.Request[structs.None], send func(structs.BackupPiece) error) error {
+	rpc.SaveBackup.Bind(s.handlers, func(ctx context.Context, _ *rpc.Request[structs.None], send func(wire.BackupPiece) error) error {
 		state, err := s.readableState(ctx, fsm.AllNodes, rpc.Options{Consistency: rpc.Consistent})
 		if err != nil {
 			return err
 		}
-		out := bufio.NewWriterSize(pieceWriter{state.Index(), send}, structs.MaxBackupPieceBytes)
+		out := bufio.NewWriterSize(pieceWriter{state.Index(), send}, wire.MaxBackupPieceBytes)
 		if err := state.WriteBackup(out); err != nil {
 			return err
 		}
@@ -25,7 +26,7 @@ func (s *Server) bindBackups() {
 	})
 	serveWrite(s, rpc.UploadBackup, fsm.Upload)
 	// The leader tries the backup first, so that one that cannot be read never reaches the others.
-	servePreparedWrite(s, rpc.RestoreBackup, fsm.Restore, func(_ context.Context, _ *rpc.Caller, in *structs.Restoring) error {
+	servePreparedWrite(s, rpc.RestoreBackup, fsm.Restore, func(_ context.Context, _ *rpc.Caller, in *wire.Restoring) error {
 		if state := s.fsm.State(); state.Cluster().RestoredFrom != in.Upload {
 			_, err := state.Uploaded(in.Upload)
 			return err
@@ -36,11 +37,11 @@ func (s *Server) bindBackups() {
 
 type pieceWriter struct {
 	index uint64
-	send  func(structs.BackupPiece) error
+	send  func(wire.BackupPiece) error
 }
 
 func (w pieceWriter) Write(data []byte) (int, error) {
-	return len(data), w.send(structs.BackupPiece{Index: w.index, Data: slices.Clone(data)})
+	return len(data), w.send(wire.BackupPiece{Index: w.index, Data: slices.Clone(data)})
 }
 
 // Backup returns the index of this server's state and a function that writes that state, or 0 if it has not caught up.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
@@ -36,7 +37,7 @@ func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 24 {
-		if _, err := propose(t.Context(), s, fsm.ApplyKV, fsm.Header{}, &structs.KVOp{Verb: structs.KVSet, Key: "state", Value: make([]byte, 256<<10)}); err != nil {
+		if _, err := propose(t.Context(), s, fsm.ApplyKV, fsm.Header{}, &wire.KVOp{Verb: wire.KVSet, Key: "state", Value: make([]byte, 256<<10)}); err != nil {
 			t.Fatal(err)
 		}
 	}

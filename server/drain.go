@@ -6,9 +6,10 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
-func (l *leadership) drainStatus(_ context.Context, node *structs.Named) (structs.DrainStatus, error) {
+func (l *leadership) drainStatus(_ context.Context, node *structs.Named) (view.DrainStatus, error) {
 	return l.fsm.State().DrainStatus(node.Name)
 }
 

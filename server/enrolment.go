@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var errNoKeys = structs.Errorf(structs.Conflict, "this cluster has no keys, so it cannot keep a node out; `muster force-leave` forgets a failed one")
@@ -111,7 +112,7 @@ func (l *leadership) depart(ctx context.Context, node *structs.Named) (structs.N
 }
 
 // removeNode spares a running server, whose vote the quorum may need.
-func (l *leadership) removeNode(ctx context.Context, removal *structs.NodeRemoval) (structs.None, error) {
+func (l *leadership) removeNode(ctx context.Context, removal *wire.NodeRemoval) (structs.None, error) {
 	if l.cfg.Keys == nil {
 		return structs.None{}, errNoKeys
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // raiseFormat moves the cluster to the newest format that all of its servers know, failed ones included.
@@ -32,7 +33,7 @@ func (l *leadership) raiseFormat() error {
 }
 
 // fitReportToFormat leaves out what cannot yet be stored. The node reports it again once the format has risen.
-func (s *Server) fitReportToFormat(_ context.Context, _ *rpc.Caller, r *structs.Report) error {
+func (s *Server) fitReportToFormat(_ context.Context, _ *rpc.Caller, r *wire.Report) error {
 	if s.fsm.State().Format() < structs.Format2 {
 		*r = r.InFirstFormat()
 	}

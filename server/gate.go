@@ -16,8 +16,8 @@ import (
 	"github.com/muster-cluster/muster/structs/acl"
 )
 
-// gate tells package rpc who each caller is.
-type gate struct {
+// authenticator tells package rpc who each caller is.
+type authenticator struct {
 	*Server
 
 	mu sync.Mutex
@@ -27,7 +27,7 @@ type gate struct {
 }
 
 // Identify implements rpc.Gate.
-func (g *gate) Identify(ctx context.Context, credential rpc.Credential, freshness rpc.Freshness) (*rpc.Caller, error) {
+func (g *authenticator) Identify(ctx context.Context, credential rpc.Credential, freshness rpc.Freshness) (*rpc.Caller, error) {
 	if freshness == rpc.Leading && g.leadership() == nil {
 		return nil, g.notLeading()
 	}
@@ -50,7 +50,7 @@ func (g *gate) Identify(ctx context.Context, credential rpc.Credential, freshnes
 	return &caller, nil
 }
 
-func (g *gate) holder(state *fsm.State, credential rpc.Credential, freshness rpc.Freshness) (rpc.Caller, error) {
+func (g *authenticator) holder(state *fsm.State, credential rpc.Credential, freshness rpc.Freshness) (rpc.Caller, error) {
 	if !g.caughtUp.Load() {
 		if freshness != rpc.AnyState || credential.Token != "" {
 			return rpc.Caller{}, g.redirect()
@@ -67,7 +67,7 @@ func (g *gate) holder(state *fsm.State, credential rpc.Credential, freshness rpc
 	return caller, err
 }
 
-func (g *gate) lookUp(state *fsm.State, credential rpc.Credential) (rpc.Caller, error) {
+func (g *authenticator) lookUp(state *fsm.State, credential rpc.Credential) (rpc.Caller, error) {
 	if strings.HasPrefix(credential.Token, structs.AttemptPrefix) {
 		return master(state, credential.Token)
 	}
@@ -102,7 +102,7 @@ func (g *gate) lookUp(state *fsm.State, credential rpc.Credential) (rpc.Caller, 
 	return g.compiled[key], nil
 }
 
-func (g *gate) grantOf(state *fsm.State, token *structs.Token) (acl.Grant, error) {
+func (g *authenticator) grantOf(state *fsm.State, token *structs.Token) (acl.Grant, error) {
 	if token.Delegation != nil {
 		return g.delegated(state, token)
 	}
@@ -141,6 +141,6 @@ func rulesOf(state *fsm.State, token *structs.Token, datacenter string) (rules [
 }
 
 // RightsChanged implements rpc.Gate.
-func (g *gate) RightsChanged() (changed <-chan struct{}, done func()) {
+func (g *authenticator) RightsChanged() (changed <-chan struct{}, done func()) {
 	return g.fsm.Watch(fsm.AllRights)
 }

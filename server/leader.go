@@ -35,7 +35,7 @@ type leadership struct {
 	ctx           context.Context
 	confirmations coalesce.Group[structs.None]
 	dispatcher    *dispatch.Dispatcher
-	claims        *claims.Desk
+	claims        *claims.Allocator
 	sessions      *sessions.Timers
 	masters       *masters.Masters
 }
@@ -100,9 +100,9 @@ func (s *Server) lead(ctx context.Context) {
 	}
 
 	l.dispatcher = dispatch.New(s.fsm.State)
-	l.claims = claims.NewDesk(s.fsm.State, l.dispatcher.Reaches)
+	l.claims = claims.NewAllocator(s.fsm.State, l.dispatcher.Reaches)
 	planner := newPlanner(l)
-	l.masters = planner.planner.Outside
+	l.masters = planner.planner.External
 	s.fsm.Observe(func(changes []fsm.Change) {
 		l.dispatcher.Observe(changes)
 		l.claims.Observe(changes)

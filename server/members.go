@@ -50,7 +50,7 @@ func (l *leadership) recordMembers() error {
 	state := l.fsm.State()
 	members := l.cfg.Membership.Members()
 	if l.cfg.Keys != nil {
-		members = believable(state, l.peers(), members)
+		members = verifiedMembers(state, l.peers(), members)
 	}
 	if time.Since(l.since) > gossipGrace {
 		members = append(members, unheardOf(state, members)...)

@@ -10,7 +10,7 @@ import (
 
 // bindMethods says how each method of package rpc is answered.
 func (s *Server) bindMethods() {
-	s.handlers.SetGate(&gate{Server: s})
+	s.handlers.SetAuthenticator(&authenticator{Server: s})
 	s.bindCluster()
 	s.bindRights()
 	s.bindOperator()
@@ -19,7 +19,7 @@ func (s *Server) bindMethods() {
 	s.bindKV()
 	s.bindSessions()
 	s.bindWork()
-	s.bindOutside()
+	s.bindExternal()
 	s.bindClaims()
 	s.bindNode()
 	s.bindSummaries()

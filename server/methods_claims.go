@@ -7,13 +7,14 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
-// releasePatience is how long a release waits for the keeper, so that its caller sees the claim gone.
-const releasePatience = 2 * time.Second
+// releaseTimeout is how long a release waits for the keeper, so that its caller sees the claim gone.
+const releaseTimeout = 2 * time.Second
 
 func (s *Server) bindClaims() {
-	rpc.Claim.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.ClaimRequest]) (g *structs.GameServer, _ rpc.Meta, err error) {
+	rpc.Claim.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.ClaimRequest]) (g *structs.GameServer, _ rpc.Meta, err error) {
 		err = s.asLeader(ctx, func(ctx context.Context, l *leadership) (err error) {
 			g, err = l.claim(ctx, req.Caller, req.Body)
 			return err
@@ -32,7 +33,7 @@ func (s *Server) bindClaims() {
 	})
 }
 
-func (l *leadership) claim(ctx context.Context, caller *rpc.Caller, q *structs.ClaimRequest) (*structs.GameServer, error) {
+func (l *leadership) claim(ctx context.Context, caller *rpc.Caller, q *wire.ClaimRequest) (*structs.GameServer, error) {
 	if state := l.fsm.State(); q.Fleet != "" && state.ContainerByKey(q.ScopedKey()) == nil {
 		if app := state.Application(q.Fleet); app == nil {
 			return nil, structs.NoSuchApplication(q.Fleet, nil)
@@ -46,13 +47,13 @@ func (l *leadership) claim(ctx context.Context, caller *rpc.Caller, q *structs.C
 	})
 }
 
-func (l *leadership) commitClaims(round *structs.ClaimRound) {
+func (l *leadership) commitClaims(round *wire.ClaimRound) {
 	_, err := decide(l.ctx, l, fsm.ApplyClaims, round)
 	l.failed("offer claims", err)
 }
 
 func (s *Server) awaitRelease(ctx context.Context, claimID string) {
-	ctx, cancel := context.WithTimeout(ctx, releasePatience)
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	claimed := func() *structs.Container {
 		if c := s.fsm.State().Container(structs.ClaimedContainer(claimID)); c != nil && c.Claim != nil && c.Claim.ID == claimID && c.SilentSince == 0 {

@@ -5,17 +5,17 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (s *Server) bindKV() {
 	serveWrite(s, rpc.KVApply, fsm.ApplyKV)
 	serveRead(s, rpc.KVRead, (*fsm.State).KV, fsm.KVTopic)
 
-	serveRead(s, rpc.ReadTxn, (*fsm.State).ReadTxn, always[structs.Txn](fsm.Unwatched))
-	rpc.ApplyTxn.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Txn]) (structs.TxnOutcome, rpc.Meta, error) {
+	serveRead(s, rpc.ReadTxn, (*fsm.State).ReadTxn, always[wire.Txn](fsm.Unwatched))
+	rpc.ApplyTxn.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.Txn]) (wire.TxnOutcome, rpc.Meta, error) {
 		if refused := admitTxn(s.fsm.State(), req.Body); len(refused) > 0 {
-			return structs.TxnOutcome{Errors: refused}, rpc.Meta{}, nil
+			return wire.TxnOutcome{Errors: refused}, rpc.Meta{}, nil
 		}
 		outcome, err := propose(ctx, s, fsm.ApplyTxn, fsm.Header{Call: req.Call}, req.Body)
 		return rpc.VisibleOutcome(req.Caller, outcome), rpc.Meta{}, err

@@ -8,20 +8,22 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/masters"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (s *Server) bindMasters() {
-	rpc.RegisterMaster.Bind(s.handlers, forMaster(s, func(q *structs.Registering) *structs.AttemptID { return &q.Attempt },
-		func(ctx context.Context, l *leadership, req *rpc.Request[structs.Registering]) (structs.Welcome, error) {
+	rpc.RegisterMaster.Bind(s.handlers, forMaster(s, func(q *wire.Registering) *structs.AttemptID { return &q.Attempt },
+		func(ctx context.Context, l *leadership, req *rpc.Request[wire.Registering]) (wire.Welcome, error) {
 			return l.masters.Register(ctx, l.forMasters(), *cmp.Or(req.Call, &structs.CallID{}), req.Body)
 		}))
-	rpc.Allocate.Bind(s.handlers, forMaster(s, func(q *structs.Allocating) *structs.AttemptID { return &q.Attempt },
-		func(ctx context.Context, l *leadership, req *rpc.Request[structs.Allocating]) (structs.Allotment, error) {
+	rpc.Allocate.Bind(s.handlers, forMaster(s, func(q *wire.Allocating) *structs.AttemptID { return &q.Attempt },
+		func(ctx context.Context, l *leadership, req *rpc.Request[wire.Allocating]) (wire.Allotment, error) {
 			return l.masters.Allocate(ctx, l.forMasters(), req.Body)
 		}))
-	rpc.FinishMaster.Bind(s.handlers, forMaster(s, func(q *structs.Finishing) *structs.AttemptID { return &q.Attempt }, committing(fsm.FinishMaster)))
-	rpc.StartContainer.Bind(s.handlers, forMaster(s, func(q *structs.Starting) *structs.AttemptID { return &q.Container.Attempt },
-		func(ctx context.Context, l *leadership, req *rpc.Request[structs.Starting]) (structs.None, error) {
+	rpc.FinishMaster.Bind(s.handlers, forMaster(s, func(q *wire.Finishing) *structs.AttemptID { return &q.Attempt }, committing(fsm.FinishMaster)))
+	rpc.StartContainer.Bind(s.handlers, forMaster(s, func(q *wire.Starting) *structs.AttemptID { return &q.Container.Attempt },
+		func(ctx context.Context, l *leadership, req *rpc.Request[wire.Starting]) (structs.None, error) {
 			if err := l.resolveLaunch(ctx, req.Caller, &req.Body.Launch); err != nil {
 				return structs.None{}, err
 			}
@@ -60,23 +62,23 @@ func committing[Q, R any](command *fsm.Command[Q, R]) masterCall[Q, R] {
 	}
 }
 
-func containerStatus(_ context.Context, l *leadership, req *rpc.Request[structs.ContainerID]) (structs.GrantReport, error) {
+func containerStatus(_ context.Context, l *leadership, req *rpc.Request[structs.ContainerID]) (view.GrantReport, error) {
 	state := l.fsm.State()
 	_, over := state.Attempt(req.Body.Attempt)
 	c, unknown := state.Granted(*req.Body)
 	if err := cmp.Or(over, unknown); err != nil {
-		return structs.GrantReport{}, err
+		return view.GrantReport{}, err
 	}
-	return c.Report(), nil
+	return view.ReportOfGrant(c), nil
 }
 
 func (l *leadership) forMasters() masters.Leader {
 	return masters.Leader{
 		FSM: l.fsm,
-		Register: func(in *structs.Registering) (structs.Welcome, error) {
+		Register: func(in *wire.Registering) (wire.Welcome, error) {
 			return decide(l.ctx, l, fsm.RegisterMaster, in)
 		},
-		Exchange: func(in *structs.Exchange) error {
+		Exchange: func(in *wire.Exchange) error {
 			_, err := decide(l.ctx, l, fsm.Exchange, in)
 			return err
 		},

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (s *Server) bindRights() {
@@ -22,7 +23,7 @@ func (s *Server) bindRights() {
 	})
 	rpc.OwnToken.Bind(s.handlers, s.ownToken)
 
-	servePreparedWrite(s, rpc.SavePolicy, fsm.SavePolicy, func(_ context.Context, _ *rpc.Caller, in *structs.Saving[structs.Policy]) error {
+	servePreparedWrite(s, rpc.SavePolicy, fsm.SavePolicy, func(_ context.Context, _ *rpc.Caller, in *wire.Saving[structs.Policy]) error {
 		if in.Create {
 			in.Record.ID = uuid.NewString()
 		}
@@ -33,7 +34,7 @@ func (s *Server) bindRights() {
 	serveRead(s, rpc.Policy, (*fsm.State).Policy, always[structs.Link](fsm.AllRights))
 	serveRead(s, rpc.Policies, whole((*fsm.State).Policies), always[structs.None](fsm.AllRights))
 
-	servePreparedWrite(s, rpc.SaveRole, fsm.SaveRole, func(_ context.Context, _ *rpc.Caller, in *structs.Saving[structs.Role]) error {
+	servePreparedWrite(s, rpc.SaveRole, fsm.SaveRole, func(_ context.Context, _ *rpc.Caller, in *wire.Saving[structs.Role]) error {
 		if in.Create {
 			in.Record.ID = uuid.NewString()
 		}
@@ -43,7 +44,7 @@ func (s *Server) bindRights() {
 	serveRead(s, rpc.Role, (*fsm.State).Role, always[structs.Link](fsm.AllRights))
 	serveRead(s, rpc.Roles, whole((*fsm.State).Roles), always[structs.None](fsm.AllRights))
 
-	servePreparedWrite(s, rpc.SaveToken, fsm.SaveToken, func(_ context.Context, _ *rpc.Caller, in *structs.Saving[structs.Token]) error {
+	servePreparedWrite(s, rpc.SaveToken, fsm.SaveToken, func(_ context.Context, _ *rpc.Caller, in *wire.Saving[structs.Token]) error {
 		if token := &in.Record; in.Create {
 			token.AccessorID, token.SecretID = cmp.Or(token.AccessorID, uuid.NewString()), cmp.Or(token.SecretID, uuid.NewString())
 		}

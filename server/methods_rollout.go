@@ -5,7 +5,8 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (s *Server) bindRollouts() {
@@ -16,7 +17,7 @@ func (s *Server) bindRollouts() {
 	serveOnLeader(s, rpc.DrainStatus, (*leadership).drainStatus)
 }
 
-func (s *Server) preview(ctx context.Context, req *rpc.Request[structs.Submission]) (previews []structs.Preview, _ rpc.Meta, err error) {
+func (s *Server) preview(ctx context.Context, req *rpc.Request[wire.Submission]) (previews []view.Preview, _ rpc.Meta, err error) {
 	err = s.asLeader(ctx, func(ctx context.Context, _ *leadership) (err error) {
 		if err := s.prepareSubmission(ctx, req.Caller, req.Body); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 func (s *Server) bindSummaries() {
@@ -18,8 +19,8 @@ func (s *Server) bindSummaries() {
 }
 
 // serveSummary is serveRead for a query that needs to know what its caller may see.
-func serveSummary[Q, R any](s *Server, m rpc.Read[Q, R], query func(*fsm.State, structs.Sight, *Q) R, topic func(*Q) fsm.Topic) {
+func serveSummary[Q, R any](s *Server, m rpc.Read[Q, R], query func(*fsm.State, view.Authorizer, *Q) R, topic func(*Q) fsm.Topic) {
 	m.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[Q]) (R, rpc.Meta, error) {
-		return reader(s, func(state *fsm.State, q *Q) R { return query(state, req.Caller.Sight(), q) }, topic)(ctx, req)
+		return reader(s, func(state *fsm.State, q *Q) R { return query(state, req.Caller.Authorizer(), q) }, topic)(ctx, req)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (s *Server) bindWork() {
@@ -24,7 +25,7 @@ func (s *Server) bindWork() {
 	serveRead(s, rpc.Workers, whole((*fsm.State).Workers), always[structs.None](fsm.AllWorkers))
 }
 
-func prepareStopping(_ context.Context, caller *rpc.Caller, stopping *structs.Stopping) error {
+func prepareStopping(_ context.Context, caller *rpc.Caller, stopping *wire.Stopping) error {
 	stopping.ByOperator = caller.Allows(acl.Operator, "", acl.Write)
 	return nil
 }

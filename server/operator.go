@@ -10,16 +10,17 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // probeTimeout is how long a healthy server takes at most to answer, and goes without hearing from its leader.
 const probeTimeout = 2 * time.Second
 
 func (s *Server) bindOperator() {
-	rpc.RaftPeers.Bind(s.handlers, func(context.Context, *rpc.Request[structs.None]) (structs.ClusterHealth, rpc.Meta, error) {
+	rpc.RaftPeers.Bind(s.handlers, func(context.Context, *rpc.Request[structs.None]) (view.ClusterHealth, rpc.Meta, error) {
 		return s.namedPeers(), rpc.Meta{}, nil
 	})
-	serveOnLeader(s, rpc.ClusterHealth, func(l *leadership, ctx context.Context, _ *structs.None) (structs.ClusterHealth, error) {
+	serveOnLeader(s, rpc.ClusterHealth, func(l *leadership, ctx context.Context, _ *structs.None) (view.ClusterHealth, error) {
 		return l.health(ctx), nil
 	})
 	serveOnLeader(s, rpc.RemovePeer, (*leadership).removePeer)
@@ -28,13 +29,13 @@ func (s *Server) bindOperator() {
 	s.bindBackups()
 }
 
-func (s *Server) namedPeers() (servers structs.ClusterHealth) {
+func (s *Server) namedPeers() (servers view.ClusterHealth) {
 	members, status := s.cfg.Membership.Members(), s.status()
 	for _, recorded := range s.fsm.State().Members() {
 		members = append(members, structs.Member{Name: recorded.Name, ID: recorded.ID, Server: recorded.Server, Status: structs.MemberFailed})
 	}
 	for _, peer := range status.Peers {
-		server := structs.ServerHealth{Peer: peer, Name: "(unknown)", Status: structs.MemberFailed, Leader: peer.Address == status.Leader}
+		server := view.ServerHealth{Peer: peer, Name: "(unknown)", Status: structs.MemberFailed, Leader: peer.Address == status.Leader}
 		if i := slices.IndexFunc(members, func(m structs.Member) bool { return m.ID == peer.ID && m.Server != nil }); i >= 0 {
 			server.Name, server.Status, server.Version = members[i].Name, members[i].Status, members[i].Server.Version
 		}
@@ -44,7 +45,7 @@ func (s *Server) namedPeers() (servers structs.ClusterHealth) {
 }
 
 // health asks the servers now, since a decision about the quorum must not rest on a second-old view.
-func (l *leadership) health(ctx context.Context) structs.ClusterHealth {
+func (l *leadership) health(ctx context.Context) view.ClusterHealth {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	servers, lastIndex := l.namedPeers(), l.raft.LastIndex()
@@ -92,13 +93,13 @@ func (l *leadership) mayLeave(ctx context.Context, named *structs.Named) (none s
 // transferLeader hands over to the named voter, or to the one that is furthest along.
 func (l *leadership) transferLeader(ctx context.Context, named *structs.Named) (none structs.None, _ error) {
 	health := l.health(ctx)
-	heirs := slices.DeleteFunc(slices.Clone(health), func(s structs.ServerHealth) bool { return !s.Voter || !s.Healthy || s.Leader })
+	heirs := slices.DeleteFunc(slices.Clone(health), func(s view.ServerHealth) bool { return !s.Voter || !s.Healthy || s.Leader })
 	if named.Name != "" {
 		wanted, err := health.Find(named.Name)
 		if err != nil || wanted.Leader {
 			return none, err
 		}
-		heirs = slices.DeleteFunc(heirs, func(s structs.ServerHealth) bool { return s.ID != wanted.ID })
+		heirs = slices.DeleteFunc(heirs, func(s view.ServerHealth) bool { return s.ID != wanted.ID })
 	}
 	if len(heirs) == 0 {
 		voters, healthy := health.Voters()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/planner"
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
@@ -59,7 +59,7 @@ func (p *planning) run() {
 	}
 }
 
-func (p *planning) commit(round *structs.Round) error {
+func (p *planning) commit(round *wire.Round) error {
 	refused, err := decide(p.ctx, p.leadership, fsm.ApplyRound, round)
 	if p.refusals++; refused == 0 || refused < round.Refusable() {
 		p.refusals = 0

@@ -12,11 +12,13 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
-	// usagePatience is how long the nodes have, between them, to say what an application uses.
-	usagePatience = 3 * time.Second
+	// usageTimeout is how long the nodes have, between them, to say what an application uses.
+	usageTimeout  = 3 * time.Second
 	maxNodesAsked = 256
 )
 
@@ -27,25 +29,25 @@ func (l *leadership) container(id string) (*structs.Container, error) {
 	return nil, structs.Errorf(structs.NotFound, "there is no container %q; `muster status NAME` lists those that are still on record", id)
 }
 
-func (l *leadership) logs(ctx context.Context, q *structs.LogQuery) (structs.LogChunk, error) {
+func (l *leadership) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, error) {
 	c, err := l.container(q.Container)
 	if err != nil {
-		return structs.LogChunk{}, err
+		return wire.LogChunk{}, err
 	}
 	if c.Vacant() { // its node has not heard of it
 		topic := fsm.ApplicationTopic(c.Application)
-		return structs.LogChunk{}, l.awaitChange(ctx, topic, rpc.Options{After: l.fsm.State().IndexOf(topic), Wait: min(q.Wait.Std(), time.Second)}, nil)
+		return wire.LogChunk{}, l.awaitChange(ctx, topic, rpc.Options{After: l.fsm.State().IndexOf(topic), Wait: min(q.Wait.Std(), time.Second)}, nil)
 	}
-	answer, err := l.dispatcher.Call(ctx, c.Node, structs.NodeCall{Logs: q})
+	answer, err := l.dispatcher.Call(ctx, c.Node, wire.NodeCall{Logs: q})
 	return answer.Logs, err
 }
 
-func (l *leadership) exec(ctx context.Context, step *structs.ExecStep) (structs.ExecReply, error) {
+func (l *leadership) exec(ctx context.Context, step *wire.ExecStep) (wire.ExecReply, error) {
 	c, err := l.container(step.Container)
 	if err != nil {
-		return structs.ExecReply{}, err
+		return wire.ExecReply{}, err
 	}
-	call := structs.NodeCall{Exec: step}
+	call := wire.NodeCall{Exec: step}
 	if len(step.Command) > 0 {
 		call.Template = l.fsm.State().TemplateOf(c)
 		l.log.Info("running a command beside a container", "container", c.ID, "program", step.Command[0])
@@ -55,7 +57,7 @@ func (l *leadership) exec(ctx context.Context, step *structs.ExecStep) (structs.
 }
 
 // usage asks each node that runs one of the application's containers. One that fails to answer is noted, and spoils no other.
-func (l *leadership) usage(ctx context.Context, q *structs.Named) (usages []structs.Usage, _ error) {
+func (l *leadership) usage(ctx context.Context, q *structs.Named) (usages []view.Usage, _ error) {
 	state := l.fsm.State()
 	if state.Application(q.Name) == nil {
 		return nil, structs.NoSuchApplication(q.Name, nil)
@@ -66,7 +68,7 @@ func (l *leadership) usage(ctx context.Context, q *structs.Named) (usages []stru
 			byNode[c.Node] = append(byNode[c.Node], c.ID)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, usagePatience)
+	ctx, cancel := context.WithTimeout(ctx, usageTimeout)
 	defer cancel()
 	var (
 		mu    sync.Mutex
@@ -75,9 +77,9 @@ func (l *leadership) usage(ctx context.Context, q *structs.Named) (usages []stru
 	calls.SetLimit(maxNodesAsked)
 	for node, ids := range byNode {
 		calls.Go(func() error {
-			answer, err := l.dispatcher.Call(ctx, node, structs.NodeCall{Usage: ids})
+			answer, err := l.dispatcher.Call(ctx, node, wire.NodeCall{Usage: ids})
 			for i := 0; err != nil && i < len(ids); i++ {
-				answer.Usage = append(answer.Usage, structs.Usage{Container: ids[i], Node: node, Note: err.Error()})
+				answer.Usage = append(answer.Usage, view.Usage{Container: ids[i], Node: node, Note: err.Error()})
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -86,11 +88,11 @@ func (l *leadership) usage(ctx context.Context, q *structs.Named) (usages []stru
 		})
 	}
 	err := calls.Wait()
-	slices.SortFunc(usages, func(a, b structs.Usage) int { return cmp.Compare(a.Container, b.Container) })
+	slices.SortFunc(usages, func(a, b view.Usage) int { return cmp.Compare(a.Container, b.Container) })
 	return usages, err
 }
 
-func (l *leadership) answer(_ context.Context, answer *structs.NodeAnswer) (structs.None, error) {
+func (l *leadership) answer(_ context.Context, answer *wire.NodeAnswer) (structs.None, error) {
 	l.dispatcher.Answer(answer)
 	return structs.None{}, nil
 }

@@ -10,17 +10,18 @@ import (
 	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
-	// pinPatience ends before the caller gives up on this server, so that it hears why.
-	pinPatience   = 4 * time.Second
+	// pinTimeout ends before the caller gives up on this server, so that it hears why.
+	pinTimeout    = 4 * time.Second
 	maxPinsAtOnce = 16
 )
 
 // resolve looks up what the specs' templates refer to, and replaces whatever a caller put there.
 func (s *Server) resolve(ctx context.Context, caller *rpc.Caller, specs []structs.Spec) error {
-	ctx, cancel := context.WithTimeout(ctx, pinPatience)
+	ctx, cancel := context.WithTimeout(ctx, pinTimeout)
 	defer cancel()
 	var lookups errgroup.Group
 	lookups.SetLimit(maxPinsAtOnce)
@@ -43,7 +44,7 @@ func (s *Server) resolveTemplate(ctx context.Context, caller *rpc.Caller, t *str
 		if err := caller.Need(acl.Key, key, acl.Read); err != nil {
 			return err
 		}
-		entries := state.KV(&structs.KVQuery{Key: key})
+		entries := state.KV(&wire.KVQuery{Key: key})
 		if len(entries) == 0 {
 			return structs.Errorf(structs.Invalid, "there is no key %q; set it with `muster kv put`", key)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (s *Server) bindSessions() {
@@ -22,7 +23,7 @@ func (s *Server) bindSessions() {
 }
 
 // renewSession first confirms the leadership, since a holder goes on acting on the strength of the answer.
-func (l *leadership) renewSession(ctx context.Context, id *structs.SessionID) (*structs.Session, error) {
+func (l *leadership) renewSession(ctx context.Context, id *wire.SessionID) (*structs.Session, error) {
 	if _, err := l.confirmations.Do(ctx, l.confirm); err != nil {
 		return nil, l.redirect()
 	}
@@ -38,7 +39,7 @@ func (l *leadership) renewSession(ctx context.Context, id *structs.SessionID) (*
 
 // timeSessions starts the timers of the sessions that there are. observeSessions must be in place for those to come.
 func (l *leadership) timeSessions() {
-	for _, session := range l.fsm.State().Sessions(&structs.SessionQuery{}) {
+	for _, session := range l.fsm.State().Sessions(&wire.SessionQuery{}) {
 		l.sessions.Start(session)
 	}
 }

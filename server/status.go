@@ -8,15 +8,16 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // catchUpPause is how often a server that has just started looks at its progress.
 const catchUpPause = 20 * time.Millisecond
 
-func (s *Server) status() structs.ServerStatus {
+func (s *Server) status() wire.ServerStatus {
 	s.bootstrapping.Lock()
 	defer s.bootstrapping.Unlock()
-	status := structs.ServerStatus{
+	status := wire.ServerStatus{
 		Leader: s.leaderAddress(), Term: s.raft.CurrentTerm(), LastIndex: s.raft.LastIndex(),
 		LastContact: structs.Duration(s.lastContact()),
 	}

@@ -5,10 +5,11 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // prepareSubmission adds what only the leader knows, with the submitter's rights.
-func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, submission *structs.Submission) error {
+func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, submission *wire.Submission) error {
 	submission.User = caller.User
 	expectNewNames(caller, submission)
 	for _, spec := range submission.Specs {
@@ -22,7 +23,7 @@ func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, subm
 
 // expectNewNames keeps a caller that was let in to create an application from
 // changing one that another user creates first.
-func expectNewNames(caller *rpc.Caller, submission *structs.Submission) {
+func expectNewNames(caller *rpc.Caller, submission *wire.Submission) {
 	for _, spec := range submission.Specs {
 		if _, given := submission.Expect.Specs[spec.Name]; given || caller.IsUnlimited() || caller.Records.Application(spec.Name) != nil {
 			continue

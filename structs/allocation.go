@@ -16,7 +16,7 @@ type Ask struct {
 	OnePerNode bool
 	// Master asks for the container of the master itself.
 	Master bool
-	// Want is an outside master's own name for the ask.
+	// Want is an external master's own name for the ask.
 	Want Want
 	// Indexes holds the MUSTER_INDEX of each container wanted next, if they have any.
 	Indexes []int

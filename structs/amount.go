@@ -42,18 +42,18 @@ func (a Amount) Ceil(count int) int {
 
 func (a Amount) isZero() bool { return a.Ceil(1) == 0 }
 
-func (a Amount) validate(at field) error {
+func (a Amount) validate(at Field) error {
 	n, err := strconv.Atoi(string(a))
 	switch {
 	case a == "":
 		return nil
 	case err == nil:
-		return validateWhole(at, n, 0, MaxCount)
+		return ValidateWhole(at, n, 0, MaxCount)
 	case !strings.Contains(string(a), "%"):
-		return at.refuse(`%q is neither a whole number nor a percentage, such as "25%%"`, a)
+		return at.Refuse(`%q is neither a whole number nor a percentage, such as "25%%"`, a)
 	}
 	if _, err := ParsePercent(string(a)); err != nil {
-		return at.refuse("%v", err)
+		return at.Refuse("%v", err)
 	}
 	return nil
 }

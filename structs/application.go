@@ -20,7 +20,7 @@ type Application struct {
 	SpecIndex uint64 `codec:"spec_index"`
 	Placing
 	Batch
-	Outside *OutsideState `codec:"outside,omitempty" json:",omitempty"`
+	External *ExternalState `codec:"outside,omitempty" json:"Outside,omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int `codec:"revision"`
 	Attempt  int `codec:"attempt"`

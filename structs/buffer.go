@@ -44,28 +44,28 @@ func CountClaims(live []*Container) (claims Claims) {
 }
 
 func (s *Spec) normalizeBuffer() error {
-	b, at := s.Buffer, func(name string) field { return field{"buffer", name} }
+	b, at := s.Buffer, func(name string) Field { return Field{"buffer", name} }
 	if b == nil {
 		return nil
 	}
 	b.ShrinkAfter = cmp.Or(b.ShrinkAfter, new(DefaultShrinkAfter))
 	if err := cmp.Or(
-		b.Ready.validate(at("ready")), validateWhole(at("min"), b.Min, 0, MaxCount), validateWhole(at("max"), b.Max, 0, MaxCount),
-		validateDuration(at("shrink_after"), *b.ShrinkAfter, 0),
+		b.Ready.validate(at("ready")), ValidateWhole(at("min"), b.Min, 0, MaxCount), ValidateWhole(at("max"), b.Max, 0, MaxCount),
+		ValidateDuration(at("shrink_after"), *b.ShrinkAfter, 0),
 	); err != nil {
 		return err
 	}
 	switch share, _ := b.Ready.percent(); {
 	case s.Kind != Fleet:
-		return field{"buffer"}.refuse("only a fleet's containers are claimed; remove the block, or make this a fleet")
+		return Field{"buffer"}.Refuse("only a fleet's containers are claimed; remove the block, or make this a fleet")
 	case s.Count != nil:
-		return field{"count"}.refuse("with a buffer the claims decide the count; remove one of the two")
+		return Field{"count"}.Refuse("with a buffer the claims decide the count; remove one of the two")
 	case s.EveryNode:
-		return field{"every_node"}.refuse("with a buffer the claims decide the count; remove one of the two")
+		return Field{"every_node"}.Refuse("with a buffer the claims decide the count; remove one of the two")
 	case b.Ready.isZero() || share == Whole:
-		return at("ready").refuse(`give how many to keep unclaimed: 1 or more, or a share above "0%%" and below "100%%"`)
+		return at("ready").Refuse(`give how many to keep unclaimed: 1 or more, or a share above "0%%" and below "100%%"`)
 	case b.Max != 0 && b.Max < max(b.Min, b.Ready.Floor(0)):
-		return at("max").refuse("%d is less than min or ready; raise it to %d or more", b.Max, max(b.Min, b.Ready.Floor(0)))
+		return at("max").Refuse("%d is less than min or ready; raise it to %d or more", b.Max, max(b.Min, b.Ready.Floor(0)))
 	}
 	return nil
 }

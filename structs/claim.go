@@ -1,19 +1,9 @@
 package structs
 
 import (
-	"cmp"
 	"crypto/rand"
 	"regexp"
 	"strings"
-)
-
-// Limits of claims.
-const (
-	// ClaimPatience is the longest that a claim takes beyond its wait, while keepers are slow to answer.
-	ClaimPatience = 15 * Second
-	MaxClaimWait  = 10 * Minute
-	// MaxClaimKeys is how many of the requests that share one claim are known if they are repeated.
-	MaxClaimKeys = 256
 )
 
 // Claim is the leader's account of who has a container. Its keeper has the last word,
@@ -45,59 +35,12 @@ type ClaimOffer struct {
 	Withdrawn bool `codec:"withdrawn,omitempty"`
 }
 
-// ClaimRound is what the leader has decided about offers since its last. Each item is taken or passed over alone.
-type ClaimRound struct {
-	Offers []ClaimOffer `codec:"offers,omitempty"`
-	// Withdrawals are the ClaimIDs of offers.
-	Withdrawals []string `codec:"withdrawals,omitempty"`
-}
-
 // NewClaimID returns an ID that tells which container it is for.
 func NewClaimID(container string) string { return container + "." + strings.ToLower(rand.Text()[:12]) }
 
 // ClaimedContainer returns the container that a claim's ID is for.
 func ClaimedContainer(claimID string) string {
 	return claimID[:max(0, strings.LastIndexByte(claimID, '.'))]
-}
-
-// ClaimRequest asks for a game server.
-type ClaimRequest struct {
-	// Fleet may be empty, and each selector then says where it looks.
-	Fleet string `json:"-"`
-	// Key gives a repeated request the same claim, for as long as that stands.
-	Key string
-	// Call stands in for a missing Key, so that an agent can repeat a request to another leader.
-	Call string `json:"-"`
-	// Wait is how long a server may take to come free. TTL, if set, replaces the fleet's claim_ttl.
-	Wait, TTL Duration
-	GameRequest
-}
-
-// Normalize checks the request, and gives it a selector if it has none.
-func (r *ClaimRequest) Normalize() error {
-	switch {
-	case r.Wait < 0 || r.Wait > MaxClaimWait:
-		return Errorf(Invalid, "a wait of %s is outside 0s to %s", r.Wait, MaxClaimWait)
-	case r.TTL < 0 || r.TTL > MaxDuration:
-		return Errorf(Invalid, "a TTL of %s is outside 0s to %s", r.TTL, MaxDuration)
-	case len(r.Selectors) == 0:
-		r.Selectors = []GameSelector{{}}
-	}
-	for i := range r.Selectors {
-		s := &r.Selectors[i]
-		if s.Fleet = cmp.Or(s.Fleet, r.Fleet); r.Fleet != "" && s.Fleet != r.Fleet {
-			return Errorf(Invalid, "a claim on fleet %q has a selector for fleet %q; leave the selector's Fleet out", r.Fleet, s.Fleet)
-		}
-	}
-	return cmp.Or(ValidateName("the claim's key", cmp.Or(r.Key, r.Call)), r.Validate())
-}
-
-// ScopedKey names the request among those for every fleet.
-func (r *ClaimRequest) ScopedKey() string {
-	if r.Key == "" {
-		return ":" + r.Call
-	}
-	return r.Fleet + "/" + r.Key
 }
 
 // Pending returns the offer that a keeper has yet to answer, or nil. c may be nil.
@@ -122,8 +65,8 @@ func (c *Claim) Standing() (keys []string) {
 // GameServer returns the container as its keeper last reported it, with the leader's later orders.
 func (c *Container) GameServer() *GameServer {
 	g := &GameServer{Identity: c.Identity, Process: c.Process, Drain: c.Drain, Stop: c.Stop}
-	if play := c.Process.Play; play != nil {
-		g.Game, g.Process.Play = play.Game, nil
+	if status := c.Process.GameStatus; status != nil {
+		g.Game, g.Process.GameStatus = status.Game, nil
 		return g
 	}
 	for _, condition := range c.Conditions {

@@ -27,20 +27,6 @@ type CallID struct {
 	Floor uint64 `codec:"floor"`
 }
 
-// ServerStatus is one server's own view of Raft.
-type ServerStatus struct {
-	// ClusterID is empty until the server has applied a leader's first entry.
-	ClusterID string
-	// Leader is the address of the leader, or "" if none is known.
-	Leader string
-	Peers  []Peer
-	// Seen lists the IDs of the live servers that gossip has shown it.
-	Seen        []string
-	Term        uint64
-	LastIndex   uint64
-	LastContact Duration // negative if never
-}
-
 // Peer is a server in the Raft configuration.
 type Peer struct {
 	ID      string

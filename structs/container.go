@@ -35,8 +35,8 @@ type Identity struct {
 	ReadinessGates []string `codec:"readiness_gates,omitempty"`
 	DeletableGates []string `codec:"deletable_gates,omitempty"`
 	CreatedAt      Time     `codec:"created_at"`
-	// Parting is how its template had it stop, for a leader that adopts it and has no template.
-	Parting *StopOrder `codec:"parting,omitempty" json:"-"`
+	// DefaultStop is how its template had it stop, for a leader that adopts it and has no template.
+	DefaultStop *StopOrder `codec:"parting,omitempty" json:"-"`
 }
 
 // Container is the process that runs in an allocation.
@@ -89,9 +89,6 @@ type Drain struct {
 	// MaxGrace, if set, bounds the stop order.
 	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
 }
-
-// ForcedGrace bounds the stop of a container that a person's force or deadline removes.
-const ForcedGrace = DefaultGrace
 
 // And returns the drain with what a later cause adds. The first reason stands.
 func (d Drain) And(later Drain) Drain {
@@ -191,7 +188,7 @@ func (c *Container) LastReady() bool { return c.Serving() && c.allTrue(c.Readine
 // it is claimed, or it was once ready and a deletable gate is still closed.
 // A game that has finished is not held by its gates.
 func (c *Container) Held() bool {
-	finished := c.Process.Play != nil && c.Process.Play.Finished()
+	finished := c.Process.GameStatus != nil && c.Process.GameStatus.Finished()
 	return !c.Ended() && (c.Claim != nil || c.WasReady && !finished && !c.allTrue(c.DeletableGates))
 }
 
@@ -218,9 +215,4 @@ func MergeConditions(conditions, updates []Condition) []Condition {
 		}
 	}
 	return merged
-}
-
-// ContainerQuery selects one application's containers, or all if it names none.
-type ContainerQuery struct {
-	Application string
 }

@@ -1,13 +1,5 @@
 package structs
 
-import "cmp"
-
-// How long a delegation token lasts without renewal, and with it.
-const (
-	DelegationTerm    = 24 * Hour
-	MaxDelegationLife = 7 * 24 * Hour
-)
-
 // How many delegation tokens one user may have, and the cluster.
 const (
 	MaxUserDelegations = 4096
@@ -26,39 +18,4 @@ type Delegation struct {
 	Renewer string   `codec:"renewer,omitempty"`
 	Term    Duration `codec:"term"`
 	MaxTime Time     `codec:"max_time"`
-}
-
-// Actor is who makes a request. The leader sets it.
-type Actor struct {
-	User     string `codec:"user,omitempty"`
-	Accessor string `codec:"accessor,omitempty"`
-}
-
-// Delegating asks for a delegation token.
-type Delegating struct {
-	Renewer string `codec:"renewer,omitempty"`
-	// Term and Life may shorten DelegationTerm and MaxDelegationLife.
-	Term Duration `codec:"term"`
-	Life Duration `codec:"life"`
-	By   Actor    `codec:"by"`
-	// Accessor is the new token's. The leader sets it.
-	Accessor string `codec:"accessor"`
-}
-
-// Normalize fills in the defaults and checks the result.
-func (d *Delegating) Normalize() error {
-	d.Term, d.Life = cmp.Or(d.Term, DelegationTerm), cmp.Or(d.Life, MaxDelegationLife)
-	switch {
-	case d.Term < Second || d.Term > DelegationTerm:
-		return field{"term"}.refuse("%s is outside 1s to %s", d.Term, DelegationTerm)
-	case d.Life < Second || d.Life > MaxDelegationLife:
-		return field{"life"}.refuse("%s is outside 1s to %s", d.Life, MaxDelegationLife)
-	}
-	return ValidateName("renewer", cmp.Or(d.Renewer, "none"))
-}
-
-// Delegated names a delegation token to renew or cancel.
-type Delegated struct {
-	Secret string `codec:"secret"`
-	By     Actor  `codec:"by"`
 }

@@ -27,13 +27,3 @@ func (e *Enrolment) Bars(key string) bool {
 
 // Removed reports whether the name's last node was removed.
 func (e *Enrolment) Removed() bool { return e != nil && e.Key == "" }
-
-// NodeRemoval puts a node out of the cluster for good.
-type NodeRemoval struct {
-	Node string `codec:"node"`
-	// FreeName lets a node with another key take the name.
-	FreeName bool `codec:"free_name,omitempty"`
-}
-
-// Normalize checks the removal.
-func (r *NodeRemoval) Normalize() error { return ValidateName("node", r.Node) }

@@ -74,9 +74,9 @@ func expand(text string, vars map[string]string) string {
 	})
 }
 
-func (t *Template) validateText(at field, text string) error {
+func (t *Template) validateText(at Field, text string) error {
 	if strings.ContainsRune(text, 0) {
-		return at.refuse("%q holds a NUL byte, which no process can be given", text)
+		return at.Refuse("%q holds a NUL byte, which no process can be given", text)
 	}
 	for _, match := range reference.FindAllString(text, -1) {
 		if !strings.HasPrefix(match, "$("+envPrefix) {
@@ -88,7 +88,7 @@ func (t *Template) validateText(at field, text string) error {
 		}
 		known := slices.Sorted(maps.Keys(sample.variables()))
 		if name := match[2 : len(match)-1]; !slices.Contains(known, name) && t.Env[name]+t.EnvKV[name] == "" {
-			return at.refuse("%s is not among %s.%s", match, strings.Join(known, ", "), DidYouMean(name, known))
+			return at.Refuse("%s is not among %s.%s", match, strings.Join(known, ", "), DidYouMean(name, known))
 		}
 	}
 	return nil
@@ -96,33 +96,33 @@ func (t *Template) validateText(at field, text string) error {
 
 func (t *Template) validateLaunch() error {
 	if t.Image == "" && (len(t.Command) == 0 || t.Command[0] == "") {
-		return field{"command"}.refuse(`give the program and its arguments, such as ["sleep", "60"]`)
+		return Field{"command"}.Refuse(`give the program and its arguments, such as ["sleep", "60"]`)
 	}
 	size := 0
 	for _, arg := range slices.Concat(t.Entrypoint, t.Command) {
 		size += len(arg) + 1
-		if err := t.validateText(field{"command"}, arg); err != nil {
+		if err := t.validateText(Field{"command"}, arg); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Env)) {
 		size += len(name) + len(t.Env[name]) + 2
-		if err := cmp.Or(validateEnvName(field{"env"}, name), t.validateText(field{"env"}, t.Env[name])); err != nil {
+		if err := cmp.Or(validateEnvName(Field{"env"}, name), t.validateText(Field{"env"}, t.Env[name])); err != nil {
 			return err
 		}
 	}
 	if size > MaxLaunchBytes {
-		return field{"command"}.refuse("command and env take %d bytes; the limit is %d", size, MaxLaunchBytes)
+		return Field{"command"}.Refuse("command and env take %d bytes; the limit is %d", size, MaxLaunchBytes)
 	}
 	return nil
 }
 
-func validateEnvName(at field, name string) error {
+func validateEnvName(at Field, name string) error {
 	switch {
 	case name == "" || strings.ContainsAny(name, "=\x00"):
-		return at.refuse("%q cannot name an environment variable", name)
+		return at.Refuse("%q cannot name an environment variable", name)
 	case strings.HasPrefix(name, envPrefix) && !slices.Contains(clientVariables, name):
-		return at.refuse("%s starts with %s, which muster keeps for its own variables; pick another name", name, envPrefix)
+		return at.Refuse("%s starts with %s, which muster keeps for its own variables; pick another name", name, envPrefix)
 	}
 	return nil
 }

@@ -66,8 +66,8 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return strings.Join(e.Path, ".") + ": " + e.Message }
 
-type field []string
+type Field []string
 
-func (f field) refuse(format string, args ...any) error {
+func (f Field) Refuse(format string, args ...any) error {
 	return &FieldError{Path: f, Message: fmt.Sprintf(format, args...)}
 }

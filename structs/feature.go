@@ -37,9 +37,9 @@ func (t *Template) features() (needed []Feature) {
 }
 
 // Has reports whether the node's build has a feature.
-func (o *Offer) Has(f Feature) bool { return slices.Contains(o.Features, f) }
+func (o *Fingerprint) Has(f Feature) bool { return slices.Contains(o.Features, f) }
 
-func (o *Offer) lacksFeature(needed []Feature) Refusal {
+func (o *Fingerprint) lacksFeature(needed []Feature) Refusal {
 	for _, f := range needed {
 		if !o.Has(f) {
 			return Refusal("running a muster too old for " + string(f) + " (upgrade its agent)")

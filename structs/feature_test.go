@@ -27,7 +27,7 @@ func TestEachNewSettingNamesAFeature(t *testing.T) {
 }
 
 func TestANodeGetsOnlyWhatItUnderstands(t *testing.T) {
-	old, current := &Offer{}, &Offer{Features: Features}
+	old, current := &Fingerprint{}, &Fingerprint{Features: Features}
 	plain, limited := (&Template{}).Demands(), (&Template{Disk: MiB}).Demands()
 	if old.Lacks(plain) != Fits || current.Lacks(limited) != Fits {
 		t.Errorf("got %q and %q, and both should fit", old.Lacks(plain), current.Lacks(limited))

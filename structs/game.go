@@ -72,8 +72,8 @@ type Heartbeat struct {
 // DefaultHeartbeat is what a game written for Agones expects.
 var DefaultHeartbeat = Heartbeat{InitialDelay: 5 * Second, Period: 5 * Second, Failures: 3}
 
-// Patience returns how long a game may be silent.
-func (h Heartbeat) Patience() Duration { return h.Period * Duration(h.Failures) }
+// Timeout returns how long a game may be silent.
+func (h Heartbeat) Timeout() Duration { return h.Period * Duration(h.Failures) }
 
 // GameCondition is a condition with the times at which it was last set and last changed.
 type GameCondition struct {

@@ -32,18 +32,18 @@ func (b *Batch) Backoff(failures int) Duration {
 
 func (b *Batch) normalizeBatch(kind Kind) error {
 	if name := b.setting(); kind != Job && name != "" {
-		return field{name}.refuse("only a job takes %s; remove it, or make this a job", name)
+		return Field{name}.Refuse("only a job takes %s; remove it, or make this a job", name)
 	}
 	if b.Retries > 0 {
 		b.RetryDelay = cmp.Or(b.RetryDelay, DefaultRetryDelay)
 	} else if b.RetryDelay != 0 {
-		return field{"retry_delay"}.refuse("nothing is retried; set retries too")
+		return Field{"retry_delay"}.Refuse("nothing is retried; set retries too")
 	}
 	return cmp.Or(
-		validateWhole(field{"parallelism"}, b.Parallelism, 0, MaxCount),
-		validateWhole(field{"retries"}, b.Retries, 0, MaxRetries),
-		validateDuration(field{"retry_delay"}, b.RetryDelay, 0),
-		validateDuration(field{"time_limit"}, b.TimeLimit, 0),
+		ValidateWhole(Field{"parallelism"}, b.Parallelism, 0, MaxCount),
+		ValidateWhole(Field{"retries"}, b.Retries, 0, MaxRetries),
+		ValidateDuration(Field{"retry_delay"}, b.RetryDelay, 0),
+		ValidateDuration(Field{"time_limit"}, b.TimeLimit, 0),
 		b.Schedule.normalize(),
 	)
 }
@@ -89,14 +89,4 @@ type Setback struct {
 	Exit  Exit `codec:"exit"`
 	Final bool `codec:"final,omitempty"`
 	RaftIndex
-}
-
-// Result is how the indexes from First to Last of a job stand. They all stand alike.
-type Result struct {
-	First, Last int
-	// State is pending, running, succeeded or failed.
-	State State
-	// Failures counts the failed runs of each, and Exit is that of the latest.
-	Failures int
-	Exit     *Exit `json:",omitempty"`
 }

@@ -37,10 +37,3 @@ func (n *Node) HasMeta(pairs map[string]string) bool {
 	}
 	return true
 }
-
-// NodeServices is a node with all that is registered on it.
-type NodeServices struct {
-	Node     *Node // nil if there is no such node
-	Services []*NodeService
-	Checks   []*HealthCheck
-}

@@ -2,7 +2,6 @@ package structs
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -89,46 +88,6 @@ func TestSpecRefusals(t *testing.T) {
 	} {
 		if got := refusedPath(change); got != want {
 			t.Errorf("refused %q, want %q", got, want)
-		}
-	}
-}
-
-func TestRequests(t *testing.T) {
-	on := func(s *NodeService, checks ...*HealthCheck) *Registration {
-		return &Registration{Node: Node{Node: "n1", Address: "127.0.0.1"}, Service: s, Checks: checks}
-	}
-	offer := &Offer{Capacity: Resources{CPU: 1, Memory: 1}, PortRange: PortRange{1, 1}}
-	for i, tc := range []struct {
-		request interface{ Normalize() error }
-		want    string
-	}{
-		{&KVOp{Verb: KVSet, Key: text(MaxKeyBytes), Value: make([]byte, MaxValueBytes)}, "<nil>"},
-		{&KVOp{Verb: KVSet, Key: text(MaxKeyBytes + 1)}, "the limit is 4096"},
-		{&KVOp{Verb: KVSet, Key: "a", Value: make([]byte, MaxValueBytes+1)}, "the limit is 524288"},
-		{&KVOp{Verb: KVDeleteTree}, "<nil>"},
-		{&KVOp{Verb: KVDelete}, "Missing key name"},
-		{&KVOp{Key: "a"}, `KV verb "" is not one of`},
-		{on(&NodeService{Service: text(MaxNameBytes), Port: 65535, Proxy: &Proxy{}}, &HealthCheck{Name: "c", Node: "N1"}), "<nil>"},
-		{on(&NodeService{Service: text(MaxNameBytes + 1)}), "the limit is 512"},
-		{on(&NodeService{Service: "a\x00b"}), "control characters"},
-		{on(&NodeService{Service: "a", Port: 65536}), "outside 0 to 65535"},
-		{on(&NodeService{Service: "a", Weights: Weights{Warning: 1}}), "weights"},
-		{on(&NodeService{Service: "a", Owner: OwnedByContainer}), "cannot be registered"},
-		{on(&NodeService{Service: "a", Kind: KindConnectProxy}), "DestinationServiceName"},
-		{on(nil, nil), "null check"},
-		{on(nil, &HealthCheck{Name: "c", Node: "n2"}), `is for node "n2"`},
-		{on(nil, &HealthCheck{Name: "c", Status: "fine"}), `status "fine"`},
-		{&Registration{Node: Node{Node: "n1"}}, "Must provide address"},
-		{&Registration{Node: Node{Node: "n1", ID: text(32)}, SkipNodeUpdate: true}, "not a UUID"},
-		{&Submission{}, "apply 1 to 256"},
-		{&Submission{Specs: []Spec{someFleet(), someFleet()}}, "defined twice"},
-		{&Report{Node: "n1", Offer: offer}, "<nil>"},
-		{&Report{Node: "n1", Offer: &Offer{PortRange: offer.PortRange}}, "cannot be"},
-		{&Report{Node: "n1", Containers: make([]ContainerReport, MaxReportItems+1)}, "the limit is 512"},
-		{&LogQuery{Container: "a", StderrOffset: -1}, "negative"},
-	} {
-		if err := tc.request.Normalize(); !strings.Contains(fmt.Sprint(err), tc.want) || CodeOf(err) == Internal {
-			t.Errorf("case %d: Normalize = %v (%s), want %q", i, err, CodeOf(err), tc.want)
 		}
 	}
 }

@@ -11,8 +11,8 @@ type Process struct {
 	Exit      *Exit  `codec:"exit,omitempty"`
 	// Orphaned means that its keeper died, so its exit status cannot be learnt.
 	Orphaned bool `codec:"orphaned,omitempty"`
-	// Play is what it has told its SDK, and the claim that its keeper has accepted for it.
-	Play *Play `codec:"play,omitempty" json:"Game,omitempty"`
+	// GameStatus is what it has told its SDK, and the claim that its keeper has accepted for it.
+	GameStatus *GameStatus `codec:"play,omitempty" json:"Game,omitempty"`
 }
 
 // Exit is how a process ended.

@@ -64,22 +64,22 @@ func (q *QueueSpec) Normalize() error {
 	switch g := q.Guarantee; {
 	case slices.ContainsFunc([]Percent{g.CPU, g.Memory, q.Max.CPU, q.Max.Memory, q.UserMax.CPU, q.UserMax.Memory, q.MasterShare},
 		func(p Percent) bool { return !p.valid() }):
-		return field{"guarantee"}.refuse("each share must be from 0%% to 100%%")
+		return Field{"guarantee"}.Refuse("each share must be from 0%% to 100%%")
 	case q.Name == DefaultQueue && g != Share{}:
-		return field{"guarantee"}.refuse("queue %s is guaranteed what the others leave; change theirs instead", DefaultQueue)
+		return Field{"guarantee"}.Refuse("queue %s is guaranteed what the others leave; change theirs instead", DefaultQueue)
 	case g.CPU > q.Max.CPU || g.Memory > q.Max.Memory:
-		return field{"max"}.refuse("%s is less than the guarantee of %s; raise it, or lower the guarantee", q.Max, g)
+		return Field{"max"}.Refuse("%s is less than the guarantee of %s; raise it, or lower the guarantee", q.Max, g)
 	case q.Order != Fair && q.Order != FIFO:
-		return field{"order"}.refuse(`%q is neither "fair" nor "fifo"`, q.Order)
+		return Field{"order"}.Refuse(`%q is neither "fair" nor "fifo"`, q.Order)
 	}
 	return cmp.Or(
 		validateQueueName(q.Name),
 		validateLabels(q.Labels),
-		validateWhole(field{"priority"}, q.Priority, -MaxPriority, MaxPriority),
-		validateWhole(field{"max_applications"}, q.MaxApplications, 0, MaxCount),
-		validateWhole(field{"max_running"}, q.MaxRunning, 0, MaxCount),
-		validateDuration(field{"reclaim_after"}, q.ReclaimAfter, 0),
-		validateDuration(field{"max_grace"}, q.PreemptionGrace(), Millisecond),
+		ValidateWhole(Field{"priority"}, q.Priority, -MaxPriority, MaxPriority),
+		ValidateWhole(Field{"max_applications"}, q.MaxApplications, 0, MaxCount),
+		ValidateWhole(Field{"max_running"}, q.MaxRunning, 0, MaxCount),
+		ValidateDuration(Field{"reclaim_after"}, q.ReclaimAfter, 0),
+		ValidateDuration(Field{"max_grace"}, q.PreemptionGrace(), Millisecond),
 	)
 }
 
@@ -89,11 +89,11 @@ func (q *QueueSpec) PreemptionGrace() Duration { return cmp.Or(q.MaxGrace, Defau
 func validateQueueName(name string) error {
 	switch parts := strings.Split(name, "."); {
 	case slices.ContainsFunc(parts, func(part string) bool { return !dnsLabel.MatchString(part) }):
-		return field{"name"}.refuse("%q cannot name a queue; %s, and a dot after a parent's name", name, labelRule)
+		return Field{"name"}.Refuse("%q cannot name a queue; %s, and a dot after a parent's name", name, labelRule)
 	case len(parts) > MaxQueueDepth:
-		return field{"name"}.refuse("queues nest at most %d deep", MaxQueueDepth)
+		return Field{"name"}.Refuse("queues nest at most %d deep", MaxQueueDepth)
 	case len(parts) > 1 && parts[0] == DefaultQueue:
-		return field{"name"}.refuse("queue %s takes the work that names no queue, so it has no children", DefaultQueue)
+		return Field{"name"}.Refuse("queue %s takes the work that names no queue, so it has no children", DefaultQueue)
 	}
 	return nil
 }
@@ -146,19 +146,4 @@ type Queue struct {
 	// SpecIndex is the index at which QueueSpec was last submitted with a change.
 	SpecIndex uint64 `codec:"spec_index"`
 	RaftIndex
-}
-
-// QueueStatus is a queue with a summary of the work in it and below it.
-type QueueStatus struct {
-	Queue
-	Bounds Bounds
-	// State is "running", "draining" or "stopped".
-	State string
-	// Applications counts the unfinished ones, and Waiting the containers that they lack.
-	Applications, Waiting int
-}
-
-// NoSuchQueue is the error for a name that is not among the known ones.
-func NoSuchQueue(code Code, name string, known []string) error {
-	return Errorf(code, "there is no queue %q; `muster queues` lists them.%s", name, DidYouMean(name, known))
 }

@@ -122,13 +122,13 @@ func ParsePortRange(s string) (PortRange, error) {
 	var r PortRange
 	r.First, _ = strconv.Atoi(strings.TrimSpace(first)) // a failure leaves 0, which is refused below
 	r.Last, _ = strconv.Atoi(strings.TrimSpace(last))
-	if !r.valid() {
+	if !r.Valid() {
 		return PortRange{}, fmt.Errorf(`%q is not a range of ports, such as "22000-31999"`, s)
 	}
 	return r, nil
 }
 
-func (r PortRange) valid() bool { return r.First > 0 && r.First <= r.Last && isPortOrZero(r.Last) }
+func (r PortRange) Valid() bool { return r.First > 0 && r.First <= r.Last && isPortOrZero(r.Last) }
 
 // Size returns the number of ports in the range.
 func (r PortRange) Size() int { return r.Last - r.First + 1 }

@@ -45,7 +45,7 @@ func (r *Revision) Same(other *Revision) bool {
 // SameProcess reports whether a container of one revision can pass to the other without a restart, if its node suits both.
 func (r *Revision) SameProcess(other *Revision) bool {
 	return r.Restart == other.Restart && r.EveryNode == other.EveryNode && maps.Equal(r.Counted, other.Counted) &&
-		reflect.DeepEqual(r.Template.process(), other.Template.process())
+		reflect.DeepEqual(r.Template.Process(), other.Template.Process())
 }
 
 // Admits reports whether a worker meets the constraints.
@@ -54,7 +54,7 @@ func (t *Terms) Admits(w *Worker) bool {
 }
 
 // process leaves out what a running container is not affected by, or reads from its revision when it is needed.
-func (t Template) process() Template {
+func (t Template) Process() Template {
 	t.ServicePort, t.Tags, t.Meta, t.ShutdownDelay, t.Grace, t.ClaimTTL, t.ImageAuthKV = "", nil, nil, nil, nil, 0, ""
 	t.Mounts = slices.Clone(t.Mounts)
 	for i := range t.Mounts {
@@ -66,15 +66,4 @@ func (t Template) process() Template {
 	}
 	t.Resolved.Values = values
 	return t
-}
-
-// PastRevision is a line in the list of an application's revisions.
-type PastRevision struct {
-	Number    int
-	Cause     string
-	Failed    bool
-	Rejected  bool
-	CreatedAt Time
-	// Live counts its containers that have not ended.
-	Live int
 }

@@ -60,7 +60,7 @@ func (s Schedule) Unambiguous() Schedule {
 func (s *Schedule) normalize() error {
 	if s.Cron == "" {
 		if *s != (Schedule{}) {
-			return field{"schedule"}.refuse("time_zone and overlap mean nothing without one")
+			return Field{"schedule"}.Refuse("time_zone and overlap mean nothing without one")
 		}
 		return nil
 	}
@@ -76,13 +76,13 @@ func (s *Schedule) normalize() error {
 	_, zoneErr := time.LoadLocation(s.TimeZone)
 	switch {
 	case cronErr != nil:
-		return field{"schedule"}.refuse("%v", cronErr)
+		return Field{"schedule"}.Refuse("%v", cronErr)
 	case zoneErr != nil || s.TimeZone == "Local":
-		return field{"time_zone"}.refuse(`%q is not a time zone, such as "UTC" or "Europe/Paris"`, s.TimeZone)
+		return Field{"time_zone"}.Refuse(`%q is not a time zone, such as "UTC" or "Europe/Paris"`, s.TimeZone)
 	case s.Overlap != OverlapSkip && s.Overlap != OverlapReplace:
-		return field{"overlap"}.refuse(`%q is neither "skip" nor "replace"`, s.Overlap)
+		return Field{"overlap"}.Refuse(`%q is neither "skip" nor "replace"`, s.Overlap)
 	case s.Next(1) == 0:
-		return field{"schedule"}.refuse("%q names a day that never comes", s.Cron)
+		return Field{"schedule"}.Refuse("%q names a day that never comes", s.Cron)
 	}
 	return nil
 }

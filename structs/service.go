@@ -205,28 +205,3 @@ func isAnyAddress(address string) bool {
 }
 
 func isPortOrZero(port int) bool { return port >= 0 && port <= math.MaxUint16 }
-
-// CheckServiceNode is an instance with its node and the checks of both.
-type CheckServiceNode struct {
-	Node    *Node
-	Service *NodeService
-	Checks  []*HealthCheck
-}
-
-// Health returns the worst status among the checks.
-func (c CheckServiceNode) Health() Health {
-	worst := Passing
-	for _, check := range c.Checks {
-		switch check.Status {
-		case Critical:
-			return Critical
-		case Warning:
-			worst = Warning
-		case Passing:
-		}
-	}
-	return worst
-}
-
-// Address returns where the instance is reached: its own address, or its node's.
-func (c CheckServiceNode) Address() string { return cmp.Or(c.Service.Address, c.Node.Address) }

@@ -86,21 +86,3 @@ func (s *Session) Normalize() error {
 	}
 	return ValidateName("node", s.Node)
 }
-
-// SessionID names one session.
-type SessionID struct {
-	ID string `codec:"id"`
-}
-
-// Normalize checks the ID.
-func (s *SessionID) Normalize() error {
-	if s.ID = Fold(s.ID); !IsUUID(s.ID) {
-		return Errorf(Invalid, "invalid session %.64q: an ID is the UUID that its creation returned", s.ID)
-	}
-	return nil
-}
-
-// SessionQuery selects the sessions of one node, or all if Node is "".
-type SessionQuery struct {
-	Node string
-}

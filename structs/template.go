@@ -85,7 +85,7 @@ func (t *Template) ReadinessGates() []string {
 	return append(gates, t.GameGates()...)
 }
 
-func (t *Template) fillDefaults(kind Kind) {
+func (t *Template) FillDefaults(kind Kind) {
 	t.Resources.CPU = cmp.Or(t.Resources.CPU, DefaultCPU)
 	t.Resources.Memory = cmp.Or(t.Resources.Memory, DefaultMemory)
 	t.Grace = cmp.Or(t.Grace, new(DefaultGrace))
@@ -115,12 +115,12 @@ func (t *Template) fillDefaults(kind Kind) {
 	t.ShutdownDelay = cmp.Or(t.ShutdownDelay, &delay)
 }
 
-func (t *Template) validate(kind Kind) error {
+func (t *Template) Validate(kind Kind) error {
 	switch r := t.Resources; {
 	case r.CPU < 1 || r.CPU > MaxCPU:
-		return field{"cpu"}.refuse("%s cores is outside 0.001 to %s", r.CPU, MaxCPU)
+		return Field{"cpu"}.Refuse("%s cores is outside 0.001 to %s", r.CPU, MaxCPU)
 	case r.Memory < MiB || r.Memory > MaxMemory:
-		return field{"memory"}.refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
+		return Field{"memory"}.Refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
 	}
 	return cmp.Or(
 		t.validateLimits(),
@@ -133,14 +133,14 @@ func (t *Template) validate(kind Kind) error {
 		t.validateService(kind),
 		t.validateChecks(),
 		t.validateGame(kind),
-		validateDuration(field{"shutdown_delay"}, *t.ShutdownDelay, 0),
-		validateDuration(field{"grace"}, *t.Grace, 0),
+		ValidateDuration(Field{"shutdown_delay"}, *t.ShutdownDelay, 0),
+		ValidateDuration(Field{"grace"}, *t.Grace, 0),
 	)
 }
 
-func validateDuration(at field, d, least Duration) error {
+func ValidateDuration(at Field, d, least Duration) error {
 	if d < least || d > MaxDuration {
-		return at.refuse("%s is outside %s to %s", d, least, MaxDuration)
+		return at.Refuse("%s is outside %s to %s", d, least, MaxDuration)
 	}
 	return nil
 }
@@ -165,19 +165,19 @@ func (t *Template) catalogSetting() string {
 func (t *Template) validateService(kind Kind) error {
 	if kind != Fleet {
 		if name := t.catalogSetting(); name != "" {
-			return field{name}.refuse("a job is not in the catalog, so it takes no %s; remove it, or make this a fleet", name)
+			return Field{name}.Refuse("a job is not in the catalog, so it takes no %s; remove it, or make this a fleet", name)
 		}
 		return nil
 	}
 	if len(t.Tags) > MaxTags {
-		return field{"tags"}.refuse("there are %d tags; the limit is %d", len(t.Tags), MaxTags)
+		return Field{"tags"}.Refuse("there are %d tags; the limit is %d", len(t.Tags), MaxTags)
 	}
 	if err := ValidateMeta("meta", t.Meta); err != nil {
-		return field{"meta"}.refuse("%v", err)
+		return Field{"meta"}.Refuse("%v", err)
 	}
 	if len(t.Ports) == 0 && t.ServicePort == "" {
 		return nil
 	}
-	_, err := t.findPort(field{"service_port"}, t.ServicePort)
+	_, err := t.findPort(Field{"service_port"}, t.ServicePort)
 	return err
 }

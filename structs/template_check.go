@@ -28,29 +28,29 @@ func (c Check) Kind() string {
 
 func (t *Template) validateChecks() error {
 	if len(t.Checks) > MaxChecks {
-		return field{"check"}.refuse("there are %d checks; the limit is %d", len(t.Checks), MaxChecks)
+		return Field{"check"}.Refuse("there are %d checks; the limit is %d", len(t.Checks), MaxChecks)
 	}
 	for i, check := range t.Checks {
-		at := func(name string) field { return field{"check", check.Name, name} }
+		at := func(name string) Field { return Field{"check", check.Name, name} }
 		port, portErr := t.findPort(at("port"), check.Port)
 		_, pathErr := url.ParseRequestURI(check.HTTP)
 		switch {
 		case !partName.MatchString(check.Name):
-			return field{"check", check.Name}.refuse("%q cannot name a check; %s", check.Name, partNameRule)
+			return Field{"check", check.Name}.Refuse("%q cannot name a check; %s", check.Name, partNameRule)
 		case slices.ContainsFunc(t.Checks[:i], func(c Check) bool { return c.Name == check.Name }):
-			return field{"check", check.Name}.refuse("two checks have this name; rename one")
+			return Field{"check", check.Name}.Refuse("two checks have this name; rename one")
 		case portErr != nil:
 			return portErr
 		case port.Protocol != "tcp":
-			return at("port").refuse("port %q is %s, and a check needs a tcp port", port.Name, port.Protocol)
+			return at("port").Refuse("port %q is %s, and a check needs a tcp port", port.Name, port.Protocol)
 		case check.HTTP != "" && (pathErr != nil || check.HTTP[0] != '/'):
-			return at("http").refuse(`%q is not a path, such as "/health"`, check.HTTP)
+			return at("http").Refuse(`%q is not a path, such as "/health"`, check.HTTP)
 		case check.Failures < 1:
-			return at("failures").refuse("%d is less than 1", check.Failures)
+			return at("failures").Refuse("%d is less than 1", check.Failures)
 		}
 		if err := cmp.Or(
-			validateDuration(at("interval"), check.Interval, MinCheckInterval),
-			validateDuration(at("timeout"), check.Timeout, Millisecond),
+			ValidateDuration(at("interval"), check.Interval, MinCheckInterval),
+			ValidateDuration(at("timeout"), check.Timeout, Millisecond),
 		); err != nil {
 			return err
 		}

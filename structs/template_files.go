@@ -91,24 +91,24 @@ func (a *Artifact) fillDefaults() {
 const homeRule = `give a path within the container's home, such as "conf/app"`
 
 func (a *Artifact) validate() error {
-	at := func(names ...string) field { return append(field{"artifact", a.Path}, names...) }
+	at := func(names ...string) Field { return append(Field{"artifact", a.Path}, names...) }
 	_, isFile := FilePath(a.URL)
 	switch u, err := url.Parse(a.URL); {
 	case err != nil || !isFile && (u.Scheme != "http" && u.Scheme != "https" || u.Host == ""):
-		return at("url").refuse("write one that starts with https://, http:// or file:///")
+		return at("url").Refuse("write one that starts with https://, http:// or file:///")
 	case a.Stamp == nil && !sha256Digest.MatchString(a.Checksum):
-		return at("checksum").refuse(`write "sha256:" and the 64 digits that sha256sum prints`)
+		return at("checksum").Refuse(`write "sha256:" and the 64 digits that sha256sum prints`)
 	case a.Format != FormatFile && a.Format != FormatTar && a.Format != FormatZip:
-		return at("format").refuse(`%q is not "file", "tar" or "zip"`, a.Format)
+		return at("format").Refuse(`%q is not "file", "tar" or "zip"`, a.Format)
 	case !isWithinHome(a.Path) || a.Path == "." && a.Format == FormatFile:
-		return at().refuse(homeRule)
+		return at().Refuse(homeRule)
 	}
 	return nil
 }
 
 func (t *Template) validateFiles() error {
 	if n := len(t.Artifacts) + len(t.Files); n > MaxFiles {
-		return field{"file"}.refuse("there are %d files and artifacts; the limit is %d", n, MaxFiles)
+		return Field{"file"}.Refuse("there are %d files and artifacts; the limit is %d", n, MaxFiles)
 	}
 	for _, artifact := range t.Artifacts {
 		if err := artifact.validate(); err != nil {
@@ -116,13 +116,13 @@ func (t *Template) validateFiles() error {
 		}
 	}
 	for i, file := range t.Files {
-		switch at := (field{"file", file.Path}); {
+		switch at := (Field{"file", file.Path}); {
 		case !isWithinHome(file.Path) || file.Path == ".":
-			return at.refuse(homeRule)
+			return at.Refuse(homeRule)
 		case slices.ContainsFunc(t.Files[:i], func(f File) bool { return f.Path == file.Path }):
-			return at.refuse("two files have this path; remove one")
+			return at.Refuse("two files have this path; remove one")
 		case file.KV != "" && file.Content != "":
-			return at.refuse("give either content or kv")
+			return at.Refuse("give either content or kv")
 		}
 	}
 	return t.validateFileBytes()
@@ -137,7 +137,7 @@ func (t *Template) validateFileBytes() error {
 		size += len(value)
 	}
 	if size > MaxFileBytes {
-		return field{"file"}.refuse("files and values from KV take %d bytes; the limit is %d, so make the largest an artifact", size, MaxFileBytes)
+		return Field{"file"}.Refuse("files and values from KV take %d bytes; the limit is %d, so make the largest an artifact", size, MaxFileBytes)
 	}
 	return nil
 }

@@ -136,16 +136,16 @@ func (t *Template) gameSetting() string {
 func (t *Template) validateGame(kind Kind) error {
 	switch name := t.gameSetting(); {
 	case kind != Fleet && name != "":
-		return field{name}.refuse("a job is not a game server, so it takes no %s; remove it, or make this a fleet", name)
+		return Field{name}.Refuse("a job is not a game server, so it takes no %s; remove it, or make this a fleet", name)
 	case t.SDK != "" && t.SDK != Carrier && t.SDK != Agones:
-		return field{"sdk"}.refuse(`%q is neither %q nor %q`, t.SDK, Carrier, Agones)
+		return Field{"sdk"}.Refuse(`%q is neither %q nor %q`, t.SDK, Carrier, Agones)
 	}
 	for _, name := range SDKVariables {
 		if _, given := t.Env[name]; t.SDK != "" && (given || t.EnvKV[name] != "") {
-			return field{"env"}.refuse("%s is set by muster, to a port of this container's own; remove it", name)
+			return Field{"env"}.Refuse("%s is set by muster, to a port of this container's own; remove it", name)
 		}
 	}
-	return cmp.Or(t.validateGates(), t.validateHealth(), t.validateGameData(), validateDuration(field{"claim_ttl"}, t.ClaimTTL, 0))
+	return cmp.Or(t.validateGates(), t.validateHealth(), t.validateGameData(), ValidateDuration(Field{"claim_ttl"}, t.ClaimTTL, 0))
 }
 
 func (t *Template) validateGates() error {
@@ -153,27 +153,27 @@ func (t *Template) validateGates() error {
 	for _, check := range t.Checks {
 		taken = append(taken, check.Name)
 	}
-	validate := func(at field, gates []string) error {
+	validate := func(at Field, gates []string) error {
 		if len(gates) > MaxGates {
-			return at.refuse("there are %d gates; the limit is %d", len(gates), MaxGates)
+			return at.Refuse("there are %d gates; the limit is %d", len(gates), MaxGates)
 		}
 		for _, gate := range gates {
 			switch err := ValidateName("a gate's name", gate); {
 			case err != nil:
-				return at.refuse("%v", err)
+				return at.Refuse("%v", err)
 			case strings.HasPrefix(gate, ownConditionPrefix):
-				return at.refuse("%q starts with %s, which muster keeps for its own conditions; pick another name", gate, ownConditionPrefix)
+				return at.Refuse("%q starts with %s, which muster keeps for its own conditions; pick another name", gate, ownConditionPrefix)
 			case slices.Contains(taken, gate):
-				return at.refuse("%q is already the name of a gate or a check; rename one", gate)
+				return at.Refuse("%q is already the name of a gate or a check; rename one", gate)
 			}
 			taken = append(taken, gate)
 		}
 		return nil
 	}
-	return cmp.Or(validate(field{"readiness_gates"}, t.SDKGates), validate(field{"deletable_gates"}, t.DeletableGates))
+	return cmp.Or(validate(Field{"readiness_gates"}, t.SDKGates), validate(Field{"deletable_gates"}, t.DeletableGates))
 }
 
-// maxHealthFailures keeps a heartbeat's patience far from where it would overflow.
+// maxHealthFailures keeps a heartbeat's timeout far from where it would overflow.
 const maxHealthFailures = 100
 
 func (t *Template) validateHealth() error {
@@ -181,41 +181,41 @@ func (t *Template) validateHealth() error {
 	case h == nil:
 		return nil
 	case t.SDK == "":
-		return field{"health"}.refuse(`heartbeats come through an SDK; add sdk = "agones", or use a check`)
+		return Field{"health"}.Refuse(`heartbeats come through an SDK; add sdk = "agones", or use a check`)
 	case h.Disabled && *h != GameHealth{Disabled: true}:
-		return field{"health", "disabled"}.refuse("the other settings would do nothing; remove them, or this one")
+		return Field{"health", "disabled"}.Refuse("the other settings would do nothing; remove them, or this one")
 	case h.Disabled:
 		return nil
 	case h.Failures < 1 || h.Failures > maxHealthFailures:
-		return field{"health", "failures"}.refuse("%d is outside 1 to %d", h.Failures, maxHealthFailures)
+		return Field{"health", "failures"}.Refuse("%d is outside 1 to %d", h.Failures, maxHealthFailures)
 	default:
 		return cmp.Or(
-			validateDuration(field{"health", "initial_delay"}, *h.InitialDelay, 0),
-			validateDuration(field{"health", "period"}, h.Period, MinCheckInterval),
+			ValidateDuration(Field{"health", "initial_delay"}, *h.InitialDelay, 0),
+			ValidateDuration(Field{"health", "period"}, h.Period, MinCheckInterval),
 		)
 	}
 }
 
 // validateGameData tries each declaration alone first, so that a refusal can point at it.
 func (t *Template) validateGameData() (err error) {
-	try := func(at field, part Template) {
+	try := func(at Field, part Template) {
 		if invalid := part.gameData().Validate(); err == nil && invalid != nil {
-			err = at.refuse("%v", invalid)
+			err = at.Refuse("%v", invalid)
 		}
 	}
-	try(field{"game_labels"}, Template{GameLabels: t.GameLabels})
+	try(Field{"game_labels"}, Template{GameLabels: t.GameLabels})
 	for _, c := range t.Counters {
-		try(field{"counter", c.Name}, Template{Counters: []Counter{c}})
+		try(Field{"counter", c.Name}, Template{Counters: []Counter{c}})
 	}
 	for _, l := range t.Lists {
-		try(field{"list", l.Name}, Template{Lists: []List{l}})
+		try(Field{"list", l.Name}, Template{Lists: []List{l}})
 	}
-	try(field{"counter"}, Template{Counters: t.Counters})
-	try(field{"list"}, *t)
+	try(Field{"counter"}, Template{Counters: t.Counters})
+	try(Field{"list"}, *t)
 	if data := t.gameData(); err == nil && len(data.Counters) < len(t.Counters) {
-		return field{"counter"}.refuse("two counters have one name; rename one")
+		return Field{"counter"}.Refuse("two counters have one name; rename one")
 	} else if err == nil && len(data.Lists) < len(t.Lists) {
-		return field{"list"}.refuse("two lists have one name; rename one")
+		return Field{"list"}.Refuse("two lists have one name; rename one")
 	}
 	return err
 }

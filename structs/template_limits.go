@@ -44,15 +44,15 @@ func (t *Template) Demands() Demands {
 func (t *Template) validateLimits() error {
 	switch least := max(t.Resources.CPU, MinCPULimit); {
 	case t.CPULimit != 0 && (t.CPULimit < least || t.CPULimit > MaxCPU):
-		return field{"cpu_limit"}.refuse("%s cores is outside %s to %s; it cannot be less than cpu", t.CPULimit, least, MaxCPU)
+		return Field{"cpu_limit"}.Refuse("%s cores is outside %s to %s; it cannot be less than cpu", t.CPULimit, least, MaxCPU)
 	case t.ProcessLimit() < MinProcesses || t.ProcessLimit() > MaxProcesses:
-		return field{"processes"}.refuse("%d is outside %d to %d", t.Processes, MinProcesses, MaxProcesses)
+		return Field{"processes"}.Refuse("%d is outside %d to %d", t.Processes, MinProcesses, MaxProcesses)
 	case t.LogBytes() < MiB || t.LogBytes() > MaxMemory:
-		return field{"log_limit"}.refuse("%d bytes is outside %s to %s", t.LogLimit, MiB, MaxMemory)
+		return Field{"log_limit"}.Refuse("%d bytes is outside %s to %s", t.LogLimit, MiB, MaxMemory)
 	case t.Disk != 0 && (t.Disk < MiB || t.Disk > MaxMemory):
-		return field{"disk"}.refuse("%d bytes is outside %s to %s", t.Disk, MiB, MaxMemory)
+		return Field{"disk"}.Refuse("%d bytes is outside %s to %s", t.Disk, MiB, MaxMemory)
 	case t.User != "" && !accountName.MatchString(t.User):
-		return field{"user"}.refuse(`%q is not the name or number of an account, such as "www-data"`, t.User)
+		return Field{"user"}.Refuse(`%q is not the name or number of an account, such as "www-data"`, t.User)
 	}
 	return nil
 }

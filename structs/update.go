@@ -76,36 +76,36 @@ func (u *Update) fillDefaults(everyNode bool) {
 func (u *Update) normalize(kind Kind, everyNode bool) error {
 	if kind != Fleet {
 		if *u != (Update{}) {
-			return field{"update"}.refuse("only a fleet is rolled out; remove the block, or make this a fleet")
+			return Field{"update"}.Refuse("only a fleet is rolled out; remove the block, or make this a fleet")
 		}
 		return nil
 	}
 	u.fillDefaults(everyNode)
-	at := func(name string) field { return field{"update", name} }
+	at := func(name string) Field { return Field{"update", name} }
 	if err := cmp.Or(
 		u.Surge.validate(at("surge")), u.Unavailable.validate(at("unavailable")), u.Canaries.validate(at("canaries")),
-		validateDuration(at("min_uptime"), *u.MinUptime, 0), validateDuration(at("deadline"), *u.Deadline, 0),
-		validateDuration(at("probation"), u.ProbationTime(), 0),
+		ValidateDuration(at("min_uptime"), *u.MinUptime, 0), ValidateDuration(at("deadline"), *u.Deadline, 0),
+		ValidateDuration(at("probation"), u.ProbationTime(), 0),
 	); err != nil {
 		return err
 	}
 	switch name := string(u.Strategy); {
 	case !slices.Contains(strategies, name):
-		return at("strategy").refuse("%q is not among %q.%s", name, strategies, DidYouMean(name, strategies))
+		return at("strategy").Refuse("%q is not among %q.%s", name, strategies, DidYouMean(name, strategies))
 	case u.Strategy == Recreate && u.Surge+u.Unavailable+u.Canaries != "":
-		return at("strategy").refuse("recreate replaces all containers at once, so remove surge, unavailable and canaries")
+		return at("strategy").Refuse("recreate replaces all containers at once, so remove surge, unavailable and canaries")
 	case u.Strategy == Rolling && u.Canaries != "":
-		return at("canaries").refuse(`a rolling update waits for nobody; set strategy = "canary", or remove canaries`)
+		return at("canaries").Refuse(`a rolling update waits for nobody; set strategy = "canary", or remove canaries`)
 	case u.Canaries != "" && u.Canaries.isZero():
-		return at("canaries").refuse("there must be at least one")
+		return at("canaries").Refuse("there must be at least one")
 	case !u.Surge.isZero() && u.Strategy == InPlace:
-		return at("surge").refuse("in_place starts each container where another has ended, so remove surge")
+		return at("surge").Refuse("in_place starts each container where another has ended, so remove surge")
 	case !u.Surge.isZero() && everyNode:
-		return at("surge").refuse("with every_node there is no node for a spare container, so remove surge")
+		return at("surge").Refuse("with every_node there is no node for a spare container, so remove surge")
 	case u.Strategy != Recreate && u.Surge.isZero() && u.Unavailable.isZero():
-		return at("unavailable").refuse("with no surge, and none unavailable, nothing could be replaced; raise one of them")
+		return at("unavailable").Refuse("with no surge, and none unavailable, nothing could be replaced; raise one of them")
 	case *u.Deadline != 0 && *u.Deadline <= *u.MinUptime:
-		return at("deadline").refuse(`%s is over before a min_uptime of %s; raise it, or set "0s" for none`, *u.Deadline, *u.MinUptime)
+		return at("deadline").Refuse(`%s is over before a min_uptime of %s; raise it, or set "0s" for none`, *u.Deadline, *u.MinUptime)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 // Worker is a node that takes work, and the account of what it has granted.
 type Worker struct {
 	Node string `codec:"node"`
-	Offer
+	Fingerprint
 	// Invariant: from Used to Writers, these are the sum of its live containers' leases. Only
 	// Take and Free change them. UsedPorts is sorted.
 	Used        Resources      `codec:"used"`
@@ -191,7 +191,7 @@ func (w *Worker) count(counted map[string]int, sign int) {
 
 // AtBest returns the worker as it would be if it ran nothing, and had no trouble that can pass.
 func (w *Worker) AtBest() *Worker {
-	best := &Worker{Node: w.Node, Offer: w.Offer}
+	best := &Worker{Node: w.Node, Fingerprint: w.Fingerprint}
 	best.Disk = Fits
 	return best
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func someWorker(usedPorts ...int) *Worker {
-	return &Worker{Offer: Offer{Capacity: Resources{CPU: 10, Memory: 10}, PortRange: PortRange{10, 12}}, UsedPorts: usedPorts}
+	return &Worker{Fingerprint: Fingerprint{Capacity: Resources{CPU: 10, Memory: 10}, PortRange: PortRange{10, 12}}, UsedPorts: usedPorts}
 }
 
 // ports needs the given static ports, and any port for each 0.
@@ -31,7 +31,7 @@ func TestWorkerRefuses(t *testing.T) {
 		"a static port in the range":   {someWorker(), ports(0, 0, 0, 11), RefusedPorts},
 		"a taken static port":          {someWorker(80), ports(80), RefusedStatic},
 		"silent":                       {&Worker{SilentSince: 1}, Need{}, RefusedSilent},
-		"leaving":                      {&Worker{Offer: Offer{Leaving: true}}, Need{}, RefusedLeaving},
+		"leaving":                      {&Worker{Fingerprint: Fingerprint{Leaving: true}}, Need{}, RefusedLeaving},
 
 		"no port, where an adopted container shares one": {someWorker(10, 10, 11, 12), Need{}, Fits},
 	} {

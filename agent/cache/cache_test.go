@@ -101,9 +101,9 @@ func TestWaitEnds(t *testing.T) {
 }
 
 func TestHeldReplyStandsInOnlyForSilentServers(t *testing.T) {
-	const patience, silence = time.Second, time.Minute
+	const waitLimit, silence = time.Second, time.Minute
 	scenario(t, func(t *testing.T, c *Cache[string], u *upstream) {
-		getOrHeld := func() outcome { return outcomeOf(c.GetOrHeld(t.Context(), u.query(), rpc.Default, patience)) }
+		getOrHeld := func() outcome { return outcomeOf(c.GetOrHeld(t.Context(), u.query(), rpc.Default, waitLimit)) }
 		u.behave(0, errNoLeader)
 		expect(t, "with nothing held", getOrHeld(), outcome{err: errNoLeader})
 		u.behave(0, nil)
@@ -115,7 +115,7 @@ func TestHeldReplyStandsInOnlyForSilentServers(t *testing.T) {
 		began := time.Now()
 		expect(t, "as silence begins", getOrHeld(), red)
 		expect(t, "as silence lasts", getOrHeld(), red)
-		expect(t, "the time taken by both", time.Since(began), patience)
+		expect(t, "the time taken by both", time.Since(began), waitLimit)
 		expect(t, "a plain read", structs.CodeOf(get(t, c, u).err), structs.Unavailable)
 
 		u.behave(0, nil)

@@ -29,20 +29,20 @@ func (c *Cache[V]) Get(ctx context.Context, q Query[V], opts rpc.Options) (*Repl
 }
 
 // GetOrHeld is Get without blocking, for callers that prefer an old answer to none.
-// Once the servers have been silent for patience, it returns their last word at once:
+// Once the servers have been silent for timeout, it returns their last word at once:
 // the held reply, or a denial that came after it.
-func (c *Cache[V]) GetOrHeld(ctx context.Context, q Query[V], consistency rpc.Consistency, patience time.Duration) (*Reply[V], error) {
+func (c *Cache[V]) GetOrHeld(ctx context.Context, q Query[V], consistency rpc.Consistency, timeout time.Duration) (*Reply[V], error) {
 	e := c.acquire(keyOf(ctx, q.Key, consistency))
 	defer c.release(e)
 	c.mu.Lock()
 	held := e.reply
 	if held == nil || held.hollow {
-		held, patience = nil, revalidationTimeout
+		held, timeout = nil, revalidationTimeout
 	} else if !e.unansweredSince.IsZero() {
-		patience -= time.Since(e.unansweredSince)
+		timeout -= time.Since(e.unansweredSince)
 	}
 	c.mu.Unlock()
-	reply, err := c.revalidate(ctx, e, q, patience)
+	reply, err := c.revalidate(ctx, e, q, timeout)
 	if held == nil || structs.CodeOf(err) != structs.Unavailable {
 		return reply, err
 	}

@@ -138,9 +138,9 @@ func (p *pool) free(bytes int) {
 	}
 }
 
-// Hold counts a reply, known by its first byte, until release, which may be called again. It is made already, so it does not wait: if the
+// Track counts a reply, known by its first byte, until release, which may be called again. It is made already, so it does not wait: if the
 // room is overdrawn threefold, the longest sends are cut off. abort must end the send, and not block.
-func (r *Room) Hold(key *byte, bytes int, abort func()) (release func()) {
+func (r *Room) Track(key *byte, bytes int, abort func()) (release func()) {
 	if bytes <= SmallReply {
 		return func() {}
 	}

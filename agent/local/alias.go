@@ -9,6 +9,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/definition"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // aliasPause spaces the reads of another node's checks.
@@ -83,7 +84,7 @@ func (s *State) followNode(ctx context.Context, c *check) {
 	}
 }
 
-func (s *State) judge(alias *definition.Check, listed structs.NodeServices) verdict {
+func (s *State) judge(alias *definition.Check, listed view.NodeServices) verdict {
 	v := allPassing
 	if listed.Node == nil {
 		v.worsen(structs.Critical, "Node %q is not in the catalog", alias.AliasNode)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
@@ -22,29 +24,29 @@ const (
 // difference is what the catalog lacks of this agent.
 type difference struct {
 	node   structs.Node
-	writes []*structs.NodeSync
+	writes []*wire.NodeSync
 	// size is that of the last write.
 	size int
 	// newlyTagged are the services whose own tags the catalog has after the writes.
 	newlyTagged []*service
-	// patience is the time until a check's output may be due.
-	patience time.Duration
+	// timeout is the time until a check's output may be due.
+	timeout time.Duration
 }
 
 // room returns the write to which so many bytes are to be added.
-func (d *difference) room(size, limit int) *structs.NodeSync {
+func (d *difference) room(size, limit int) *wire.NodeSync {
 	if len(d.writes) == 0 || d.size > limit {
-		d.writes, d.size = append(d.writes, &structs.NodeSync{Node: d.node}), 0
+		d.writes, d.size = append(d.writes, &wire.NodeSync{Node: d.node}), 0
 	}
 	d.size += size
 	return d.writes[len(d.writes)-1]
 }
 
 // compare also takes from the catalog the little that is the catalog's to say.
-func (s *State) compare(listed structs.NodeServices) *difference {
+func (s *State) compare(listed view.NodeServices) *difference {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d := &difference{node: s.Node, patience: outputDelay}
+	d := &difference{node: s.Node, timeout: outputDelay}
 	d.node.Meta = s.meta
 	if !maps.Equal(listed.Node.Meta, d.node.Meta) || !maps.Equal(listed.Node.TaggedAddresses, d.node.TaggedAddresses) {
 		d.room(0, maxWriteBytes)
@@ -104,7 +106,7 @@ func (s *State) compareCheck(d *difference, own *check, listed *structs.HealthCh
 	record, untilDue := s.recordOf(own), time.Until(own.outputDue)
 	record.ServiceName, record.ServiceTags = "", nil // the catalog keeps these itself
 	if untilDue > 0 {
-		d.patience = min(d.patience, untilDue)
+		d.timeout = min(d.timeout, untilDue)
 	}
 	if listed != nil {
 		listed = new(*listed)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // NodeMeta returns the node's metadata, which must not be changed.
@@ -54,12 +55,12 @@ func (s *State) Checks(rights *acl.Rights) (records []*structs.HealthCheck) {
 }
 
 // Instances returns the services that match, each with the checks that decide its health: the node's and its own.
-func (s *State) Instances(match func(*structs.NodeService) bool) (instances []structs.CheckServiceNode) {
+func (s *State) Instances(match func(*structs.NodeService) bool) (instances []view.CheckServiceNode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	byService := s.checksByService()
 	for _, id := range slices.Sorted(maps.Keys(s.services)) {
-		if instance := (structs.CheckServiceNode{Service: s.services[id].record}); match(instance.Service) {
+		if instance := (view.CheckServiceNode{Service: s.services[id].record}); match(instance.Service) {
 			for _, c := range slices.Concat(byService[""], byService[id]) {
 				instance.Checks = append(instance.Checks, s.recordOf(c))
 			}

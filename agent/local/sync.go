@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 const (
@@ -26,7 +27,7 @@ var errNotListed = errors.New("the leader has not yet listed this node")
 
 // listing is the node's entries in the catalog, as last read.
 type listing struct {
-	structs.NodeServices
+	view.NodeServices
 	rpc.Meta
 }
 
@@ -41,7 +42,7 @@ func (s *State) Sync(ctx context.Context) error {
 		changes, changed := s.changes.value, s.changes.next()
 		s.mu.Unlock()
 
-		patience, err := s.syncOnce(ctx, &listed)
+		timeout, err := s.syncOnce(ctx, &listed)
 		reached := err == nil || errors.Is(err, errNotListed)
 		s.mu.Lock()
 		if s.inTouch = reached; err == nil {
@@ -56,7 +57,7 @@ func (s *State) Sync(ctx context.Context) error {
 		}
 
 		untilClosed(ctx, changed, func(ctx context.Context) {
-			if !reached || s.read(ctx, &listed, patience) != nil {
+			if !reached || s.read(ctx, &listed, timeout) != nil {
 				rpc.Sleep(ctx, retryPause)
 			} else if err == nil {
 				rpc.Sleep(ctx, watchPause)
@@ -114,7 +115,7 @@ func (s *State) syncOnce(ctx context.Context, listed *listing) (time.Duration, e
 	for _, instance := range d.newlyTagged {
 		instance.newTags = false
 	}
-	return d.patience, nil
+	return d.timeout, nil
 }
 
 // AwaitSync returns once the catalog has all changes so far, or it is clear that it will not have them soon.
@@ -143,12 +144,12 @@ func (s *State) AwaitSync(ctx context.Context) {
 
 func (s *State) hasLeader(ctx context.Context) bool {
 	s.mu.Lock()
-	patience := lostSyncWait
+	timeout := lostSyncWait
 	if s.inTouch {
-		patience = longestSyncWait
+		timeout = longestSyncWait
 	}
 	s.mu.Unlock()
-	ctx, cancel := context.WithTimeout(rpc.WithCredential(ctx, rpc.Credential{Loopback: true}), patience)
+	ctx, cancel := context.WithTimeout(rpc.WithCredential(ctx, rpc.Credential{Loopback: true}), timeout)
 	defer cancel()
 	status, err := rpc.ServerStatus.Call(ctx, s.Client, &structs.None{})
 	return err == nil && status.Leader != ""

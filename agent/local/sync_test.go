@@ -10,9 +10,11 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
-const patience = time.Minute
+const waitLimit = time.Minute
 
 func configFor(server *servertest.Server) Config {
 	return Config{Node: structs.Node{ID: servertest.NodeID, Node: servertest.Node}, Client: server.Client}
@@ -37,7 +39,7 @@ func (a agent) syncsTo(want string) {
 func (a agent) awaitListed(want string) {
 	a.t.Helper()
 	var listed listing
-	for giveUp := time.Now().Add(patience); describe(listed.Services, listed.Checks) != want; {
+	for giveUp := time.Now().Add(waitLimit); describe(listed.Services, listed.Checks) != want; {
 		if time.Now().After(giveUp) {
 			a.t.Fatalf("the catalog has %q, want %q", describe(listed.Services, listed.Checks), want)
 		}
@@ -70,7 +72,7 @@ func TestTheCatalogOverridesTagsUntilTheNextRegistration(t *testing.T) {
 	a := open(t, configFor(server), "")
 	const form = `{"Name": "db", "Port": 5, "Tags": [%q], "EnableTagOverride": true}`
 	override := func(tag string) {
-		server.Register(t, structs.Registration{Node: a.Node, SkipNodeUpdate: true, Service: &structs.NodeService{Service: "db", Tags: []string{tag}}})
+		server.Register(t, wire.Registration{Node: a.Node, SkipNodeUpdate: true, Service: &structs.NodeService{Service: "db", Tags: []string{tag}}})
 	}
 	a.register(form, "replica")
 	a.syncsTo("db:5replica")
@@ -96,7 +98,7 @@ func TestMoreThanOneEntryHoldsIsWrittenInParts(t *testing.T) {
 	for i := range count {
 		a.register(`{"Name": "s%d", "Tags": [%q], "Check": {"TTL": "1h"}}`, i, strings.Repeat("x", 400<<10))
 	}
-	for _, write := range a.compare(structs.NodeServices{Node: &a.Node}).writes {
+	for _, write := range a.compare(view.NodeServices{Node: &a.Node}).writes {
 		for _, c := range write.Checks {
 			if !slices.ContainsFunc(write.Services, func(s *structs.NodeService) bool { return s.ID == c.ServiceID }) {
 				t.Errorf("%s is written apart from its service", c.CheckID)
@@ -125,13 +127,13 @@ func TestAnAliasFollowsAnotherNode(t *testing.T) {
 	servertest.Run(t, a.Sync)
 	a.awaitListed("c=critical")
 	for _, status := range []structs.Health{structs.Passing, structs.Warning} {
-		server.Register(t, structs.Registration{
+		server.Register(t, wire.Registration{
 			Node: structs.Node{Node: "other", Address: "127.0.0.1"}, Service: &structs.NodeService{Service: "db"},
 			Checks: []*structs.HealthCheck{{CheckID: "up", ServiceID: "db", Status: status}},
 		})
 		a.awaitListed("c=" + string(status))
 	}
-	_, err := rpc.Deregister.Call(t.Context(), a.Client, &structs.Deregistration{Node: "other", ServiceID: "db"})
+	_, err := rpc.Deregister.Call(t.Context(), a.Client, &wire.Deregistration{Node: "other", ServiceID: "db"})
 	must(t, err)
 	a.awaitListed("c=critical")
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func keysKind() *kind {
@@ -36,7 +37,7 @@ func normalizeKeys(o object) (object, error) {
 	}
 	var refusals []error
 	for _, name := range sortedKeys(values) {
-		op := structs.KVOp{Verb: structs.KVSet, Key: o.text("prefix") + name, Value: []byte(values[name])}
+		op := wire.KVOp{Verb: wire.KVSet, Key: o.text("prefix") + name, Value: []byte(values[name])}
 		if objectOf(o["values"])[name].IsNull() {
 			refusals = append(refusals, refuse("values", `%q is null; give it a value, such as "", or leave it out`, name))
 		} else if o["prefix"].IsKnown() {

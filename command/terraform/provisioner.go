@@ -62,23 +62,23 @@ func (p oneOff) run(ctx context.Context, config object, host string, say func(li
 	}
 	defer client.Close()
 	follower := api.Follower{Client: client, Note: func(format string, args ...any) { say(fmt.Sprintf(format, args...)) }}
-	patience, _ := timeoutOf(config) // job has checked it
+	timeout, _ := timeoutOf(config) // job has checked it
 	if host = cmp.Or(config.text("node"), host); host != "" {
-		nodes, err := awaitWorkers(ctx, follower, host, patience)
+		nodes, err := awaitWorkers(ctx, follower, host, timeout)
 		if err != nil {
 			return err
 		}
 		job.Constraints = []api.Constraint{{Key: structs.NodeKey, In: nodes}}
 	}
 	stdout, stderr := &lineWriter{say: say}, &lineWriter{say: say}
-	exit, err := follower.Run(ctx, job, patience, stdout, stderr)
+	exit, err := follower.Run(ctx, job, timeout, stdout, stderr)
 	stdout.flush()
 	stderr.flush()
 	switch {
 	case ctx.Err() != nil:
 		return awaitEnd(follower, job.Name)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no node took it within the timeout of %s", patience)
+		return fmt.Errorf("no node took it within the timeout of %s", timeout)
 	case err == nil && (exit.Code != 0 || exit.Message != ""):
 		return fmt.Errorf("job %s: %s", job.Name, (*structs.Exit)(exit))
 	}
@@ -87,8 +87,8 @@ func (p oneOff) run(ctx context.Context, config object, host string, say func(li
 
 // awaitWorkers names the nodes that take work, and have that name or address.
 // It waits for one, since the machine may be what Terraform has just made.
-func awaitWorkers(ctx context.Context, f api.Follower, host string, patience time.Duration) (nodes []string, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func awaitWorkers(ctx context.Context, f api.Follower, host string, timeout time.Duration) (nodes []string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	missing := fmt.Sprintf("no node that takes work, and that the token may see, has the name or address %q", host)
 	note := sync.OnceFunc(func() { f.Note("%s; waiting for one", missing) })
@@ -105,7 +105,7 @@ func awaitWorkers(ctx context.Context, f api.Follower, host string, patience tim
 		return len(nodes) > 0, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("%s, after the timeout of %s; `muster members` lists the nodes", missing, patience)
+		err = fmt.Errorf("%s, after the timeout of %s; `muster members` lists the nodes", missing, timeout)
 	}
 	return nodes, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/workload"
 )
 
@@ -90,7 +91,7 @@ func queueSource() *source {
 		read: func(ctx context.Context, client *api.Client, config object) (object, error) {
 			queue, err := findQueue(ctx, client, config.text("name"))
 			if queue == nil {
-				return nil, cmp.Or(err, at("name", structs.NoSuchQueue(structs.NotFound, config.text("name"), nil)))
+				return nil, cmp.Or(err, at("name", view.NoSuchQueue(structs.NotFound, config.text("name"), nil)))
 			}
 			spec, err := recode[structs.QueueSpec](queue.QueueSpec)
 			return q.settings(spec).with(object{

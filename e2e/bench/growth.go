@@ -14,6 +14,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var (
@@ -189,7 +190,7 @@ func fleetGrowthTrial(ctx context.Context, b *bench) error {
 func (b *bench) sampleClaim(s *simulation, subject, fleet string) error {
 	given := map[string]bool{}
 	return b.sampleLatency(oneClaim, subject, 100, func() error {
-		claim, err := rpc.MakeClaim(s.ctx, s.client, structs.ClaimRequest{Fleet: fleet})
+		claim, err := rpc.MakeClaim(s.ctx, s.client, wire.ClaimRequest{Fleet: fleet})
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ func measureLookups(ctx context.Context, b *bench, c *cluster) error {
 
 func lookUp(conn *dns.Conn, id uint16) error {
 	question := &dns.Msg{MsgHdr: dns.MsgHdr{Id: id}, Question: []dns.Question{{Name: "web.service.consul.", Qtype: dns.TypeSRV, Qclass: dns.ClassINET}}}
-	_ = conn.SetDeadline(time.Now().Add(patience)) // it fails only if the write will
+	_ = conn.SetDeadline(time.Now().Add(waitLimit)) // it fails only if the write will
 	if err := conn.WriteMsg(question); err != nil {
 		return err
 	}

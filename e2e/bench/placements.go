@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var placementRate = figure{"Placements on 500 simulated nodes", perSecond}
@@ -67,7 +68,7 @@ func (b *bench) simulate(ctx context.Context, nodes int, measure func(*simulatio
 
 // submit returns once nodes have been given all the containers, which is after they are committed.
 func (s *simulation) submit(kind structs.Kind, sdk structs.SDK, containers int) (names []string, _ error) {
-	goal, submission := s.placed.Load()+int64(containers), &structs.Submission{}
+	goal, submission := s.placed.Load()+int64(containers), &wire.Submission{}
 	for left := containers; left > 0; left -= s.perApplication {
 		s.applications++
 		names = append(names, fmt.Sprint("app-", s.applications))

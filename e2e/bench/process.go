@@ -106,12 +106,12 @@ func (t task) anonymousMiB() float64 {
 	return float64(number(strings.TrimSpace(kib))) / 1024
 }
 
-// patience bounds a wait for a cluster.
-const patience = 2 * time.Minute
+// waitLimit bounds a wait for a cluster.
+const waitLimit = 2 * time.Minute
 
 // eventually repeats try until it succeeds.
 func eventually(ctx context.Context, try func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	for {
 		if err := try(); err == nil || !pause(ctx, 50*time.Millisecond) {

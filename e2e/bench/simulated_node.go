@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // simulatedNode speaks the node protocol on a connection of its own. Its containers
@@ -25,7 +26,7 @@ type simulatedNode struct {
 
 	mu      sync.Mutex
 	games   map[string]*simulatedGame
-	unsent  map[string]structs.ContainerReport
+	unsent  map[string]wire.ContainerReport
 	reports uint64
 }
 
@@ -38,22 +39,22 @@ type simulatedGame struct {
 func newSimulatedNode(name string, placed func()) *simulatedNode {
 	return &simulatedNode{
 		name: name, client: rpc.NewClient(serverAddresses), placed: placed, news: dirty.NewSignal(),
-		games: map[string]*simulatedGame{}, unsent: map[string]structs.ContainerReport{},
+		games: map[string]*simulatedGame{}, unsent: map[string]wire.ContainerReport{},
 	}
 }
 
 // run calls joined once the node has its stream.
 func (n *simulatedNode) run(ctx context.Context, joined func()) error {
 	defer n.client.Close()
-	offer := &structs.Offer{
+	fingerprint := &structs.Fingerprint{
 		Address: "127.0.0.1", Capacity: structs.Resources{CPU: 64 * structs.Core, Memory: 256 << 30}, PortRange: structs.PortRange{First: 20000, Last: 32000},
 	}
-	if err := n.report(ctx, offer, nil); err != nil {
+	if err := n.report(ctx, fingerprint, nil); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return rpc.Assignments.Follow(ctx, n.client, &structs.Named{Name: n.name}, func(message structs.Assignments) error {
+		return rpc.Assignments.Follow(ctx, n.client, &structs.Named{Name: n.name}, func(message wire.Assignments) error {
 			if message.Full {
 				joined()
 			}
@@ -64,14 +65,14 @@ func (n *simulatedNode) run(ctx context.Context, joined func()) error {
 	return group.Wait()
 }
 
-func (n *simulatedNode) receive(message structs.Assignments) (err error) {
+func (n *simulatedNode) receive(message wire.Assignments) (err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	defer n.news.Raise()
 	now := structs.TimeOf(time.Now())
 	for _, a := range message.Containers {
 		c := a.Container
-		item := structs.ContainerReport{ID: c.ID, Process: structs.Process{PID: 1, StartedAt: now}}
+		item := wire.ContainerReport{ID: c.ID, Process: structs.Process{PID: 1, StartedAt: now}}
 		game, known := n.games[c.ID]
 		if !known {
 			if a.Template.SDK != "" {
@@ -89,7 +90,7 @@ func (n *simulatedNode) receive(message structs.Assignments) (err error) {
 				return err
 			}
 			item.Process, item.Conditions = game.server.Process, game.server.PlainConditions()
-			item.Process.Play = game.server.Play(game.answer)
+			item.Process.GameStatus = game.server.Status(game.answer)
 		}
 		n.unsent[c.ID] = item
 	}
@@ -108,7 +109,7 @@ func (n *simulatedNode) reportChanges(ctx context.Context) error {
 		items := slices.Collect(maps.Values(n.unsent))
 		clear(n.unsent)
 		n.mu.Unlock()
-		for batch := range slices.Chunk(items, structs.MaxReportItems) {
+		for batch := range slices.Chunk(items, wire.MaxReportItems) {
 			if err := n.report(ctx, nil, batch); err != nil {
 				return err
 			}
@@ -116,8 +117,8 @@ func (n *simulatedNode) reportChanges(ctx context.Context) error {
 	}
 }
 
-func (n *simulatedNode) report(ctx context.Context, offer *structs.Offer, items []structs.ContainerReport) error {
+func (n *simulatedNode) report(ctx context.Context, fingerprint *structs.Fingerprint, items []wire.ContainerReport) error {
 	n.reports++
-	_, err := rpc.Report.Call(ctx, n.client, &structs.Report{Node: n.name, Run: "simulated", Sequence: n.reports, Offer: offer, Containers: items})
+	_, err := rpc.Report.Call(ctx, n.client, &wire.Report{Node: n.name, Run: "simulated", Sequence: n.reports, Fingerprint: fingerprint, Containers: items})
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/dispatch"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var errTimedOut = errors.New("the call timed out")
@@ -16,7 +17,7 @@ var errTimedOut = errors.New("the call timed out")
 type node struct {
 	*world
 	name  string
-	offer structs.Offer
+	offer structs.Fingerprint
 	// cuts counts the partitions that keep it from the leader.
 	cuts int
 	// agent is nil while it is down, and session while it has none.
@@ -78,7 +79,7 @@ func (n *node) retry() { n.after(n.upTo(300*ms), n.connect) }
 func (n *node) connect() {
 	if n.agent != nil && n.session == nil && n.cuts == 0 && n.leader != nil {
 		n.session = &session{node: n, answers: map[string]structs.Answer{}}
-		bytes := structs.MaxFullReportBytes
+		bytes := wire.MaxFullReportBytes
 		if n.flaw != keepsFirstFormat && n.oneIn(4) {
 			bytes = 1 // so that all but one container are deferred
 		}
@@ -99,19 +100,19 @@ func (s *session) end() {
 }
 
 // report may lose the request or its reply, and may deliver the request late or twice.
-func (s *session) report(r *structs.Report) {
+func (s *session) report(r *wire.Report) {
 	n := s.node
 	s.reporting = true
 	if s.judgeReport(r); n.flaw == keepsFirstFormat {
 		r = new(r.InFirstFormat())
 	}
-	arrive := func(reply func(*structs.Incumbent, error)) {
-		write(n.world, fsm.ApplyReport, r, func(incumbent *structs.Incumbent, err error) {
-			n.sayReport(r, incumbent, err)
-			reply(incumbent, err)
+	arrive := func(reply func(*wire.OtherRun, error)) {
+		write(n.world, fsm.ApplyReport, r, func(other *wire.OtherRun, err error) {
+			n.sayReport(r, other, err)
+			reply(other, err)
 		})
 	}
-	unheard := func(*structs.Incumbent, error) {}
+	unheard := func(*wire.OtherRun, error) {}
 	if n.mishap() {
 		n.reached["late report"]++
 		n.after(n.upTo(pick(n.world, second, 30*second)), func() { arrive(unheard) })
@@ -121,32 +122,32 @@ func (s *session) report(r *structs.Report) {
 		}
 	}
 	n.after(n.delay(), func() {
-		arrive(func(incumbent *structs.Incumbent, err error) {
+		arrive(func(other *wire.OtherRun, err error) {
 			if n.mishap() {
 				err = errTimedOut
 			}
-			n.after(n.delay(), func() { s.takeReply(r, incumbent, err) })
+			n.after(n.delay(), func() { s.takeReply(r, other, err) })
 		})
 	})
 }
 
-func (s *session) takeReply(r *structs.Report, incumbent *structs.Incumbent, err error) {
+func (s *session) takeReply(r *wire.Report, other *wire.OtherRun, err error) {
 	n := s.node
 	if n.session != s {
 		return
 	}
-	if err != nil || n.agent.TakeReply(r, incumbent) != nil {
+	if err != nil || n.agent.TakeReply(r, other) != nil {
 		s.end()
 		return
 	}
-	if r.Offer != nil {
+	if r.Fingerprint != nil {
 		n.send(&s.down, func() { n.leader.open(s) })
 	}
 	s.reporting = false
 	n.turn()
 }
 
-func (n *node) receive(message structs.Assignments) {
+func (n *node) receive(message wire.Assignments) {
 	n.sayAssignments(message)
 	if n.agent.Receive(message) != nil {
 		n.hangUp()

@@ -95,7 +95,7 @@ func (n *node) start(launch *keeper.Launch) {
 func (p *process) latest() keeper.Record {
 	record := p.Record
 	if p.game != nil {
-		record.Process.Play = p.game.Play(p.answer)
+		record.Process.GameStatus = p.game.Status(p.answer)
 	}
 	return record
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-cluster/muster/server/dispatch"
 	"github.com/muster-cluster/muster/server/planner"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var errNoLeader = errors.New("there is no leader")
@@ -22,7 +23,7 @@ type leader struct {
 	*world
 	epoch      uint64
 	dispatcher *dispatch.Dispatcher
-	desk       *claims.Desk
+	allocator  *claims.Allocator
 	planner    *planner.Planner
 	// proposed holds the entries that are yet to be applied, which come through log.
 	proposed []proposal
@@ -45,7 +46,7 @@ func encode[In, Out any](w *world, command *fsm.Command[In, Out], header fsm.Hea
 	if body, ok := any(in).(interface{ Normalize() error }); ok {
 		w.must(body.Normalize())
 	}
-	if submission, ok := any(in).(*structs.Submission); ok {
+	if submission, ok := any(in).(*wire.Submission); ok {
 		w.addMounts(submission.Specs)
 	}
 	header.Time = w.now
@@ -94,17 +95,17 @@ func (w *world) elect() {
 	l := &leader{world: w, epoch: w.fsm.State().Epoch(), planner: planner.New(func(app string) string { return w.name(app + "-") })}
 	l.dispatcher = dispatch.New(w.fsm.State)
 	l.dispatcher.Now = func() time.Time { return w.now.Std() }
-	l.desk = claims.NewDesk(w.fsm.State, l.dispatcher.Reaches)
+	l.allocator = claims.NewAllocator(w.fsm.State, l.dispatcher.Reaches)
 	w.fsm.Observe(func(changes []fsm.Change) {
 		l.dispatcher.Observe(changes)
-		l.desk.Observe(changes)
+		l.allocator.Observe(changes)
 		l.planner.Observe(w.fsm.State(), changes)
 		w.changes = append(w.changes, changes...)
 	})
 	w.leader = l
 	w.say("leader", "takes over")
 	l.planner.Start(w.fsm.State)
-	l.desk.TakeStock(w.now.Std())
+	l.allocator.LoadPool(w.now.Std())
 	l.dispatcher.ExpectAll()
 	for _, n := range w.nodes {
 		n.retry()
@@ -180,13 +181,13 @@ func (l *leader) offer() {
 	if l.offering.busy {
 		return
 	}
-	round := l.desk.Plan(l.now.Std())
+	round := l.allocator.Plan(l.now.Std())
 	for i := range round.Offers {
 		round.Offers[i].ClaimID = l.name(round.Offers[i].Container + ".c") // in place of a random one
 	}
 	if slices.Sort(round.Withdrawals); len(round.Offers)+len(round.Withdrawals) > 0 {
 		decide(l, &l.offering, fsm.ApplyClaims, round)
-	} else if l.desk.Waiting() {
+	} else if l.allocator.Waiting() {
 		l.set(&l.offering.alarm, l.now.Add(400*ms), l.turn)
 	}
 	l.answerClaimants()

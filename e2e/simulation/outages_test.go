@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // judgeDelisting sees that silence alone takes no container out of the catalog before its time.
@@ -67,9 +68,9 @@ func (n *node) judgeWriter(started *process) {
 const chatterBytes = 512 << 10
 
 // judgeReport counts what a game has had written of its own accord.
-func (s *session) judgeReport(r *structs.Report) {
+func (s *session) judgeReport(r *wire.Report) {
 	for _, item := range r.Containers {
-		play, p := item.Process.Play, s.node.process(item.ID)
+		play, p := item.Process.GameStatus, s.node.process(item.ID)
 		if play == nil || p == nil || p.chatteredAt == 0 {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 type task struct {
@@ -229,7 +230,7 @@ func (w *world) judgeCatalog(state *fsm.State, app string) {
 		return
 	}
 	listed := map[string]bool{}
-	for _, instance := range state.Instances(&structs.ServiceQuery{Service: app, Passing: true}) {
+	for _, instance := range state.Instances(&wire.ServiceQuery{Service: app, Passing: true}) {
 		id := instance.Service.ID
 		if p := w.started[id]; p == nil || !p.wasReady && !p.loaded {
 			w.fail("promise 5: %s is passing, and has never been ready", id)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // judgeRest is called once nothing more will happen. The leader must then know all that is so,
@@ -70,25 +71,25 @@ func (w *world) hasBroken(app string) bool {
 	return slices.ContainsFunc(w.fsm.State().LiveContainers(app), func(c *structs.Container) bool { return !w.started[c.ID].serves() })
 }
 
-func (w *world) judgeJob(job structs.ApplicationStatus) {
+func (w *world) judgeJob(job view.ApplicationStatus) {
 	if job.Unfinished() && job.Waiting == "" {
 		w.fail("rest: %s has not ended, and does not say why", job.Name)
 	}
 	for index := range job.Count {
-		if job.State == structs.StateSucceeded && !w.finished[task{job.Name, index}] {
+		if job.State == view.StateSucceeded && !w.finished[task{job.Name, index}] {
 			w.fail("rest: %s has succeeded, and index %d never did", job.Name, index)
 		}
 	}
 }
 
-func (w *world) judgeFleet(fleet structs.ApplicationStatus) {
+func (w *world) judgeFleet(fleet view.ApplicationStatus) {
 	if w.reached["fleet "+string(fleet.State)]++; fleet.RolledBack != nil {
 		w.reached["missed deadline"]++
 	}
 	leaving := slices.ContainsFunc(w.fsm.State().LiveContainers(fleet.Name), func(c *structs.Container) bool { return w.fsm.State().IsDraining(c.Node) })
 	switch {
 	case fleet.Waiting != "" || w.hasBroken(fleet.Name):
-	case fleet.State != structs.StateReady:
+	case fleet.State != view.StateReady:
 		w.fail("rest: %s is %s, with %d of %d ready, and does not say why", fleet.Name, fleet.State, fleet.Ready, fleet.Count)
 	case fleet.Live != fleet.Count && !leaving:
 		w.fail("rest: %s has %d containers, and a count of %d", fleet.Name, fleet.Live, fleet.Count)
@@ -96,7 +97,7 @@ func (w *world) judgeFleet(fleet structs.ApplicationStatus) {
 }
 
 // needOfWaitingIndex narrows a need to what the first index that lacks a container may have.
-func (w *world) needOfWaitingIndex(app structs.ApplicationStatus, need structs.Need) structs.Need {
+func (w *world) needOfWaitingIndex(app view.ApplicationStatus, need structs.Need) structs.Need {
 	state := w.fsm.State()
 	for _, pin := range state.Pins(app.Name) {
 		if !slices.ContainsFunc(state.LiveContainers(app.Name), func(c *structs.Container) bool { return c.Index == pin.Index }) {
@@ -108,7 +109,7 @@ func (w *world) needOfWaitingIndex(app structs.ApplicationStatus, need structs.N
 }
 
 // judgeWait sees that an application which lacks room does not overlook any.
-func (w *world) judgeWait(state *fsm.State, app structs.ApplicationStatus) {
+func (w *world) judgeWait(state *fsm.State, app view.ApplicationStatus) {
 	if w.reached["wait for room"]++; app.Waiting == "" {
 		w.fail("rest: %s lacks %d containers, and does not say why", app.Name, app.Missing)
 	}

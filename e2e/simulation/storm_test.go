@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // disturbances is how many things befall one history.
@@ -19,7 +20,7 @@ func (w *world) found() {
 	}
 	w.apply(encode(w, fsm.Establish, fsm.Header{}, cluster))
 	for i := range 1 + w.IntN(3) {
-		n := &node{world: w, name: fmt.Sprint("n", i), offer: structs.Offer{
+		n := &node{world: w, name: fmt.Sprint("n", i), offer: structs.Fingerprint{
 			Address:  "127.0.0.1",
 			Capacity: structs.Resources{CPU: structs.MilliCPU(3+w.IntN(4)) * structs.Core, Memory: 4096 * structs.MiB},
 			// So few ports are soon given out again.
@@ -162,7 +163,7 @@ func (w *world) restore() {
 	w.must(w.backup.WriteBackup(&file))
 	name := w.name("upload")
 	w.backup = nil
-	order(w, "uploads the snapshot", fsm.Upload, structs.BackupPiece{Upload: name, Data: file.Bytes()}, func() {
-		order(w, "restores it", fsm.Restore, structs.Restoring{Upload: name}, func() { w.restored = true })
+	order(w, "uploads the snapshot", fsm.Upload, wire.BackupPiece{Upload: name, Data: file.Bytes()}, func() {
+		order(w, "restores it", fsm.Restore, wire.Restoring{Upload: name}, func() { w.restored = true })
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func when(shown bool, format string, args ...any) string {
@@ -73,7 +74,7 @@ func (w *world) sayChange(change fsm.Change) {
 	}
 }
 
-func (n *node) sayReport(r *structs.Report, incumbent *structs.Incumbent, err error) {
+func (n *node) sayReport(r *wire.Report, other *wire.OtherRun, err error) {
 	if n.trace == nil {
 		return
 	}
@@ -81,11 +82,11 @@ func (n *node) sayReport(r *structs.Report, incumbent *structs.Incumbent, err er
 	for _, c := range r.Containers {
 		ids = append(ids, c.ID+when(c.Process.Exit != nil, " (ended)"))
 	}
-	n.say("leader", "has %sreport %d of %s's %s: %s%s%s", when(r.Offer != nil, "full "), r.Sequence, n.name, r.Run,
-		strings.Join(ids, ", "), when(incumbent != nil, " (passed over)"), refusal(err))
+	n.say("leader", "has %sreport %d of %s's %s: %s%s%s", when(r.Fingerprint != nil, "full "), r.Sequence, n.name, r.Run,
+		strings.Join(ids, ", "), when(other != nil, " (passed over)"), refusal(err))
 }
 
-func (n *node) sayAssignments(message structs.Assignments) {
+func (n *node) sayAssignments(message wire.Assignments) {
 	if n.trace == nil {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var (
@@ -105,7 +106,7 @@ func (w *world) addMounts(specs []structs.Spec) {
 }
 
 func (w *world) submit(what string, queues []structs.QueueSpec, specs ...structs.Spec) {
-	order(w, what, fsm.Submit, structs.Submission{Queues: queues, Specs: slices.Clone(specs)}, func() {
+	order(w, what, fsm.Submit, wire.Submission{Queues: queues, Specs: slices.Clone(specs)}, func() {
 		for _, spec := range specs {
 			w.revived(spec.Name)
 		}
@@ -130,29 +131,29 @@ func (w *world) revise() {
 func (w *world) someApp() string { return pick(w, w.specs...).Name }
 
 func (w *world) scale() {
-	in := structs.Scaling{Name: w.someApp(), Count: w.IntN(7)}
+	in := wire.Scaling{Name: w.someApp(), Count: w.IntN(7)}
 	order(w, fmt.Sprintf("scales %s to %d", in.Name, in.Count), fsm.Scale, in, func() { w.revived(in.Name) })
 }
 
 func (w *world) steer() {
-	in := structs.Steering{
+	in := wire.Steering{
 		Name:  w.someApp(),
-		Steer: pick(w, structs.SteerRestart, structs.SteerRollback, structs.SteerPromote, structs.SteerPause, structs.SteerResume),
+		Steer: pick(w, wire.SteerRestart, wire.SteerRollback, wire.SteerPromote, wire.SteerPause, wire.SteerResume),
 	}
 	order(w, fmt.Sprintf("orders %s to %s", in.Name, in.Steer), fsm.Steer, in, func() {
-		if in.Steer == structs.SteerRestart {
+		if in.Steer == wire.SteerRestart {
 			w.revived(in.Name)
 		}
 	})
 }
 
 func (w *world) stop() {
-	in := structs.Stopping{Name: w.someApp(), Force: w.oneIn(3), Delete: w.oneIn(2), ByOperator: true}
+	in := wire.Stopping{Name: w.someApp(), Force: w.oneIn(3), Delete: w.oneIn(2), ByOperator: true}
 	order(w, fmt.Sprintf("stops %+v", in), fsm.Stop, in, func() { w.forcedApps[in.Name] = w.forcedApps[in.Name] || in.Force })
 }
 
 func (w *world) drain() {
-	in := structs.Draining{Node: pick(w, w.nodes...).name}
+	in := wire.Draining{Node: pick(w, w.nodes...).name}
 	what := "drains " + in.Node
 	if w.oneIn(3) {
 		in.Deadline = new(w.upTo(20 * second))
@@ -167,21 +168,21 @@ func (w *world) drain() {
 	})
 	if !w.oneIn(4) {
 		w.after(w.upTo(40*second), func() {
-			order(w, "cancels the drain of "+in.Node, fsm.DrainNode, structs.Draining{Node: in.Node, Cancel: true}, func() { delete(w.deadlines, in.Node) })
+			order(w, "cancels the drain of "+in.Node, fsm.DrainNode, wire.Draining{Node: in.Node, Cancel: true}, func() { delete(w.deadlines, in.Node) })
 		})
 	}
 }
 
 // claimant is a matchmaker that asks each leader in turn, with one key, until it has an answer.
 type claimant struct {
-	structs.ClaimRequest
+	wire.ClaimRequest
 	askedOf *leader
 	request *claims.Request
 }
 
 func (w *world) claim() {
 	for range 1 + w.IntN(3) {
-		c := &claimant{ClaimRequest: structs.ClaimRequest{Key: w.name("key"), Wait: pick(w, 0, 3*second), TTL: pick(w, 0, 0, 10*second)}}
+		c := &claimant{ClaimRequest: wire.ClaimRequest{Key: w.name("key"), Wait: pick(w, 0, 3*second), TTL: pick(w, 0, 0, 10*second)}}
 		c.Distributed = w.oneIn(2)
 		w.must(c.Normalize())
 		w.claimants = append(w.claimants, c)
@@ -194,7 +195,7 @@ func (w *world) ask(c *claimant) {
 	if l == nil || c.askedOf == l || !slices.Contains(w.claimants, c) {
 		return
 	}
-	request, err := l.desk.Ask(context.Background(), &c.ClaimRequest, func(string) bool { return true }, w.now.Std())
+	request, err := l.allocator.Ask(context.Background(), &c.ClaimRequest, func(string) bool { return true }, w.now.Std())
 	w.must(err)
 	c.askedOf, c.request = l, request
 	l.turn()

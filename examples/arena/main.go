@@ -34,7 +34,7 @@ func main() {
 }
 
 func run() error {
-	patience, err := time.ParseDuration(cmp.Or(os.Getenv("ARENA_PATIENCE"), "2m"))
+	timeout, err := time.ParseDuration(cmp.Or(os.Getenv("ARENA_PATIENCE"), "2m"))
 	if err != nil {
 		return fmt.Errorf("ARENA_PATIENCE: %w", err)
 	}
@@ -69,7 +69,7 @@ func run() error {
 		if err := sdk.announce(ctx, m.version, m.level); err != nil {
 			return err
 		}
-		why, err := m.play(ctx, packets, updates, patience)
+		why, err := m.play(ctx, packets, updates, timeout)
 		if err != nil {
 			return err
 		}

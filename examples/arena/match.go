@@ -33,7 +33,7 @@ func newMatch(conn *net.UDPConn, version, level string) *match {
 }
 
 // play returns once the server has no more to do, and says why.
-func (m *match) play(ctx context.Context, packets <-chan packet, updates <-chan standing, patience time.Duration) (string, error) {
+func (m *match) play(ctx context.Context, packets <-chan packet, updates <-chan standing, timeout time.Duration) (string, error) {
 	var (
 		last      standing
 		abandoned <-chan time.Time
@@ -42,11 +42,11 @@ func (m *match) play(ctx context.Context, packets <-chan packet, updates <-chan 
 		select {
 		case p := <-packets:
 			if m.handle(p); m.players[p.from] != nil {
-				abandoned = time.After(patience)
+				abandoned = time.After(timeout)
 			}
 		case now := <-updates:
 			if now.claimed && !last.claimed {
-				abandoned = time.After(patience)
+				abandoned = time.After(timeout)
 			}
 			// A claimed server is not idle, even if it is empty: its players are on their way.
 			if now.notInService && !now.claimed && len(m.players) == 0 {
@@ -57,7 +57,7 @@ func (m *match) play(ctx context.Context, packets <-chan packet, updates <-chan 
 			}
 			last = now
 		case <-abandoned:
-			return fmt.Sprintf("no player has sent anything for %s", patience), nil
+			return fmt.Sprintf("no player has sent anything for %s", timeout), nil
 		case <-ctx.Done():
 			return "", ctx.Err()
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"runtime"
@@ -75,7 +76,11 @@ func walk(path string) error {
 		return err
 	}
 	go limitHeap(maxHeap + uint64(info.Size())/16) // it ends with the process
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: time.Second})
+	options := &bbolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: time.Second}
+	if runtime.GOOS == "linux" { // so that a damaged offset is sure to fault, and reads no other memory
+		options.InitialMmapSize = int(min(info.Size()+math.MaxUint32, math.MaxInt/2))
+	}
+	db, err := bbolt.Open(path, 0, options)
 	if err != nil {
 		return err
 	}

@@ -8,24 +8,24 @@ import (
 	"time"
 )
 
-// Conn is a connection that a door has let in. Its methods for saying what it is doing take a nil one.
+// Conn is a connection that a limiter has let in. Its methods for saying what it is doing take a nil one.
 type Conn struct {
 	net.Conn
-	door *Door
-	from netip.Addr
+	limiter *Limiter
+	from    netip.Addr
 	// first is the byte that showed that it is in use, until that has been read.
 	first []byte
 	// headers weighs what it has sent outside a call.
 	headers atomic.Int64
 	inCall  atomic.Bool
 
-	// The door's lock guards the rest. place is nil once it has been closed.
+	// The limiter's lock guards the rest. place is nil once it has been closed.
 	peer             *peer
 	state            state
 	since            time.Time
 	calls, stalled   int
 	place, idlePlace *list.Element
-	// counted is its part of the door's headers.
+	// counted is its part of the limiter's headers.
 	counted    int
 	heavyPlace *list.Element
 }
@@ -36,7 +36,7 @@ type localAddr struct {
 	conn *Conn
 }
 
-// Of returns the connection that has this local address, or nil if it came through no door.
+// Of returns the connection that has this local address, or nil if it came through no limiter.
 func Of(local net.Addr) *Conn {
 	marked, _ := local.(localAddr)
 	return marked.conn
@@ -55,11 +55,11 @@ func (c *Conn) count(calls int) {
 	if c == nil {
 		return
 	}
-	c.door.mu.Lock()
-	defer c.door.mu.Unlock()
+	c.limiter.mu.Lock()
+	defer c.limiter.mu.Unlock()
 	c.calls += calls
 	if c.inCall.Store(c.calls > 0); c.calls == 0 {
-		c.door.forgetHeaders(c)
+		c.limiter.forgetHeaders(c)
 	}
 	c.settle()
 }
@@ -68,8 +68,8 @@ func (c *Conn) count(calls int) {
 func (c *Conn) Stall() (resume func()) {
 	count := func(calls int) {
 		if c != nil {
-			c.door.mu.Lock()
-			defer c.door.mu.Unlock()
+			c.limiter.mu.Lock()
+			defer c.limiter.mu.Unlock()
 			c.stalled += calls
 			c.settle()
 		}
@@ -80,19 +80,19 @@ func (c *Conn) Stall() (resume func()) {
 
 func (c *Conn) settle() {
 	if c.calls == c.stalled {
-		c.door.move(c, idle)
+		c.limiter.move(c, idle)
 	} else if c.state != busy {
-		c.door.move(c, busy)
+		c.limiter.move(c, busy)
 	}
 }
 
 // Keep marks the connection as another agent's, which is the last to be closed.
 func (c *Conn) Keep() {
 	if c != nil {
-		c.door.mu.Lock()
-		defer c.door.mu.Unlock()
-		c.door.move(c, kept)
-		c.door.forgetHeaders(c)
+		c.limiter.mu.Lock()
+		defer c.limiter.mu.Unlock()
+		c.limiter.move(c, kept)
+		c.limiter.forgetHeaders(c)
 	}
 }
 
@@ -112,8 +112,8 @@ func (c *Conn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 // Close implements net.Conn.
 func (c *Conn) Close() error {
-	c.door.mu.Lock()
-	c.door.forget(c)
-	c.door.mu.Unlock()
+	c.limiter.mu.Lock()
+	c.limiter.forget(c)
+	c.limiter.mu.Unlock()
 	return c.Conn.Close()
 }

@@ -19,7 +19,7 @@ func (c *Conn) countHeaders(read []byte) {
 	if over <= 0 {
 		return
 	}
-	d := c.door
+	d := c.limiter
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if c.place == nil || c.state == kept {
@@ -34,7 +34,7 @@ func (c *Conn) countHeaders(read []byte) {
 	}
 }
 
-func (d *Door) forgetHeaders(c *Conn) {
+func (d *Limiter) forgetHeaders(c *Conn) {
 	if c.headers.Store(0); c.heavyPlace != nil {
 		d.heavy.Remove(c.heavyPlace)
 		d.headers, c.counted, c.heavyPlace = d.headers-c.counted, 0, nil

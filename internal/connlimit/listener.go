@@ -18,15 +18,15 @@ const (
 // listener passes a connection on only once it has sent something. Until then it costs a small goroutine, and no buffers.
 type listener struct {
 	net.Listener
-	door   *Door
-	spoken chan *Conn
-	open   context.Context
-	close  context.CancelFunc
+	limiter *Limiter
+	spoken  chan *Conn
+	open    context.Context
+	close   context.CancelFunc
 }
 
 // Guard returns the connections of a TCP listener that find room. Their clients must be the first to speak.
-func (d *Door) Guard(tcp net.Listener) net.Listener {
-	l := &listener{Listener: tcp, door: d, spoken: make(chan *Conn)}
+func (d *Limiter) Guard(tcp net.Listener) net.Listener {
+	l := &listener{Listener: tcp, limiter: d, spoken: make(chan *Conn)}
 	l.open, l.close = context.WithCancel(context.Background())
 	go l.admitAll() // it ends when the listener is closed
 	return l
@@ -42,8 +42,8 @@ func (l *listener) admitAll() {
 			time.Sleep(acceptPause)
 			continue
 		}
-		c := &Conn{Conn: accepted, door: l.door, from: accepted.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()}
-		if l.door.admit(c) {
+		c := &Conn{Conn: accepted, limiter: l.limiter, from: accepted.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()}
+		if l.limiter.admit(c) {
 			go l.awaitFirstByte(c) // it ends by its deadline, or with the listener
 		} else {
 			accepted.Close()

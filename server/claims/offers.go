@@ -6,9 +6,9 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// answerPatience is how long a keeper has to answer an offer. It is far more than a busy
+// answerTimeout is how long a keeper has to answer an offer. It is far more than a busy
 // node takes, since a server that accepted too late has to be replaced.
-const answerPatience = 3 * time.Second
+const answerTimeout = 3 * time.Second
 
 type pending struct {
 	claimID, node string
@@ -42,7 +42,7 @@ func (o offers) note(c structs.Identity, offer *structs.ClaimOffer, now time.Tim
 		o.withdrawn[c.ID] = pending{node: c.Node}
 		o.doubts[c.Node]++
 	case o.open[c.ID].claimID != offer.ClaimID:
-		o.open[c.ID] = pending{claimID: offer.ClaimID, due: now.Add(answerPatience)}
+		o.open[c.ID] = pending{claimID: offer.ClaimID, due: now.Add(answerTimeout)}
 	}
 }
 

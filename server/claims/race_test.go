@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // race has claims, games, scale-downs and elections cross one another, while messages are lost or late.
@@ -19,7 +20,7 @@ type race struct {
 	*rand.Rand
 	waiting []*Request
 	// round has been planned, and is yet to be applied or lost.
-	round *structs.ClaimRound
+	round *wire.ClaimRound
 
 	// given holds the kinds of request that each claim was given to, and over the claims that their callers or games have ended.
 	given      map[string][]string
@@ -67,7 +68,7 @@ func (r *race) step() {
 	case n < 118 && len(k.orders) > 0:
 		r.deliver(k, k.orders[r.IntN(len(k.orders))])
 	case n < 148:
-		k.reports = append(k.reports, k.server.Play(k.answer))
+		k.reports = append(k.reports, k.server.Status(k.answer))
 	case n < 178 && len(k.reports) > 0:
 		i := r.IntN(len(k.reports))
 		r.report(k, k.reports[i])
@@ -78,7 +79,7 @@ func (r *race) step() {
 }
 
 func (r *race) request(join bool) {
-	q := structs.ClaimRequest{Key: fmt.Sprint("key-", r.Uint64()), GameRequest: structs.GameRequest{Patch: takeSeats(1), Distributed: r.IntN(2) == 0}}
+	q := wire.ClaimRequest{Key: fmt.Sprint("key-", r.Uint64()), GameRequest: structs.GameRequest{Patch: takeSeats(1), Distributed: r.IntN(2) == 0}}
 	if join {
 		q.Selectors = []structs.GameSelector{{Allocated: true}}
 	}
@@ -91,7 +92,7 @@ func (r *race) advance() {
 		r.round = nil
 		return
 	}
-	r.round = r.desk.Plan(r.now)
+	r.round = r.allocator.Plan(r.now)
 	r.waiting = slices.DeleteFunc(r.waiting, func(q *Request) bool {
 		if answered(q) && q.err == nil {
 			r.judgeAnswer(q)
@@ -112,7 +113,7 @@ func (r *race) meddle(k *keeper, how int) {
 		}
 		r.change(k, (*structs.GameServer).MarkReady)
 	case how < 7:
-		commit(r.world, fsm.ApplyRound, structs.Round{Removals: []structs.Removal{{Container: id, Generation: r.generation(), Drain: structs.Drain{Reason: "scaled down"}}}})
+		commit(r.world, fsm.ApplyRound, wire.Round{Removals: []wire.Removal{{Container: id, Generation: r.generation(), Drain: structs.Drain{Reason: "scaled down"}}}})
 	case how < 9 && r.lastClaim[id] != "":
 		r.over[r.lastClaim[id]] = true
 		commit(r.world, fsm.Release, structs.Named{Name: r.lastClaim[id]})
@@ -144,7 +145,7 @@ func (r *race) deliver(k *keeper, orders structs.Orders) {
 	case k.server.Stop != nil:
 		r.reached["stop"]++
 		k.server.Process.Exit = &structs.Exit{}
-		r.report(k, k.server.Play(k.answer))
+		r.report(k, k.server.Status(k.answer))
 		r.ids = slices.DeleteFunc(r.ids, func(id string) bool { return id == before.Identity.ID })
 	case orders.Stop != nil:
 		r.reached["stop refused"]++

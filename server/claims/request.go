@@ -8,18 +8,19 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
 	// trying is how long past its wait a request goes on, while there are servers that would do but have not accepted.
-	trying = time.Duration(structs.ClaimPatience) - 2*answerPatience
+	trying = time.Duration(wire.ClaimTimeout) - 2*answerTimeout
 	// retryAfter keeps a request from a container that has refused it, for a reason that the leader cannot see.
 	retryAfter = 250 * time.Millisecond
 )
 
-// Request is a claim that a desk has taken on.
+// Request is a claim that a allocator has taken on.
 type Request struct {
-	*structs.ClaimRequest
+	*wire.ClaimRequest
 	ctx      context.Context
 	mayClaim func(fleet string) bool
 	key      string
@@ -34,7 +35,7 @@ type Request struct {
 	err    error
 }
 
-func newRequest(ctx context.Context, q *structs.ClaimRequest, mayClaim func(string) bool, now time.Time) (*Request, error) {
+func newRequest(ctx context.Context, q *wire.ClaimRequest, mayClaim func(string) bool, now time.Time) (*Request, error) {
 	encoded, err := structs.Stored.Marshal(&q.GameRequest)
 	if err == nil && len(encoded) > maxOfferBytes {
 		err = structs.Errorf(structs.TooLarge, "the claim's selectors and changes take %d bytes; the limit is %d", len(encoded), maxOfferBytes)
@@ -57,10 +58,10 @@ func (r *Request) Answer() (*structs.GameServer, error) {
 
 // pass is one look at all the requests.
 type pass struct {
-	*Desk
+	*Allocator
 	state   *fsm.State
 	now     time.Time
-	round   structs.ClaimRound
+	round   wire.ClaimRound
 	keys    map[string]bool
 	bytes   int
 	tallies map[string]string
@@ -106,7 +107,7 @@ func (p *pass) seek(r *Request) error {
 func (p *pass) pick(r *Request) (_ server, _ structs.GameSelector, promising bool) {
 	for _, selector := range r.Selectors {
 		var busy server
-		for s := range p.stock.matching(&r.GameRequest, selector, r.mayClaim) {
+		for s := range p.pool.matching(&r.GameRequest, selector, r.mayClaim) {
 			switch c := s.view.Identity; {
 			case p.offers.doubts[c.Node] > 0 || !p.reaches(c.Node) || p.now.Sub(r.tried[c.ID]) < retryAfter:
 				promising = true
@@ -128,7 +129,7 @@ func (p *pass) offer(r *Request, s server, selector structs.GameSelector) {
 	offer := structs.GameOffer{ClaimID: structs.NewClaimID(c.ID), TTL: r.TTL, Selector: selector, Patch: r.Patch}
 	p.round.Offers = append(p.round.Offers, structs.ClaimOffer{GameOffer: offer, Container: c.ID, Key: r.key})
 	p.keys[r.key], p.bytes, r.tried[c.ID] = true, p.bytes+r.bytes, p.now
-	p.stock.put(c, assume(s.view, offer))
+	p.pool.put(c, assume(s.view, offer))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.changed[c.ID] = c // the state machine may refuse what has just been assumed
@@ -141,13 +142,13 @@ func (r *Request) scope() string {
 	return fmt.Sprintf("fleet %q", r.Fleet)
 }
 
-// tally counts a fleet's servers for a refusal. The stock lacks those that drain, so it looks at each, once in a pass.
+// tally counts a fleet's servers for a refusal. The pool lacks those that drain, so it looks at each, once in a pass.
 func (p *pass) tally(name string) string {
 	if known, ok := p.tallies[name]; ok || name == "" {
 		return known
 	}
 	var ready, claimed, draining int
-	if f := p.stock[name]; f != nil {
+	if f := p.pool[name]; f != nil {
 		ready = f.count[false]
 	}
 	for _, c := range p.state.LiveContainers(name) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (w *world) backup() []byte {
@@ -15,8 +16,8 @@ func (w *world) backup() []byte {
 }
 
 func (w *world) restore(backup []byte) {
-	commit(w, fsm.Upload, structs.BackupPiece{Upload: "u", Data: backup})
-	commit(w, fsm.Restore, structs.Restoring{Upload: "u"})
+	commit(w, fsm.Upload, wire.BackupPiece{Upload: "u", Data: backup})
+	commit(w, fsm.Restore, wire.Restoring{Upload: "u"})
 }
 
 func (w *world) remove(node int) {
@@ -27,8 +28,8 @@ func TestARestoreRevivesNoOfferThatWentWithItsNode(t *testing.T) {
 	w := newWorld(t, 1)
 	w.add(0, 0)
 	k := w.keepers[w.ids[0]]
-	w.ask(structs.ClaimRequest{})
-	commit(w, fsm.ApplyClaims, *w.desk.Plan(w.now))
+	w.ask(wire.ClaimRequest{})
+	commit(w, fsm.ApplyClaims, *w.allocator.Plan(w.now))
 	w.obey(k, w.container(k).Orders())
 	backup := w.backup()
 
@@ -43,7 +44,7 @@ func TestARestoreLeavesAKeyWithItsLatestServer(t *testing.T) {
 	w := newWorld(t, 2)
 	claimOn := func(node int) *keeper {
 		w.add(node, 0)
-		r := w.ask(structs.ClaimRequest{Key: "final"})
+		r := w.ask(wire.ClaimRequest{Key: "final"})
 		w.settle()
 		w.must(r.err)
 		return w.keepers[r.server.Identity.ID]
@@ -51,7 +52,7 @@ func TestARestoreLeavesAKeyWithItsLatestServer(t *testing.T) {
 	first := claimOn(0)
 	backup := w.backup()
 	first.server.Process.Exit = &structs.Exit{}
-	w.report(first, first.server.Play(first.answer))
+	w.report(first, first.server.Status(first.answer))
 	w.remove(0)
 	second := claimOn(1)
 

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Dispatcher tracks the stream of each node.
@@ -94,7 +95,7 @@ func reportFirst(node string) error {
 
 // Stream sends a node all its assignments and then each change, until ctx ends, the
 // node is marked silent, or it opens another stream.
-func (d *Dispatcher) Stream(ctx context.Context, node string, send func(structs.Assignments) error) error {
+func (d *Dispatcher) Stream(ctx context.Context, node string, send func(wire.Assignments) error) error {
 	s, err := d.Open(ctx, node)
 	if err != nil {
 		return err

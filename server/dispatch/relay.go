@@ -5,26 +5,27 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
-	// connectPatience covers the moment after an election, while nodes find the new leader.
-	connectPatience = time.Second
+	// connectTimeout covers the moment after an election, while nodes find the new leader.
+	connectTimeout = time.Second
 	// answerTimeout leaves a node time for the longest wait that a call can ask of it.
-	answerTimeout   = time.Duration(structs.MaxLogWait) + 750*time.Millisecond
+	answerTimeout   = time.Duration(wire.MaxLogWait) + 750*time.Millisecond
 	maxCallsPerNode = 1024
 )
 
 // Call sends a call down a node's stream, and waits for the node's Answer.
-func (d *Dispatcher) Call(ctx context.Context, node string, call structs.NodeCall) (structs.NodeAnswer, error) {
+func (d *Dispatcher) Call(ctx context.Context, node string, call wire.NodeCall) (wire.NodeAnswer, error) {
 	silent := structs.Errorf(structs.Unavailable, "node %q does not answer; see `muster members`", node)
 	s := d.awaitStream(ctx, structs.Fold(node))
 	if s == nil {
-		return structs.NodeAnswer{}, silent
+		return wire.NodeAnswer{}, silent
 	}
-	answered := make(chan *structs.NodeAnswer, 1)
+	answered := make(chan *wire.NodeAnswer, 1)
 	if call.ID = d.await(s, answered); call.ID == 0 {
-		return structs.NodeAnswer{}, structs.Errorf(structs.Overloaded, "node %q has %d calls waiting; try again later", node, maxCallsPerNode)
+		return wire.NodeAnswer{}, structs.Errorf(structs.Overloaded, "node %q has %d calls waiting; try again later", node, maxCallsPerNode)
 	}
 	defer d.abandon(s, call.ID)
 
@@ -35,19 +36,19 @@ func (d *Dispatcher) Call(ctx context.Context, node string, call structs.NodeCal
 		case outbox <- call:
 		case answer := <-answered:
 			if answer.Error != nil {
-				return structs.NodeAnswer{}, answer.Error
+				return wire.NodeAnswer{}, answer.Error
 			}
 			return *answer, nil
 		case <-s.ctx.Done():
-			return structs.NodeAnswer{}, silent
+			return wire.NodeAnswer{}, silent
 		case <-ctx.Done():
-			return structs.NodeAnswer{}, silent
+			return wire.NodeAnswer{}, silent
 		}
 	}
 }
 
 // Answer completes a call. One that nobody waits for any more is dropped.
-func (d *Dispatcher) Answer(answer *structs.NodeAnswer) {
+func (d *Dispatcher) Answer(answer *wire.NodeAnswer) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if s := d.streams[structs.Fold(answer.Node)]; s != nil && s.waiting[answer.ID] != nil {
@@ -57,7 +58,7 @@ func (d *Dispatcher) Answer(answer *structs.NodeAnswer) {
 }
 
 func (d *Dispatcher) awaitStream(ctx context.Context, node string) *Stream {
-	ctx, cancel := context.WithTimeout(ctx, connectPatience)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	for {
 		d.mu.Lock()
@@ -75,7 +76,7 @@ func (d *Dispatcher) awaitStream(ctx context.Context, node string) *Stream {
 }
 
 // await returns the ID under which an answer reaches the channel, or 0 if too many wait.
-func (d *Dispatcher) await(s *Stream, answered chan *structs.NodeAnswer) uint64 {
+func (d *Dispatcher) await(s *Stream, answered chan *wire.NodeAnswer) uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(s.waiting) == maxCallsPerNode {

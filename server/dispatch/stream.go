@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Stream is one node's connection. It queues only the IDs of what has changed, so
@@ -25,9 +26,9 @@ type Stream struct {
 	end        context.CancelCauseFunc
 	changed    dirty.Signal
 	containers *dirty.Set
-	calls      chan structs.NodeCall
+	calls      chan wire.NodeCall
 	// waiting holds where each call's answer goes. The dispatcher's lock guards it.
-	waiting map[uint64]chan *structs.NodeAnswer
+	waiting map[uint64]chan *wire.NodeAnswer
 }
 
 func newStream(ctx context.Context, node string, state func() *fsm.State) *Stream {
@@ -35,12 +36,12 @@ func newStream(ctx context.Context, node string, state func() *fsm.State) *Strea
 	changed := dirty.NewSignal()
 	return &Stream{
 		node: node, state: state, ctx: ctx, end: end, changed: changed, containers: dirty.NewSet(changed),
-		calls: make(chan structs.NodeCall), waiting: map[uint64]chan *structs.NodeAnswer{},
+		calls: make(chan wire.NodeCall), waiting: map[uint64]chan *wire.NodeAnswer{},
 	}
 }
 
-func (s *Stream) serve(send func(structs.Assignments) error) error {
-	for calls := []structs.NodeCall(nil); ; {
+func (s *Stream) serve(send func(wire.Assignments) error) error {
+	for calls := []wire.NodeCall(nil); ; {
 		// A call goes after the changes before it, so that the node knows the container it names.
 		for message, due := s.Next(); s.Err() == nil && (due || calls != nil); message, due = s.Next() {
 			if len(s.pending) == 0 {
@@ -56,7 +57,7 @@ func (s *Stream) serve(send func(structs.Assignments) error) error {
 		select {
 		case <-s.changed:
 		case call := <-s.calls:
-			calls = []structs.NodeCall{call}
+			calls = []wire.NodeCall{call}
 		case <-s.ctx.Done():
 			return s.Err()
 		}
@@ -64,7 +65,7 @@ func (s *Stream) serve(send func(structs.Assignments) error) error {
 }
 
 // Next returns the next message, and whether it is worth sending. All the node's assignments come first, and then what has changed.
-func (s *Stream) Next() (message structs.Assignments, due bool) {
+func (s *Stream) Next() (message wire.Assignments, due bool) {
 	if len(s.pending) == 0 {
 		s.pending = s.containers.Take()
 	}
@@ -78,7 +79,7 @@ func (s *Stream) Next() (message structs.Assignments, due bool) {
 		s.format, message.Format, message.Features = format, format, worker.Features
 	}
 	due, splits := message.Format != 0 || len(s.pending) > 0, worker.Has(structs.FeatureSplitAssignments)
-	for size := 0; len(s.pending) > 0 && size < structs.MessageBytes; s.pending = s.pending[1:] {
+	for size := 0; len(s.pending) > 0 && size < wire.MessageBytes; s.pending = s.pending[1:] {
 		switch c := state.Container(s.pending[0]); {
 		case c == nil:
 			message.Forgotten, size = append(message.Forgotten, s.pending[0]), size+len(s.pending[0])
@@ -110,7 +111,7 @@ func idsOf(containers []*structs.Container) (ids []string) {
 }
 
 // reminders repeat a list that came in parts, for a node that would take its last part for the whole.
-func reminders(state *fsm.State, ids []string) (all []structs.Assignment) {
+func reminders(state *fsm.State, ids []string) (all []wire.Assignment) {
 	for _, id := range ids {
 		if c := state.Container(id); c != nil && !c.Vacant() {
 			all = append(all, assignment(state, c))
@@ -121,11 +122,11 @@ func reminders(state *fsm.State, ids []string) (all []structs.Assignment) {
 }
 
 // assignment leaves out what the node itself has reported.
-func assignment(state *fsm.State, c *structs.Container) structs.Assignment {
-	a := structs.Assignment{Container: new(*c)}
-	a.Container.Process.Play, a.Container.Conditions, a.Container.LostClaim = nil, nil, nil
-	if play := c.Process.Play; play != nil {
-		a.GameVersion = play.Version
+func assignment(state *fsm.State, c *structs.Container) wire.Assignment {
+	a := wire.Assignment{Container: new(*c)}
+	a.Container.Process.GameStatus, a.Container.Conditions, a.Container.LostClaim = nil, nil, nil
+	if status := c.Process.GameStatus; status != nil {
+		a.GameVersion = status.Version
 	}
 	if c.MayReturn() {
 		a.Container.Drain = nil // a game would act on it
@@ -138,12 +139,12 @@ func assignment(state *fsm.State, c *structs.Container) structs.Assignment {
 
 // templateSlots mirrors the templates that the node remembers. The oldest makes way.
 type templateSlots struct {
-	kept [structs.TemplateSlots]*structs.Template
+	kept [wire.TemplateSlots]*structs.Template
 	next int
 }
 
 // refer goes by address, since a stored template never changes.
-func (t *templateSlots) refer(a *structs.Assignment) {
+func (t *templateSlots) refer(a *wire.Assignment) {
 	if a.Template == nil {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // size returns the fleet's count. With a buffer it grows with each claim. A surplus is
@@ -17,14 +18,14 @@ func (p *planning) size(active containers) int {
 	if leaving := claims.Active - structs.CountClaims(active).Active; leaving > 0 { // this plan removes them
 		claims = structs.Claims{Active: claims.Active - leaving, Draining: claims.Draining + leaving}
 	}
-	size := structs.Size{Count: buffer.Count(claims)}
+	size := wire.Size{Count: buffer.Count(claims)}
 	since := cmp.Or(fleet.SurplusSince, p.clock.Now)
 	if have, shrinkAt := min(fleet.Count, len(active)), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
-		size = structs.Size{Count: have, SurplusSince: since}
+		size = wire.Size{Count: have, SurplusSince: since}
 		p.Wake(shrinkAt)
 	}
-	if size != (structs.Size{Count: fleet.Count, SurplusSince: fleet.SurplusSince}) {
-		p.move(structs.Move{Resize: &size})
+	if size != (wire.Size{Count: fleet.Count, SurplusSince: fleet.SurplusSince}) {
+		p.move(wire.Move{Resize: &size})
 	}
 	return size.Count
 }

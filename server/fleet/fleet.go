@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 type containers = []*structs.Container
@@ -23,7 +24,7 @@ type Nodes struct {
 
 // planning is one run of the master.
 type planning struct {
-	structs.Plan
+	wire.Plan
 	fleet *structs.Application
 	live  containers
 	Nodes
@@ -46,9 +47,9 @@ type planning struct {
 }
 
 // Plan brings a fleet to its count, on its current revision and off the nodes that are being drained.
-func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, clock structs.Clock) structs.Plan {
+func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, clock structs.Clock) wire.Plan {
 	p := &planning{fleet: fleet, live: live, Nodes: nodes, clock: clock}
-	active := p.Weed(fleet, live, clock)
+	active := p.RemoveObsolete(fleet, live, clock)
 	if fleet.Stopped {
 		return p.Plan
 	}
@@ -185,8 +186,8 @@ func (p *planning) ask(surge int) {
 		p.Waiting = fmt.Sprintf("backing off for %s after %d crashes in a row; the last was %s",
 			retryAt.Sub(fleet.Crashes.Last), fleet.Crashes.InARow, fleet.LastFailure)
 	default:
-		first := min(wanted-old, structs.MaxPlacements)
-		indexes := p.freeIndexes(first + min(old, structs.MaxPlacements))
+		first := min(wanted-old, wire.MaxPlacements)
+		indexes := p.freeIndexes(first + min(old, wire.MaxPlacements))
 		p.Ask = p.withhold(structs.Ask{Count: wanted - old, Indexes: indexes[:first]})
 		p.Fallback = p.withhold(structs.Ask{ID: 1, Revision: fleet.Fallback(), Count: old, Indexes: indexes[first:]})
 		p.missing = p.Ask.Count
@@ -208,7 +209,7 @@ func (p *planning) freeIndexes(n int) []int {
 	return p.firstIndexes(n, taken)
 }
 
-func (p *planning) move(m structs.Move) {
+func (p *planning) move(m wire.Move) {
 	m.Application, m.Generation = p.fleet.Name, p.fleet.Generation
 	p.Moves = append(p.Moves, m)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const now = structs.Time(structs.Hour)
@@ -32,8 +33,8 @@ func having(words string) (live containers) {
 			case "gated":
 				c.WasReady, c.DeletableGates = true, []string{"retired"}
 			case "1", "2":
-				c.Process.Play = &structs.Play{}
-				c.Process.Play.SetAnnotation("carrier.ocgi.dev/gs-deletion-cost", trait)
+				c.Process.GameStatus = &structs.GameStatus{}
+				c.Process.GameStatus.SetAnnotation("carrier.ocgi.dev/gs-deletion-cost", trait)
 			case "draining":
 				c.Drain = &structs.Drain{}
 			case "replaced":
@@ -99,7 +100,7 @@ func checkPlans(t *testing.T, cases map[string]planCase) {
 	}
 }
 
-func describe(m structs.Move) string {
+func describe(m wire.Move) string {
 	switch {
 	case m.Finish:
 		return "finish"

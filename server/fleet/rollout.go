@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // allowance returns how many unclaimed containers may be of the current revision, given how many are.
@@ -73,7 +74,7 @@ func (p *planning) followRollout() {
 	}
 	arrived := len(p.stale)+p.vacating+len(p.Removals) == 0 && p.isProven()
 	if arrived && len(p.spared)+p.lapsed+countIf(p.claimed, p.isOutdated) == 0 {
-		p.move(structs.Move{Finish: true})
+		p.move(wire.Move{Finish: true})
 		return
 	}
 	next := structs.Headway{Newest: r.Newest, AwaitsPromotion: arrived && !r.Paused}
@@ -95,13 +96,13 @@ func (p *planning) followRollout() {
 	}
 	switch due := p.clock.Due(r.StalledSince, *fleet.Update.Deadline); {
 	case next != r.Headway:
-		p.move(structs.Move{Headway: &next})
+		p.move(wire.Move{Headway: &next})
 	case fleet.RollbackDue() == 0:
 	case due > p.clock.Now:
 		p.Wake(due)
 	default:
-		p.Plan = structs.Plan{} // the rollback changes all that was planned
-		p.move(structs.Move{Abandon: true})
+		p.Plan = wire.Plan{} // the rollback changes all that was planned
+		p.move(wire.Move{Abandon: true})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // maxBackingOff is how many indexes may wait for a retry before no new one starts.
@@ -13,9 +14,9 @@ import (
 const maxBackingOff = 512
 
 // Plan asks for the indexes that must run again, and then for those that never have.
-func Plan(job *structs.Application, live []*structs.Container, clock structs.Clock) structs.Plan {
-	var plan structs.Plan
-	active, now := plan.Weed(job, live, clock), clock.Now
+func Plan(job *structs.Application, live []*structs.Container, clock structs.Clock) wire.Plan {
+	var plan wire.Plan
+	active, now := plan.RemoveObsolete(job, live, clock), clock.Now
 	if job.Scheduled() && !job.Stopped {
 		followSchedule(&plan, job, now)
 	}
@@ -26,7 +27,7 @@ func Plan(job *structs.Application, live []*structs.Container, clock structs.Clo
 	return plan
 }
 
-func followSchedule(plan *structs.Plan, job *structs.Application, now structs.Time) {
+func followSchedule(plan *wire.Plan, job *structs.Application, now structs.Time) {
 	if due := job.Schedule.Next(job.FiredAt); due > now {
 		plan.Wake(due)
 	} else {
@@ -34,7 +35,7 @@ func followSchedule(plan *structs.Plan, job *structs.Application, now structs.Ti
 	}
 }
 
-func enforceTimeLimit(plan *structs.Plan, job *structs.Application, active []*structs.Container, now structs.Time) {
+func enforceTimeLimit(plan *wire.Plan, job *structs.Application, active []*structs.Container, now structs.Time) {
 	for _, c := range active {
 		switch deadline := c.RunningSince.Add(job.TimeLimit); {
 		case job.TimeLimit == 0 || c.RunningSince == 0 || c.SilentSince != 0:
@@ -47,7 +48,7 @@ func enforceTimeLimit(plan *structs.Plan, job *structs.Application, active []*st
 	}
 }
 
-func ask(plan *structs.Plan, job *structs.Application, live []*structs.Container, now structs.Time) {
+func ask(plan *wire.Plan, job *structs.Application, live []*structs.Container, now structs.Time) {
 	// An index is busy until its last container has ended, unless that one's node was given up on.
 	busy, running := map[int]bool{}, 0
 	for _, c := range live {
@@ -71,7 +72,7 @@ func ask(plan *structs.Plan, job *structs.Application, live []*structs.Container
 	if backingOff >= maxBackingOff {
 		wanted = len(due)
 	}
-	for next := job.Progress.Next; len(due) < min(wanted, structs.MaxPlacements); next++ {
+	for next := job.Progress.Next; len(due) < min(wanted, wire.MaxPlacements); next++ {
 		if busy[next] {
 			wanted = len(due) // new indexes are handed out in order
 			break
@@ -86,7 +87,7 @@ func ask(plan *structs.Plan, job *structs.Application, live []*structs.Container
 	case wanted < missing:
 		plan.Waiting = "an earlier container of the same index is still stopping"
 	}
-	plan.Ask = structs.Ask{Count: wanted, Indexes: due[:min(len(due), wanted, structs.MaxPlacements)]}
+	plan.Ask = structs.Ask{Count: wanted, Indexes: due[:min(len(due), wanted, wire.MaxPlacements)]}
 	if plan.Withheld = missing - wanted; plan.Withheld > 0 {
 		plan.Waiting = fmt.Sprintf("%d of %d waiting: %s", plan.Withheld, job.Count, plan.Waiting)
 	}

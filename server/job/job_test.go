@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestPlan(t *testing.T) {
@@ -31,7 +32,7 @@ func TestPlan(t *testing.T) {
 }
 
 func TestLargeJobListsOneRoundOfIndexes(t *testing.T) {
-	if ask := Plan(&structs.Application{Count: structs.MaxCount}, nil, structs.Clock{Now: 1}).Ask; ask.Count != structs.MaxCount || len(ask.Indexes) != structs.MaxPlacements {
+	if ask := Plan(&structs.Application{Count: structs.MaxCount}, nil, structs.Clock{Now: 1}).Ask; ask.Count != structs.MaxCount || len(ask.Indexes) != wire.MaxPlacements {
 		t.Errorf("it asks for %d and lists %d", ask.Count, len(ask.Indexes))
 	}
 }

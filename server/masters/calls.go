@@ -9,6 +9,8 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // progressStep is the least change of progress that is worth a write by itself.
@@ -18,8 +20,8 @@ const progressStep = 0.01
 type Leader struct {
 	FSM *fsm.FSM
 	// Register and Exchange commit the commands of those names. They must return only once the outcome is known, or the term is over.
-	Register func(*structs.Registering) (structs.Welcome, error)
-	Exchange func(*structs.Exchange) error
+	Register func(*wire.Registering) (wire.Welcome, error)
+	Exchange func(*wire.Exchange) error
 }
 
 func now() structs.Time { return structs.TimeOf(time.Now()) }
@@ -50,14 +52,14 @@ func (m *Masters) takeTurn(ctx context.Context, l Leader, attempt structs.Attemp
 }
 
 // Register makes a master known to this leader. Only the same call may do that twice.
-func (m *Masters) Register(ctx context.Context, l Leader, call structs.CallID, in *structs.Registering) (structs.Welcome, error) {
+func (m *Masters) Register(ctx context.Context, l Leader, call structs.CallID, in *wire.Registering) (wire.Welcome, error) {
 	s, err := m.takeTurn(ctx, l, in.Attempt)
 	if err != nil {
-		return structs.Welcome{}, err
+		return wire.Welcome{}, err
 	}
 	defer func() { <-s.turn }()
 	if s.registration != nil && *s.registration != call {
-		return structs.Welcome{}, structs.Errorf(structs.Conflict, "the master of %s is already registered; go on to allocate", in.Attempt)
+		return wire.Welcome{}, structs.Errorf(structs.Conflict, "the master of %s is already registered; go on to allocate", in.Attempt)
 	}
 	welcome, err := l.Register(in)
 	if err != nil || s.registration != nil {
@@ -66,42 +68,42 @@ func (m *Masters) Register(ctx context.Context, l Leader, call structs.CallID, i
 	state := l.FSM.State()
 	app, err := state.Attempt(in.Attempt)
 	if err != nil {
-		return structs.Welcome{}, err
+		return wire.Welcome{}, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s.registration, s.counted, s.unfetched = &call, app.Outside.Granted, map[structs.ContainerID][]structs.ResourceRequest{}
+	s.registration, s.counted, s.unfetched = &call, app.External.Granted, map[structs.ContainerID][]wire.ResourceRequest{}
 	s.surveyNodes(state, app)
 	return welcome, nil
 }
 
 // Allocate takes in a master's changes, and tells it its news. A repeat of the last call gets the same answer.
-func (m *Masters) Allocate(ctx context.Context, l Leader, in *structs.Allocating) (structs.Allotment, error) {
+func (m *Masters) Allocate(ctx context.Context, l Leader, in *wire.Allocating) (wire.Allotment, error) {
 	s, err := m.takeTurn(ctx, l, in.Attempt)
 	if err != nil {
-		return structs.Allotment{}, err
+		return wire.Allotment{}, err
 	}
 	defer func() { <-s.turn }()
 	// Only the holder of the turn writes these, so it may read them without the lock.
 	switch last := s.last.ResponseID; {
 	case s.registration == nil:
-		return structs.Allotment{Resync: true}, nil
+		return wire.Allotment{Resync: true}, nil
 	case last > 0 && in.ResponseID == last-1:
 		return s.last, nil
 	case in.ResponseID != last:
-		return structs.Allotment{}, structs.Errorf(structs.Invalid, "response_id is %d, and the last reply to %s had %d; send that", in.ResponseID, in.Attempt, last)
+		return wire.Allotment{}, structs.Errorf(structs.Invalid, "response_id is %d, and the last reply to %s had %d; send that", in.ResponseID, in.Attempt, last)
 	}
 	if err := s.store(l, in); err != nil {
-		return structs.Allotment{}, err
+		return wire.Allotment{}, err
 	}
 	if err := m.change(l.FSM.State(), s, in); err != nil {
-		return structs.Allotment{}, err
+		return wire.Allotment{}, err
 	}
 	// From here on the call has taken effect, so it gets an answer even if its caller has gone.
 	ctx, cancel := context.WithTimeout(ctx, in.Wait.Std())
 	defer cancel()
 	for mayWait := in.Wait > 0; ; {
-		changed, done := l.FSM.Watch(fsm.OutsideTopic(&in.Attempt.Application))
+		changed, done := l.FSM.Watch(fsm.ExternalTopic(&in.Attempt.Application))
 		answered, err := m.answer(l.FSM.State(), s, mayWait)
 		if !answered {
 			select {
@@ -119,25 +121,25 @@ func (m *Masters) Allocate(ctx context.Context, l Leader, in *structs.Allocating
 }
 
 // store commits the releases and the progress, and that the master has the last answer.
-func (s *session) store(l Leader, in *structs.Allocating) error {
+func (s *session) store(l Leader, in *wire.Allocating) error {
 	app, err := l.FSM.State().Attempt(in.Attempt)
 	if err != nil {
 		return err
 	}
-	exchange := &structs.Exchange{Attempt: in.Attempt, Progress: in.Progress, Known: ids(s.last.Granted), KnownEnded: ids(s.last.Ended)}
+	exchange := &wire.Exchange{Attempt: in.Attempt, Progress: in.Progress, Known: ids(s.last.Granted), KnownEnded: ids(s.last.Ended)}
 	for _, id := range in.Release {
-		if id.Attempt = cmp.Or(id.Attempt, in.Attempt); id.Attempt != in.Attempt || id.Number < 1 || id.Number > app.Outside.Granted {
+		if id.Attempt = cmp.Or(id.Attempt, in.Attempt); id.Attempt != in.Attempt || id.Number < 1 || id.Number > app.External.Granted {
 			return structs.Errorf(structs.Invalid, "%s was not granted to %s, so it cannot release it", id, in.Attempt)
 		}
 		exchange.Release = append(exchange.Release, id)
 	}
-	if len(in.Release)+len(s.last.Granted)+len(s.last.Ended) == 0 && math.Abs(float64(in.Progress-app.Outside.Progress)) < progressStep {
+	if len(in.Release)+len(s.last.Granted)+len(s.last.Ended) == 0 && math.Abs(float64(in.Progress-app.External.Progress)) < progressStep {
 		return nil
 	}
 	return l.Exchange(exchange)
 }
 
-func ids(reports []structs.GrantReport) (ids []structs.ContainerID) {
+func ids(reports []view.GrantReport) (ids []structs.ContainerID) {
 	for _, r := range reports {
 		ids = append(ids, r.ID)
 	}
@@ -145,7 +147,7 @@ func ids(reports []structs.GrantReport) (ids []structs.ContainerID) {
 }
 
 // change replaces the rows that a call names.
-func (m *Masters) change(state *fsm.State, s *session, in *structs.Allocating) error {
+func (m *Masters) change(state *fsm.State, s *session, in *wire.Allocating) error {
 	app, err := state.Attempt(in.Attempt)
 	if err != nil || len(in.Asks)+len(in.Avoid)+len(in.Allow) == 0 {
 		return err
@@ -182,14 +184,14 @@ func (m *Masters) answer(state *fsm.State, s *session, mayWait bool) (answered b
 }
 
 // news lists what a master has not acknowledged.
-func news(grants []*structs.Container) (a structs.Allotment) {
+func news(grants []*structs.Container) (a wire.Allotment) {
 	for _, c := range grants {
 		switch g := c.Grant; {
-		case c.Over() && !g.KnownEnded && len(a.Ended) < structs.MaxRequests:
-			a.Ended = append(a.Ended, c.Report())
+		case c.Over() && !g.KnownEnded && len(a.Ended) < wire.MaxRequests:
+			a.Ended = append(a.Ended, view.ReportOfGrant(c))
 		case !c.Active():
-		case !g.Known && !g.Launched && len(a.Granted) < structs.MaxRequests:
-			a.Granted = append(a.Granted, c.Report())
+		case !g.Known && !g.Launched && len(a.Granted) < wire.MaxRequests:
+			a.Granted = append(a.Granted, view.ReportOfGrant(c))
 		}
 		if c.Active() && c.Notice != nil {
 			a.Warned = append(a.Warned, c.Grant.ID)
@@ -199,7 +201,7 @@ func news(grants []*structs.Container) (a structs.Allotment) {
 }
 
 // surveyNodes counts the nodes that take its work, and describes those whose health has changed since the last survey.
-func (s *session) surveyNodes(state *fsm.State, app *structs.Application) (usable int, updated []structs.NodeReport) {
+func (s *session) surveyNodes(state *fsm.State, app *structs.Application) (usable int, updated []view.NodeReport) {
 	before := s.troubles
 	s.troubles = map[string]structs.Refusal{}
 	for _, w := range state.Workers() {

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Masters serves one term as leader. It is safe for concurrent use.
@@ -39,8 +40,8 @@ type session struct {
 	// Invariant: requests have been counted down for the containers up to this number, and no other.
 	counted int64
 	// unfetched holds the rows that each container met, until its master is told of it.
-	unfetched map[structs.ContainerID][]structs.ResourceRequest
-	last      structs.Allotment
+	unfetched map[structs.ContainerID][]wire.ResourceRequest
+	last      wire.Allotment
 	troubles  map[string]structs.Refusal
 }
 
@@ -88,7 +89,7 @@ func (s *session) catchUp(state *fsm.State, app *structs.Application) {
 			delete(s.unfetched, id)
 		}
 	}
-	for s.counted < app.Outside.Granted {
+	for s.counted < app.External.Granted {
 		s.counted++
 		id := structs.ContainerID{Attempt: s.attempt, Number: s.counted}
 		if c, err := state.Granted(id); err == nil && c.Active() && !c.Master {

@@ -6,20 +6,21 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
 	// Warning is how long before a preemption a master is told. With the default grace, a guarantee is met within 30 s.
 	Warning = 10 * structs.Second
-	// exitPatience is how long a master has to exit once it has finished.
-	exitPatience = 30 * structs.Second
+	// exitTimeout is how long a master has to exit once it has finished.
+	exitTimeout = 30 * structs.Second
 	// relocateEvery is how soon an ask that names places takes in a new node.
 	relocateEvery = 2 * structs.Second
 )
 
-// Plan is what is to be done for an outside application.
+// Plan is what is to be done for an external application.
 type Plan struct {
-	structs.Plan
+	wire.Plan
 	Asks  []structs.Ask
 	Lapse *structs.Lapse
 }
@@ -27,7 +28,7 @@ type Plan struct {
 // Plan removes the containers that an application has no more use for, and asks for its master or for what that wants.
 func (m *Masters) Plan(state *fsm.State, app *structs.Application, clock structs.Clock) (plan Plan) {
 	live, now := state.LiveContainers(app.Name), clock.Now
-	active := plan.Weed(app, plan.clearOut(app, live, now), clock)
+	active := plan.RemoveObsolete(app, plan.clearOut(app, live, now), clock)
 	if !app.Unfinished() {
 		m.Forget(app.Name)
 		return plan
@@ -40,13 +41,13 @@ func (m *Masters) Plan(state *fsm.State, app *structs.Application, clock structs
 	}
 	need := app.Need(state.Template(app.Name, app.Revision))
 	switch {
-	case app.Outside.Epoch != state.Epoch():
+	case app.External.Epoch != state.Epoch():
 		plan.Lapse = &structs.Lapse{Attempt: s.attempt, Why: "a snapshot was restored"}
 		return plan
-	case app.Outside.NeedsMaster() && slices.ContainsFunc(live, isAdopted):
+	case app.External.NeedsMaster() && slices.ContainsFunc(live, isAdopted):
 		plan.Withheld, plan.Waiting = 1, "its master waits for containers that the cluster did not know to stop"
 		return plan
-	case app.Outside.NeedsMaster():
+	case app.External.NeedsMaster():
 		plan.Asks = []structs.Ask{{Need: need, Master: true, Count: 1}}
 		return plan
 	}
@@ -70,12 +71,12 @@ func isAdopted(c *structs.Container) bool { return c.Grant == nil && !c.Over() }
 // clearOut removes the containers of attempts that are over, and returns the others.
 func (p *Plan) clearOut(app *structs.Application, live []*structs.Container, now structs.Time) (rest []*structs.Container) {
 	for _, c := range live {
-		switch exitBy := app.EndedAt.Add(exitPatience); {
+		switch exitBy := app.EndedAt.Add(exitTimeout); {
 		case c.Drain != nil || app.Stopped || app.EndedAt == 0 && c.Attempt == app.Attempt:
 			rest = append(rest, c)
 		case c.Attempt != app.Attempt:
 			p.Remove(app, c, fmt.Sprintf("attempt %d is over", c.Attempt))
-		case c.Master && app.Outside.Verdict != "" && now < exitBy:
+		case c.Master && app.External.Verdict != "" && now < exitBy:
 			p.Wake(exitBy)
 		default:
 			p.Remove(app, c, "its application has ended")
@@ -102,21 +103,21 @@ func (p *Plan) watchMaster(app *structs.Application, s *session, live []*structs
 	if s.waiting {
 		heardAt = now
 	}
-	if deadline := heardAt.Add(app.Outside.MasterTimeout); now < deadline {
+	if deadline := heardAt.Add(app.External.MasterTimeout); now < deadline {
 		p.Wake(deadline)
 	} else {
-		p.Lapse = &structs.Lapse{Attempt: s.attempt, Why: "its master made no call for " + app.Outside.MasterTimeout.String(), AtFault: true}
+		p.Lapse = &structs.Lapse{Attempt: s.attempt, Why: "its master made no call for " + app.External.MasterTimeout.String(), AtFault: true}
 	}
 }
 
 func (p *Plan) expireLeases(app *structs.Application, s *session, active []*structs.Container, now structs.Time) {
 	for _, c := range active {
-		switch deadline := max(c.CreatedAt, s.since).Add(app.Outside.LeaseTimeout); {
+		switch deadline := max(c.CreatedAt, s.since).Add(app.External.LeaseTimeout); {
 		case !c.Vacant():
 		case now < deadline:
 			p.Wake(deadline)
 		default:
-			p.Remove(app, c, "its master did not start it within "+app.Outside.LeaseTimeout.String())
+			p.Remove(app, c, "its master did not start it within "+app.External.LeaseTimeout.String())
 			p.Removals[len(p.Removals)-1].IfUnused = true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // requests is what a master stands to be granted. The rows of one want overlap: the one
@@ -17,10 +18,10 @@ type requests struct {
 }
 
 // rows holds one want's requests by folded place.
-type rows map[string]structs.ResourceRequest
+type rows map[string]wire.ResourceRequest
 
 // with returns the requests as a call leaves them, and does not change these.
-func (r requests) with(call *structs.Allocating) (requests, error) {
+func (r requests) with(call *wire.Allocating) (requests, error) {
 	next := requests{wants: map[structs.Want]rows{}, avoided: map[string]bool{}}
 	maps.Copy(next.avoided, r.avoided)
 	for _, place := range call.Avoid {
@@ -37,19 +38,19 @@ func (r requests) with(call *structs.Allocating) (requests, error) {
 	}
 	size := len(next.avoided)
 	for want, rs := range next.wants {
-		maps.DeleteFunc(rs, func(_ string, row structs.ResourceRequest) bool { return row.Count == 0 })
+		maps.DeleteFunc(rs, func(_ string, row wire.ResourceRequest) bool { return row.Count == 0 })
 		if size += len(rs); len(rs) == 0 {
 			delete(next.wants, want)
 		}
 	}
-	if size > structs.MaxRequests || len(next.wants) > structs.MaxWants {
+	if size > wire.MaxRequests || len(next.wants) > wire.MaxWants {
 		return r, structs.Errorf(structs.TooLarge, "that makes %d standing asks of %d priorities and request IDs; the limits are %d and %d, so cancel some",
-			size, len(next.wants), structs.MaxRequests, structs.MaxWants)
+			size, len(next.wants), wire.MaxRequests, wire.MaxWants)
 	}
 	return next, nil
 }
 
-func (r requests) set(row structs.ResourceRequest) {
+func (r requests) set(row wire.ResourceRequest) {
 	if r.wants[row.Want] == nil {
 		r.wants[row.Want] = rows{}
 	}
@@ -61,8 +62,8 @@ func hostNames(w *structs.Worker) []string { return []string{structs.Fold(w.Node
 func placesOf(w *structs.Worker) []string { return append(hostNames(w), structs.Fold(w.Rack())) }
 
 // meet counts down the rows that a grant on w meets, and returns them as they were.
-func (r requests) meet(want structs.Want, w *structs.Worker) (met []structs.ResourceRequest) {
-	places := []string{structs.Anywhere}
+func (r requests) meet(want structs.Want, w *structs.Worker) (met []wire.ResourceRequest) {
+	places := []string{wire.Anywhere}
 	if w != nil {
 		places = slices.Compact(append(places, placesOf(w)...))
 	}
@@ -77,7 +78,7 @@ func (r requests) meet(want structs.Want, w *structs.Worker) (met []structs.Reso
 }
 
 // putBack undoes meet.
-func (r requests) putBack(met []structs.ResourceRequest) {
+func (r requests) putBack(met []wire.ResourceRequest) {
 	for _, row := range met {
 		row.Count = r.wants[row.Want][structs.Fold(row.Place)].Count + 1
 		r.set(row)
@@ -109,7 +110,7 @@ func (r requests) ask(plan *Plan, base structs.Need, workers []*structs.Worker) 
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.RequestID, b.RequestID))
 	})
 	for _, want := range wants {
-		total := r.wants[want][structs.Anywhere]
+		total := r.wants[want][wire.Anywhere]
 		if total.Count == 0 {
 			continue
 		}
@@ -146,7 +147,7 @@ func (rs rows) locate(ask *structs.Ask, workers []*structs.Worker) {
 		}
 	}
 	switch allowed := slices.Concat(hosts, inRacks); {
-	case !rs[structs.Anywhere].Strict:
+	case !rs[wire.Anywhere].Strict:
 	case len(allowed) == 0:
 		ask.Count = 0
 	default:

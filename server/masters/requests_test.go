@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func asked(t *testing.T, r requests, counts map[string]int) requests {
 	t.Helper()
-	var call structs.Allocating
+	var call wire.Allocating
 	for place, count := range counts {
-		call.Asks = append(call.Asks, structs.ResourceRequest{Place: place, Count: count})
+		call.Asks = append(call.Asks, wire.ResourceRequest{Place: place, Count: count})
 	}
 	next, err := r.with(&call)
 	if err != nil {
@@ -41,7 +42,7 @@ func TestGrantLowersTheRowsThatItMeetsUntilItIsPutBack(t *testing.T) {
 	r := asked(t, requests{}, map[string]int{"a": 1, "b": 1, structs.DefaultRack: 2, "*": 3})
 	local := r.meet(structs.Want{}, &structs.Worker{Node: "A"})
 	expectCounts(t, r, map[string]int{"a": 0, "b": 1, structs.DefaultRack: 1, "*": 2})
-	r.meet(structs.Want{}, &structs.Worker{Node: "c", Offer: structs.Offer{Meta: map[string]string{"rack": "other"}}})
+	r.meet(structs.Want{}, &structs.Worker{Node: "c", Fingerprint: structs.Fingerprint{Meta: map[string]string{"rack": "other"}}})
 	expectCounts(t, r, map[string]int{"a": 0, "b": 1, structs.DefaultRack: 1, "*": 1})
 	r = asked(t, r, nil)
 	r.putBack(local)
@@ -49,9 +50,9 @@ func TestGrantLowersTheRowsThatItMeetsUntilItIsPutBack(t *testing.T) {
 }
 
 func TestTooManyAsksChangeNothing(t *testing.T) {
-	var call structs.Allocating
-	for i := range structs.MaxRequests {
-		call.Asks = append(call.Asks, structs.ResourceRequest{Place: fmt.Sprint("n", i), Count: 1})
+	var call wire.Allocating
+	for i := range wire.MaxRequests {
+		call.Asks = append(call.Asks, wire.ResourceRequest{Place: fmt.Sprint("n", i), Count: 1})
 	}
 	r, err := asked(t, requests{}, map[string]int{"*": 1}).with(&call)
 	if structs.CodeOf(err) != structs.TooLarge {

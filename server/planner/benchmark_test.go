@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // BenchmarkReplacement times all that the leader computes when a container ends and another takes
@@ -27,8 +28,8 @@ func BenchmarkReplacement(b *testing.B) {
 				node := pick(w, w.nodes...)
 				for _, c := range w.fsm.State().ContainersOn(node) {
 					if !c.Ended() {
-						ended := structs.ContainerReport{ID: c.ID, Process: structs.Process{StartedAt: 1, Exit: &structs.Exit{}}}
-						commit(w, fsm.ApplyReport, structs.Report{Node: node, Sequence: w.index, Containers: []structs.ContainerReport{ended}})
+						ended := wire.ContainerReport{ID: c.ID, Process: structs.Process{StartedAt: 1, Exit: &structs.Exit{}}}
+						commit(w, fsm.ApplyReport, wire.Report{Node: node, Sequence: w.index, Containers: []wire.ContainerReport{ended}})
 						break
 					}
 				}

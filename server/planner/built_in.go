@@ -8,12 +8,13 @@ import (
 	"github.com/muster-cluster/muster/server/job"
 	"github.com/muster-cluster/muster/server/scheduler"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // firstPinnedAsk follows the IDs of a plan's own two.
 const firstPinnedAsk = 2
 
-func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (structs.Plan, scheduler.Demand) {
+func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (wire.Plan, scheduler.Demand) {
 	nodes := fleet.Nodes{IsDraining: state.IsDraining, Pins: pinsOf(state, app)}
 	plan := fleet.Plan(app, live, nodes, clock)
 	return plan, demandOf(state, app, plan)
@@ -39,7 +40,7 @@ func pinsOf(state *fsm.State, app *structs.Application) map[int]fleet.Pin {
 	return pins
 }
 
-func consultJob(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (structs.Plan, scheduler.Demand) {
+func consultJob(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (wire.Plan, scheduler.Demand) {
 	plan := job.Plan(app, live, clock)
 	demand := demandOf(state, app, plan)
 	if plan.Due != 0 {
@@ -49,7 +50,7 @@ func consultJob(state *fsm.State, app *structs.Application, live []*structs.Cont
 }
 
 // demandOf gives a built-in master's asks the size and placing of its application.
-func demandOf(state *fsm.State, app *structs.Application, plan structs.Plan) scheduler.Demand {
+func demandOf(state *fsm.State, app *structs.Application, plan wire.Plan) scheduler.Demand {
 	demand := scheduler.Demand{Withheld: plan.Withheld, Waiting: plan.Waiting}
 	for _, ask := range []structs.Ask{plan.Ask, plan.Fallback} {
 		if ask.Count > 0 {

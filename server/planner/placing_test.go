@@ -7,10 +7,11 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
-func zone(name string) func(*structs.Offer) {
-	return func(o *structs.Offer) { o.Meta = map[string]string{"zone": name} }
+func zone(name string) func(*structs.Fingerprint) {
+	return func(o *structs.Fingerprint) { o.Meta = map[string]string{"zone": name} }
 }
 
 func (w *world) expectNodes(app, want string) {
@@ -41,7 +42,7 @@ func TestWhereContainersGo(t *testing.T) {
 			w := newWorld(t, 1)
 			w.addNode(20, zone("a"))
 			w.addNode(3, zone("a"))
-			w.addNode(3, zone("a"), func(o *structs.Offer) { o.Counted = map[string]int{"gpu": 2} })
+			w.addNode(3, zone("a"), func(o *structs.Fingerprint) { o.Counted = map[string]int{"gpu": 2} })
 			w.addNode(10, zone("b"))
 			w.apply(app("fleet", "other", 1, 5, `constraint "node" { in = ["n3"] }`))
 			w.settle()
@@ -77,7 +78,7 @@ func TestEveryNodeFollowsTheNodes(t *testing.T) {
 	w.expectNodes("logs", "n1 n2")
 	commit(w, fsm.Silence, structs.Named{Name: "n2"})
 	w.expectNodes("logs", "n1 n2")
-	if status := w.status("logs"); status.State != structs.StateReady || status.Ready != 1 || status.Waiting != "" {
+	if status := w.status("logs"); status.State != view.StateReady || status.Ready != 1 || status.Waiting != "" {
 		t.Errorf("with a node silent: %+v", status)
 	}
 }

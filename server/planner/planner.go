@@ -16,14 +16,15 @@ import (
 	"github.com/muster-cluster/muster/server/masters"
 	"github.com/muster-cluster/muster/server/scheduler"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Planner is for one goroutine, except for Observe.
 type Planner struct {
 	// Woken is raised when there is something to plan for.
 	Woken dirty.Signal
-	// Outside holds what outside masters want. Any goroutine may use it.
-	Outside   *masters.Masters
+	// External holds what external masters want. Any goroutine may use it.
+	External  *masters.Masters
 	scheduler *scheduler.Scheduler
 	// alarms holds when each application's plan changes by time alone.
 	alarms map[string]structs.Time
@@ -47,7 +48,7 @@ func New(newID func(application string) string) *Planner {
 		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{}, silence: newSilence(), avoiding: map[string]bool{},
 		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
 	}
-	p.Outside = masters.New(p.apps.Add)
+	p.External = masters.New(p.apps.Add)
 	return p
 }
 
@@ -101,7 +102,7 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 }
 
 // Plan returns the next round, which may be empty, and when to plan again even if not woken, or 0.
-func (p *Planner) Plan(now structs.Time) (round *structs.Round, wakeAt structs.Time) {
+func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time) {
 	p.since = min(cmp.Or(p.since, now), now)
 	for name, at := range p.alarms {
 		if at <= now {
@@ -112,7 +113,7 @@ func (p *Planner) Plan(now structs.Time) (round *structs.Round, wakeAt structs.T
 	state, queues, nodes, containers, apps := p.state, p.queues.Take(), p.nodes.Take(), p.containers.Take(), p.apps.Take()
 	p.mu.Unlock()
 
-	round = &structs.Round{}
+	round = &wire.Round{}
 	for _, name := range queues {
 		p.scheduler.SetQueue(name, state.Queue(name))
 	}
@@ -133,7 +134,7 @@ func (p *Planner) Plan(now structs.Time) (round *structs.Round, wakeAt structs.T
 	for _, name := range apps {
 		p.consultMaster(state, name, now, round)
 	}
-	next := structs.Plan{WakeAt: p.scheduler.Schedule(now, round)}
+	next := wire.Plan{WakeAt: p.scheduler.Schedule(now, round)}
 	for _, at := range p.alarms {
 		next.Wake(at)
 	}
@@ -153,27 +154,27 @@ func (p *Planner) setContainer(state *fsm.State, id string) {
 	if c != nil {
 		app = state.Application(c.Application)
 	}
-	if app != nil && app.Outside != nil { // the built-in masters have no use for a warning
+	if app != nil && app.External != nil { // the built-in masters have no use for a warning
 		warning = masters.Warning
 	}
 	p.scheduler.SetContainer(id, c, app, warning, c != nil && state.Lingers(c))
 }
 
-func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time, round *structs.Round) {
+func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time, round *wire.Round) {
 	delete(p.alarms, name)
 	delete(p.avoiding, name)
 	app := state.Application(name)
 	if app == nil {
-		p.Outside.Forget(name)
+		p.External.Forget(name)
 		p.silence.noteContainers(name, nil)
 		p.scheduler.SetApplication(name, nil, scheduler.Demand{})
 		return
 	}
 	plan, demand := p.consult(state, app, now, round)
-	if plan.Due != 0 && len(round.Firings) < structs.MaxRoundItems {
-		round.Firings = append(round.Firings, structs.Firing{Application: name, Generation: app.Generation, Due: plan.Due})
+	if plan.Due != 0 && len(round.Firings) < wire.MaxRoundItems {
+		round.Firings = append(round.Firings, wire.Firing{Application: name, Generation: app.Generation, Due: plan.Due})
 	}
-	round.Moves = append(round.Moves, plan.Moves[:min(structs.MaxRoundItems-len(round.Moves), len(plan.Moves))]...)
+	round.Moves = append(round.Moves, plan.Moves[:min(wire.MaxRoundItems-len(round.Moves), len(plan.Moves))]...)
 	p.scheduler.SetApplication(name, app, demand)
 	if slices.ContainsFunc(demand.Asks, func(a structs.Ask) bool { return a.Need.Avoid != nil }) {
 		p.avoiding[name] = true
@@ -181,14 +182,14 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 	if plan.WakeAt != 0 {
 		p.alarms[name] = plan.WakeAt
 	}
-	room := structs.MaxRoundItems - len(round.Removals)
+	room := wire.MaxRoundItems - len(round.Removals)
 	round.Removals = append(round.Removals, plan.Removals[:min(room, len(plan.Removals))]...)
 	if len(plan.Removals)+len(plan.Moves) > 0 || plan.Due != 0 {
 		p.apps.Add(name) // for what does not fit in the round, or is refused
 	}
 }
 
-func (p *Planner) consult(state *fsm.State, app *structs.Application, now structs.Time, round *structs.Round) (structs.Plan, scheduler.Demand) {
+func (p *Planner) consult(state *fsm.State, app *structs.Application, now structs.Time, round *wire.Round) (wire.Plan, scheduler.Demand) {
 	clock, live := structs.Clock{Now: now, Since: p.since, Outage: p.silence.outage}, state.LiveContainers(app.Name)
 	p.silence.noteContainers(app.Name, live)
 	switch app.Kind {
@@ -197,9 +198,9 @@ func (p *Planner) consult(state *fsm.State, app *structs.Application, now struct
 	case structs.Job:
 		return consultJob(state, app, live, clock)
 	}
-	plan := p.Outside.Plan(state, app, clock)
+	plan := p.External.Plan(state, app, clock)
 	if plan.Lapse != nil {
-		if p.apps.Add(app.Name); len(round.Lapses) < structs.MaxRoundItems {
+		if p.apps.Add(app.Name); len(round.Lapses) < wire.MaxRoundItems {
 			round.Lapses = append(round.Lapses, *plan.Lapse)
 		}
 	}
@@ -208,7 +209,7 @@ func (p *Planner) consult(state *fsm.State, app *structs.Application, now struct
 
 // markProposed marks all that the round names, since the scheduler has counted on it
 // and a refused item changes nothing that would be observed.
-func (p *Planner) markProposed(round *structs.Round) {
+func (p *Planner) markProposed(round *wire.Round) {
 	for _, placement := range round.Placements {
 		p.apps.Add(placement.Application)
 		p.nodes.Add(placement.Node)

@@ -5,9 +5,10 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
-func oneNode(t *testing.T, changes ...func(*structs.Offer)) *world {
+func oneNode(t *testing.T, changes ...func(*structs.Fingerprint)) *world {
 	w := newWorld(t, 1)
 	w.addNode(10, changes...)
 	return w
@@ -55,7 +56,7 @@ func TestNothingIsPreemptedForRoomThatIsBeingGivenUp(t *testing.T) {
 
 func TestPreemptionFindsTheHolderOfACountedResource(t *testing.T) {
 	const gpu = "resources = { gpu = 1 }"
-	w := oneNode(t, func(o *structs.Offer) { o.Counted = map[string]int{"gpu": 1} })
+	w := oneNode(t, func(o *structs.Fingerprint) { o.Counted = map[string]int{"gpu": 1} })
 	w.apply(queue("live", guarantee(70)), app("job", "train", 1, 1, gpu))
 	w.expect("train=1")
 	w.apply(app("job", "bake", 3, 1))
@@ -93,7 +94,7 @@ func TestHeldContainersAreReclaimedOnlyWhereTheQueueSaysSo(t *testing.T) {
 	if w.expect("arena=10 web=0"); warned() != 3 {
 		t.Fatalf("%d are warned", warned())
 	}
-	commit(w, fsm.Scale, structs.Scaling{Name: "web", Count: 2})
+	commit(w, fsm.Scale, wire.Scaling{Name: "web", Count: 2})
 	w.failOver()
 	if w.expect("arena=10 web=0"); warned() != 2 {
 		t.Fatalf("%d are warned after less is needed", warned())

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // silence follows the nodes that the leader has lost touch with.
@@ -35,9 +36,9 @@ func (s *silence) setWorker(name string, w *structs.Worker) {
 
 // review brings the outage up to date, and adds the delistings that are due. It returns
 // the applications whose plans that changes, and when to call it again, or 0.
-func (s *silence) review(now structs.Time, round *structs.Round) (replan []string, wakeAt structs.Time) {
+func (s *silence) review(now structs.Time, round *wire.Round) (replan []string, wakeAt structs.Time) {
 	var (
-		next  structs.Plan
+		next  wire.Plan
 		after = structs.Outage{EndedAt: s.outage.EndedAt}
 	)
 	for name, w := range s.silent {
@@ -53,7 +54,7 @@ func (s *silence) review(now structs.Time, round *structs.Round) (replan []strin
 		}
 	}
 	slices.Sort(round.Delistings)
-	round.Delistings = round.Delistings[:min(len(round.Delistings), structs.MaxRoundItems)]
+	round.Delistings = round.Delistings[:min(len(round.Delistings), wire.MaxRoundItems)]
 	if after.Workers = len(s.inTouch) + after.Silent; s.outage.Wide() && !after.Wide() {
 		after.EndedAt = now
 	}

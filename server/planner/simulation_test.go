@@ -7,6 +7,8 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func pick[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))] }
@@ -40,7 +42,7 @@ func TestJobFinishesAndFleetRollsDespiteFaults(t *testing.T) {
 			w.now = w.now.Add(structs.Second)
 			step(pick(w, w.nodes...), false)
 			busy := w.plan()
-			if check(); !busy && w.status("web").State == structs.StateReady && len(w.live("web")) == count && len(w.live("bake")) == 0 {
+			if check(); !busy && w.status("web").State == view.StateReady && len(w.live("web")) == count && len(w.live("bake")) == 0 {
 				return
 			}
 		}
@@ -67,13 +69,13 @@ func TestJobFinishesAndFleetRollsDespiteFaults(t *testing.T) {
 			t.Errorf("index %d of the job finished %d times", index, finished[index])
 		}
 	}
-	if bake := w.status("bake"); bake.State != structs.StateSucceeded || bake.Waiting+w.status("web").Waiting != "" {
+	if bake := w.status("bake"); bake.State != view.StateSucceeded || bake.Waiting+w.status("web").Waiting != "" {
 		t.Errorf("the job is %s, or something waits:\n%s", bake.State, w.describe())
 	}
 
 	web("next", count)
 	runUntilDone(func() {
-		status, serving := w.status("web"), len(w.fsm.State().Instances(&structs.ServiceQuery{Service: "web", Passing: true}))
+		status, serving := w.status("web"), len(w.fsm.State().Instances(&wire.ServiceQuery{Service: "web", Passing: true}))
 		if active := status.Live - status.Draining; serving < count-count/4 || active > count+count/4 {
 			t.Fatalf("a rollout of %d has %d serving and %d active", count, serving, active)
 		}
@@ -107,7 +109,7 @@ func simulate(t *testing.T, uniform bool, check func(*world) error) {
 	for round := range uint64(12) {
 		w := newWorld(t, seed+round)
 		for range 1 + w.IntN(5) {
-			w.addNode(4+w.IntN(12), func(o *structs.Offer) {
+			w.addNode(4+w.IntN(12), func(o *structs.Fingerprint) {
 				o.Meta, o.Counted = map[string]string{"zone": pick(w, "east", "west")}, map[string]int{"gpu": w.IntN(3)}
 			})
 		}
@@ -135,7 +137,7 @@ func (w *world) change(leaves []string, uniform bool) {
 	case 2:
 		commit(w, fsm.Silence, structs.Named{Name: node})
 	case 3:
-		_, _ = try(w, fsm.Stop, structs.Stopping{Name: fmt.Sprint("app", n)}) // there may be none
+		_, _ = try(w, fsm.Stop, wire.Stopping{Name: fmt.Sprint("app", n)}) // there may be none
 	case 4, 5, 6:
 		w.report(node, func(c *structs.Container) *structs.Exit {
 			if w.fsm.State().Application(c.Application).Kind == structs.Job && w.IntN(3) == 0 {
@@ -156,9 +158,9 @@ func (w *world) change(leaves []string, uniform bool) {
 
 // waiter is an application that lacks containers, with the queues above it.
 type waiter struct {
-	structs.ApplicationStatus
+	view.ApplicationStatus
 	need structs.Need
-	path []structs.QueueStatus
+	path []view.QueueStatus
 }
 
 func (w *world) waiters() (waiters []waiter) {
@@ -172,7 +174,7 @@ func (w *world) waiters() (waiters []waiter) {
 	return waiters
 }
 
-func (w *world) pathOf(leaf string) (path []structs.QueueStatus) {
+func (w *world) pathOf(leaf string) (path []view.QueueStatus) {
 	for _, q := range w.fsm.State().QueueStatuses() {
 		if q.Name == leaf || q.Name == structs.ParentQueue(leaf) {
 			path = append(path, q)
@@ -200,7 +202,7 @@ func TestNothingWaitsWithoutCause(t *testing.T) {
 				}
 			}
 		}
-		for _, c := range w.fsm.State().Containers(&structs.ContainerQuery{}) {
+		for _, c := range w.fsm.State().Containers(&wire.ContainerQuery{}) {
 			if c.Charged() && c.Notice != nil {
 				return fmt.Errorf("%s stays warned", c.ID)
 			}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 	"github.com/muster-cluster/muster/structs/workload"
 )
 
@@ -24,7 +26,7 @@ type world struct {
 	index   uint64
 	now     structs.Time
 	wakeAt  structs.Time
-	offers  map[string]structs.Offer
+	offers  map[string]structs.Fingerprint
 	nodes   []string
 	// user submits, and preempted counts the containers that were taken.
 	user      string
@@ -41,7 +43,7 @@ func testSeed(t *testing.T) uint64 {
 }
 
 func newWorld(t testing.TB, seed uint64) *world {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, fsm: fsm.New(), now: structs.Time(structs.Hour), offers: map[string]structs.Offer{}}
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, fsm: fsm.New(), now: structs.Time(structs.Hour), offers: map[string]structs.Fingerprint{}}
 	commit(w, fsm.Establish, structs.Cluster{Format: fsm.FormatVersion})
 	w.failOver()
 	return w
@@ -84,12 +86,12 @@ func (w *world) apply(blocks ...string) {
 			spec.Template.DeletableGates = []string{"retired"}
 		}
 	}
-	commit(w, fsm.Submit, structs.Submission{Queues: file.Queues, Specs: file.Specs, User: w.user})
+	commit(w, fsm.Submit, wire.Submission{Queues: file.Queues, Specs: file.Specs, User: w.user})
 }
 
-func (w *world) addNode(cores int, changes ...func(*structs.Offer)) {
+func (w *world) addNode(cores int, changes ...func(*structs.Fingerprint)) {
 	name := fmt.Sprint("n", len(w.nodes))
-	offer := structs.Offer{
+	offer := structs.Fingerprint{
 		Capacity: structs.Resources{CPU: structs.MilliCPU(cores) * structs.Core, Memory: 64 << 30}, PortRange: structs.PortRange{First: 9000, Last: 9099},
 	}
 	for _, change := range changes {
@@ -110,10 +112,10 @@ func obey(c *structs.Container) *structs.Exit {
 
 // report has a node start its containers, and end those that fate says.
 func (w *world) report(node string, fate func(*structs.Container) *structs.Exit) {
-	r := structs.Report{Node: node, Sequence: w.index, Offer: new(w.offers[node])}
+	r := wire.Report{Node: node, Sequence: w.index, Fingerprint: new(w.offers[node])}
 	for _, c := range w.fsm.State().ContainersOn(node) {
 		if !c.Ended() {
-			r.Containers = append(r.Containers, structs.ContainerReport{ID: c.ID, Process: structs.Process{StartedAt: 1, Exit: fate(c)}})
+			r.Containers = append(r.Containers, wire.ContainerReport{ID: c.ID, Process: structs.Process{StartedAt: 1, Exit: fate(c)}})
 		}
 	}
 	commit(w, fsm.ApplyReport, r)
@@ -133,7 +135,7 @@ func (w *world) finish(app string) {
 // plan commits one round, and reports whether there was anything to do.
 func (w *world) plan() bool {
 	w.t.Helper()
-	var round *structs.Round
+	var round *wire.Round
 	if round, w.wakeAt = w.planner.Plan(w.now); round.Empty() {
 		return w.wakeAt == w.now
 	}
@@ -141,7 +143,7 @@ func (w *world) plan() bool {
 		w.t.Fatalf("%d items were refused of a round planned on the latest state: %+v", refused, round)
 	}
 	for _, p := range round.Preemptions {
-		if p.Step == structs.StepTake {
+		if p.Step == wire.StepTake {
 			w.preempted++
 		}
 	}
@@ -187,7 +189,7 @@ func (w *world) describe() (text string) {
 
 func (w *world) live(app string) []*structs.Container { return w.fsm.State().LiveContainers(app) }
 
-func (w *world) status(app string) *structs.ApplicationStatus {
+func (w *world) status(app string) *view.ApplicationStatus {
 	return w.fsm.State().Status(&structs.Named{Name: app})
 }
 

@@ -29,8 +29,8 @@ type ask struct {
 	app          *application
 	view         *view
 	reservations []*reservation
-	// barren is set if the last search for victims fell short. The next waits for a survey.
-	barren bool
+	// noVictims is set if the last search for victims fell short. The next waits for a survey.
+	noVictims bool
 }
 
 // SetApplication replaces what an application wants. A nil app wants nothing. An ask

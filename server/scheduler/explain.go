@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // maxNamedQueues bounds the other queues that a reason speaks of.
@@ -15,7 +16,7 @@ const maxNamedQueues = 3
 // explainAll records a new wait, and the end of one, at once. Other changes wait for a survey.
 func (p *pass) explainAll(apps []*application) {
 	for _, app := range apps {
-		reason := structs.Reason{Application: app.Name, Missing: app.withheld, Waiting: app.because}
+		reason := wire.Reason{Application: app.Name, Missing: app.withheld, Waiting: app.because}
 		var first *ask
 		for _, a := range app.asks {
 			if reason.Missing += a.Count; a.Count > 0 && (first == nil || a.Priority < first.Priority) {
@@ -23,7 +24,7 @@ func (p *pass) explainAll(apps []*application) {
 			}
 		}
 		waits := first != nil || app.because != ""
-		if waits && app.Waiting != "" && !p.survey || len(p.round.Reasons) >= structs.MaxRoundItems {
+		if waits && app.Waiting != "" && !p.survey || len(p.round.Reasons) >= wire.MaxRoundItems {
 			p.wake(p.nextSurvey)
 			continue
 		}

@@ -64,7 +64,7 @@ func (a *ask) allowed() bool {
 	return l == nil
 }
 
-// overbooked returns the queue, at or above q, that would pass its max with more, even once its going tenants have ended.
+// overbooked returns the queue, at or above q, that would pass its max with more, even once its going allocs have ended.
 func (q *queue) overbooked(more structs.Resources) *queue {
 	for at := range q.path() {
 		if !at.allows(at.staying().Plus(at.reserved).Plus(more)) {

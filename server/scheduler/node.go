@@ -7,9 +7,9 @@ import (
 )
 
 type node struct {
-	worker  *structs.Worker
-	tenants map[string]*tenant
-	// active counts each application's active tenants and reservations.
+	worker *structs.Worker
+	allocs map[string]*alloc
+	// active counts each application's active allocs and reservations.
 	active       map[string]int
 	reservations []*reservation
 	changed      uint64
@@ -26,7 +26,7 @@ func (s *Scheduler) SetWorker(name string, worker *structs.Worker) {
 		s.removeNode(key, n)
 	default:
 		if n == nil {
-			n = &node{tenants: map[string]*tenant{}, active: map[string]int{}}
+			n = &node{allocs: map[string]*alloc{}, active: map[string]int{}}
 			s.nodes[key], n.place = n, s.recent.PushBack(n)
 		}
 		s.capacity = s.capacity.Minus(n.worker.Shared()).Plus(worker.Shared())
@@ -39,7 +39,7 @@ func (s *Scheduler) removeNode(key string, n *node) {
 	for len(n.reservations) > 0 {
 		s.release(n.reservations[0])
 	}
-	for _, t := range n.tenants {
+	for _, t := range n.allocs {
 		s.evict(t)
 	}
 	for _, v := range s.views {
@@ -70,10 +70,10 @@ func (n *node) open() *structs.Worker {
 	return w
 }
 
-// without returns the worker as it will be once some tenants have ended.
-func (n *node) without(ended func(*tenant) bool) *structs.Worker {
+// without returns the worker as it will be once some allocs have ended.
+func (n *node) without(ended func(*alloc) bool) *structs.Worker {
 	w := new(*n.worker)
-	for _, t := range n.tenants {
+	for _, t := range n.allocs {
 		if ended(t) {
 			w.Free(t.lease)
 		}
@@ -84,7 +84,7 @@ func (n *node) without(ended func(*tenant) bool) *structs.Worker {
 // prospect returns the worker as it will be once those that are going have made way
 // for the firm reservations, and those of the reservations that will not fit.
 func (n *node) prospect() (w *structs.Worker, unmet []*reservation) {
-	w = n.without((*tenant).isGoing)
+	w = n.without((*alloc).isGoing)
 	for _, r := range n.reservations {
 		switch {
 		case !r.firm:

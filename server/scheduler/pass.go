@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // surveyEvery spaces the work that grows with the cluster: looking for victims where
@@ -16,7 +17,7 @@ const surveyEvery = structs.Second
 type pass struct {
 	*Scheduler
 	now    structs.Time
-	round  *structs.Round
+	round  *wire.Round
 	survey bool
 	wakeAt structs.Time
 	// overtaken holds some of the asks that came first and found no room.
@@ -27,7 +28,7 @@ type pass struct {
 
 // Schedule adds to a round as many placements, preemptions and changed
 // reasons for waiting as it takes, and counts on the removals that are in it. It returns when to call it again even if nothing changes, or 0.
-func (s *Scheduler) Schedule(now structs.Time, round *structs.Round) (wakeAt structs.Time) {
+func (s *Scheduler) Schedule(now structs.Time, round *wire.Round) (wakeAt structs.Time) {
 	p := &pass{Scheduler: s, now: now, round: round, survey: now >= s.nextSurvey || now.Add(surveyEvery) < s.nextSurvey}
 	if p.survey {
 		s.nextSurvey = now.Add(surveyEvery)
@@ -50,7 +51,7 @@ func (s *Scheduler) Schedule(now structs.Time, round *structs.Round) (wakeAt str
 	return p.wakeAt
 }
 
-func (p *pass) full() bool { return len(p.round.Placements) >= structs.MaxPlacements }
+func (p *pass) full() bool { return len(p.round.Placements) >= wire.MaxPlacements }
 
 func (p *pass) wake(at structs.Time) {
 	if p.wakeAt == 0 || at < p.wakeAt {
@@ -126,7 +127,7 @@ func (p *pass) nodeFor(a *ask) *node {
 }
 
 func (p *pass) place(a *ask, n *node) {
-	placement := structs.Placement{
+	placement := wire.Placement{
 		Container: p.newID(a.application), Application: a.application, Generation: a.app.Generation, Node: n.worker.Node, Ask: a.ID, Master: a.master,
 		Revision: a.Revision, Want: a.Want, Size: a.Need.Resources,
 	}
@@ -135,5 +136,5 @@ func (p *pass) place(a *ask, n *node) {
 	}
 	p.round.Placements = append(p.round.Placements, placement)
 	n.worker = new(*n.worker)
-	p.house(&tenant{holder: a.holder, id: placement.Container, node: n, lease: n.worker.Grant(a.Need), finite: isFinite(a.app.Application, a.master)})
+	p.house(&alloc{holder: a.holder, id: placement.Container, node: n, lease: n.worker.Grant(a.Need), finite: isFinite(a.app.Application, a.master)})
 }

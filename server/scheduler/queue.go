@@ -17,14 +17,14 @@ type queue struct {
 	children []*queue
 	bounds   structs.Bounds
 
-	// used is the room of the tenants, and going that of those among them on their way out.
+	// used is the room of the allocs, and going that of those among them on their way out.
 	used, going, reserved structs.Resources
-	// byUser, byApplication and masters count tenants and reservations alike.
+	// byUser, byApplication and masters count allocs and reservations alike.
 	byUser, byApplication map[string]structs.Resources
 	masters               structs.Resources
 
-	// takeable holds a leaf's own tenants that are not going, the first to be preempted first.
-	takeable *btree.BTreeG[*tenant]
+	// takeable holds a leaf's own allocs that are not going, the first to be preempted first.
+	takeable *btree.BTreeG[*alloc]
 	// line holds a leaf's asks that the current pass has yet to give up on, in order, and inLine counts those at and below it.
 	line   []*ask
 	inLine int
@@ -171,14 +171,14 @@ func (r rank) compare(other rank) int {
 	return cmp.Or(structs.FalseFirst(r.borrows, other.borrows), cmp.Compare(other.priority, r.priority), cmp.Compare(r.share, other.share), cmp.Compare(r.name, other.name))
 }
 
-// holder is who a tenant or a reservation is charged to.
+// holder is who a alloc or a reservation is charged to.
 type holder struct {
 	queue             *queue
 	application, user string
 	master            bool
 }
 
-// charge adds an amount, which may be negative, to the accounts that tenants and reservations have in common.
+// charge adds an amount, which may be negative, to the accounts that allocs and reservations have in common.
 func (h holder) charge(amount structs.Resources) {
 	for q := range h.queue.path() {
 		tally(q.byUser, h.user, amount)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // entitled reports whether the queue, or one above it, could take more within its guarantee.
@@ -33,7 +34,7 @@ func (p *pass) reclaim(a *ask) {
 	if len(borrowers) == 0 {
 		return
 	}
-	if a.barren && !p.survey {
+	if a.noVictims && !p.survey {
 		p.wake(p.nextSurvey)
 		return
 	}
@@ -50,26 +51,26 @@ func (p *pass) reclaim(a *ask) {
 		}
 	}
 	p.preemptFor(a, borrowers)
-	a.barren = p.wants(a)
+	a.noVictims = p.wants(a)
 }
 
 // restore gives a soft reservation back, unless firm ones have taken its place.
 func (p *pass) restore(r *reservation) {
-	if barren := r.ask.barren; len(r.ask.reservations)+len(r.node.reservations) == 0 {
+	if noVictims := r.ask.noVictims; len(r.ask.reservations)+len(r.node.reservations) == 0 {
 		p.reserve(r.ask, r.node, false)
-		r.ask.barren = barren
+		r.ask.noVictims = noVictims
 	}
 }
 
 // wants reports whether the pass should look for one more firm reservation.
 func (p *pass) wants(a *ask) bool {
 	l, _ := a.limitedBy(limits[1:], a.Need.Resources)
-	return l == nil && len(a.reservations) < a.Count && p.chosen < structs.MaxRoundItems && a.queue.entitled(a.Need.Resources)
+	return l == nil && len(a.reservations) < a.Count && p.chosen < wire.MaxRoundItems && a.queue.entitled(a.Need.Resources)
 }
 
-// preemptFor goes through the tenants of whichever borrower is furthest over its guarantee, and tries each one's node.
+// preemptFor goes through the allocs of whichever borrower is furthest over its guarantee, and tries each one's node.
 func (p *pass) preemptFor(a *ask, borrowers []*queue) {
-	tried, hopeless := map[*queue]*tenant{}, map[*node]bool{}
+	tried, hopeless := map[*queue]*alloc{}, map[*node]bool{}
 	for len(borrowers) > 0 && p.wants(a) {
 		q := slices.MinFunc(borrowers, func(a, b *queue) int {
 			return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.excess(b.staying(), p.capacity), a.excess(a.staying(), p.capacity)))
@@ -85,13 +86,13 @@ func (p *pass) preemptFor(a *ask, borrowers []*queue) {
 	}
 }
 
-// takeableAfter returns the next tenant in the order of preemption, or the first if last is nil.
-func (q *queue) takeableAfter(last *tenant) (next *tenant) {
+// takeableAfter returns the next alloc in the order of preemption, or the first if last is nil.
+func (q *queue) takeableAfter(last *alloc) (next *alloc) {
 	if last == nil {
 		next, _ = q.takeable.Min()
 		return next
 	}
-	q.takeable.Ascend(last, func(t *tenant) bool {
+	q.takeable.Ascend(last, func(t *alloc) bool {
 		if t != last {
 			next = t
 		}
@@ -100,25 +101,25 @@ func (q *queue) takeableAfter(last *tenant) (next *tenant) {
 	return next
 }
 
-func (a *ask) mayTake(t *tenant) bool {
+func (a *ask) mayTake(t *alloc) bool {
 	return t.container != nil && !t.going && !t.protected() && a.queue.isOwedBy(t.queue, a.Need.Resources, (*queue).staying)
 }
 
-// clearAround tries a tenant's node. A queue gives only while it is over its guarantee, so
+// clearAround tries a alloc's node. A queue gives only while it is over its guarantee, so
 // if the least missed use that up without making room, those that free the most are tried.
-func (p *pass) clearAround(a *ask, first *tenant) bool {
+func (p *pass) clearAround(a *ask, first *alloc) bool {
 	n := first.node
 	if a.refusal(n, n.worker.AtBest()) != structs.Fits {
 		return false
 	}
-	candidates := slices.DeleteFunc(slices.Collect(maps.Values(n.tenants)), func(t *tenant) bool { return !a.mayTake(t) })
-	slices.SortFunc(candidates, func(x, y *tenant) int {
+	candidates := slices.DeleteFunc(slices.Collect(maps.Values(n.allocs)), func(t *alloc) bool { return !a.mayTake(t) })
+	slices.SortFunc(candidates, func(x, y *alloc) int {
 		return cmp.Or(structs.FalseFirst(x.container.Held(), y.container.Held()), structs.FalseFirst(x.queue != first.queue, y.queue != first.queue), leastMissed(x, y))
 	})
 	if p.clear(a, n, candidates) {
 		return true
 	}
-	slices.SortStableFunc(candidates, func(x, y *tenant) int {
+	slices.SortStableFunc(candidates, func(x, y *alloc) int {
 		return cmp.Or(
 			structs.FalseFirst(!contends(x.lease, a.Need), !contends(y.lease, a.Need)),
 			cmp.Compare(y.lease.Resources.DominantShare(a.Need.Resources), x.lease.Resources.DominantShare(a.Need.Resources)),
@@ -143,10 +144,10 @@ func contends(lease structs.Lease, need structs.Need) bool {
 }
 
 // clear makes one firm reservation on a node, or changes nothing. It takes candidates until
-// there will be room, and then tenants anywhere until no max above is in the way.
-func (p *pass) clear(a *ask, n *node, candidates []*tenant) bool {
-	var taken []*tenant
-	take := func(t *tenant) {
+// there will be room, and then allocs anywhere until no max above is in the way.
+func (p *pass) clear(a *ask, n *node, candidates []*alloc) bool {
+	var taken []*alloc
+	take := func(t *alloc) {
 		p.choose(t, a.queue.Name)
 		taken = append(taken, t)
 	}
@@ -179,7 +180,7 @@ func (p *pass) clear(a *ask, n *node, candidates []*tenant) bool {
 	return true
 }
 
-func (a *ask) victimUnder(q *queue) *tenant {
+func (a *ask) victimUnder(q *queue) *alloc {
 	for _, leaf := range q.leaves() {
 		if t := leaf.takeableAfter(nil); t != nil && a.mayTake(t) {
 			return t

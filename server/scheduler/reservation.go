@@ -15,8 +15,8 @@ const (
 )
 
 // reservation keeps the room for one container, as it comes free on a node, from all
-// others. It counts against its queue. A firm one awaits tenants that are going, for a
-// guarantee. A soft one awaits tenants that end by themselves, so that small asks
+// others. It counts against its queue. A firm one awaits allocs that are going, for a
+// guarantee. A soft one awaits allocs that end by themselves, so that small asks
 // cannot starve a large one, and is alone on its node.
 type reservation struct {
 	ask  *ask
@@ -37,7 +37,7 @@ func (s *Scheduler) release(r *reservation) {
 		i := slices.Index(*list, r)
 		*list = slices.Delete(*list, i, i+1)
 	}
-	r.ask.barren = false
+	r.ask.noVictims = false
 	s.book(r, -1)
 }
 
@@ -104,7 +104,7 @@ func (r *reservation) ready() bool {
 
 func (r *reservation) attainable() bool {
 	if !r.firm {
-		return r.node.without((*tenant).willEnd).Refuses(r.ask.Need) == structs.Fits
+		return r.node.without((*alloc).willEnd).Refuses(r.ask.Need) == structs.Fits
 	}
 	_, unmet := r.node.prospect()
 	return !slices.Contains(unmet, r)
@@ -116,7 +116,7 @@ func (p *pass) reserveForOvertaken(n *node) bool {
 	if len(p.overtaken) == 0 || len(n.reservations) > 0 || p.soft >= max(1, len(p.nodes)/nodesPerSoftReservation) {
 		return false
 	}
-	later := n.without((*tenant).willEnd)
+	later := n.without((*alloc).willEnd)
 	for i, a := range p.overtaken {
 		if a.allowed() && a.refusal(n, later) == structs.Fits {
 			p.overtaken = slices.Delete(p.overtaken, i, i+1)

@@ -26,10 +26,10 @@ type Scheduler struct {
 	clock  uint64
 	views  map[string]*view
 
-	tenants map[string]*tenant
-	// victims holds the tenants that are chosen for preemption and not yet told to stop.
-	victims map[string]*tenant
-	// clearing counts, for each node that has any, the tenants that are on their way out.
+	allocs map[string]*alloc
+	// victims holds the allocs that are chosen for preemption and not yet told to stop.
+	victims map[string]*alloc
+	// clearing counts, for each node that has any, the allocs that are on their way out.
 	clearing map[*node]int
 
 	// waiting holds the applications that lack containers or have a reason on record.
@@ -44,7 +44,7 @@ func New(newID func(application string) string) *Scheduler {
 	root := newQueue(nil)
 	return &Scheduler{
 		newID: newID, root: root, queues: map[string]*queue{"": root}, nodes: map[string]*node{}, views: map[string]*view{},
-		tenants: map[string]*tenant{}, victims: map[string]*tenant{}, clearing: map[*node]int{}, waiting: map[string]*application{},
+		allocs: map[string]*alloc{}, victims: map[string]*alloc{}, clearing: map[*node]int{}, waiting: map[string]*application{},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // What the built-in masters can ask for is tested in package planner, against the state machine.
@@ -31,7 +32,7 @@ func newScheduler(t testing.TB, nodes, size int) *Scheduler {
 	}
 	for i := range nodes {
 		name := fmt.Sprint("n", i)
-		s.SetWorker(name, &structs.Worker{Node: name, Offer: structs.Offer{Capacity: cores(size), Meta: map[string]string{"rack": fmt.Sprint(i / 20)}}})
+		s.SetWorker(name, &structs.Worker{Node: name, Fingerprint: structs.Fingerprint{Capacity: cores(size), Meta: map[string]string{"rack": fmt.Sprint(i / 20)}}})
 	}
 	return s
 }
@@ -44,7 +45,7 @@ func (s *Scheduler) want(name, queue string, asks ...structs.Ask) {
 	s.SetApplication(name, &structs.Application{Name: name, Queue: queue}, Demand{Asks: asks})
 }
 
-func (s *Scheduler) pass(now structs.Time) (round structs.Round, wakeAt structs.Time) {
+func (s *Scheduler) pass(now structs.Time) (round wire.Round, wakeAt structs.Time) {
 	wakeAt = s.Schedule(now, &round)
 	return round, wakeAt
 }
@@ -81,7 +82,7 @@ func TestMastersHaveABoundedShare(t *testing.T) {
 
 func TestVictimIsWarnedFirstAndAMasterGoesLast(t *testing.T) {
 	s := newScheduler(t, 0, 0)
-	s.SetWorker("n0", &structs.Worker{Node: "n0", Offer: structs.Offer{Capacity: cores(2)}, Used: cores(2)})
+	s.SetWorker("n0", &structs.Worker{Node: "n0", Fingerprint: structs.Fingerprint{Capacity: cores(2)}, Used: cores(2)})
 	set := func(id string, notice *structs.Notice) {
 		s.SetContainer(id, &structs.Container{
 			Identity: structs.Identity{ID: id, Application: "old", Node: "n0", Lease: structs.Lease{Resources: cores(1)}},
@@ -91,23 +92,23 @@ func TestVictimIsWarnedFirstAndAMasterGoesLast(t *testing.T) {
 	set("master", nil)
 	set("worker", nil)
 	s.want("new", "b", wanting(2, 1))
-	step := func(now structs.Time, want ...structs.Preemption) {
+	step := func(now structs.Time, want ...wire.Preemption) {
 		t.Helper()
 		if round, _ := s.pass(now); !slices.Equal(round.Preemptions, want) {
 			t.Errorf("at %d: %v, want %v", now, round.Preemptions, want)
 		}
 	}
-	step(100, structs.Preemption{Container: "worker", For: "b", Step: structs.StepWarn})
+	step(100, wire.Preemption{Container: "worker", For: "b", Step: wire.StepWarn})
 	set("worker", &structs.Notice{For: "b", At: 100})
 	step(114)
-	step(115, structs.Preemption{Container: "worker", For: "b", Step: structs.StepTake})
+	step(115, wire.Preemption{Container: "worker", For: "b", Step: wire.StepTake})
 }
 
 func TestPassStopsAtItsLimitAndLeavesSharedRecordsAlone(t *testing.T) {
 	s := newScheduler(t, 1, 5000)
 	worker := s.nodes["n0"].worker
 	s.want("app", "a", wanting(5000, 1))
-	if round, wakeAt := s.pass(7); len(round.Placements) != structs.MaxPlacements || wakeAt != 7 || worker.Used != none {
+	if round, wakeAt := s.pass(7); len(round.Placements) != wire.MaxPlacements || wakeAt != 7 || worker.Used != none {
 		t.Errorf("placed %d, wakes at %d, and left the stored worker using %s", len(round.Placements), wakeAt, worker.Used)
 	}
 }
@@ -138,14 +139,14 @@ func BenchmarkPlacement(b *testing.B) {
 				s, ask := newScheduler(b, nodes, rule.size), wanting(nodes*perNode, 1)
 				rule.change(&ask)
 				s.want("app", "a", ask)
-				var running []structs.Placement
+				var running []wire.Placement
 				for len(running) < ask.Count {
 					round, _ := s.pass(1)
 					running = append(running, round.Placements...)
 				}
 				ask.Count = 1
 				for i := 0; b.Loop(); i = (i + 7919) % len(running) {
-					ended := s.tenants[running[i].Container]
+					ended := s.allocs[running[i].Container]
 					worker := new(*ended.node.worker)
 					worker.Free(ended.lease)
 					s.SetWorker(worker.Node, worker)

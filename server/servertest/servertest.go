@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // How the server appears in the catalog.
@@ -57,7 +58,7 @@ func Start(t testing.TB) *Server {
 	s.Stop = Run(t, running.Run)
 
 	for opts := (rpc.Options{Consistency: rpc.Stale}); ; {
-		nodes, meta, err := rpc.Nodes.Call(t.Context(), s.Client, &structs.NodeFilter{}, opts)
+		nodes, meta, err := rpc.Nodes.Call(t.Context(), s.Client, &wire.NodeFilter{}, opts)
 		if err != nil {
 			t.Fatalf("wait for the server to register itself: %v", err)
 		}
@@ -77,7 +78,7 @@ func (s *Server) RemoteClient(t testing.TB) *rpc.Client {
 }
 
 // Register writes to the catalog, and fails the test if that is refused.
-func (s *Server) Register(t testing.TB, r structs.Registration) {
+func (s *Server) Register(t testing.TB, r wire.Registration) {
 	t.Helper()
 	if _, err := rpc.Register.Call(t.Context(), s.Client, &r); err != nil {
 		t.Fatalf("register on node %q: %v", r.Node.Node, err)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // maxServiceBytes leaves room for a service and its checks in one log entry.
@@ -89,8 +90,8 @@ func (s *Service) checkRecord() error {
 func (s *Service) completeChecks() error {
 	given := slices.DeleteFunc(slices.Clone(s.Check), func(c Check) bool { return reflect.ValueOf(c).IsZero() })
 	s.Check, s.Checks = nil, append(given, s.Checks...)
-	if len(s.Checks) > structs.MaxChecksPerRegistration {
-		return invalid("service %q has %d checks; the limit is %d", s.ID, len(s.Checks), structs.MaxChecksPerRegistration)
+	if len(s.Checks) > wire.MaxChecksPerRegistration {
+		return invalid("service %q has %d checks; the limit is %d", s.ID, len(s.Checks), wire.MaxChecksPerRegistration)
 	}
 	for i := range s.Checks {
 		c, id := &s.Checks[i], "service:"+s.ID

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var fullSpecs = []structs.Spec{{
@@ -248,7 +249,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		again, _ := Parse("fuzz", text)
-		sent := structs.Submission{Queues: again.Queues, Specs: again.Specs}
+		sent := wire.Submission{Queues: again.Queues, Specs: again.Specs}
 		if err := sent.Normalize(); err != nil || !reflect.DeepEqual(sent.Specs, file.Specs) {
 			t.Fatalf("a server would refuse or change what was accepted: %v\n%+v\n%+v", err, file.Specs, sent.Specs)
 		}

@@ -13,13 +13,15 @@ import (
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
-	// leaderPatience is how long the leader may be silent before any server will do.
-	leaderPatience = 500 * time.Millisecond
-	// patience is how long the servers may be silent before held answers are served.
-	patience = 250 * time.Millisecond
+	// leaderTimeout is how long the leader may be silent before any server will do.
+	leaderTimeout = 500 * time.Millisecond
+	// timeout is how long the servers may be silent before held answers are served.
+	timeout = 250 * time.Millisecond
 	// maxFetches bounds the calls to servers, which outlast their queries in an outage.
 	maxFetches = 1024
 	heldBytes  = 64 << 20
@@ -77,9 +79,9 @@ func newCatalog(client *rpc.Client) *catalog {
 // instances returns those that are not critical. Tags are left to the caller, so
 // that one held result serves every name of the service.
 func (c *catalog) instances(ctx context.Context, settings *Settings, s subject) ([]entry, error) {
-	q := &structs.ServiceQuery{Service: s.name, Connect: s.kind == kindConnect}
+	q := &wire.ServiceQuery{Service: s.name, Connect: s.kind == kindConnect}
 	found, err := c.read(ctx, settings, cache.NewQuery(string(s.kind)+"/"+s.name, c.client, rpc.Instances, q,
-		func(instances []structs.CheckServiceNode) (l listing, _ error) {
+		func(instances []view.CheckServiceNode) (l listing, _ error) {
 			for _, instance := range instances {
 				if s, health := instance.Service, instance.Health(); health != structs.Critical {
 					l.entries = append(l.entries, entry{node: instance.Node, warning: health == structs.Warning, service: &structs.NodeService{
@@ -95,7 +97,7 @@ func (c *catalog) instances(ctx context.Context, settings *Settings, s subject) 
 // node returns nil if there is no such node.
 func (c *catalog) node(ctx context.Context, settings *Settings, name string) (*structs.Node, error) {
 	found, err := c.read(ctx, settings, cache.NewQuery("node/"+name, c.client, rpc.NodeServices, &structs.Named{Name: name},
-		func(n structs.NodeServices) (l listing, _ error) {
+		func(n view.NodeServices) (l listing, _ error) {
 			if n.Node != nil {
 				l.entries = []entry{{node: n.Node}}
 			}
@@ -108,7 +110,7 @@ func (c *catalog) node(ctx context.Context, settings *Settings, name string) (*s
 }
 
 func (c *catalog) nodes(ctx context.Context, settings *Settings) (listing, error) {
-	return c.read(ctx, settings, cache.NewQuery("nodes", c.client, rpc.Nodes, &structs.NodeFilter{},
+	return c.read(ctx, settings, cache.NewQuery("nodes", c.client, rpc.Nodes, &wire.NodeFilter{},
 		func(nodes []*structs.Node) (listing, error) {
 			l := listing{names: make(map[netip.Addr]string, len(nodes)), parents: map[string]bool{}}
 			for _, node := range slices.Backward(nodes) { // so that the first by name wins
@@ -139,12 +141,12 @@ func (c *catalog) nameAt(ctx context.Context, settings *Settings, ip netip.Addr)
 }
 
 func (c *catalog) read(ctx context.Context, settings *Settings, q cache.Query[listing]) (listing, error) {
-	consistency, wait := rpc.Default, patience
+	consistency, wait := rpc.Default, timeout
 	if !settings.DisableStale {
 		q, consistency = c.leaderFirst(q), rpc.Stale
 	}
 	if !c.leaderSilent.Load() {
-		wait += leaderPatience
+		wait += leaderTimeout
 	}
 	reply, err := c.held.GetOrHeld(ctx, c.bounded(q), consistency, wait)
 	switch {
@@ -160,7 +162,7 @@ func (c *catalog) read(ctx context.Context, settings *Settings, q cache.Query[li
 // Once the leader has been silent, it is asked again only when a server knows of one.
 func (c *catalog) leaderFirst(q cache.Query[listing]) cache.Query[listing] {
 	askLeader := func(ctx context.Context, opts rpc.Options) (_ listing, _ rpc.Meta, answered bool, _ error) {
-		ctx, cancel := context.WithTimeout(ctx, leaderPatience)
+		ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
 		defer cancel()
 		opts.Consistency = rpc.Default
 		found, meta, err := q.Fetch(ctx, opts)

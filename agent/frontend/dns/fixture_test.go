@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // fixture is a DNS server on a client agent of a real cluster.
@@ -55,7 +56,7 @@ func listenTCP(t *testing.T) net.Listener {
 // add registers an instance, with a check of it in each given state.
 func (f *fixture) add(node structs.Node, service structs.NodeService, states ...structs.Health) {
 	f.t.Helper()
-	r := structs.Registration{Node: node, Service: &service}
+	r := wire.Registration{Node: node, Service: &service}
 	if err := service.Normalize(); err != nil {
 		f.t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestAnswersFollowTheCatalog(t *testing.T) {
@@ -17,7 +18,7 @@ func TestAnswersFollowTheCatalog(t *testing.T) {
 	f.expect("udp", "web.service.consul A", "NXDOMAIN", noData)
 	f.add(nodeA, web)
 	f.await("web.service.consul A", dns.RcodeSuccess)
-	f.cluster.Register(t, structs.Registration{Node: nodeA, Checks: []*structs.HealthCheck{{Name: "disk", Status: structs.Critical}}})
+	f.cluster.Register(t, wire.Registration{Node: nodeA, Checks: []*structs.HealthCheck{{Name: "disk", Status: structs.Critical}}})
 	f.await("web.service.consul A", dns.RcodeNameError)
 }
 

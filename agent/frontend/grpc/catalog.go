@@ -10,6 +10,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // catalog is the Catalog service.
@@ -22,7 +24,7 @@ func (c catalog) Register(ctx context.Context, req *musterv1.RegisterRequest) (*
 	if err := c.checkRegistrationScope(req); err != nil {
 		return nil, err
 	}
-	r := &structs.Registration{
+	r := &wire.Registration{
 		Node: nodeFromProto(req.GetNode()), SkipNodeUpdate: req.GetSkipNodeUpdate(),
 		Service: serviceFromProto(req.GetService()), Checks: structs.Each(req.GetChecks(), checkFromProto),
 	}
@@ -36,18 +38,18 @@ func (c catalog) Deregister(ctx context.Context, req *musterv1.DeregisterRequest
 		return nil, err
 	}
 	_, err := rpc.Deregister.Call(ctx, c.cfg.Client,
-		&structs.Deregistration{Node: req.GetNode(), ServiceID: req.GetServiceID(), CheckID: req.GetCheckID()})
+		&wire.Deregistration{Node: req.GetNode(), ServiceID: req.GetServiceID(), CheckID: req.GetCheckID()})
 	return &musterv1.DeregisterResponse{}, err
 }
 
 func (c catalog) ListNodes(ctx context.Context, req *musterv1.ListRequest) (*musterv1.IndexedNodes, error) {
-	return newRead(c.Server, req, rpc.Nodes, &structs.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(nodes []*structs.Node) *musterv1.IndexedNodes {
+	return newRead(c.Server, req, rpc.Nodes, &wire.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(nodes []*structs.Node) *musterv1.IndexedNodes {
 		return &musterv1.IndexedNodes{Nodes: structs.Each(nodes, nodeToProto)}
 	}).once(ctx)
 }
 
 func (c catalog) ListServices(ctx context.Context, req *musterv1.ListRequest) (*musterv1.IndexedServices, error) {
-	return newRead(c.Server, req, rpc.Services, &structs.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(tags map[string][]string) *musterv1.IndexedServices {
+	return newRead(c.Server, req, rpc.Services, &wire.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(tags map[string][]string) *musterv1.IndexedServices {
 		return &musterv1.IndexedServices{Services: structs.Each(slices.Sorted(maps.Keys(tags)), func(name string) *musterv1.ServiceSummary {
 			return &musterv1.ServiceSummary{Name: name, Tags: tags[name]}
 		})}
@@ -58,7 +60,7 @@ func (c catalog) NodeServices(ctx context.Context, req *musterv1.NodeRequest) (*
 	if err := structs.ValidateName("node", req.GetNode()); err != nil {
 		return nil, err
 	}
-	return newRead(c.Server, req, rpc.NodeServices, &structs.Named{Name: req.GetNode()}, func(n structs.NodeServices) *musterv1.IndexedNodeServices {
+	return newRead(c.Server, req, rpc.NodeServices, &structs.Named{Name: req.GetNode()}, func(n view.NodeServices) *musterv1.IndexedNodeServices {
 		return &musterv1.IndexedNodeServices{Node: nodeToProto(n.Node), Services: structs.Each(n.Services, serviceToProto), Checks: structs.Each(n.Checks, checkToProto)}
 	}).once(ctx)
 }
@@ -72,8 +74,8 @@ func (c catalog) Watch(req *musterv1.ServiceRequest, stream grpc.ServerStreaming
 }
 
 func (c catalog) instances(req *musterv1.ServiceRequest) read[*musterv1.IndexedCheckServiceNodes] {
-	q := &structs.ServiceQuery{Service: req.GetService(), Tags: req.GetTags(), NodeMeta: req.GetNodeMeta(), Passing: req.GetPassing()}
-	return newRead(c.Server, req, rpc.Instances, q, func(instances []structs.CheckServiceNode) *musterv1.IndexedCheckServiceNodes {
+	q := &wire.ServiceQuery{Service: req.GetService(), Tags: req.GetTags(), NodeMeta: req.GetNodeMeta(), Passing: req.GetPassing()}
+	return newRead(c.Server, req, rpc.Instances, q, func(instances []view.CheckServiceNode) *musterv1.IndexedCheckServiceNodes {
 		return &musterv1.IndexedCheckServiceNodes{Nodes: structs.Each(instances, instanceToProto)}
 	})
 }

@@ -5,10 +5,11 @@ import (
 
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
-func claimFromProto(in *musterv1.ClaimRequest) structs.ClaimRequest {
-	return structs.ClaimRequest{
+func claimFromProto(in *musterv1.ClaimRequest) wire.ClaimRequest {
+	return wire.ClaimRequest{
 		Fleet: in.GetFleet(), Key: in.GetKey(), Wait: durationFromProto(in.GetWait()), TTL: durationFromProto(in.GetTTL()),
 		GameRequest: structs.GameRequest{
 			Selectors: structs.Each(in.GetSelectors(), gameSelectorFromProto), Distributed: in.GetDistributed(), Patch: gamePatchFromProto(in.GetPatch()),
@@ -67,7 +68,7 @@ func workloadContainerToProto(c *structs.Container) *musterv1.WorkloadContainer 
 	for _, condition := range c.Conditions {
 		out.Conditions[condition.Name] = condition.True
 	}
-	if play := c.Process.Play; play != nil {
+	if play := c.Process.GameStatus; play != nil {
 		out.Game = gameDataToProto(play.GameData)
 	}
 	return out

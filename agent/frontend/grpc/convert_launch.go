@@ -9,10 +9,11 @@ import (
 
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
-func specFromProto(c *musterv1.ApplicationSubmissionContext) (spec *structs.OutsideSpec, err error) {
-	spec = &structs.OutsideSpec{Queue: c.GetQueue(), Priority: int(c.GetPriority().GetPriority()), OutsideSettings: structs.OutsideSettings{
+func specFromProto(c *musterv1.ApplicationSubmissionContext) (spec *wire.ExternalSpec, err error) {
+	spec = &wire.ExternalSpec{Queue: c.GetQueue(), Priority: int(c.GetPriority().GetPriority()), ExternalSettings: structs.ExternalSettings{
 		ID: applicationIDFromProto(c.GetApplicationId()), Title: c.GetApplicationName(), Type: c.GetApplicationType(), Tags: c.GetApplicationTags(),
 		Unmanaged: c.GetUnmanagedAm(), MaxAttempts: int(c.GetMaxAppAttempts()),
 		MasterTimeout: durationFromProto(c.GetMasterTimeout()), LeaseTimeout: durationFromProto(c.GetLeaseTimeout()),

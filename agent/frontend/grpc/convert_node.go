@@ -3,9 +3,10 @@ package grpcapi
 import (
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
-func instanceToProto(i structs.CheckServiceNode) *musterv1.CheckServiceNode {
+func instanceToProto(i view.CheckServiceNode) *musterv1.CheckServiceNode {
 	return &musterv1.CheckServiceNode{Node: nodeToProto(i.Node), Service: serviceToProto(i.Service), Checks: structs.Each(i.Checks, checkToProto)}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 func applicationIDFromProto(id *musterv1.ApplicationId) structs.ApplicationID {
@@ -46,12 +47,12 @@ func resourceToProto(r structs.Resources) *musterv1.Resource {
 func milliseconds(t structs.Time) int64 { return t.Std().UnixMilli() }
 
 var (
-	stages = map[structs.Stage]musterv1.YarnApplicationState{
-		structs.StageAccepted: musterv1.YarnApplicationState_ACCEPTED,
-		structs.StageRunning:  musterv1.YarnApplicationState_RUNNING,
-		structs.StageFinished: musterv1.YarnApplicationState_FINISHED,
-		structs.StageFailed:   musterv1.YarnApplicationState_FAILED,
-		structs.StageKilled:   musterv1.YarnApplicationState_KILLED,
+	stages = map[view.Stage]musterv1.YarnApplicationState{
+		view.StageAccepted: musterv1.YarnApplicationState_ACCEPTED,
+		view.StageRunning:  musterv1.YarnApplicationState_RUNNING,
+		view.StageFinished: musterv1.YarnApplicationState_FINISHED,
+		view.StageFailed:   musterv1.YarnApplicationState_FAILED,
+		view.StageKilled:   musterv1.YarnApplicationState_KILLED,
 	}
 	verdicts = map[structs.Verdict]musterv1.FinalApplicationStatus{
 		"":                       musterv1.FinalApplicationStatus_APP_UNDEFINED,
@@ -80,7 +81,7 @@ func verdictFromProto(status musterv1.FinalApplicationStatus) structs.Verdict {
 	return structs.Verdict(status.String())
 }
 
-func reportToProto(r structs.ApplicationReport) *musterv1.ApplicationReport {
+func reportToProto(r view.ApplicationReport) *musterv1.ApplicationReport {
 	return &musterv1.ApplicationReport{
 		ApplicationId: applicationIDToProto(r.ID), CurrentApplicationAttemptId: attemptIDToProto(r.Attempt), MusterName: r.ID.Name(),
 		User: r.User, Queue: r.Queue, Name: r.Title, ApplicationType: r.Type, ApplicationTags: r.Tags,
@@ -93,7 +94,7 @@ func reportToProto(r structs.ApplicationReport) *musterv1.ApplicationReport {
 	}
 }
 
-func nodeReportToProto(n structs.NodeReport) *musterv1.NodeReport {
+func nodeReportToProto(n view.NodeReport) *musterv1.NodeReport {
 	return &musterv1.NodeReport{
 		NodeId: &musterv1.NodeId{Host: n.Node, Address: n.Address}, RackName: n.Rack,
 		Used: resourceToProto(n.Used), Capability: resourceToProto(n.Capacity), NumContainers: int32(n.Containers),
@@ -102,17 +103,17 @@ func nodeReportToProto(n structs.NodeReport) *musterv1.NodeReport {
 }
 
 // queueToProto includes that many generations of children.
-func queueToProto(q structs.QueueReport, depth int) *musterv1.QueueInfo {
+func queueToProto(q view.QueueReport, depth int) *musterv1.QueueInfo {
 	info := &musterv1.QueueInfo{
 		QueueName: q.Name, State: queueStates[q.State], Capacity: float32(q.Guarantee), MaximumCapacity: float32(q.Max), CurrentCapacity: float32(q.Load),
 	}
 	if depth > 0 {
-		info.ChildQueues = structs.Each(q.Children, func(child structs.QueueReport) *musterv1.QueueInfo { return queueToProto(child, depth-1) })
+		info.ChildQueues = structs.Each(q.Children, func(child view.QueueReport) *musterv1.QueueInfo { return queueToProto(child, depth-1) })
 	}
 	return info
 }
 
-func queueRightsToProto(r structs.QueueRights) *musterv1.QueueUserACLInfo {
+func queueRightsToProto(r view.QueueRights) *musterv1.QueueUserACLInfo {
 	info := &musterv1.QueueUserACLInfo{QueueName: r.Queue}
 	if r.Submit {
 		info.UserAcls = append(info.UserAcls, musterv1.QueueACL_QACL_SUBMIT_APPLICATIONS)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // filler gives every field a value that no other has. Since a flag has only one
@@ -53,7 +54,7 @@ func (f *filler) fill(v reflect.Value) {
 	}
 }
 
-func (f *filler) instance() (instance structs.CheckServiceNode) {
+func (f *filler) instance() (instance view.CheckServiceNode) {
 	f.fill(reflect.ValueOf(&instance).Elem())
 	return instance
 }
@@ -68,7 +69,7 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 			t.Fatal(err)
 		}
 		node := nodeFromProto(m.Node)
-		got := structs.CheckServiceNode{Node: &node, Service: serviceFromProto(m.Service), Checks: structs.Each(m.Checks, checkFromProto)}
+		got := view.CheckServiceNode{Node: &node, Service: serviceFromProto(m.Service), Checks: structs.Each(m.Checks, checkFromProto)}
 
 		// A caller can read the indexes but not write them, and sees neither owners nor a service's node.
 		indexes := func(i *musterv1.RaftIndex) structs.RaftIndex {

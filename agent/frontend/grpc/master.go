@@ -6,6 +6,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // masters is the two services that a master calls: ApplicationMaster and ContainerManager.
@@ -16,7 +18,7 @@ type masters struct {
 }
 
 func (m masters) RegisterApplicationMaster(ctx context.Context, req *musterv1.RegisterApplicationMasterRequest) (*musterv1.RegisterApplicationMasterResponse, error) {
-	welcome, err := rpc.RegisterMaster.Call(ctx, m.client, &structs.Registering{
+	welcome, err := rpc.RegisterMaster.Call(ctx, m.client, &wire.Registering{
 		Attempt: attemptIDFromProto(req.GetApplicationAttemptId()),
 		Contact: structs.Contact{Host: req.GetHost(), Port: int(req.GetRpcPort()), TrackingURL: req.GetTrackingUrl()},
 	})
@@ -31,12 +33,12 @@ func (m masters) RegisterApplicationMaster(ctx context.Context, req *musterv1.Re
 }
 
 func (m masters) Allocate(ctx context.Context, req *musterv1.AllocateRequest) (*musterv1.AllocateResponse, error) {
-	call := &structs.Allocating{
+	call := &wire.Allocating{
 		Attempt: attemptIDFromProto(req.GetApplicationAttemptId()), ResponseID: int(req.GetResponseId()), Progress: req.GetProgress(),
 		Asks: structs.Each(req.GetAsk(), requestFromProto), Release: structs.Each(req.GetRelease(), containerIDFromProto),
 		Avoid: req.GetBlacklistAdditions(), Allow: req.GetBlacklistRemovals(), Wait: durationFromProto(req.GetWait()),
 	}
-	a, err := rpc.Allocate.Call(rpc.WithPatience(ctx, min(max(call.Wait, 0), structs.MaxAllocateWait).Std()), m.client, call)
+	a, err := rpc.Allocate.Call(rpc.WithTimeout(ctx, min(max(call.Wait, 0), wire.MaxAllocateWait).Std()), m.client, call)
 	return &musterv1.AllocateResponse{NumClusterNodes: int32(a.Nodes), AMResponse: &musterv1.AMResponse{
 		Reboot: a.Resync, ResponseId: int32(a.ResponseID), Limit: resourceToProto(a.Headroom),
 		AllocatedContainers: structs.Each(a.Granted, grantToProto), CompletedContainerStatuses: structs.Each(a.Ended, statusToProto),
@@ -45,7 +47,7 @@ func (m masters) Allocate(ctx context.Context, req *musterv1.AllocateRequest) (*
 }
 
 func (m masters) FinishApplicationMaster(ctx context.Context, req *musterv1.FinishApplicationMasterRequest) (*musterv1.FinishApplicationMasterResponse, error) {
-	_, err := rpc.FinishMaster.Call(ctx, m.client, &structs.Finishing{
+	_, err := rpc.FinishMaster.Call(ctx, m.client, &wire.Finishing{
 		Attempt: attemptIDFromProto(req.GetApplicationAttemptId()), Verdict: verdictFromProto(req.GetFinalApplicationStatus()),
 		Diagnostics: req.GetDiagnostics(), TrackingURL: req.GetTrackingUrl(),
 	})
@@ -57,7 +59,7 @@ func (m masters) StartContainer(ctx context.Context, req *musterv1.StartContaine
 	launch, err := launchFromProto(given)
 	if err == nil {
 		_, err = rpc.StartContainer.Call(ctx, m.client,
-			&structs.Starting{Container: containerIDFromProto(given.GetContainerId()), Launch: launch, Resources: launch.Template.Resources})
+			&wire.Starting{Container: containerIDFromProto(given.GetContainerId()), Launch: launch, Resources: launch.Template.Resources})
 	}
 	return &musterv1.StartContainerResponse{}, err
 }
@@ -72,22 +74,22 @@ func (m masters) GetContainerStatus(ctx context.Context, req *musterv1.GetContai
 	return &musterv1.GetContainerStatusResponse{Status: statusToProto(report)}, err
 }
 
-func requestFromProto(r *musterv1.ResourceRequest) structs.ResourceRequest {
-	return structs.ResourceRequest{
+func requestFromProto(r *musterv1.ResourceRequest) wire.ResourceRequest {
+	return wire.ResourceRequest{
 		Want:  structs.Want{Priority: int(r.GetPriority().GetPriority()), RequestID: r.GetAllocationRequestId()},
 		Place: r.GetHostName(), Resources: resourceFromProto(r.GetCapability()), Count: int(r.GetNumContainers()),
 		Strict: r.RelaxLocality != nil && !r.GetRelaxLocality(),
 	}
 }
 
-func grantToProto(g structs.GrantReport) *musterv1.Container {
+func grantToProto(g view.GrantReport) *musterv1.Container {
 	return &musterv1.Container{
 		Id: containerIDToProto(g.ID), Name: g.Name, NodeId: &musterv1.NodeId{Host: g.Node, Address: g.Address},
 		Resource: resourceToProto(g.Resources), Priority: &musterv1.Priority{Priority: int32(g.Priority)}, AllocationRequestId: g.RequestID,
 	}
 }
 
-func statusToProto(g structs.GrantReport) *musterv1.ContainerStatus {
+func statusToProto(g view.GrantReport) *musterv1.ContainerStatus {
 	state := musterv1.ContainerState_C_NEW
 	if g.Ended {
 		state = musterv1.ContainerState_C_COMPLETE

@@ -26,7 +26,7 @@ func (s *Server) outgoing(ctx context.Context, reply any) any {
 	}
 	return largeReply{message, func(body []byte) func() {
 		open, hangUp := grpclimit.Connection(ctx)
-		release := s.cfg.Room.Hold(&body[0], len(body), hangUp)
+		release := s.cfg.Room.Track(&body[0], len(body), hangUp)
 		stop := context.AfterFunc(open, release)
 		return func() {
 			stop()

@@ -6,6 +6,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // resourceManager is the ResourceManager service.
@@ -24,7 +26,7 @@ func (m resourceManager) GetNewApplication(ctx context.Context, _ *musterv1.GetN
 func (m resourceManager) SubmitApplication(ctx context.Context, req *musterv1.SubmitApplicationRequest) (*musterv1.SubmitApplicationResponse, error) {
 	spec, err := specFromProto(req.GetApplicationSubmissionContext())
 	if err == nil {
-		_, err = rpc.SubmitOutside.Call(ctx, m.client, spec)
+		_, err = rpc.SubmitExternal.Call(ctx, m.client, spec)
 	}
 	return &musterv1.SubmitApplicationResponse{}, err
 }
@@ -35,13 +37,13 @@ func (m resourceManager) GetApplicationReport(ctx context.Context, req *musterv1
 	if err != nil {
 		return nil, err
 	} else if report == nil {
-		return nil, structs.NoSuchOutside(id)
+		return nil, structs.NoSuchExternal(id)
 	}
 	return &musterv1.GetApplicationReportResponse{ApplicationReport: reportToProto(*report)}, nil
 }
 
 func (m resourceManager) KillApplication(ctx context.Context, req *musterv1.KillApplicationRequest) (*musterv1.KillApplicationResponse, error) {
-	_, err := rpc.KillOutside.Call(ctx, m.client, &structs.Killing{ID: applicationIDFromProto(req.GetApplicationId())})
+	_, err := rpc.KillExternal.Call(ctx, m.client, &wire.Killing{ID: applicationIDFromProto(req.GetApplicationId())})
 	return &musterv1.KillApplicationResponse{}, err
 }
 
@@ -72,7 +74,7 @@ func (m resourceManager) GetQueueInfo(ctx context.Context, req *musterv1.GetQueu
 	if err != nil {
 		return nil, err
 	}
-	queue, err := structs.ReportQueue(req.GetQueueName(), queues)
+	queue, err := view.ReportQueue(req.GetQueueName(), queues)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +106,7 @@ func (m resourceManager) GetQueueUserAclsInfo(ctx context.Context, _ *musterv1.G
 
 func (m resourceManager) GetDelegationToken(ctx context.Context, req *musterv1.GetDelegationTokenRequest) (*musterv1.GetDelegationTokenResponse, error) {
 	token, err := rpc.Delegate.Call(ctx, m.client,
-		&structs.Delegating{Renewer: req.GetRenewer(), Term: durationFromProto(req.GetTerm()), Life: durationFromProto(req.GetLife())})
+		&wire.Delegating{Renewer: req.GetRenewer(), Term: durationFromProto(req.GetTerm()), Life: durationFromProto(req.GetLife())})
 	if err != nil {
 		return nil, err
 	}
@@ -115,11 +117,11 @@ func (m resourceManager) GetDelegationToken(ctx context.Context, req *musterv1.G
 }
 
 func (m resourceManager) RenewDelegationToken(ctx context.Context, req *musterv1.RenewDelegationTokenRequest) (*musterv1.RenewDelegationTokenResponse, error) {
-	expiry, err := rpc.RenewDelegation.Call(ctx, m.client, &structs.Delegated{Secret: string(req.GetDelegationToken().GetPassword())})
+	expiry, err := rpc.RenewDelegation.Call(ctx, m.client, &wire.Delegated{Secret: string(req.GetDelegationToken().GetPassword())})
 	return &musterv1.RenewDelegationTokenResponse{NextExpiryTs: milliseconds(expiry)}, err
 }
 
 func (m resourceManager) CancelDelegationToken(ctx context.Context, req *musterv1.CancelDelegationTokenRequest) (*musterv1.CancelDelegationTokenResponse, error) {
-	_, err := rpc.CancelDelegation.Call(ctx, m.client, &structs.Delegated{Secret: string(req.GetDelegationToken().GetPassword())})
+	_, err := rpc.CancelDelegation.Call(ctx, m.client, &wire.Delegated{Secret: string(req.GetDelegationToken().GetPassword())})
 	return &musterv1.CancelDelegationTokenResponse{}, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestWatch(t *testing.T) {
@@ -41,7 +42,7 @@ func TestWatchOutlivesItsServers(t *testing.T) {
 	t.Parallel()
 	first, second := servertest.Start(t), servertest.Start(t)
 	add := func(cluster *servertest.Server, node string) {
-		cluster.Register(t, structs.Registration{Node: structs.Node{Node: node, Address: "192.0.2.1"}, Service: &structs.NodeService{Service: "web"}})
+		cluster.Register(t, wire.Registration{Node: structs.Node{Node: node, Address: "192.0.2.1"}, Service: &structs.NodeService{Service: "web"}})
 	}
 	add(first, "a")
 	add(first, "b")

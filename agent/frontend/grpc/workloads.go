@@ -10,6 +10,7 @@ import (
 	"github.com/muster-cluster/muster/rpc/agonesalloc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 	"github.com/muster-cluster/muster/structs/workload"
 )
 
@@ -24,14 +25,14 @@ func (w workloads) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*must
 	if err != nil {
 		return nil, err
 	}
-	applied, err := rpc.Submit.Call(ctx, w.server.cfg.Client, &structs.Submission{Queues: file.Queues, Specs: file.Specs})
-	return &musterv1.ApplyResponse{Applied: structs.Each(applied, func(a structs.Applied) *musterv1.Applied {
+	applied, err := rpc.Submit.Call(ctx, w.server.cfg.Client, &wire.Submission{Queues: file.Queues, Specs: file.Specs})
+	return &musterv1.ApplyResponse{Applied: structs.Each(applied, func(a wire.Applied) *musterv1.Applied {
 		return &musterv1.Applied{Kind: string(a.Kind), Name: a.Name, Action: a.Action, Revision: int64(a.Revision)}
 	})}, err
 }
 
 func (w workloads) Watch(req *musterv1.WatchWorkloadRequest, stream grpc.ServerStreamingServer[musterv1.IndexedWorkloadContainers]) error {
-	q := &structs.ContainerQuery{Application: req.GetApplication()}
+	q := &wire.ContainerQuery{Application: req.GetApplication()}
 	return newRead(w.server, req, rpc.Containers, q, func(containers []*structs.Container) *musterv1.IndexedWorkloadContainers {
 		return &musterv1.IndexedWorkloadContainers{Containers: structs.Each(containers, workloadContainerToProto)}
 	}).watch(stream.Context(), stream.Send)
@@ -70,7 +71,7 @@ func (a allocator) Allocate(ctx context.Context, req *agonesalloc.AllocationRequ
 	if err != nil {
 		return nil, err
 	}
-	g, err := rpc.MakeClaim(ctx, a.client, structs.ClaimRequest{GameRequest: request})
+	g, err := rpc.MakeClaim(ctx, a.client, wire.ClaimRequest{GameRequest: request})
 	if err != nil {
 		return nil, err
 	}

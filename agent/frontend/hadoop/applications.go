@@ -10,6 +10,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (m *manager) serveApplications() {
@@ -26,7 +28,7 @@ func (m *manager) serveApplications() {
 		return &pb.GetApplicationsResponse{Applications: structs.Each(found, ApplicationReport)}, err
 	})
 	serve(m, ipc.ForceKillApplication, func(ctx context.Context, q *pb.KillApplicationRequest) (*pb.KillApplicationResponse, error) {
-		_, err := rpc.KillOutside.Call(ctx, m.Client, &structs.Killing{ID: applicationOf(q.GetApplicationId()), Diagnostics: q.GetDiagnostics()})
+		_, err := rpc.KillExternal.Call(ctx, m.Client, &wire.Killing{ID: applicationOf(q.GetApplicationId()), Diagnostics: q.GetDiagnostics()})
 		return &pb.KillApplicationResponse{IsKillCompleted: new(true)}, err
 	})
 	refuse(m, ipc.MoveApplicationAcrossQueues, "kill the application, and submit it to the other queue")
@@ -47,26 +49,26 @@ func (m *manager) getApplicationReport(ctx context.Context, q *pb.GetApplication
 }
 
 // Application finds one application.
-func Application(ctx context.Context, client *rpc.Client, id structs.ApplicationID) (structs.ApplicationReport, error) {
+func Application(ctx context.Context, client *rpc.Client, id structs.ApplicationID) (view.ApplicationReport, error) {
 	report, _, err := rpc.ApplicationReport.Call(ctx, client, &id, rpc.Options{})
 	if report == nil {
-		return structs.ApplicationReport{}, cmp.Or(err, structs.NoSuchOutside(id))
+		return view.ApplicationReport{}, cmp.Or(err, structs.NoSuchExternal(id))
 	}
 	return *report, err
 }
 
 // Applications lists those that pass a query's filters.
-func Applications(ctx context.Context, client *rpc.Client, q *pb.GetApplicationsRequest) ([]structs.ApplicationReport, error) {
+func Applications(ctx context.Context, client *rpc.Client, q *pb.GetApplicationsRequest) ([]view.ApplicationReport, error) {
 	all, err := list(ctx, client, rpc.ApplicationReports)
 	caller := rpc.CredentialOf(ctx).User
-	all = slices.DeleteFunc(slices.Clone(all), func(r structs.ApplicationReport) bool { return !passes(r, q, caller) })
+	all = slices.DeleteFunc(slices.Clone(all), func(r view.ApplicationReport) bool { return !passes(r, q, caller) })
 	if limit := q.GetLimit(); limit > 0 {
 		all = all[:min(limit, int64(len(all)))]
 	}
 	return all, err
 }
 
-func passes(r structs.ApplicationReport, q *pb.GetApplicationsRequest, caller string) bool {
+func passes(r view.ApplicationReport, q *pb.GetApplicationsRequest, caller string) bool {
 	shares := func(wanted []string, values ...string) bool {
 		return len(wanted) == 0 || slices.ContainsFunc(wanted, func(w string) bool {
 			return slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(value, w) })
@@ -76,7 +78,7 @@ func passes(r structs.ApplicationReport, q *pb.GetApplicationsRequest, caller st
 		return *millis(t) >= begin && (end == 0 || *millis(t) <= end)
 	}
 	return shares(q.GetApplicationTypes(), r.Type) && shares(q.GetApplicationTags(), r.Tags...) &&
-		shares(q.GetQueues(), r.Queue, structs.RootQueue+"."+r.Queue) &&
+		shares(q.GetQueues(), r.Queue, view.RootQueue+"."+r.Queue) &&
 		(len(q.GetUsers()) == 0 || slices.Contains(q.GetUsers(), r.User)) &&
 		(len(q.GetApplicationStates()) == 0 || slices.Contains(q.GetApplicationStates(), states[r.Stage])) &&
 		(q.GetScope() != pb.ApplicationsRequestScope_OWN || r.User == caller) && (q.GetName() == "" || q.GetName() == r.Title) &&

@@ -7,12 +7,14 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
-var attemptStates = map[structs.Stage]pb.YarnApplicationAttemptState{
-	structs.StageAccepted: pb.YarnApplicationAttemptState_APP_ATTEMPT_SCHEDULED, structs.StageRunning: pb.YarnApplicationAttemptState_APP_ATTEMPT_RUNNING,
-	structs.StageFinished: pb.YarnApplicationAttemptState_APP_ATTEMPT_FINISHED, structs.StageFailed: pb.YarnApplicationAttemptState_APP_ATTEMPT_FAILED,
-	structs.StageKilled: pb.YarnApplicationAttemptState_APP_ATTEMPT_KILLED,
+var attemptStates = map[view.Stage]pb.YarnApplicationAttemptState{
+	view.StageAccepted: pb.YarnApplicationAttemptState_APP_ATTEMPT_SCHEDULED, view.StageRunning: pb.YarnApplicationAttemptState_APP_ATTEMPT_RUNNING,
+	view.StageFinished: pb.YarnApplicationAttemptState_APP_ATTEMPT_FINISHED, view.StageFailed: pb.YarnApplicationAttemptState_APP_ATTEMPT_FAILED,
+	view.StageKilled: pb.YarnApplicationAttemptState_APP_ATTEMPT_KILLED,
 }
 
 func (m *manager) serveAttempts() {
@@ -51,17 +53,17 @@ func (m *manager) getContainerReport(ctx context.Context, q *pb.GetContainerRepo
 	return nil, ipc.ContainerNotFound.Errorf("there is no %s; it was never granted, or has been forgotten since it ended", id)
 }
 
-func (m *manager) grants(ctx context.Context, attempt structs.AttemptID) (grants []structs.GrantReport, _ error) {
-	all, _, err := rpc.Containers.Call(ctx, m.Client, &structs.ContainerQuery{Application: attempt.Application.Name()}, rpc.Options{})
+func (m *manager) grants(ctx context.Context, attempt structs.AttemptID) (grants []view.GrantReport, _ error) {
+	all, _, err := rpc.Containers.Call(ctx, m.Client, &wire.ContainerQuery{Application: attempt.Application.Name()}, rpc.Options{})
 	for _, c := range all {
 		if c.Grant != nil && c.Grant.ID.Attempt == attempt {
-			grants = append(grants, c.Report())
+			grants = append(grants, view.ReportOfGrant(c))
 		}
 	}
 	return grants, err
 }
 
-func attemptReport(r structs.ApplicationReport) *pb.ApplicationAttemptReport {
+func attemptReport(r view.ApplicationReport) *pb.ApplicationAttemptReport {
 	app := ApplicationReport(r)
 	report := &pb.ApplicationAttemptReport{
 		ApplicationAttemptId: app.CurrentApplicationAttemptId, Host: app.Host, RpcPort: app.RpcPort, Diagnostics: app.Diagnostics,
@@ -74,7 +76,7 @@ func attemptReport(r structs.ApplicationReport) *pb.ApplicationAttemptReport {
 	return report
 }
 
-func containerReport(g structs.GrantReport) *pb.ContainerReport {
+func containerReport(g view.GrantReport) *pb.ContainerReport {
 	return &pb.ContainerReport{
 		ContainerId: containerID(g.ID), Resource: resource(g.Resources), NodeId: nodeID(g.Address), Priority: priority(g.Priority),
 		CreationTime: millis(g.CreatedAt), FinishTime: millis(g.EndedAt), DiagnosticsInfo: &g.Diagnostics,

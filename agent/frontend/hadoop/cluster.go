@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 var queueStates = map[string]pb.QueueState{"running": pb.QueueState_Q_RUNNING, "draining": pb.QueueState_Q_DRAINING, "stopped": pb.QueueState_Q_STOPPED}
@@ -29,9 +30,9 @@ func (m *manager) serveCluster() {
 }
 
 // ownNodes leaves out the workers that take none of Hadoop's containers.
-func ownNodes(ctx context.Context, client *rpc.Client) ([]structs.NodeReport, error) {
+func ownNodes(ctx context.Context, client *rpc.Client) ([]view.NodeReport, error) {
 	all, err := list(ctx, client, rpc.NodeReports)
-	return slices.DeleteFunc(slices.Clone(all), func(n structs.NodeReport) bool { return n.Meta[MetaKey] == "" }), err
+	return slices.DeleteFunc(slices.Clone(all), func(n view.NodeReport) bool { return n.Meta[MetaKey] == "" }), err
 }
 
 // Nodes lists the nodes in any of the states, or all if none is given.
@@ -60,7 +61,7 @@ func (m *manager) getQueueInfo(ctx context.Context, q *pb.GetQueueInfoRequest) (
 	if err != nil {
 		return nil, err
 	}
-	queue, err := structs.ReportQueue(q.GetQueueName(), all)
+	queue, err := view.ReportQueue(q.GetQueueName(), all)
 	if structs.CodeOf(err) == structs.NotFound { // Hadoop's clients expect a reply without one
 		return &pb.GetQueueInfoResponse{}, nil
 	} else if err != nil {
@@ -68,7 +69,7 @@ func (m *manager) getQueueInfo(ctx context.Context, q *pb.GetQueueInfoRequest) (
 	}
 	info := queueInfo(queue, q.GetIncludeChildQueues(), q.GetRecursive())
 	if q.GetIncludeApplications() {
-		var apps []structs.ApplicationReport
+		var apps []view.ApplicationReport
 		apps, err = list(ctx, m.Client, rpc.ApplicationReports)
 		for _, app := range apps {
 			if app.Verdict == "" && queue.Holds(app.Queue) {
@@ -79,26 +80,26 @@ func (m *manager) getQueueInfo(ctx context.Context, q *pb.GetQueueInfoRequest) (
 	return &pb.GetQueueInfoResponse{QueueInfo: info}, err
 }
 
-func queueInfo(q structs.QueueReport, children, recursive bool) *pb.QueueInfo {
+func queueInfo(q view.QueueReport, children, recursive bool) *pb.QueueInfo {
 	info := &pb.QueueInfo{
 		QueueName: &q.Name, QueuePath: new(QueuePath(q.Name)), State: queueStates[q.State].Enum(), SchedulerType: new("CapacityScheduler"),
 		Capacity: new(float32(q.Guarantee)), MaximumCapacity: new(float32(q.Max)), CurrentCapacity: new(float32(q.Load)),
 	}
 	if children {
-		info.ChildQueues = structs.Each(q.Children, func(child structs.QueueReport) *pb.QueueInfo { return queueInfo(child, recursive, recursive) })
+		info.ChildQueues = structs.Each(q.Children, func(child view.QueueReport) *pb.QueueInfo { return queueInfo(child, recursive, recursive) })
 	}
 	return info
 }
 
 // QueuePath returns a queue's name from YARN's root down.
 func QueuePath(name string) string {
-	if name == structs.RootQueue {
+	if name == view.RootQueue {
 		return name
 	}
-	return structs.RootQueue + "." + name
+	return view.RootQueue + "." + name
 }
 
-func queueACLs(r structs.QueueRights) *pb.QueueUserACLInfo {
+func queueACLs(r view.QueueRights) *pb.QueueUserACLInfo {
 	info := &pb.QueueUserACLInfo{QueueName: &r.Queue}
 	if r.Submit {
 		info.UserAcls = append(info.UserAcls, pb.QueueACL_QACL_SUBMIT_APPLICATIONS)

@@ -9,11 +9,12 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (m *manager) serveDelegation() {
 	serve(m, ipc.GetDelegationToken, func(ctx context.Context, q *pb.GetDelegationTokenRequest) (*pb.GetDelegationTokenResponse, error) {
-		made, err := rpc.Delegate.Call(ctx, m.Client, &structs.Delegating{Renewer: q.GetRenewer()})
+		made, err := rpc.Delegate.Call(ctx, m.Client, &wire.Delegating{Renewer: q.GetRenewer()})
 		if err != nil {
 			return nil, err
 		}
@@ -30,7 +31,7 @@ func (m *manager) serveDelegation() {
 	})
 }
 
-func changeDelegation[R any](ctx context.Context, m *manager, method rpc.Write[structs.Delegated, R], t *pb.Token) (reply R, _ error) {
+func changeDelegation[R any](ctx context.Context, m *manager, method rpc.Write[wire.Delegated, R], t *pb.Token) (reply R, _ error) {
 	id, err := peek(t.GetIdentifier())
 	if err != nil {
 		return reply, err
@@ -42,7 +43,7 @@ func changeDelegation[R any](ctx context.Context, m *manager, method rpc.Write[s
 	if _, err := (token.Keys{keyOf(secret)}).Verify(t, token.KindDelegation, time.Now()); err != nil {
 		return reply, err
 	}
-	reply, err = method.Call(ctx, m.Client, &structs.Delegated{Secret: secret})
+	reply, err = method.Call(ctx, m.Client, &wire.Delegated{Secret: secret})
 	if structs.CodeOf(err) == structs.NotFound {
 		err = ipc.InvalidToken.Errorf("%w", err)
 	}

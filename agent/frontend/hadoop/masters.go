@@ -9,6 +9,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (m *manager) serveMasters() {
@@ -22,7 +23,7 @@ func (m *manager) register(ctx context.Context, q *pb.RegisterApplicationMasterR
 		return nil, err
 	}
 	contact := structs.Contact{Host: q.GetHost(), Port: int(q.GetRpcPort()), TrackingURL: q.GetTrackingUrl()}
-	welcome, err := rpc.RegisterMaster.Call(ctx, m.Client, &structs.Registering{Contact: contact})
+	welcome, err := rpc.RegisterMaster.Call(ctx, m.Client, &wire.Registering{Contact: contact})
 	return &pb.RegisterApplicationMasterResponse{
 		MaximumCapability: resource(welcome.Sizes.Max), Queue: &welcome.Queue, ResourceTypes: resourceTypes(),
 		SchedulerResourceTypes: []pb.SchedulerResourceTypes{pb.SchedulerResourceTypes_MEMORY, pb.SchedulerResourceTypes_CPU},
@@ -34,7 +35,7 @@ func (m *manager) register(ctx context.Context, q *pb.RegisterApplicationMasterR
 }
 
 func (m *manager) finish(ctx context.Context, q *pb.FinishApplicationMasterRequest) (*pb.FinishApplicationMasterResponse, error) {
-	finishing := &structs.Finishing{Diagnostics: q.GetDiagnostics(), TrackingURL: q.GetTrackingUrl()}
+	finishing := &wire.Finishing{Diagnostics: q.GetDiagnostics(), TrackingURL: q.GetTrackingUrl()}
 	for verdict, status := range finalStatuses {
 		if status == q.GetFinalApplicationStatus() {
 			finishing.Verdict = verdict
@@ -49,7 +50,7 @@ func (m *manager) allocate(ctx context.Context, q *pb.AllocateRequest) (*pb.Allo
 	if err := cmp.Or(err, refuseField(q, allocationUpdates, "updates of running containers"), refuseField(q, allocationScheduling, "scheduling requests")); err != nil {
 		return nil, err
 	}
-	news, err := rpc.Allocate.Call(ctx, m.Client, &structs.Allocating{
+	news, err := rpc.Allocate.Call(ctx, m.Client, &wire.Allocating{
 		ResponseID: int(q.GetResponseId()), Asks: asks, Release: structs.Each(q.GetRelease(), containerOf), Progress: q.GetProgress(),
 		Avoid: q.GetBlacklistRequest().GetBlacklistAdditions(), Allow: q.GetBlacklistRequest().GetBlacklistRemovals(),
 	})
@@ -61,7 +62,7 @@ func (m *manager) allocate(ctx context.Context, q *pb.AllocateRequest) (*pb.Allo
 	return allotment(news, rpc.CredentialOf(ctx))
 }
 
-func (m *manager) asksOf(ctx context.Context, rows []*pb.ResourceRequest) (asks []structs.ResourceRequest, _ error) {
+func (m *manager) asksOf(ctx context.Context, rows []*pb.ResourceRequest) (asks []wire.ResourceRequest, _ error) {
 	if len(rows) == 0 {
 		return nil, nil
 	}
@@ -70,7 +71,7 @@ func (m *manager) asksOf(ctx context.Context, rows []*pb.ResourceRequest) (asks 
 		return nil, err
 	}
 	for _, row := range rows {
-		ask := structs.ResourceRequest{
+		ask := wire.ResourceRequest{
 			Want:  structs.Want{Priority: int(row.GetPriority().GetPriority()), RequestID: row.GetAllocationRequestId()},
 			Place: row.GetResourceName(), Count: int(row.GetNumContainers()), Strict: !row.GetRelaxLocality(),
 		}
@@ -86,7 +87,7 @@ func (m *manager) asksOf(ctx context.Context, rows []*pb.ResourceRequest) (asks 
 	return asks, nil
 }
 
-func allotment(news structs.Allotment, master rpc.Credential) (*pb.AllocateResponse, error) {
+func allotment(news wire.Allotment, master rpc.Credential) (*pb.AllocateResponse, error) {
 	reply := &pb.AllocateResponse{
 		ResponseId: new(int32(news.ResponseID)), CompletedContainerStatuses: structs.Each(news.Ended, containerStatus),
 		Limit: resource(news.Headroom), UpdatedNodes: structs.Each(news.UpdatedNodes, NodeReport), NumClusterNodes: new(int32(news.Nodes)),

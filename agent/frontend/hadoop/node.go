@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // NodeConfig is what a node's port needs from its agent.
@@ -48,7 +49,7 @@ func NewNode(cfg NodeConfig) *ipc.Server {
 }
 
 func (n *node) secret(ctx context.Context, id token.Identifier) (string, error) {
-	return rpc.AttemptSecret.Call(ctx, n.Client, &structs.Visit{Node: n.Name, Attempt: attemptOf(id.Node.GetAppAttemptId())})
+	return rpc.AttemptSecret.Call(ctx, n.Client, &wire.Visit{Node: n.Name, Attempt: attemptOf(id.Node.GetAppAttemptId())})
 }
 
 func (n *node) identify(ctx context.Context, identifier []byte) (password []byte, _ ipc.Caller, err error) {
@@ -102,7 +103,7 @@ func (n *node) startContainers(ctx context.Context, q *pb.StartContainersRequest
 		if err != nil { // nothing says which container it is about
 			return nil, err
 		}
-		starting := &structs.Starting{Container: containerOf(signed.Container.GetContainerId())}
+		starting := &wire.Starting{Container: containerOf(signed.Container.GetContainerId())}
 		if starting.Launch, err = launchOf(start.GetContainerLaunchContext(), starting.Container.Attempt.Application, master.User); err == nil {
 			_, err = rpc.StartContainer.Call(ctx, n.Client, starting)
 		}

@@ -5,16 +5,17 @@ import (
 
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // unknown is YARN's word for a host or URL that there is not.
 const unknown = "N/A"
 
 var (
-	states = map[structs.Stage]pb.YarnApplicationState{
-		structs.StageAccepted: pb.YarnApplicationState_ACCEPTED, structs.StageRunning: pb.YarnApplicationState_RUNNING,
-		structs.StageFinished: pb.YarnApplicationState_FINISHED, structs.StageFailed: pb.YarnApplicationState_FAILED,
-		structs.StageKilled: pb.YarnApplicationState_KILLED,
+	states = map[view.Stage]pb.YarnApplicationState{
+		view.StageAccepted: pb.YarnApplicationState_ACCEPTED, view.StageRunning: pb.YarnApplicationState_RUNNING,
+		view.StageFinished: pb.YarnApplicationState_FINISHED, view.StageFailed: pb.YarnApplicationState_FAILED,
+		view.StageKilled: pb.YarnApplicationState_KILLED,
 	}
 	finalStatuses = map[structs.Verdict]pb.FinalApplicationStatus{
 		structs.VerdictSucceeded: pb.FinalApplicationStatus_APP_SUCCEEDED, structs.VerdictFailed: pb.FinalApplicationStatus_APP_FAILED,
@@ -23,7 +24,7 @@ var (
 )
 
 // ApplicationReport returns Hadoop's form of a report.
-func ApplicationReport(r structs.ApplicationReport) *pb.ApplicationReport {
+func ApplicationReport(r view.ApplicationReport) *pb.ApplicationReport {
 	tracking := cmp.Or(r.TrackingURL, unknown)
 	report := &pb.ApplicationReport{
 		ApplicationId: ApplicationID(r.ID), CurrentApplicationAttemptId: attemptID(r.Attempt), User: &r.User, Queue: &r.Queue, Name: &r.Title,
@@ -43,14 +44,14 @@ func ApplicationReport(r structs.ApplicationReport) *pb.ApplicationReport {
 }
 
 // NodeReport returns Hadoop's form of a report.
-func NodeReport(n structs.NodeReport) *pb.NodeReport {
+func NodeReport(n view.NodeReport) *pb.NodeReport {
 	return &pb.NodeReport{
 		NodeId: nodeID(n.Address), HttpAddress: new(NodeAddress(n.Address)), RackName: &n.Rack, Used: resource(n.Used), Capability: resource(n.Capacity),
 		NumContainers: new(int32(n.Containers)), NodeState: nodeState(n).Enum(), HealthReport: new(string(n.Trouble)),
 	}
 }
 
-func nodeState(n structs.NodeReport) pb.NodeState {
+func nodeState(n view.NodeReport) pb.NodeState {
 	switch n.Trouble {
 	case structs.Fits:
 		return pb.NodeState_NS_RUNNING
@@ -62,7 +63,7 @@ func nodeState(n structs.NodeReport) pb.NodeState {
 	return pb.NodeState_NS_DECOMMISSIONING
 }
 
-func containerState(g structs.GrantReport) *pb.ContainerState {
+func containerState(g view.GrantReport) *pb.ContainerState {
 	switch {
 	case g.Ended:
 		return pb.ContainerState_C_COMPLETE.Enum()
@@ -72,7 +73,7 @@ func containerState(g structs.GrantReport) *pb.ContainerState {
 	return pb.ContainerState_C_NEW.Enum()
 }
 
-func containerStatus(g structs.GrantReport) *pb.ContainerStatus {
+func containerStatus(g view.GrantReport) *pb.ContainerStatus {
 	return &pb.ContainerStatus{
 		ContainerId: containerID(g.ID), State: containerState(g), Diagnostics: &g.Diagnostics, ExitStatus: new(int32(g.ExitStatus)), Capability: resource(g.Resources),
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // sparkConf is the resource that Spark's master looks up in the staging directory, to pass it on to executors.
@@ -19,13 +21,13 @@ const sparkConf = "__spark_conf__"
 
 // Submit starts an application on the nodes that have MetaKey.
 func Submit(ctx context.Context, client *rpc.Client, s *pb.ApplicationSubmissionContext) error {
-	spec := &structs.OutsideSpec{
-		OutsideSettings: structs.OutsideSettings{
+	spec := &wire.ExternalSpec{
+		ExternalSettings: structs.ExternalSettings{
 			ID: applicationOf(s.GetApplicationId()), Title: s.GetApplicationName(), Type: s.GetApplicationType(), Tags: s.GetApplicationTags(),
 			Unmanaged: s.GetUnmanagedAm(), MaxAttempts: max(int(s.GetMaxAppAttempts()), 0),
 			FailureWindow: failureWindow(s.GetAttemptFailuresValidityInterval()),
 		},
-		Queue: strings.TrimPrefix(s.GetQueue(), structs.RootQueue+"."), Priority: int(s.GetPriority().GetPriority()),
+		Queue: strings.TrimPrefix(s.GetQueue(), view.RootQueue+"."), Priority: int(s.GetPriority().GetPriority()),
 		Constraints: []structs.Constraint{{Key: MetaKey}},
 	}
 	for _, acl := range s.GetAmContainerSpec().GetApplicationAcls() {
@@ -55,7 +57,7 @@ func Submit(ctx context.Context, client *rpc.Client, s *pb.ApplicationSubmission
 			return err
 		}
 	}
-	_, err = rpc.SubmitOutside.Call(ctx, client, spec)
+	_, err = rpc.SubmitExternal.Call(ctx, client, spec)
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 func keyOf(secret string) token.Key { return token.Key{Secret: []byte(secret)} }
@@ -36,13 +37,13 @@ func masterToken(secret string, attempt structs.AttemptID, owner string) (*pb.To
 	return keyOf(secret).Issue(token.Identifier{Master: &pb.AMRMTokenIdentifier{AppAttemptId: attemptID(attempt)}, Reference: owner}, "")
 }
 
-func nodeToken(secret string, g structs.GrantReport, owner string) (*pb.Token, error) {
+func nodeToken(secret string, g view.GrantReport, owner string) (*pb.Token, error) {
 	id := &pb.NMTokenIdentifier{AppAttemptId: attemptID(g.ID.Attempt), NodeId: nodeID(g.Address), AppSubmitter: &owner}
 	return keyOf(secret).Issue(token.Identifier{Node: id}, NodeAddress(g.Address))
 }
 
 // containerToken lasts as long as the lease can, by the leader's clock.
-func containerToken(secret string, g structs.GrantReport, owner string) (*pb.Token, error) {
+func containerToken(secret string, g view.GrantReport, owner string) (*pb.Token, error) {
 	address := NodeAddress(g.Address)
 	return keyOf(secret).Issue(token.Identifier{Container: &pb.ContainerTokenIdentifier{
 		ContainerId: containerID(g.ID), NmHostAddr: &address, AppSubmitter: &owner, Resource: resource(g.Resources),

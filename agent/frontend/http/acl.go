@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare([]route{
@@ -57,13 +58,13 @@ type aclExtras struct {
 }
 
 // save creates a record, or replaces the one that the path names. id points at the record's own.
-func save[T any](c *call, method rpc.Write[structs.Saving[T], *T], record *T, id *string, extras aclExtras) error {
+func save[T any](c *call, method rpc.Write[wire.Saving[T], *T], record *T, id *string, extras aclExtras) error {
 	named := c.path("id")
 	if named != "" && *id != "" && *id != named {
 		c.refuse("the ID in the path and the one in the body differ; leave the second out")
 	}
 	*id, c.err = cmp.Or(named, *id), cmp.Or(c.err, extras.Validate())
-	saving := &structs.Saving[T]{Record: *record, Create: named == ""}
+	saving := &wire.Saving[T]{Record: *record, Create: named == ""}
 	if c.has("cas") {
 		saving.Expect = new(c.number("cas"))
 	}
@@ -115,7 +116,7 @@ func cloneToken(c *call) error {
 	}
 	clone := *original
 	clone.AccessorID, clone.SecretID, clone.Description = "", "", cmp.Or(description, original.Description)
-	return write(c, rpc.SaveToken, &structs.Saving[structs.Token]{Record: clone, Create: true})
+	return write(c, rpc.SaveToken, &wire.Saving[structs.Token]{Record: clone, Create: true})
 }
 
 // readOne answers with a record, or says that there is none.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(
@@ -25,7 +27,7 @@ func catalogDatacenters(c *call) error { return answer(c, []string{c.Agent.Datac
 
 func catalogNodes(c *call) error {
 	c.showConsistency()
-	return readList(c, rpc.Nodes, &structs.NodeFilter{NodeMeta: c.nodeMeta()},
+	return readList(c, rpc.Nodes, &wire.NodeFilter{NodeMeta: c.nodeMeta()},
 		func(n *structs.Node) *structs.Node { return n }, func(n *structs.Node) string { return n.Node })
 }
 
@@ -56,7 +58,7 @@ func readNode[V any](c *call, shape func(*structs.Node, []*structs.NodeService) 
 	if err != nil {
 		return err
 	}
-	return readAs(c, rpc.NodeServices, &structs.Named{Name: name}, func(n structs.NodeServices) (*reply, error) {
+	return readAs(c, rpc.NodeServices, &structs.Named{Name: name}, func(n view.NodeServices) (*reply, error) {
 		services, err := keep.Select(each(n.Services, viewService))
 		if err != nil {
 			return nil, err
@@ -73,7 +75,7 @@ func (c *call) nodeName(nameOrID string) (string, error) {
 	if c.err != nil || uuid.Validate(nameOrID) != nil {
 		return nameOrID, c.err
 	}
-	found, _, err := rpc.Nodes.Call(c.ctx, c.Client, &structs.NodeFilter{ID: nameOrID}, rpc.Options{Consistency: c.consistency()})
+	found, _, err := rpc.Nodes.Call(c.ctx, c.Client, &wire.NodeFilter{ID: nameOrID}, rpc.Options{Consistency: c.consistency()})
 	if len(found) == 0 {
 		return nameOrID, err
 	}
@@ -82,11 +84,11 @@ func (c *call) nodeName(nameOrID string) (string, error) {
 
 func catalogServices(c *call) error {
 	c.showConsistency()
-	q, keep, pretty := &structs.NodeFilter{NodeMeta: c.nodeMeta()}, filterOf[catalogServiceView](c), c.has("pretty")
+	q, keep, pretty := &wire.NodeFilter{NodeMeta: c.nodeMeta()}, filterOf[catalogServiceView](c), c.has("pretty")
 	if keep == nil {
 		return read(c, rpc.Services, q, viewServiceTags)
 	}
-	return readAs(c, rpc.AllInstances, q, func(all []structs.CheckServiceNode) (*reply, error) {
+	return readAs(c, rpc.AllInstances, q, func(all []view.CheckServiceNode) (*reply, error) {
 		instances, err := keep.Select(each(all, viewCatalogService))
 		if err != nil {
 			return nil, err
@@ -107,9 +109,9 @@ func viewServiceTags(services map[string][]string) map[string][]string {
 	return view
 }
 
-func (c *call) serviceQuery(connect bool) *structs.ServiceQuery {
+func (c *call) serviceQuery(connect bool) *wire.ServiceQuery {
 	c.showConsistency()
-	return &structs.ServiceQuery{Service: c.required("service"), Tags: c.query["tag"], NodeMeta: c.nodeMeta(), Connect: connect}
+	return &wire.ServiceQuery{Service: c.required("service"), Tags: c.query["tag"], NodeMeta: c.nodeMeta(), Connect: connect}
 }
 
 func catalogInstances(connect bool) func(*call) error {

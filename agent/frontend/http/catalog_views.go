@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // A view is a copy of a record in which what Consul shows as empty is not null. Filters apply to views.
@@ -22,8 +23,8 @@ func viewCheck(c *structs.HealthCheck) checkView {
 	return &view
 }
 
-func viewInstance(i structs.CheckServiceNode) structs.CheckServiceNode {
-	return structs.CheckServiceNode{Node: i.Node, Service: viewService(i.Service), Checks: each(i.Checks, viewCheck)}
+func viewInstance(i view.CheckServiceNode) view.CheckServiceNode {
+	return view.CheckServiceNode{Node: i.Node, Service: viewService(i.Service), Checks: each(i.Checks, viewCheck)}
 }
 
 // nodeView is a node with its services, as a list or by ID.
@@ -58,7 +59,7 @@ type catalogServiceView struct {
 	structs.RaftIndex
 }
 
-func viewCatalogService(i structs.CheckServiceNode) catalogServiceView {
+func viewCatalogService(i view.CheckServiceNode) catalogServiceView {
 	n, s, meta := i.Node, viewService(i.Service), i.Service.Meta
 	if meta == nil {
 		meta = map[string]string{}

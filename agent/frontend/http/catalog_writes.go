@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 type registrationBody struct {
@@ -52,7 +53,7 @@ func (b *checkBody) check() *structs.HealthCheck {
 
 func catalogRegister(c *call) error {
 	body := decode[registrationBody](c)
-	registration := &structs.Registration{SkipNodeUpdate: body.SkipNodeUpdate, Node: structs.Node{
+	registration := &wire.Registration{SkipNodeUpdate: body.SkipNodeUpdate, Node: structs.Node{
 		ID: body.ID, Node: body.Node, Address: body.Address, Datacenter: c.Agent.Datacenter,
 		TaggedAddresses: body.TaggedAddresses, Meta: body.NodeMeta, Locality: body.Locality,
 	}}
@@ -70,7 +71,7 @@ func catalogRegister(c *call) error {
 }
 
 type deregistrationBody struct {
-	structs.Deregistration
+	wire.Deregistration
 	Datacenter string
 	// Address is sent by Consul's clients, and means nothing.
 	Address string

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/sdk"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(
@@ -28,7 +29,7 @@ func claimContainer(c *call) error {
 	if len(bytes.TrimSpace(body)) == 0 {
 		body = []byte("{}")
 	}
-	q := decodeFrom[structs.ClaimRequest](c, body)
+	q := decodeFrom[wire.ClaimRequest](c, body)
 	if q.Fleet = c.path("name"); c.err != nil {
 		return c.err
 	}
@@ -46,7 +47,7 @@ func claimContainer(c *call) error {
 	return answer(c, view)
 }
 
-func (c *call) claim(q structs.ClaimRequest) (*structs.GameServer, error) {
+func (c *call) claim(q wire.ClaimRequest) (*structs.GameServer, error) {
 	ctx, done := untilStopping(c.ctx)
 	defer done()
 	return rpc.MakeClaim(ctx, c.Client, q)
@@ -57,7 +58,7 @@ func releaseClaim(c *call) error { return write(c, rpc.Release, &structs.Named{N
 // allocateGameServer answers in Agones' form, its errors included.
 func allocateGameServer(c *call) error {
 	sdk.AllocationHandler(func(_ *http.Request, request structs.GameRequest) (*structs.GameServer, error) {
-		return c.claim(structs.ClaimRequest{GameRequest: request})
+		return c.claim(wire.ClaimRequest{GameRequest: request})
 	}).ServeHTTP(c.w, c.r)
 	return nil
 }

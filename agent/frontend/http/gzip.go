@@ -24,7 +24,7 @@ func (c *call) send(r *reply) {
 		r.send(c.w)
 		return
 	}
-	defer c.Room.Hold(&r.body[0][0], size, func() { _ = http.NewResponseController(c.w).SetWriteDeadline(time.Now()) })() // it fails only on a closed connection
+	defer c.Room.Track(&r.body[0][0], size, func() { _ = http.NewResponseController(c.w).SetWriteDeadline(time.Now()) })() // it fails only on a closed connection
 	body, header := r.body, c.w.Header()
 	header["Vary"] = []string{"Accept-Encoding"}
 	if acceptsGzip(c.r.Header.Get("Accept-Encoding")) {

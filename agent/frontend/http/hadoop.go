@@ -7,6 +7,7 @@ import (
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/siteconfig"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(route{"PUT /v1/hadoop/config", byServers, makeHadoopConfig})
@@ -45,7 +46,7 @@ func makeHadoopConfig(c *call) error {
 	}
 	var config hadoopConfig
 	if c.Agent.Keyed() {
-		made, err := rpc.Delegate.Call(c.ctx, c.Client, &structs.Delegating{})
+		made, err := rpc.Delegate.Call(c.ctx, c.Client, &wire.Delegating{})
 		if err != nil {
 			return err
 		}

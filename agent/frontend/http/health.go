@@ -3,6 +3,8 @@ package httpapi
 import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare([]route{
@@ -17,23 +19,23 @@ func healthInstances(connect bool) func(*call) error {
 	return func(c *call) error {
 		q := c.serviceQuery(connect)
 		q.Passing = c.boolean("passing")
-		return readList(c, rpc.Instances, q, viewInstance, func(i structs.CheckServiceNode) string { return i.Node.Node })
+		return readList(c, rpc.Instances, q, viewInstance, func(i view.CheckServiceNode) string { return i.Node.Node })
 	}
 }
 
 func healthChecks(c *call) error {
-	return readChecks(c, &structs.CheckQuery{Service: c.required("service")})
+	return readChecks(c, &wire.CheckQuery{Service: c.required("service")})
 }
 
 func healthState(c *call) error {
-	q := &structs.CheckQuery{}
+	q := &wire.CheckQuery{}
 	if state := c.required("state"); state != "any" {
 		q.Status = structs.Health(state)
 	}
 	return readChecks(c, q)
 }
 
-func readChecks(c *call, q *structs.CheckQuery) error {
+func readChecks(c *call, q *wire.CheckQuery) error {
 	c.showConsistency()
 	q.NodeMeta = c.nodeMeta()
 	return readList(c, rpc.Checks, q, viewCheck, func(check checkView) string { return check.Node })
@@ -42,7 +44,7 @@ func readChecks(c *call, q *structs.CheckQuery) error {
 func healthNode(c *call) error {
 	c.showConsistency()
 	keep, pretty := filterOf[checkView](c), c.has("pretty")
-	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n structs.NodeServices) (*reply, error) {
+	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n view.NodeServices) (*reply, error) {
 		checks, err := keep.Select(each(n.Checks, viewCheck))
 		if err != nil {
 			return nil, err

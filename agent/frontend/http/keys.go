@@ -2,8 +2,8 @@ package httpapi
 
 import (
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(
@@ -14,7 +14,7 @@ var _ = declare(
 func agentReload(c *call) error { return c.Reload(c.ctx) }
 
 func removeNode(c *call) error {
-	removal := &structs.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name")}
+	removal := &wire.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name")}
 	if c.refuseBody(); c.err != nil {
 		return c.err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(
@@ -17,7 +18,7 @@ var _ = declare(
 )
 
 func kvGet(c *call) error {
-	q := &structs.KVQuery{Key: c.path("key"), Prefix: c.has("recurse") || c.has("keys"), KeysOnly: c.has("keys")}
+	q := &wire.KVQuery{Key: c.path("key"), Prefix: c.has("recurse") || c.has("keys"), KeysOnly: c.has("keys")}
 	if !q.Prefix {
 		c.required("key")
 	}
@@ -50,15 +51,15 @@ func keysUpTo(separator, prefix string, entries []*structs.KVEntry) []string {
 	}))
 }
 
-var conditionalWrites = map[string]structs.KVVerb{"cas": structs.KVCAS, "acquire": structs.KVLock, "release": structs.KVUnlock}
+var conditionalWrites = map[string]wire.KVVerb{"cas": wire.KVCAS, "acquire": wire.KVLock, "release": wire.KVUnlock}
 
 func kvPut(c *call) error {
-	op := &structs.KVOp{Verb: structs.KVSet, Key: c.required("key"), Flags: c.number("flags"), Value: c.body(structs.MaxValueBytes)}
+	op := &wire.KVOp{Verb: wire.KVSet, Key: c.required("key"), Flags: c.number("flags"), Value: c.body(wire.MaxValueBytes)}
 	for name, verb := range conditionalWrites {
 		if !c.has(name) {
 			continue
 		}
-		if op.Verb != structs.KVSet {
+		if op.Verb != wire.KVSet {
 			c.refuse("Conflicting flags: give only one of ?cas, ?acquire and ?release")
 		}
 		op.Verb = verb
@@ -68,16 +69,16 @@ func kvPut(c *call) error {
 }
 
 func kvDelete(c *call) error {
-	op := &structs.KVOp{Verb: structs.KVDelete, Key: c.path("key")}
+	op := &wire.KVOp{Verb: wire.KVDelete, Key: c.path("key")}
 	switch recurse, cas := c.has("recurse"), c.has("cas"); {
 	case recurse && cas:
 		c.refuse("Conflicting flags: ?recurse and ?cas")
 	case c.isFalse("recurse"):
 		c.refuse("?recurse=%s deletes the whole tree in Consul; leave it out to delete one key", c.query.Get("recurse"))
 	case recurse:
-		op.Verb = structs.KVDeleteTree
+		op.Verb = wire.KVDeleteTree
 	case cas:
-		op.Verb, op.Index = structs.KVDeleteCAS, c.number("cas")
+		op.Verb, op.Index = wire.KVDeleteCAS, c.number("cas")
 	}
 	return write(c, rpc.KVApply, op)
 }

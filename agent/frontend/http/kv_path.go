@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const kvPath = "/v1/kv/"
@@ -32,7 +33,7 @@ func (s *Server) exactKeys(next http.Handler) http.Handler {
 
 func (s *Server) hasKey(r *http.Request, key string) (bool, error) {
 	query, _ := parseQuery(r.URL.RawQuery) // the route refuses a bad one
-	q := &structs.KVQuery{Key: key, Prefix: query.Has("recurse") || query.Has("keys"), KeysOnly: true}
+	q := &wire.KVQuery{Key: key, Prefix: query.Has("recurse") || query.Has("keys"), KeysOnly: true}
 	if q.Prefix && key == "/" { // the root, as clients often write it
 		return false, nil
 	}

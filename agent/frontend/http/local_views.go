@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/definition"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // localServiceView is a service as an agent shows its own.
@@ -62,7 +63,7 @@ type localHealthCheckView struct {
 	}
 }
 
-func (c *call) viewLocalHealth(i structs.CheckServiceNode) localHealthView {
+func (c *call) viewLocalHealth(i view.CheckServiceNode) localHealthView {
 	return localHealthView{
 		AggregatedStatus: aggregate(i.Checks), Service: new(c.viewLocalService(i.Service)),
 		Checks: each(i.Checks, func(check *structs.HealthCheck) localHealthCheckView { return localHealthCheckView{HealthCheck: check} }),
@@ -74,5 +75,5 @@ func aggregate(checks []*structs.HealthCheck) string {
 	if slices.ContainsFunc(checks, func(c *structs.HealthCheck) bool { return c.Type == string(definition.Maintenance) }) {
 		return string(definition.Maintenance)
 	}
-	return string(structs.CheckServiceNode{Checks: checks}.Health())
+	return string(view.CheckServiceNode{Checks: checks}.Health())
 }

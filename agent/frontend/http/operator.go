@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 var _ = declare([]route{
@@ -31,7 +32,7 @@ func raftConfiguration(c *call) error {
 	return answer(c, struct {
 		Servers []raftServerView
 		Index   uint64
-	}{Servers: each(peers, func(s structs.ServerHealth) raftServerView {
+	}{Servers: each(peers, func(s view.ServerHealth) raftServerView {
 		return raftServerView{ID: s.ID, Node: s.Name, Address: s.Address, Leader: s.Leader, ProtocolVersion: "3", Voter: s.Voter}
 	})})
 }
@@ -65,12 +66,12 @@ func autopilotHealth(c *call) error {
 	if err != nil {
 		return err
 	}
-	healthy := !slices.ContainsFunc(health, func(s structs.ServerHealth) bool { return !s.Healthy })
+	healthy := !slices.ContainsFunc(health, func(s view.ServerHealth) bool { return !s.Healthy })
 	r, err := jsonReply(struct {
 		Healthy          bool
 		FailureTolerance int
 		Servers          []serverHealthView
-	}{healthy, health.FailureTolerance(), each(health, func(s structs.ServerHealth) serverHealthView {
+	}{healthy, health.FailureTolerance(), each(health, func(s view.ServerHealth) serverHealthView {
 		return serverHealthView{
 			ID: s.ID, Name: s.Name, Address: s.Address, Version: s.Version, SerfStatus: s.Status, Leader: s.Leader, Healthy: s.Healthy,
 			Voter: s.Voter, LastContact: s.LastContact, LastTerm: s.LastTerm, LastIndex: s.LastIndex,

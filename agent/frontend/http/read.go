@@ -13,8 +13,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
-// cachedPatience is how long the servers may be silent before ?cached is answered without them.
-const cachedPatience = 500 * time.Millisecond
+// cachedTimeout is how long the servers may be silent before ?cached is answered without them.
+const cachedTimeout = 500 * time.Millisecond
 
 // read answers a blocking query with the JSON of its result in the given shape.
 func read[Q, R, V any](c *call, method rpc.Read[Q, R], q *Q, shape func(R) V) error {
@@ -86,7 +86,7 @@ func (c *call) getCached(ctx context.Context, q cache.Query[*reply], opts rpc.Op
 		missed.CompareAndSwap(false, opts.Have == 0)
 		return q.Fetch(ctx, opts)
 	}}
-	if shared, err = c.replies.GetOrHeld(ctx, noting, opts.Consistency, cachedPatience); err == nil && shared.Index <= opts.After {
+	if shared, err = c.replies.GetOrHeld(ctx, noting, opts.Consistency, cachedTimeout); err == nil && shared.Index <= opts.After {
 		shared, err = c.replies.Get(ctx, q, opts)
 	}
 	switch header := c.w.Header(); {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // These are answered by a container's node.
@@ -16,7 +17,7 @@ var _ = declare(
 )
 
 func containerLogs(c *call) error {
-	q := &structs.LogQuery{
+	q := &wire.LogQuery{
 		Container: c.path("id"), StdoutOffset: int64(c.number("stdout")), StderrOffset: int64(c.number("stderr")), Wait: c.duration("wait"),
 		Tail: int(min(c.number("tail"), math.MaxInt32)),
 	}
@@ -26,13 +27,13 @@ func containerLogs(c *call) error {
 			c.refuse("Invalid since: %q is not a time such as 2030-01-02T15:04:05Z", c.query.Get("since"))
 		}
 	}
-	return relay(c, rpc.Logs, q, func(chunk structs.LogChunk) structs.LogChunk { return chunk })
+	return relay(c, rpc.Logs, q, func(chunk wire.LogChunk) wire.LogChunk { return chunk })
 }
 
 func containerExec(c *call) error {
-	step := decode[structs.ExecStep](c)
+	step := decode[wire.ExecStep](c)
 	step.Container, step.Session = c.path("id"), c.path("session")
-	return relay(c, rpc.Exec, step, func(reply structs.ExecReply) structs.ExecReply { return reply })
+	return relay(c, rpc.Exec, step, func(reply wire.ExecReply) wire.ExecReply { return reply })
 }
 
 func applicationUsage(c *call) error {

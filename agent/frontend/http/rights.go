@@ -17,9 +17,9 @@ import (
 const (
 	cachedRightsBytes = 8 << 20
 	ruleBytes         = 128
-	// leaderPatience is how long the leader has to say what a token may do. After that
+	// leaderTimeout is how long the leader has to say what a token may do. After that
 	// any server will do, or the last answer, so that an agent can be run in an outage.
-	leaderPatience = time.Second
+	leaderTimeout = time.Second
 )
 
 func (s *Server) credentialOf(r *http.Request, query url.Values) rpc.Credential {
@@ -89,11 +89,11 @@ func (c *call) rights() (*acl.Rights, error) {
 		return acl.Unlimited(structs.AdminID, structs.AdminUser), nil
 	}
 	q := cache.NewQuery("", c.Client, rpc.OwnRights, &structs.None{}, func(g acl.Grant) (*acl.Rights, error) { return g.Compile(), nil })
-	ctx, cancel := context.WithTimeout(c.ctx, 2*leaderPatience)
+	ctx, cancel := context.WithTimeout(c.ctx, 2*leaderTimeout)
 	defer cancel()
-	reply, err := c.grants.GetOrHeld(ctx, q, rpc.Default, leaderPatience)
+	reply, err := c.grants.GetOrHeld(ctx, q, rpc.Default, leaderTimeout)
 	if err != nil && structs.CodeOf(err) != structs.Denied {
-		reply, err = c.grants.GetOrHeld(c.ctx, q, rpc.Stale, leaderPatience)
+		reply, err = c.grants.GetOrHeld(c.ctx, q, rpc.Stale, leaderTimeout)
 	}
 	if err != nil {
 		return nil, err

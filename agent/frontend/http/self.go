@@ -21,8 +21,8 @@ var _ = declare(route{"GET /v1/agent/self", onAgent(acl.Read), agentSelf})
 const (
 	// consulVersion is the release whose API is served. Clients such as Nomad go by it.
 	consulVersion = "1.22.0"
-	// statusPatience keeps the route quick while the agent's own server is stuck.
-	statusPatience = time.Second
+	// statusTimeout keeps the route quick while the agent's own server is stuck.
+	statusTimeout = time.Second
 )
 
 type selfView struct {
@@ -112,7 +112,7 @@ func (c *call) stats() map[string]map[string]string {
 }
 
 func (c *call) addRaftStats(stats map[string]map[string]string) {
-	ctx, cancel := context.WithTimeout(rpc.WithCredential(c.ctx, rpc.Credential{Loopback: true}), statusPatience)
+	ctx, cancel := context.WithTimeout(rpc.WithCredential(c.ctx, rpc.Credential{Loopback: true}), statusTimeout)
 	defer cancel()
 	self := netip.AddrPortFrom(c.Agent.Advertise, uint16(c.Agent.Ports.Server)).String()
 	status, err := rpc.ServerStatus.CallAt(ctx, c.Client, self, &structs.None{})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare([]route{
@@ -70,7 +71,7 @@ func sessionCreate(c *call) error {
 	return write(c, rpc.CreateSession, s)
 }
 
-func (c *call) sessionID() *structs.SessionID { return &structs.SessionID{ID: c.required("session")} }
+func (c *call) sessionID() *wire.SessionID { return &wire.SessionID{ID: c.required("session")} }
 
 func sessionDestroy(c *call) error { return write(c, rpc.DestroySession, c.sessionID()) }
 
@@ -89,10 +90,10 @@ func sessionRenew(c *call) error {
 func sessionInfo(c *call) error { return read(c, rpc.SessionInfo, c.sessionID(), viewSessions) }
 
 func sessionsOfNode(c *call) error {
-	return read(c, rpc.Sessions, &structs.SessionQuery{Node: c.required("node")}, viewSessions)
+	return read(c, rpc.Sessions, &wire.SessionQuery{Node: c.required("node")}, viewSessions)
 }
 
-func sessionList(c *call) error { return read(c, rpc.Sessions, &structs.SessionQuery{}, viewSessions) }
+func sessionList(c *call) error { return read(c, rpc.Sessions, &wire.SessionQuery{}, viewSessions) }
 
 // sessionView gives LockDelay in nanoseconds.
 type sessionView struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare([]route{
@@ -19,12 +20,12 @@ var _ = declare([]route{
 	{"PUT /v1/snapshot?revive", func(c *call) error { return c.need(acl.ACL, "", acl.Write) }, restoreSnapshot},
 }...)
 
-// restorePatience lets the leader read a large snapshot twice: to try it, and to restore it.
-const restorePatience = 10 * time.Minute
+// restoreTimeout lets the leader read a large snapshot twice: to try it, and to restore it.
+const restoreTimeout = 10 * time.Minute
 
 func saveSnapshot(c *call) error {
 	began := false
-	err := rpc.SaveBackup.Follow(c.ctx, c.Client, &structs.None{}, func(piece structs.BackupPiece) error {
+	err := rpc.SaveBackup.Follow(c.ctx, c.Client, &structs.None{}, func(piece wire.BackupPiece) error {
 		if !began {
 			began = true
 			c.w.Header().Set("Content-Type", "application/x-gzip")
@@ -40,8 +41,8 @@ func saveSnapshot(c *call) error {
 }
 
 func restoreSnapshot(c *call) error {
-	if c.r.ContentLength > structs.MaxBackupBytes {
-		return unreadable(&http.MaxBytesError{Limit: structs.MaxBackupBytes})
+	if c.r.ContentLength > wire.MaxBackupBytes {
+		return unreadable(&http.MaxBytesError{Limit: wire.MaxBackupBytes})
 	}
 	upload, revive := rand.Text(), c.boolean("revive")
 	if c.err != nil {
@@ -49,12 +50,12 @@ func restoreSnapshot(c *call) error {
 	}
 	err := c.upload(upload)
 	if err == nil {
-		c.ctx = rpc.WithPatience(c.ctx, restorePatience)
-		err = write(c, rpc.RestoreBackup, &structs.Restoring{Upload: upload, Revive: revive})
+		c.ctx = rpc.WithTimeout(c.ctx, restoreTimeout)
+		err = write(c, rpc.RestoreBackup, &wire.Restoring{Upload: upload, Revive: revive})
 	}
 	if err != nil {
 		// If this fails too, the pieces are reaped.
-		_, _ = rpc.UploadBackup.Call(context.WithoutCancel(c.ctx), c.Client, &structs.BackupPiece{Upload: upload})
+		_, _ = rpc.UploadBackup.Call(context.WithoutCancel(c.ctx), c.Client, &wire.BackupPiece{Upload: upload})
 	}
 	return err
 }
@@ -63,13 +64,13 @@ func (c *call) upload(name string) error {
 	control := http.NewResponseController(c.w)
 	for offset := int64(0); ; {
 		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // it fails only on a closed connection, as the read then will
-		data, err := io.ReadAll(io.LimitReader(c.r.Body, structs.MaxBackupPieceBytes))
+		data, err := io.ReadAll(io.LimitReader(c.r.Body, wire.MaxBackupPieceBytes))
 		if err != nil {
 			return unreadable(err)
 		} else if len(data) == 0 {
 			return control.SetReadDeadline(time.Time{})
 		}
-		if _, err := rpc.UploadBackup.Call(c.ctx, c.Client, &structs.BackupPiece{Upload: name, Offset: offset, Data: data}); err != nil {
+		if _, err := rpc.UploadBackup.Call(c.ctx, c.Client, &wire.BackupPiece{Upload: name, Offset: offset, Data: data}); err != nil {
 			return err
 		}
 		offset += int64(len(data))

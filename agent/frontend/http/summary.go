@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 var _ = declare(
@@ -17,14 +18,14 @@ var _ = declare(
 )
 
 func summarizeCluster(c *call) error {
-	type view struct {
+	type shown struct {
 		Datacenter string
-		structs.Overview
+		view.Overview
 	}
 	datacenter := c.Agent.Datacenter
-	return read(c, rpc.Overview, &structs.None{}, func(o structs.Overview) view {
+	return read(c, rpc.Overview, &structs.None{}, func(o view.Overview) shown {
 		o.Concerns = orEmpty(o.Concerns)
-		return view{datacenter, o}
+		return shown{datacenter, o}
 	})
 }
 
@@ -33,42 +34,42 @@ func summarizeNodes(c *call) error { return read(c, rpc.NodeSummaries, &structs.
 func summarizeServices(c *call) error { return read(c, rpc.ServiceSummaries, &structs.None{}, orEmpty) }
 
 func summarizeQueues(c *call) error {
-	type view struct {
-		structs.QueueStatus
+	type shown struct {
+		view.QueueStatus
 		Borrowed structs.Resources
 	}
-	return read(c, rpc.Queues, &structs.None{}, func(queues []structs.QueueStatus) []view {
-		return each(queues, func(q structs.QueueStatus) view { return view{q, q.Borrowed()} })
+	return read(c, rpc.Queues, &structs.None{}, func(queues []view.QueueStatus) []shown {
+		return each(queues, func(q view.QueueStatus) shown { return shown{q, q.Borrowed()} })
 	})
 }
 
 func pageInstances(c *call) error {
-	type view struct {
-		structs.CheckServiceNode
+	type shown struct {
+		view.CheckServiceNode
 		Health structs.Health
 	}
-	q := &structs.InstancePageQuery{Service: c.query.Get("service"), Node: c.query.Get("node"), PageQuery: c.pageQuery()}
-	return readPage(c, rpc.InstancePage, q, func(i structs.CheckServiceNode) view { return view{viewInstance(i), structs.WorstOf(i.Checks)} })
+	q := &view.InstancePageQuery{Service: c.query.Get("service"), Node: c.query.Get("node"), PageQuery: c.pageQuery()}
+	return readPage(c, rpc.InstancePage, q, func(i view.CheckServiceNode) shown { return shown{viewInstance(i), view.WorstOf(i.Checks)} })
 }
 
 func pageContainers(c *call) error {
-	type view struct {
+	type shown struct {
 		containerView
 		HeldUntil string `json:",omitempty"`
 	}
-	q := &structs.ContainerPageQuery{ID: c.query.Get("id"), Application: c.query.Get("application"), Node: c.query.Get("node"), PageQuery: c.pageQuery()}
-	return readPage(c, rpc.ContainerPage, q, func(c *structs.Container) view { return view{viewContainer(c), c.HeldUntil()} })
+	q := &view.ContainerPageQuery{ID: c.query.Get("id"), Application: c.query.Get("application"), Node: c.query.Get("node"), PageQuery: c.pageQuery()}
+	return readPage(c, rpc.ContainerPage, q, func(c *structs.Container) shown { return shown{viewContainer(c), c.HeldUntil()} })
 }
 
-func (c *call) pageQuery() structs.PageQuery {
-	return structs.PageQuery{
+func (c *call) pageQuery() view.PageQuery {
+	return view.PageQuery{
 		Show: c.query.Get("show"), Search: c.query.Get("search"),
 		Offset: int(min(c.number("offset"), math.MaxInt32)), Limit: int(min(c.number("limit"), math.MaxInt32)),
 	}
 }
 
-func readPage[Q, T, V any](c *call, method rpc.Read[Q, structs.Page[T]], q *Q, view func(T) V) error {
-	return read(c, method, q, func(page structs.Page[T]) structs.Page[V] {
-		return structs.Page[V]{Items: each(page.Items, view), Total: page.Total, Groups: page.Groups}
+func readPage[Q, T, V any](c *call, method rpc.Read[Q, view.Page[T]], q *Q, show func(T) V) error {
+	return read(c, method, q, func(page view.Page[T]) view.Page[V] {
+		return view.Page[V]{Items: each(page.Items, show), Total: page.Total, Groups: page.Groups}
 	})
 }

@@ -7,54 +7,55 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(route{"PUT /v1/txn?stale&consistent", byServers, transact})
 
 type txnOpBody struct {
 	KV *struct {
-		structs.KVOp
+		wire.KVOp
 		structs.Tenancy
 	}
 	Node *struct {
-		Verb structs.KVVerb
+		Verb wire.KVVerb
 		Node struct {
 			structs.Node
 			structs.Tenancy
 		}
 	}
 	Service *struct {
-		Verb    structs.KVVerb
+		Verb    wire.KVVerb
 		Node    string
 		Service serviceBody
 	}
 	Check *struct {
-		Verb  structs.KVVerb
+		Verb  wire.KVVerb
 		Check checkBody
 	}
 }
 
 // txnOf skips an empty operation, as Consul does, and splits one of several kinds.
-func (c *call) txnOf(body []txnOpBody) *structs.Txn {
-	txn := &structs.Txn{}
-	add := func(op structs.TxnOp, misplaced error) {
+func (c *call) txnOf(body []txnOpBody) *wire.Txn {
+	txn := &wire.Txn{}
+	add := func(op wire.TxnOp, misplaced error) {
 		txn.Ops, c.err = append(txn.Ops, op), cmp.Or(c.err, misplaced)
 	}
 	for _, sent := range body {
 		if op := sent.KV; op != nil {
-			add(structs.TxnOp{KV: &op.KVOp}, cmp.Or(op.Validate(), op.CheckConditions()))
+			add(wire.TxnOp{KV: &op.KVOp}, cmp.Or(op.Validate(), op.CheckConditions()))
 		}
 		if op := sent.Node; op != nil {
 			node := op.Node.Node
 			node.Datacenter = c.Agent.Datacenter
-			add(structs.TxnOp{Node: &structs.CatalogOp[structs.Node]{Verb: op.Verb, Record: node}}, c.checkPlace(op.Node.Datacenter, op.Node.Tenancy))
+			add(wire.TxnOp{Node: &wire.CatalogOp[structs.Node]{Verb: op.Verb, Record: node}}, c.checkPlace(op.Node.Datacenter, op.Node.Tenancy))
 		}
 		if op := sent.Service; op != nil {
 			op.Service.Node = op.Node
-			add(structs.TxnOp{Service: &structs.CatalogOp[structs.NodeService]{Verb: op.Verb, Record: op.Service.NodeService}}, op.Service.Validate())
+			add(wire.TxnOp{Service: &wire.CatalogOp[structs.NodeService]{Verb: op.Verb, Record: op.Service.NodeService}}, op.Service.Validate())
 		}
 		if op := sent.Check; op != nil {
-			add(structs.TxnOp{Check: &structs.CatalogOp[structs.HealthCheck]{Verb: op.Verb, Record: *op.Check.check()}}, op.Check.Validate())
+			add(wire.TxnOp{Check: &wire.CatalogOp[structs.HealthCheck]{Verb: op.Verb, Record: *op.Check.check()}}, op.Check.Validate())
 		}
 	}
 	return txn
@@ -62,7 +63,7 @@ func (c *call) txnOf(body []txnOpBody) *structs.Txn {
 
 // txnView has the fields of txnReadView only for a transaction that does not write.
 type txnView struct {
-	structs.TxnOutcome
+	wire.TxnOutcome
 	*txnReadView
 }
 
@@ -74,7 +75,7 @@ type txnReadView struct {
 }
 
 func transact(c *call) (err error) {
-	txn, consistency := c.txnOf(*decodeUpTo[[]txnOpBody](c, structs.MaxTxnBytes)), c.consistency()
+	txn, consistency := c.txnOf(*decodeUpTo[[]txnOpBody](c, wire.MaxTxnBytes)), c.consistency()
 	if c.err != nil {
 		return c.err
 	}
@@ -83,7 +84,7 @@ func transact(c *call) (err error) {
 		meta = rpc.Meta{KnownLeader: true}
 	)
 	switch faults := txn.Faults(); {
-	case len(faults) > 0 && len(txn.Ops) <= structs.MaxTxnOps:
+	case len(faults) > 0 && len(txn.Ops) <= wire.MaxTxnOps:
 		view.Errors = faults
 	case txn.Writes():
 		view.TxnOutcome, err = rpc.ApplyTxn.Call(c.ctx, c.Client, txn)
@@ -110,7 +111,7 @@ func transact(c *call) (err error) {
 }
 
 // viewTxnResult leaves absent tags null, as Consul does on this route alone.
-func viewTxnResult(r structs.TxnResult) structs.TxnResult {
+func viewTxnResult(r wire.TxnResult) wire.TxnResult {
 	if stored := r.Service; stored != nil {
 		r.Service = viewService(stored)
 		r.Service.Tags = stored.Tags

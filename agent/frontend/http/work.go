@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(
@@ -24,7 +25,7 @@ var _ = declare(
 
 func listApplications(c *call) error { return read(c, rpc.Applications, &structs.None{}, orEmpty) }
 
-func submitApplications(c *call) error { return write(c, rpc.Submit, decode[structs.Submission](c)) }
+func submitApplications(c *call) error { return write(c, rpc.Submit, decode[wire.Submission](c)) }
 
 func getApplication(c *call) error { return readApplication(c, rpc.Application) }
 
@@ -47,15 +48,15 @@ func scaleApplication(c *call) error {
 		c.refuse(`give the new size, as in {"Count": 3}`)
 		return c.err
 	}
-	return write(c, rpc.Scale, &structs.Scaling{Name: c.path("name"), Count: *count})
+	return write(c, rpc.Scale, &wire.Scaling{Name: c.path("name"), Count: *count})
 }
 
 func stopApplication(c *call) error {
-	return write(c, rpc.Stop, &structs.Stopping{Name: c.path("name"), Force: c.boolean("force")})
+	return write(c, rpc.Stop, &wire.Stopping{Name: c.path("name"), Force: c.boolean("force")})
 }
 
 func deleteApplication(c *call) error {
-	return write(c, rpc.Stop, &structs.Stopping{Name: c.path("name"), Force: c.boolean("force"), Delete: true})
+	return write(c, rpc.Stop, &wire.Stopping{Name: c.path("name"), Force: c.boolean("force"), Delete: true})
 }
 
 func listResults(c *call) error {
@@ -90,6 +91,6 @@ func viewContainer(c *structs.Container) containerView {
 }
 
 func listContainers(c *call) error {
-	q := &structs.ContainerQuery{Application: c.query.Get("application")}
+	q := &wire.ContainerQuery{Application: c.query.Get("application")}
 	return read(c, rpc.Containers, q, func(containers []*structs.Container) []containerView { return each(containers, viewContainer) })
 }

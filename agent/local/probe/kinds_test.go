@@ -43,10 +43,10 @@ func expect(t *testing.T, p Probe, timeout time.Duration, status structs.Health,
 
 func TestScript(t *testing.T) {
 	for code, status := range []structs.Health{structs.Passing, structs.Warning, structs.Critical} {
-		expect(t, Script{Args: []string{os.Args[0], "exit", strconv.Itoa(code)}}, patience, status, "xxx")
+		expect(t, Script{Args: []string{os.Args[0], "exit", strconv.Itoa(code)}}, waitLimit, status, "xxx")
 	}
 	expect(t, Script{Args: []string{os.Args[0], "hang"}}, 50*time.Millisecond, structs.Critical, "within the timeout")
-	expect(t, Script{Args: []string{"/no/such/program"}}, patience, structs.Critical, "no such file")
+	expect(t, Script{Args: []string{"/no/such/program"}}, waitLimit, structs.Critical, "no such file")
 }
 
 func TestOverTLS(t *testing.T) {
@@ -63,12 +63,12 @@ func TestOverTLS(t *testing.T) {
 	address, trusting := server.Listener.Addr().String(), &tls.Config{InsecureSkipVerify: true}
 
 	post := HTTP{URL: server.URL, Method: http.MethodPost, Header: map[string][]string{"host": {"web"}, "x-probe": {"1"}}, Body: "hi", TLS: trusting}
-	expect(t, post, patience, structs.Passing, "200 OK Output: POST web 1 hi")
-	expect(t, HTTP{URL: server.URL + "/moved", TLS: trusting, Redirects: NoRedirects}, patience, structs.Critical, "302")
-	expect(t, HTTP{URL: server.URL}, patience, structs.Critical, "certificate")
-	expect(t, TCP{Address: address, TLS: trusting}, patience, structs.Passing, "Success")
-	expect(t, TCP{Address: address, TLS: &tls.Config{}}, patience, structs.Critical, "certificate")
-	expect(t, H2Ping{Address: address, TLS: trusting}, patience, structs.Passing, "Success")
+	expect(t, post, waitLimit, structs.Passing, "200 OK Output: POST web 1 hi")
+	expect(t, HTTP{URL: server.URL + "/moved", TLS: trusting, Redirects: NoRedirects}, waitLimit, structs.Critical, "302")
+	expect(t, HTTP{URL: server.URL}, waitLimit, structs.Critical, "certificate")
+	expect(t, TCP{Address: address, TLS: trusting}, waitLimit, structs.Passing, "Success")
+	expect(t, TCP{Address: address, TLS: &tls.Config{}}, waitLimit, structs.Critical, "certificate")
+	expect(t, H2Ping{Address: address, TLS: trusting}, waitLimit, structs.Passing, "Success")
 }
 
 func TestGRPC(t *testing.T) {
@@ -82,10 +82,10 @@ func TestGRPC(t *testing.T) {
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
-	expect(t, GRPC{Target: address}, patience, structs.Passing, "success")
-	expect(t, GRPC{Target: address + "/down"}, patience, structs.Critical, "NOT_SERVING")
-	expect(t, GRPC{Target: address + "/other"}, patience, structs.Critical, "NotFound")
-	expect(t, H2Ping{Address: address}, patience, structs.Passing, "Success")
+	expect(t, GRPC{Target: address}, waitLimit, structs.Passing, "success")
+	expect(t, GRPC{Target: address + "/down"}, waitLimit, structs.Critical, "NOT_SERVING")
+	expect(t, GRPC{Target: address + "/other"}, waitLimit, structs.Critical, "NotFound")
+	expect(t, H2Ping{Address: address}, waitLimit, structs.Passing, "Success")
 }
 
 func TestUDPFailsOnlyIfRefused(t *testing.T) {
@@ -96,5 +96,5 @@ func TestUDPFailsOnlyIfRefused(t *testing.T) {
 	p := UDP{Address: silent.LocalAddr().String()}
 	expect(t, p, 500*time.Millisecond, structs.Passing, "Success")
 	silent.Close()
-	expect(t, p, patience, structs.Critical, "refused")
+	expect(t, p, waitLimit, structs.Critical, "refused")
 }

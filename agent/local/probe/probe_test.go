@@ -13,7 +13,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-const patience = 30 * time.Second
+const waitLimit = 30 * time.Second
 
 func TestHTTP(t *testing.T) {
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect led to another service") }))
@@ -42,7 +42,7 @@ func TestHTTP(t *testing.T) {
 		"/loop":       {structs.Critical, "302 Found"},
 		"/away":       {structs.Critical, "302 Found"},
 	} {
-		got := Run(t.Context(), HTTP{URL: server.URL + path}, patience)
+		got := Run(t.Context(), HTTP{URL: server.URL + path}, waitLimit)
 		if got.Status != want.status || got.Summary != "HTTP GET "+server.URL+path+": "+want.outcome {
 			t.Errorf("%s: got %+v, want %+v", path, got, want)
 		}
@@ -56,7 +56,7 @@ func TestHTTPCutsAnEndlessBodyShort(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	got := Run(t.Context(), HTTP{URL: server.URL}, patience)
+	got := Run(t.Context(), HTTP{URL: server.URL}, waitLimit)
 	if got.Status != structs.Passing || len(got.Detail) != structs.MaxCheckOutputBytes {
 		t.Errorf("got %s with %d bytes", got.Status, len(got.Detail))
 	}
@@ -81,10 +81,10 @@ func TestHTTPLeavesNoConnection(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	Run(t.Context(), HTTP{URL: server.URL}, patience)
+	Run(t.Context(), HTTP{URL: server.URL}, waitLimit)
 	select {
 	case <-closed:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		t.Error("the connection is still open")
 	}
 }
@@ -95,11 +95,11 @@ func TestTCP(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := TCP{Address: listener.Addr().String()}
-	if got := Run(t.Context(), p, patience); got.Status != structs.Passing {
+	if got := Run(t.Context(), p, waitLimit); got.Status != structs.Passing {
 		t.Errorf("while listening: got %+v", got)
 	}
 	listener.Close()
-	if got := Run(t.Context(), p, patience); got.Status != structs.Critical || !strings.Contains(got.Summary, "refused") {
+	if got := Run(t.Context(), p, waitLimit); got.Status != structs.Critical || !strings.Contains(got.Summary, "refused") {
 		t.Errorf("after closing: got %+v", got)
 	}
 }

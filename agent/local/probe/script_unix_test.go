@@ -36,7 +36,7 @@ func TestAScriptThatIsCutShortTakesItsChildrenAlong(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		t.Fatal("the script's child still runs")
 	}
 }

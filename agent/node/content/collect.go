@@ -11,7 +11,7 @@ import (
 
 // Collect removes entries that nobody holds, least recently used first: those beyond
 // the limit, those that have long gone unused and, if urgent, all.
-func (d *Depot) Collect(urgent bool) error {
+func (d *Store) Collect(urgent bool) error {
 	doomed, err := d.evict(urgent)
 	for _, dir := range doomed {
 		err = errors.Join(err, os.RemoveAll(dir))
@@ -20,7 +20,7 @@ func (d *Depot) Collect(urgent bool) error {
 }
 
 // evict only moves entries aside, which is quick and leaves none half removed.
-func (d *Depot) evict(urgent bool) (doomed []string, _ error) {
+func (d *Store) evict(urgent bool) (doomed []string, _ error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	total, unheld := int64(0), maps.Clone(d.entries)

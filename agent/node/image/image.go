@@ -1,4 +1,4 @@
-// Package image brings OCI images into a node's depot, each layer unpacked by
+// Package image brings OCI images into a node's store, each layer unpacked by
 // itself so that images share it.
 package image
 
@@ -33,18 +33,18 @@ const (
 // Image is ready to run for as long as its holder is not released.
 type Image struct {
 	Config v1.Config
-	// Layers lists their directories from the top down, and Keys their names in the depot.
+	// Layers lists their directories from the top down, and Keys their names in the store.
 	Layers, Keys []string
 }
 
 // Puller gets images for one node.
 type Puller struct {
-	Depot *content.Depot
+	Store *content.Store
 	// Roots are where archives may be.
 	Roots structs.Roots
 }
 
-// Pull returns the template's image. It asks a registry only for what the depot lacks.
+// Pull returns the template's image. It asks a registry only for what the store lacks.
 func (p Puller) Pull(ctx context.Context, holder string, t *structs.Template) (image *Image, err error) {
 	if path, id, ok := t.ImageArchive(); ok {
 		image, err = p.fromArchive(ctx, holder, path, id)
@@ -72,13 +72,13 @@ func layerOf(image v1.Image, index int) (io.ReadCloser, error) {
 }
 
 func (p Puller) fromRegistry(ctx context.Context, holder string, t *structs.Template) (*Image, error) {
-	ctx, cancel := context.WithTimeout(ctx, content.FillPatience) // the library keeps the context that it is opened with
+	ctx, cancel := context.WithTimeout(ctx, content.FillTimeout) // the library keeps the context that it is opened with
 	defer cancel()
 	open := sync.OnceValues(func() (v1.Image, error) { return registry.Open(ctx, t) })
 	// The key covers the credentials, so that knowing a private image's digest is not enough to run it.
 	user, password := t.ImageLogin()
 	key := fmt.Sprintf("image-%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{t.Image, t.Resolved.ImageDigest, user, password})))
-	dir, err := p.Depot.Get(ctx, holder, key, func(_ context.Context, dir string) error {
+	dir, err := p.Store.Get(ctx, holder, key, func(_ context.Context, dir string) error {
 		image, err := open()
 		if err != nil {
 			return err
@@ -136,7 +136,7 @@ func (p Puller) assemble(ctx context.Context, holder string, from source) (*Imag
 		if slices.Contains(image.Keys, key) { // the higher copy hides it, and overlayfs refuses both
 			continue
 		}
-		dir, err := p.Depot.Get(ctx, holder, key, func(_ context.Context, dir string) error { return p.unpackLayer(from, index, id, dir) })
+		dir, err := p.Store.Get(ctx, holder, key, func(_ context.Context, dir string) error { return p.unpackLayer(from, index, id, dir) })
 		if err != nil {
 			return nil, fmt.Errorf("layer %d: %w", index+1, err)
 		}
@@ -157,10 +157,10 @@ func (p Puller) unpackLayer(from source, index int, id v1.Hash, dir string) erro
 	}
 	defer layer.Close()
 	hash := sha256.New()
-	if err := unpack.Layer(io.TeeReader(layer, hash), dir, p.Depot.Limit); err != nil {
+	if err := unpack.Layer(io.TeeReader(layer, hash), dir, p.Store.Limit); err != nil {
 		return err
 	}
-	if _, err := io.Copy(hash, io.LimitReader(layer, p.Depot.Limit)); err != nil { // the padding after its last entry
+	if _, err := io.Copy(hash, io.LimitReader(layer, p.Store.Limit)); err != nil { // the padding after its last entry
 		return err
 	}
 	if found := fmt.Sprintf("sha256:%x", hash.Sum(nil)); found != id.String() {

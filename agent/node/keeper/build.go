@@ -18,9 +18,9 @@ const ownProgram = "/proc/self/exe"
 
 const (
 	keeperPrefix, lockSuffix = "keeper-", ".lock"
-	// lockPatience lets the previous keeper finish exiting.
-	lockPatience = 3 * time.Second
-	lockRetry    = 5 * time.Millisecond
+	// lockTimeout lets the previous keeper finish exiting.
+	lockTimeout = 3 * time.Second
+	lockRetry   = 5 * time.Millisecond
 )
 
 // ownBuild tells this binary from the one that it replaced. Taking a copy for an upgrade costs only a second keeper.
@@ -68,7 +68,7 @@ func (s Store) HasKeeper() bool {
 
 // lock takes the lock that a keeper of this build holds all its life.
 func (s Store) lock(ctx context.Context) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	lock := flock.New(s.path(keeperPrefix + s.build + lockSuffix))
 	if _, err := lock.TryLockContext(ctx, lockRetry); errors.Is(err, context.DeadlineExceeded) {

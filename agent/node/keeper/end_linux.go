@@ -26,7 +26,7 @@ func (k *keeper) finish(c *container, exit structs.Exit) {
 	}
 	_ = os.Remove(b.path(specName)) // if there is one, it holds the environment
 	c.gone, k.live[c.Identity.ID] = true, c
-	k.sweep(c, exit, time.Now().Add(killPatience))
+	k.sweep(c, exit, time.Now().Add(killTimeout))
 }
 
 func (k *keeper) sweep(c *container, exit structs.Exit, giveUp time.Time) {

@@ -38,7 +38,7 @@ func (k *keeper) keepGame(c *container, first gameFile) {
 			k.log.Error("could not write a game's state", "container", id, "error", err)
 		}
 		g.kept.Store(&file)
-		k.played.Add(id)
+		k.changedGames.Add(id)
 	}
 	first.Server.Process = c.Process
 	g.keep(first)
@@ -118,7 +118,7 @@ func (c *container) latest() Record {
 	record := c.Record
 	if c.game != nil && record.Process.StartedAt != 0 {
 		kept := c.game.kept.Load()
-		record.Process.Play = kept.Server.Play(kept.Answer)
+		record.Process.GameStatus = kept.Server.Status(kept.Answer)
 	}
 	return record
 }
@@ -126,14 +126,14 @@ func (c *container) latest() Record {
 // tellOfGames waits for an idle link, so that a chatty game and a slow agent fill no queue.
 func (k *keeper) tellOfGames() {
 	if k.agent == nil || !k.greeted {
-		k.played.Take() // the next greeting has it all
+		k.changedGames.Take() // the next greeting has it all
 		return
 	}
 	if !k.agent.idle() {
 		return
 	}
 	var update Update
-	for _, id := range k.played.Take() {
+	for _, id := range k.changedGames.Take() {
 		if c := k.live[id]; c != nil && c.launched == nil && !c.gone {
 			update.Records = append(update.Records, c.latest())
 		}

@@ -33,9 +33,9 @@ type keeper struct {
 	childEnded chan os.Signal
 	dismissed  chan os.Signal
 	// sdk is nil until a container needs an endpoint. played names the games whose news the agent lacks.
-	sdk        *sdk.Server
-	played     *dirty.Set
-	somePlayed dirty.Signal
+	sdk          *sdk.Server
+	changedGames *dirty.Set
+	someChanged  dirty.Signal
 
 	// agent is nil while there is none.
 	agent *link[request, Update]
@@ -83,9 +83,9 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 		store: store, ephemeral: ephemeral, bootID: bootID, log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		tasks: make(chan func()), childEnded: make(chan os.Signal, 1), dismissed: make(chan os.Signal, 1),
 		cgroups: cgroup.Find(), family: "muster-" + shortHash(store.dir+store.build),
-		live: map[string]*container{}, children: map[int]*container{}, somePlayed: dirty.NewSignal(),
+		live: map[string]*container{}, children: map[int]*container{}, someChanged: dirty.NewSignal(),
 	}
-	k.played = dirty.NewSet(k.somePlayed)
+	k.changedGames = dirty.NewSet(k.someChanged)
 	signal.Notify(k.childEnded, unix.SIGCHLD)
 	// These are caught and not ignored, since containers would inherit the latter.
 	signal.Notify(k.dismissed, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
@@ -114,7 +114,7 @@ func (k *keeper) run() error {
 			case req.Obey != nil:
 				k.obey(req.Obey)
 			}
-		case <-k.somePlayed:
+		case <-k.someChanged:
 			k.tellOfGames()
 		case <-emptied:
 			k.tellOfGames()

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestRunsAProcessInItsOwnDirectory(t *testing.T) {
@@ -20,7 +21,7 @@ func TestRunsAProcessInItsOwnDirectory(t *testing.T) {
 	n.wantExit("a", 7, "")
 	home, err := filepath.EvalSymlinks(n.store.Home("a"))
 	n.must(err)
-	chunk, err := n.store.Output(&structs.LogQuery{Container: "a"})
+	chunk, err := n.store.Output(&wire.LogQuery{Container: "a"})
 	if err != nil || string(chunk.Stdout) != home+"\n" || string(chunk.Stderr) != "oops\n" {
 		t.Errorf("output = %q and %q, %v", chunk.Stdout, chunk.Stderr, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestMain(m *testing.M) {
@@ -89,7 +90,7 @@ func (n *node) script(id, script string) int {
 
 func (n *node) await(id string, holds func(keeper.Record) bool) keeper.Record {
 	n.Helper()
-	for giveUp := time.After(keepertest.Patience); !holds(n.records[id]); {
+	for giveUp := time.After(keepertest.Timeout); !holds(n.records[id]); {
 		select {
 		case update, open := <-n.client.Updates():
 			if !open {
@@ -115,7 +116,7 @@ func (n *node) wantExit(id string, code int, message string) {
 
 func (n *node) stdout(id string) string {
 	n.Helper()
-	chunk, err := n.store.Output(&structs.LogQuery{Container: id})
+	chunk, err := n.store.Output(&wire.LogQuery{Container: id})
 	n.must(err)
 	return string(chunk.Stdout)
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// patience is how long a keeper has to greet its agent, and an ephemeral one to exit.
-const patience = 30 * time.Second
+// timeout is how long a keeper has to greet its agent, and an ephemeral one to exit.
+const timeout = 30 * time.Second
 
 var errHungUp = errors.New("it hung up")
 
@@ -80,8 +80,8 @@ func meet(ctx context.Context, conn net.Conn, exited <-chan error, greeting hell
 			p.note(reply)
 			return p, nil
 		}
-	case <-time.After(patience):
-		err = fmt.Errorf("it has not answered in %s", patience)
+	case <-time.After(timeout):
+		err = fmt.Errorf("it has not answered in %s", timeout)
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
@@ -110,7 +110,7 @@ func (p *peer) close() error {
 			return fmt.Errorf("the keeper failed: %w", err)
 		}
 		return nil
-	case <-time.After(patience):
-		return fmt.Errorf("the keeper has not exited in %s", patience)
+	case <-time.After(timeout):
+		return fmt.Errorf("the keeper has not exited in %s", timeout)
 	}
 }

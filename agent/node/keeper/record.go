@@ -26,7 +26,7 @@ type Launch struct {
 	Limits   cgroup.Limits `codec:"limits"`
 	LogLimit structs.Bytes `codec:"log_limit,omitempty"`
 	Image    *Image        `codec:"image,omitempty"`
-	// Held is kept for the agent too. It names what the container needs to stay in the node's depot.
+	// Held is kept for the agent too. It names what the container needs to stay in the node's content.
 	Held []string `codec:"held,omitempty"`
 	// Game is the first record of a game server. With SDK it gets an endpoint, whose ports replace SDKPlaceholders.
 	Game *structs.GameServer `codec:"game,omitempty"`

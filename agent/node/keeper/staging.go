@@ -9,9 +9,9 @@ import (
 
 func (s Store) staging(id string) string { return filepath.Join(s.dir, stagingName, id) }
 
-// Stage has furnish fill a directory that no container can reach. When the
+// Stage has populate fill a directory that no container can reach. When the
 // container starts, the keeper makes that its home. The owner is given all but hard links.
-func (s Store) Stage(id string, owner *Account, furnish func(dir string) error) error {
+func (s Store) Stage(id string, owner *Account, populate func(dir string) error) error {
 	if err := checkID(id); err != nil {
 		return err
 	}
@@ -19,7 +19,7 @@ func (s Store) Stage(id string, owner *Account, furnish func(dir string) error) 
 	if err := cmp.Or(removeTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
-	err := furnish(dir)
+	err := populate(dir)
 	if err == nil && owner != nil {
 		err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 			return cmp.Or(err, owner.take(path))

@@ -12,8 +12,8 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// killPatience bounds the wait for killed processes, which may be stuck in the kernel.
-const killPatience = 5 * time.Second
+// killTimeout bounds the wait for killed processes, which may be stuck in the kernel.
+const killTimeout = 5 * time.Second
 
 func (k *keeper) obey(in *instruction) {
 	c := k.live[in.ID]
@@ -102,7 +102,7 @@ func (k *keeper) killAll() error {
 	for _, c := range k.live {
 		c.kill("killed, since its agent stopped")
 	}
-	giveUp := time.After(killPatience)
+	giveUp := time.After(killTimeout)
 	for k.reap() || len(k.live) > 0 {
 		for _, pid := range childrenOf(os.Getpid()) {
 			_ = unix.Kill(pid, unix.SIGKILL) // one that survives is reported below
@@ -112,7 +112,7 @@ func (k *keeper) killAll() error {
 		case task := <-k.tasks:
 			task()
 		case <-giveUp:
-			return fmt.Errorf("processes %v and %d containers remain %s after SIGKILL", childrenOf(os.Getpid()), len(k.live), killPatience)
+			return fmt.Errorf("processes %v and %d containers remain %s after SIGKILL", childrenOf(os.Getpid()), len(k.live), killTimeout)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func must(t *testing.T, err error) {
@@ -36,7 +37,7 @@ func TestALogKeepsItsLimitItsOrderAndItsOffsets(t *testing.T) {
 	must(t, err)
 	var (
 		whole   [2][]byte
-		q       structs.LogQuery
+		q       wire.LogQuery
 		last    structs.Time
 		skipped int64
 	)
@@ -87,7 +88,7 @@ func TestAReadMayBeginAtATimeOrNearTheEnd(t *testing.T) {
 	for i := 1; i <= 9; i++ {
 		must(t, w.Write(Stdout, structs.Time(i), []byte(strconv.Itoa(i)+"\n")))
 	}
-	for q, want := range map[structs.LogQuery]string{{Since: 8}: "8\n9\n", {Tail: 1}: "7\n8\n9\n", {Since: 10}: "", {StdoutOffset: 15}: "\n9\n"} {
+	for q, want := range map[wire.LogQuery]string{{Since: 8}: "8\n9\n", {Tail: 1}: "7\n8\n9\n", {Since: 10}: "", {StdoutOffset: 15}: "\n9\n"} {
 		chunk, err := Read(dir, &q)
 		if err != nil || string(chunk.Stdout) != want || q.StdoutOffset+chunk.StdoutSkipped != int64(18-len(want)) {
 			t.Errorf("%+v gave %q after %d bytes, %v", q, chunk.Stdout, chunk.StdoutSkipped, err)
@@ -98,7 +99,7 @@ func TestAReadMayBeginAtATimeOrNearTheEnd(t *testing.T) {
 func TestTheFilesOfFormat1AreRead(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "stderr"), []byte("an old complaint"), 0o600))
-	if chunk, err := Read(dir, &structs.LogQuery{StderrOffset: 3}); err != nil || string(chunk.Stderr) != "old complaint" {
+	if chunk, err := Read(dir, &wire.LogQuery{StderrOffset: 3}); err != nil || string(chunk.Stderr) != "old complaint" {
 		t.Errorf("got %q, %v", chunk.Stderr, err)
 	}
 }

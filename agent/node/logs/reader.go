@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Read returns the output beyond the query's offsets. It does not wait, and leaves Done to the caller.
-func Read(dir string, q *structs.LogQuery) (chunk structs.LogChunk, _ error) {
+func Read(dir string, q *wire.LogQuery) (chunk wire.LogChunk, _ error) {
 	starts, err := segments(dir)
 	if err != nil {
 		return chunk, err
@@ -46,7 +47,7 @@ func Read(dir string, q *structs.LogQuery) (chunk structs.LogChunk, _ error) {
 
 // excerpt is a run of output with no gap, from start to next.
 type excerpt struct {
-	chunk       structs.LogChunk
+	chunk       wire.LogChunk
 	start, next position
 }
 
@@ -61,7 +62,7 @@ func (e *excerpt) take(at position, r record) bool {
 	case len(c.Pieces) == 0:
 		e.start = position{max(e.next[Stdout], at[Stdout]), max(e.next[Stderr], at[Stderr])}
 		e.next = e.start
-	case !e.next.reaches(at), len(c.Pieces) == structs.MaxLogPieces, len(c.Stdout)+len(c.Stderr)+len(data) > structs.MaxLogChunkBytes:
+	case !e.next.reaches(at), len(c.Pieces) == wire.MaxLogPieces, len(c.Stdout)+len(c.Stderr)+len(data) > wire.MaxLogChunkBytes:
 		return false
 	}
 	if e.next[r.stream] += int64(len(data)); r.stream == Stderr {
@@ -69,17 +70,17 @@ func (e *excerpt) take(at position, r record) bool {
 	} else {
 		c.Stdout = append(c.Stdout, data...)
 	}
-	c.Pieces = append(c.Pieces, structs.LogPiece{Stderr: r.stream == Stderr, Bytes: len(data), At: r.at})
+	c.Pieces = append(c.Pieces, wire.LogPiece{Stderr: r.stream == Stderr, Bytes: len(data), At: r.at})
 	return true
 }
 
-func (e *excerpt) after(asked position) structs.LogChunk {
+func (e *excerpt) after(asked position) wire.LogChunk {
 	e.chunk.StdoutSkipped, e.chunk.StderrSkipped = e.start[Stdout]-asked[Stdout], e.start[Stderr]-asked[Stderr]
 	return e.chunk
 }
 
 // seek returns a position before which the query wants nothing.
-func seek(dir string, starts []position, q *structs.LogQuery) (position, error) {
+func seek(dir string, starts []position, q *wire.LogQuery) (position, error) {
 	type mark struct {
 		end   position
 		lines int

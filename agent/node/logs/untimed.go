@@ -7,16 +7,16 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // untimedNames are the files that a container of format 1 writes itself.
 var untimedNames = [...]string{Stdout: "stdout", Stderr: "stderr"}
 
-func readUntimed(dir string, q *structs.LogQuery) (structs.LogChunk, error) {
-	stderr, errErr := readAt(filepath.Join(dir, untimedNames[Stderr]), q.StderrOffset, structs.MaxLogChunkBytes/2)
-	stdout, outErr := readAt(filepath.Join(dir, untimedNames[Stdout]), q.StdoutOffset, structs.MaxLogChunkBytes-len(stderr.data))
-	return structs.LogChunk{
+func readUntimed(dir string, q *wire.LogQuery) (wire.LogChunk, error) {
+	stderr, errErr := readAt(filepath.Join(dir, untimedNames[Stderr]), q.StderrOffset, wire.MaxLogChunkBytes/2)
+	stdout, outErr := readAt(filepath.Join(dir, untimedNames[Stdout]), q.StdoutOffset, wire.MaxLogChunkBytes-len(stderr.data))
+	return wire.LogChunk{
 		Stdout: stdout.data, Stderr: stderr.data, StdoutSkipped: stdout.skipped, StderrSkipped: stderr.skipped, More: stdout.more || stderr.more,
 	}, errors.Join(outErr, errErr)
 }

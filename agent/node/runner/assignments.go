@@ -6,13 +6,14 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const stoppedEarly = "it was stopped before it started"
 
 // receive takes in one message of the leader's stream. It does not block. leaving
 // says whether the report that the stream follows said so.
-func (r *Runner) receive(ctx context.Context, message structs.Assignments, leaving bool) error {
+func (r *Runner) receive(ctx context.Context, message wire.Assignments, leaving bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.format = max(r.format, message.Format)
@@ -42,12 +43,12 @@ func (r *Runner) receive(ctx context.Context, message structs.Assignments, leavi
 		r.helpers.Go(func() { r.answer(ctx, call) })
 	}
 	if message.Format >= structs.Format2 && len(message.Features) == 0 {
-		return errNewOffer // it was made before the cluster could store all of it
+		return errNewFingerprint // it was made before the cluster could store all of it
 	}
 	return nil
 }
 
-func (r *Runner) assign(a structs.Assignment) {
+func (r *Runner) assign(a wire.Assignment) {
 	want := a.Container
 	c := r.containers[want.ID]
 	if c == nil {
@@ -72,7 +73,7 @@ func (r *Runner) assign(a structs.Assignment) {
 }
 
 // admit adds a container that the node has no record of.
-func (r *Runner) admit(a structs.Assignment) *container {
+func (r *Runner) admit(a wire.Assignment) *container {
 	want := a.Container
 	c := &container{Record: keeper.Record{Identity: want.Identity}}
 	r.containers[want.ID] = c

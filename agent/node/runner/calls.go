@@ -5,12 +5,13 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // answer serves one call that the leader has relayed. The leader bounds how many are open.
-func (r *Runner) answer(ctx context.Context, call structs.NodeCall) {
+func (r *Runner) answer(ctx context.Context, call wire.NodeCall) {
 	var err error
-	answer := &structs.NodeAnswer{Node: r.cfg.Node, ID: call.ID}
+	answer := &wire.NodeAnswer{Node: r.cfg.Node, ID: call.ID}
 	switch {
 	case call.Logs != nil:
 		answer.Logs, err = r.logs(ctx, call.Logs)
@@ -28,7 +29,7 @@ func (r *Runner) answer(ctx context.Context, call structs.NodeCall) {
 }
 
 // logs returns as soon as there is output, the container has ended, or the wait is over.
-func (r *Runner) logs(ctx context.Context, q *structs.LogQuery) (structs.LogChunk, error) {
+func (r *Runner) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, error) {
 	ctx, cancel := context.WithTimeout(ctx, q.Wait.Std())
 	defer cancel()
 	var written <-chan struct{}
@@ -37,7 +38,7 @@ func (r *Runner) logs(ctx context.Context, q *structs.LogQuery) (structs.LogChun
 		c := r.containers[q.Container]
 		if c == nil { // the call has just missed its arrival or its removal, as the next will show
 			r.mu.Unlock()
-			return structs.LogChunk{}, nil
+			return wire.LogChunk{}, nil
 		}
 		// The end is noted before the files are read, so that no last words are missed.
 		started, ended, changed := c.Process.StartedAt != 0, c.Ended(), c.changed.next()

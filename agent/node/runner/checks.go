@@ -23,7 +23,7 @@ const (
 func (r *Runner) beginChecks(ctx context.Context, c *container, fresh bool) {
 	ctx, c.stopChecks = context.WithCancel(ctx)
 	for _, check := range c.Checks {
-		g, p := &gate{check: check, closed: fresh}, probeOf(check, r.cfg.Offer.Address, c.Identity.Lease)
+		g, p := &gate{check: check, closed: fresh}, probeOf(check, r.cfg.Fingerprint.Address, c.Identity.Lease)
 		r.helpers.Go(func() { r.runCheck(ctx, c, g, p) })
 	}
 }

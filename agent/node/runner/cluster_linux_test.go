@@ -13,6 +13,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // cluster is a node under a real server.
@@ -28,17 +29,17 @@ func newCluster(t testing.TB, ephemeral bool) cluster {
 func (c cluster) submit(kind structs.Kind, name string, count int, template structs.Template) {
 	c.Helper()
 	spec := structs.Spec{Kind: kind, Name: name, Count: &count, Template: template}
-	_, err := rpc.Submit.Call(c.Context(), c.cfg.Client, &structs.Submission{Specs: []structs.Spec{spec}})
+	_, err := rpc.Submit.Call(c.Context(), c.cfg.Client, &wire.Submission{Specs: []structs.Spec{spec}})
 	c.must(err)
 }
 
 // await returns an application's containers, oldest first, once count of them meet the condition.
 func (c cluster) await(name string, count int, holds func(*structs.Container) bool) []*structs.Container {
 	c.Helper()
-	ctx, cancel := context.WithTimeout(c.Context(), keepertest.Patience)
+	ctx, cancel := context.WithTimeout(c.Context(), keepertest.Timeout)
 	defer cancel()
 	for opts := (rpc.Options{}); ; {
-		all, meta, err := rpc.Containers.Call(ctx, c.cfg.Client, &structs.ContainerQuery{Application: name}, opts)
+		all, meta, err := rpc.Containers.Call(ctx, c.cfg.Client, &wire.ContainerQuery{Application: name}, opts)
 		c.must(err)
 		if met := slices.DeleteFunc(all, func(c *structs.Container) bool { return !holds(c) }); len(met) == count {
 			return met
@@ -47,7 +48,7 @@ func (c cluster) await(name string, count int, holds func(*structs.Container) bo
 	}
 }
 
-func (c cluster) logs(q structs.LogQuery) structs.LogChunk {
+func (c cluster) logs(q wire.LogQuery) wire.LogChunk {
 	c.Helper()
 	chunk, err := rpc.Logs.Call(c.Context(), c.cfg.Client, &q)
 	c.must(err)
@@ -88,7 +89,7 @@ func TestEnvironment(t *testing.T) {
 		id := c.await("env", 1, ended)[0].ID
 		want := fmt.Sprintf("HOME=%s\nLOGNAME=%s\nMAP=dust\nMUSTER_ADDRESS=127.0.0.1\nMUSTER_CONTAINER_ID=%s\nMUSTER_INDEX=0\nMUSTER_NODE=%s\nPATH=%s\nUSER=%[2]s\n",
 			c.home(id), agentsName(), id, c.cfg.Node, path)
-		if got := string(c.logs(structs.LogQuery{Container: id}).Stdout); got != want {
+		if got := string(c.logs(wire.LogQuery{Container: id}).Stdout); got != want {
 			t.Errorf("ephemeral %v: got\n%s\nwant\n%s", ephemeral, got, want)
 		}
 	}
@@ -106,7 +107,7 @@ func TestChecksGateReadiness(t *testing.T) {
 	c.must(os.Remove(filepath.Join(c.home(id), "sick")))
 	c.await("web", 1, ready)
 
-	_, err := rpc.Stop.Call(t.Context(), c.cfg.Client, &structs.Stopping{Name: "web", Delete: true})
+	_, err := rpc.Stop.Call(t.Context(), c.cfg.Client, &wire.Stopping{Name: "web", Delete: true})
 	c.must(err)
 	keepertest.Await(t, "its files to go", func() bool { return !c.hasFiles(id) })
 }
@@ -166,7 +167,7 @@ func TestLeaveEmptiesTheNode(t *testing.T) {
 	c.submit(structs.Fleet, "idle", 3, shell("exec sleep 600"))
 	c.await("idle", 3, ready)
 	c.submit(structs.Job, "busy", 1000, shell("true"))
-	ctx, cancel := context.WithTimeout(t.Context(), keepertest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), keepertest.Timeout)
 	defer cancel()
 	c.must(c.runner.Leave(ctx))
 	workers, _, err := rpc.Workers.Call(ctx, c.cfg.Client, &structs.None{}, rpc.Options{})
@@ -178,17 +179,17 @@ func TestLeaveEmptiesTheNode(t *testing.T) {
 
 func TestLogsFollowAContainerToItsEnd(t *testing.T) {
 	t.Parallel()
-	const size = 2*structs.MaxLogChunkBytes + 1
+	const size = 2*wire.MaxLogChunkBytes + 1
 	c := newCluster(t, false)
 	c.submit(structs.Job, "talk", 1, shell(fmt.Sprintf("%s; head -c %d /dev/zero; echo bye >&2", untilReleased, size)))
-	q := structs.LogQuery{Container: c.await("talk", 1, started)[0].ID, Wait: 20 * structs.Millisecond}
+	q := wire.LogQuery{Container: c.await("talk", 1, started)[0].ID, Wait: 20 * structs.Millisecond}
 	if chunk := c.logs(q); len(chunk.Stdout) > 0 || chunk.Done {
 		t.Fatalf("before any output: %+v", chunk)
 	}
 	c.touch(q.Container, "released")
-	q.Wait = structs.MaxLogWait
-	for chunk := (structs.LogChunk{}); !chunk.Done; {
-		if chunk = c.logs(q); len(chunk.Stdout)+len(chunk.Stderr) > structs.MaxLogChunkBytes {
+	q.Wait = wire.MaxLogWait
+	for chunk := (wire.LogChunk{}); !chunk.Done; {
+		if chunk = c.logs(q); len(chunk.Stdout)+len(chunk.Stderr) > wire.MaxLogChunkBytes {
 			t.Errorf("a chunk has %d and %d bytes", len(chunk.Stdout), len(chunk.Stderr))
 		}
 		q.StdoutOffset += int64(len(chunk.Stdout))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // container is a row of the runner's table. The runner's lock guards it, and is
@@ -34,7 +35,7 @@ type container struct {
 	reported *structs.Process
 	pace     pace
 	// unfit is set once the node wants it removed, and stopsAlone once it will not wait for the leader to order that.
-	unfit      *structs.Unfit
+	unfit      *wire.Unfit
 	evictedAt  time.Time
 	stopsAlone bool
 	// collected is set once its home has been removed.
@@ -58,7 +59,7 @@ func (c *container) hasNews() bool { return c.Process != structs.Process{} }
 
 // stopping reports whether it has left the catalog for good. A game has not until its keeper takes the order.
 func (c *container) stopping() bool {
-	return c.Stop != nil || c.orders.Stop != nil && c.Process.Play == nil
+	return c.Stop != nil || c.orders.Stop != nil && c.Process.GameStatus == nil
 }
 
 func (c *container) evicted() bool { return c.unfit != nil && c.unfit.Evicted }
@@ -105,7 +106,7 @@ func (r *Runner) end(c *container, code int, message string) {
 func (r *Runner) announce(c *container) {
 	if c.Ended() {
 		c.endChecks()
-		r.depot.Release(c.id())
+		r.content.Release(c.id())
 	}
 	c.changed.raise()
 	r.toReport.Add(c.id())

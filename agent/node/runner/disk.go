@@ -27,7 +27,7 @@ const (
 func (r *Runner) watchDisk(ctx context.Context) {
 	var checked, measureAt time.Time
 	for rpc.Sleep(ctx, pressureInterval) {
-		if r.shortfall() == 0 && r.offer().Disk != structs.RefusedDiskFull && time.Since(checked) < diskInterval {
+		if r.shortfall() == 0 && r.fingerprint().Disk != structs.RefusedDiskFull && time.Since(checked) < diskInterval {
 			continue
 		}
 		r.checkDisk()
@@ -63,7 +63,7 @@ func (r *Runner) checkDisk() {
 		r.log.Error("the node takes no new work", "error", err)
 	}
 	r.disk = trouble
-	r.offerChanged.Raise()
+	r.fingerprintChanged.Raise()
 }
 
 func (r *Runner) probeDisk() (structs.Refusal, error) {
@@ -91,7 +91,7 @@ func (r *Runner) collect(urgent bool) {
 		}
 	}
 	r.mu.Unlock()
-	if err := r.depot.Collect(urgent); err != nil {
+	if err := r.content.Collect(urgent); err != nil {
 		r.log.Warn("could not remove unused artifacts and layers", "error", err)
 	}
 	for _, id := range due {

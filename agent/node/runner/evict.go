@@ -9,14 +9,15 @@ import (
 
 	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
 	// leastEvicted keeps a disk that something else fills slowly from costing one small container after another.
 	leastEvicted = 8 * structs.MiB
-	// leaderPatience is how long a node that is short of room waits for the leader's order to stop
+	// leaderTimeout is how long a node that is short of room waits for the leader's order to stop
 	// a container. That order is better than its own, since it follows the removal from the catalog.
-	leaderPatience = 10 * time.Second
+	leaderTimeout = 10 * time.Second
 )
 
 // diskUse is what a running container's own files take.
@@ -68,7 +69,7 @@ func (r *Runner) evictForDisk(ctx context.Context) {
 		switch c := use.c; {
 		case c.held():
 		case c.evicted() || c.Ended():
-			if short > 0 && !c.Ended() && time.Since(c.evictedAt) > leaderPatience {
+			if short > 0 && !c.Ended() && time.Since(c.evictedAt) > leaderTimeout {
 				c.stopsAlone = true
 				r.toKeeper.Add(c.id())
 			}
@@ -91,14 +92,14 @@ func (r *Runner) evict(c *container, reason string) {
 		return
 	}
 	r.log.Warn("stopping a container, and removing its files", "container", c.id(), "held", c.held(), "reason", reason)
-	c.unfit, c.evictedAt = &structs.Unfit{Reason: reason, Evicted: true}, time.Now()
+	c.unfit, c.evictedAt = &wire.Unfit{Reason: reason, Evicted: true}, time.Now()
 	r.toReport.Add(c.id())
 }
 
 // held goes by the last that was heard. The keeper has the final word.
 func (c *container) held() bool {
-	if play := c.Process.Play; play != nil {
-		return (&structs.GameServer{Identity: c.Identity, Game: play.Game}).Held()
+	if status := c.Process.GameStatus; status != nil {
+		return (&structs.GameServer{Identity: c.Identity, Game: status.Game}).Held()
 	}
 	return c.orders.Claim != nil
 }
@@ -109,9 +110,9 @@ func (c *container) withEviction(orders structs.Orders) structs.Orders {
 		return orders
 	}
 	drain := c.unfit.Drain()
-	stop := new(*cmp.Or(orders.Stop, c.Identity.Parting, &structs.StopOrder{Grace: structs.DefaultGrace}).Within(drain.MaxGrace))
-	if play := c.Process.Play; play != nil && orders.Stop == nil {
-		stop.Seen = play.Version
+	stop := new(*cmp.Or(orders.Stop, c.Identity.DefaultStop, &structs.StopOrder{Grace: structs.DefaultGrace}).Within(drain.MaxGrace))
+	if status := c.Process.GameStatus; status != nil && orders.Stop == nil {
+		stop.Seen = status.Version
 	}
 	// A game reports its drain, so this one has only what a cluster of any format can store.
 	orders.Drain, orders.Stop = cmp.Or(orders.Drain, &structs.Drain{Reason: drain.Reason, Outcome: drain.Outcome}), stop

@@ -6,24 +6,25 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
 	maxSessions = 256
-	// sessionPatience is how long a session outlasts its caller's last step.
-	sessionPatience = time.Minute
+	// sessionTimeout is how long a session outlasts its caller's last step.
+	sessionTimeout = time.Minute
 )
 
 // sessionKey names the container too, since the caller's right was checked for that.
 type sessionKey struct{ container, session string }
 
 // exec takes one step of a session. The template comes with the first.
-func (r *Runner) exec(ctx context.Context, step *structs.ExecStep, template *structs.Template) (structs.ExecReply, error) {
+func (r *Runner) exec(ctx context.Context, step *wire.ExecStep, template *structs.Template) (wire.ExecReply, error) {
 	s, err := r.sessionOf(step, template)
 	if err != nil {
-		return structs.ExecReply{}, err
+		return wire.ExecReply{}, err
 	}
-	s.idle.Reset(sessionPatience)
+	s.idle.Reset(sessionTimeout)
 	switch {
 	case step.Input != nil:
 		return s.write(step.Input)
@@ -32,10 +33,10 @@ func (r *Runner) exec(ctx context.Context, step *structs.ExecStep, template *str
 	case step.Cancel:
 		s.cancel()
 	}
-	return structs.ExecReply{}, nil
+	return wire.ExecReply{}, nil
 }
 
-func (r *Runner) sessionOf(step *structs.ExecStep, template *structs.Template) (*session, error) {
+func (r *Runner) sessionOf(step *wire.ExecStep, template *structs.Template) (*session, error) {
 	key := sessionKey{step.Container, step.Session}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -14,8 +14,8 @@ import (
 
 // prepareImage pulls the image, and fills in what the launch takes from it.
 func (r *Runner) prepareImage(ctx context.Context, launch *keeper.Launch, template *structs.Template) error {
-	roots := r.cfg.Offer.Allows.Paths
-	pulled, err := image.Puller{Depot: r.depot, Roots: roots}.Pull(ctx, launch.Identity.ID, template)
+	roots := r.cfg.Fingerprint.Allows.Paths
+	pulled, err := image.Puller{Store: r.content, Roots: roots}.Pull(ctx, launch.Identity.ID, template)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func (r *Runner) remember(records []keeper.Record) {
 		r.containers[c.id()] = c
 		r.uids.note(c)
 		if !c.Ended() {
-			r.depot.Hold(c.id(), c.Held...)
+			r.content.Retain(c.id(), c.Held...)
 		}
 	}
 }
@@ -121,7 +121,7 @@ func (r *Runner) instruct(client Keeper) {
 			c.launchSent = true
 			fallthrough
 		default:
-			if orders := c.withEviction(c.orders); orders.Stop != nil || orders.Drain != nil || orders.Claim != nil || c.Process.Play != nil {
+			if orders := c.withEviction(c.orders); orders.Stop != nil || orders.Drain != nil || orders.Claim != nil || c.Process.GameStatus != nil {
 				orders.Checks = c.conditions
 				client.Order(id, orders)
 			}
@@ -132,7 +132,7 @@ func (r *Runner) instruct(client Keeper) {
 // roomTaken accounts for all that may be running. The leader's account can lack some of that: a person
 // can make it give up on a container, and it may grant the room again before it hears otherwise.
 func (r *Runner) roomTaken() *structs.Worker {
-	w := &structs.Worker{Offer: r.cfg.Offer}
+	w := &structs.Worker{Fingerprint: r.cfg.Fingerprint}
 	for _, c := range r.containers {
 		if !c.Ended() && !c.unstarted() {
 			lease := c.Identity.Lease

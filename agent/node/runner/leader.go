@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
@@ -20,8 +21,8 @@ const (
 )
 
 var (
-	errStreamEnded = errors.New("the leader ended the stream")
-	errNewOffer    = errors.New("the node has a new offer to report")
+	errStreamEnded    = errors.New("the leader ended the stream")
+	errNewFingerprint = errors.New("the node has a new offer to report")
 )
 
 // followLeader holds one session after another.
@@ -32,14 +33,14 @@ func (r *Runner) followLeader(ctx context.Context) {
 		warned bool
 	)
 	for {
-		offer := r.offer()
-		err := r.report(ctx, r.fullReport(offer))
+		fingerprint := r.fingerprint()
+		err := r.report(ctx, r.fullReport(fingerprint))
 		if err == nil {
 			if warned {
 				r.log.Info("the node is in touch with the leader again")
 			}
 			began := time.Now()
-			if err, warned = r.session(ctx, offer), false; time.Since(began) > steadyAfter {
+			if err, warned = r.session(ctx, fingerprint), false; time.Since(began) > steadyAfter {
 				retry.succeed()
 				lostAt = time.Now()
 			}
@@ -66,34 +67,34 @@ func (r *Runner) complain(ctx context.Context) {
 	}
 }
 
-func (r *Runner) offer() structs.Offer {
+func (r *Runner) fingerprint() structs.Fingerprint {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	offer := r.cfg.Offer
-	offer.Disk, offer.Leaving = r.disk, r.leaving
-	return offer
+	fingerprint := r.cfg.Fingerprint
+	fingerprint.Disk, fingerprint.Leaving = r.disk, r.leaving
+	return fingerprint
 }
 
 // session follows the stream and reports changes, until either fails. A change of offer ends it too:
 // after Leave, only a new stream's full list shows that no container is still on its way.
-func (r *Runner) session(ctx context.Context, offer structs.Offer) error {
+func (r *Runner) session(ctx context.Context, fingerprint structs.Fingerprint) error {
 	defer r.inTouch.Store(false)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return cmp.Or(rpc.Assignments.Follow(ctx, r.cfg.Client, &structs.Named{Name: r.cfg.Node}, func(message structs.Assignments) error {
-			return r.receive(ctx, message, offer.Leaving)
+		return cmp.Or(rpc.Assignments.Follow(ctx, r.cfg.Client, &structs.Named{Name: r.cfg.Node}, func(message wire.Assignments) error {
+			return r.receive(ctx, message, fingerprint.Leaving)
 		}), errStreamEnded)
 	})
 	group.Go(func() error { return r.reportChanges(ctx) })
 	group.Go(func() error {
-		for now := r.offer(); now.Leaving == offer.Leaving && now.Disk == offer.Disk; now = r.offer() {
+		for now := r.fingerprint(); now.Leaving == fingerprint.Leaving && now.Disk == fingerprint.Disk; now = r.fingerprint() {
 			select {
-			case <-r.offerChanged:
+			case <-r.fingerprintChanged:
 			case <-ctx.Done():
 				return nil
 			}
 		}
-		return errNewOffer
+		return errNewFingerprint
 	})
 	return group.Wait()
 }
@@ -109,7 +110,7 @@ func (r *Runner) reportChanges(ctx context.Context) error {
 		}
 		items, retryAt := r.changes(time.Now())
 		for len(items) > 0 {
-			batch := structs.FirstBatch(items, structs.MaxReportItems, structs.MessageBytes)
+			batch := structs.FirstBatch(items, wire.MaxReportItems, wire.MessageBytes)
 			if err := r.report(ctx, r.nextReport(batch)); err != nil {
 				return err
 			}

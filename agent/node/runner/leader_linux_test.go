@@ -14,16 +14,17 @@ import (
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // puppet is a node under a leader that the test plays, to bring about what a real one does only in a race.
 type puppet struct {
 	*node
-	reports  chan *structs.Report
+	reports  chan *wire.Report
 	verdicts chan error
-	messages chan structs.Assignments
+	messages chan wire.Assignments
 	breaks   chan error
-	answers  chan *structs.NodeAnswer
+	answers  chan *wire.NodeAnswer
 }
 
 func newPuppet(t *testing.T) puppet {
@@ -31,10 +32,10 @@ func newPuppet(t *testing.T) puppet {
 	leader, client := rpc.NewServer(), rpc.NewClient(func() []string { return nil })
 	client.UseLocal("leader", leader)
 	p := puppet{
-		node: newNode(t, client), reports: make(chan *structs.Report, 1024), verdicts: make(chan error, 8),
-		messages: make(chan structs.Assignments), breaks: make(chan error), answers: make(chan *structs.NodeAnswer, 8),
+		node: newNode(t, client), reports: make(chan *wire.Report, 1024), verdicts: make(chan error, 8),
+		messages: make(chan wire.Assignments), breaks: make(chan error), answers: make(chan *wire.NodeAnswer, 8),
 	}
-	rpc.Report.Bind(leader, func(_ context.Context, req *rpc.Request[structs.Report]) (_ *structs.Incumbent, _ rpc.Meta, verdict error) {
+	rpc.Report.Bind(leader, func(_ context.Context, req *rpc.Request[wire.Report]) (_ *wire.OtherRun, _ rpc.Meta, verdict error) {
 		select {
 		case verdict = <-p.verdicts:
 		default:
@@ -42,11 +43,11 @@ func newPuppet(t *testing.T) puppet {
 		p.reports <- req.Body
 		return nil, rpc.Meta{}, verdict
 	})
-	rpc.Answer.Bind(leader, func(_ context.Context, req *rpc.Request[structs.NodeAnswer]) (structs.None, rpc.Meta, error) {
+	rpc.Answer.Bind(leader, func(_ context.Context, req *rpc.Request[wire.NodeAnswer]) (structs.None, rpc.Meta, error) {
 		p.answers <- req.Body
 		return structs.None{}, rpc.Meta{}, nil
 	})
-	rpc.Assignments.Bind(leader, func(ctx context.Context, _ *rpc.Request[structs.Named], send func(structs.Assignments) error) (err error) {
+	rpc.Assignments.Bind(leader, func(ctx context.Context, _ *rpc.Request[structs.Named], send func(wire.Assignments) error) (err error) {
 		for err == nil {
 			select {
 			case message := <-p.messages:
@@ -65,21 +66,21 @@ func next[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(keepertest.Patience):
+	case <-time.After(keepertest.Timeout):
 		t.Fatalf("gave up waiting for a %T", value)
 	}
 	return value
 }
 
 func (p puppet) assign(c structs.Container, script string) {
-	p.messages <- structs.Assignments{Containers: []structs.Assignment{{Container: &c, Template: new(shell(script))}}}
+	p.messages <- wire.Assignments{Containers: []wire.Assignment{{Container: &c, Template: new(shell(script))}}}
 }
 
-func (p puppet) await(id string, holds func(structs.ContainerReport) bool) structs.ContainerReport {
+func (p puppet) await(id string, holds func(wire.ContainerReport) bool) wire.ContainerReport {
 	p.Helper()
 	for {
 		items := next(p, p.reports).Containers
-		if i := slices.IndexFunc(items, func(item structs.ContainerReport) bool { return item.ID == id && holds(item) }); i >= 0 {
+		if i := slices.IndexFunc(items, func(item wire.ContainerReport) bool { return item.ID == id && holds(item) }); i >= 0 {
 			return items[i]
 		}
 	}
@@ -96,9 +97,9 @@ func (p puppet) catchUp() {
 
 func named(id string) structs.Container { return structs.Container{Identity: structs.Identity{ID: id}} }
 
-func hasPID(item structs.ContainerReport) bool      { return item.Process.PID != 0 }
-func hasExit(item structs.ContainerReport) bool     { return item.Process.Exit != nil }
-func hasIdentity(item structs.ContainerReport) bool { return item.Identity != nil }
+func hasPID(item wire.ContainerReport) bool      { return item.Process.PID != 0 }
+func hasExit(item wire.ContainerReport) bool     { return item.Process.Exit != nil }
+func hasIdentity(item wire.ContainerReport) bool { return item.Identity != nil }
 
 func TestReportsInFullAfterEachBreak(t *testing.T) {
 	p := newPuppet(t)
@@ -106,7 +107,7 @@ func TestReportsInFullAfterEachBreak(t *testing.T) {
 	want := func(when string, full bool, containers int) {
 		t.Helper()
 		r := next(t, p.reports)
-		if r.Offer != nil != full || len(r.Containers) != containers || r.Sequence <= sequence {
+		if r.Fingerprint != nil != full || len(r.Containers) != containers || r.Sequence <= sequence {
 			t.Fatalf("%s: report = %+v after number %d", when, r, sequence)
 		}
 		sequence = r.Sequence
@@ -135,7 +136,7 @@ func TestStartsNothingThatIsOverAndNoKeeperForIt(t *testing.T) {
 	if item := p.await("stopped", hasExit); item.Process.StartedAt != 0 {
 		t.Errorf("report = %+v", item)
 	}
-	p.messages <- structs.Assignments{Calls: []structs.NodeCall{{Logs: &structs.LogQuery{Container: "lost"}}}}
+	p.messages <- wire.Assignments{Calls: []wire.NodeCall{{Logs: &wire.LogQuery{Container: "lost"}}}}
 	if answer := next(t, p.answers); !answer.Logs.Done {
 		t.Errorf("answer = %+v", answer)
 	}
@@ -157,7 +158,7 @@ func TestAbsenceFreesWhatHasEndedAndStopsNothing(t *testing.T) {
 
 	p.breaks <- errors.New("broken")
 	p.await("running", hasIdentity)
-	p.messages <- structs.Assignments{Full: true}
+	p.messages <- wire.Assignments{Full: true}
 	p.await("running", hasIdentity)
 	keepertest.Await(t, "the ended container's files to go", func() bool { return !p.hasFiles("over") })
 	p.touch("running", "released")
@@ -199,7 +200,7 @@ func TestOutputWakesAWaitingReader(t *testing.T) {
 	p := newPuppet(t)
 	p.start()
 	p.assign(named("a"), untilReleased+"; echo hello; exec sleep 600")
-	p.messages <- structs.Assignments{Calls: []structs.NodeCall{{ID: 9, Logs: &structs.LogQuery{Container: "a", Wait: structs.Hour}}}}
+	p.messages <- wire.Assignments{Calls: []wire.NodeCall{{ID: 9, Logs: &wire.LogQuery{Container: "a", Wait: structs.Hour}}}}
 	p.await("a", hasPID)
 	p.touch("a", "released")
 	if answer := next(t, p.answers); answer.ID != 9 || string(answer.Logs.Stdout) != "hello\n" || answer.Logs.Done {

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/content"
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Manual is a runner with all its rules and none of its loops, files or connections. Each method
@@ -15,9 +16,9 @@ import (
 type Manual struct{ r *Runner }
 
 // NewManual begins a run of the agent with what its keeper has.
-func NewManual(node, run string, offer structs.Offer, records []keeper.Record) Manual {
-	m := Manual{newRunner(Config{Node: node, Offer: offer}, run)}
-	m.r.lifetime, m.r.depot = context.Background(), &content.Depot{}
+func NewManual(node, run string, fingerprint structs.Fingerprint, records []keeper.Record) Manual {
+	m := Manual{newRunner(Config{Node: node, Fingerprint: fingerprint}, run)}
+	m.r.lifetime, m.r.content = context.Background(), &content.Store{}
 	m.r.remember(records)
 	m.Attach(records)
 	return m
@@ -34,7 +35,7 @@ func (m Manual) Instruct(k Keeper) { m.r.instruct(k) }
 
 // Receive takes in a message of the leader's stream, and prepares what that has to start.
 // An error ends the session.
-func (m Manual) Receive(message structs.Assignments) error {
+func (m Manual) Receive(message wire.Assignments) error {
 	defer m.r.helpers.Wait()
 	return m.r.receive(m.r.lifetime, message, false)
 }
@@ -50,13 +51,13 @@ func (m Manual) Check(id string, result structs.Condition) bool {
 }
 
 // FullReport returns the report that begins a session, split at that many bytes.
-func (m Manual) FullReport(bytes int) *structs.Report {
+func (m Manual) FullReport(bytes int) *wire.Report {
 	m.r.fullReportBytes = bytes
-	return m.r.fullReport(m.r.offer())
+	return m.r.fullReport(m.r.fingerprint())
 }
 
 // Changes returns the next report of a session, or nil, and when to ask again even if nothing changes.
-func (m Manual) Changes(now time.Time) (*structs.Report, time.Time) {
+func (m Manual) Changes(now time.Time) (*wire.Report, time.Time) {
 	items, retryAt := m.r.changes(now)
 	if len(items) == 0 {
 		return nil, retryAt
@@ -65,8 +66,8 @@ func (m Manual) Changes(now time.Time) (*structs.Report, time.Time) {
 }
 
 // TakeReply takes in the leader's answer to a report. An error ends the session.
-func (m Manual) TakeReply(report *structs.Report, incumbent *structs.Incumbent) error {
-	return m.r.takeReply(report, incumbent)
+func (m Manual) TakeReply(report *wire.Report, other *wire.OtherRun) error {
+	return m.r.takeReply(report, other)
 }
 
 // Free returns the containers whose files are to be removed.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // noteStranded asks for the replacement of each container that started when the machine had
@@ -14,11 +15,11 @@ import (
 func (r *Runner) noteStranded() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	address := r.cfg.Offer.Address
+	address := r.cfg.Fingerprint.Address
 	for _, c := range r.containers {
 		was, ports := c.Identity.Address, c.Identity.Ports
 		if !c.Ended() && was != address && len(ports) > 0 && !slices.ContainsFunc(ports, func(p structs.LeasedPort) bool { return isBound(address, p.Number) }) {
-			c.unfit = &structs.Unfit{Reason: fmt.Sprintf("its node has moved from %s to %s, where it does not listen", was, address)}
+			c.unfit = &wire.Unfit{Reason: fmt.Sprintf("its node has moved from %s to %s, where it does not listen", was, address)}
 		}
 	}
 }

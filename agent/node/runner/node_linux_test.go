@@ -45,7 +45,7 @@ type node struct {
 func newNode(t testing.TB, client *rpc.Client) *node {
 	return &node{TB: t, cfg: Config{
 		Node: servertest.Node, Dir: keepertest.Dir(t), Client: client, Logger: servertest.Logger(t),
-		Offer: structs.Offer{
+		Fingerprint: structs.Fingerprint{
 			Address: "127.0.0.1", PortRange: structs.PortRange{First: 20000, Last: 20099},
 			Capacity: structs.Resources{CPU: 10 * structs.DefaultCPU, Memory: 10 * structs.DefaultMemory},
 		},

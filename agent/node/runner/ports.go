@@ -15,8 +15,8 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// portPatience lets the last holder of a port finish dying, and paces a search through ports that are all taken.
-const portPatience = 250 * time.Millisecond
+// portTimeout lets the last holder of a port finish dying, and paces a search through ports that are all taken.
+const portTimeout = 250 * time.Millisecond
 
 var errPortTaken = errors.New("another program has its port")
 
@@ -34,7 +34,7 @@ func awaitPorts(ctx context.Context, c structs.Identity, template *structs.Templ
 		first := c.Ports[leased].Number
 		for number := first; number <= max(first, c.Ports[leased].Last); number++ {
 			address := net.JoinHostPort(host, strconv.Itoa(number))
-			if isTaken(address) && rpc.Sleep(ctx, portPatience) && isTaken(address) {
+			if isTaken(address) && rpc.Sleep(ctx, portTimeout) && isTaken(address) {
 				return fmt.Errorf("%w, %d; keep the agent's -port-range for containers", errPortTaken, number)
 			}
 		}

@@ -17,7 +17,7 @@ const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 // beginPreparing is called with the lock held. It works out the launch in a goroutine,
 // since that may take long, and then passes it to the keeper.
 func (r *Runner) beginPreparing(c *container, template *structs.Template) {
-	if refusal := r.cfg.Offer.Unable(template.Demands()); refusal != structs.Fits {
+	if refusal := r.cfg.Fingerprint.Unable(template.Demands()); refusal != structs.Fits {
 		r.end(c, keeper.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
 		return
 	}
@@ -29,7 +29,7 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 		}
 	}
 	var account *keeper.Account
-	if template.User == "" && r.cfg.Offer.OwnUIDs {
+	if template.User == "" && r.cfg.Fingerprint.OwnUIDs {
 		var err error
 		if account, err = r.uids.take(c); err != nil {
 			r.end(c, keeper.ExitCannotStart, err.Error())
@@ -53,7 +53,7 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 		switch {
 		case ctx.Err() != nil: // it has been stopped, or the next run of the agent starts over
 			if c.Ended() {
-				r.depot.Release(identity.ID)
+				r.content.Release(identity.ID)
 			}
 		case errors.Is(err, errPortTaken): // that is not its fault, so it counts as lost, and its successor gets another
 			r.end(c, structs.ExitUnknown, err.Error())
@@ -84,7 +84,7 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 		},
 	}
 	if template.IsGame() {
-		launch.Game, launch.SDK = template.GameServer(identity, r.cfg.Offer.PublicAddress), template.SDK != ""
+		launch.Game, launch.SDK = template.GameServer(identity, r.cfg.Fingerprint.PublicAddress), template.SDK != ""
 	}
 	if template.Image != "" {
 		err = r.prepareImage(ctx, launch, template)
@@ -95,7 +95,7 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 		launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID, launch.Account, launch.SDKPlaceholders()))
 	}
 	if err == nil && len(template.Artifacts)+len(template.Files) > 0 {
-		err = r.furnish(ctx, launch, template)
+		err = r.populate(ctx, launch, template)
 	}
 	return launch, err
 }

@@ -10,27 +10,28 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // report sends one report. Calls must not overlap.
-func (r *Runner) report(ctx context.Context, report *structs.Report) error {
-	incumbent, err := rpc.Report.Call(ctx, r.cfg.Client, report)
+func (r *Runner) report(ctx context.Context, report *wire.Report) error {
+	other, err := rpc.Report.Call(ctx, r.cfg.Client, report)
 	if err != nil {
 		return err
 	}
-	return r.takeReply(report, incumbent)
+	return r.takeReply(report, other)
 }
 
-func (r *Runner) nextReport(items []structs.ContainerReport) *structs.Report {
+func (r *Runner) nextReport(items []wire.ContainerReport) *wire.Report {
 	r.sequence++
-	return &structs.Report{Node: r.cfg.Node, Run: r.run, Sequence: r.sequence, Follows: r.follows, Containers: items}
+	return &wire.Report{Node: r.cfg.Node, Run: r.run, Sequence: r.sequence, Follows: r.follows, Containers: items}
 }
 
 // takeReply returns an error if the report was passed over.
-func (r *Runner) takeReply(report *structs.Report, incumbent *structs.Incumbent) error {
-	if incumbent != nil {
-		if !r.heard || incumbent.Silent { // or two agents of one name would take turns for ever
-			r.follows = incumbent.Run
+func (r *Runner) takeReply(report *wire.Report, other *wire.OtherRun) error {
+	if other != nil {
+		if !r.heard || other.Silent { // or two agents of one name would take turns for ever
+			r.follows = other.Run
 		}
 		return fmt.Errorf("the leader has last heard from another run of node %q", r.cfg.Node)
 	}
@@ -47,7 +48,7 @@ func (r *Runner) takeReply(report *structs.Report, incumbent *structs.Incumbent)
 
 // fullReport begins a session. It has all but the containers whose end the leader knows. If that is more than
 // fits, the rest follow as changes, those that ended longest ago last.
-func (r *Runner) fullReport(offer structs.Offer) *structs.Report {
+func (r *Runner) fullReport(fingerprint structs.Fingerprint) *wire.Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.toReport.Take()
@@ -63,20 +64,20 @@ func (r *Runner) fullReport(offer structs.Offer) *structs.Report {
 		return cmp.Or(cmp.Compare(cmp.Or(b.EndedAt, math.MaxInt64), cmp.Or(a.EndedAt, math.MaxInt64)), cmp.Compare(a.id(), b.id()))
 	})
 	report := r.nextReport(nil)
-	report.Offer = &offer
-	for _, c := range due[:min(len(due), structs.MaxFullReportItems)] {
+	report.Fingerprint = &fingerprint
+	for _, c := range due[:min(len(due), wire.MaxFullReportItems)] {
 		report.Containers = append(report.Containers, c.report())
 	}
 	isLarge := structs.Wire.Size(report) > r.fullReportBytes
 	if isLarge {
-		report.Containers = structs.FirstBatch(report.Containers, len(due), min(structs.MessageBytes, r.fullReportBytes))
+		report.Containers = structs.FirstBatch(report.Containers, len(due), min(wire.MessageBytes, r.fullReportBytes))
 	}
 	for i, c := range due {
 		if i < len(report.Containers) {
 			c.reported = new(c.Process)
 			continue
 		}
-		if r.toReport.Add(c.id()); isLarge && len(report.Deferred) < structs.MaxFullReportItems {
+		if r.toReport.Add(c.id()); isLarge && len(report.Deferred) < wire.MaxFullReportItems {
 			report.Deferred = append(report.Deferred, c.id())
 		}
 	}
@@ -85,7 +86,7 @@ func (r *Runner) fullReport(offer structs.Offer) *structs.Report {
 
 // changes lists what has changed since the last list was made. A container that changes too fast
 // is left for a later list, which is due at retryAt unless that is zero.
-func (r *Runner) changes(now time.Time) (items []structs.ContainerReport, retryAt time.Time) {
+func (r *Runner) changes(now time.Time) (items []wire.ContainerReport, retryAt time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, due := range r.paced {
@@ -118,10 +119,10 @@ func (r *Runner) changes(now time.Time) (items []structs.ContainerReport, retryA
 }
 
 // report includes a running container's identity if the leader may have to adopt it.
-func (c *container) report() structs.ContainerReport {
-	item := structs.ContainerReport{ID: c.id(), Process: c.Process, Conditions: c.conditions, Stopping: c.stopping(), Unfit: c.unfit}
-	if play := c.Process.Play; play != nil {
-		item.Conditions = structs.MergeConditions(play.PlainConditions(), c.conditions)
+func (c *container) report() wire.ContainerReport {
+	item := wire.ContainerReport{ID: c.id(), Process: c.Process, Conditions: c.conditions, Stopping: c.stopping(), Unfit: c.unfit}
+	if status := c.Process.GameStatus; status != nil {
+		item.Conditions = structs.MergeConditions(status.PlainConditions(), c.conditions)
 	}
 	if (c.disowned || !c.assigned && c.reported == nil) && c.Process.StartedAt != 0 && !c.Ended() {
 		item.Identity = new(c.Identity)
@@ -130,13 +131,13 @@ func (c *container) report() structs.ContainerReport {
 }
 
 // leaveOutKnown replaces a game's data with the difference from its last report. Had that failed, the session would have ended.
-func (c *container) leaveOutKnown(item *structs.ContainerReport) {
-	if c.reported == nil || c.reported.Play == nil || item.Process.Play == nil || c.leadersVersion > c.reported.Play.Version {
+func (c *container) leaveOutKnown(item *wire.ContainerReport) {
+	if c.reported == nil || c.reported.GameStatus == nil || item.Process.GameStatus == nil || c.leadersVersion > c.reported.GameStatus.Version {
 		return
 	}
-	if item.Edit = item.Process.Play.EditSince(&c.reported.Play.Game); item.Edit != nil {
-		item.Process.Play = new(*item.Process.Play)
-		item.Process.Play.GameData = structs.GameData{}
+	if item.Edit = item.Process.GameStatus.EditSince(&c.reported.GameStatus.Game); item.Edit != nil {
+		item.Process.GameStatus = new(*item.Process.GameStatus)
+		item.Process.GameStatus.GameData = structs.GameData{}
 	}
 }
 
@@ -144,5 +145,5 @@ func (c *container) leaveOutKnown(item *structs.ContainerReport) {
 func (c *container) isAwaited() bool {
 	was, is := c.reported, c.Process
 	return was == nil || c.Ended() || was.StartedAt != is.StartedAt ||
-		is.Play != nil && (was.Play == nil || was.Play.Answer != is.Play.Answer || was.Play.Finished() != is.Play.Finished())
+		is.GameStatus != nil && (was.GameStatus == nil || was.GameStatus.Answer != is.GameStatus.Answer || was.GameStatus.Finished() != is.GameStatus.Finished())
 }

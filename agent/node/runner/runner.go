@@ -25,14 +25,15 @@ import (
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Config is what a runner needs from its agent.
 type Config struct {
 	Node string
 	// Dir holds the keeper's and the containers' files.
-	Dir   string
-	Offer structs.Offer
+	Dir         string
+	Fingerprint structs.Fingerprint
 	// Ephemeral ends the containers with the agent, and gives them its PATH.
 	Ephemeral bool
 	// UIDs are given to applications. Without any, containers run as the agent does.
@@ -50,10 +51,10 @@ type Config struct {
 
 // Runner runs the containers of one node.
 type Runner struct {
-	cfg   Config
-	log   *slog.Logger
-	store keeper.Store
-	depot *content.Depot
+	cfg     Config
+	log     *slog.Logger
+	store   keeper.Store
+	content *content.Store
 	// lifetime ends when Run does.
 	lifetime context.Context
 	// run names this run of the agent, and sequence counts its reports.
@@ -74,8 +75,8 @@ type Runner struct {
 	helpers sync.WaitGroup
 	output  *outputWatcher
 	// finished is closed when Run returns.
-	finished     chan struct{}
-	offerChanged dirty.Signal
+	finished           chan struct{}
+	fingerprintChanged dirty.Signal
 
 	mu         sync.Mutex
 	containers map[string]*container
@@ -84,7 +85,7 @@ type Runner struct {
 	// paced holds when each container's report may go, if it was held back.
 	paced map[string]time.Time
 	// templates are those that the leader may name by their slots.
-	templates [structs.TemplateSlots]*structs.Template
+	templates [wire.TemplateSlots]*structs.Template
 	// format is the cluster's, and 0 until this session's stream has said.
 	format int
 	// disk and leaving are the parts of the offer that change.
@@ -100,17 +101,17 @@ type Runner struct {
 // New returns a runner that does nothing until Run.
 func New(cfg Config) *Runner {
 	cgroups := cgroup.Find()
-	cfg.Offer.Enforced, cfg.Offer.Unenforced, cfg.Offer.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != UIDRange{}
-	cfg.Offer.Allows.Images = cfg.Runtime != "" && cgroups.Usable()
+	cfg.Fingerprint.Enforced, cfg.Fingerprint.Unenforced, cfg.Fingerprint.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != UIDRange{}
+	cfg.Fingerprint.Allows.Images = cfg.Runtime != "" && cgroups.Usable()
 	return newRunner(cfg, rand.Text())
 }
 
 func newRunner(cfg Config, run string) *Runner {
-	cfg.Offer.Features = structs.Features
+	cfg.Fingerprint.Features = structs.Features
 	return &Runner{
-		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: structs.MaxFullReportBytes,
+		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
-		finished: make(chan struct{}), offerChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs), sessions: map[sessionKey]*session{},
+		finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs), sessions: map[sessionKey]*session{},
 	}
 }
 
@@ -122,7 +123,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	if r.store, err = keeper.OpenStore(r.cfg.Dir); err != nil {
 		return err
 	}
-	if r.depot, err = content.Open(filepath.Join(r.cfg.Dir, "cache"), int64(r.cfg.CacheSize)); err != nil {
+	if r.content, err = content.Open(filepath.Join(r.cfg.Dir, "cache"), int64(r.cfg.CacheSize)); err != nil {
 		return fmt.Errorf("open the cache of artifacts and images: %w", err)
 	}
 	client, err := r.resume(ctx)
@@ -135,10 +136,10 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	if err := r.store.ClearStaging(); err != nil {
 		r.log.Warn("could not remove what was prepared before a restart", "error", err)
 	}
-	if r.cfg.Offer.Unenforced != "" {
-		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Offer.Enforced, "reason", r.cfg.Offer.Unenforced)
+	if r.cfg.Fingerprint.Unenforced != "" {
+		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Fingerprint.Enforced, "reason", r.cfg.Fingerprint.Unenforced)
 	}
-	r.cfg.Offer.DiskCapacity = r.diskCapacity()
+	r.cfg.Fingerprint.DiskCapacity = r.diskCapacity()
 	r.checkDisk()
 	r.noteStranded()
 	r.output = watchOutput(r.log)
@@ -176,7 +177,7 @@ func (r *Runner) Leave(ctx context.Context) error {
 	r.mu.Lock()
 	r.leaving = true
 	r.mu.Unlock()
-	r.offerChanged.Raise()
+	r.fingerprintChanged.Raise()
 	for {
 		r.mu.Lock()
 		empty, settled := r.empty(), r.settled.next()

@@ -9,10 +9,11 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
-	stepWait = time.Duration(structs.MaxLogWait)
+	stepWait = time.Duration(wire.MaxLogWait)
 	// hangUpGrace separates SIGHUP from SIGKILL for a command that its caller has left.
 	hangUpGrace = 2 * time.Second
 	// lastWordsWait is how long a pipe may be quiet after the command's end. Its children may keep it open for ever.
@@ -29,19 +30,19 @@ type session struct {
 	cancel                context.CancelFunc
 	idle                  *time.Timer
 	stdin, stdout, stderr pipe
-	pieces                chan structs.ExecReply
+	pieces                chan wire.ExecReply
 
 	writing sync.Mutex
 	taken   int64
 
 	reading sync.Mutex
 	// last is the piece with that number, kept in case its answer is lost.
-	last   structs.ExecReply
+	last   wire.ExecReply
 	number uint64
 }
 
 func newSession(ctx context.Context) (s *session, err error) {
-	s = &session{pieces: make(chan structs.ExecReply)}
+	s = &session{pieces: make(chan wire.ExecReply)}
 	for _, p := range []*pipe{&s.stdin, &s.stdout, &s.stderr} {
 		if p.read, p.write, err = os.Pipe(); err != nil {
 			s.closePipes()
@@ -49,7 +50,7 @@ func newSession(ctx context.Context) (s *session, err error) {
 		}
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
-	s.idle = time.AfterFunc(sessionPatience, s.cancel)
+	s.idle = time.AfterFunc(sessionTimeout, s.cancel)
 	return s, nil
 }
 
@@ -71,7 +72,7 @@ func (s *session) run(store keeper.Store, host keeper.Record, launch *keeper.Lau
 	if guest != nil {
 		exit = s.attend(guest)
 	}
-	s.offer(structs.ExecReply{Exit: exit})
+	s.offer(wire.ExecReply{Exit: exit})
 	<-s.ctx.Done()
 }
 
@@ -81,10 +82,10 @@ func (s *session) attend(guest *keeper.Guest) *structs.Exit {
 	defer helpers.Wait()
 	defer ended()
 	helpers.Go(func() {
-		s.pump(running, s.stdout.read, func(data []byte) structs.ExecReply { return structs.ExecReply{Stdout: data} })
+		s.pump(running, s.stdout.read, func(data []byte) wire.ExecReply { return wire.ExecReply{Stdout: data} })
 	})
 	helpers.Go(func() {
-		s.pump(running, s.stderr.read, func(data []byte) structs.ExecReply { return structs.ExecReply{Stderr: data} })
+		s.pump(running, s.stderr.read, func(data []byte) wire.ExecReply { return wire.ExecReply{Stderr: data} })
 	})
 	helpers.Go(func() {
 		select {
@@ -102,7 +103,7 @@ func (s *session) attend(guest *keeper.Guest) *structs.Exit {
 	return new(guest.Wait())
 }
 
-func (s *session) pump(running context.Context, from *os.File, piece func([]byte) structs.ExecReply) {
+func (s *session) pump(running context.Context, from *os.File, piece func([]byte) wire.ExecReply) {
 	for s.ctx.Err() == nil {
 		data, ended := make([]byte, pipeBytes), running.Err() != nil
 		_ = from.SetReadDeadline(time.Now().Add(lastWordsWait)) // pipes have deadlines
@@ -115,7 +116,7 @@ func (s *session) pump(running context.Context, from *os.File, piece func([]byte
 	}
 }
 
-func (s *session) offer(piece structs.ExecReply) {
+func (s *session) offer(piece wire.ExecReply) {
 	select {
 	case s.pieces <- piece:
 	case <-s.ctx.Done():
@@ -123,15 +124,15 @@ func (s *session) offer(piece structs.ExecReply) {
 }
 
 // read returns an empty piece if the command is quiet.
-func (s *session) read(ctx context.Context, number uint64) (structs.ExecReply, error) {
+func (s *session) read(ctx context.Context, number uint64) (wire.ExecReply, error) {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	if number == s.number {
 		return s.last, nil
 	} else if number != s.number+1 {
-		return structs.ExecReply{}, structs.Errorf(structs.Conflict, "piece %d of the output is next, not %d", s.number+1, number)
+		return wire.ExecReply{}, structs.Errorf(structs.Conflict, "piece %d of the output is next, not %d", s.number+1, number)
 	}
-	s.last, s.number = structs.ExecReply{}, number
+	s.last, s.number = wire.ExecReply{}, number
 	select {
 	case s.last = <-s.pieces:
 	case <-time.After(stepWait):
@@ -140,11 +141,11 @@ func (s *session) read(ctx context.Context, number uint64) (structs.ExecReply, e
 	return s.last, nil
 }
 
-func (s *session) write(input *structs.ExecInput) (structs.ExecReply, error) {
+func (s *session) write(input *wire.ExecInput) (wire.ExecReply, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.taken >= 0 && input.Offset > s.taken {
-		return structs.ExecReply{}, structs.Errorf(structs.Conflict, "the input has reached offset %d, not %d", s.taken, input.Offset)
+		return wire.ExecReply{}, structs.Errorf(structs.Conflict, "the input has reached offset %d, not %d", s.taken, input.Offset)
 	}
 	if seen := s.taken - input.Offset; s.taken >= 0 && seen <= int64(len(input.Data)) {
 		_ = s.stdin.write.SetWriteDeadline(time.Now().Add(stepWait)) // if it is closed, so says the write
@@ -154,5 +155,5 @@ func (s *session) write(input *structs.ExecInput) (structs.ExecReply, error) {
 			s.taken = -1
 		}
 	}
-	return structs.ExecReply{Taken: s.taken}, nil
+	return wire.ExecReply{Taken: s.taken}, nil
 }

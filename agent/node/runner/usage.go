@@ -11,13 +11,14 @@ import (
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // usageWindow is the time over which the use of CPU is averaged: two periods of a cpu_limit.
 const usageWindow = 200 * time.Millisecond
 
 // usage measures the containers, and returns them in the same order.
-func (r *Runner) usage(ctx context.Context, ids []string) []structs.Usage {
+func (r *Runner) usage(ctx context.Context, ids []string) []view.Usage {
 	groups, before := make([]cgroup.Group, len(ids)), make([]cgroup.Sample, len(ids))
 	r.mu.Lock()
 	for i, id := range ids {
@@ -32,9 +33,9 @@ func (r *Runner) usage(ctx context.Context, ids []string) []structs.Usage {
 	}
 	rpc.Sleep(ctx, usageWindow)
 	elapsed := time.Since(began)
-	usages := make([]structs.Usage, len(ids))
+	usages := make([]view.Usage, len(ids))
 	for i, group := range groups {
-		usage := structs.Usage{Container: ids[i], Node: r.cfg.Node, Note: r.unenforced()}
+		usage := view.Usage{Container: ids[i], Node: r.cfg.Node, Note: r.unenforced()}
 		now, unread := group.Sample()
 		used, ended := usedBetween(before[i], now, elapsed)
 		if err := cmp.Or(failures[i], unread, ended); err == nil {
@@ -56,9 +57,9 @@ func usedBetween(before, now cgroup.Sample, elapsed time.Duration) (structs.Reso
 }
 
 func (r *Runner) unenforced() string {
-	missing := slices.DeleteFunc(slices.Clone(cgroup.Limiters), func(name string) bool { return slices.Contains(r.cfg.Offer.Enforced, name) })
+	missing := slices.DeleteFunc(slices.Clone(cgroup.Limiters), func(name string) bool { return slices.Contains(r.cfg.Fingerprint.Enforced, name) })
 	if len(missing) == 0 {
 		return ""
 	}
-	return "no limit on " + strings.Join(missing, ", ") + ": " + r.cfg.Offer.Unenforced
+	return "no limit on " + strings.Join(missing, ", ") + ": " + r.cfg.Fingerprint.Unenforced
 }

@@ -56,7 +56,7 @@ func (r *Record) Update(change structs.GameChange) (*structs.GameServer, error) 
 func (r *Record) Heartbeat() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if due := time.Now().Add(r.server.Heartbeat.Patience().Std()); due.After(r.heartbeatDue) {
+	if due := time.Now().Add(r.server.Heartbeat.Timeout().Std()); due.After(r.heartbeatDue) {
 		r.heartbeatDue = due
 	}
 }
@@ -94,7 +94,7 @@ func (r *Record) update(change structs.GameChange) (*structs.GameServer, error) 
 
 func (r *Record) expectFirstHeartbeat() {
 	h := r.server.Heartbeat
-	r.heartbeatDue = time.Now().Add((h.InitialDelay + h.Patience()).Std())
+	r.heartbeatDue = time.Now().Add((h.InitialDelay + h.Timeout()).Std())
 }
 
 func (r *Record) owesHeartbeats() bool {
@@ -119,7 +119,7 @@ func (r *Record) tick() {
 	_, err := r.update(always(func(g *structs.GameServer, now structs.Time) {
 		g.Expire(now)
 		if r.owesHeartbeats() && !time.Now().Before(r.heartbeatDue) {
-			g.MarkUnhealthy(fmt.Sprintf("the game sent no heartbeat for %s", g.Heartbeat.Patience()), now)
+			g.MarkUnhealthy(fmt.Sprintf("the game sent no heartbeat for %s", g.Heartbeat.Timeout()), now)
 		}
 	}))
 	if err != nil && !r.closed {

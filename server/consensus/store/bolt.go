@@ -26,12 +26,12 @@ var boltOptions = &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, Fre
 
 // boltLog wraps raft-boltdb's store, and adds checksums and the handling of a disk's faults.
 type boltLog struct {
-	path      string
-	bolt      *raftboltdb.BoltStore
-	watermark boltfile.Watermark
-	health    *health
-	holds     *holds
-	snapshots *snapshots
+	path       string
+	bolt       *raftboltdb.BoltStore
+	watermark  boltfile.Watermark
+	health     *health
+	retentions *retentions
+	snapshots  *snapshots
 
 	reserved reservation
 	// confined is set while the disk has no more room to reserve.
@@ -70,13 +70,13 @@ func createLog(path string, h *head, fill func(raft.LogStore) error) error {
 	return errors.Join(publish(draft, path), syncDir(filepath.Dir(dir)))
 }
 
-func openLog(path string, health *health, holds *holds, snapshots *snapshots) (_ *boltLog, err error) {
+func openLog(path string, health *health, retentions *retentions, snapshots *snapshots) (_ *boltLog, err error) {
 	if err := boltfile.Check(path); errors.Is(err, boltfile.ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
 		return nil, health.damaged(path, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("check the Raft log %s: %w", path, err)
 	}
-	l := &boltLog{path: path, health: health, holds: holds, snapshots: snapshots}
+	l := &boltLog{path: path, health: health, retentions: retentions, snapshots: snapshots}
 	if err := l.guarded(func() error { return migrate(path, health) }); err != nil {
 		return nil, cmp.Or(health.Failure(), err)
 	}

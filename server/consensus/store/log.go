@@ -104,7 +104,7 @@ func (l *boltLog) DeleteRange(from, to uint64) (err error) {
 		defer l.writing.Unlock()
 		return l.truncate(from)
 	}
-	for to = min(to, l.holds.lowest()-1); err == nil && l.head.Load().First <= min(to, l.last.Load()); {
+	for to = min(to, l.retentions.lowest()-1); err == nil && l.head.Load().First <= min(to, l.last.Load()); {
 		err = l.compact(to)
 	}
 	return err

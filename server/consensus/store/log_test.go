@@ -38,7 +38,7 @@ func TestLogKeepsItsRangeAcrossRestarts(t *testing.T) {
 				must(t, takeSnapshot(s, tc.snapshot, "state"))
 			}
 			if tc.hold > 0 {
-				s.holds.begin("b", tc.hold)
+				s.retentions.begin("b", tc.hold)
 			}
 			tc.change(t, s)
 			want := contents(t, s)
@@ -61,18 +61,22 @@ func TestLogKeepsItsRangeAcrossRestarts(t *testing.T) {
 
 func TestHoldEnds(t *testing.T) {
 	for name, tc := range map[string]struct {
-		event func(*holds)
+		event func(*retentions)
 		held  bool
 	}{
-		"not during a slow snapshot": {func(hs *holds) { hs.byFollower["b"].since = time.Now().Add(-holdLimit / 2) }, true},
-		"not at a heartbeat":         {func(hs *holds) { hs.sent("b", &raft.AppendEntriesRequest{}) }, true},
-		"not while behind":           {func(hs *holds) { hs.sent("b", &raft.AppendEntriesRequest{PrevLogEntry: 98, LeaderCommitIndex: 99}) }, true},
-		"once caught up":             {func(hs *holds) { hs.sent("b", &raft.AppendEntriesRequest{PrevLogEntry: 99, LeaderCommitIndex: 99}) }, false},
-		"if the snapshot fails":      {func(hs *holds) { hs.renew("b", false) }, false},
-		"if the follower is silent":  {func(hs *holds) { hs.byFollower["b"].heard = time.Now().Add(-2 * holdIdle) }, false},
-		"at its limit":               {func(hs *holds) { hs.byFollower["b"].since = time.Now().Add(-2 * holdLimit) }, false},
+		"not during a slow snapshot": {func(hs *retentions) { hs.byFollower["b"].since = time.Now().Add(-retainLimit / 2) }, true},
+		"not at a heartbeat":         {func(hs *retentions) { hs.sent("b", &raft.AppendEntriesRequest{}) }, true},
+		"not while behind": {func(hs *retentions) {
+			hs.sent("b", &raft.AppendEntriesRequest{PrevLogEntry: 98, LeaderCommitIndex: 99})
+		}, true},
+		"once caught up": {func(hs *retentions) {
+			hs.sent("b", &raft.AppendEntriesRequest{PrevLogEntry: 99, LeaderCommitIndex: 99})
+		}, false},
+		"if the snapshot fails":     {func(hs *retentions) { hs.renew("b", false) }, false},
+		"if the follower is silent": {func(hs *retentions) { hs.byFollower["b"].heard = time.Now().Add(-2 * retainIdle) }, false},
+		"at its limit":              {func(hs *retentions) { hs.byFollower["b"].since = time.Now().Add(-2 * retainLimit) }, false},
 	} {
-		hs := newHolds()
+		hs := newRetentions()
 		hs.begin("b", 10)
 		if tc.event(hs); (hs.lowest() == 10) != tc.held {
 			t.Errorf("%s: the log must start by %d", name, hs.lowest())

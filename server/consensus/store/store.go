@@ -36,16 +36,16 @@ type Store struct {
 	Reserve func() (cramped bool)
 	*health
 
-	holds *holds
-	close func() error
+	retentions *retentions
+	close      func() error
 }
 
 // InMemory returns a store that nothing outlives.
 func InMemory() *Store {
-	log, holds := raft.NewInmemStore(), newHolds()
+	log, retentions := raft.NewInmemStore(), newRetentions()
 	return &Store{
 		Log: log, Votes: log, Snapshots: raft.NewInmemSnapshotStore(), LogSize: func() (uint64, int64) { return 0, 0 },
-		Reserve: func() bool { return false }, health: newHealth(""), holds: holds, close: func() error { return nil },
+		Reserve: func() bool { return false }, health: newHealth(""), retentions: retentions, close: func() error { return nil },
 	}
 }
 
@@ -64,12 +64,12 @@ func Open(dir string) (*Store, error) {
 			return nil, fmt.Errorf("create the Raft log %s: %w", path, err)
 		}
 	}
-	health, holds := newHealth(dir), newHolds()
+	health, retentions := newHealth(dir), newRetentions()
 	snapshots, err := openSnapshots(filepath.Join(dir, snapshotDir), health)
 	if err != nil {
 		return nil, err
 	}
-	log, err := openLog(path, health, holds, snapshots)
+	log, err := openLog(path, health, retentions, snapshots)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func Open(dir string) (*Store, error) {
 		defer snapshots.reserve()
 		return log.reserve()
 	}
-	return &Store{Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, Reserve: reserve, health: health, holds: holds, close: log.close}, nil
+	return &Store{Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, Reserve: reserve, health: health, retentions: retentions, close: log.close}, nil
 }
 
 // Close releases the files, once Raft has shut down.

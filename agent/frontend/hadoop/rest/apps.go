@@ -13,6 +13,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func parseID(text string) (id structs.ApplicationID, _ error) {
@@ -22,10 +24,10 @@ func parseID(text string) (id structs.ApplicationID, _ error) {
 	return id, nil
 }
 
-func (r Request) application(ctx context.Context) (structs.ApplicationReport, error) {
+func (r Request) application(ctx context.Context) (view.ApplicationReport, error) {
 	id, err := parseID(r.ID)
 	if err != nil {
-		return structs.ApplicationReport{}, err
+		return view.ApplicationReport{}, err
 	}
 	return hadoop.Application(ctx, r.Client, id)
 }
@@ -87,7 +89,7 @@ func getApp(ctx context.Context, r Request) (Reply, error) {
 	return Reply{body: object{"app": appOf(app)}}, err
 }
 
-func appOf(app structs.ApplicationReport) object {
+func appOf(app view.ApplicationReport) object {
 	report := hadoop.ApplicationReport(app)
 	used := report.GetAppResourceUsage().GetUsedResources()
 	o := object{
@@ -108,7 +110,7 @@ func appOf(app structs.ApplicationReport) object {
 	return o
 }
 
-func stateOf(app structs.ApplicationReport) string {
+func stateOf(app view.ApplicationReport) string {
 	return hadoop.ApplicationReport(app).GetYarnApplicationState().String()
 }
 
@@ -126,7 +128,7 @@ func putState(ctx context.Context, r Request) (Reply, error) {
 	} else if body.State != pb.YarnApplicationState_KILLED.String() {
 		return Reply{}, structs.Errorf(structs.Invalid, "the state can be set only to KILLED, not to %q", body.State)
 	}
-	if _, err := rpc.KillOutside.Call(ctx, r.Client, &structs.Killing{ID: id, Diagnostics: body.Diagnostics}); err != nil {
+	if _, err := rpc.KillExternal.Call(ctx, r.Client, &wire.Killing{ID: id, Diagnostics: body.Diagnostics}); err != nil {
 		return Reply{}, err
 	}
 	return getState(ctx, r)

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // hadoopVersion is the release whose protocols are served.
@@ -27,7 +28,7 @@ func getInfo(ctx context.Context, r Request) (Reply, error) {
 func getMetrics(ctx context.Context, r Request) (Reply, error) {
 	apps, appsErr := list(ctx, r, rpc.ApplicationReports)
 	nodes, nodesErr := hadoop.Nodes(ctx, r.Client, nil)
-	stages, waiting := map[structs.Stage]int{}, 0
+	stages, waiting := map[view.Stage]int{}, 0
 	for _, app := range apps {
 		stages[app.Stage]++
 		waiting += app.Waiting
@@ -43,8 +44,8 @@ func getMetrics(ctx context.Context, r Request) (Reply, error) {
 		}
 	}
 	return Reply{body: object{"clusterMetrics": object{
-		"appsSubmitted": len(apps), "appsPending": stages[structs.StageAccepted], "appsRunning": stages[structs.StageRunning],
-		"appsCompleted": stages[structs.StageFinished], "appsFailed": stages[structs.StageFailed], "appsKilled": stages[structs.StageKilled],
+		"appsSubmitted": len(apps), "appsPending": stages[view.StageAccepted], "appsRunning": stages[view.StageRunning],
+		"appsCompleted": stages[view.StageFinished], "appsFailed": stages[view.StageFailed], "appsKilled": stages[view.StageKilled],
 		"totalMB": totalMB, "allocatedMB": usedMB, "availableMB": totalMB - usedMB, "reservedMB": 0,
 		"totalVirtualCores": totalCores, "allocatedVirtualCores": usedCores, "availableVirtualCores": totalCores - usedCores, "reservedVirtualCores": 0,
 		"containersAllocated": containers, "containersPending": waiting, "containersReserved": 0,

@@ -7,14 +7,14 @@ import (
 
 	"github.com/muster-cluster/muster/agent/frontend/hadoop"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 func getScheduler(ctx context.Context, r Request) (Reply, error) {
 	all, queuesErr := list(ctx, r, rpc.Queues)
 	apps, appsErr := list(ctx, r, rpc.ApplicationReports)
-	root, err := structs.ReportQueue("", all)
-	tree := queueTree{statuses: map[string]structs.QueueStatus{}, apps: apps}
+	root, err := view.ReportQueue("", all)
+	tree := queueTree{statuses: map[string]view.QueueStatus{}, apps: apps}
 	for _, q := range all {
 		tree.statuses[q.Name] = q
 	}
@@ -24,12 +24,12 @@ func getScheduler(ctx context.Context, r Request) (Reply, error) {
 }
 
 type queueTree struct {
-	statuses map[string]structs.QueueStatus
-	apps     []structs.ApplicationReport
+	statuses map[string]view.QueueStatus
+	apps     []view.ApplicationReport
 }
 
 // describe takes the guarantee and the max of the queue's parent, as percentages of the cluster.
-func (t queueTree) describe(q structs.QueueReport, guarantee, most float64) object {
+func (t queueTree) describe(q view.QueueReport, guarantee, most float64) object {
 	guarantee, most = guarantee*q.Guarantee, most*q.Max
 	o := object{
 		"queueName": q.Name, "queuePath": hadoop.QueuePath(q.Name), "state": strings.ToUpper(q.State),
@@ -48,7 +48,7 @@ func (t queueTree) describe(q structs.QueueReport, guarantee, most float64) obje
 		o["queues"] = listed("queue", children)
 		return o
 	}
-	stages, containers := map[structs.Stage]int{}, 0
+	stages, containers := map[view.Stage]int{}, 0
 	for _, app := range t.apps {
 		if app.Queue == q.Name {
 			stages[app.Stage]++
@@ -56,7 +56,7 @@ func (t queueTree) describe(q structs.QueueReport, guarantee, most float64) obje
 		}
 	}
 	o["type"], o["numContainers"] = "capacitySchedulerLeafQueueInfo", containers
-	o["numActiveApplications"], o["numPendingApplications"] = stages[structs.StageRunning], stages[structs.StageAccepted]
+	o["numActiveApplications"], o["numPendingApplications"] = stages[view.StageRunning], stages[view.StageAccepted]
 	if status.MaxApplications > 0 {
 		o["maxApplications"] = status.MaxApplications
 	}

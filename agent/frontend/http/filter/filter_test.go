@@ -5,9 +5,10 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
-var web = structs.CheckServiceNode{
+var web = view.CheckServiceNode{
 	Node:    &structs.Node{Node: "a", Meta: map[string]string{"path": "/((((((x"}},
 	Service: &structs.NodeService{Service: "web", Port: 80, Tags: []string{"v1"}},
 	Checks:  []*structs.HealthCheck{{Status: structs.Passing}, {Status: structs.Warning}},
@@ -30,7 +31,7 @@ func TestMatches(t *testing.T) {
 		strings.Repeat(`(Service.Service == "other") or `, 200) + `Node.Node == a`:                                    true,
 		`(Node.Node == b or (v1 in Service.Tags and (Service.Port == 1 or (Checks is not empty and Node.ID == ""))))`: true,
 	} {
-		f, err := Parse[structs.CheckServiceNode](expression)
+		f, err := Parse[view.CheckServiceNode](expression)
 		if err != nil {
 			t.Errorf("%.80s: %v", expression, err)
 		} else if got, err := f.Matches(web); got != want || err != nil {
@@ -53,7 +54,7 @@ func TestRefusals(t *testing.T) {
 		strings.Repeat("not ", 2000) + "((((":    "syntax",
 		"((((" + strings.Repeat("a==1 or ", 900): "fewer brackets",
 	} {
-		f, err := Parse[structs.CheckServiceNode](expression)
+		f, err := Parse[view.CheckServiceNode](expression)
 		if err == nil {
 			_, err = f.Matches(web)
 		}

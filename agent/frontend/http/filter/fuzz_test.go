@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 func FuzzFilter(f *testing.F) {
@@ -15,7 +16,7 @@ func FuzzFilter(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, expression string) {
 		matches := func(expression string) (matches, valid bool) {
-			f, err := Parse[structs.CheckServiceNode](expression)
+			f, err := Parse[view.CheckServiceNode](expression)
 			if err == nil {
 				matches, err = f.Matches(web)
 			}

@@ -1,4 +1,4 @@
-// Package artifact downloads files and archives into a node's depot, and furnishes a
+// Package artifact downloads files and archives into a node's store, and populates a
 // container's home with them.
 package artifact
 
@@ -26,7 +26,7 @@ const fileName = "file"
 
 // Fetcher gets artifacts for one node.
 type Fetcher struct {
-	Depot *content.Depot
+	Store *content.Store
 	// Roots are where file URLs may lead.
 	Roots structs.Roots
 	// MayLink is set if the container can only read what the agent owns.
@@ -34,9 +34,9 @@ type Fetcher struct {
 }
 
 // Fetch returns the artifact's file, or the directory that it is unpacked in. That is
-// shared and must not be changed. It stays until the depot releases the holder.
+// shared and must not be changed. It stays until the store releases the holder.
 func (f Fetcher) Fetch(ctx context.Context, holder string, a structs.Artifact) (string, error) {
-	dir, err := f.Depot.Get(ctx, holder, keyOf(a), func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
+	dir, err := f.Store.Get(ctx, holder, keyOf(a), func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
 	if err != nil {
 		return "", fmt.Errorf("artifact %q: %w", a.Path, err)
 	}
@@ -68,14 +68,14 @@ func (f Fetcher) fill(ctx context.Context, a structs.Artifact, dir string) error
 		return err
 	}
 	if a.Format == structs.FormatZip {
-		return unpack.Zip(file, size, dir, f.Depot.Limit)
+		return unpack.Zip(file, size, dir, f.Store.Limit)
 	}
 	archive, err := unpack.Decompress(io.NewSectionReader(file, 0, size))
 	if err != nil {
 		return err
 	}
 	defer archive.Close()
-	return unpack.Tar(archive, dir, f.Depot.Limit)
+	return unpack.Tar(archive, dir, f.Store.Limit)
 }
 
 func (f Fetcher) download(ctx context.Context, a structs.Artifact, to io.Writer) (int64, error) {
@@ -85,12 +85,12 @@ func (f Fetcher) download(ctx context.Context, a structs.Artifact, to io.Writer)
 	}
 	defer source.Close()
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, hash), io.LimitReader(source, f.Depot.Limit+1))
+	size, err := io.Copy(io.MultiWriter(to, hash), io.LimitReader(source, f.Store.Limit+1))
 	switch checksum := fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
 	case err != nil:
 		return 0, fmt.Errorf("after %d bytes: %w", size, err)
-	case size > f.Depot.Limit:
-		return 0, fmt.Errorf("it is larger than %s, the agent's -cache-size", structs.Bytes(f.Depot.Limit))
+	case size > f.Store.Limit:
+		return 0, fmt.Errorf("it is larger than %s, the agent's -cache-size", structs.Bytes(f.Store.Limit))
 	case a.Stamp != nil:
 		return size, checkStamp(source, a.Stamp)
 	case checksum != a.Checksum:

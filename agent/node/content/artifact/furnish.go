@@ -15,9 +15,9 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// Furnish puts a template's artifacts and then its files into a directory that no container can reach yet.
+// Populate puts a template's artifacts and then its files into a directory that no container can reach yet.
 // They are copies, or links that it cannot write to, so a container spoils nothing for the next.
-func (f Fetcher) Furnish(ctx context.Context, holder string, t *structs.Template, dir string) error {
+func (f Fetcher) Populate(ctx context.Context, holder string, t *structs.Template, dir string) error {
 	home, err := os.OpenRoot(dir)
 	if err != nil {
 		return err

@@ -15,8 +15,8 @@ import (
 	"github.com/muster-cluster/muster/agent/node/keeper"
 )
 
-// Patience is how long a test waits for anything before it fails.
-const Patience = 30 * time.Second
+// Timeout is how long a test waits for anything before it fails.
+const Timeout = 30 * time.Second
 
 // Intercept runs a keeper and exits, if this process was started as one. Call it first in TestMain.
 func Intercept() {
@@ -34,7 +34,7 @@ func Intercept() {
 // Await returns once the condition holds.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for giveUp := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for giveUp := time.Now().Add(Timeout); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(giveUp) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

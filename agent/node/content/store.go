@@ -1,0 +1,179 @@
+// Package content keeps a node's downloads, unpacked, for as long as they are used or
+// there is room for them.
+//
+// A key must determine its content, as a checksum does. Callers only read an entry.
+package content
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/muster-cluster/muster/internal/datadir"
+)
+
+// The names in the store's directory, and in each entry's.
+const (
+	scratchName = "scratch"
+	contentName = "content"
+	// sizeName holds the entry's size. The file's time is that of the last use.
+	sizeName = "size"
+)
+
+const (
+	maxFills = 4
+	// FillTimeout bounds the making of one entry.
+	FillTimeout = 30 * time.Minute
+	keepUnused  = 7 * 24 * time.Hour
+)
+
+// Store is a directory of entries, each whole or absent even after a power cut.
+type Store struct {
+	// Limit is the size of the largest entry, and that beyond which unused ones are removed.
+	Limit int64
+	dir   string
+	fills chan struct{}
+
+	mu      sync.Mutex
+	entries map[string]*entry
+	// held lists the keys that each holder has. A held entry is never removed.
+	held map[string][]string
+	// filling has a channel, closed at the end, for each entry that is being made.
+	filling map[string]chan struct{}
+}
+
+type entry struct {
+	size   int64
+	usedAt time.Time
+}
+
+// Open reads the directory, which it makes if it is missing.
+func Open(dir string, limit int64) (*Store, error) {
+	d := &Store{
+		Limit: limit, dir: dir, fills: make(chan struct{}, maxFills),
+		entries: map[string]*entry{}, held: map[string][]string{}, filling: map[string]chan struct{}{},
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	found, err := os.ReadDir(dir)
+	for _, item := range found {
+		path := filepath.Join(dir, item.Name(), sizeName)
+		text, _ := os.ReadFile(path) // without it, the entry is dropped
+		size, sizeErr := strconv.ParseInt(string(text), 10, 64)
+		if info, statErr := os.Stat(path); sizeErr == nil && statErr == nil && !strings.HasPrefix(item.Name(), scratchName) {
+			d.entries[item.Name()] = &entry{size: size, usedAt: info.ModTime()}
+		} else {
+			err = errors.Join(err, os.RemoveAll(filepath.Dir(path)))
+		}
+	}
+	return d, err
+}
+
+// Retain keeps entries until the holder is released.
+func (d *Store) Retain(holder string, keys ...string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(keys) > 0 {
+		d.held[holder] = append(d.held[holder], keys...)
+	}
+}
+
+// Release gives up all that a holder has.
+func (d *Store) Release(holder string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, key := range d.held[holder] {
+		if e := d.entries[key]; e != nil {
+			e.usedAt = time.Now()
+		}
+	}
+	delete(d.held, holder)
+}
+
+// Fill writes an entry's content into an empty directory.
+type Fill func(ctx context.Context, dir string) error
+
+// Get holds an entry and returns its directory. If it is missing, one caller fills it while the others wait.
+func (d *Store) Get(ctx context.Context, holder, key string, fill Fill) (string, error) {
+	d.Retain(holder, key)
+	for {
+		d.mu.Lock()
+		present, other := d.entries[key] != nil, d.filling[key]
+		if !present && other == nil {
+			d.filling[key] = make(chan struct{})
+		}
+		d.mu.Unlock()
+		switch {
+		case present:
+			_ = os.Chtimes(filepath.Join(d.dir, key, sizeName), time.Time{}, time.Now()) // it only orders removals
+			return filepath.Join(d.dir, key, contentName), nil
+		case other == nil:
+			if err := d.add(ctx, key, fill); err != nil {
+				return "", err
+			}
+		default:
+			select {
+			case <-other:
+			case <-ctx.Done():
+				return "", ctx.Err()
+			}
+		}
+	}
+}
+
+func (d *Store) add(ctx context.Context, key string, fill Fill) error {
+	size, err := d.build(ctx, key, fill)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err == nil {
+		d.entries[key] = &entry{size: size, usedAt: time.Now()}
+	}
+	close(d.filling[key])
+	delete(d.filling, key)
+	return err
+}
+
+// scratch returns an unused path, which the next Open removes.
+func (d *Store) scratch() string { return filepath.Join(d.dir, scratchName+"-"+rand.Text()) }
+
+func (d *Store) build(ctx context.Context, key string, fill Fill) (size int64, _ error) {
+	select {
+	case d.fills <- struct{}{}:
+		defer func() { <-d.fills }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, FillTimeout)
+	defer cancel()
+	scratch := d.scratch()
+	defer os.RemoveAll(scratch)
+	content := filepath.Join(scratch, contentName)
+	if err := os.MkdirAll(content, 0o755); err != nil {
+		return 0, err
+	}
+	if err := fill(ctx, content); err != nil {
+		return 0, err
+	}
+	err := filepath.Walk(content, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			size += info.Size()
+		}
+		return err
+	})
+	if err := cmp.Or(err, datadir.SyncAll(scratch)); err != nil {
+		return 0, err
+	}
+	if err := os.WriteFile(filepath.Join(scratch, sizeName), strconv.AppendInt(nil, size, 10), 0o600); err != nil {
+		return 0, err
+	}
+	return size, os.Rename(scratch, filepath.Join(d.dir, key))
+}

@@ -1,0 +1,176 @@
+// Package claims is the leader's side of claims: it picks a container for each
+// request, commits the offers in batches, and withdraws those that go unanswered.
+//
+// A Allocator serves one term as leader, and keeps nothing that the next needs. The state
+// says by its key how far each request has come, so a caller just asks again.
+package claims
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/dirty"
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+const (
+	maxRequests = 16384
+	// A round ends at either bound. The second keeps it within one log entry.
+	maxOffers     = 512
+	maxRoundBytes = fsm.MaxCommandBytes / 2
+	maxOfferBytes = fsm.MaxCommandBytes / 8
+	// reviewEvery is how often the clock and the nodes' streams are looked at, while anything waits.
+	reviewEvery = 25 * time.Millisecond
+)
+
+// Allocator matches requests with containers.
+type Allocator struct {
+	state   func() *fsm.State
+	reaches func(node string) bool
+	woken   dirty.Signal
+
+	mu sync.Mutex
+	// changed holds the containers that the pool is behind on.
+	changed  map[string]structs.Identity
+	arrivals []*Request
+	open     int
+
+	// Only Run's goroutine touches the rest.
+	pool pool
+	// requests are in order of arrival.
+	requests []*Request
+	offers   offers
+}
+
+// NewAllocator returns a allocator over the latest state. Every later change must reach Observe.
+// reaches says whether a node is following its assignments.
+func NewAllocator(state func() *fsm.State, reaches func(node string) bool) *Allocator {
+	return &Allocator{
+		state: state, reaches: reaches, woken: dirty.NewSignal(),
+		changed: map[string]structs.Identity{}, pool: pool{}, offers: newOffers(),
+	}
+}
+
+// Observe notes the containers that have changed. It does not block.
+func (d *Allocator) Observe(changes []fsm.Change) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, change := range changes {
+		if c, ok := change.(fsm.RowChange[structs.Container]); ok && c.Row().Started() {
+			d.changed[c.Row().ID] = c.Row().Identity
+			d.woken.Raise()
+		}
+	}
+}
+
+// Claim returns the game server once its keeper has accepted, or an error of kind Overloaded if none
+// is free. A selector that names no fleet looks in those that mayClaim allows.
+func (d *Allocator) Claim(ctx context.Context, q *wire.ClaimRequest, mayClaim func(fleet string) bool) (*structs.GameServer, error) {
+	r, err := d.Ask(ctx, q, mayClaim, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-r.done:
+		return r.server, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Ask is Claim without the wait.
+func (d *Allocator) Ask(ctx context.Context, q *wire.ClaimRequest, mayClaim func(fleet string) bool, now time.Time) (*Request, error) {
+	r, err := newRequest(ctx, q, mayClaim, now)
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.open == maxRequests {
+		return nil, structs.Errorf(structs.Overloaded, "%d claims are waiting already; try again later", maxRequests)
+	}
+	d.arrivals, d.open = append(d.arrivals, r), d.open+1
+	d.woken.Raise()
+	return r, nil
+}
+
+// Run keeps one round in flight, until ctx ends. The requests that arrive meanwhile make up the next.
+// commit returns once the round is applied or has failed; the allocator learns which from the state.
+func (d *Allocator) Run(ctx context.Context, commit func(*wire.ClaimRound)) {
+	d.LoadPool(time.Now())
+	for {
+		var review <-chan time.Time
+		if round := d.Plan(time.Now()); len(round.Offers)+len(round.Withdrawals) > 0 {
+			commit(round)
+			d.woken.Raise()
+		} else if d.Waiting() {
+			review = time.After(reviewEvery)
+		}
+		select {
+		case <-d.woken:
+		case <-review:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Waiting reports whether the next plan may differ by time alone.
+func (d *Allocator) Waiting() bool { return len(d.requests) > 0 || d.offers.awaited() }
+
+// LoadPool comes before the first plan. Run calls it, Plan and Waiting; a simulation does so in its place.
+func (d *Allocator) LoadPool(now time.Time) {
+	state := d.state()
+	for _, c := range state.Containers(&wire.ContainerQuery{}) {
+		d.refreshPool(state, c.Identity, now)
+	}
+}
+
+// Plan answers the requests that can be answered, and picks a container for the others.
+func (d *Allocator) Plan(now time.Time) *wire.ClaimRound {
+	d.mu.Lock()
+	changed := d.changed
+	d.requests, d.arrivals, d.changed = append(d.requests, d.arrivals...), nil, map[string]structs.Identity{}
+	d.mu.Unlock()
+	p := &pass{Allocator: d, state: d.state(), now: now, keys: map[string]bool{}}
+	for _, c := range changed {
+		d.refreshPool(p.state, c, now)
+	}
+	p.round.Withdrawals = d.offers.overdue(now)
+	d.requests = slices.DeleteFunc(d.requests, p.serve)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open = len(d.requests) + len(d.arrivals)
+	return &p.round
+}
+
+func (d *Allocator) refreshPool(state *fsm.State, id structs.Identity, now time.Time) {
+	var (
+		s     server
+		offer *structs.ClaimOffer
+	)
+	if c := state.Container(id.ID); c != nil {
+		offer = c.Claim.Pending()
+		if app := state.Application(c.Application); c.Phase() == structs.PhaseRunning && app != nil && app.Kind == structs.Fleet {
+			s.view = c.GameServer()
+		}
+	}
+	if offer != nil && s.view != nil {
+		s = assume(s.view, offer.GameOffer)
+	}
+	d.offers.note(id, offer, now)
+	d.pool.put(id, s)
+}
+
+// assume returns the server as it will be once it has accepted.
+func assume(g *structs.GameServer, offer structs.GameOffer) server {
+	accepted := *g
+	if accepted.Accept(offer, 0) != nil {
+		return server{}
+	}
+	return server{view: &accepted, offered: true}
+}

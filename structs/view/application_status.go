@@ -1,0 +1,157 @@
+package view
+
+import (
+	"github.com/muster-cluster/muster/structs"
+)
+
+// State sums up an application.
+type State string
+
+// The states of an application.
+const (
+	StatePending   State = "pending"
+	StateScheduled State = "scheduled"
+	StateRunning   State = "running"
+	StateReady     State = "ready"
+	StateCanary    State = "canary"
+	StatePaused    State = "paused"
+	StateFailing   State = "failing"
+	StateStopping  State = "stopping"
+	StateStopped   State = "stopped"
+	StateSucceeded State = "succeeded"
+	StateFailed    State = "failed"
+)
+
+// failingAfter is how many rounds of crashes show that a fleet will not come up.
+const failingAfter = 3
+
+// ApplicationStatus is an application with a summary of its containers.
+type ApplicationStatus struct {
+	structs.Application
+	State State
+	// Live counts the containers that have not ended.
+	Live int
+	// Ready counts the ready, active containers of the current revision.
+	Ready int
+	// Outdated counts the active containers of earlier revisions.
+	Outdated  int
+	Running   int
+	Draining  int
+	Held      int
+	Claimed   int
+	Succeeded int
+	Failed    int
+	// Unready says why a running container is not ready, or is empty.
+	Unready string
+	// CrashesInARow counts the rounds of containers that ended soon after they started.
+	CrashesInARow int
+	// NewestSince is when the last of the ready containers began to run.
+	NewestSince structs.Time `json:",omitempty"`
+	// NextRun is when a scheduled job is next due.
+	NextRun structs.Time `json:",omitempty"`
+	// RollbackAt is when a rollout is given up unless it gets further.
+	RollbackAt structs.Time `json:",omitempty"`
+	// Template is left out of lists.
+	Template *structs.Template `json:",omitempty"`
+}
+
+// StatusOf sums up an application and its live containers.
+func StatusOf(app *structs.Application, live []*structs.Container) ApplicationStatus {
+	s := ApplicationStatus{Application: *app, Live: len(live), Succeeded: app.Progress.Succeeded, Failed: app.Progress.Failed}
+	for _, c := range live {
+		s.count(c)
+	}
+	s.Waiting += s.adviseOnRoom()
+	s.RollbackAt, s.CrashesInARow = app.RollbackDue(), app.Crashes.InARow
+	if s.State = s.state(); app.Scheduled() && !app.Stopped {
+		s.NextRun = app.Schedule.Next(app.FiredAt)
+	}
+	return s
+}
+
+func (s *ApplicationStatus) count(c *structs.Container) {
+	if c.Started() {
+		s.Running++
+	}
+	if c.Held() {
+		s.Held++
+	}
+	if c.Claim != nil {
+		s.Claimed++
+	}
+	switch {
+	case c.Drain != nil:
+		s.Draining++
+	case c.Revision != s.Revision:
+		s.Outdated++
+	case c.Ready():
+		s.Ready++
+		s.NewestSince = max(s.NewestSince, c.RunningSince)
+	case c.SilentSince != 0:
+		s.Unready = c.ID + ": node " + c.Node + " is silent"
+	default:
+		for _, gate := range c.ReadinessGates {
+			if cond := c.Condition(gate); !cond.True && cond.Message != "" {
+				s.Unready = c.ID + ": check " + gate + ": " + cond.Message
+			}
+		}
+	}
+}
+
+func (s *ApplicationStatus) state() State {
+	if s.External != nil {
+		return s.externalState()
+	}
+	switch ended := s.EndedAt != 0 && (!s.Stopped || !s.Scheduled()); {
+	case ended && s.Failed > 0:
+		return StateFailed
+	case ended:
+		return StateSucceeded
+	case s.Stopped && s.Live > 0:
+		return StateStopping
+	case s.Stopped:
+		return StateStopped
+	case s.Idle:
+		return StateScheduled
+	case s.Rollout != nil && s.Rollout.Paused:
+		return StatePaused
+	case s.Rollout != nil && s.Rollout.AwaitsPromotion:
+		return StateCanary
+	case s.Probation.Failed() && s.Crashes.InARow >= failingAfter: // it is not ready for being up between two crashes
+		return StateFailing
+	case s.Kind == structs.Fleet && s.Rollout == nil && s.isFull():
+		return StateReady
+	case s.Crashes.InARow >= failingAfter:
+		return StateFailing
+	case s.Running > 0:
+		return StateRunning
+	}
+	return StatePending
+}
+
+// isFull reports whether a fleet has all that it wants. One on every node may have an outdated
+// container on a node that is being drained, where it stays to the last and has no successor.
+func (s *ApplicationStatus) isFull() bool {
+	if s.EveryNode {
+		return s.Count > 0 && s.Ready >= s.Count
+	}
+	return s.Ready >= s.Count && s.Outdated == 0
+}
+
+// externalState is for an application that has a master of its own.
+func (s *ApplicationStatus) externalState() State {
+	o := s.External
+	switch verdict := s.Verdict(); {
+	case verdict == structs.VerdictFailed:
+		return StateFailed
+	case verdict == structs.VerdictKilled && s.Live > 0:
+		return StateStopping
+	case verdict == structs.VerdictKilled:
+		return StateStopped
+	case verdict != "":
+		return StateSucceeded
+	case o.Registered || s.Running > 0:
+		return StateRunning
+	}
+	return StatePending
+}

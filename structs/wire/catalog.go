@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"cmp"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+)
+
+// MaxChecksPerRegistration bounds the work of one registration.
+const MaxChecksPerRegistration = 128
+
+// Registration writes a node, and optionally a service and checks, all or nothing.
+type Registration struct {
+	Node structs.Node `codec:"node"`
+	// SkipNodeUpdate leaves the node's record alone if there is one.
+	SkipNodeUpdate bool                   `codec:"skip_node,omitempty"`
+	Service        *structs.NodeService   `codec:"service,omitempty"`
+	Checks         []*structs.HealthCheck `codec:"checks,omitempty"`
+}
+
+// Normalize fills in the defaults and checks the result.
+func (r *Registration) Normalize() error {
+	if err := r.Node.Normalize(); err != nil {
+		return err
+	}
+	switch {
+	case r.Node.Address == "" && !r.SkipNodeUpdate:
+		return structs.Errorf(structs.Invalid, "Must provide address for node %q if SkipNodeUpdate is not set", r.Node.Node)
+	case len(r.Checks) > MaxChecksPerRegistration:
+		return structs.Errorf(structs.Invalid, "registration has %d checks; the limit is %d", len(r.Checks), MaxChecksPerRegistration)
+	}
+	if r.Service != nil {
+		if err := cmp.Or(r.Service.Normalize(), validateOwner(r.Service.Owner)); err != nil {
+			return err
+		}
+	}
+	for _, check := range r.Checks {
+		if check == nil {
+			return structs.Errorf(structs.Invalid, "registration of node %q has a null check", r.Node.Node)
+		}
+		if check.Node != "" && structs.Fold(check.Node) != structs.Fold(r.Node.Node) {
+			return structs.Errorf(structs.Invalid, "check %q is for node %q, but the registration is for %q", check.CheckID, check.Node, r.Node.Node)
+		}
+		if err := cmp.Or(check.Normalize(), validateOwner(check.Owner)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func validateOwner(owner structs.Owner) error {
+	if owner != structs.OwnedByCaller && owner != structs.OwnedByAgent {
+		return structs.Errorf(structs.Invalid, "an entry owned by %q cannot be registered", owner)
+	}
+	return nil
+}
+
+// Deregistration removes a service, else a check, else the whole node.
+type Deregistration struct {
+	Node      string `codec:"node"`
+	ServiceID string `codec:"service_id,omitempty"`
+	CheckID   string `codec:"check_id,omitempty"`
+}
+
+// Normalize checks the request.
+func (d *Deregistration) Normalize() error { return structs.ValidateName("node", d.Node) }
+
+// NodeFilter selects the nodes that have all of the given metadata, and the ID if there is one.
+type NodeFilter struct {
+	NodeMeta map[string]string
+	ID       string
+}
+
+// Matches reports whether the filter selects a node.
+func (f *NodeFilter) Matches(n *structs.Node) bool {
+	return n.HasMeta(f.NodeMeta) && (f.ID == "" || structs.Fold(f.ID) == structs.Fold(n.ID))
+}
+
+// ServiceQuery selects instances of one service.
+type ServiceQuery struct {
+	Service  string
+	Tags     []string
+	NodeMeta map[string]string
+	// Passing drops instances with any check that is not passing.
+	Passing bool
+	// Connect selects the instances that take mesh traffic for the service: its proxies, and its native instances.
+	Connect bool
+}
+
+// Normalize checks the query.
+func (q *ServiceQuery) Normalize() error { return structs.ValidateName("service name", q.Service) }
+
+// Matches reports whether the query selects an instance of its service.
+func (q *ServiceQuery) Matches(c view.CheckServiceNode) bool {
+	return c.Service.HasTags(q.Tags) && c.Node.HasMeta(q.NodeMeta) && (!q.Passing || c.Health() == structs.Passing)
+}
+
+// CheckQuery selects the checks of one service, or if that is "" of all services and nodes.
+type CheckQuery struct {
+	Service string
+	// Status is "" for any.
+	Status   structs.Health
+	NodeMeta map[string]string
+}

@@ -1,0 +1,93 @@
+package wire
+
+import (
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	// MaxPlacements is large so that, in a burst, each node hears of several containers at once and reports them together.
+	MaxPlacements = 4096
+	// MaxRoundItems bounds each of the other lists in a Round.
+	MaxRoundItems = 512
+)
+
+// Round is one step of the leader's scheduling. The state machine accepts or
+// refuses each item alone.
+type Round struct {
+	Removals    []Removal       `codec:"removals,omitempty"`
+	Placements  []Placement     `codec:"placements,omitempty"`
+	Reasons     []Reason        `codec:"reasons,omitempty"`
+	Preemptions []Preemption    `codec:"preemptions,omitempty"`
+	Moves       []Move          `codec:"moves,omitempty"`
+	Firings     []Firing        `codec:"firings,omitempty"`
+	Lapses      []structs.Lapse `codec:"lapses,omitempty"`
+	// Delistings are nodes that have been silent for MaxOutage.
+	Delistings []string `codec:"delistings,omitempty" since:"2"`
+}
+
+// Empty reports whether the round would do nothing.
+func (r *Round) Empty() bool { return r.Refusable()+len(r.Reasons) == 0 }
+
+// Refusable counts the items that the state machine may refuse.
+func (r *Round) Refusable() int {
+	return len(r.Removals) + len(r.Placements) + len(r.Preemptions) + len(r.Firings) + len(r.Moves) + len(r.Lapses) + len(r.Delistings)
+}
+
+// Placement proposes an allocation, and a container in it.
+type Placement struct {
+	Container   string `codec:"container"`
+	Application string `codec:"application"`
+	Generation  int    `codec:"generation"`
+	Index       int    `codec:"index,omitempty"`
+	Node        string `codec:"node"`
+	// Revision is 0 for the current one.
+	Revision int `codec:"revision,omitempty"`
+	// Ask and Master repeat the ID and the mark of the ask that is met.
+	Ask    int  `codec:"ask,omitempty"`
+	Master bool `codec:"master,omitempty"`
+	// Want and Size count only for an outside application, whose containers differ.
+	Want structs.Want      `codec:"want,omitempty"`
+	Size structs.Resources `codec:"size,omitempty"`
+}
+
+// Removal proposes to drain a container.
+type Removal struct {
+	Container  string        `codec:"container"`
+	Generation int           `codec:"generation"`
+	Drain      structs.Drain `codec:"drain"`
+	// IfSilent drops the removal if the node has come back meanwhile.
+	IfSilent bool `codec:"if_silent,omitempty"`
+	// IfUnused drops it if its master has started the container meanwhile.
+	IfUnused bool `codec:"if_unused,omitempty"`
+}
+
+// Preemption proposes a step towards giving a container's room to queue For.
+type Preemption struct {
+	Container string `codec:"container"`
+	For       string `codec:"for"`
+	Step      Step   `codec:"step"`
+}
+
+// Step is what a Preemption does.
+type Step string
+
+// The steps. A container that is due no notice is taken without a warning.
+const (
+	StepWarn  Step = "warn"
+	StepSpare Step = "spare"
+	StepTake  Step = "take"
+)
+
+// Firing says that a scheduled job was due at Due.
+type Firing struct {
+	Application string       `codec:"application"`
+	Generation  int          `codec:"generation"`
+	Due         structs.Time `codec:"due"`
+}
+
+// Reason records how many containers an application lacks, and why.
+type Reason struct {
+	Application string `codec:"application"`
+	Waiting     string `codec:"waiting,omitempty"`
+	Missing     int    `codec:"missing,omitempty"`
+}

@@ -1,0 +1,77 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Submission creates or changes queues and applications, all or none.
+type Submission struct {
+	Queues []structs.QueueSpec `codec:"queues,omitempty"`
+	Specs  []structs.Spec      `codec:"specs"`
+	Expect Expect              `codec:"expect" json:",omitzero"`
+	// User comes to own the applications that are new. The leader sets it.
+	User string `codec:"user,omitempty" json:"-"`
+}
+
+// Normalize fills in the defaults and checks the result.
+func (s *Submission) Normalize() error {
+	if n := len(s.Specs); n+len(s.Queues) == 0 || n > structs.MaxSpecsPerRequest {
+		return structs.Errorf(structs.Invalid, "there are %d fleets and jobs; apply 1 to %d at once", n, structs.MaxSpecsPerRequest)
+	}
+	if len(s.Queues) > structs.MaxQueues {
+		return structs.Errorf(structs.Invalid, "there are %d queues; the limit is %d", len(s.Queues), structs.MaxQueues)
+	}
+	for i := range s.Queues {
+		queue := &s.Queues[i]
+		if err := queue.Normalize(); err != nil {
+			return fmt.Errorf("queue %q: %w", queue.Name, err)
+		}
+		if slices.ContainsFunc(s.Queues[:i], func(other structs.QueueSpec) bool { return other.Name == queue.Name }) {
+			return structs.Errorf(structs.Invalid, "queue %q is defined twice", queue.Name)
+		}
+	}
+	for i := range s.Specs {
+		spec := &s.Specs[i]
+		if err := spec.Normalize(); err != nil {
+			return fmt.Errorf("%s %q: %w", spec.Kind, spec.Name, err)
+		}
+		if slices.ContainsFunc(s.Specs[:i], func(other structs.Spec) bool { return other.Name == spec.Name }) {
+			return structs.Errorf(structs.Invalid, "%q is defined twice; fleets and jobs share one set of names", spec.Name)
+		}
+	}
+	return s.validateExpect()
+}
+
+// Applied says what a submission did to one queue or application.
+type Applied struct {
+	Kind structs.Kind `codec:"kind"`
+	Name string       `codec:"name"`
+	// Action is "created", "updated" or "unchanged".
+	Action    string       `codec:"action"`
+	Revision  int          `codec:"revision"`
+	SpecIndex uint64       `codec:"spec_index"`
+	At        structs.Time `codec:"at,omitempty" json:",omitempty" since:"2"`
+}
+
+// Scaling sets the size of a fleet.
+type Scaling struct {
+	Name  string `codec:"name"`
+	Count int    `codec:"count"`
+}
+
+// Normalize checks the request.
+func (s *Scaling) Normalize() error { return structs.ValidateCount(s.Count) }
+
+// Stopping ends an application's containers.
+type Stopping struct {
+	Name string `codec:"name"`
+	// Force ends held containers too, and gives up on those whose node is silent.
+	Force bool `codec:"force,omitempty"`
+	// Delete forgets the application once its containers have ended.
+	Delete bool `codec:"delete,omitempty"`
+	// ByOperator lets Force end adopted containers that belong to no application. The leader sets it.
+	ByOperator bool `codec:"by_operator,omitempty" json:"-"`
+}
