@@ -22,7 +22,7 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	runs, err := strconv.ParseUint(cmp.Or(os.Getenv("MUSTER_CHAOS_RUNS"), "1"), 10, 64)
 	must(t, err)
-	first, totals := chaosSeed(t), &chaosTotals{faults: map[string]int{}, findings: map[string]finding{}}
+	first, totals := testSeed(t), &chaosTotals{faults: map[string]int{}, findings: map[string]finding{}}
 	t.Cleanup(func() { t.Log(totals) })
 	for n := range runs {
 		seed := first + n
@@ -41,7 +41,7 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-func chaosSeed(t testing.TB) uint64 {
+func testSeed(t testing.TB) uint64 {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("MUSTER_TEST_SEED"), fmt.Sprint(rand.Uint32())), 10, 64)
 	must(t, err)
 	t.Logf("MUSTER_TEST_SEED=%d", seed)

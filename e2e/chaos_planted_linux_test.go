@@ -75,7 +75,7 @@ func buildPlanted(t *testing.T) (binary string) {
 
 func TestChaosCheckersCatchPlantedBugs(t *testing.T) {
 	t.Parallel()
-	binary, seed := buildPlanted(t), chaosSeed(t)
+	binary, seed := buildPlanted(t), testSeed(t)
 	for name, p := range plants {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -52,7 +52,7 @@ func runInstalledDemo(t *testing.T, program string) *agent {
 	expectServing(t, first.awaitPassing("web", 3), first.awaitReady("web", 3))
 	must(t, equal(strings.Count(first.muster("logs", "primes"), "primes from"), 12))
 	must(t, cmp.Or(contains(demo.output(), "http://"+first.httpAddr()+"/ui/"), contains(first.get("/ui/").Body, "<title>muster</title>", "app.js")))
-	must(t, equal(first.get("/ui/app.js").Body == readText(moduleRoot+"/agent/ui/dist/app.js"), true))
+	must(t, equal(first.get("/ui/app.js").Body == readText(moduleRoot+"/agent/frontend/ui/dist/app.js"), true))
 	return first
 }
 

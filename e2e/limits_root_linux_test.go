@@ -85,7 +85,7 @@ func TestTenThousandWatchersBesideBusyWriters(t *testing.T) {
 	a := startServers(t, 1, withoutWork)[0]
 	must(t, a.put("/v1/kv/watched", "old").Err)
 	watch := head(fmt.Sprint("GET /v1/kv/watched?raw&index=", a.get("/v1/kv/watched").index()))
-	wires := make([]wire, watchers)
+	wires := make([]rawConn, watchers)
 	for i := range wires {
 		wires[i] = openWire(t, "tcp", a.httpAddr(), watch)
 	}
@@ -120,7 +120,7 @@ func TestOverloadShedsWritesAndKeepsTheLeader(t *testing.T) {
 	value := strings.Repeat("x", 512<<10)
 	var shed, stored atomic.Int32
 	eventually(t, "writes to be shed", func() error {
-		wires, prefix := make([]wire, writers), fmt.Sprint("flood/", stored.Load(), "/")
+		wires, prefix := make([]rawConn, writers), fmt.Sprint("flood/", stored.Load(), "/")
 		for i := range wires {
 			wires[i] = openWire(t, "tcp", leader.httpAddr(), head(fmt.Sprint("PUT /v1/kv/", prefix, i), "Content-Length: 524288")+value[1:])
 		}
@@ -162,7 +162,7 @@ func TestSlowPeersAreDroppedAndWatchersAreNot(t *testing.T) {
 	reader := openWire(t, "tcp", a.httpAddr(), head("GET /v1/kv/large?recurse"))
 	unasked := openWire(t, "tcp", a.httpAddr(), head("GET /v1/status/leader", "Content-Length: 10"))
 
-	var senders []wire
+	var senders []rawConn
 	eventually(t, "the room for bodies to run out", func() error {
 		senders = append(senders, openWire(t, "tcp", a.httpAddr(), head("PUT /v1/catalog/register", "Content-Length: 4194304")+strings.Repeat(" ", 4<<20-1)))
 		r := a.put("/v1/catalog/register", strings.Repeat(" ", 4<<20))

@@ -147,7 +147,7 @@ func TestListenersOutliveWhatIsNotTheirProtocol(t *testing.T) {
 	t.Parallel()
 	a := startDev(t, withoutWork)
 	at := func(port string) string { return net.JoinHostPort(a.Address, port) }
-	var wires []wire
+	var wires []rawConn
 	for _, junk := range []string{"", "G", "\x00\xff\xff\xff\xff", strings.Repeat("\xff", 1<<17), strings.Repeat("\x91", 1<<17)} {
 		for _, port := range []string{"8300", "8301", "8500", "8502", "8600"} {
 			wires = append(wires, openWire(t, "tcp", at(port), junk))
@@ -201,7 +201,7 @@ func TestAFullAgentMakesRoomAndKeepsItsWatchers(t *testing.T) {
 	a := startDev(t, withoutWork, withPrefix("sh", "-c", `ulimit -n 400 && exec "$@"`, "sh"))
 	must(t, a.put("/v1/kv/k", "old").Err)
 	watch := head(fmt.Sprint("GET /v1/kv/k?raw&index=", a.get("/v1/kv/k").index()))
-	var watchers []wire
+	var watchers []rawConn
 	for range watches {
 		watchers = append(watchers, openWire(t, "tcp", a.httpAddr(), watch))
 	}

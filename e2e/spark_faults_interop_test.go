@@ -78,7 +78,7 @@ func (w *sparkWatch) isShown() {
 	w.t.Helper()
 	app, _, err := w.agent.api().Application(w.t.Context(), w.name(), api.Query{})
 	must(w.t, err)
-	url := app.External.TrackingURL
+	url := app.Outside.TrackingURL
 	words := func(args ...string) string { return strings.Join(strings.Fields(w.agent.muster(args...)), " ") }
 	must(w.t, cmp.Or(
 		contains(url, "http://", ":404"), // Spark takes the first free port from 4040

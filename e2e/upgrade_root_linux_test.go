@@ -55,7 +55,7 @@ func (a *agent) liveProcesses(applications ...string) (live []string, _ error) {
 }
 
 func TestAnUpgradeInAnyOrderDropsAndRestartsNothing(t *testing.T) {
-	released, random := buildReleased(t), rand.New(rand.NewPCG(chaosSeed(t), 0))
+	released, random := buildReleased(t), rand.New(rand.NewPCG(testSeed(t), 0))
 	archive, shared, sole := archiveOf(t, shellImage(t)), openDir(t, sandbox(t), "shared"), openDir(t, sandbox(t), "sole")
 	image := fmt.Sprintf("image = \"file://%s\"\ngrace = \"0s\"\n%s", archive, script("sleep 600"))
 	old := func(a *agent) {
