@@ -31,6 +31,10 @@ linters:
     generated: strict
     presets:
       - std-error-handling
+    rules:
+      # The harness is the vocabulary of the whole-binary tests, and of nothing else.
+      - { path: ^e2e/, linters: [revive, staticcheck], text: "dot.imports" }
+      - { path: ^e2e/harness/, linters: [revive], text: "^exported: " }
 
 formatters:
   enable:

@@ -6,7 +6,7 @@ RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLE
 # Builds in any directory then share one cache.
 export GOFLAGS := -trimpath $(GOFLAGS)
 
-.PHONY: build test test-root interop soak lint generate cross
+.PHONY: build test test-root interop soak damage-trials lint generate cross
 
 build:
 	CGO_ENABLED=0 go build -o muster .
@@ -15,7 +15,8 @@ test:
 	go test $(RACE) -timeout 10m ./...
 
 # tagged runs only the tests in files that have a build tag, with no network but loopback.
-tagged = go test -tags $(1) -count=1 -timeout $(2) -exec "$(CURDIR)/.ci/isolated" \
+# Some load the whole machine, so their packages take turns.
+tagged = go test -tags $(1) -p 1 -count=1 -timeout $(2) -exec "$(CURDIR)/.ci/isolated" \
 	-run "^($$(grep -rlE '^//go:build.*\b$(1)\b' --include='*_test.go' . | xargs sed -nE 's/^func (Test\w+)\(t .*/\1/p' | paste -sd'|'))$$" \
 	$$(grep -rlE '^//go:build.*\b$(1)\b' --include='*_test.go' . | xargs dirname | sort -u)
 
@@ -28,6 +29,11 @@ test-root:
 
 interop soak:
 	$(with-peers) $(call tagged,$@,30m)
+
+soak: damage-trials
+
+damage-trials:
+	go test -count=1 -timeout 30m ./server/consensus/store -damage-trials 5000
 
 lint: need-golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }

@@ -6,4 +6,4 @@ baselines: need-buf
 	go test -tags interop -count=1 -run '^TestCompatible' ./compat ./command ./rpc ./fsm ./agent/node/keeper -record-baselines
 
 fixtures:
-	go test -count=1 -run '^TestCompatible' ./fsm ./rpc/keys ./agent/node/keeper ./e2e -record-fixtures
+	go test -count=1 -run '^TestCompatible' ./fsm ./rpc/keys ./agent/node/keeper ./e2e/cluster -record-fixtures

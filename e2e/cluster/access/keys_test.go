@@ -1,0 +1,168 @@
+package access
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"os"
+	"testing"
+
+	"github.com/google/uuid"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+func TestKeygenNeverOverwrites(t *testing.T) {
+	t.Parallel()
+	keys := Keygen(t)
+	Must(t, uuid.Validate(keys.Token()))
+	before := ReadText(keys.Path("node.key"))
+	Must(t, os.Remove(keys.Path("server.key")))
+	Must(t, Contains(Invocation{}.Fails(t, "keygen", "-out", string(keys)), "node.key exists"))
+	Must(t, Equal(ReadText(keys.Path("node.key")), before))
+	Must(t, Equal(ReadText(keys.Path("server.key")), "")) // it would not go with the others
+	Must(t, Contains(Invocation{}.Fails(t, "keygen", "-rotate", keys.Path("node.key"), "-out", "next"), "starts from server.key"))
+}
+
+func TestAgentRefusesUnsafeKeySettings(t *testing.T) {
+	t.Parallel()
+	keys := Keygen(t)
+	readable := WriteFile(t, "server.key", ReadText(keys.Path("server.key")))
+	for want, flags := range map[string][]string{
+		"`muster keygen` and give -key-file": {"-client", "0.0.0.0"},
+		"chmod 600 " + readable:              {"-key-file", readable},
+		"a server needs server.key":          {"-key-file", keys.Path("node.key")},
+		"this is not a key file":             {"-key-file", keys.Path("admin.token")},
+		"it names no file":                   {"-key-file", ""},
+		"drop one of them":                   {"-key-file", keys.Path("server.key"), "-insecure"},
+		"-https-port needs a key":            {"-https-port", "8443"},
+	} {
+		if err := Contains(Invocation{}.Fails(t, append([]string{"agent", "-dev", "-bind", LoopbackAddress()}, flags...)...), want); err != nil {
+			t.Errorf("%q: %v", flags, err)
+		}
+	}
+}
+
+func TestOnlyTheClustersKeysJoin(t *testing.T) {
+	t.Parallel()
+	keys := Keygen(t)
+	server := StartDev(t, WithKeys(keys))
+	for _, stranger := range []*Agent{NewAgent(t), NewAgent(t, WithKeys(Keygen(t))), NewAgent(t, WithFlags("-server"), WithKeys(Keygen(t)))} {
+		WithFlags("-join", server.Address)(stranger)
+		Must(t, Contains(stranger.Launch().Wait().Stderr, "keys of one cluster"))
+	}
+	var members []struct{ Name string }
+	Must(t, server.Get("/v1/agent/members").Decode(&members))
+	Must(t, Equal(len(members), 1))
+}
+
+func TestEachNodeServesHTTPSAndGRPCAsItself(t *testing.T) {
+	t.Parallel()
+	keys := Keygen(t)
+	server := StartDev(t, WithKeys(keys), WithoutWork)
+	client := StartClient(t, []*Agent{server}, WithKeys(keys), WithoutWork)
+	for a, other := range map[*Agent]*Agent{server: client, client: server} {
+		for _, name := range []string{"", a.Name, a.Name + ".node.consul"} {
+			r := a.GetHTTPS(keys.Trust(name), "/v1/agent/self", keys.Token())
+			Must(t, cmp.Or(r.Err, Contains(r.Body, a.Name)))
+		}
+		for _, name := range []string{other.Name, other.Address} {
+			if err := a.GetHTTPS(keys.Trust(name), "/v1/status/leader", keys.Token()).Err; !errors.As(err, new(x509.HostnameError)) {
+				t.Errorf("%s as %s: %v, want a wrong name", a.Name, name, err)
+			}
+		}
+		conn, err := grpc.NewClient(a.HTTPSAddr(), grpc.WithTransportCredentials(credentials.NewTLS(keys.Trust(""))), grpc.WithNoProxy())
+		Must(t, err)
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "x-consul-token", keys.Token())
+		health, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
+		Must(t, cmp.Or(err, conn.Close(), Equal(health.GetStatus(), grpc_health_v1.HealthCheckResponse_SERVING)))
+	}
+}
+
+func TestANameStaysWithItsKeyUntilRemoved(t *testing.T) {
+	t.Parallel()
+	keys := Keygen(t)
+	server := StartDev(t, WithKeys(keys), WithoutWork)
+	node := StartClient(t, []*Agent{server}, WithKeys(keys), WithoutWork)
+	inCatalog := func(want bool) {
+		t.Helper()
+		Eventually(t, "the catalog to change", func() error {
+			r := server.Get("/v1/catalog/nodes")
+			return cmp.Or(r.Err, Equal(Contains(r.Body, node.Name) == nil, want))
+		})
+	}
+	rebuilt := NewAgent(t, WithName(node.Name), WithAddress(node.Address), WithKeys(keys), WithoutWork, Joining(server))
+	refused := func(a *Agent, why string) {
+		t.Helper()
+		Must(t, Contains(a.Launch().Wait().Stderr, why))
+	}
+
+	Must(t, Equal(node.Terminate().Code, 0))
+	inCatalog(false)
+	refused(rebuilt, "belongs to another machine's key")
+	node.Start()
+	inCatalog(true)
+
+	Must(t, Contains(server.Refuses("remove", server.Name), "is running"))
+	Must(t, Contains(server.Refuses("remove", "nobody"), `no node "nobody"`))
+	server.Muster("remove", node.Name)
+	Must(t, Contains(node.Wait().Stderr, "was removed from the cluster"))
+	inCatalog(false)
+	refused(rebuilt, "was removed from the cluster")
+
+	server.Muster("remove", "-free-name", node.Name)
+	refused(node, "was removed from the cluster")
+	rebuilt.Start()
+	inCatalog(true)
+}
+
+func TestKeyedClusterReturnsAfterAllAreKilled(t *testing.T) {
+	t.Parallel()
+	keys := Keygen(t)
+	servers := StartServers(t, 3, WithKeys(keys), WithoutWork)
+	client := StartClient(t, servers, WithKeys(keys), WithoutWork)
+	Must(t, client.Put("/v1/kv/kept", "value").Err)
+	all := append([]*Agent{client}, servers...)
+	for _, a := range all {
+		a.Kill()
+	}
+	StartAll(all...)
+	LeaderOf(t, servers...)
+	r := client.Get("/v1/kv/kept?raw")
+	Must(t, cmp.Or(r.Err, Equal(r.Body, "value")))
+	Must(t, Equal(client.Put("/v1/kv/kept", "other", "X-Consul-Token: ").Status, http.StatusForbidden))
+	Must(t, Contains(client.Command("MUSTER_TOKEN=").Fails(t, "run", "--", "true"), "Permission denied"))
+}
+
+func TestKeyedServersLeaveAndJoin(t *testing.T) {
+	t.Parallel()
+	keys := Keygen(t)
+	servers := StartServers(t, 3, WithKeys(keys), WithoutWork)
+	leader := LeaderOf(t, servers...)
+	leader.Muster("leave")
+	Eventually(t, "two peers", func() error {
+		var peers []string
+		err := Except(servers, leader)[0].Get("/v1/status/peers").Decode(&peers)
+		return cmp.Or(err, Equal(len(peers), 2))
+	})
+
+	// Its successor comes in by enrolment, and one that was removed does not come back.
+	rest := Except(servers, leader)
+	successor := NewAgent(t, WithFlags("-server"), WithKeys(keys), WithoutWork, Joining(rest...)).Start()
+	awaitPeer := func(want bool) {
+		Eventually(t, "the peers to change", func() error {
+			r := rest[0].Get("/v1/status/peers")
+			return cmp.Or(r.Err, Equal(Contains(r.Body, successor.Address+":") == nil, want))
+		})
+	}
+	awaitPeer(true)
+	successor.Kill()
+	rest[0].Muster("remove", successor.Name)
+	awaitPeer(false)
+	Must(t, Contains(successor.Launch().Wait().Stderr, "was removed from the cluster"))
+}

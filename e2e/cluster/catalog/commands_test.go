@@ -1,0 +1,136 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+func TestCatalogAndKVCommands(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t, WithoutWork)
+	Must(t, a.Put("/v1/catalog/register", `{"Node": "far", "Address": "192.0.2.1", "NodeMeta": {"rack": "1"}, "Service": {"Service": "web", "Tags": ["b", "a"]}}`).Err)
+	Must(t, Equal(a.Muster("catalog", "services", "-tags", "-node-meta", "rack=1"), "web  a,b\n"))
+	Must(t, Contains(a.Muster("catalog", "nodes", "-service", "web", "-detailed"), "192.0.2.1", "rack=1"))
+	Must(t, Contains(a.Refuses("catalog", "services", "-node", "none"), `no node "none"`))
+
+	a.Muster("kv", "put", "-flags=3", "-base64", "odd//../a b?", "AP8=")
+	a.Muster("kv", "put", "file", "@"+WriteFile(t, "value", "text\r\n"))
+	Must(t, Equal(a.Muster("kv", "get", "-keys", "-recurse"), "file\nodd//../a b?\n"))
+	Must(t, Contains(a.Refuses("kv", "put", "-cas", "file", "lost"), "ModifyIndex"))
+	Must(t, Contains(a.Refuses("kv", "get", "none"), "no key exists"))
+
+	export := a.Muster("kv", "export")
+	a.Muster("kv", "delete", "-recurse")
+	for file, complaint := range map[string]string{
+		`[{"key": "a"}, {"key": "b", "value": "!"}]`: `key "b" is not base64`,
+		`[{"key": "a"}, {"value": ""}]`:              "entry 2",
+		`[{"key": "a"}, {"key": "b", "valeu": ""}]`:  "valeu",
+		"[{\"key\": \"a\"},\n]":                      "line 2",
+		" ":                                          "is empty",
+		`[{"key": "a"}] []`:                          "more after",
+	} {
+		Must(t, Contains(a.Refuses("kv", "import", file), "nothing was imported", complaint))
+	}
+	a.Muster("kv", "import", "@"+WriteFile(t, "export.json", "\ufeff"+strings.ReplaceAll(export, "\n", "\r\n")))
+	Must(t, cmp.Or(Equal(a.Muster("kv", "export"), export), a.HoldsKey("file", "text\r\n")))
+	a.Muster("kv", "import", "-prefix=copy", export)
+	Must(t, a.HoldsKey("copy/file", "text\r\n"))
+}
+
+var (
+	echoInput = DeclareStandIn("echo-input", func([]string) error {
+		_, err := os.Stdout.ReadFrom(os.Stdin)
+		return err
+	})
+	// stubborn prints its process ID, and notes SIGTERM without ending.
+	stubborn = DeclareStandIn("stubborn", func([]string) error {
+		asked := make(chan os.Signal, 1)
+		signal.Notify(asked, syscall.SIGTERM)
+		fmt.Println(os.Getpid())
+		for range asked {
+			fmt.Println("asked to stop")
+		}
+		return nil
+	})
+)
+
+func TestWatchRunsItsCommandAtEachChange(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1, WithoutWork)[0]
+	Must(t, Equal(a.Muster("watch", "-type=key", "-key=none"), "null\n"))
+	Must(t, Contains(a.Refuses("watch", "-type=service"), "needs -service"))
+	watch := a.Background(append([]string{"watch", "-type=service", "-service=db", "-shell=false"}, echoInput.Argv()...)...)
+	Eventually(t, "the first result", func() error { return Equal(watch.Output(), "[]\n") })
+	a.Restart()
+	a.RegisterInstance("far", "db", 5432)
+	Eventually(t, "the change", func() error { return Contains(watch.Output(), `"Port":5432`) })
+	r := watch.Terminate()
+	Must(t, cmp.Or(Equal(r.Code, 0), Equal(strings.Count(r.Stdout, "\n"), 2)))
+}
+
+// holdLock returns a lock command once its child runs, and the child's process ID.
+func holdLock(t *testing.T, a *Agent, args ...string) (holder *Process, pid int) {
+	t.Helper()
+	holder = a.Background(append(append([]string{"lock", "-shell=false"}, args...), stubborn.Argv()...)...)
+	Eventually(t, "the lock to be held", func() error {
+		_, err := fmt.Sscanln(holder.Output(), &pid)
+		return err
+	})
+	return holder, pid
+}
+
+func TestLockCommand(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t, WithoutWork)
+	quick := echoInput.Argv()
+	lockArgs := func(args ...string) []string {
+		return append(append([]string{"lock", "-shell=false"}, args...), quick...)
+	}
+
+	holder, pid := holdLock(t, a, "-timeout=50ms", "one")
+	Must(t, Contains(a.Refuses(lockArgs("-try=200ms", "one")...), "not free"))
+	Must(t, Contains(a.Refuses(lockArgs("-n=2", "one")...), "not as a semaphore"))
+	Must(t, a.Request(http.MethodDelete, "/v1/kv/one/.lock", "").Err)
+	Must(t, cmp.Or(Contains(holder.Wait().Stderr, "by somebody else"), Equal(ProcessRuns(pid), false)))
+
+	first, _ := holdLock(t, a, "-n=2", "-timeout=50ms", "two")
+	second, _ := holdLock(t, a, "-n=2", "-timeout=50ms", "two")
+	Must(t, Contains(a.Refuses(lockArgs("-n=2", "-try=200ms", "two")...), "not free"))
+	first.Terminate()
+	piped := a.Command()
+	piped.Stdin = "input"
+	Must(t, Equal(piped.OK(t, lockArgs("-n=2", "-pass-stdin", "two")...), "input"))
+	second.Terminate()
+	Must(t, cmp.Or(Equal(a.Get("/v1/session/list").Body, "[]"), Equal(a.Get("/v1/kv/?keys").Body, "[]")))
+}
+
+// The holder's agent freezes, so it learns nothing: only its own clock can stop its child.
+func TestLockThatIsCutOffStopsItsChildFirst(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 1, WithoutWork)
+	client := StartClient(t, servers, WithoutWork)
+	var unrenewed struct{ ID string }
+	created := time.Now()
+	Must(t, servers[0].Put("/v1/session/create", `{"TTL": "10s"}`).Decode(&unrenewed))
+	holder, pid := holdLock(t, client, "-timeout=1h", "job")
+	var held []struct{ Session string }
+	Must(t, servers[0].Get("/v1/kv/job/.lock").Decode(&held))
+
+	client.Pause()
+	Must(t, servers[0].Put("/v1/session/destroy/"+held[0].Session, "").Err) // the soonest that the servers could give up on it
+	holdLock(t, servers[0], "job")
+	Must(t, cmp.Or(Equal(ProcessRuns(pid), false), Contains(holder.Output(), "asked to stop")))
+
+	Eventually(t, "the session with a TTL to expire", func() error { return Equal(servers[0].Get("/v1/session/info/"+unrenewed.ID).Body, "[]") })
+	Must(t, Equal(time.Since(created) >= 20*time.Second, true))
+	Must(t, Contains(holder.Wait().Stderr, "could not be renewed"))
+}

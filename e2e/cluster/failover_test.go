@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strconv"
+	"sync"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	. "github.com/muster-cluster/muster/e2e/harness"
+	"github.com/muster-cluster/muster/rpc/musterv1"
+)
+
+func TestWritesAndWatchesRideOutElections(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork)
+	client := StartClient(t, servers, WithoutWork)
+	conn, err := grpc.NewClient(client.GRPCAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	Must(t, err)
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*WaitLimit)
+	defer cancel()
+	watch, err := musterv1.NewCatalogClient(conn).Watch(ctx, &musterv1.ServiceRequest{Service: "db"})
+	Must(t, err)
+	expectWatched := func(instances int) {
+		t.Helper()
+		set, err := watch.Recv()
+		Must(t, cmp.Or(err, Equal(len(set.GetNodes()), instances)))
+	}
+	expectWatched(0)
+
+	for round, depose := range []func(*Agent){func(a *Agent) { a.Kill() }, func(a *Agent) { Must(t, Equal(a.Terminate().Code, 0)) }} {
+		leader := LeaderOf(t, servers...)
+		blocked := BlockOn(t, client, "/v1/health/service/db")
+		depose(leader)
+		// Creating a key succeeds once, so a write that was applied twice would answer false.
+		var writers sync.WaitGroup
+		for _, a := range append(Except(servers, leader), client) {
+			writers.Go(func() {
+				r := a.Put("/v1/kv/"+a.Name+"/"+strconv.Itoa(round)+"?cas=0", "once")
+				if err := cmp.Or(r.Err, Contains(r.Body, "true")); err != nil {
+					t.Errorf("a write through %s: %v", a.Name, err)
+				}
+			})
+		}
+		writers.Wait()
+
+		node := "db-" + strconv.Itoa(round)
+		client.RegisterInstance(node, "db", 5432)
+		expectWatched(round + 1)
+		Must(t, Contains((<-blocked).Body, node))
+		leader.Start()
+	}
+}
+
+func TestOnlyStaleReadsAreAnsweredWithoutAQuorum(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork)
+	survivor := LeaderOf(t, servers...)
+	for _, server := range servers {
+		Must(t, server.Put("/v1/kv/colour", server.Name).Err)
+		for _, reader := range servers {
+			Must(t, cmp.Or(reader.HoldsKey("colour", server.Name), reader.HoldsKey("colour", server.Name, "consistent")))
+		}
+	}
+	last := servers[2].Name
+	Eventually(t, "the survivor to have the last write", func() error { return survivor.HoldsKey("colour", last, "stale") })
+	for _, server := range Except(servers, survivor) {
+		server.Kill()
+	}
+
+	// The survivor may still believe that it leads, but it cannot have that confirmed.
+	write := make(chan Reply, 1)
+	go func() { write <- survivor.Put("/v1/kv/other", "x") }()
+	for _, r := range []Reply{survivor.Get("/v1/kv/colour?consistent"), <-write} {
+		Must(t, cmp.Or(Equal(r.Status, http.StatusInternalServerError), Contains(r.Body, "No cluster leader")))
+	}
+	stale := survivor.Get("/v1/kv/colour?raw&stale")
+	Must(t, cmp.Or(Equal(stale.Body, last), Equal(stale.Header.Get("X-Consul-KnownLeader"), "false")))
+}
+
+func TestPausedLeaderGivesNoOldConsistentRead(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork)
+	old := LeaderOf(t, servers...)
+	Must(t, old.Put("/v1/kv/colour", "red").Err)
+	Must(t, old.HoldsKey("colour", "red", "consistent"))
+
+	old.Pause()
+	Must(t, LeaderOf(t, Except(servers, old)...).Put("/v1/kv/colour", "blue").Err)
+	read := make(chan error, 1)
+	go func() { read <- old.HoldsKey("colour", "blue", "consistent") }()
+	old.Resume()
+	Must(t, <-read)
+}

@@ -1,0 +1,66 @@
+package games
+
+import (
+	"fmt"
+	"net"
+	"testing"
+	"time"
+
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+// startLocalArena returns once the game is ready.
+func startLocalArena(t *testing.T, env ...string) (sdk *LocalSDK, game *Process, address string) {
+	t.Helper()
+	binary := Build(t, "examples/arena")
+	sdk, address = StartLocalSDK(t, "-readiness-gates=loaded", "-deletable-gates=retired"), LoopbackAddress()
+	game = Invocation{Binary: binary, Env: sdk.Env}.WithEnv(env...).WithEnv("MUSTER_ADDRESS="+address, "MUSTER_PORT_GAME=7777").Start(t)
+	sdk.AwaitOutput("condition loaded = true", "is ready")
+	return sdk, game, address + ":7777"
+}
+
+// arenaPlayer returns a function that sends a line, unless it is empty, and returns the next that it gets.
+func arenaPlayer(t *testing.T, address string) func(line string) string {
+	conn, err := net.Dial("udp", address)
+	Must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return func(line string) string {
+		t.Helper()
+		Must(t, conn.SetDeadline(time.Now().Add(WaitLimit)))
+		if line != "" {
+			_, err := fmt.Fprintln(conn, line)
+			Must(t, err)
+		}
+		answer := make([]byte, 1024)
+		n, err := conn.Read(answer)
+		Must(t, err)
+		return string(answer[:n])
+	}
+}
+
+func TestArenaFinishesItsMatchWhileDraining(t *testing.T) {
+	t.Parallel()
+	sdk, game, address := startLocalArena(t, "ARENA_VERSION=7", "MAP=sand")
+	Must(t, Contains(sdk.Order("claim", "-json"), `"carrier.ocgi.dev/sdk-version":"7"`))
+	sdk.Order("drain")
+	Eventually(t, "the game to notice", func() error { return Contains(game.Log(), "the match goes on") })
+	ann, bob := arenaPlayer(t, address), arenaPlayer(t, address)
+	Must(t, Equal(ann("version"), "arena 7\n"))
+	Must(t, Contains(ann("hit"), "join NAME"))
+	Must(t, Contains(ann("join ann")+bob("join bob"), "welcome to sand, ann", "welcome to sand, bob"))
+	Must(t, Equal(ann("hit")+bob("hit")+ann("hit"), "ann has 1 of 3\nbob has 1 of 3\nann has 2 of 3\n"))
+	Must(t, Equal(Contains(sdk.Output(), "retired") == nil, false))
+	Must(t, Equal(ann("hit")+bob(""), "ann wins\nann wins\n"))
+	sdk.AwaitOutput("condition retired = true", "would now send SIGTERM")
+	Must(t, Equal(game.Terminate().Code, 0))
+}
+
+func TestArenaRetiresWithoutAMatch(t *testing.T) {
+	t.Parallel()
+	for order, why := range map[string]string{"drain": "out of service, and idle", "claim": "no player has sent anything"} {
+		sdk, game, _ := startLocalArena(t, "ARENA_PATIENCE=10ms")
+		sdk.Order(order)
+		sdk.AwaitOutput("condition retired = true")
+		Must(t, Contains(game.Log(), why))
+	}
+}

@@ -1,0 +1,197 @@
+package games
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/muster-cluster/muster/api"
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+// race makes the same request many times at once, and returns the claims and how many were refused with 429.
+func race(a *Agent, times int, body string) (claims []api.Claim, refused int) {
+	a.T.Helper()
+	replies := make([]Reply, times)
+	var racers sync.WaitGroup
+	for i := range replies {
+		racers.Go(func() { replies[i] = a.Put("/v1/fleet/arena/claim", body) })
+	}
+	racers.Wait()
+	for _, r := range replies {
+		if r.Status == http.StatusTooManyRequests {
+			refused++
+			continue
+		}
+		claims = append(claims, api.Claim{})
+		Must(a.T, r.Decode(&claims[len(claims)-1]))
+	}
+	return claims, refused
+}
+
+func perContainer(claims []api.Claim) map[string]int {
+	counts := map[string]int{}
+	for _, claim := range claims {
+		counts[claim.ID]++
+	}
+	return counts
+}
+
+func TestRacingClaimsGetDifferentServers(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t, WithFlags("-public-address", "play.example.com"))
+	dev.Muster("apply", WitnessFleet(t, "arena", 6))
+	ports := map[string]map[string]int{}
+	for _, c := range dev.AwaitReady("arena", 6) {
+		ports[c.ID] = c.Ports
+	}
+	claims, refused := race(dev, 40, "")
+	Must(t, cmp.Or(Equal(len(perContainer(claims)), 6), Equal(refused, 34)))
+	for _, claim := range claims {
+		Must(t, cmp.Or(Equal(claim.Address, "play.example.com"), Equal(claim.Node, dev.Name), Equal(claim.Ports, ports[claim.ID])))
+	}
+	Must(t, Contains(dev.Refuses("claim", "arena"), `fleet "arena" has no server free`, "0 ready, 6 claimed"))
+
+	waiting := dev.Background("claim", "arena", "-wait", "5m", "-label", "match=final")
+	Must(t, Contains(dev.Muster("release", claims[0].ClaimID), "released"))
+	Must(t, Contains(dev.Muster("release", claims[0].ClaimID), "ended already"))
+	var last api.Claim
+	Must(t, json.Unmarshal([]byte(waiting.Wait().Stdout), &last))
+	Must(t, cmp.Or(Equal(ports[last.ID] == nil, true), Equal(last.Labels["match"], "final")))
+	Must(t, Equal(dev.AwaitContainer(claims[0].ID, "replaced", IsEnded).Phase, api.PhaseStopped))
+}
+
+func TestAKeyGivesTheSameServerAcrossTheLeadersDeath(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork)
+	client := StartClient(t, servers)
+	client.Muster("apply", WitnessFleet(t, "arena", 3))
+	claims, refused := race(client, 8, `{"Key": "final"}`)
+	Must(t, cmp.Or(Equal(refused, 0), Equal(perContainer(claims), map[string]int{claims[0].ID: 8})))
+
+	LeaderOf(t, servers...).Kill()
+	LeaderOf(t, servers...)
+	Must(t, Equal(client.Claim("arena", api.ClaimRequest{Key: "final"}), claims[0]))
+	Must(t, Equal(client.Claim("arena", api.ClaimRequest{Key: "other"}).ID == claims[0].ID, false))
+	client.Muster("release", claims[0].ClaimID)
+	Must(t, Equal(client.Claim("arena", api.ClaimRequest{Key: "final"}).ID == claims[0].ID, false))
+}
+
+func TestPlayersFillOneMatchAfterAnother(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	dev.Muster("apply", WitnessFleet(t, "arena", 3, `game_labels = { mode = "duel" }`, `counter "seats" { capacity = 4 }`))
+	Must(t, Contains(dev.Refuses("claim", "arena", "-select", "mode=royale"), "no server free"))
+	const seat = `{"Selectors": [{"Allocated": true}, {"Labels": {"mode": "duel"}}], "Patch": {"Counters": {"seats": {"Add": 1}}}}`
+	claims, refused := race(dev, 8, seat)
+	Must(t, cmp.Or(Equal(refused, 0), Equal(len(perContainer(claims)), 2)))
+	claims, refused = race(dev, 8, seat)
+	Must(t, cmp.Or(Equal(refused, 4), Equal(len(perContainer(claims)), 1)))
+
+	var entries []struct{ ServiceMeta map[string]string }
+	Must(t, dev.Get("/v1/catalog/service/arena").Decode(&entries))
+	Must(t, Equal(len(entries), 3))
+	for _, entry := range entries {
+		Must(t, Equal(entry.ServiceMeta, map[string]string{"claim": "allocated", "draining": "false", "condition_muster_ready": "true", "label_mode": "duel"}))
+	}
+}
+
+func TestAContainerWithNoSDKIsClaimedUntilItsTTL(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	dev.Muster("apply", WriteWorkload(t, `fleet "web" {
+		command = %s
+		claim_ttl = "50ms"
+		shutdown_delay = "0s"
+		port "http" {}
+		check "up" { http = "/" }
+	}`, WebStandIn.HCL()))
+	brief := dev.Claim("web", api.ClaimRequest{})
+	Must(t, Equal(dev.AwaitContainer(brief.ID, "replaced", IsEnded).Drain.Reason, "its claim has ended"))
+
+	long := dev.Claim("web", api.ClaimRequest{TTL: api.Duration(time.Hour), Wait: api.Duration(WaitLimit)})
+	Must(t, Equal(time.Until(long.Until) > 50*time.Minute, true))
+	Must(t, Contains(dev.Muster("stop", "web"), "held"))
+	Must(t, Equal(Fetch(t.Context(), "GET", fmt.Sprintf("http://%s:%d", long.Address, long.Ports["http"]), "", nil).Body, long.ID))
+	dev.Muster("stop", "-force", "web")
+	dev.AwaitReady("web", 0)
+}
+
+func TestASilentKeepersOfferIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 1, WithoutWork)
+	nodes := []*Agent{StartClient(t, servers), StartClient(t, servers)}
+	leader := servers[0]
+	leader.Muster("apply", WitnessFleet(t, "arena", 4, `spread = "node"`))
+	// Packing then sends the next claim to the same node.
+	first := leader.Claim("arena", api.ClaimRequest{})
+	slow := nodes[0]
+	if slow.Name != first.Node {
+		slow = nodes[1]
+	}
+	slow.Pause()
+	second := leader.Claim("arena", api.ClaimRequest{Wait: api.Duration(WaitLimit)})
+	Must(t, Equal(second.Node == slow.Name, false))
+	slow.Resume()
+	Eventually(t, "only the claims that were given to stand", func() error {
+		list, err := leader.Containers("arena")
+		claimed := map[string]int{}
+		for _, c := range list {
+			if c.Claimed {
+				claimed[c.ID]++
+			}
+		}
+		return cmp.Or(err, Equal(claimed, perContainer([]api.Claim{first, second})))
+	})
+}
+
+func TestBadClaimsAreRefused(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	dev.Muster("apply", "-detach", WriteWorkload(t, "job \"bake\" { command = %s }\nfleet \"idle\" { command = %[1]s }", IdleStandIn.HCL()))
+	for _, tc := range []struct {
+		fleet, body string
+		status      int
+		says        string
+	}{
+		{"none", "", 404, "none"},
+		{"bake", "", 400, "only a fleet"},
+		{"idle", `{"Wait": "-1s"}`, 400, "a wait of -1s"},
+		{"idle", `{"Wait": "11m"}`, 400, "a wait of 11m"},
+		{"idle", `{"TTL": "soon"}`, 400, "not a duration"},
+		{"idle", `{"Keys": "a"}`, 400, `unknown field "Keys"`},
+		{"idle", `{"Key": "` + strings.Repeat("k", 1000) + `"}`, 400, "1000 bytes long"},
+		{"idle", `{"Selectors": [{"Fleet": "bake"}]}`, 400, "selector for fleet"},
+		{"idle", `{"Patch": {"Counters": {"seats": {"Capacity": -1}}}}`, 400, "less than 0"},
+	} {
+		r := dev.Put("/v1/fleet/"+tc.fleet+"/claim", tc.body)
+		Must(t, cmp.Or(Contains(r.Body, tc.says), Equal(r.Status, tc.status)))
+	}
+}
+
+func TestAMatchmakerNeedsOnlyTheFleetsService(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t, WithKeys(Keygen(t)))
+	dev.Muster("apply", WriteWorkload(t, "fleet \"arena\" { command = %s }\nfleet \"bank\" { command = %[1]s }", IdleStandIn.HCL()))
+	reader := Sending(dev.NewToken("reader", `queue_prefix "" { policy = "read" }`).SecretID)
+	matchmaker := Sending(dev.NewToken("matchmaker", `queue_prefix "" { policy = "read" }`+"\n"+`service "arena" { policy = "write" }`).SecretID)
+	allocate := func(token string) Reply { return dev.Request(http.MethodPost, "/gameserverallocation", "{}", token) }
+	Must(t, cmp.Or(
+		Equal(dev.Put("/v1/fleet/arena/claim", "", reader).Status, http.StatusForbidden),
+		Equal(dev.Put("/v1/fleet/bank/claim", "", matchmaker).Status, http.StatusForbidden),
+		Equal(allocate(reader).Status, http.StatusTooManyRequests),
+		Contains(allocate(matchmaker).Body, `"gameServerName":"arena-`),
+		Equal(allocate(matchmaker).Status, http.StatusTooManyRequests),
+	))
+	var list []struct{ Claim struct{ ID string } }
+	Must(t, dev.Get("/v1/containers?application=arena").Decode(&list))
+	release := func(token string) Reply {
+		return dev.Request(http.MethodDelete, "/v1/claim/"+list[0].Claim.ID, "", token)
+	}
+	Must(t, cmp.Or(Equal(release(reader).Status, http.StatusForbidden), Equal(release(matchmaker).Body, "true")))
+}

@@ -1,0 +1,230 @@
+package games
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
+	"github.com/muster-cluster/muster/api"
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+// awaitRunningOne returns the oldest container of a fleet, once that runs.
+func awaitRunningOne(a *Agent, fleet string) api.Container {
+	a.T.Helper()
+	var list []api.Container
+	Eventually(a.T, "a container of "+fleet, func() (err error) {
+		list, err = a.Containers(fleet)
+		return cmp.Or(err, Equal(len(list) > 0, true))
+	})
+	return a.AwaitContainer(list[0].ID, "running", func(c api.Container) bool { return c.Phase == api.PhaseRunning })
+}
+
+func TestACarrierServerFollowsItsGates(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1)[0]
+	a.Muster("apply", "-detach", WriteWorkload(t, `fleet "arena" {
+		sdk = "carrier"
+		command = %s
+		readiness_gates = ["loaded"]
+		deletable_gates = ["retired"]
+		shutdown_delay = "0s"
+		port "http" {}
+		port "voice" { count = 3 }
+		service_port = "http"
+		check "up" { port = "http" }
+	}`, WitnessStandIn.HCL()))
+	c := awaitRunningOne(a, "arena")
+	game := a.WitnessOf(c.ID, c.Ports)
+	a.AwaitContainer(c.ID, "probed", func(c api.Container) bool { return len(c.Conditions) == 1 && c.Conditions[0].True })
+	Must(t, cmp.Or(Equal(a.Get("/v1/catalog/service/arena").Body, "[]"), Contains(a.Refuses("claim", "arena"), "no server free")))
+
+	Must(t, Contains(Fetch(t.Context(), http.MethodGet, game.URL+"/carrier/gameserver", "", nil).Body,
+		fmt.Sprintf(`"externalPortRange":{"minPort":%d,"maxPort":%d}`, c.Ports["voice"], c.Ports["voice"]+2)))
+
+	game.Open("loaded")
+	a.AwaitPassing("arena", 1)
+	game.Call("PUT /carrier/condition", `{"key": "loaded", "value": "False"}`)
+	a.AwaitPassing("arena", 0)
+	game.Open("loaded")
+	game.Call("PUT /carrier/metadata/label", `{"key": "map", "value": "dust"}`)
+	Eventually(t, "its label", func() error {
+		return Contains(a.Get("/v1/health/service/arena?passing").Body, `"label_sdk_map":"dust"`, `"condition_loaded":"true"`, `"claim":"none"`)
+	})
+
+	a.Muster("scale", "arena", "0")
+	game.AwaitOutput("carrier: NotInService true")
+	game.Undisturbed("Ready", "a scale to 0")
+	Must(t, Equal(a.AwaitContainer(c.ID, "draining", IsDraining).Held, true))
+	game.Open("retired")
+	game.AwaitOutput("signal: terminated")
+	Must(t, Equal(a.AwaitContainer(c.ID, "removed", IsEnded).Phase, api.PhaseStopped))
+	a.AwaitPassing("arena", 0)
+}
+
+func TestAClaimedServerOutlastsEveryRemoval(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1, WithFlags("-cpu=1"))[0]
+	a.Muster("apply", WriteWorkload(t, `queue "live" { guarantee = "100%%" }`))
+	claimOne := func(fleet string) (api.Claim, *Witness) {
+		a.Muster("apply", WitnessFleet(t, fleet, 2))
+		claim := a.Claim(fleet, api.ClaimRequest{})
+		return claim, a.WitnessOf(claim.ID, claim.Ports)
+	}
+	outlasts := func(claim api.Claim, game *Witness, event string) {
+		t.Helper()
+		game.Undisturbed("Allocated", event)
+		a.Muster("release", claim.ClaimID)
+		game.AwaitOutput("signal: terminated")
+		a.AwaitContainer(claim.ID, "stopped", IsEnded)
+		a.Muster("delete", claim.Fleet)
+	}
+	// sparesOnly waits for the fleet's other first container to go, which shows that the event has had its turn.
+	sparesOnly := func(claim api.Claim) {
+		t.Helper()
+		list, err := a.Containers(claim.Fleet)
+		Must(t, err)
+		for _, c := range list[:2] {
+			if c.ID != claim.ID {
+				a.AwaitContainer(c.ID, "removed", IsEnded)
+			}
+		}
+	}
+
+	claim, game := claimOne("scaled")
+	a.Muster("scale", "scaled", "0")
+	sparesOnly(claim)
+	game.AwaitOutput("carrier: NotInService true")
+	outlasts(claim, game, "a scale to 0")
+
+	for _, strategy := range []string{"rolling", "recreate", "in_place"} {
+		name := strings.ReplaceAll(strategy, "_", "-")
+		claim, game = claimOne(name)
+		a.Muster("apply", "-detach", WitnessFleet(t, name, 2, `env = { V = "2" }`, "update {\nstrategy = \""+strategy+"\"\nmin_uptime = \"0s\"\n}"))
+		sparesOnly(claim)
+		game.AwaitOutput("carrier: NotInService true")
+		outlasts(claim, game, "a rollout by "+strategy)
+	}
+
+	claim, game = claimOne("borrower")
+	a.Muster("apply", "-detach", WriteWorkload(t, "fleet \"owner\" {\nqueue = \"live\"\ncount = 10\ncommand = %s\n}", IdleStandIn.HCL()))
+	sparesOnly(claim)
+	a.AwaitReady("owner", 9)
+	outlasts(claim, game, "preemption")
+	a.Muster("delete", "owner")
+
+	claim, game = claimOne("drained")
+	StartClient(t, []*Agent{a})
+	Must(t, a.Put("/v1/worker/"+a.Name+"/drain", "{}").Err)
+	sparesOnly(claim)
+	game.AwaitOutput("carrier: NotInService true")
+	outlasts(claim, game, "a drain of its node")
+}
+
+func TestAClaimedServerOutlastsTheClustersTroubles(t *testing.T) {
+	t.Parallel()
+	binary := filepath.Join(OpenDir(t, Sandbox(t), "bin"), "muster")
+	replace := func() { Invocation{Binary: StandInBinary}.OK(t, copyStandIn.Argv(MusterBinary, binary)[1:]...) }
+	replace()
+	servers := StartServers(t, 3, WithoutWork)
+	node := StartClient(t, servers, WithBinary(binary))
+	beforeTheFleet := node.SaveSnapshot()
+	node.Muster("apply", WitnessFleet(t, "arena", 2))
+	beforeTheClaim := node.SaveSnapshot()
+	claim := node.Claim("arena", api.ClaimRequest{Key: "final"})
+	game := node.WitnessOf(claim.ID, claim.Ports)
+	survives := func(event string) {
+		t.Helper()
+		game.Undisturbed("Allocated", event)
+		// Once the leader shows this write, the node has had whatever orders came of the event.
+		Eventually(t, "the leader to hear of it", func() error {
+			return Contains(node.Get("/v1/containers?application=arena").Body, `"agones.dev/sdk-echo":"n`+strconv.Itoa(game.Echoes)+`"`)
+		})
+		Must(t, Equal(node.Claim("arena", api.ClaimRequest{Key: "final"}).ClaimID, claim.ClaimID))
+		game.Undisturbed("Allocated", event)
+	}
+
+	node.Kill()
+	game.Undisturbed("Allocated", "SIGKILL of its agent")
+	node.Start()
+	survives("its agent's restart")
+	replace()
+	node.Restart()
+	survives("an upgrade")
+
+	lost := Except(servers, Except(servers, LeaderOf(t, servers...))[0])
+	for _, server := range lost {
+		server.Kill()
+	}
+	game.Undisturbed("Allocated", "the loss of a quorum")
+	StartAll(lost...)
+	LeaderOf(t, servers...)
+	survives("the return of a quorum")
+
+	node.Muster("snapshot", "restore", beforeTheClaim)
+	survives("a restore from before its claim")
+	node.Muster("snapshot", "restore", beforeTheFleet)
+	survives("a restore from before its fleet")
+	node.Muster("release", claim.ClaimID)
+	game.AwaitOutput("signal: terminated")
+}
+
+func TestTheKeeperRefusesToStopAGameThatHasClaimedItself(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 1, WithoutWork)
+	leader, node := servers[0], StartClient(t, servers)
+	leader.Muster("apply", WitnessFleet(t, "arena", 1))
+	c := leader.AwaitReady("arena", 1)[0]
+	game := node.WitnessOf(c.ID, c.Ports)
+	node.Pause()
+	game.Call("POST /agones/allocate", "{}")
+	leader.Muster("scale", "arena", "0")
+	leader.AwaitContainer(c.ID, "told to stop", func(c api.Container) bool { return c.Phase == api.PhaseStopping })
+	node.Resume()
+	leader.AwaitContainer(c.ID, "held again", func(c api.Container) bool { return c.Phase == api.PhaseRunning && c.Claimed })
+	game.AwaitOutput("carrier: NotInService true")
+	game.Undisturbed("Allocated", "a stop that crossed its claim")
+	game.Call("POST /agones/ready", "{}")
+	game.AwaitOutput("signal: terminated")
+}
+
+func TestAClaimOutlastsItsKeeper(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1)[0]
+	a.Muster("apply", WitnessFleet(t, "arena", 1))
+	claim := a.Claim("arena", api.ClaimRequest{})
+	game := a.WitnessOf(claim.ID, claim.Ports)
+	status := ReadText("/proc/" + strconv.Itoa(a.AwaitReady("arena", 1)[0].Process.PID) + "/status")
+	_, parent, _ := strings.Cut(status, "PPid:")
+	pid, err := strconv.Atoi(strings.Fields(parent)[0])
+	Must(t, err)
+	keepertest.Kill(t, pid)
+
+	Must(t, Equal(a.AwaitContainer(claim.ID, "adopted", IsDraining).Claimed, true))
+	game.Call("PUT /agones/metadata/label", `{"key": "still", "value": "here"}`)
+	Must(t, Equal(strings.Contains(game.Output(), "signal:"), false))
+	a.Muster("release", claim.ClaimID)
+	game.AwaitOutput("signal: terminated")
+}
+
+func TestAGameWithoutHeartbeatsFails(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	dev.Muster("apply", "-detach", WriteWorkload(t, `fleet "mute" {
+		sdk = "agones"
+		command = %s
+		health {
+			initial_delay = "0s"
+			period = "100ms"
+		}
+	}`, IdleStandIn.HCL()))
+	Eventually(t, "the fleet to say why", func() error { return Contains(dev.Muster("status", "mute"), "the game sent no heartbeat for 300ms") })
+	list, err := dev.Containers("mute")
+	Must(t, err)
+	Must(t, Equal(dev.AwaitContainer(list[0].ID, "ended", IsEnded).Phase, api.PhaseFailed))
+}

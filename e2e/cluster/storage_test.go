@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+// keepWriting has writers add to the ledger until stop is called.
+func (l *ledger) keepWriting(t *testing.T, writers int, through []*Agent) (stop func()) {
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(t.Context())
+	for writer := range writers {
+		running.Go(func() { l.write(ctx, writer, through) })
+	}
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+// auditAll waits until each server has every acknowledged write in its own state.
+func (l *ledger) auditAll(t *testing.T, servers []*Agent) {
+	t.Helper()
+	Eventually(t, "all servers to be healthy", func() error { return Equal(servers[0].Try("operator", "autopilot", "health").Code, 0) })
+	for _, server := range servers {
+		Eventually(t, server.Name+" to catch up", func() error { return cmp.Or(server.Get("/v1/agent/ready").Err, l.audit(server, "stale")) })
+	}
+}
+
+func logOf(server *Agent) string { return filepath.Join(server.DataDir, "raft", "raft.db") }
+
+// snapshotOf returns the path of a server's newest snapshot, or "".
+func snapshotOf(server *Agent) (path string) {
+	found, _ := filepath.Glob(filepath.Join(server.DataDir, "raft", "snapshots", "*.snap")) // the pattern is sound
+	if len(found) > 0 {
+		path = found[len(found)-1]
+	}
+	return path
+}
+
+// alterFile replaces text in place, as a bad disk would, and touches no other byte.
+func alterFile(t *testing.T, path, old, altered string) {
+	t.Helper()
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	Must(t, err)
+	defer file.Close()
+	text := ReadText(path)
+	Must(t, Contains(text, old))
+	for at := range len(text) {
+		if strings.HasPrefix(text[at:], old) {
+			_, err := file.WriteAt([]byte(altered), int64(at))
+			Must(t, err)
+		}
+	}
+}
+
+func TestLeaderStopsRatherThanSendADamagedEntry(t *testing.T) {
+	t.Parallel()
+	founder := StartServers(t, 1, WithoutWork)[0]
+	Must(t, founder.Put("/v1/kv/colour", "crimson").Err)
+	founder.Restart() // or the entry would come from memory
+	Eventually(t, "a read", func() error { return founder.HoldsKey("colour", "crimson") })
+	alterFile(t, logOf(founder), "crimson", "emerald")
+
+	late := NewAgent(t, WithoutWork, WithFlags("-server"), Joining(founder)).Start()
+	r := founder.Wait()
+	Must(t, cmp.Or(Equal(r.Code, 1), Contains(r.Stderr, logOf(founder)+" is damaged", "snapshot restore")))
+	Must(t, Equal(strings.Contains(ReadText(logOf(late)), "emerald"), false))
+}
+
+func TestDamagedServerStopsAndNamesTheWayBack(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork, WithFlags("-raft-snapshot-threshold=16", "-raft-snapshot-interval=50ms"))
+	victim := Except(servers, LeaderOf(t, servers...))[0]
+	var acknowledged ledger
+	stop := acknowledged.keepWriting(t, 2, servers)
+	acknowledged.awaitMore(t, 40)
+	Eventually(t, "a snapshot", func() error { return Contains(ReadText(snapshotOf(victim)), "ledger/") })
+	stop()
+	victim.Terminate()
+
+	dir := filepath.Join(victim.DataDir, "raft")
+	for _, path := range []string{snapshotOf(victim), logOf(victim)} {
+		alterFile(t, path, "ledger/", "ledgar/")
+		r := victim.Launch().Wait()
+		Must(t, cmp.Or(Equal(r.Code, 1), Contains(r.Stderr, path+" is damaged", "remove-peer", "move "+dir+" away")))
+		Must(t, Contains(Invocation{}.Fails(t, "operator", "recover", "-data-dir", victim.DataDir, "-yes"), path+" is damaged"))
+		alterFile(t, path, "ledgar/", "ledger/")
+	}
+
+	Except(servers, victim)[0].Muster("operator", "raft", "remove-peer", victim.Name)
+	Must(t, os.Rename(dir, dir+".damaged"))
+	victim.Start()
+	acknowledged.auditAll(t, servers)
+}

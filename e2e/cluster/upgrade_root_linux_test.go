@@ -1,0 +1,169 @@
+//go:build root
+
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/api"
+	. "github.com/muster-cluster/muster/e2e/harness"
+	"github.com/muster-cluster/muster/fsm"
+)
+
+// newSetting is something that the last release does not know. Give each one that is added a line in newSettings.
+type newSetting struct {
+	// file defines a thing named NAME, and shown is a pattern for what its route must then give.
+	file, route, shown string
+}
+
+func newSettings(image, dir string) []newSetting {
+	return []newSetting{
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			disk    = "5MiB"
+		}`, "/v1/application/NAME", `"DiskBytes":5242880`},
+		{`queue "NAME" { max_grace = "7s" }`, "/v1/queues", `"Name":"NAME"[^}]*(}[^}]*){3}"MaxGrace":"7s"`},
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			update { probation = "7s" }
+		}`, "/v1/application/NAME", `"Probation":"7s"`},
+		{fmt.Sprintf(`fleet "NAME" {
+			%s
+			mount "/data" {
+				source = %q
+				shared = true
+			}
+		}`, image, dir), "/v1/application/NAME", `"Shared":true`},
+	}
+}
+
+func TestAnUpgradeInAnyOrderDropsAndRestartsNothing(t *testing.T) {
+	released, random := BuildReleased(t), rand.New(rand.NewPCG(TestSeed(t), 0))
+	archive, shared, sole := ArchiveOf(t, ShellImage(t)), OpenDir(t, Sandbox(t), "shared"), OpenDir(t, Sandbox(t), "sole")
+	image := fmt.Sprintf("image = \"file://%s\"\ngrace = \"0s\"\n%s", archive, Script("sleep 600"))
+	old := func(a *Agent) {
+		a.Exec.Binary = released
+		WithFlags("-allow-path", archive, "-allow-path", shared, "-allow-path", sole)(a)
+	}
+	servers := StartServers(t, 3, old)
+	machines := append(slices.Clone(servers), StartClient(t, servers, old), StartClient(t, servers, old))
+	via, oldCLI := servers[0], servers[0].Command()
+	oldCLI.Binary = released
+	for _, m := range machines {
+		m.AwaitWorker()
+	}
+	oldCLI.OK(t, "apply", WitnessFleet(t, "arena", 5))
+	oldCLI.OK(t, "apply", "-detach", WriteWorkload(t, `
+		fleet "web" {
+			count   = 5
+			command = %s
+			port "http" {}
+			check "up" { http = "/" }
+		}
+		fleet "uploads" {
+			count = 2
+			%s
+			mount "/data" { source = %q }
+		}
+		fleet "db" {
+			%[2]s
+			mount "/data" { source = %[4]q }
+		}
+		job "crunch" {
+			count   = 5
+			command = %s
+		}`, WebStandIn.HCL(), image, shared, sole, IdleStandIn.HCL()))
+	counts := map[string]int{"arena": 5, "web": 5, "uploads": 2, "db": 1, "crunch": 5}
+	var applications []string
+	for name, count := range counts {
+		via.AwaitReady(name, count)
+		applications = append(applications, name)
+	}
+	claim := via.Claim("arena", api.ClaimRequest{Key: "match"})
+	game := machines[slices.IndexFunc(machines, func(m *Agent) bool { return m.Name == claim.Node })].WitnessOf(claim.ID, claim.Ports)
+	var session struct{ ID string }
+	Must(t, via.Put("/v1/session/create", `{"NodeChecks": []}`).Decode(&session))
+	Must(t, Equal(via.Put("/v1/kv/lock?acquire="+session.ID, "mine").Body, "true"))
+	before, err := via.LiveProcesses(applications...)
+	Must(t, err)
+
+	// A new setting is either stored whole or refused whole, whichever agent and leader it meets.
+	var accepted []string
+	submit := func(through *Agent, step int) (all bool) {
+		all = true
+		for i, setting := range newSettings(image, shared) {
+			name := fmt.Sprintf("new-%d-%d-%s", step, i, through.Name)
+			r := through.Try("apply", "-detach", WriteWorkload(t, "%s", named(setting.file, name)))
+			if stored := through.Get(named(setting.route, name)); r.Code != 0 {
+				all = false
+				Must(t, cmp.Or(Contains(r.Stderr, "upgrade"), Equal(strings.Contains(stored.Body, `"`+name+`"`) && stored.Err == nil, false)))
+			} else if Eventually(t, name+" to be shown whole", func() error {
+				return shownByANewAgent(machines, named(setting.route, name), named(setting.shown, name))
+			}); i != 1 {
+				accepted = append(accepted, name)
+			}
+		}
+		return all
+	}
+	for step, i := range random.Perm(len(machines)) {
+		m := machines[i]
+		t.Logf("upgrading machine %d, %s", i, m.Name)
+		Must(t, Equal(m.Terminate().Code, 0))
+		m.Exec.Binary = MusterBinary
+		m.Start()
+		for _, other := range machines {
+			Eventually(t, other.Name+" to be ready", func() error { return other.Get("/v1/agent/ready").Err })
+		}
+		heir := Pick(random, servers...)
+		Eventually(t, heir.Name+" to lead", func() error {
+			heir.Try("operator", "raft", "transfer-leader", heir.Name)
+			return Equal(LeaderOf(t, servers...).Name, heir.Name)
+		})
+		submit(m, step)
+		submit(Pick(random, Except(machines, m)...), step)
+		Must(t, Equal(via.Claim("arena", api.ClaimRequest{Key: "match"}).ClaimID, claim.ClaimID))
+		game.Undisturbed("Allocated", "the upgrade of "+m.Name)
+	}
+
+	snapshot := filepath.Join(Sandbox(t), "after.snap")
+	Eventually(t, "the format to rise", func() error {
+		via.Muster("snapshot", "save", snapshot)
+		return Contains(via.Muster("snapshot", "inspect", snapshot), fmt.Sprint("Format   ", fsm.FormatVersion))
+	})
+	Must(t, Equal(submit(via, len(machines)), true))
+	for _, name := range accepted {
+		via.AwaitReady(name, 1)
+	}
+	Eventually(t, "the same processes", func() error {
+		after, err := via.LiveProcesses(applications...)
+		return cmp.Or(err, Equal(after, before))
+	})
+	Must(t, cmp.Or(Contains(via.Get("/v1/kv/lock").Body, session.ID), Contains(via.Get("/v1/application/uploads").Body, `"Shared":true`)))
+	for _, m := range machines {
+		Must(t, Equal(m.Exited(), false))
+	}
+
+	// The fleet of one has become the only writer of its directory, where it is.
+	home := via.AwaitReady("db", 1)[0].Node
+	oldCLI.OK(t, "restart", "db")
+	Must(t, Equal(via.AwaitReady("db", 1)[0].Node, home))
+	via.Muster("drain", "-detach", home)
+	Eventually(t, "a reason", func() error { return Contains(via.Try("why", "db").Stdout, sole, "being drained") })
+}
+
+func named(text, name string) string { return strings.ReplaceAll(text, "NAME", name) }
+
+func shownByANewAgent(machines []*Agent, route, pattern string) error {
+	r := machines[slices.IndexFunc(machines, func(m *Agent) bool { return m.Exec.Binary == MusterBinary })].Get(route)
+	if !regexp.MustCompile(pattern).MatchString(r.Body) {
+		return fmt.Errorf("%s is missing from %s", pattern, r.Body)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package work
+
+import (
+	"cmp"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+// anywhereStandIn listens at every address, as most programs do.
+var anywhereStandIn = DeclareStandIn("anywhere", func([]string) error {
+	return http.ListenAndServe(":"+os.Getenv("MUSTER_PORT_HTTP"), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+})
+
+// moveTo stops the agents, and starts them at those addresses.
+func moveTo(agents []*Agent, addresses ...string) {
+	for i, a := range agents {
+		a.Kill()
+		a.Address = addresses[i]
+	}
+	for _, a := range agents {
+		Joining(Except(agents, a)...)(a)
+	}
+	StartAll(agents...)
+}
+
+func awaitVotersAt(t *testing.T, servers []*Agent) {
+	t.Helper()
+	leader := LeaderOf(t, servers...)
+	Eventually(t, "Raft to have the new addresses", func() error {
+		var got, want []string
+		for _, server := range servers {
+			want = append(want, server.Address+":8300")
+		}
+		err := leader.Get("/v1/status/peers").Decode(&got)
+		return cmp.Or(err, Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))), Equal(leader.Try("operator", "autopilot", "health").Code, 0))
+	})
+}
+
+func TestServersComeBackAtOtherAddresses(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithKeys(Keygen(t)), WithoutWork)
+	Must(t, servers[0].Put("/v1/kv/colour", "red").Err)
+	moveTo(servers, LoopbackAddress(), LoopbackAddress(), LoopbackAddress())
+	awaitVotersAt(t, servers)
+	moveTo(servers, servers[1].Address, servers[2].Address, servers[0].Address)
+	awaitVotersAt(t, servers)
+	Must(t, cmp.Or(servers[1].HoldsKey("colour", "red"), servers[2].Put("/v1/kv/colour", "blue").Err))
+
+	servers[0].Kill()
+	servers[1].Kill()
+	Eventually(t, "the way out to be named", func() error { return Contains(servers[2].Try("kv", "put", "k", "v").Stderr, "operator recover") })
+}
+
+func TestWorkAndDNSFollowANodeThatMoves(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 1, WithoutWork)
+	server, node := servers[0], StartClient(t, servers, WithFlags("-port-range=21100-21199"))
+	for name, program := range map[string]StandIn{"bound": WebStandIn, "anywhere": anywhereStandIn} {
+		server.Muster("apply", WriteWorkload(t, `fleet %q {
+			command        = %s
+			shutdown_delay = "0s"
+			port "http" {}
+		}`, name, program.HCL()))
+	}
+	kept := server.AwaitReady("anywhere", 1)[0]
+	Eventually(t, "it to listen", func() error {
+		addresses, err := server.Passing("anywhere")
+		return cmp.Or(err, Fetch(t.Context(), "GET", "http://"+strings.Join(addresses, ""), "", nil).Err)
+	})
+	moveTo([]*Agent{node}, LoopbackAddress())
+	for _, name := range []string{"bound.service.consul", "anywhere.service.consul", node.Name + ".node.consul"} {
+		Eventually(t, name+" to move", func() error {
+			answer, err := server.Dig("udp", name, dns.TypeA)
+			if err = cmp.Or(err, Equal(answer != nil && len(answer.Answer) == 1, true)); err != nil {
+				return err
+			}
+			return Equal(answer.Answer[0].(*dns.A).A.String(), net.ParseIP(node.Address).String())
+		})
+	}
+	for _, name := range []string{"bound", "anywhere"} {
+		Eventually(t, name+" to answer", func() error {
+			addresses, err := server.Passing(name)
+			return cmp.Or(err, Fetch(t.Context(), "GET", "http://"+strings.Join(addresses, ""), "", nil).Err)
+		})
+	}
+	Must(t, Equal(server.AwaitReady("anywhere", 1)[0].ID, kept.ID))
+}

@@ -1,0 +1,124 @@
+package work
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/api"
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+func TestApplyFailsForAFleetThatCrashesAndTriesItAgain(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	Must(t, Contains(dev.Refuses("apply", WriteWorkload(t, `fleet "doomed" { command = ["sh", "-c", "exit 7"] }`)), "exit status 7", "muster why doomed"))
+	Must(t, Contains(dev.Muster("status", "doomed"), "failing", " restarts, in a crash loop"))
+
+	dir := filepath.Join(OpenDir(t, Sandbox(t), "parent"), "missing")
+	file := WriteWorkload(t, `fleet "needy" { command = ["sh", "-c", "cd %s && exec sleep 600"] }`, dir)
+	dev.Refuses("apply", file)
+	Must(t, os.Mkdir(dir, 0o755))
+	Must(t, Contains(dev.Muster("apply", file), "unchanged", "1 of 1 ready"))
+}
+
+func TestAWaitFailsWhenAnotherCallOvertakesIt(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	begin := func(name, text string) *Process {
+		p := dev.Background("apply", WriteWorkload(t, "%s", text))
+		Eventually(t, name+" to be applied", func() error { return Contains(p.Output(), name+": created") })
+		return p
+	}
+	fails := func(p *Process, why string) {
+		t.Helper()
+		r := p.Wait()
+		Must(t, Equal(r.Code, 1))
+		Must(t, Contains(r.Stderr, why))
+	}
+	first := begin("cook", `job "cook" { command = ["sleep", "600"] }`)
+	Must(t, Contains(dev.Muster("apply", WriteWorkload(t, `job "cook" { command = ["true"] }`)), "1 of 1 succeeded"))
+	fails(first, "job cook: it was superseded")
+
+	first = begin("wide", "fleet \"wide\" {\ncommand = [\"sleep\", \"600\"]\ncount = 2\ncpu = 500\n}")
+	dev.Muster("scale", "wide", "0")
+	fails(first, "superseded by a later change, and is at revision 1 with a count of 0")
+
+	failing := WriteWorkload(t, `job "burn" { command = ["false"] }`)
+	dev.Refuses("apply", failing)
+	Must(t, Contains(dev.Refuses("apply", failing), "`muster restart burn` begins another"))
+}
+
+func TestAReleaseThatCrashesLaterIsRolledBack(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	signal := filepath.Join(OpenDir(t, Sandbox(t), "signal"), "crash")
+	release := func(script string) string {
+		return WriteWorkload(t, "fleet \"web\" {\ncommand = [\"sh\", \"-c\", %q]\ncount = 2\nenv_kv = { MODE = \"mode\" }\n%s\n}", script, Updating())
+	}
+	dev.Muster("kv", "put", "mode", "old")
+	dev.Muster("apply", release("exec sleep 600"))
+	dev.Muster("kv", "put", "mode", "new")
+	dev.Muster("apply", release("until [ -e "+signal+" ]; do sleep 0.05; done; exit 8"))
+	Must(t, Contains(dev.Muster("status", "web"), "ready", "Probation"))
+
+	Must(t, os.WriteFile(signal, nil, 0o644))
+	Eventually(t, "the rollback", func() error {
+		return Contains(dev.Muster("status", "web"), "web: ready", "revision 2 was rolled back to 1", "exit status 8", `the old value of ["mode"]`)
+	})
+	Must(t, Equal(RevisionsOf(dev.AwaitReady("web", 2)), []int{3, 3}))
+	Must(t, Contains(dev.Refuses("rollback", "web"), "no earlier revision"))
+	Must(t, Contains(dev.Refuses("rollback", "-to", "2", "-expect", "2", "web"), "at revision 3, not 2"))
+	Must(t, Contains(dev.Refuses("promote", "-expect", "2", "web"), "at revision 3, not 2"))
+	Must(t, Contains(dev.Put("/v1/application/web/promote?revision=3", "").Body, `no parameter "revision"; its own are expect`))
+}
+
+func TestReleaseTakesOnlyAClaimsID(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	dev.Muster("apply", "-detach", WriteWorkload(t, `fleet "pool" { command = %s }`, IdleStandIn.HCL()))
+	id := dev.AwaitReady("pool", 1)[0].ID
+	claim := dev.Claim("pool", api.ClaimRequest{})
+	Must(t, Contains(dev.Refuses("release", id), "is not the ID of a claim"))
+	Must(t, Contains(dev.Muster("release", claim.ClaimID), "released"))
+}
+
+func TestAPercentageBufferSurvivesARollout(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	release := func(version string) string {
+		return WriteWorkload(t, `fleet "arena" {
+			command = ["sleep", %q]
+			buffer {
+				ready        = "50%%"
+				shrink_after = "0s"
+			}
+			%s
+		}`, "60"+version, Updating())
+	}
+	dev.Muster("apply", release("1"))
+	for range 3 {
+		dev.Claim("arena", api.ClaimRequest{Wait: api.Duration(WaitLimit)})
+	}
+	dev.Muster("apply", release("2"))
+	Eventually(t, "a free server for each match", func() error {
+		return Contains(strings.SplitN(dev.Muster("status", "arena"), "\n", 2)[0], "ready, 3 of 3 ready, 3 claimed, 3 draining")
+	})
+}
+
+func TestAJobIsNotGivenAPortThatAnotherProgramHas(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t, WithFlags("-port-range", "22000-22001"))
+	taken, err := net.Listen("tcp", net.JoinHostPort(dev.Address, "22000"))
+	Must(t, err)
+	defer taken.Close()
+	dev.Muster("apply", WriteWorkload(t, `job "serve" {
+		command = ["sh", "-c", "echo $MUSTER_HOSTPORT_HTTP $MUSTER_HTTP_ADDR $(MUSTER_TOKEN)"]
+		env     = { MUSTER_HTTP_ADDR = "there", MUSTER_TOKEN = "mine" }
+		port "http" {}
+	}`))
+	Must(t, Contains(dev.Muster("logs", "serve"), dev.Address+":22001 there mine\n"))
+	Must(t, Contains(dev.Muster("status", "serve"), "another program has its port, 22000"))
+}

@@ -1,0 +1,164 @@
+//go:build interop
+
+package interop
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/muster-cluster/muster/api"
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+// installed returns how to run a program that must be on PATH.
+func installed(t *testing.T, name string) Invocation {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		t.Fatalf("%s is not on PATH; .ci/install puts it in place", name)
+	}
+	return Invocation{Binary: path, Env: []string{"CHECKPOINT_DISABLE=1"}}
+}
+
+// traefik is a real Traefik that takes its routes from an agent's catalog.
+type traefik struct {
+	*Process
+	address string
+}
+
+// traefikWatching has Traefik use blocking queries. Without it, it polls.
+const traefikWatching = "--providers.consulcatalog.watch=true"
+
+// startTraefik returns at once; awaitBackends waits for its routes.
+func startTraefik(t *testing.T, a *Agent, flags ...string) traefik {
+	t.Helper()
+	address := LoopbackAddress() + ":8080"
+	return traefik{address: address, Process: installed(t, "traefik").Start(t, append([]string{
+		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--entrypoints.web.address=" + address,
+		"--providers.providersThrottleDuration=100ms", "--providers.consulcatalog.exposedByDefault=false",
+		"--providers.consulcatalog.endpoint.address=" + a.HTTPAddr(),
+	}, flags...)...)}
+}
+
+// traefikTags are the tags, as a workload file has them, that route a host to a fleet.
+func traefikTags(host string) string {
+	return fmt.Sprintf(`["traefik.enable=true", "traefik.http.routers.%s.rule=Host(%s)"]`, host, "`"+host+"`")
+}
+
+// get asks for a host's front page. Any goroutine may call it.
+func (p traefik) get(host string) Reply {
+	return Fetch(p.T.Context(), http.MethodGet, "http://"+p.address, "", http.Header{"Host": {host}})
+}
+
+// awaitBackends waits until requests for a host reach just those containers, which answer with their IDs.
+func (p traefik) awaitBackends(host string, containers []api.Container) {
+	p.T.Helper()
+	want := map[string]bool{}
+	for _, c := range containers {
+		want[c.ID] = true
+	}
+	Eventually(p.T, "Traefik's routes for "+host, func() error {
+		got := map[string]bool{}
+		for range 3 * (len(containers) + 1) {
+			r := p.get(host)
+			if got[r.Body] = true; r.Err != nil {
+				return r.Err
+			}
+		}
+		return Equal(got, want)
+	})
+}
+
+const discoveredFleet = `fleet "web" {
+  count          = 2
+  command        = %s
+  tags           = %s
+  shutdown_delay = "1s"
+  port "http" {}
+  check "up" {
+    port = "http"
+    http = "/"
+  }
+}`
+
+func TestTraefikRoutesToAFleetByItsTags(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t)
+	proxies := []traefik{startTraefik(t, a, traefikWatching), startTraefik(t, a, "--providers.consulcatalog.refreshInterval=200ms")}
+	a.Muster("apply", WriteWorkload(t, discoveredFleet, WebStandIn.HCL(), traefikTags("shop")))
+	for _, count := range []int{2, 3, 1} {
+		a.Muster("scale", "web", strconv.Itoa(count))
+		for _, proxy := range proxies {
+			proxy.awaitBackends("shop", a.AwaitReady("web", count))
+			Must(t, Equal(proxy.get("other").Status, http.StatusNotFound))
+		}
+	}
+}
+
+// gaugeStandIn serves one metric, with its container's ID as a label.
+var gaugeStandIn = DeclareStandIn("gauge", func([]string) error {
+	return ServeHTTPPort(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, "alive{container=%q} 1\n", os.Getenv("MUSTER_CONTAINER_ID"))
+	})
+})
+
+const prometheusConfig = `
+global: {scrape_interval: 500ms}
+scrape_configs:
+  - job_name: fleet
+    consul_sd_configs: [{server: %q, tags: [metrics], node_meta: {rack: "1"}, refresh_interval: 200ms}]
+`
+
+func TestPrometheusDiscoversAndScrapesAFleet(t *testing.T) {
+	t.Parallel()
+	a, address := StartDev(t, WithFlags("-node-meta", "rack:1")), LoopbackAddress()+":9090"
+	a.Muster("apply", WriteWorkload(t, discoveredFleet, gaugeStandIn.HCL(), `["metrics"]`))
+	installed(t, "prometheus").Start(t, "--web.listen-address="+address,
+		"--config.file="+WriteFile(t, "prometheus.yml", fmt.Sprintf(prometheusConfig, a.HTTPAddr())))
+	for _, count := range []int{2, 3} {
+		a.Muster("scale", "web", strconv.Itoa(count))
+		want := slices.Sorted(maps.Keys(ProcessesOf(a.AwaitReady("web", count))))
+		Eventually(t, "Prometheus to scrape each container", func() error {
+			var answer struct {
+				Data struct {
+					Result []struct{ Metric struct{ Container string } }
+				}
+			}
+			err := Fetch(t.Context(), http.MethodGet, "http://"+address+"/api/v1/query?query=alive", "", nil).Decode(&answer)
+			var got []string
+			for _, series := range answer.Data.Result {
+				got = append(got, series.Metric.Container)
+			}
+			return cmp.Or(err, Equal(slices.Sorted(slices.Values(got)), want))
+		})
+	}
+}
+
+func TestConsulsCLIManagesServicesAndMaintenance(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t, WithoutWork)
+	cli := installed(t, "consul").WithEnv("CONSUL_HTTP_ADDR=" + a.HTTPAddr())
+	file := WriteFile(t, "db.hcl", `service { name = "db" check { ttl = "1h" } connect { sidecar_service { check { ttl = "1h" } } } }`)
+	cli.OK(t, "services", "register", file)
+	cli.OK(t, "services", "register", "-name", "web", "-port", "80", "-tag", "a", "-meta", "k=v")
+	Must(t, a.Lists("consul", "db", "db-sidecar-proxy", "web"))
+
+	cli.OK(t, "maint", "-enable", "-reason", "new kernel")
+	cli.OK(t, "maint", "-enable", "-service", "web", "-reason", "new disk")
+	Must(t, Contains(cli.OK(t, "maint"), "Name:   "+a.Name, "new kernel", "ID:     web", "new disk"))
+	a.AwaitPassing("web", 0)
+	cli.OK(t, "maint", "-disable")
+	cli.OK(t, "maint", "-disable", "-service", "web")
+	a.AwaitPassing("web", 1)
+
+	cli.OK(t, "services", "deregister", file)
+	cli.OK(t, "services", "deregister", "-id", "web")
+	Must(t, a.Lists("consul"))
+}

@@ -1,0 +1,208 @@
+//go:build root
+
+package interop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
+	"github.com/muster-cluster/muster/api"
+	. "github.com/muster-cluster/muster/e2e/harness"
+	"github.com/muster-cluster/muster/rpc"
+)
+
+// postgresImage has Debian's Postgres, whose programs are in the directory that it also returns.
+func postgresImage(t *testing.T) (archive, bin string) {
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is sound
+	Must(t, Equal(len(found) > 0, true))
+	bin, layer := found[0], map[string]string{}
+	for _, file := range []string{"postgres", "initdb", "../lib/plpgsql.so", "../lib/dict_snowball.so"} {
+		path := filepath.Join(bin, file)
+		layer[path[1:]] = ReadText(path)
+		maps.Copy(layer, LibrariesOf(path))
+	}
+	Must(t, filepath.WalkDir("/usr/share/postgresql", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			layer[path[1:]] = ReadText(path)
+		}
+		return err
+	}))
+	return ArchiveOf(t, ShellImage(t, layer)), bin
+}
+
+// withOwnDirectory shows each agent a directory of its own at one path.
+func withOwnDirectory(path string) Option {
+	return func(a *Agent) {
+		own := OpenDir(a.T, Sandbox(a.T), "own")
+		Must(a.T, os.Chmod(own, 0o777))
+		a.Exec.Prefix = []string{"unshare", "--mount", "sh", "-c", `mount --bind "$0" "$1" && shift && exec "$@"`, own, path}
+	}
+}
+
+// inserter writes to every Postgres of a fleet that has ever run, and notes what was acknowledged.
+type inserter struct {
+	psql  string
+	mu    sync.Mutex
+	acked []string
+}
+
+func (in *inserter) query(ctx context.Context, c api.Container, sql string) (string, error) {
+	output, err := exec.CommandContext(ctx, in.psql, "-XAtq", "-h", c.Address, "-p", strconv.Itoa(c.Ports["pg"]), "-U", "me", "-c", sql, "postgres").CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%w: %s", err, output)
+	}
+	return string(output), err
+}
+
+func (in *inserter) run(ctx context.Context, via *Agent) {
+	known := map[string]api.Container{}
+	for n := 0; rpc.Sleep(ctx, 20*time.Millisecond); {
+		listed, _ := via.Containers("db") // the next turn asks again
+		for _, c := range listed {
+			if known[c.ID] = c; c.Phase == "stopped" {
+				delete(known, c.ID)
+			}
+		}
+		for _, c := range known {
+			n++
+			if _, err := in.query(ctx, c, fmt.Sprintf("insert into ledger values (%d)", n)); err == nil {
+				in.mu.Lock()
+				in.acked = append(in.acked, strconv.Itoa(n))
+				in.mu.Unlock()
+			}
+		}
+	}
+}
+
+func (in *inserter) soFar() []string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.Clone(in.acked)
+}
+
+func TestPostgresKeepsEveryAcknowledgedInsert(t *testing.T) {
+	t.Parallel()
+	archive, bin := postgresImage(t)
+	data := OpenDir(t, Sandbox(t), "data")
+	servers := StartServers(t, 1, WithoutWork)
+	server, nodes := servers[0], map[string]*Agent{}
+	for range 3 {
+		node := StartClient(t, servers, withOwnDirectory(data), WithFlags("-allow-path", data, "-allow-path", archive, "-allow-image-user", "web"))
+		node.AwaitWorker()
+		nodes[node.Name] = node
+	}
+	release := func(version int) string {
+		return WriteWorkload(t, `fleet "db" {
+			image      = "file://%s"
+			user       = "web"
+			lost_after = "1s"
+			env        = { PATH = "/bin:%s", VERSION = "%d" }
+			%s
+			mount "/data" { source = %q }
+			port "pg" {}
+			check "up" { tcp = true }
+		}`, archive, bin, version,
+			Script(`[ -e /data/pg/PG_VERSION ] || initdb -D /data/pg -A trust -U me; exec postgres -D /data/pg -k /tmp -h $MUSTER_ADDRESS -p $MUSTER_PORT_PG`), data)
+	}
+	server.Muster("apply", release(1))
+	first, in := server.AwaitReady("db", 1)[0], &inserter{psql: filepath.Join(bin, "psql")}
+	home := nodes[first.Node]
+	Eventually(t, "the table", func() error {
+		_, err := in.query(t.Context(), first, "create table ledger (n int)")
+		return err
+	})
+	ctx, stop := context.WithCancel(t.Context())
+	var writing sync.WaitGroup
+	writing.Go(func() { in.run(ctx, server) })
+	defer writing.Wait()
+	defer stop()
+	audit := func(after string) (current api.Container) {
+		t.Helper()
+		current, before := server.AwaitReady("db", 1)[0], len(in.soFar())
+		Eventually(t, "inserts after "+after, func() error { return Equal(len(in.soFar()) >= before+5, true) })
+		acked := in.soFar()
+		rows, err := in.query(t.Context(), current, "select n from ledger")
+		Must(t, cmp.Or(err, Equal(current.Node, home.Name)))
+		kept := strings.Fields(rows)
+		if lost := slices.DeleteFunc(slices.Clone(acked), func(n string) bool { return slices.Contains(kept, n) }); len(lost) > 0 {
+			t.Fatalf("after %s, %d of %d acknowledged inserts are lost", after, len(lost), len(acked))
+		}
+		return current
+	}
+	awaitWhy := func(parts ...string) {
+		t.Helper()
+		Eventually(t, "a reason", func() error { return Contains(server.Try("why", "db").Stdout, parts...) })
+	}
+	awaitSuccessor := func(of api.Container) { server.AwaitContainer(of.ID, "replaced", IsEnded) }
+
+	snapshot := filepath.Join(Sandbox(t), "before.snap")
+	server.Muster("snapshot", "save", snapshot)
+	server.Muster("restart", "db")
+	audit("a restart")
+	server.Muster("apply", release(2))
+	running := audit("a rollout")
+
+	server.Muster("drain", "-detach", home.Name)
+	awaitWhy(data, home.Name, "being drained")
+	Must(t, Equal(audit("an attempt to drain").ID, running.ID))
+	server.Muster("drain", "-cancel", home.Name)
+
+	server.Muster("snapshot", "restore", snapshot)
+	awaitSuccessor(running)
+	running = audit("a restore")
+
+	// The other fleet shows when lost_after has passed.
+	server.Muster("apply", WriteWorkload(t, "fleet \"idle\" {\ncommand = %s\nevery_node = true\nlost_after = \"3s\"\n}", IdleStandIn.HCL()))
+	beside := server.AwaitReady("idle", 3)
+	home.Kill()
+	server.AwaitContainer(beside[slices.IndexFunc(beside, func(c api.Container) bool { return c.Node == home.Name })].ID, "given up", IsDraining)
+	awaitWhy(data, home.Name, "silent")
+	home.Start()
+	Must(t, Equal(audit("an outage").ID, running.ID))
+
+	Must(t, syscall.Kill(keepertest.PID(home.DataDir+"/work"), syscall.SIGKILL))
+	awaitSuccessor(running)
+	audit("the keeper's death")
+	t.Logf("all %d acknowledged inserts were kept", len(in.soFar()))
+}
+
+// The two clusters know nothing of each other, so only the node's own lock stands between their fleets.
+func TestTheNodeKeepsASecondWriterOut(t *testing.T) {
+	t.Parallel()
+	archive, dir := ArchiveOf(t, ShellImage(t)), OpenDir(t, Sandbox(t), "data")
+	Must(t, cmp.Or(os.MkdirAll(dir+"/real/db", 0o777), os.Symlink("real", dir+"/alias")))
+	fleet := func(name, source, shared string) string {
+		return WriteWorkload(t, "fleet %q {\nimage = \"file://%s\"\ngrace = \"0s\"\n%smount \"/data\" {\nsource = %q\n%s\n}\n}", name, archive, Script("sleep 600"), dir+source, shared)
+	}
+	allowed := WithFlags("-allow-path", dir, "-allow-path", archive)
+	one, other := StartServers(t, 1, allowed)[0], StartServers(t, 1, allowed)[0]
+	one.Muster("apply", fleet("db", "/real/db", ""))
+	writer := one.AwaitReady("db", 1)[0]
+
+	one.Muster("apply", "-detach", fleet("rival", "/real", "shared = true"))
+	Eventually(t, "a reason", func() error { return Contains(one.Try("why", "rival").Stdout, dir+"/real/db in use by db") })
+	one.Muster("delete", "rival")
+	one.Muster("apply", fleet("reader", "/real/db", "read_only = true"))
+
+	one.Kill()
+	Must(t, syscall.Kill(keepertest.PID(one.DataDir+"/work"), syscall.SIGKILL))
+	other.Muster("apply", "-detach", fleet("db", "/alias/db", ""))
+	Eventually(t, "a refusal", func() error { return Contains(other.Try("why", "db").Stdout, "in use by "+writer.ID) })
+	one.Start().Muster("delete", "db")
+	other.Muster("restart", "db")
+	other.AwaitReady("db", 1)
+}
