@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-cluster/muster/agent/node/keeper/launcher"
+	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
 )
 
 // take makes the account a file's owner, unless the file has another name, by which others would see its changes.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
-	"github.com/muster-cluster/muster/agent/node/keeper/launcher"
+	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
 	"github.com/muster-cluster/muster/structs"
 )
 

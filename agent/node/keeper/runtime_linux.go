@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/node/hostpath"
-	"github.com/muster-cluster/muster/agent/node/keeper/launcher"
+	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
 	"github.com/muster-cluster/muster/structs"
 )
 

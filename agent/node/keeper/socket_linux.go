@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/muster-cluster/muster/agent/node/keeper/launcher"
+	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
 )
 
 // parentFD is where a new keeper or launcher finds its first connection. Being born with one,

@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/hostpath"
-	"github.com/muster-cluster/muster/agent/node/keeper/launcher"
+	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
 	"github.com/muster-cluster/muster/structs"
 )
 
