@@ -11,17 +11,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-cluster/muster/agent/node/runner"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
 
 // defaultUIDs lies above ordinary accounts and below the subordinate uids of /etc/subuid.
-var defaultUIDs = runner.UIDRange{First: 70000, Last: 99999}
+var defaultUIDs = sandbox.UIDRange{First: 70000, Last: 99999}
 
 // Confinement is what containers may have of the machine.
 type Confinement struct {
 	// UIDs is empty on an agent whose containers run as itself.
-	UIDs   runner.UIDRange
+	UIDs   sandbox.UIDRange
 	Allows structs.Allowance
 	// Runtime is the path of runc or crun, or "" if there is neither.
 	Runtime string
@@ -39,15 +39,15 @@ func (c *Confinement) declareConfinement(fs *flag.FlagSet) {
 	fs.Func("pass-env", "the `name` of a variable of the agent's that containers get too; may be repeated", c.passEnv)
 }
 
-func parseUIDs(text string) (runner.UIDRange, error) {
+func parseUIDs(text string) (sandbox.UIDRange, error) {
 	const least = 1000 // lower ones are the system's
 	first, last, _ := strings.Cut(text, "-")
 	low, lowErr := strconv.ParseInt(first, 10, 32)
 	high, highErr := strconv.ParseInt(last, 10, 32)
 	if lowErr != nil || highErr != nil || low < least || low > high {
-		return runner.UIDRange{}, fmt.Errorf("write a range of uids from %d up that no account has, such as %s", least, defaultUIDs)
+		return sandbox.UIDRange{}, fmt.Errorf("write a range of uids from %d up that no account has, such as %s", least, defaultUIDs)
 	}
-	return runner.UIDRange{First: int(low), Last: int(high)}, nil
+	return sandbox.UIDRange{First: int(low), Last: int(high)}, nil
 }
 
 func (c *Confinement) passEnv(name string) error {
@@ -71,7 +71,7 @@ func (c *Confinement) allowPath(path string) error {
 func isRoot() bool { return os.Geteuid() == 0 }
 
 func (c *Config) completeConfinement() error {
-	switch given := c.UIDs != (runner.UIDRange{}) || len(c.Allows.Users)+len(c.Allows.ImageUsers) > 0 || c.Runtime != ""; {
+	switch given := c.UIDs != (sandbox.UIDRange{}) || len(c.Allows.Users)+len(c.Allows.ImageUsers) > 0 || c.Runtime != ""; {
 	case !isRoot() && given:
 		return errors.New("-uid-range, -allow-user, -allow-image-user and -oci-runtime are for an agent that runs as root; drop them, or start it as root")
 	case isRoot() && c.Dev:

@@ -5,7 +5,12 @@
 // cannot be used there is left out, and the rest still work.
 package cgroup
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"maps"
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+)
 
 // unified stands for every controller in version 2, which has one directory for all.
 const unified = ""
@@ -51,3 +56,6 @@ type Sample struct {
 	Memory    structs.Bytes
 	Processes int
 }
+
+// Places returns the directories that a process must enter to be in the group.
+func (g Group) Places() []string { return slices.Compact(slices.Sorted(maps.Values(g.Dirs))) }

@@ -3,7 +3,6 @@ package cgroup
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -82,9 +81,6 @@ func (g Group) resources(limits Limits) *cgroups.Resources {
 	}
 	return r
 }
-
-// Places returns the directories that a process must enter to be in the group.
-func (g Group) Places() []string { return slices.Compact(slices.Sorted(maps.Values(g.Dirs))) }
 
 // HasProcesses reports whether any process is in the group.
 func (g Group) HasProcesses() bool {

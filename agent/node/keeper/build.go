@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-)
 
-// ownProgram is the running binary, even after an upgrade has replaced its file.
-const ownProgram = "/proc/self/exe"
+	"github.com/muster-cluster/muster/internal/proc"
+)
 
 const (
 	keeperPrefix, lockSuffix = "keeper-", ".lock"
@@ -25,7 +24,7 @@ const (
 
 // ownBuild tells this binary from the one that it replaced. Taking a copy for an upgrade costs only a second keeper.
 var ownBuild = sync.OnceValue(func() string {
-	info, err := os.Stat(ownProgram)
+	info, err := os.Stat(proc.Self)
 	if err != nil {
 		return "unknown" // no keeper can start either, and that failure is reported
 	}

@@ -10,19 +10,14 @@
 // the first to know whether one is held. That makes it the judge of offers and of
 // unforced stops.
 //
-// A container begins as a launcher: a process that waits until the keeper has
-// recorded it, confines itself, and then becomes the container's program.
+// A container begins as a launcher of package sandbox, which waits until the keeper has recorded it.
 //
 // The program that calls Attach must pass the arguments that follow Command to
-// Main, since keeper and launcher are further runs of the same binary.
+// Main, since a keeper is a further run of the same binary.
 package keeper
 
 // Command is the first argument of a keeper process.
 const Command = "keeper"
 
-const (
-	// ephemeralArg follows the directory and the build among Main's arguments if the containers end with the agent.
-	ephemeralArg = "ephemeral"
-	// imageLauncherArg is the only argument of an image's launcher.
-	imageLauncherArg = "launch-image"
-)
+// ephemeralArg follows the directory and the build among Main's arguments if the containers end with the agent.
+const ephemeralArg = "ephemeral"

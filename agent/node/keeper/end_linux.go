@@ -1,14 +1,13 @@
 package keeper
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -18,13 +17,10 @@ const sweepRetry = 10 * time.Millisecond
 // finish is called when a container's first process has ended. The container stays
 // live until its other processes have too, since they may hold its ports.
 func (k *keeper) finish(c *container, exit structs.Exit) {
-	b := bundle(k.store.bundle(c.Identity.ID))
-	if c.Cgroup.MemoryKills() > c.survivedKills {
+	dir := k.store.Sandbox(c.Identity.ID)
+	if exit = dir.Sandbox().Finish(dir, exit); c.Cgroup.MemoryKills() > c.survivedKills {
 		exit = c.outOfMemory()
-	} else if complaint := b.complaint(); complaint != "" && exit.Code > 0 && exit.Message == "" {
-		exit = structs.Exit{Code: ExitCannotStart, Message: complaint}
 	}
-	_ = os.Remove(b.path(specName)) // if there is one, it holds the environment
 	c.gone, k.live[c.Identity.ID] = true, c
 	k.sweep(c, exit, time.Now().Add(killTimeout))
 }
@@ -66,7 +62,7 @@ func (c *container) outOfMemory() structs.Exit {
 }
 
 func (c *container) exitOf(status syscall.WaitStatus) structs.Exit {
-	exit := exitOf(status)
+	exit := sandbox.ExitOf(status)
 	switch {
 	case c.failure != nil:
 		c.Process, exit = structs.Process{}, *c.failure
@@ -74,12 +70,4 @@ func (c *container) exitOf(status syscall.WaitStatus) structs.Exit {
 		exit.Message = c.killedFor
 	}
 	return exit
-}
-
-func exitOf(status syscall.WaitStatus) structs.Exit {
-	if !status.Signaled() {
-		return structs.Exit{Code: status.ExitStatus()}
-	}
-	sig := status.Signal()
-	return structs.Exit{Code: 128 + int(sig), Message: "ended by " + cmp.Or(unix.SignalName(sig), fmt.Sprintf("signal %d", sig))}
 }

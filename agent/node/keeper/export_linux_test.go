@@ -5,6 +5,3 @@ func (s Store) Write(record Record) error { return s.write(record) }
 
 // AsBuild returns the store as another binary sees it.
 func (s Store) AsBuild(build string) Store { return Store{dir: s.dir, build: build} }
-
-// ForkLauncher lets a test play a keeper that dies before it gives its orders.
-var ForkLauncher = forkLauncher

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/logs"
 	"github.com/muster-cluster/muster/agent/node/sdk"
 	"github.com/muster-cluster/muster/internal/dirty"
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -71,7 +72,7 @@ type container struct {
 }
 
 func newKeeper(store Store, ephemeral bool) (*keeper, error) {
-	bootID, err := readBootID()
+	bootID, err := proc.BootID()
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -19,7 +20,7 @@ func TestRunsAProcessInItsOwnDirectory(t *testing.T) {
 	n := newNode(t).attach()
 	n.launch("a", "sh", "-c", "pwd -P; cat; echo oops >&2; exit 7")
 	n.wantExit("a", 7, "")
-	home, err := filepath.EvalSymlinks(n.store.Home("a"))
+	home, err := filepath.EvalSymlinks(n.store.Sandbox("a").Home())
 	n.must(err)
 	chunk, err := n.store.Output(&wire.LogQuery{Container: "a"})
 	if err != nil || string(chunk.Stdout) != home+"\n" || string(chunk.Stderr) != "oops\n" {
@@ -55,7 +56,7 @@ func TestProgramsThatCannotStart(t *testing.T) {
 		"directory":                 {bin, 126, "permission denied"},
 		"../outside":                {"/bin/sh", 126, "cannot name a directory"},
 	} {
-		n.client.Start(&keeper.Launch{Identity: structs.Identity{ID: id}, Argv: []string{tc.program}, Env: []string{"PATH=" + bin}})
+		n.client.Start(&keeper.Launch{Spec: sandbox.Spec{Identity: structs.Identity{ID: id}, Argv: []string{tc.program}, Env: []string{"PATH=" + bin}}})
 		if n.wantExit(id, tc.code, tc.message); n.records[id].Process.StartedAt != 0 {
 			t.Errorf("%s has a start time", id)
 		}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -20,21 +20,18 @@ const Supported = true
 // acceptRetry follows a failure to accept, such as for want of descriptors.
 const acceptRetry = 100 * time.Millisecond
 
-// Main runs a keeper until it has nothing left to do, or an image's launcher. Only this package starts either.
+// Main runs a keeper until it has nothing left to do. Only this package starts one.
 func Main(args []string) error {
 	byHand := errors.New("a keeper is started by its agent, not by hand; run `muster agent`")
-	image, ephemeral := len(args) == 1 && args[0] == imageLauncherArg, len(args) == 3 && args[2] == ephemeralArg
-	if len(args) != 2 && !image && !ephemeral {
+	ephemeral := len(args) == 3 && args[2] == ephemeralArg
+	if len(args) != 2 && !ephemeral {
 		return byHand
 	}
 	if _, err := unix.Getsockname(parentFD); err != nil {
 		return byHand
 	}
-	if image {
-		launcher.Run(launchImage)
-	}
 	_ = os.WriteFile("/proc/self/comm", []byte("muster-keeper"), 0) // or ps shows "exe"
-	agent, err := connOf(parentFD)
+	agent, err := proc.ConnOf(parentFD)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -76,7 +77,7 @@ func (n *node) killKeeper() {
 
 func (n *node) launch(id string, argv ...string) {
 	delete(n.records, id)
-	n.client.Start(&keeper.Launch{Identity: structs.Identity{ID: id}, Argv: argv, Env: []string{"PATH=" + os.Getenv("PATH")}})
+	n.client.Start(&keeper.Launch{Spec: sandbox.Spec{Identity: structs.Identity{ID: id}, Argv: argv, Env: []string{"PATH=" + os.Getenv("PATH")}}})
 }
 
 // script starts a shell, and returns its pid once it has printed a line.
@@ -133,7 +134,7 @@ func (n *node) printedPID(id string) int {
 const untilReleased = "until [ -e released ]; do sleep 0.01; done"
 
 func (n *node) release(id string) {
-	n.must(os.WriteFile(filepath.Join(n.store.Home(id), "released"), nil, 0o600))
+	n.must(os.WriteFile(filepath.Join(n.store.Sandbox(id).Home(), "released"), nil, 0o600))
 }
 
 func (n *node) awaitGone(what string, pid int) {

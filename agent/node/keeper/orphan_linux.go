@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -68,16 +69,7 @@ func (k *keeper) watchOrphan(c *container) {
 	})
 }
 
-func (c *container) running() bool { return isRunning(c.Process.PID, c.Birth.Ticks) }
-
-// isRunning gives the process the benefit of the doubt, since an end frees its ports for another.
-func isRunning(pid int, ticks uint64) bool {
-	stat, err := readStat(pid)
-	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH)
-	}
-	return stat.ticks == ticks && !stat.dead
-}
+func (c *container) running() bool { return proc.IsRunning(c.Process.PID, c.Birth.Ticks) }
 
 // signalOrphan cannot rely on a zombie to hold the number, since another process reaps it.
 func (c *container) signalOrphan(sig unix.Signal) {
@@ -86,7 +78,7 @@ func (c *container) signalOrphan(sig unix.Signal) {
 	}
 	// Before Linux 6.9 no pidfd reaches a group. The process was seen a moment ago,
 	// so the group is its own unless another process has the number.
-	if stat, err := readStat(c.Process.PID); errors.Is(err, fs.ErrNotExist) || err == nil && stat.ticks == c.Birth.Ticks {
+	if stat, err := proc.ReadStat(c.Process.PID); errors.Is(err, fs.ErrNotExist) || err == nil && stat.Ticks == c.Birth.Ticks {
 		_ = unix.Kill(-c.Process.PID, sig) // it fails only if there is nobody left to signal
 	}
 }

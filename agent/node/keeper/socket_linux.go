@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/internal/proc"
 )
 
 // parentFD is where a new keeper or launcher finds its first connection. Being born with one,
@@ -22,13 +23,13 @@ func spawn(store Store, ephemeral bool) (net.Conn, <-chan error, error) {
 		return nil, nil, err
 	}
 	defer log.Close()
-	conn, theirs, err := socketPair()
+	conn, theirs, err := proc.SocketPair()
 	if err != nil {
 		return nil, nil, err
 	}
 	defer theirs.Close()
 
-	cmd := &exec.Cmd{Path: ownProgram, Args: []string{os.Args[0], Command, store.dir, store.build}}
+	cmd := &exec.Cmd{Path: proc.Self, Args: []string{os.Args[0], Command, store.dir, store.build}}
 	if ephemeral {
 		cmd.Args = append(cmd.Args, ephemeralArg)
 	}
@@ -41,28 +42,6 @@ func spawn(store Store, ephemeral bool) (net.Conn, <-chan error, error) {
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }() // it ends with the keeper, which must not linger as a zombie
 	return conn, exited, nil
-}
-
-// socketPair returns a connection, and its other end for a child to inherit.
-func socketPair() (net.Conn, *os.File, error) {
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	theirs := os.NewFile(uintptr(pair[1]), "parent")
-	conn, err := connOf(pair[0])
-	if err != nil {
-		theirs.Close()
-		return nil, nil, err
-	}
-	return conn, theirs, nil
-}
-
-// connOf takes over a socket's descriptor.
-func connOf(fd int) (net.Conn, error) {
-	file := os.NewFile(uintptr(fd), "keeper")
-	defer file.Close()
-	return net.FileConn(file)
 }
 
 func dial(store Store) (net.Conn, error) {

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/logs"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -26,13 +27,13 @@ func (k *keeper) start(launch *Launch) {
 		k.tell(k.recall(id))
 		return
 	case err != nil:
-		c.End(ExitCannotStart, err.Error())
+		c.End(sandbox.ExitCannotStart, err.Error())
 		k.tell(c.Record)
 		return
 	}
 	if err := k.launch(c, launch); err != nil {
 		c.Process = structs.Process{}
-		k.finish(c, *exitFor(err))
+		k.finish(c, structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()})
 	}
 }
 
@@ -40,13 +41,14 @@ func (k *keeper) start(launch *Launch) {
 // whenever the keeper dies, the next finds everything that this one has made.
 func (k *keeper) launch(c *container, launch *Launch) error {
 	id := launch.Identity.ID
-	pid, conn, err := k.fork(c, launch)
+	launcher, err := k.fork(c, launch)
 	if err != nil {
 		return err
 	}
-	stat, err := readStat(pid)
+	pid := launcher.PID
+	stat, err := proc.ReadStat(pid)
 	c.Process = structs.Process{PID: pid, StartedAt: structs.TimeOf(time.Now())}
-	c.Birth, c.Cgroup = Birth{BootID: k.bootID, Ticks: stat.ticks}, k.cgroups.Group(k.family, id)
+	c.Birth, c.Cgroup = Birth{BootID: k.bootID, Ticks: stat.Ticks}, k.cgroups.Group(k.family, id)
 	if err == nil && launch.Game != nil {
 		err = k.beginGame(c, launch)
 	}
@@ -57,13 +59,13 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 		err = c.Cgroup.Create(c.Limits)
 	}
 	if err != nil {
-		conn.Close()
+		launcher.Cancel()
 		return err
 	}
-	o, launched := k.store.ordersFor(launch, c.Cgroup), make(chan *structs.Exit, 1)
+	group, launched := c.Cgroup, make(chan *structs.Exit, 1)
 	k.live[id], k.children[pid], c.launched = c, c, launched
 	go func() {
-		launched <- o.give(conn)
+		launched <- launcher.Run(k.store.Sandbox(id), group)
 		k.tasks <- func() { k.noteLaunch(c) }
 	}()
 	return nil
@@ -99,30 +101,30 @@ func (k *keeper) recall(id string) Record {
 }
 
 // fork makes the container's home and pipes, and a launcher that writes to them.
-func (k *keeper) fork(c *container, launch *Launch) (pid int, _ net.Conn, _ error) {
+func (k *keeper) fork(c *container, launch *Launch) (*sandbox.Launcher, error) {
 	id, account := launch.Identity.ID, launch.Account
-	home := k.store.Home(id)
+	home := k.store.Sandbox(id).Home()
 	err := os.Rename(k.store.staging(id), home)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = os.Mkdir(home, 0o700)
 	}
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	if account != nil {
 		if err := os.Chown(home, account.UID, account.GID); err != nil {
-			return 0, nil, fmt.Errorf("give uid %d its home: %w", account.UID, err)
+			return nil, fmt.Errorf("give uid %d its home: %w", account.UID, err)
 		}
 	}
 	// All the pipes of a user other than root share a small quota, which is best spent on matches.
 	pipes, err := logs.MakePipes(k.store.Dir(id), os.Geteuid() == 0 || launch.Game != nil)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	defer pipes[logs.Stdout].Close()
 	defer pipes[logs.Stderr].Close()
 	if err := k.collectOutput(c); err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	return forkLauncher(launch, os.Stdin, pipes[logs.Stdout], pipes[logs.Stderr])
+	return sandbox.Fork(&launch.Spec, os.Stdin, pipes[logs.Stdout], pipes[logs.Stderr])
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -79,7 +80,7 @@ func (c *container) signal(sig unix.Signal) {
 // reap collects the children that have ended, and reports whether any is left.
 func (k *keeper) reap() (more bool) {
 	for {
-		pid, err := endedChild()
+		pid, err := proc.EndedChild()
 		if pid == 0 {
 			return !errors.Is(err, unix.ECHILD)
 		}
@@ -104,7 +105,7 @@ func (k *keeper) killAll() error {
 	}
 	giveUp := time.After(killTimeout)
 	for k.reap() || len(k.live) > 0 {
-		for _, pid := range childrenOf(os.Getpid()) {
+		for _, pid := range proc.ChildrenOf(os.Getpid()) {
 			_ = unix.Kill(pid, unix.SIGKILL) // one that survives is reported below
 		}
 		select {
@@ -112,7 +113,7 @@ func (k *keeper) killAll() error {
 		case task := <-k.tasks:
 			task()
 		case <-giveUp:
-			return fmt.Errorf("processes %v and %d containers remain %s after SIGKILL", childrenOf(os.Getpid()), len(k.live), killTimeout)
+			return fmt.Errorf("processes %v and %d containers remain %s after SIGKILL", proc.ChildrenOf(os.Getpid()), len(k.live), killTimeout)
 		}
 	}
 	return nil

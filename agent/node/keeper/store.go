@@ -1,13 +1,17 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/muster-cluster/muster/agent/node/logs"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // fileVersion rises when an older build would misread a state file.
@@ -19,10 +23,8 @@ const (
 	containersName = "containers"
 	stagingName    = "staging"
 
-	stateName  = "state"
-	gameName   = "game"
-	bundleName = "bundle"
-	homeName   = "home"
+	stateName = "state"
+	gameName  = "game"
 )
 
 // Store is the directory that a keeper and its agent share. Only the keeper writes
@@ -78,10 +80,8 @@ func (s Store) path(name string) string { return filepath.Join(s.dir, name) }
 // Dir returns the directory that holds a container's record and output.
 func (s Store) Dir(id string) string { return filepath.Join(s.dir, containersName, id) }
 
-// Home returns a container's HOME and working directory.
-func (s Store) Home(id string) string { return filepath.Join(s.Dir(id), homeName) }
-
-func (s Store) bundle(id string) string { return filepath.Join(s.Dir(id), bundleName) }
+// Sandbox returns the same directory, for the container's home and its other files.
+func (s Store) Sandbox(id string) sandbox.Dir { return sandbox.Dir(s.Dir(id)) }
 
 func checkID(id string) error {
 	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
@@ -155,7 +155,11 @@ func (s Store) RemoveHome(id string) error {
 	if checkID(id) != nil {
 		return nil
 	}
-	return errors.Join(removeTree(s.Home(id)), removeTree(s.bundle(id)), removeTree(s.staging(id)))
+	err := removeTree(s.staging(id))
+	for _, tree := range s.Sandbox(id).Trees() {
+		err = errors.Join(err, removeTree(tree))
+	}
+	return err
 }
 
 func removeTree(dir string) error {
@@ -170,4 +174,39 @@ func removeTree(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
+}
+
+func (s Store) staging(id string) string { return filepath.Join(s.dir, stagingName, id) }
+
+// Stage has populate fill a directory that no container can reach. When the
+// container starts, the keeper makes that its home. The owner is given all but hard links.
+func (s Store) Stage(id string, owner *sandbox.Account, populate func(dir string) error) error {
+	if err := checkID(id); err != nil {
+		return err
+	}
+	dir := s.staging(id)
+	if err := cmp.Or(removeTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	err := populate(dir)
+	if err == nil && owner != nil {
+		err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			return cmp.Or(err, chownUnshared(path, owner))
+		})
+	}
+	if err != nil {
+		_ = removeTree(dir) // or it goes with the container's other files
+	}
+	return err
+}
+
+// ClearStaging removes what an earlier run of the agent prepared and never started.
+func (s Store) ClearStaging() error { return removeTree(s.path(stagingName)) }
+
+// Output reads a container's log.
+func (s Store) Output(q *wire.LogQuery) (wire.LogChunk, error) {
+	if err := checkID(q.Container); err != nil {
+		return wire.LogChunk{}, err
+	}
+	return logs.Read(s.Dir(q.Container), q)
 }

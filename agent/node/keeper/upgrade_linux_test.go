@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -60,13 +61,13 @@ func TestTheNewKeeperAdoptsADeadOldOnesContainers(t *testing.T) {
 }
 
 func TestALauncherWithoutOrdersExits(t *testing.T) {
-	pid, conn, err := keeper.ForkLauncher(&keeper.Launch{}, os.Stdin, os.Stdout, os.Stderr)
+	launcher, err := sandbox.Fork(&sandbox.Spec{}, os.Stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn.Close()
-	process, _ := os.FindProcess(pid)
-	if state, err := process.Wait(); err != nil || state.ExitCode() != keeper.ExitCannotStart {
+	launcher.Cancel()
+	process, _ := os.FindProcess(launcher.PID)
+	if state, err := process.Wait(); err != nil || state.ExitCode() != sandbox.ExitCannotStart {
 		t.Errorf("the launcher ended with %v, %v", state, err)
 	}
 }

@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
 
 func TestNoTwoApplicationsShareAUID(t *testing.T) {
-	table := newUIDTable(UIDRange{First: 5000, Last: 5002})
+	table := newUIDTable(sandbox.UIDRange{First: 5000, Last: 5002})
 	containers := map[string]*container{}
 	take := func(application, id string) (int, error) {
 		containers[id] = &container{Record: keeper.Record{Identity: structs.Identity{ID: id, Application: application}}}
@@ -22,7 +23,7 @@ func TestNoTwoApplicationsShareAUID(t *testing.T) {
 	owners := map[int]string{}
 	for _, id := range []string{"a1", "b1", "a2", "c1"} {
 		uid, err := take(id[:1], id)
-		if owner := owners[uid]; err != nil || !table.within.contains(uid) || owner != "" && owner != id[:1] {
+		if owner := owners[uid]; err != nil || !table.within.Contains(uid) || owner != "" && owner != id[:1] {
 			t.Fatalf("%s got uid %d, %v; the owners are %v", id, uid, err, owners)
 		}
 		owners[uid] = id[:1]

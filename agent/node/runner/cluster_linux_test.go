@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
@@ -83,12 +85,16 @@ func BenchmarkJob(b *testing.B) {
 }
 
 func TestEnvironment(t *testing.T) {
-	for ephemeral, path := range map[bool]string{false: systemPath, true: os.Getenv("PATH")} {
+	agent, err := user.Current()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for ephemeral, path := range map[bool]string{false: sandbox.SystemPath, true: os.Getenv("PATH")} {
 		c := newCluster(t, ephemeral)
 		c.submit(structs.Job, "env", 1, structs.Template{Command: []string{"env"}, Env: map[string]string{"MAP": "dust"}})
 		id := c.await("env", 1, ended)[0].ID
 		want := fmt.Sprintf("HOME=%s\nLOGNAME=%s\nMAP=dust\nMUSTER_ADDRESS=127.0.0.1\nMUSTER_CONTAINER_ID=%s\nMUSTER_INDEX=0\nMUSTER_NODE=%s\nPATH=%s\nUSER=%[2]s\n",
-			c.home(id), agentsName(), id, c.cfg.Node, path)
+			c.home(id), agent.Username, id, c.cfg.Node, path)
 		if got := string(c.logs(wire.LogQuery{Container: id}).Stdout); got != want {
 			t.Errorf("ephemeral %v: got\n%s\nwant\n%s", ephemeral, got, want)
 		}

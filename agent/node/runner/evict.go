@@ -37,7 +37,7 @@ func (r *Runner) measure(ctx context.Context, all bool) (uses []diskUse) {
 	}
 	r.mu.Unlock()
 	for i, id := range ids {
-		uses[i].used = r.store.DiskUse(ctx, id)
+		uses[i].used = r.store.Sandbox(id).DiskUse(ctx)
 	}
 	return uses
 }

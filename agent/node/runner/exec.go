@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -56,14 +56,10 @@ func (r *Runner) sessionOf(step *wire.ExecStep, template *structs.Template) (*se
 		return nil, err
 	}
 	r.sessions[key] = s
-	host, launch := c.Record, &keeper.Launch{Identity: c.Identity, Account: c.Account, Argv: step.Command}
-	if template.Image != "" { // its runtime knows the rest
-		launch.Image = &keeper.Image{Runtime: r.cfg.Runtime}
-	} else {
-		_, launch.Env = template.Launch(c.Identity, r.hostEnv(c.id(), c.Account, c.SDKEnv()))
-	}
+	spec, group := &sandbox.Spec{Identity: c.Identity, Account: c.Account, Argv: step.Command}, c.Cgroup
+	sandbox.For(template).PrepareExec(r.node, template, c.SDKEnv(), spec)
 	r.helpers.Go(func() {
-		s.run(r.store, host, launch)
+		s.run(spec, r.store.Sandbox(step.Container), group)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.sessions, key)

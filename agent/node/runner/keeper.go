@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -187,7 +188,7 @@ func (r *Runner) failUnstarted(reason error) {
 	defer r.mu.Unlock()
 	for _, c := range r.containers {
 		if c.unstarted() {
-			r.end(c, keeper.ExitCannotStart, "cannot "+reason.Error())
+			r.end(c, sandbox.ExitCannotStart, "cannot "+reason.Error())
 		}
 	}
 }

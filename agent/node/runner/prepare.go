@@ -4,35 +4,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
+	"path"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/agent/node/content/artifact"
 	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
-
-const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // beginPreparing is called with the lock held. It works out the launch in a goroutine,
 // since that may take long, and then passes it to the keeper.
 func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 	if refusal := r.cfg.Fingerprint.Unable(template.Demands()); refusal != structs.Fits {
-		r.end(c, keeper.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
+		r.end(c, sandbox.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
 		return
 	}
 	if r.cfg.Adapt != nil {
 		var err error
-		if template, err = r.cfg.Adapt(template, r.store.Home(c.id())); err != nil {
-			r.end(c, keeper.ExitCannotStart, err.Error())
+		if template, err = r.cfg.Adapt(template, r.store.Sandbox(c.id()).Home()); err != nil {
+			r.end(c, sandbox.ExitCannotStart, err.Error())
 			return
 		}
 	}
-	var account *keeper.Account
+	var account *sandbox.Account
 	if template.User == "" && r.cfg.Fingerprint.OwnUIDs {
 		var err error
 		if account, err = r.uids.take(c); err != nil {
-			r.end(c, keeper.ExitCannotStart, err.Error())
+			r.end(c, sandbox.ExitCannotStart, err.Error())
 			return
 		}
 	}
@@ -58,7 +58,7 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 		case errors.Is(err, errPortTaken): // that is not its fault, so it counts as lost, and its successor gets another
 			r.end(c, structs.ExitUnknown, err.Error())
 		case err != nil:
-			r.end(c, keeper.ExitCannotStart, err.Error())
+			r.end(c, sandbox.ExitCannotStart, err.Error())
 		default:
 			c.launch, c.stopPreparing = launch, nil
 			r.toKeeper.Add(identity.ID)
@@ -67,18 +67,15 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 }
 
 func describeFetch(template *structs.Template) string {
-	switch {
-	case template.Image != "":
-		return "fetching its image"
-	case len(template.Artifacts) > 0:
-		return "fetching its artifacts"
+	if waitsFor := sandbox.For(template).Preparing(); waitsFor != "" || len(template.Artifacts) == 0 {
+		return waitsFor
 	}
-	return ""
+	return "fetching its artifacts"
 }
 
-func (r *Runner) prepare(ctx context.Context, identity structs.Identity, template *structs.Template, account *keeper.Account) (_ *keeper.Launch, err error) {
+func (r *Runner) prepare(ctx context.Context, identity structs.Identity, template *structs.Template, account *sandbox.Account) (*keeper.Launch, error) {
 	launch := &keeper.Launch{
-		Identity: identity, Checks: template.Checks, Account: account, LogLimit: template.LogBytes(),
+		Spec: sandbox.Spec{Identity: identity, Account: account}, Checks: template.Checks, LogLimit: template.LogBytes(),
 		Limits: cgroup.Limits{
 			CPU: identity.Resources.CPU, CPULimit: template.CPULimit, Memory: identity.Resources.Memory, Processes: template.ProcessLimit(),
 		},
@@ -86,31 +83,33 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 	if template.IsGame() {
 		launch.Game, launch.SDK = template.GameServer(identity, r.cfg.Fingerprint.PublicAddress), template.SDK != ""
 	}
-	if template.Image != "" {
-		err = r.prepareImage(ctx, launch, template)
-	} else {
-		if template.User != "" {
-			launch.Account, err = namedAccount(template.User, r.cfg.UIDs)
-		}
-		launch.Argv, launch.Env = template.Launch(identity, r.hostEnv(identity.ID, launch.Account, launch.SDKPlaceholders()))
-	}
+	err := sandbox.For(template).Prepare(ctx, r.node, template, launch.SDKPlaceholders(), &launch.Spec)
 	if err == nil && len(template.Artifacts)+len(template.Files) > 0 {
 		err = r.populate(ctx, launch, template)
 	}
 	return launch, err
 }
 
-// hostEnv is what the node adds to the environment of a container that has no image.
-func (r *Runner) hostEnv(id string, account *keeper.Account, sdkPorts map[string]string) map[string]string {
-	env := map[string]string{"PATH": systemPath}
-	if path := os.Getenv("PATH"); r.cfg.Ephemeral && path != "" {
-		env["PATH"] = path
+// populate prepares the container's home.
+func (r *Runner) populate(ctx context.Context, launch *keeper.Launch, template *structs.Template) error {
+	id, account := launch.Identity.ID, launch.Account
+	isOther := account != nil && account.UID != 0 && account.UID != os.Geteuid()
+	fetcher := artifact.Fetcher{Store: r.content, Roots: r.cfg.Fingerprint.Allows.Paths, MayLink: isOther}
+	return r.store.Stage(id, account, func(dir string) error {
+		if err := fetcher.Populate(ctx, id, template, dir); err != nil || !isOther {
+			return err
+		}
+		return checkRevisits(template, account)
+	})
+}
+
+// checkRevisits explains what Spark's master would report only as a missing file.
+func checkRevisits(template *structs.Template, account *sandbox.Account) error {
+	for _, a := range template.Artifacts {
+		if file, ok := structs.FilePath(a.URL); ok && a.Stamp != nil && a.Stamp.Revisited && !account.MayEnter(path.Dir(file)) {
+			return fmt.Errorf("it runs as %s, to whom the staging directory %s is closed; "+
+				"submit as %[1]s, or start the workers with the submitter's account as -hadoop-user", template.User, path.Dir(file))
+		}
 	}
-	if name := loginName(account); name != "" {
-		env["USER"], env["LOGNAME"] = name, name
-	}
-	maps.Copy(env, r.cfg.Env)
-	maps.Copy(env, sdkPorts)
-	env["HOME"] = r.store.Home(id)
-	return env
+	return nil
 }

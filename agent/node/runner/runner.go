@@ -12,12 +12,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/content"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 
@@ -37,7 +39,7 @@ type Config struct {
 	// Ephemeral ends the containers with the agent, and gives them its PATH.
 	Ephemeral bool
 	// UIDs are given to applications. Without any, containers run as the agent does.
-	UIDs UIDRange
+	UIDs sandbox.UIDRange
 	// Env is added to each container's environment.
 	Env map[string]string
 	// Runtime is the path of runc or crun, or "" for a node that runs no images.
@@ -55,6 +57,7 @@ type Runner struct {
 	log     *slog.Logger
 	store   keeper.Store
 	content *content.Store
+	node    *sandbox.Node
 	// lifetime ends when Run does.
 	lifetime context.Context
 	// run names this run of the agent, and sequence counts its reports.
@@ -88,7 +91,7 @@ type Runner struct {
 	templates [wire.TemplateSlots]*structs.Template
 	// format is the cluster's, and 0 until this session's stream has said.
 	format int
-	// disk and leaving are the parts of the offer that change.
+	// disk and leaving are the parts of the fingerprint that change.
 	disk    structs.Refusal
 	leaving bool
 	// emptying is set once the leader has listed the containers while knowing that
@@ -101,7 +104,7 @@ type Runner struct {
 // New returns a runner that does nothing until Run.
 func New(cfg Config) *Runner {
 	cgroups := cgroup.Find()
-	cfg.Fingerprint.Enforced, cfg.Fingerprint.Unenforced, cfg.Fingerprint.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != UIDRange{}
+	cfg.Fingerprint.Enforced, cfg.Fingerprint.Unenforced, cfg.Fingerprint.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != sandbox.UIDRange{}
 	cfg.Fingerprint.Allows.Images = cfg.Runtime != "" && cgroups.Usable()
 	return newRunner(cfg, rand.Text())
 }
@@ -125,6 +128,12 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	}
 	if r.content, err = content.Open(filepath.Join(r.cfg.Dir, "cache"), int64(r.cfg.CacheSize)); err != nil {
 		return fmt.Errorf("open the cache of artifacts and images: %w", err)
+	}
+	r.node = &sandbox.Node{
+		Dir: r.store.Sandbox, Content: r.content, Runtime: r.cfg.Runtime, Roots: r.cfg.Fingerprint.Allows.Paths, UIDs: r.cfg.UIDs, Env: r.cfg.Env,
+	}
+	if r.cfg.Ephemeral {
+		r.node.Path = os.Getenv("PATH")
 	}
 	client, err := r.resume(ctx)
 	if err != nil {

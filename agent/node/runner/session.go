@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -62,21 +63,21 @@ func (s *session) closePipes() {
 }
 
 // run returns once the command has ended and the caller has gone.
-func (s *session) run(store keeper.Store, host keeper.Record, launch *keeper.Launch) {
+func (s *session) run(spec *sandbox.Spec, dir sandbox.Dir, group cgroup.Group) {
 	defer s.idle.Stop()
 	defer s.closePipes()
-	guest, exit := store.Exec(host, launch, s.stdin.read, s.stdout.write, s.stderr.write)
+	command, exit := sandbox.Exec(spec, dir, group, s.stdin.read, s.stdout.write, s.stderr.write)
 	s.stdin.read.Close()
 	s.stdout.write.Close()
 	s.stderr.write.Close()
-	if guest != nil {
-		exit = s.attend(guest)
+	if command != nil {
+		exit = s.attend(command)
 	}
 	s.offer(wire.ExecReply{Exit: exit})
 	<-s.ctx.Done()
 }
 
-func (s *session) attend(guest *keeper.Guest) *structs.Exit {
+func (s *session) attend(command *sandbox.Command) *structs.Exit {
 	running, ended := context.WithCancel(context.Background())
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
@@ -92,15 +93,15 @@ func (s *session) attend(guest *keeper.Guest) *structs.Exit {
 		case <-running.Done():
 			return
 		case <-s.ctx.Done():
-			guest.HangUp()
+			command.HangUp()
 		}
 		select {
 		case <-running.Done():
 		case <-time.After(hangUpGrace):
-			guest.Kill()
+			command.Kill()
 		}
 	})
-	return new(guest.Wait())
+	return new(command.Wait())
 }
 
 func (s *session) pump(running context.Context, from *os.File, piece func([]byte) wire.ExecReply) {

@@ -10,13 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Account is who a container runs as.
-type Account struct {
-	UID, GID int
-	Groups   []int
-	Name     string
-}
-
 // become gives up the keeper's rights for good: not even a set-uid program gains any. It changes
 // only this thread, which is the one to survive the exec; to stop the others for it costs a millisecond.
 func (a *Account) become() error {

@@ -12,37 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// Arg follows the program's name and one more word in a launcher's arguments.
-	Arg = "launch-program"
-	// ParentFD is where a launcher finds its connection to the process that started it.
-	ParentFD = 3
-)
-
-// A launcher that gives up writes one of these bytes and then the reason. They are a shell's statuses.
-const (
-	cannotStart = 126
-	notFound    = 127
-)
-
-// Orders are what a launcher waits for, in gob. It is always of its parent's build.
-type Orders struct {
-	Argv, Env []string
-	Home      string
-	// Cgroups are the directories of its cgroup.
-	Cgroups []string
-	// Account is nil if it keeps its parent's.
-	Account *Account
-}
-
 func init() {
-	if len(os.Args) != 3 || os.Args[2] != Arg {
-		return
-	}
-	if _, err := unix.Getsockname(ParentFD); err != nil {
-		return // somebody typed that
-	}
-	Run(func(parent *os.File) error {
+	Intercept(Arg, func(parent *os.File) error {
 		var o Orders
 		if err := gob.NewDecoder(parent).Decode(&o); err != nil {
 			return err
@@ -51,14 +22,21 @@ func init() {
 	})
 }
 
-// Run ends the process, unless become replaces it. Its stderr is the container's, so it tells only its parent why.
-func Run(become func(parent *os.File) error) {
+// Intercept returns unless this process was started as the launcher that arg names. A launcher exits if become
+// fails to replace it. Its stderr is the container's, so it tells only its parent why.
+func Intercept(arg string, become func(parent *os.File) error) {
+	if len(os.Args) != 3 || os.Args[2] != arg {
+		return
+	}
+	if _, err := unix.Getsockname(ParentFD); err != nil {
+		return // somebody typed that
+	}
 	runtime.LockOSThread() // mounts and privileges are the thread's, and this one becomes the program
 	unix.CloseOnExec(ParentFD)
-	parent, status := os.NewFile(ParentFD, "parent"), byte(cannotStart)
+	parent, status := os.NewFile(ParentFD, "parent"), byte(ExitCannotStart)
 	err := become(parent)
 	if errors.Is(err, errNoProgram) {
-		status = notFound
+		status = ExitNotFound
 	}
 	_, _ = parent.Write(append([]byte{status}, err.Error()...)) // the parent may be gone
 	os.Exit(int(status))

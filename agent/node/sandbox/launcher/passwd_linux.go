@@ -39,7 +39,7 @@ func showAccount(a *Account, home string) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if _, missing := os.Stat(own); err == nil && missing != nil { // a guest finds it there, and in use
+		if _, missing := os.Stat(own); err == nil && missing != nil { // an exec finds it there, and in use
 			err = errors.Join(os.WriteFile(own, WithEntry(text, entry), 0o644), os.Chmod(own, 0o644))
 		}
 		if err == nil {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -38,4 +39,13 @@ func overwrite(path string, data []byte) error {
 	}
 	_, err = file.Write(data)
 	return cmp.Or(err, file.Truncate(int64(len(data))), file.Close())
+}
+
+// chownUnshared makes the account a file's owner, unless the file has another name, by which others would see its changes.
+func chownUnshared(path string, a *sandbox.Account) error {
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR && stat.Nlink > 1 {
+		return os.NewSyscallError("lstat", err)
+	}
+	return os.Lchown(path, a.UID, a.GID)
 }

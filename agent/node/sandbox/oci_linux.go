@@ -1,7 +1,7 @@
-package keeper
+package sandbox
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -19,26 +19,23 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// bundle is the directory from which a runtime runs a container. Only root can enter it.
-type bundle string
-
-// The names in a bundle.
-const (
-	specName       = "config.json"
-	rootName       = "rootfs"
-	upperName      = "upper"
-	runtimeLogName = "log"
-)
-
 const maxAccountsBytes = 1 << 20
 
-func (b bundle) path(name string) string { return filepath.Join(string(b), name) }
+func init() {
+	launcher.Intercept(oci{}.launcherArg(), func(parent *os.File) error {
+		var o orders
+		if err := structs.Wire.NewDecoder(bufio.NewReader(parent)).Decode(&o); err != nil {
+			return err
+		}
+		return o.runImage()
+	})
+}
 
 // runImage replaces this process with the runtime, which stays as the parent of the image's
 // program: it passes signals on, and ends with the same status.
 func (o *orders) runImage() error {
-	image, b, id := o.Launch.Image, bundle(o.Bundle), o.Launch.Identity.ID
-	argv, verb := []string{image.Runtime, "--root", b.path("state")}, []string{"run", "--bundle", o.Bundle}
+	image, b, id := o.Image, o.Dir.bundle(), o.Identity.ID
+	argv, verb := []string{image.Runtime, "--root", b.path("state")}, []string{"run", "--bundle", string(b)}
 	// crun can leave the cgroup to muster. runc cannot, so it is told which to enter, and to
 	// keep it, since it shows whether memory ran out.
 	if strings.Contains(filepath.Base(image.Runtime), "crun") {
@@ -49,8 +46,8 @@ func (o *orders) runImage() error {
 	} else {
 		verb = append(verb, "--keep")
 	}
-	if o.Guest {
-		process, err := b.guestProcess(o.Launch.Argv)
+	if o.Exec {
+		process, err := b.execProcess(o.Argv)
 		if err != nil {
 			return fmt.Errorf("the container is not running: %w", err)
 		}
@@ -65,9 +62,9 @@ func (o *orders) runImage() error {
 	return fmt.Errorf("run %s: %w", image.Runtime, syscall.Exec(image.Runtime, argv, []string{"PATH=" + os.Getenv("PATH")}))
 }
 
-// guestProcess returns a file, for the runtime to inherit, that describes the container's
+// execProcess returns a file, for the runtime to inherit, that describes the container's
 // process with another command. Given only the command, crun would run it as root.
-func (b bundle) guestProcess(argv []string) (*os.File, error) {
+func (b bundle) execProcess(argv []string) (*os.File, error) {
 	data, err := os.ReadFile(b.path(specName))
 	if err != nil {
 		return nil, err
@@ -88,25 +85,25 @@ func (b bundle) guestProcess(argv []string) (*os.File, error) {
 // makeBundle mounts in a namespace of its own, so no mount can outlast the container.
 func (o *orders) makeBundle(b bundle) error {
 	unix.Umask(0o022)
-	if err := os.Mkdir(o.Bundle, 0o700); err != nil {
+	if err := os.Mkdir(string(b), 0o700); err != nil {
 		return err
 	}
 	if err := launcher.UnshareMounts(); err != nil {
 		return fmt.Errorf("an image needs the right to mount: %w", err)
 	}
-	if err := b.stack(o.Launch.Image.Layers); err != nil {
+	if err := b.stack(o.Image.Layers); err != nil {
 		return err
 	}
-	if account := (*launcher.Account)(o.Launch.Account); account.Name != "" {
-		b.addAccount(account)
+	if o.Account.Name != "" {
+		b.addAccount(o.Account)
 	}
 	if err := o.lockWrites(writersDir); err != nil {
 		return err
 	}
-	spec := o.spec()
-	for i, mount := range o.Launch.Image.Mounts {
+	spec := o.runtimeSpec()
+	for i, mount := range o.Image.Mounts {
 		pinned := b.path(fmt.Sprint("mount-", i))
-		if err := pin(o.Launch.Image.Roots, mount.Source, pinned); err != nil {
+		if err := pin(o.Image.Roots, mount.Source, pinned); err != nil {
 			return fmt.Errorf("mount %q: %w", mount.Target, err)
 		}
 		spec.Mounts = append(spec.Mounts, bindMount(pinned, mount.Target, mount.ReadOnly))
@@ -125,7 +122,7 @@ func (b bundle) addAccount(account *launcher.Account) {
 		return
 	}
 	defer root.Close()
-	for name, entry := range account.Entries(ImageHome) {
+	for name, entry := range account.Entries(imageHome) {
 		name = filepath.Join("etc", name)
 		if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxAccountsBytes {
 			continue
@@ -180,16 +177,4 @@ func pin(allowed structs.Roots, path, at string) error {
 		return err
 	}
 	return os.NewSyscallError("mount", unix.Mount(launcher.PathOf(source), at, "", unix.MS_BIND, ""))
-}
-
-// complaint returns the runtime's last error, if it had any.
-func (b bundle) complaint() (message string) {
-	log, _ := os.ReadFile(b.path(runtimeLogName)) // there is none without an image
-	for line := range bytes.Lines(log) {
-		var entry struct{ Level, Msg string }
-		if json.Unmarshal(line, &entry) == nil && entry.Level == "error" {
-			message = entry.Msg
-		}
-	}
-	return message
 }

@@ -1,4 +1,4 @@
-package keeper
+package sandbox
 
 import (
 	"cmp"
@@ -13,14 +13,14 @@ var rootCapabilities = []string{
 	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID",
 }
 
-// spec describes the container to its runtime. It shares the machine's network, and so its name and resolver.
-func (o *orders) spec() *specs.Spec {
-	launch, inert := o.Launch, []string{"nosuid", "noexec", "nodev"}
+// runtimeSpec describes the container to its runtime. It shares the machine's network, and so its name and resolver.
+func (o *orders) runtimeSpec() *specs.Spec {
+	inert := []string{"nosuid", "noexec", "nodev"}
 	process := &specs.Process{
-		Args: launch.Argv, Env: launch.Env, Cwd: cmp.Or(launch.Image.WorkDir, ImageHome), NoNewPrivileges: true,
-		User: specs.User{UID: uint32(launch.Account.UID), GID: uint32(launch.Account.GID)}, Capabilities: &specs.LinuxCapabilities{},
+		Args: o.Argv, Env: o.Env, Cwd: cmp.Or(o.Image.WorkDir, imageHome), NoNewPrivileges: true,
+		User: specs.User{UID: uint32(o.Account.UID), GID: uint32(o.Account.GID)}, Capabilities: &specs.LinuxCapabilities{},
 	}
-	if launch.Account.UID == 0 {
+	if o.Account.UID == 0 {
 		process.Capabilities = &specs.LinuxCapabilities{Bounding: rootCapabilities, Effective: rootCapabilities, Permitted: rootCapabilities}
 	}
 	mounts := []specs.Mount{
@@ -30,7 +30,7 @@ func (o *orders) spec() *specs.Spec {
 		{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755", "size=64m"}},
 		{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"}},
 		{Destination: "/dev/shm", Type: "tmpfs", Source: "shm", Options: append([]string{"mode=1777"}, inert...)},
-		bindMount(o.Home, ImageHome, false),
+		bindMount(o.Dir.Home(), imageHome, false),
 	}
 	for _, path := range []string{"/etc/hosts", "/etc/resolv.conf"} {
 		if _, err := os.Stat(path); err == nil {

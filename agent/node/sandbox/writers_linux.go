@@ -1,4 +1,4 @@
-package keeper
+package sandbox
 
 import (
 	"errors"
@@ -9,11 +9,13 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/hostpath"
 	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -46,17 +48,17 @@ type inode struct {
 
 // lockWrites is called by the launcher, whose process goes on as the container's runtime.
 func (o *orders) lockWrites(dir string) error {
-	identity := o.Launch.Identity
+	identity := o.Identity
 	if len(identity.Writes) == 0 {
 		return nil
 	}
-	stat, err := readStat(os.Getpid())
+	stat, err := proc.ReadStat(os.Getpid())
 	if err != nil {
 		return err
 	}
-	own := writer{Container: identity.ID, Index: identity.Index, PID: os.Getpid(), Ticks: stat.ticks, Cgroup: o.Cgroup}
+	own := writer{Container: identity.ID, Index: identity.Index, PID: os.Getpid(), Ticks: stat.Ticks, Cgroup: o.Cgroup}
 	for _, write := range identity.Writes {
-		lineage, err := lineageOf(o.Launch.Image.Roots, write.Path)
+		lineage, err := lineageOf(o.Image.Roots, write.Path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf(`mount %s: this node has no such directory; make it, or name a node that has it in a constraint "node"`, write.Path)
 		} else if err != nil {
@@ -110,11 +112,15 @@ func (w *writer) enter(dir string) error {
 			return err
 		}
 	}
-	return replaceFile(filepath.Join(dir, fmt.Sprintf("%d-%d.writer", w.PID, w.Ticks)), w)
+	data, err := structs.Wire.Marshal(w)
+	if err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(filepath.Join(dir, fmt.Sprintf("%d-%d.writer", w.PID, w.Ticks)), data, 0o600)
 }
 
 func (w *writer) isAlive() bool {
-	return isRunning(w.PID, w.Ticks) || w.Cgroup.HasProcesses()
+	return proc.IsRunning(w.PID, w.Ticks) || w.Cgroup.HasProcesses()
 }
 
 func (w *writer) yieldTo(other *writer) error {

@@ -1,4 +1,4 @@
-package keeper
+package sandbox
 
 import (
 	"context"
@@ -10,10 +10,10 @@ import (
 )
 
 // DiskUse returns the room that removing a container's home, and what it has written over its image, would free.
-func (s Store) DiskUse(ctx context.Context, id string) (used structs.Bytes) {
+func (d Dir) DiskUse(ctx context.Context) (used structs.Bytes) {
 	// A file counts once all its links have been seen, so one that is linked from the node's cache never does.
 	links := map[uint64]uint64{}
-	for _, root := range []string{s.Home(id), bundle(s.bundle(id)).path(upperName)} {
+	for _, root := range d.Sandbox().writable(d) {
 		// Files come and go meanwhile, so errors are passed over.
 		_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
 			if err != nil {

@@ -1,0 +1,40 @@
+// Package launcher is the process that confines itself and then becomes a container's
+// program.
+//
+// It runs from this package's init, because initialising the rest of the binary takes
+// three times as long as all else that starts a container. Go initialises a package as
+// soon as its imports are ready, and otherwise in the order of their paths. So this one
+// imports only what is ready before the protobuf packages, which path/filepath is not.
+package launcher
+
+const (
+	// Arg follows the program's name and one more word in a launcher's arguments.
+	Arg = "launch-program"
+	// ParentFD is where a launcher finds its connection to the process that started it.
+	ParentFD = 3
+)
+
+// A launcher that gives up writes one of these bytes and then the reason. They are a shell's exit codes.
+const (
+	ExitCannotStart = 126
+	ExitNotFound    = 127
+)
+
+// Orders are what a launcher waits for, in gob. It is always of its parent's build.
+type Orders struct {
+	Argv, Env []string
+	Home      string
+	// Cgroups are the directories of its cgroup.
+	Cgroups []string
+	// Account is nil if it keeps its parent's.
+	Account *Account
+}
+
+// Account is who a container runs as.
+type Account struct {
+	UID    int   `codec:"uid"`
+	GID    int   `codec:"gid"`
+	Groups []int `codec:"groups,omitempty"`
+	// Name is set if the machine has no such account, so that the container must be shown one.
+	Name string `codec:"name,omitempty" since:"2,optional"`
+}

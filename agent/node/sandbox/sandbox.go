@@ -1,0 +1,109 @@
+// Package sandbox confines a container's processes, as programs of the machine or
+// in an image under an OCI runtime. No other package knows which a container has.
+//
+// A container passes through three processes. The agent calls Prepare, which turns a
+// template into a Spec. The keeper passes that to Fork, records the launcher's pid, and
+// calls Run. The launcher, a further run of this binary, confines itself and becomes the program.
+package sandbox
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/agent/node/content"
+	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// ExitCannotStart is the exit code of a program that never ran, as in the shell.
+const ExitCannotStart = launcher.ExitCannotStart
+
+// SystemPath is the PATH of a container that is given no other.
+const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// Sandbox is one way to confine a container. It has no state, since its steps run in different processes.
+type Sandbox interface {
+	// Preparing tells users what Prepare waits for, if anything.
+	Preparing() string
+	// Prepare completes a spec that has its Identity, and its Account if the node gives it one. The node's
+	// variables for this container are in env.
+	Prepare(ctx context.Context, node *Node, t *structs.Template, env map[string]string, spec *Spec) error
+	// PrepareExec completes the spec of a further command, which has its Argv and the container's Identity and Account.
+	PrepareExec(node *Node, t *structs.Template, env map[string]string, spec *Spec)
+	// Finish cleans up once the first process has ended, and corrects its exit if the sandbox is what failed.
+	Finish(dir Dir, exit structs.Exit) structs.Exit
+
+	// writable lists the directories that count as the container's use of the disk.
+	writable(dir Dir) []string
+	// launcherArg picks the launcher, and encode writes what that one reads.
+	launcherArg() string
+	encode(w io.Writer, o *orders) error
+}
+
+// For returns the sandbox that a template asks for.
+func For(t *structs.Template) Sandbox { return choose(t.Image != "") }
+
+func choose(hasImage bool) Sandbox {
+	if hasImage {
+		return oci{}
+	}
+	return process{}
+}
+
+// Node is what the agent gives to every sandbox.
+type Node struct {
+	// Dir returns a container's directory.
+	Dir     func(id string) Dir
+	Content *content.Store
+	// Runtime is the path of runc or crun, or "" for a node that runs no images.
+	Runtime string
+	// Roots are the paths of the machine that containers may use.
+	Roots structs.Roots
+	// UIDs are given to applications, so no named account may have one.
+	UIDs UIDRange
+	// Path, if set, is the PATH of the machine's programs.
+	Path string
+	// Env is added to each container's environment.
+	Env map[string]string
+}
+
+// Spec is what to run in a sandbox. It is part of the agent's message to a keeper.
+type Spec struct {
+	Identity structs.Identity `codec:"identity"`
+	Argv     []string         `codec:"argv"`
+	Env      []string         `codec:"env"`
+	// Account is nil for the keeper's own.
+	Account *Account `codec:"account,omitempty"`
+	Image   *Image   `codec:"image,omitempty"`
+	// Held names what must stay in the node's content store while the container runs.
+	Held []string `codec:"held,omitempty"`
+}
+
+func (s *Spec) sandbox() Sandbox { return choose(s.Image != nil) }
+
+// orders is what a launcher is to do.
+type orders struct {
+	Spec
+	Dir    Dir
+	Cgroup cgroup.Group
+	// Exec is set if the container is running already, and this is a command beside it.
+	Exec bool
+}
+
+// Dir is a container's directory. Its sandbox's files are there, beside the keeper's.
+type Dir string
+
+// Home returns the container's home, as the machine sees it.
+func (d Dir) Home() string { return filepath.Join(string(d), "home") }
+
+// Trees lists what can be removed once the container has ended.
+func (d Dir) Trees() []string { return []string{d.Home(), string(d.bundle())} }
+
+// Sandbox returns the one that was started here, whichever build or keeper did so.
+func (d Dir) Sandbox() Sandbox {
+	_, err := os.Lstat(string(d.bundle()))
+	return choose(err == nil)
+}
