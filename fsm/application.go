@@ -39,7 +39,7 @@ func (s *State) Status(name *structs.Named) *view.ApplicationStatus {
 	if app == nil {
 		return nil
 	}
-	status := view.StatusOf(app, s.LiveContainers(app.Name))
+	status := s.fullStatus(app)
 	status.Template = s.Template(app.Name, app.Revision)
 	return &status
 }
@@ -63,9 +63,30 @@ func (s *State) specOf(app *structs.Application) structs.Spec {
 func (s *State) Statuses() []view.ApplicationStatus {
 	var statuses []view.ApplicationStatus
 	for app := range applications.scan(s, "") {
-		statuses = append(statuses, view.StatusOf(app, s.LiveContainers(app.Name)))
+		statuses = append(statuses, s.fullStatus(app))
 	}
 	return statuses
+}
+
+func (s *State) countedStatus(app *structs.Application) view.ApplicationStatus {
+	return view.StatusOf(app, s.countsOf(app.Name), s.countsAt(app.Name, app.Revision))
+}
+
+func (s *State) fullStatus(app *structs.Application) view.ApplicationStatus {
+	status := s.countedStatus(app)
+	for c := range containersByApplication.scan(s, under(app.Name, livePart)) {
+		status.Inspect(c)
+	}
+	return status
+}
+
+// briefStatus may lack NewestSince. It reads the containers only if one of them has to say why it is not ready.
+func (s *State) briefStatus(app *structs.Application) view.ApplicationStatus {
+	status := s.countedStatus(app)
+	if status.Ready+status.Outdated+status.Draining < status.Live {
+		return s.fullStatus(app)
+	}
+	return status
 }
 
 // Scale sets the size of a fleet, and starts it again if it was stopped.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -19,6 +20,15 @@ var (
 		return join(c.Application, livePart, c.ID)
 	})
 	containersByNode = containers.by(func(c *structs.Container) string { return onNode(c.Node, c.ID) })
+
+	countsByRevision = newTally(containers, func(c *structs.Container) (string, view.ContainerCounts) {
+		return join(c.Application, sortable(c.Revision)), view.CountContainer(c)
+	})
+	// countsByNode is by application too, since a caller may see only some.
+	countsByNode = newTally(containers, func(c *structs.Container) (string, view.ContainerCounts) {
+		n := view.CountContainer(c)
+		return onNode(c.Node, c.Application), view.ContainerCounts{Live: n.Live, Held: n.Held}
+	})
 )
 
 const livePart, endedPart = "0", "1"
@@ -48,6 +58,14 @@ func (s *State) Containers(q *wire.ContainerQuery) []*structs.Container {
 // LiveContainers returns an application's containers that have not ended.
 func (s *State) LiveContainers(application string) []*structs.Container {
 	return containersByApplication.list(s, under(application, livePart))
+}
+
+func (s *State) countsOf(application string) view.ContainerCounts {
+	return countsByRevision.total(s, under(application))
+}
+
+func (s *State) countsAt(application string, revision int) view.ContainerCounts {
+	return countsByRevision.get(s, join(application, sortable(revision)))
 }
 
 func (s *State) hasLiveContainers(application string) bool {

@@ -16,15 +16,14 @@ func succeed(tx *tx, old *structs.Container) {
 	if fleet == nil || old.Drain == nil || !fleet.ReplacesInPlace(old) {
 		return
 	}
-	active := slices.DeleteFunc(tx.LiveContainers(fleet.Name), func(c *structs.Container) bool { return !c.Active() })
-	if len(active) >= fleet.Count || hasItsCanaries(fleet, active) {
+	if tx.countsOf(fleet.Name).Active() >= fleet.Count || tx.hasItsCanaries(fleet) {
 		return
 	}
 	name, _, _ := strings.Cut(old.ID, ".")
 	p := wire.Placement{
 		Container: fmt.Sprintf("%s.%d", name, fleet.Revision), Application: fleet.Name, Generation: fleet.Generation, Index: old.Index, Node: old.Node,
 	}
-	if place(tx, p, tx.capacity) {
+	if place(tx, p) {
 		inheritPorts(tx, containers.edit(tx, p.Container), old.Lease)
 		return
 	}
@@ -34,12 +33,11 @@ func succeed(tx *tx, old *structs.Container) {
 }
 
 // hasItsCanaries can be true with a successor still due, if that one's node was silent for a while.
-func hasItsCanaries(fleet *structs.Application, active []*structs.Container) bool {
+func (s *State) hasItsCanaries(fleet *structs.Application) bool {
 	if fleet.Fallback() == 0 || fleet.Rollout.Promoted || fleet.Update.Canaries == "" {
 		return false
 	}
-	canaries := slices.DeleteFunc(active, func(c *structs.Container) bool { return c.Revision != fleet.Revision })
-	return len(canaries) >= fleet.Update.Canaries.Ceil(fleet.Count)
+	return s.countsAt(fleet.Name, fleet.Revision).Active() >= fleet.Update.Canaries.Ceil(fleet.Count)
 }
 
 // inheritPorts gives a new container the numbers that its ports had in an old lease.

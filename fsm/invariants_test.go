@@ -13,7 +13,7 @@ import (
 var invariants = []func(before, after *State) error{
 	accountsAddUp, nothingIsGrantedTwice, eachJobIndexIsInOnePlace, catalogHasNoOrphans, passingMeansReady, heldIsNotStopped,
 	queuesAddUp, queuesFormATree, placementsRespectMax, heldIsReclaimedOnlyAfterNotice, everyNodeIsCounted, resultsAgreeWithProgress,
-	writersAddUp, oneWriter, stateKeepsToItsFormat,
+	writersAddUp, oneWriter, stateKeepsToItsFormat, countsMatchTheRows, overviewAgreesWithStatuses,
 }
 
 func accountsAddUp(_, s *State) error {

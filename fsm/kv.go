@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -89,6 +90,7 @@ func putKey(tx *tx, entry *structs.KVEntry) {
 		topic := KeyTopic(entry.Key)
 		marks.remove(tx, marks.get(tx.State, topic.key()))
 		tx.touched = append(tx.touched, topic)
+		touchFolders(tx, entry.Key)
 	}
 }
 
@@ -96,6 +98,7 @@ func removeKey(tx *tx, entry *structs.KVEntry) {
 	if entry != nil {
 		kv.remove(tx, entry)
 		tx.touch(KeyTopic(entry.Key))
+		touchFolders(tx, entry.Key)
 	}
 }
 
@@ -120,5 +123,24 @@ func (s *State) KV(q *wire.KVQuery) []*structs.KVEntry {
 			entries[i] = &structs.KVEntry{Key: entry.Key}
 		}
 	}
+	return entries
+}
+
+// ListKV is KV, but with a Separator it gives only the first key of each folder that the caller may
+// read whole. Other folders come with all their keys, since the ACL filter must see each one.
+func (s *State) ListKV(authz view.Authorizer, q *wire.KVQuery) (entries []*structs.KVEntry) {
+	if q.Separator == "" || !q.Prefix || !q.KeysOnly {
+		return s.KV(q)
+	}
+	var partlyHidden string
+	kv.skipScan(s, q.Key, func(entry *structs.KVEntry) string {
+		entries = append(entries, &structs.KVEntry{Key: entry.Key})
+		path := cutAfter(entry.Key, q.Key, q.Separator)
+		if path != "" && path != partlyHidden && authz.SeesKeysUnder(path) {
+			return path
+		}
+		partlyHidden = path
+		return ""
+	})
 	return entries
 }

@@ -29,10 +29,9 @@ func (s *State) QueueStatuses() []view.QueueStatus {
 	slices.SortFunc(all, func(a, b *structs.Queue) int { return slices.Compare(pathOf(a.Name), pathOf(b.Name)) })
 	statuses := make([]view.QueueStatus, len(all))
 	for i, q := range all {
-		status := view.QueueStatus{Queue: *q, Bounds: s.bounds(q.Name, capacity), State: "running"}
-		for _, app := range s.unfinishedIn(q.Name) {
-			status.Applications++
-			status.Waiting += app.Missing
+		unfinished := s.unfinishedIn(q.Name)
+		status := view.QueueStatus{
+			Queue: *q, Bounds: s.bounds(q.Name, capacity), State: "running", Applications: unfinished.applications, Waiting: unfinished.missing,
 		}
 		if s.stoppedAbove(q.Name) != nil {
 			if status.State = "stopped"; status.Applications > 0 || q.Used != (structs.Resources{}) {

@@ -1,7 +1,7 @@
 package fsm
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -14,9 +14,9 @@ func (s *State) bounds(queue string, capacity structs.Resources) structs.Bounds 
 }
 
 // passesMax returns the queue, at or above the named one, that more would take past its max, or nil.
-func (s *State) passesMax(queue string, more structs.Resources, capacity func() structs.Resources) *structs.Queue {
+func (s *State) passesMax(queue string, more structs.Resources) *structs.Queue {
 	for name := range structs.QueuePath(queue) {
-		if q := s.Queue(name); q.Capped() && !q.Used.Plus(more).Within(s.bounds(name, capacity()).Max) {
+		if q := s.Queue(name); q.Capped() && !q.Used.Plus(more).Within(s.bounds(name, s.capacity()).Max) {
 			return q
 		}
 	}
@@ -56,11 +56,27 @@ func (s *State) checkLeaf(queue string) error {
 	return nil
 }
 
-// unfinishedIn returns the unfinished applications in a queue and below it.
-func (s *State) unfinishedIn(queue string) []*structs.Application {
-	all := slices.Concat(applicationsByQueue.list(s, under(queue)), applicationsByQueue.list(s, queue+"."))
-	return slices.DeleteFunc(all, func(app *structs.Application) bool { return !app.Unfinished() })
+// backlog counts unfinished applications, and the containers that they lack.
+type backlog struct{ applications, missing int }
+
+func (b backlog) Plus(c backlog) backlog {
+	return backlog{b.applications + c.applications, b.missing + c.missing}
 }
+
+func (b backlog) Minus(c backlog) backlog {
+	return backlog{b.applications - c.applications, b.missing - c.missing}
+}
+
+// unfinishedByQueue has a dot after each name, so that a queue's key is a prefix of those below it.
+var unfinishedByQueue = newTally(applications, func(app *structs.Application) (string, backlog) {
+	if !app.Unfinished() {
+		return "", backlog{}
+	}
+	return app.Queue + ".", backlog{1, app.Missing}
+})
+
+// unfinishedIn counts in a queue and below it.
+func (s *State) unfinishedIn(queue string) backlog { return unfinishedByQueue.total(s, queue+".") }
 
 // stoppedAbove returns the stopped queue at or above the named one, or nil.
 func (s *State) stoppedAbove(queue string) *structs.Queue {
@@ -83,10 +99,13 @@ func (s *State) admit(app *structs.Application) error {
 		if limit == 0 {
 			continue
 		}
-		others := slices.DeleteFunc(s.unfinishedIn(name), func(other *structs.Application) bool { return other.Name == app.Name })
-		if len(others) >= limit {
+		others := s.unfinishedIn(name).applications
+		if stored := s.Application(app.Name); stored != nil && stored.Unfinished() && strings.HasPrefix(stored.Queue+".", name+".") {
+			others--
+		}
+		if others >= limit {
 			return structs.Errorf(structs.Conflict, "queue %q has %s and max_applications = %d, so it does not take %s %q; wait for one to end, or raise the limit",
-				name, structs.Plural(len(others), "unfinished application"), limit, app.Kind, app.Name)
+				name, structs.Plural(others, "unfinished application"), limit, app.Kind, app.Name)
 		}
 	}
 	return nil
@@ -110,7 +129,7 @@ func enterQueue(tx *tx, before, app *structs.Application) error {
 		putContainer(tx, c)
 	}
 	brought := tx.Queue(app.Queue).Used.Minus(earlier)
-	if q := tx.passesMax(app.Queue, structs.Resources{}, tx.capacity); q != nil && brought != (structs.Resources{}) {
+	if q := tx.passesMax(app.Queue, structs.Resources{}); q != nil && brought != (structs.Resources{}) {
 		return structs.Errorf(structs.Conflict, "%s %q uses %s, which would take queue %q past its max; raise that, or shrink or stop the %[1]s first",
 			app.Kind, app.Name, brought, q.Name)
 	}

@@ -94,7 +94,9 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 		tombstoneLife, surplus := s.tombstoneLife(), s.surplusSpent()
 		for m := range marks.scan(s, "") {
 			if now.Sub(m.At) > tombstoneLife && s.isTombstone(m) && !yield(func(tx *tx) {
-				marks.remove(tx, m)
+				if marks.remove(tx, m); m.Kind == kindKey {
+					dropEmptyFolders(tx, m.Name)
+				}
 				tx.touch(floorOf(m.Kind))
 			}) {
 				return

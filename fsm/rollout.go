@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -172,7 +171,7 @@ func steerRollout(fleet *structs.Application, steer wire.Steer) (string, error) 
 
 // abandon rolls back a revision that has missed its deadline.
 func abandon(tx *tx, fleet *structs.Application) {
-	status := view.StatusOf(fleet, tx.LiveContainers(fleet.Name))
+	status := tx.briefStatus(fleet)
 	why := "no new container became ready in " + fleet.Update.Deadline.String()
 	if detail := cmp.Or(status.Unready, status.Waiting, status.LastFailure); detail != "" {
 		why += "; " + detail

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"sync"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -11,18 +10,13 @@ import (
 // ApplyRound carries out a scheduling round and returns how many items it refused.
 // The leader planned it on an earlier state, so each item is checked again.
 var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *wire.Round) (refused int, _ error) {
-	capacity := sync.OnceValue(tx.capacity)
 	refused += applyEach(tx, round.Firings, fire)
 	refused += applyEach(tx, round.Removals, remove)
 	refused += applyEach(tx, round.Moves, move)
 	refused += applyEach(tx, round.Preemptions, preempt)
 	refused += applyEach(tx, round.Lapses, lapse)
 	refused += applyEach(tx, round.Delistings, delistOverdue)
-	for _, placement := range round.Placements {
-		if !place(tx, placement, capacity) {
-			refused++
-		}
-	}
+	refused += applyEach(tx, round.Placements, place)
 	for _, reason := range round.Reasons {
 		if app := applications.edit(tx, reason.Application); app != nil {
 			app.Waiting, app.Missing = reason.Waiting, reason.Missing
@@ -55,7 +49,7 @@ func remove(tx *tx, r wire.Removal) bool {
 	return true
 }
 
-func place(tx *tx, p wire.Placement, capacity func() structs.Resources) bool {
+func place(tx *tx, p wire.Placement) bool {
 	app, worker := applications.edit(tx, p.Application), workers.edit(tx, structs.Fold(p.Node))
 	if app == nil || app.Generation != p.Generation || !app.Unfinished() || worker == nil || tx.Container(p.Container) != nil {
 		return false
@@ -71,7 +65,7 @@ func place(tx *tx, p wire.Placement, capacity func() structs.Resources) bool {
 	switch {
 	case worker.Refuses(need) != structs.Fits,
 		tx.keptOut(p.Node, need),
-		tx.passesMax(app.Queue, need.Resources, capacity) != nil,
+		tx.passesMax(app.Queue, need.Resources) != nil,
 		app.External != nil && p.Master != app.External.NeedsMaster(),
 		app.EveryNode && tx.runsOn(app.Name, p.Node),
 		app.Kind == structs.Job && !takeIndex(tx, app, p.Index):

@@ -138,6 +138,7 @@ func loadTables(dec *codec.Decoder) (*State, error) {
 			}
 		}
 	}
+	s.rebuildFolders()
 	return s, nil
 }
 

@@ -9,7 +9,7 @@ import (
 // State is the whole cluster at one log index. It never changes, so it needs no lock.
 type State struct {
 	index uint64
-	// trees holds one tree for each table and secondary index, by slot.
+	// trees holds one tree for each table, secondary index and tally, by slot.
 	trees []tree
 }
 

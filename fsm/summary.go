@@ -19,22 +19,29 @@ func (s *State) Overview(authz view.Authorizer, _ *structs.None) (o view.Overvie
 		}
 		concerns = append(concerns, node.Concerns(s.checksOf(node.Name, ""), worker)...)
 	}
-	for _, app := range s.Statuses() {
+	for app := range applications.scan(s, "") {
 		if authz.SeesQueue(app.Queue) {
-			o.Containers, o.Held = o.Containers+app.Live, o.Held+app.Held
-			concerns = append(concerns, app.Concerns()...)
+			status := s.briefStatus(app)
+			o.Containers, o.Held = o.Containers+status.Live, o.Held+status.Held
+			concerns = append(concerns, status.Concerns()...)
 		}
 	}
 	o.SetConcerns(append(concerns, s.serviceConcerns(authz)...))
 	return o
 }
 
-// serviceConcerns leaves out containers' checks, for which their applications answer.
+// failingServiceChecks leaves out containers' checks, for which their applications answer.
+var failingServiceChecks = checks.by(func(c *structs.HealthCheck) string {
+	if c.Status == structs.Passing || c.ServiceID == "" || c.Owner == structs.OwnedByContainer {
+		return ""
+	}
+	return onNode(c.Node, c.CheckID)
+})
+
 func (s *State) serviceConcerns(authz view.Authorizer) (concerns []view.Concern) {
 	failing := map[string][]*structs.HealthCheck{}
-	for check := range checks.scan(s, "") {
-		if check.Status != structs.Passing && check.ServiceID != "" && check.Owner != structs.OwnedByContainer &&
-			authz.SeesNode(check.Node) && authz.SeesService(check.ServiceName) {
+	for check := range failingServiceChecks.scan(s, "") {
+		if authz.SeesNode(check.Node) && authz.SeesService(check.ServiceName) {
 			failing[check.ServiceName] = append(failing[check.ServiceName], check)
 		}
 	}
@@ -48,7 +55,12 @@ func (s *State) serviceConcerns(authz view.Authorizer) (concerns []view.Concern)
 func (s *State) NodeSummaries(authz view.Authorizer, _ *structs.None) (summaries []view.NodeSummary) {
 	for node := range nodes.scan(s, "") {
 		if name := node.Node; authz.SeesNode(name) {
-			live := visibleContainers(authz, s.liveOn(name))
+			var live view.ContainerCounts
+			for application, counts := range countsByNode.scan(s, underNode(name)) {
+				if authz.SeesContainersOf(application) {
+					live = live.Plus(counts)
+				}
+			}
 			summaries = append(summaries, view.SummarizeNode(node, s.Member(name), s.visibleWorker(authz, name), s.checksOf(name, ""), live))
 		}
 	}
@@ -64,15 +76,13 @@ func (s *State) visibleWorker(authz view.Authorizer, node string) *structs.Worke
 
 // ServiceSummaries sums up each service, by name.
 func (s *State) ServiceSummaries(authz view.Authorizer, _ *structs.None) (summaries []view.ServiceSummary) {
-	names := map[string]bool{}
-	for service := range services.scan(s, "") {
-		names[structs.Fold(service.Service)] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+	servicesByName.skipScan(s, "", func(first *structs.NodeService) string {
+		name := structs.Fold(first.Service)
 		if instances := visibleInstances(authz, s.Instances(&wire.ServiceQuery{Service: name})); len(instances) > 0 {
 			summaries = append(summaries, view.SummarizeService(instances))
 		}
-	}
+		return under(name)
+	})
 	return summaries
 }
 
@@ -121,7 +131,7 @@ func (s *State) InstancePage(authz view.Authorizer, q *view.InstancePageQuery) v
 }
 
 func visibleContainers(authz view.Authorizer, all []*structs.Container) []*structs.Container {
-	return slices.DeleteFunc(all, func(c *structs.Container) bool { return !authz.SeesContainer(c) })
+	return slices.DeleteFunc(all, func(c *structs.Container) bool { return !authz.SeesContainersOf(c.Application) })
 }
 
 func visibleInstances(authz view.Authorizer, all []view.CheckServiceNode) []view.CheckServiceNode {

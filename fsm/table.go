@@ -33,6 +33,32 @@ func (ix *index[T]) scan(s *State, prefix string) iter.Seq[*T] {
 	}
 }
 
+// skipScan visits the rows whose keys start with prefix, in order. Where visit
+// returns a prefix of the row's key, the other rows that have it are passed over.
+func (ix *index[T]) skipScan(s *State, prefix string, visit func(*T) (skip string)) {
+	for from, more := prefix, true; more; {
+		more = false
+		ix.rows(s).Ascend(from, func(key string, row *T) bool {
+			if !strings.HasPrefix(key, prefix) {
+				return false
+			}
+			skip := visit(row)
+			from, more = firstAfter(skip)
+			return skip == ""
+		})
+	}
+}
+
+// firstAfter returns the least key that follows all those with a prefix, if there is one.
+func firstAfter(prefix string) (string, bool) {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] != 0xff {
+			return prefix[:i] + string([]byte{prefix[i] + 1}), true
+		}
+	}
+	return "", false
+}
+
 func (ix *index[T]) list(s *State, prefix string) []*T { return slices.Collect(ix.scan(s, prefix)) }
 
 func (ix *index[T]) first(s *State, prefix string) *T {
@@ -70,9 +96,12 @@ type table[T any] struct {
 	index[T]
 	name string
 	// since is the format version that brought it. It has no rows before.
-	since     int
-	secondary []*index[T]
-	indexes   func(*T) *structs.RaftIndex
+	since int
+	// derived holds the secondary indexes and the tallies.
+	derived []interface {
+		replace(s *State, before, after *T)
+	}
+	indexes func(*T) *structs.RaftIndex
 	// touch names the topics whose results depend on a row. It may be nil.
 	touch func(*tx, *T)
 	// intern, if set, lets a row that is about to be stored share memory with others. It changes no value.
@@ -111,7 +140,7 @@ func (t *table[T]) from(format int) *table[T] {
 // by declares a secondary index.
 func (t *table[T]) by(key func(*T) string) *index[T] {
 	ix := &index[T]{slot: newSlot[T](), key: key}
-	t.secondary = append(t.secondary, ix)
+	t.derived = append(t.derived, ix)
 	return ix
 }
 
@@ -166,8 +195,8 @@ func (t *table[T]) swap(s *State, before, after *T) {
 	} else {
 		t.move(s, t.key(before), "", nil)
 	}
-	for _, ix := range t.secondary {
-		ix.replace(s, before, after)
+	for _, d := range t.derived {
+		d.replace(s, before, after)
 	}
 }
 

@@ -116,17 +116,6 @@ func (s *State) changedAt(t Topic) (index uint64) {
 	return s.floor(t.kind)
 }
 
-func (s *State) prefixIndex(prefix string) uint64 {
-	index := s.floor(kindKey)
-	for entry := range kv.scan(s, prefix) {
-		index = max(index, entry.ModifyIndex)
-	}
-	for tombstone := range marks.scan(s, KeyTopic(prefix).key()) {
-		index = max(index, tombstone.ModifyIndex)
-	}
-	return index
-}
-
 func floorOf(kind topicKind) Topic { return Topic{kindFloor, string(kind)} }
 
 func (s *State) floor(kind topicKind) uint64 {

@@ -14,13 +14,10 @@ func (s *State) Worker(node string) *structs.Worker { return workers.get(s, stru
 // Workers returns the nodes that take work, by name.
 func (s *State) Workers() []*structs.Worker { return workers.list(s, "") }
 
+var sharedCapacity = newTally(workers, func(w *structs.Worker) (string, structs.Resources) { return clusterKey, w.Shared() })
+
 // capacity returns the room that the queues share.
-func (s *State) capacity() (sum structs.Resources) {
-	for w := range workers.scan(s, "") {
-		sum = sum.Plus(w.Shared())
-	}
-	return sum
-}
+func (s *State) capacity() structs.Resources { return sharedCapacity.get(s, clusterKey) }
 
 // putWorker stores a worker that may have come to suit other work than before.
 func putWorker(tx *tx, w *structs.Worker) {

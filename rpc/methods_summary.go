@@ -30,6 +30,10 @@ func (s authorizer) SeesService(name string) bool { return s.Allows(acl.Service,
 func (s authorizer) SeesQueue(name string) bool   { return s.Allows(acl.Queue, name, acl.Read) }
 func (s authorizer) SeesRoom() bool               { return viewsWork(s.Caller, &structs.None{}) == nil }
 
-func (s authorizer) SeesContainer(c *structs.Container) bool {
-	return s.IsUnlimited() || seesContainer(s.Caller, c)
+func (s authorizer) SeesKeysUnder(prefix string) bool {
+	return s.NeedAll(acl.Key, prefix, acl.Read) == nil
+}
+
+func (s authorizer) SeesContainersOf(application string) bool {
+	return s.IsUnlimited() || seesContainersOf(s.Caller, application)
 }

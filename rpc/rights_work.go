@@ -113,7 +113,11 @@ func hideTemplate(c *Caller, s *view.ApplicationStatus) *view.ApplicationStatus 
 }
 
 func seesContainer(c *Caller, container *structs.Container) bool {
-	if app := c.Records.Application(container.Application); app != nil {
+	return seesContainersOf(c, container.Application)
+}
+
+func seesContainersOf(c *Caller, application string) bool {
+	if app := c.Records.Application(application); app != nil {
 		return c.Allows(acl.Queue, app.Queue, acl.Read)
 	}
 	return c.Allows(acl.Operator, "", acl.Read)

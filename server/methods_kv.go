@@ -10,7 +10,7 @@ import (
 
 func (s *Server) bindKV() {
 	serveWrite(s, rpc.KVApply, fsm.ApplyKV)
-	serveRead(s, rpc.KVRead, (*fsm.State).KV, fsm.KVTopic)
+	serveSummary(s, rpc.KVRead, (*fsm.State).ListKV, fsm.KVTopic)
 
 	serveRead(s, rpc.ReadTxn, (*fsm.State).ReadTxn, always[wire.Txn](fsm.Unwatched))
 	rpc.ApplyTxn.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.Txn]) (wire.TxnOutcome, rpc.Meta, error) {

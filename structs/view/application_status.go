@@ -55,11 +55,45 @@ type ApplicationStatus struct {
 	Template *structs.Template `json:",omitempty"`
 }
 
-// StatusOf sums up an application and its live containers.
-func StatusOf(app *structs.Application, live []*structs.Container) ApplicationStatus {
-	s := ApplicationStatus{Application: *app, Live: len(live), Succeeded: app.Progress.Succeeded, Failed: app.Progress.Failed}
-	for _, c := range live {
-		s.count(c)
+// ContainerCounts counts containers that have not ended. Ready leaves out those that are draining.
+type ContainerCounts struct{ Live, Running, Held, Claimed, Draining, Ready int }
+
+// CountContainer returns what one container adds to the counts.
+func CountContainer(c *structs.Container) ContainerCounts {
+	if c.Ended() {
+		return ContainerCounts{}
+	}
+	one := func(counts bool) int {
+		if counts {
+			return 1
+		}
+		return 0
+	}
+	return ContainerCounts{
+		Live: 1, Running: one(c.Started()), Held: one(c.Held()), Claimed: one(c.Claim != nil),
+		Draining: one(c.Drain != nil), Ready: one(c.Drain == nil && c.Ready()),
+	}
+}
+
+// Active counts those that are not draining.
+func (n ContainerCounts) Active() int { return n.Live - n.Draining }
+
+// Plus returns n+m.
+func (n ContainerCounts) Plus(m ContainerCounts) ContainerCounts {
+	return ContainerCounts{n.Live + m.Live, n.Running + m.Running, n.Held + m.Held, n.Claimed + m.Claimed, n.Draining + m.Draining, n.Ready + m.Ready}
+}
+
+// Minus returns n-m.
+func (n ContainerCounts) Minus(m ContainerCounts) ContainerCounts {
+	return ContainerCounts{n.Live - m.Live, n.Running - m.Running, n.Held - m.Held, n.Claimed - m.Claimed, n.Draining - m.Draining, n.Ready - m.Ready}
+}
+
+// StatusOf sums up an application from the counts of all its containers, and of those of its
+// current revision. It leaves NewestSince and Unready to Inspect.
+func StatusOf(app *structs.Application, all, current ContainerCounts) ApplicationStatus {
+	s := ApplicationStatus{
+		Application: *app, Live: all.Live, Running: all.Running, Held: all.Held, Claimed: all.Claimed, Draining: all.Draining,
+		Ready: current.Ready, Outdated: all.Active() - current.Active(), Succeeded: app.Progress.Succeeded, Failed: app.Progress.Failed,
 	}
 	s.Waiting += s.adviseOnRoom()
 	s.RollbackAt, s.CrashesInARow = app.RollbackDue(), app.Crashes.InARow
@@ -69,23 +103,11 @@ func StatusOf(app *structs.Application, live []*structs.Container) ApplicationSt
 	return s
 }
 
-func (s *ApplicationStatus) count(c *structs.Container) {
-	if c.Started() {
-		s.Running++
-	}
-	if c.Held() {
-		s.Held++
-	}
-	if c.Claim != nil {
-		s.Claimed++
-	}
+// Inspect takes what no count can tell from one of the application's live containers.
+func (s *ApplicationStatus) Inspect(c *structs.Container) {
 	switch {
-	case c.Drain != nil:
-		s.Draining++
-	case c.Revision != s.Revision:
-		s.Outdated++
+	case c.Drain != nil || c.Revision != s.Revision:
 	case c.Ready():
-		s.Ready++
 		s.NewestSince = max(s.NewestSince, c.RunningSince)
 	case c.SilentSince != 0:
 		s.Unready = c.ID + ": node " + c.Node + " is silent"

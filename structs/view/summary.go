@@ -12,8 +12,10 @@ type Authorizer interface {
 	SeesNode(name string) bool
 	SeesService(name string) bool
 	SeesQueue(name string) bool
-	SeesContainer(*structs.Container) bool
-	// SeesRoom is the right to know what the visible nodes offer, and have granted.
+	SeesContainersOf(application string) bool
+	// SeesKeysUnder is the right to read every key that starts with a prefix.
+	SeesKeysUnder(prefix string) bool
+	// SeesRoom is the right to know the visible nodes' capacity, and how much of it is used.
 	SeesRoom() bool
 }
 
@@ -61,11 +63,11 @@ type NodeRoom struct {
 	Drain *structs.NodeDrain
 }
 
-// SummarizeNode takes a node's own checks and its live containers. The member and the worker may be nil.
-func SummarizeNode(node *structs.Node, member *structs.Member, w *structs.Worker, checks []*structs.HealthCheck, live []*structs.Container) NodeSummary {
+// SummarizeNode takes a node's own checks and the counts of its containers. The member and the worker may be nil.
+func SummarizeNode(node *structs.Node, member *structs.Member, w *structs.Worker, checks []*structs.HealthCheck, counts ContainerCounts) NodeSummary {
 	s := NodeSummary{
 		Name: node.Node, Address: node.Address, Meta: node.Meta, State: NodeReady, Health: WorstOf(checks),
-		Containers: len(live), Held: countHeld(live),
+		Containers: counts.Live, Held: counts.Held,
 	}
 	if member != nil && member.Server != nil {
 		s.Server = member.ServerAddress()
@@ -85,15 +87,6 @@ func SummarizeNode(node *structs.Node, member *structs.Member, w *structs.Worker
 		s.State = NodeDrained
 	}
 	return s
-}
-
-func countHeld(containers []*structs.Container) (n int) {
-	for _, c := range containers {
-		if c.Held() {
-			n++
-		}
-	}
-	return n
 }
 
 // ServiceSummary counts a service's instances by their health.

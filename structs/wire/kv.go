@@ -75,6 +75,8 @@ type KVQuery struct {
 	Prefix bool
 	// KeysOnly leaves the values out.
 	KeysOnly bool
+	// Separator, with Prefix and KeysOnly, lets a server give only the first of the keys that are alike up to it.
+	Separator string `codec:"separator,omitempty" since:"2,optional"`
 }
 
 // CheckConditions refuses a write with a condition that its verb does not look at.

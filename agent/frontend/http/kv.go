@@ -28,6 +28,7 @@ func kvGet(c *call) error {
 	} else if separator != "" && !q.KeysOnly {
 		c.refuse("?separator cuts the names that ?keys lists; add ?keys, or leave it out")
 	}
+	q.Separator = separator
 	return readAs(c, rpc.KVRead, q, func(entries []*structs.KVEntry) (*reply, error) {
 		switch {
 		case q.KeysOnly && (len(entries) > 0 || q.Key == ""):
