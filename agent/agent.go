@@ -134,7 +134,7 @@ func (a *agent) startServer(core *stage) (err error) {
 	gctune.Pace()
 	cfg := server.Config{
 		NodeID: a.dir.NodeID, Datacenter: a.cfg.Datacenter, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
-		Expect: a.cfg.BootstrapExpect, Compaction: a.cfg.Compaction, Membership: a.pool, Client: a.client, Logger: a.log,
+		Expect: a.cfg.BootstrapExpect, Raft: a.cfg.Raft, Membership: a.pool, Client: a.client, Logger: a.log,
 		Keys: a.keys, IsAdminToken: a.adminTokens(),
 	}
 	if !a.cfg.InMemory() {

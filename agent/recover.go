@@ -4,17 +4,17 @@ import (
 	"errors"
 
 	"github.com/muster-cluster/muster/internal/datadir"
-	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/server/consensus"
 )
 
 const raftDir = "raft"
 
-// Recover is server.Recover for the stopped server whose data directory is given.
-func Recover(dataDir string, apply bool) (server.Recovery, error) {
+// Recover is consensus.Recover for the stopped server whose data directory is given.
+func Recover(dataDir string, apply bool) (consensus.Recovery, error) {
 	dir, err := datadir.OpenExisting(dataDir)
 	if err != nil {
-		return server.Recovery{}, err
+		return consensus.Recovery{}, err
 	}
-	recovery, err := server.Recover(dir.Path(raftDir), dir.NodeID, apply)
+	recovery, err := consensus.Recover(dir.Path(raftDir), dir.NodeID, apply)
 	return recovery, errors.Join(err, dir.Close())
 }

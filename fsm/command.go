@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -51,7 +49,7 @@ type result[Out any] struct {
 type runner interface {
 	// run applies an entry and returns a result for the proposer. An error means
 	// that the entry cannot be read, and that this server must stop.
-	run(tx *tx, log *raft.Log) (any, error)
+	run(tx *tx, index, term uint64, body []byte) (any, error)
 }
 
 var commands = map[byte]runner{}
@@ -108,13 +106,13 @@ func (c *Command[In, Out]) Result(response any) (Out, error) {
 	return r.value, r.err
 }
 
-func (c *Command[In, Out]) run(tx *tx, log *raft.Log) (any, error) {
+func (c *Command[In, Out]) run(tx *tx, index, term uint64, body []byte) (any, error) {
 	e := entry[In]{Input: new(In)}
-	if err := structs.Stored.Unmarshal(log.Data[1:], &e); err != nil {
+	if err := structs.Stored.Unmarshal(body, &e); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.name, err)
 	}
-	tx.index, tx.now = log.Index+tx.settled().IndexOffset, e.Time
-	if e.Term != 0 && e.Term != log.Term || e.Epoch != 0 && e.Epoch != tx.Epoch() {
+	tx.index, tx.now = index+tx.settled().IndexOffset, e.Time
+	if e.Term != 0 && e.Term != term || e.Epoch != 0 && e.Epoch != tx.Epoch() {
 		return result[Out]{err: ErrStaleTerm}, nil
 	}
 	return once(tx, e.Call, func() (r result[Out]) {

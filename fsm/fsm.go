@@ -3,6 +3,7 @@ package fsm
 import (
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 
@@ -105,9 +106,41 @@ func (f *FSM) run(log *raft.Log) (any, error) {
 	if command == nil {
 		return nil, fmt.Errorf("command %d is unknown", log.Data[0])
 	}
-	response, err := command.run(&f.tx, log)
+	response, err := command.run(&f.tx, log.Index, log.Term, log.Data[1:])
 	if format := f.tx.Format(); err == nil && format > FormatVersion {
 		err = fmt.Errorf("it raises the cluster to format version %d", format)
 	}
 	return response, err
 }
+
+// Snapshot implements raft.FSM. It only takes a pointer, so writes never wait for it.
+func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
+	if f.failure != nil {
+		return nil, f.failure
+	}
+	return snapshot{f.State()}, nil
+}
+
+// Restore implements raft.FSM. If it fails, the state is unchanged.
+func (f *FSM) Restore(r io.ReadCloser) error {
+	defer r.Close()
+	s, err := Load(r)
+	if err != nil {
+		return err
+	}
+	f.tx.State = s
+	f.published.Store(s.share())
+	f.watches.wakeAll()
+	return nil
+}
+
+type snapshot struct{ state *State }
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s.state.Save(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (snapshot) Release() {}

@@ -3,6 +3,7 @@ package fsm
 import (
 	"net/netip"
 	"reflect"
+	"strconv"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -23,6 +24,11 @@ var RecordMembers = newCommand(5, "record members", 1, func(tx *tx, in *[]struct
 
 // Member returns the named member, or nil.
 func (s *State) Member(name string) *structs.Member { return members.get(s, structs.Fold(name)) }
+
+var membersByRole = members.by(func(m *structs.Member) string { return join(strconv.FormatBool(m.Server != nil), structs.Fold(m.Name)) })
+
+// Servers returns the members that are servers, by name.
+func (s *State) Servers() []*structs.Member { return membersByRole.list(s, under("true")) }
 
 // Members returns the members that are alive or failed, by name.
 func (s *State) Members() []*structs.Member { return members.list(s, "") }

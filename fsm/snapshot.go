@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
-	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -141,35 +140,3 @@ func loadTables(dec *codec.Decoder) (*State, error) {
 	s.rebuildFolders()
 	return s, nil
 }
-
-// Snapshot implements raft.FSM. It only takes a pointer, so writes never wait for it.
-func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
-	if f.failure != nil {
-		return nil, f.failure
-	}
-	return snapshot{f.State()}, nil
-}
-
-// Restore implements raft.FSM. If it fails, the state is unchanged.
-func (f *FSM) Restore(r io.ReadCloser) error {
-	defer r.Close()
-	s, err := Load(r)
-	if err != nil {
-		return err
-	}
-	f.tx.State = s
-	f.published.Store(s.share())
-	f.watches.wakeAll()
-	return nil
-}
-
-type snapshot struct{ state *State }
-
-func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.state.Save(sink); err != nil {
-		return errors.Join(err, sink.Cancel())
-	}
-	return sink.Close()
-}
-
-func (snapshot) Release() {}

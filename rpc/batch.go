@@ -35,12 +35,12 @@ type batch struct {
 	arrived chan struct{}
 }
 
-// batcher leads to one server. No write waits for company: only for a slot, and only when all are taken.
+// batcher sends writes to one server, in up to maxInFlight messages at a time. A write waits only while all those slots are taken.
 type batcher struct {
 	conn *grpc.ClientConn
 
 	mu sync.Mutex
-	// Invariant: forming is nil unless every slot is taken, so whoever leaves a slot takes it along.
+	// Invariant: forming is nil unless every slot is taken, so whoever frees a slot sends it.
 	taken   int
 	forming *batch
 }
@@ -91,7 +91,7 @@ func (r *batcher) takeSlot() bool {
 	return true
 }
 
-// join returns nil if the batchedCall has to go alone.
+// join returns nil if the call has to go alone.
 func (r *batcher) join(p batchedCall) (_ *batch, place int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -112,12 +112,12 @@ func (r *batcher) releaseSlot() {
 		r.taken--
 		return
 	}
-	go r.drive(r.forming)
+	go r.flush(r.forming)
 	r.forming = nil
 }
 
-// drive ends by attemptTimeout, or with the connection.
-func (r *batcher) drive(c *batch) {
+// flush ends by attemptTimeout, or with the connection.
+func (r *batcher) flush(c *batch) {
 	defer r.releaseSlot()
 	defer close(c.arrived)
 	ctx, cancel := context.WithTimeout(context.Background(), attemptTimeout)
@@ -125,10 +125,10 @@ func (r *batcher) drive(c *batch) {
 	c.reached, c.err = send(ctx, r.conn, batchMethod, &c.calls, &c.replies)
 }
 
-// unloader answers an encoded request, or returns nil if it cannot read that.
-type unloader func(ctx context.Context, request []byte) (reply []byte)
+// batchHandler answers an encoded request, or returns nil if it cannot read that.
+type batchHandler func(ctx context.Context, request []byte) (reply []byte)
 
-func unloaderOf[Q, R any](h Handler[Q, R]) unloader {
+func batchHandlerOf[Q, R any](h Handler[Q, R]) batchHandler {
 	return func(ctx context.Context, request []byte) []byte {
 		var req Request[Q]
 		if structs.Wire.Unmarshal(request, &req) != nil || req.Call == nil {
@@ -148,8 +148,8 @@ func (s *Server) receiveBatch(_ any, ctx context.Context, decode func(any) error
 	replies := make([][]byte, min(len(calls), maxBatchCalls))
 	var serving sync.WaitGroup
 	for i := range replies {
-		if unload := s.unloaders[calls[i].Method]; unload != nil {
-			serving.Go(func() { replies[i] = unload(ctx, calls[i].Request) })
+		if handle := s.batchHandlers[calls[i].Method]; handle != nil {
+			serving.Go(func() { replies[i] = handle(ctx, calls[i].Request) })
 		}
 	}
 	serving.Wait()

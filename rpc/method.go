@@ -40,7 +40,7 @@ var declared []interface{ Name() string }
 // Read is a query of the replicated state. It can block, and has a consistency.
 type Read[Q, R any] struct {
 	guard[Q]
-	aclFilter AclFilter[R]
+	aclFilter ACLFilter[R]
 }
 
 // Write is one command in the log. It is applied at most once, however often it is sent.

@@ -18,3 +18,11 @@ var (
 	AllInstances = Read[wire.NodeFilter, []view.CheckServiceNode]{declare("Catalog.AllInstances", anybody[wire.NodeFilter]), those(seesInstance)}
 	Checks       = Read[wire.CheckQuery, []*structs.HealthCheck]{declare("Catalog.Checks", anybody[wire.CheckQuery]), those(seesCheck)}
 )
+
+// The methods of an agent's anti-entropy.
+var (
+	AgentEntries = Read[structs.Named, view.NodeServices]{declare("Node.Entries", nodeItself(nameOf)), whole[view.NodeServices]}
+	SyncNode     = Write[wire.NodeSync, structs.None]{
+		declare("Node.Sync", nodeItself(func(s *wire.NodeSync) string { return s.Node.Node })),
+	}
+)

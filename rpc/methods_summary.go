@@ -6,7 +6,7 @@ import (
 	"github.com/muster-cluster/muster/structs/view"
 )
 
-// The methods that count and page. No aclFilter can take a thing out of a count, so
+// The methods that count and page. No ACL filter can take a thing out of a count, so
 // their handlers look through the caller's Authorizer instead.
 var (
 	Overview         = Read[structs.None, view.Overview]{declare("Summary.Overview", anybody[structs.None]), whole[view.Overview]}
@@ -20,7 +20,7 @@ var (
 	}
 )
 
-// Authorizer returns what the caller may see, which is what the aclFilters let through.
+// Authorizer returns what the caller may see, which is what the ACL filters let through.
 func (c *Caller) Authorizer() view.Authorizer { return authorizer{c} }
 
 type authorizer struct{ *Caller }

@@ -53,7 +53,7 @@ func mayOperate(c *Caller, op wire.TxnOp, earlier []wire.TxnOp) error {
 	return mayWriteEntries(c, r)
 }
 
-// VisibleOutcome is the aclFilter of a transaction, which a server must also apply to one that writes.
+// VisibleOutcome is the ACL filter of a transaction, which a server must also apply to one that writes.
 func VisibleOutcome(c *Caller, outcome wire.TxnOutcome) wire.TxnOutcome {
 	outcome.Results = those(func(c *Caller, r wire.TxnResult) bool {
 		switch {

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -30,4 +31,16 @@ var (
 	Results     = Read[structs.Named, []view.Result]{declare("Work.Results", views(nameOf)), whole[[]view.Result]}
 	Queues      = Read[structs.None, []view.QueueStatus]{declare("Work.Queues", viewsWork[structs.None]), those(seesQueue)}
 	DeleteQueue = Write[structs.Named, structs.None]{declare("Work.DeleteQueue", mayDeleteQueue)}
+)
+
+// The methods about rollouts and drains.
+var (
+	Preview = LeaderCall[wire.Submission, []view.Preview]{declare("Work.Preview", maySubmit)}
+	Steer   = Write[wire.Steering, wire.Steered]{
+		declare("Work.Steer", manages(func(q *wire.Steering) string { return q.Name })),
+	}
+	Revisions = Read[structs.Named, []view.PastRevision]{declare("Work.Revisions", views(nameOf)), whole[[]view.PastRevision]}
+	// A drain moves, and at its deadline ends, the work of every queue. So it is for operators.
+	DrainNode   = Write[wire.Draining, structs.None]{declare("Work.DrainNode", needs[wire.Draining](acl.Operator, acl.Write))}
+	DrainStatus = LeaderCall[structs.Named, view.DrainStatus]{declare("Work.DrainStatus", needs[structs.Named](acl.Operator, acl.Read))}
 )

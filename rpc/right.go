@@ -10,14 +10,14 @@ import (
 // Right says whether a caller may make a request. Every method is declared with one.
 type Right[Q any] func(*Caller, *Q) error
 
-// AclFilter returns the part of a result that a caller may see. The result is shared,
+// ACLFilter returns the part of a result that a caller may see. The result is shared,
 // so it must not be changed. Every read is declared with one.
-type AclFilter[R any] func(*Caller, R) R
+type ACLFilter[R any] func(*Caller, R) R
 
-// anybody is the right of a read whose aclFilter does all the work.
+// anybody is the right of a read whose ACL filter does all the work.
 func anybody[Q any](*Caller, *Q) error { return nil }
 
-// whole is the aclFilter of a read whose right does all the work.
+// whole is the ACL filter of a read whose right does all the work.
 func whole[R any](_ *Caller, result R) R { return result }
 
 // needs is the right to a resource that is one thing, such as acl.Operator.
@@ -51,8 +51,8 @@ func nodeItself[Q any](nodeOf func(*Q) string) Right[Q] {
 	}
 }
 
-// those returns a aclFilter that keeps the items that the caller may see.
-func those[T any](visible func(*Caller, T) bool) AclFilter[[]T] {
+// those returns an ACL filter that keeps the items that the caller may see.
+func those[T any](visible func(*Caller, T) bool) ACLFilter[[]T] {
 	return func(c *Caller, items []T) []T {
 		return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !visible(c, item) })
 	}

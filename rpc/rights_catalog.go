@@ -82,7 +82,7 @@ func mayDeregister(c *Caller, d *wire.Deregistration) error {
 	return err
 }
 
-// mayListInstances guards a service's proxies, which the aclFilter knows only by their own names.
+// mayListInstances guards a service's proxies, which the ACL filter knows only by their own names.
 func mayListInstances(c *Caller, q *wire.ServiceQuery) error {
 	if q.Connect {
 		return c.Need(acl.Service, q.Service, acl.Read)

@@ -124,3 +124,11 @@ func seesContainersOf(c *Caller, application string) bool {
 }
 
 func seesWorker(c *Caller, w *structs.Worker) bool { return c.Allows(acl.Node, w.Node, acl.Read) }
+
+// hideDefinition is for a read that was allowed while the name was free, or in another queue.
+func hideDefinition(c *Caller, d *view.Definition) *view.Definition {
+	if d != nil && (c.Allows(acl.Queue, d.Spec.Queue, acl.Write) || d.User == c.User && c.Allows(acl.Queue, d.Spec.Queue, acl.Submit)) {
+		return d
+	}
+	return nil
+}

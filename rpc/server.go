@@ -40,17 +40,17 @@ type StreamHandler[Q, R any] func(ctx context.Context, req *Request[Q], send fun
 // Server holds a handler for each method.
 type Server struct {
 	// handlers holds a Handler or StreamHandler of each method's own types.
-	handlers  map[string]any
-	unloaders map[string]unloader
-	service   grpc.ServiceDesc
-	auth      Authenticator
+	handlers      map[string]any
+	batchHandlers map[string]batchHandler
+	service       grpc.ServiceDesc
+	auth          Authenticator
 	// origins is nil on an open cluster.
 	origins func(keys.Peer) (Origin, error)
 }
 
 // NewServer returns a server with no handlers.
 func NewServer() *Server {
-	s := &Server{handlers: map[string]any{}, unloaders: map[string]unloader{}, auth: openGate{}}
+	s := &Server{handlers: map[string]any{}, batchHandlers: map[string]batchHandler{}, auth: openGate{}}
 	s.service = grpc.ServiceDesc{ServiceName: serviceName, Methods: []grpc.MethodDesc{{MethodName: batchMethod.name, Handler: s.receiveBatch}}}
 	return s
 }
@@ -67,7 +67,7 @@ func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) {
 func (m Write[Q, R]) Bind(s *Server, h Handler[Q, R]) {
 	if checked := bind(s, m.method, guarded(s, m.guard, Leading, h)); batchable[R]() {
 		for name := range m.wireNames() {
-			s.unloaders[name] = unloaderOf(checked)
+			s.batchHandlers[name] = batchHandlerOf(checked)
 		}
 	}
 }

@@ -1,21 +1,30 @@
+// Package server wires up the part of an agent that takes part in Raft: the consensus node, the
+// endpoints and, for each term as the leader, the loops that keep members and work in order.
 package server
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 
-	"github.com/hashicorp/raft"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/server/claims"
+	"github.com/muster-cluster/muster/server/consensus"
+	"github.com/muster-cluster/muster/server/dispatch"
+	"github.com/muster-cluster/muster/server/drainer"
+	"github.com/muster-cluster/muster/server/endpoints"
+	"github.com/muster-cluster/muster/server/gc"
+	"github.com/muster-cluster/muster/server/membership"
+	"github.com/muster-cluster/muster/server/planner"
+	"github.com/muster-cluster/muster/server/sessions"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Config is what a server needs from its agent.
@@ -29,8 +38,8 @@ type Config struct {
 	Dir string
 	// Expect is how many servers form a new cluster, or 0 to wait to be added to one.
 	Expect     int
-	Compaction Compaction
-	Membership Membership
+	Raft       consensus.Tuning
+	Membership membership.Gossip
 	// Keys is nil on an open cluster.
 	Keys *keys.Identity
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an open cluster, where all may do all.
@@ -40,47 +49,25 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Membership is gossip's view of the cluster.
-type Membership interface {
-	// Members lists every agent that gossip knows, this one included.
-	Members() []structs.Member
-	// Changed returns a channel that is closed at the next change of Members.
-	Changed() <-chan struct{}
-	// ForceLeave declares a failed member gone.
-	ForceLeave(name string) error
-}
-
 // Server is one member of the Raft cluster.
 type Server struct {
-	cfg       Config
-	log       *slog.Logger
-	fsm       *fsm.FSM
-	raft      *raft.Raft
-	transport raft.Transport
-	storage   *storage
-	mux       *rpc.Mux
-	handlers  *rpc.Server
-	inFlight  inFlight
-
-	// leading is set from when a new leader has applied the whole log until it is deposed.
-	leading atomic.Pointer[leadership]
-	// caughtUp is set once the state has been as new as the leader's. Before
-	// that it may be as old as the last snapshot.
-	caughtUp atomic.Bool
-	// bootstrapping keeps status calls out while the server decides to form a cluster.
-	bootstrapping sync.Mutex
+	*endpoints.Server
+	cfg      Config
+	mux      *rpc.Mux
+	handlers *rpc.Server
 }
 
 // New opens the server's storage and starts Raft. Run must follow.
 func New(cfg Config) (*Server, error) {
-	s := &Server{
-		cfg: cfg, log: cfg.Logger, fsm: fsm.New(), handlers: rpc.NewServer(), inFlight: newInFlight(),
-		mux: rpc.NewMux(cfg.Listener, net.TCPAddrFromAddrPort(cfg.Advertise), cfg.Keys),
-	}
-	if err := s.startRaft(); err != nil {
+	s := &Server{cfg: cfg, handlers: rpc.NewServer(), mux: rpc.NewMux(cfg.Listener, net.TCPAddrFromAddrPort(cfg.Advertise), cfg.Keys)}
+	node, err := consensus.New(consensus.Config{
+		NodeID: cfg.NodeID, Listener: s.mux.Listener(rpc.ProtocolRaft), Dir: cfg.Dir, Expect: cfg.Expect, Tuning: cfg.Raft,
+		Membership: cfg.Membership, Keys: cfg.Keys, Client: cfg.Client, Logger: cfg.Logger,
+	})
+	if err != nil {
 		return nil, err
 	}
-	s.bindMethods()
+	s.Server = endpoints.Bind(s.handlers, node, endpoints.Config{Datacenter: cfg.Datacenter, Gossip: cfg.Membership, Keys: cfg.Keys, IsAdminToken: cfg.IsAdminToken})
 	return s, nil
 }
 
@@ -92,28 +79,57 @@ func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.mux.Serve(ctx) })
 	group.Go(func() error { return s.handlers.Serve(ctx, s.mux.Listener(rpc.ProtocolGRPC)) })
-	group.Go(func() error { return s.storage.Run(ctx) })
-	group.Go(func() error { s.logStorage(ctx); return nil })
-	group.Go(func() error { s.boundLog(ctx); return nil })
-	group.Go(func() error { return s.bootstrap(ctx) })
-	group.Go(func() error { s.catchUp(ctx); return nil })
-	group.Go(func() error { s.dropRemoved(ctx); return nil })
-	group.Go(func() error { s.followLeadership(ctx); return nil })
-	group.Go(func() error { s.succeedDeadLeaders(ctx); return nil })
-	group.Go(func() error {
-		var halted error
-		select {
-		case halted = <-s.fsm.Halted():
-		case <-ctx.Done():
-		}
-		stopped := make(chan error, 1)
-		go func() { stopped <- s.raft.Shutdown().Error() }()
-		select {
-		case err := <-stopped:
-			return errors.Join(halted, err)
-		case <-s.storage.Failed():
-			return errors.Join(halted, s.transport.(raft.WithClose).Close())
-		}
+	group.Go(func() error { return s.Node.Run(ctx, s.lead) })
+	group.Go(func() error { membership.DropRemoved(ctx, s.FSM, s.cfg.Keys); return nil })
+	return group.Wait()
+}
+
+// lead runs the leader's loops until the term ends.
+func (s *Server) lead(term *consensus.Term) {
+	members := membership.NewLeader(term, s.cfg.Membership, s.cfg.Keys, s.cfg.Client)
+	if !term.Retry("take over", members.Record) { // before anybody reads
+		return
+	}
+	dispatcher, plans, timers := dispatch.New(s.FSM.State), planner.New(planner.RandomID), sessions.New()
+	allocator := claims.NewAllocator(s.FSM.State, dispatcher.Reaches)
+	s.FSM.Observe(func(changes []fsm.Change) {
+		dispatcher.Observe(changes)
+		allocator.Observe(changes)
+		plans.Observe(s.FSM.State(), changes)
+		timers.Observe(changes)
+		members.Observe(changes)
 	})
-	return errors.Join(group.Wait(), s.storage.close())
+	defer s.FSM.Observe(nil)
+	for _, session := range s.FSM.State().Sessions(&wire.SessionQuery{}) {
+		timers.Start(session)
+	}
+	term.Ready()
+	s.SetLeader(&endpoints.Leader{Term: term, Members: members, Dispatcher: dispatcher, Claims: allocator, Sessions: timers, Masters: plans.External})
+	defer s.SetLeader(nil)
+
+	var loops sync.WaitGroup
+	loops.Go(func() { plans.Run(term) })
+	loops.Go(members.Run)
+	loops.Go(members.HandOverIfCutOff)
+	loops.Go(func() { gc.Run(term) })
+	loops.Go(func() { drainer.Run(term) })
+	loops.Go(func() {
+		allocator.Run(term.Ctx, func(r *wire.ClaimRound) { commit(term, "offer claims", fsm.ApplyClaims, r) })
+	})
+	loops.Go(func() {
+		timers.Run(term.Ctx, func(ids []string) bool { return commit(term, "expire sessions", fsm.ExpireSessions, &ids) })
+	})
+	loops.Go(func() {
+		dispatcher.WatchLiveness(term.Ctx, func(node string) bool {
+			s.Log.Warn("node is silent, and takes no work or claims", "node", node)
+			return commit(term, "mark a node silent", fsm.Silence, &structs.Named{Name: node})
+		})
+	})
+	loops.Wait()
+}
+
+// commit reports whether a loop's decision is in the log.
+func commit[In, Out any](term *consensus.Term, step string, command *fsm.Command[In, Out], in *In) bool {
+	_, err := consensus.Decide(term.Ctx, term, command, in)
+	return !term.Failed(step, err)
 }

@@ -86,3 +86,6 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	*d, err = ParseDuration(s)
 	return err
 }
+
+// Now reads the clock. The state machine may not.
+func Now() Time { return TimeOf(time.Now()) }

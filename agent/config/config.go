@@ -15,7 +15,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/frontend/dns"
 	"github.com/muster-cluster/muster/agent/gossip"
-	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -31,7 +31,7 @@ type Config struct {
 	NodeMeta        map[string]string
 	DataDir         string
 	Backups         Backups
-	Compaction      server.Compaction
+	Raft            consensus.Tuning
 
 	// Bind is where other agents connect, and Advertise is how they reach it.
 	Bind      netip.Addr
@@ -76,7 +76,7 @@ const defaultHTTPSPort = 8501
 
 func defaults() *Config {
 	return &Config{
-		Datacenter: "dc1", NodeMeta: map[string]string{}, Domain: "consul", Compaction: server.DefaultCompaction,
+		Datacenter: "dc1", NodeMeta: map[string]string{}, Domain: "consul", Raft: consensus.DefaultTuning,
 		Bind: loopback, Client: []netip.Addr{loopback}, RetryInterval: 30 * time.Second,
 		Ports: Ports{HTTP: 8500, HTTPS: defaultHTTPSPort, GRPC: 8502, DNS: 8600, Gossip: gossip.DefaultPort, Server: 8300},
 	}
@@ -113,7 +113,7 @@ func (c *Config) complete() error {
 }
 
 func (c *Config) checkRole() error {
-	switch compaction := c.Compaction; {
+	switch compaction := c.Raft; {
 	case c.DataDir == "" && !c.Dev:
 		return errors.New("an agent needs -data-dir; to try muster without one, use -dev")
 	case c.BootstrapExpect < 0:

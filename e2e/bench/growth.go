@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -37,7 +37,7 @@ func (c *cluster) cpuEach(count int, work func() error) (float64, error) {
 }
 
 func catalogGrowthTrial(ctx context.Context, b *bench) error {
-	usual := server.DefaultCompaction // as it is, unless the run is shrunk
+	usual := consensus.DefaultCompaction // as it is, unless the run is shrunk
 	c, err := b.launchMuster(ctx, &cluster{name: "muster"}, func(int) []string {
 		return []string{fmt.Sprint("-raft-snapshot-interval=", b.span(usual.Interval)), fmt.Sprint("-raft-snapshot-threshold=", b.size(int(usual.Threshold)))}
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-cluster/muster/internal/gctune"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -46,7 +47,7 @@ func hostServer(ctx context.Context, args []string) error {
 	client := rpc.NewClient(serverAddresses)
 	s, err := server.New(server.Config{
 		NodeID: memberID(i), Datacenter: "dc1", Listener: listener, Advertise: netip.MustParseAddrPort(address), Dir: dir,
-		Expect: len(hosts), Compaction: server.DefaultCompaction, Membership: roll(nodes), Client: client,
+		Expect: len(hosts), Raft: consensus.DefaultTuning, Membership: roll(nodes), Client: client,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	})
 	if err != nil {

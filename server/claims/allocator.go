@@ -46,7 +46,7 @@ type Allocator struct {
 	offers   offers
 }
 
-// NewAllocator returns a allocator over the latest state. Every later change must reach Observe.
+// NewAllocator returns an allocator over the latest state. Every later change must reach Observe.
 // reaches says whether a node is following its assignments.
 func NewAllocator(state func() *fsm.State, reaches func(node string) bool) *Allocator {
 	return &Allocator{

@@ -18,7 +18,7 @@ const (
 	retryAfter = 250 * time.Millisecond
 )
 
-// Request is a claim that a allocator has taken on.
+// Request is a claim that an allocator has taken on.
 type Request struct {
 	*wire.ClaimRequest
 	ctx      context.Context

@@ -26,7 +26,7 @@ type Dispatcher struct {
 	streams map[string]*Stream
 	// Invariant: a worker that is not silent has a stream or a deadline, and
 	// never both. Without either it could vanish unnoticed.
-	deadlines map[string]time.Time
+	deadlines *deadlines
 	// opened is closed and replaced whenever a stream opens.
 	opened chan struct{}
 	// lastCall starts from the clock, so that an answer meant for an earlier leader matches nothing.
@@ -37,7 +37,7 @@ type Dispatcher struct {
 func New(state func() *fsm.State) *Dispatcher {
 	return &Dispatcher{
 		state: state, Now: time.Now, deadlineSet: dirty.NewSignal(), opened: make(chan struct{}),
-		streams: map[string]*Stream{}, deadlines: map[string]time.Time{}, lastCall: uint64(time.Now().UnixNano()),
+		streams: map[string]*Stream{}, deadlines: newDeadlines(), lastCall: uint64(time.Now().UnixNano()),
 	}
 }
 
@@ -71,7 +71,7 @@ func concernsNode(before, after *structs.Container) bool {
 func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {
 	switch s := d.streams[node]; {
 	case !inTouch(after):
-		delete(d.deadlines, node)
+		d.deadlines.remove(node)
 		if s != nil {
 			s.end(reportFirst(node))
 		}
@@ -121,7 +121,7 @@ func (d *Dispatcher) open(node string, s *Stream) {
 		older.end(structs.Errorf(structs.Conflict, "node %q has opened another stream", node))
 	}
 	d.streams[node] = s
-	delete(d.deadlines, node)
+	d.deadlines.remove(node)
 	close(d.opened)
 	d.opened = make(chan struct{})
 }

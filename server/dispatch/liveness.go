@@ -1,8 +1,11 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -15,10 +18,36 @@ const (
 	takeoverGrace = 20 * time.Second
 )
 
+// deadlines holds when each node that has no stream is due to be marked silent.
+type deadlines struct {
+	byNode map[string]time.Time
+	byTime *btree.BTreeG[deadline]
+}
+
+type deadline struct {
+	at   time.Time
+	node string
+}
+
+func newDeadlines() *deadlines {
+	return &deadlines{map[string]time.Time{}, btree.NewBTreeG(func(a, b deadline) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.node, b.node)) < 0 })}
+}
+
+func (ds *deadlines) set(node string, at time.Time) {
+	ds.remove(node)
+	ds.byNode[node] = at
+	ds.byTime.Set(deadline{at, node})
+}
+
+func (ds *deadlines) remove(node string) {
+	ds.byTime.Delete(deadline{ds.byNode[node], node})
+	delete(ds.byNode, node)
+}
+
 // expect gives a node that has no stream at least this long to open one. The caller holds the lock.
 func (d *Dispatcher) expect(node string, grace time.Duration) {
-	if deadline := d.Now().Add(grace); d.streams[node] == nil && deadline.After(d.deadlines[node]) {
-		d.deadlines[node] = deadline
+	if deadline := d.Now().Add(grace); d.streams[node] == nil && deadline.After(d.deadlines.byNode[node]) {
+		d.deadlines.set(node, deadline)
 		d.deadlineSet.Raise()
 	}
 }
@@ -56,16 +85,15 @@ func (d *Dispatcher) ExpectAll() {
 func (d *Dispatcher) MostOverdue() (node string, wait time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now, wait := d.Now(), time.Hour
-	for name, deadline := range d.deadlines {
-		if left := deadline.Sub(now); left <= 0 && !inTouch(d.state().Worker(name)) {
-			delete(d.deadlines, name)
-		} else if left < wait || left == wait && name < node {
-			node, wait = name, left
+	for {
+		first, ok := d.deadlines.byTime.Min()
+		if !ok {
+			return "", time.Hour
+		} else if wait = first.at.Sub(d.Now()); wait > 0 {
+			return first.node, wait
+		}
+		if d.deadlines.remove(first.node); inTouch(d.state().Worker(first.node)) {
+			return first.node, wait
 		}
 	}
-	if wait <= 0 {
-		delete(d.deadlines, node)
-	}
-	return node, wait
 }

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/server/fleet"
@@ -18,6 +19,24 @@ func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Co
 	nodes := fleet.Nodes{IsDraining: state.IsDraining, Pins: pinsOf(state, app)}
 	plan := fleet.Plan(app, live, nodes, clock)
 	return plan, demandOf(state, app, plan)
+}
+
+// isSteady reports whether a fleet's master has nothing to do, and will have nothing after a minor change.
+// That spares it a walk over all its containers for each claim, check and report of a game.
+func isSteady(state *fsm.State, app *structs.Application, live []*structs.Container) bool {
+	return app.Rollout == nil && !app.Stopped && app.SurplusSince == 0 && len(live) == app.Count && !slices.ContainsFunc(live, func(c *structs.Container) bool {
+		return !c.Active() || c.SilentSince != 0 || c.Revision != app.Revision || state.IsDraining(c.Node)
+	})
+}
+
+// isMinor reports whether a container still fills the same place. A claim counts only where a buffer follows the claims.
+func isMinor(state *fsm.State, change fsm.RowChange[structs.Container]) bool {
+	was, is := change.Before, change.After
+	if was == nil || is == nil || !was.Active() || !is.Active() || was.SilentSince != is.SilentSince || was.Revision != is.Revision {
+		return false
+	}
+	app := state.Application(is.Application)
+	return app != nil && (app.Buffer == nil || (was.Claim == nil) == (is.Claim == nil))
 }
 
 // pinsOf returns nil unless the fleet's indexes stay with their data.

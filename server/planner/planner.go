@@ -1,7 +1,7 @@
 // Package planner turns changes of the state into scheduling rounds: it runs the built-in
 // masters and keeps the scheduler's model up to date.
 //
-// It has no clock and does no I/O. Its caller passes on each change, calls Plan
+// But for Run, it has no clock and does no I/O. Its caller passes on each change, calls Plan
 // when woken or at the time that Plan named, and commits each round before the next.
 package planner
 
@@ -33,12 +33,16 @@ type Planner struct {
 	silence silence
 	// avoiding holds the applications that other fleets' pins keep off some nodes. A change to any of those may let them in.
 	avoiding map[string]bool
+	// steady holds the fleets that have exactly the containers that they want.
+	steady map[string]bool
 
 	// Invariant: under mu, the marks name all that differs between state and the
 	// scheduler's model. A model that mixed two states could preempt for room that is already free.
 	mu                              sync.Mutex
 	state                           *fsm.State
 	queues, nodes, containers, apps *dirty.Set
+	// minor names the applications of which a container has had a change that a steady fleet can ignore.
+	minor *dirty.Set
 }
 
 // New returns a planner that names containers with newID. Call Observe for every change from now on, and then Start.
@@ -47,6 +51,7 @@ func New(newID func(application string) string) *Planner {
 	p := &Planner{
 		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{}, silence: newSilence(), avoiding: map[string]bool{},
 		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
+		steady: map[string]bool{}, minor: dirty.NewSet(woken),
 	}
 	p.External = masters.New(p.apps.Add)
 	return p
@@ -90,7 +95,11 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 			}
 		case fsm.RowChange[structs.Container]:
 			p.containers.Add(c.Row().ID)
-			p.apps.Add(c.Row().Application)
+			if isMinor(state, c) {
+				p.minor.Add(c.Row().Application)
+			} else {
+				p.apps.Add(c.Row().Application)
+			}
 		case fsm.RowChange[structs.Application]:
 			if p.apps.Add(c.Row().Name); c.Before != nil && c.Before.Priority != c.Row().Priority {
 				for _, container := range state.LiveContainers(c.Before.Name) {
@@ -110,6 +119,11 @@ func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time
 		}
 	}
 	p.mu.Lock()
+	for _, name := range p.minor.Take() {
+		if !p.steady[name] {
+			p.apps.Add(name)
+		}
+	}
 	state, queues, nodes, containers, apps := p.state, p.queues.Take(), p.nodes.Take(), p.containers.Take(), p.apps.Take()
 	p.mu.Unlock()
 
@@ -163,6 +177,7 @@ func (p *Planner) setContainer(state *fsm.State, id string) {
 func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time, round *wire.Round) {
 	delete(p.alarms, name)
 	delete(p.avoiding, name)
+	delete(p.steady, name)
 	app := state.Application(name)
 	if app == nil {
 		p.External.Forget(name)
@@ -194,6 +209,7 @@ func (p *Planner) consult(state *fsm.State, app *structs.Application, now struct
 	p.silence.noteContainers(app.Name, live)
 	switch app.Kind {
 	case structs.Fleet:
+		p.steady[app.Name] = isSteady(state, app, live)
 		return consultFleet(state, app, live, clock)
 	case structs.Job:
 		return consultJob(state, app, live, clock)

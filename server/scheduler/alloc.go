@@ -6,7 +6,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// alloc is a container that is charged to a queue.
+// alloc is an allocation: a container, as far as it is charged to a queue and a node.
 type alloc struct {
 	holder
 	id    string
@@ -118,7 +118,7 @@ func (s *Scheduler) account(t *alloc, sign int) {
 	s.touch(t.node)
 }
 
-// choose makes a alloc a victim.
+// choose makes an alloc a victim.
 func (s *Scheduler) choose(t *alloc, wantedBy string) {
 	s.victims[t.id], t.wantedBy = t, wantedBy
 	s.setGoing(t, true)

@@ -171,7 +171,7 @@ func (r rank) compare(other rank) int {
 	return cmp.Or(structs.FalseFirst(r.borrows, other.borrows), cmp.Compare(other.priority, r.priority), cmp.Compare(r.share, other.share), cmp.Compare(r.name, other.name))
 }
 
-// holder is who a alloc or a reservation is charged to.
+// holder is who an alloc or a reservation is charged to.
 type holder struct {
 	queue             *queue
 	application, user string

@@ -105,7 +105,7 @@ func (a *ask) mayTake(t *alloc) bool {
 	return t.container != nil && !t.going && !t.protected() && a.queue.isOwedBy(t.queue, a.Need.Resources, (*queue).staying)
 }
 
-// clearAround tries a alloc's node. A queue gives only while it is over its guarantee, so
+// clearAround tries an alloc's node. A queue gives only while it is over its guarantee, so
 // if the least missed use that up without making room, those that free the most are tried.
 func (p *pass) clearAround(a *ask, first *alloc) bool {
 	n := first.node

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -43,7 +44,7 @@ func Start(t testing.TB) *Server {
 	s := &Server{Address: address.String()}
 	s.Client = s.RemoteClient(t)
 	running, err := server.New(server.Config{
-		NodeID: NodeID, Listener: listener, Advertise: address, Expect: 1, Compaction: server.DefaultCompaction,
+		NodeID: NodeID, Listener: listener, Advertise: address, Expect: 1, Raft: consensus.DefaultTuning,
 		Client: s.Client, Logger: Logger(t),
 		Membership: alone{
 			Name: Node, ID: NodeID, Address: address.Addr().String(), Datacenter: Datacenter, Status: structs.MemberAlive,

@@ -1,0 +1,63 @@
+package consensus
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	compaction, address := DefaultCompaction, listener.Addr().(*net.TCPAddr).AddrPort()
+	compaction.Interval, compaction.MaxBytes = 10*time.Millisecond, 4<<20
+	n, err := New(Config{NodeID: "s", Listener: listener, Dir: t.TempDir(), Tuning: Tuning{Compaction: compaction}, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer n.storage.Close()
+	defer func() { _ = n.raft.Shutdown().Error() }()
+	self := raft.Server{ID: "s", Address: raft.ServerAddress(address.String())}
+	if err := n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{self}}).Error(); err != nil {
+		t.Fatal(err)
+	}
+	<-n.raft.LeaderCh()
+	if _, err := Propose(t.Context(), n, fsm.Establish, fsm.Header{}, &structs.Cluster{ID: "c", Format: 1}); err != nil {
+		t.Fatal(err)
+	}
+	for range 24 {
+		if _, err := Propose(t.Context(), n, fsm.ApplyKV, fsm.Header{}, &wire.KVOp{Verb: wire.KVSet, Key: "state", Value: make([]byte, 256<<10)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	before, bytes := n.storage.LogSize()
+	if bytes < 6<<20 {
+		t.Fatalf("the log has %d entries in %d bytes", before, bytes)
+	}
+
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	go func() {
+		defer stop()
+		for _, bytes := n.storage.LogSize(); bytes > compaction.MaxBytes && ctx.Err() == nil; _, bytes = n.storage.LogSize() {
+			time.Sleep(compaction.Interval)
+		}
+	}()
+	n.boundLog(ctx)
+	if after, bytes := n.storage.LogSize(); after != before/4 || bytes > compaction.MaxBytes {
+		t.Errorf("of %d entries, %d are left in %d bytes", before, after, bytes)
+	}
+	if got := n.raft.ReloadableConfig().TrailingLogs; got != compaction.TrailingLogs {
+		t.Errorf("from now on %d entries would stay", got)
+	}
+}

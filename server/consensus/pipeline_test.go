@@ -1,0 +1,73 @@
+package consensus
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+func listenForRaft(t *testing.T) *raft.NetworkTransport {
+	transport, err := raft.NewTCPTransport("127.0.0.1:0", nil, 1, time.Minute, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { transport.Close() })
+	return transport
+}
+
+func TestABatchIsCutToItsSize(t *testing.T) {
+	large := make([]byte, maxBatchBytes+1)
+	for name, tc := range map[string]struct {
+		sizes []int
+		want  int
+	}{
+		"a heartbeat":         {nil, 0},
+		"exactly the size":    {[]int{maxBatchBytes - 1, 1}, 2},
+		"a byte more":         {[]int{maxBatchBytes - 1, 1, 1}, 2},
+		"one that is too big": {[]int{maxBatchBytes + 1, 1}, 1},
+	} {
+		request := &raft.AppendEntriesRequest{}
+		for _, size := range tc.sizes {
+			request.Entries = append(request.Entries, &raft.Log{Data: large[:size]})
+		}
+		if trim(request); len(request.Entries) != tc.want {
+			t.Errorf("%s: %d entries are left, want %d", name, len(request.Entries), tc.want)
+		}
+	}
+}
+
+func TestAPipelineThatNobodyReadsEndsRatherThanJams(t *testing.T) {
+	leader, follower := listenForRaft(t), listenForRaft(t)
+	go func() {
+		for {
+			select {
+			case call := <-follower.Consumer():
+				call.Respond(&raft.AppendEntriesResponse{Term: 2}, nil)
+			case <-t.Context().Done():
+				return
+			}
+		}
+	}()
+	pipeline, err := draining(leader).AppendEntriesPipeline("follower", follower.LocalAddr())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pipeline.Close()
+	failed := make(chan struct{})
+	go func() {
+		defer close(failed)
+		for err := error(nil); err == nil; {
+			_, err = pipeline.AppendEntries(&raft.AppendEntriesRequest{Term: 1, PrevLogEntry: 1}, new(raft.AppendEntriesResponse))
+		}
+	}()
+	select {
+	case <-failed:
+	case <-time.After(time.Minute):
+		t.Fatal("a send is stuck")
+	}
+	if first := <-pipeline.Consumer(); first.Response().Term != 2 {
+		t.Errorf("the first answer is %+v", first.Response())
+	}
+}

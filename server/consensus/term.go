@@ -1,0 +1,113 @@
+package consensus
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/coalesce"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// retryPause follows a failed step of one of the leader's loops.
+const retryPause = 250 * time.Millisecond
+
+// Term is one spell of this server as the leader. Nothing that lives for a term is
+// replicated: the next leader works it out again from the state.
+type Term struct {
+	*Node
+	Number uint64
+	Since  time.Time
+	// Ctx ends when the server is deposed.
+	Ctx context.Context
+
+	epoch         uint64
+	confirmations coalesce.Group[structs.None]
+}
+
+// Current reports whether the term has not ended.
+func (t *Term) Current() bool {
+	return t.Ctx.Err() == nil && t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.Number && t.FSM.State().Epoch() == t.epoch
+}
+
+// followLeadership runs lead for each term that this server wins. Raft may
+// report two wins in a row, so every report ends the term before. So does a restore,
+// and so does a disk that cannot be written, at which Raft itself would only wait.
+func (n *Node) followLeadership(ctx context.Context, lead func(*Term)) {
+	var running sync.WaitGroup
+	for isLeader := false; ctx.Err() == nil; {
+		leading, depose := context.WithCancel(ctx)
+		restored, done := n.FSM.Watch(fsm.Restores)
+		disk := n.storage.Condition()
+		if isLeader && disk.Err == nil {
+			running.Go(func() {
+				if t := (&Term{Node: n, Number: n.raft.CurrentTerm(), Since: time.Now(), Ctx: leading}); t.Retry("take over", t.takeOver) {
+					lead(t)
+				}
+			})
+		}
+		select {
+		case isLeader = <-n.raft.LeaderCh():
+		case <-restored:
+		case <-disk.Over:
+		case <-ctx.Done():
+		}
+		done()
+		depose()
+		running.Wait()
+	}
+}
+
+// takeOver applies all that earlier leaders committed, and makes sure that the cluster is on record.
+func (t *Term) takeOver() error {
+	if err := await(t.Ctx, t.raft.Barrier(enqueueTimeout)); err != nil {
+		return err
+	}
+	if t.FSM.State().Cluster() == nil {
+		if _, err := Decide(t.Ctx, t, fsm.Establish, &structs.Cluster{ID: uuid.NewString(), Format: structs.Format1}); err != nil {
+			return err
+		}
+	}
+	t.epoch = t.FSM.State().Epoch()
+	return nil
+}
+
+// Ready notes that the leader has all in place to answer calls.
+func (t *Term) Ready() {
+	t.caughtUp.Store(true)
+	termsLed.Inc()
+	t.Log.Info("leading the cluster", "term", t.Number)
+}
+
+// Failed reports whether a loop's step failed. If so it logs why, and pauses.
+func (t *Term) Failed(step string, err error) bool {
+	if err != nil && rpc.Sleep(t.Ctx, retryPause) {
+		t.Log.Warn("the leader could not "+step, "error", err)
+	}
+	return err != nil
+}
+
+// Retry repeats a step until it succeeds, and reports false if the term ends first.
+func (t *Term) Retry(step string, try func() error) bool {
+	for t.Failed(step, try()) {
+		if t.Ctx.Err() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// RemovePeer takes a server out of Raft.
+func (t *Term) RemovePeer(ctx context.Context, id string) error {
+	return await(ctx, t.raft.RemoveServer(raft.ServerID(id), 0, enqueueTimeout))
+}
+
+// TransferTo hands the leadership to a voter.
+func (t *Term) TransferTo(ctx context.Context, peer structs.Peer) error {
+	return await(ctx, t.raft.LeadershipTransferToServer(raft.ServerID(peer.ID), raft.ServerAddress(peer.Address)))
+}

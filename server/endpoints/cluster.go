@@ -1,0 +1,56 @@
+package endpoints
+
+import (
+	"context"
+
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/server/membership"
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+func (s *Server) bindCluster() {
+	rpc.ServerStatus.Bind(s.handlers, func(context.Context, *rpc.Request[structs.None]) (wire.ServerStatus, rpc.Meta, error) {
+		return s.Status(), rpc.Meta{}, nil
+	})
+	serveOnLeader(s, rpc.AppliedIndex, func(l *Leader, _ context.Context, _ *structs.None) (uint64, error) { return l.FSM.State().Index(), nil })
+	serveMembership(s, rpc.ForgetMember, (*membership.Leader).ForgetMember)
+	s.bindKeys()
+}
+
+func (s *Server) bindOperator() {
+	rpc.RaftPeers.Bind(s.handlers, func(context.Context, *rpc.Request[structs.None]) (view.ClusterHealth, rpc.Meta, error) {
+		return membership.NamedPeers(s.Node, s.cfg.Gossip), rpc.Meta{}, nil
+	})
+	serveOnLeader(s, rpc.ClusterHealth, func(l *Leader, ctx context.Context, _ *structs.None) (view.ClusterHealth, error) {
+		return l.Members.Health(ctx), nil
+	})
+	serveMembership(s, rpc.RemovePeer, (*membership.Leader).RemovePeer)
+	serveMembership(s, rpc.TransferLeader, (*membership.Leader).TransferLeader)
+	serveMembership(s, rpc.MayLeave, (*membership.Leader).MayLeave)
+	s.bindBackups()
+}
+
+func (s *Server) bindKeys() {
+	if s.cfg.Keys != nil {
+		s.handlers.SetOrigins(s.originOf)
+	}
+	rpc.Enrol.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Member], send func([]byte) error) error {
+		return s.asLeader(ctx, func(ctx context.Context, l *Leader) error { return l.Members.KeepEnrolled(ctx, req.Body, send) })
+	})
+	serveMembership(s, rpc.Depart, (*membership.Leader).Depart)
+	serveMembership(s, rpc.RemoveNode, (*membership.Leader).RemoveNode)
+}
+
+// originOf believes a server's name without an enrolment, since servers call each other before there is a log.
+func (s *Server) originOf(p keys.Peer) (rpc.Origin, error) {
+	switch e := s.FSM.State().Enrolment(p.Name); {
+	case p.Key != "" && !e.Bars(p.Key) && (p.Server || e.Binds(p.Key)):
+		return rpc.Origin{Node: p.Name, Server: p.Server}, nil
+	case s.leader() == nil:
+		return rpc.Origin{}, s.Redirect() // this server may be behind
+	}
+	return rpc.Origin{}, structs.Errorf(structs.Denied, "Permission denied: node %q is not enrolled in the cluster; see its agent's log", p.Name)
+}

@@ -1,0 +1,135 @@
+// Package endpoints answers the methods of package rpc: a write by a command in the log, a read from the
+// state, and the rest from the leader's loops. A follower forwards nothing: it tells the caller where the leader is.
+package endpoints
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/server/claims"
+	"github.com/muster-cluster/muster/server/consensus"
+	"github.com/muster-cluster/muster/server/dispatch"
+	"github.com/muster-cluster/muster/server/masters"
+	"github.com/muster-cluster/muster/server/membership"
+	"github.com/muster-cluster/muster/server/sessions"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// Config is what the endpoints need beside Raft.
+type Config struct {
+	Datacenter string
+	Gossip     membership.Gossip
+	// Keys is nil on an open cluster, and so is IsAdminToken, which knows the tokens that came with the keys.
+	Keys         *keys.Identity
+	IsAdminToken func(secret string) bool
+}
+
+// Server is the endpoints of one server.
+type Server struct {
+	*consensus.Node
+	cfg      Config
+	handlers *rpc.Server
+	leading  atomic.Pointer[Leader]
+}
+
+// Leader is the loops of one term that answer calls.
+type Leader struct {
+	*consensus.Term
+	Members    *membership.Leader
+	Dispatcher *dispatch.Dispatcher
+	Claims     *claims.Allocator
+	Sessions   *sessions.Timers
+	Masters    *masters.Masters
+}
+
+// SetLeader says which term's loops to use, or with nil that there is none.
+func (s *Server) SetLeader(l *Leader) { s.leading.Store(l) }
+
+// leader returns nil unless this server is ready to act as the leader.
+func (s *Server) leader() *Leader {
+	if l := s.leading.Load(); l != nil && l.Current() {
+		return l
+	}
+	return nil
+}
+
+// asLeader runs work with a context that also ends with the term, and
+// redirects the caller if there is none or it ends first.
+func (s *Server) asLeader(ctx context.Context, work func(context.Context, *Leader) error) error {
+	l := s.leader()
+	if l == nil {
+		return s.Redirect()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.Ctx, cancel)()
+	err := work(ctx, l)
+	if err != nil && l.Ctx.Err() != nil {
+		return s.Redirect()
+	}
+	return err
+}
+
+// Bind says how each method is answered.
+func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
+	s := &Server{Node: node, cfg: cfg, handlers: handlers}
+	handlers.SetAuthenticator(&authenticator{Server: s})
+	s.bindCluster()
+	s.bindRights()
+	s.bindOperator()
+	s.bindCatalog()
+	s.bindLocal()
+	s.bindKV()
+	s.bindSessions()
+	s.bindWork()
+	s.bindExternal()
+	s.bindClaims()
+	s.bindNode()
+	s.bindSummaries()
+	return s
+}
+
+func always[Q any](topic fsm.Topic) func(*Q) fsm.Topic { return func(*Q) fsm.Topic { return topic } }
+
+func byName(topic func(string) fsm.Topic) func(*structs.Named) fsm.Topic {
+	return func(q *structs.Named) fsm.Topic { return topic(q.Name) }
+}
+
+func whole[R any](list func(*fsm.State) R) func(*fsm.State, *structs.None) R {
+	return func(state *fsm.State, _ *structs.None) R { return list(state) }
+}
+
+// serveWrite answers a method with one command in the log.
+func serveWrite[Q, R any](s *Server, m rpc.Write[Q, R], command *fsm.Command[Q, R]) {
+	servePreparedWrite(s, m, command, func(context.Context, *rpc.Caller, *Q) error { return nil })
+}
+
+// servePreparedWrite first lets prepare add what the state machine cannot work out, such
+// as a new ID. It may run again for the same request, if the leader changes.
+func servePreparedWrite[Q, R any](s *Server, m rpc.Write[Q, R], command *fsm.Command[Q, R], prepare func(context.Context, *rpc.Caller, *Q) error) {
+	m.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[Q]) (reply R, _ rpc.Meta, err error) {
+		if err := prepare(ctx, req.Caller, req.Body); err != nil {
+			return reply, rpc.Meta{}, err
+		}
+		reply, err = consensus.Propose(ctx, s.Node, command, fsm.Header{Call: req.Call}, req.Body)
+		return reply, rpc.Meta{}, err
+	})
+}
+
+// serveMembership is serveOnLeader for a method of the members' loop.
+func serveMembership[Q, R any](s *Server, m rpc.LeaderCall[Q, R], answer func(*membership.Leader, context.Context, *Q) (R, error)) {
+	serveOnLeader(s, m, func(l *Leader, ctx context.Context, q *Q) (R, error) { return answer(l.Members, ctx, q) })
+}
+
+func serveOnLeader[Q, R any](s *Server, m rpc.LeaderCall[Q, R], answer func(*Leader, context.Context, *Q) (R, error)) {
+	m.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[Q]) (reply R, _ rpc.Meta, err error) {
+		err = s.asLeader(ctx, func(ctx context.Context, l *Leader) (err error) {
+			reply, err = answer(l, ctx, req.Body)
+			return err
+		})
+		return reply, rpc.Meta{}, err
+	})
+}
