@@ -18,7 +18,7 @@ var nextBuild = map[string]string{
 	"fsm": `var SetMotto = newCommand(250, "set the motto", FormatVersion, ApplyKV.apply)`,
 	"rpc": `import "` + ModulePath + `structs"
 		var SetMotto = Write[structs.KVOp, bool]{declare("KV.SetMotto", mayUseKeys)}`,
-	"server": `import ("` + ModulePath + `fsm"; "` + ModulePath + `rpc")
+	"server/endpoints": `import ("` + ModulePath + `fsm"; "` + ModulePath + `rpc")
 		func (s *Server) bindMotto() { serveWrite(s, rpc.SetMotto, fsm.SetMotto) }`,
 	"agent/frontend/http": `import ("` + ModulePath + `rpc"; "` + ModulePath + `structs")
 		var _ = declare(route{"PUT /v1/motto/{text}", byServers, func(c *call) error {
@@ -33,7 +33,7 @@ func buildNext(t *testing.T) (binary string) {
 		overlay[pkg+"/motto.go"] = "package " + filepath.Base(pkg) + "\n" + source
 	}
 	overlay.Replace(t, "structs/format.go", "FormatVersion = ", "FormatVersion = 1 + ")
-	overlay.Replace(t, "server/methods.go", "s.bindKV()", "s.bindKV(); s.bindMotto()")
+	overlay.Replace(t, "server/endpoints/endpoints.go", "s.bindKV()", "s.bindKV(); s.bindMotto()")
 	return overlay.Build(t)
 }
 
