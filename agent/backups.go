@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/rpc"
 )
@@ -56,7 +57,7 @@ func (b *backups) run(ctx context.Context) error {
 		pause = b.cfg.Backups.Interval
 		if index != b.saved {
 			name := fmt.Sprintf("%s%s-%012d.snap", b.prefix, time.Now().UTC().Format("20060102T150405Z"), index)
-			if err := datadir.WriteWith(filepath.Join(b.dir, name), write); err != nil {
+			if err := atomicfile.Write(filepath.Join(b.dir, name), 0o600, write); err != nil {
 				b.log.Error("could not save a snapshot", "error", err)
 				continue
 			}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-cluster/muster/internal/datadir"
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
@@ -63,7 +63,7 @@ func ownKey(path string) (*ecdsa.PrivateKey, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		key := keys.NewOwnKey()
-		return key, datadir.WriteFile(path, keys.EncodeOwnKey(key))
+		return key, atomicfile.WriteFile(path, keys.EncodeOwnKey(key))
 	} else if err != nil {
 		return nil, err
 	}

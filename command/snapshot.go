@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/internal/datadir"
+	"github.com/muster-cluster/muster/internal/atomicfile"
 )
 
 var _ = declare(sectionCluster,
@@ -36,7 +36,7 @@ func saveSnapshot(in *invocation) error {
 	}
 	in.catchInterrupt()
 	var state *fsm.State
-	err := datadir.WriteWith(in.args[0], func(file io.Writer) error {
+	err := atomicfile.Write(in.args[0], 0o600, func(file io.Writer) error {
 		arriving, sent := io.Pipe()
 		saved := make(chan error, 1)
 		go func() {

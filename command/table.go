@@ -5,9 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 )
 
 const columnGap = 2
@@ -52,14 +51,14 @@ func (t *table) end() {
 	widths := map[int]int{}
 	for _, row := range t.rows {
 		for column, cell := range row {
-			widths[column] = max(widths[column], displayWidth(cell))
+			widths[column] = max(widths[column], uniseg.StringWidth(cell))
 		}
 	}
 	var out strings.Builder
 	for i, row := range t.rows {
 		var line strings.Builder
 		for column, cell := range row {
-			line.WriteString(t.palette.paint(t.styleOf(i, column), cell) + strings.Repeat(" ", widths[column]-displayWidth(cell)+columnGap))
+			line.WriteString(t.palette.paint(t.styleOf(i, column), cell) + strings.Repeat(" ", widths[column]-uniseg.StringWidth(cell)+columnGap))
 		}
 		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
@@ -79,18 +78,4 @@ func (t *table) styleOf(row, column int) style {
 		return stateStyles[t.rows[row][column]]
 	}
 	return plain
-}
-
-// displayWidth counts the cells that text takes on a terminal.
-func displayWidth(text string) (cells int) {
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			cells += 2
-		default:
-			cells++
-		}
-	}
-	return cells
 }

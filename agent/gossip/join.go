@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -61,10 +63,14 @@ func (p *Pool) JoinAny(addresses []string) error {
 
 var errAlone = errors.New("the only agent at those addresses is this one; name another")
 
+func pausesUpTo(longest time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: min(firstRetry, longest), MaxInterval: longest, Multiplier: 2}
+}
+
 // RetryJoin tries the addresses until the pool has a server other than this agent,
 // backing off up to interval. It fails only with a *Refusal.
 func (p *Pool) RetryJoin(ctx context.Context, addresses []string, interval time.Duration) error {
-	for pause := firstRetry; len(addresses) > 0; pause *= 2 {
+	for pauses := pausesUpTo(interval); len(addresses) > 0; {
 		err := p.JoinAny(addresses)
 		if _, refused := errors.AsType[*Refusal](err); refused {
 			return err
@@ -72,7 +78,8 @@ func (p *Pool) RetryJoin(ctx context.Context, addresses []string, interval time.
 		if p.hasMetServers() || errors.Is(err, errAlone) && p.cfg.Self.Server != nil && p.cfg.Self.Server.Expect == 1 {
 			return nil
 		}
-		if pause = min(pause, interval); err != nil && pause > time.Second {
+		pause := pauses.NextBackOff()
+		if err != nil && pause > time.Second {
 			p.log.Warn("cannot join yet", "retry", pause.String(), "error", err)
 		}
 		if !rpc.Sleep(ctx, pause) {

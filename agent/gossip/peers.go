@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/serf/serf"
 
-	"github.com/muster-cluster/muster/internal/datadir"
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -36,7 +36,7 @@ func (p *Pool) keepPeers(ctx context.Context) {
 	}
 	saved := strings.Fields(string(data))
 	missing, giveUp := slices.Clone(saved), time.Now().Add(rejoinFor)
-	retry, pause := time.NewTimer(0), firstRetry
+	retry, pauses := time.NewTimer(0), pausesUpTo(slowestRejoin)
 	defer retry.Stop()
 	for ctx.Err() == nil {
 		changed := p.Changed()
@@ -49,8 +49,7 @@ func (p *Pool) keepPeers(ctx context.Context) {
 				missing = nil
 			}
 			if len(missing) > 0 {
-				retry.Reset(pause)
-				pause = min(2*pause, slowestRejoin)
+				retry.Reset(pauses.NextBackOff())
 			}
 		case <-ctx.Done():
 		}
@@ -85,7 +84,7 @@ func (p *Pool) save(saved, missing []string) []string {
 	if slices.Equal(peers, saved) {
 		return saved
 	}
-	if err := datadir.WriteFile(p.cfg.PeersFile, []byte(strings.Join(peers, "\n")+"\n")); err != nil {
+	if err := atomicfile.WriteFile(p.cfg.PeersFile, []byte(strings.Join(peers, "\n")+"\n")); err != nil {
 		p.log.Warn("cannot remember the peers", "error", err)
 		return saved
 	}

@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/internal/boltfile"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/definition"
@@ -172,11 +173,7 @@ func (s *store) saveBeat(id string, b beat) error {
 	if err != nil {
 		return err
 	}
-	fresh := filepath.Join(s.beats, "fresh")
-	if err := os.WriteFile(fresh, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(fresh, s.beatPath(id))
+	return atomicfile.WriteUnsynced(s.beatPath(id), data)
 }
 
 func (s *store) loadBeat(id string) (b beat, ok bool) {

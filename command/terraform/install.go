@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -105,14 +106,8 @@ func copyProgram(from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(to), ".muster-")
-	if err != nil {
+	return atomicfile.Write(to, 0o755, func(w io.Writer) error {
+		_, err := io.Copy(w, source)
 		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = io.Copy(draft, source)
-	if err = errors.Join(err, draft.Close(), os.Chmod(draft.Name(), 0o755)); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), to)
+	})
 }

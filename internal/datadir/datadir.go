@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
+
+	"github.com/muster-cluster/muster/internal/atomicfile"
 )
 
 // format is the version of the directory's layout.
@@ -87,7 +89,7 @@ func (d *Dir) identify(node string) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		id := uuid.NewString()
 		data, _ = json.Marshal(identity{Format: format, ID: id, Name: node}) // plain fields cannot fail
-		if err := WriteFile(path, data); err != nil {
+		if err := atomicfile.WriteFile(path, data); err != nil {
 			return "", unwritable(d.root, err)
 		}
 		return id, nil
@@ -117,4 +119,12 @@ func (d *Dir) Close() error {
 		err = errors.Join(err, os.RemoveAll(d.root))
 	}
 	return err
+}
+
+// Probe shows whether a file can be made and written. It does not sync, which would delay a server's log.
+func Probe(path string) error {
+	if err := os.WriteFile(path, []byte{0}, 0o600); err != nil {
+		return err
+	}
+	return os.Remove(path)
 }

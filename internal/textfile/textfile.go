@@ -3,50 +3,44 @@
 package textfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Decode returns text as UTF-8 with no byte-order mark, with "\n" for each line
-// end and no blanks before it. It takes UTF-8, and UTF-16 that has a mark.
+// ToUTF8 takes UTF-8, and UTF-16 that has a byte-order mark. It drops the mark.
+func ToUTF8(raw []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+// The first has been converted twice.
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+// Decode is ToUTF8 with "\n" for each line end, and no blanks before it. It refuses what is not text.
 func Decode(raw []byte) ([]byte, error) {
-	rest, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	text, err := ToUTF8(raw)
 	if err != nil {
 		return nil, err
 	}
-	text := make([]byte, 0, len(rest))
-	for number := 1; len(rest) > 0; number++ {
-		var line []byte
-		line, rest = cutLine(rest)
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", number)
+	lines := strings.Split(lineEnds.Replace(string(text)), "\n")
+	for i, line := range lines {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", i+1)
 		}
-		text = append(text, bytes.TrimLeft(line, "\ufeff")...) // joining files leaves marks at the starts of lines
-	}
-	return text, nil
-}
-
-// cutLine overwrites the first line's end, and the blanks before it, with "\n".
-func cutLine(text []byte) (line, rest []byte) {
-	end := bytes.IndexAny(text, "\r\n")
-	if end < 0 {
-		return text, nil
-	}
-	rest = text[end+1:]
-	for _, crlf := range []string{"\r\n", "\r\r\n"} { // the second has been converted twice
-		if bytes.HasPrefix(text[end:], []byte(crlf)) {
-			rest = text[end+len(crlf):]
+		if i < len(lines)-1 {
+			line = strings.TrimRight(line, " \t")
 		}
+		lines[i] = strings.TrimLeft(line, "\ufeff") // joining files leaves marks at the starts of lines
 	}
-	return append(bytes.TrimRight(text[:end], " \t"), '\n'), rest
+	return []byte(strings.Join(lines, "\n")), nil
 }
 
 // Read returns the decoded text of a file of at most limit bytes. It reads a

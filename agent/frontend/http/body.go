@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"time"
-	"unicode/utf8"
 
 	"github.com/muster-cluster/muster/internal/textfile"
 	"github.com/muster-cluster/muster/structs"
@@ -102,12 +101,9 @@ func (c *call) freeRoom() {
 
 // jsonBody is body for what will be decoded as JSON.
 func (c *call) jsonBody(limit int64) []byte {
-	data := c.body(limit)
-	var err error
-	if len(data) > 0 && data[0] >= utf8.RuneSelf { // a file that was sent with its byte-order mark
-		if data, err = textfile.Decode(data); err != nil {
-			c.refuse("Request decode failed: %v", err)
-		}
+	data, err := textfile.ToUTF8(c.body(limit))
+	if err != nil {
+		c.refuse("Request decode failed: %v", err)
 	}
 	if len(data) > smallBody {
 		err = structs.CheckJSONShape("Request body", data)

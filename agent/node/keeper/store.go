@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/logs"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -136,10 +137,7 @@ func replaceFile[T any](path string, content T) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return atomicfile.WriteUnsynced(path, data)
 }
 
 // Remove frees the files of a container that has ended. Its ID could then be started again.

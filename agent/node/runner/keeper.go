@@ -48,7 +48,7 @@ func (r *Runner) remember(records []keeper.Record) {
 // followKeeper passes orders to the keeper and takes in its news. It starts one
 // whenever a live container has none, and returns the last client, if any.
 func (r *Runner) followKeeper(ctx context.Context, client *keeper.Client) *keeper.Client {
-	var retry backoff
+	retry := newRetrier()
 	for ctx.Err() == nil {
 		switch {
 		case client != nil:
@@ -147,7 +147,7 @@ func (r *Runner) roomTaken() *structs.Worker {
 }
 
 // attach returns nil, after a pause, if no keeper can be had.
-func (r *Runner) attach(ctx context.Context, retry *backoff) *keeper.Client {
+func (r *Runner) attach(ctx context.Context, retry *retrier) *keeper.Client {
 	client, records, err := keeper.Attach(ctx, r.store, r.cfg.Ephemeral)
 	if err == nil {
 		retry.succeed()

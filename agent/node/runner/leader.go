@@ -28,7 +28,7 @@ var (
 // followLeader holds one session after another.
 func (r *Runner) followLeader(ctx context.Context) {
 	var (
-		retry  backoff
+		retry  = newRetrier()
 		lostAt = time.Now()
 		warned bool
 	)

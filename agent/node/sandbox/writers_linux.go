@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/hostpath"
 	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -116,7 +116,7 @@ func (w *writer) enter(dir string) error {
 	if err != nil {
 		return err
 	}
-	return atomicwriter.WriteFile(filepath.Join(dir, fmt.Sprintf("%d-%d.writer", w.PID, w.Ticks)), data, 0o600)
+	return atomicfile.WriteUnsynced(filepath.Join(dir, fmt.Sprintf("%d-%d.writer", w.PID, w.Ticks)), data)
 }
 
 func (w *writer) isAlive() bool {

@@ -99,7 +99,7 @@ func watchRoute[Out proto.Message](d dialect, view func(*structs.GameServer) Out
 			return send(`{"result":` + string(value) + `}`)
 		})
 	}
-	// Unlike newer libraries, this one takes the key that Agones' Unreal plugin makes up.
+	// Agones' Unreal plugin sends a key that is not base64. coder/websocket refuses that, and x/net does not.
 	socket := websocket.Server{Handler: func(ws *websocket.Conn) {
 		ctx, cancel := context.WithCancel(ws.Request().Context())
 		go func() {

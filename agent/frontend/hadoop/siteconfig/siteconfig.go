@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -85,25 +86,11 @@ func Write(dir string, files map[string][]byte) error {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
-		if err := replace(path, content); err != nil {
+		if err := atomicfile.WriteFile(path, content); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// replace renames a new file into place, so that a token never inherits an old file's mode.
-func replace(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 type property struct {

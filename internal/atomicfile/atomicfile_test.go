@@ -1,0 +1,25 @@
+package atomicfile
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestAFailedWriteLeavesOnlyTheOldFile(t *testing.T) {
+	dir := t.TempDir()
+	path, broken := filepath.Join(dir, "f"), errors.New("broken")
+	if err := errors.Join(WriteUnsynced(path, []byte("first")), WriteFile(path, []byte("old"))); err != nil {
+		t.Fatal(err)
+	}
+	err := Write(path, 0o755, func(w io.Writer) error {
+		_, err := io.WriteString(w, "half")
+		return errors.Join(err, broken)
+	})
+	content, _ := os.ReadFile(path)
+	if entries, _ := os.ReadDir(dir); !errors.Is(err, broken) || string(content) != "old" || len(entries) != 1 {
+		t.Errorf("got %v, and %q among %v", err, content, entries)
+	}
+}
