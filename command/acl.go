@@ -27,9 +27,9 @@ type aclKind[T any] struct {
 }
 
 func (k aclKind[T]) commands() []command {
-	verb := func(verb, arguments, summary, example string, run func(*invocation) error) command {
+	verb := func(verb, arguments, summary, example string, setup func(*invocation) action) command {
 		name := "acl " + k.name + " " + verb
-		return command{name: name, arguments: arguments, summary: summary + k.name, run: run, examples: []string{strings.TrimSpace("muster " + name + " " + example)}}
+		return command{name: name, arguments: arguments, summary: summary + k.name, setup: setup, examples: []string{strings.TrimSpace("muster " + name + " " + example)}}
 	}
 	return []command{
 		verb("create", "", "Add a ", k.exampleFlags, k.runCreate),
@@ -62,66 +62,60 @@ func (k aclKind[T]) printer(in *invocation) (asJSON *bool, show func(*T, error) 
 	}
 }
 
-func (k aclKind[T]) runCreate(in *invocation) error {
+func (k aclKind[T]) runCreate(in *invocation) action {
 	_, show := k.printer(in)
 	edit, record := k.edits(in), new(T)
-	if err := in.connect(0, 0); err != nil {
-		return err
-	}
-	if err := edit(record); err != nil {
-		return err
-	}
-	return show(k.create(in.client, in.ctx, record))
+	return in.connect(0, 0, func() error {
+		if err := edit(record); err != nil {
+			return err
+		}
+		return show(k.create(in.client, in.ctx, record))
+	})
 }
 
-func (k aclKind[T]) runList(in *invocation) error {
+func (k aclKind[T]) runList(in *invocation) action {
 	asJSON, _ := k.printer(in)
-	if err := in.connect(0, 0); err != nil {
-		return err
-	}
-	records, err := k.list(in.client, in.ctx)
-	if err != nil {
-		return err
-	} else if *asJSON {
-		return printJSON(in.stdout, records)
-	}
-	t := newTable(in.stdout, k.headings...)
-	defer t.end()
-	for _, record := range records {
-		t.row(k.row(record)...)
-	}
-	return nil
+	return in.connect(0, 0, func() error {
+		records, err := k.list(in.client, in.ctx)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(in.stdout, records)
+		}
+		t := newTable(in.stdout, k.headings...)
+		defer t.end()
+		for _, record := range records {
+			t.row(k.row(record)...)
+		}
+		return nil
+	})
 }
 
-func (k aclKind[T]) runRead(in *invocation) error {
+func (k aclKind[T]) runRead(in *invocation) action {
 	_, show := k.printer(in)
-	return show(k.connectAndFind(in))
+	return k.withRecord(in, func(record *T) error { return show(record, nil) })
 }
 
-func (k aclKind[T]) runUpdate(in *invocation) error {
+func (k aclKind[T]) runUpdate(in *invocation) action {
 	_, show := k.printer(in)
 	edit := k.edits(in)
-	record, err := k.connectAndFind(in)
-	if err != nil {
-		return err
-	}
-	if err := edit(record); err != nil {
-		return err
-	}
-	return show(k.update(in.client, in.ctx, record))
+	return k.withRecord(in, func(record *T) error {
+		if err := edit(record); err != nil {
+			return err
+		}
+		return show(k.update(in.client, in.ctx, record))
+	})
 }
 
-func (k aclKind[T]) runDelete(in *invocation) error {
-	record, err := k.connectAndFind(in)
-	if err != nil {
-		return err
-	}
-	link := k.identify(record)
-	if err := k.remove(in.client, in.ctx, link.ID); err != nil {
-		return err
-	}
-	in.say("%s %s: deleted", k.name, cmp.Or(link.Name, link.ID))
-	return nil
+func (k aclKind[T]) runDelete(in *invocation) action {
+	return k.withRecord(in, func(record *T) error {
+		link := k.identify(record)
+		if err := k.remove(in.client, in.ctx, link.ID); err != nil {
+			return err
+		}
+		in.say("%s %s: deleted", k.name, cmp.Or(link.Name, link.ID))
+		return nil
+	})
 }
 
 func describeLinks(links api.Links, roles ...api.Link) string {

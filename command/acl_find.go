@@ -9,8 +9,8 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// connectAndFind returns the record that an argument names or, as in Consul, a flag.
-func (k aclKind[T]) connectAndFind(in *invocation) (*T, error) {
+// withRecord is connect for a command that acts on the record that an argument names or, as in Consul, a flag.
+func (k aclKind[T]) withRecord(in *invocation, run func(*T) error) action {
 	var wanted string
 	in.flags.StringVar(&wanted, "id", "", "the "+k.name+"'s `ID`, or its start")
 	self, naming := false, []string{"id", "accessor-id", "self"}
@@ -21,9 +21,16 @@ func (k aclKind[T]) connectAndFind(in *invocation) (*T, error) {
 		naming = append(naming, "name")
 		in.flags.String("name", "", "the "+k.name+"'s `name`")
 	}
-	if err := in.connect(0, 1); err != nil {
-		return nil, err
-	}
+	return in.connect(0, 1, func() error {
+		record, err := k.named(in, wanted, self, naming)
+		if err != nil {
+			return err
+		}
+		return run(record)
+	})
+}
+
+func (k aclKind[T]) named(in *invocation, wanted string, self bool, naming []string) (*T, error) {
 	if err := in.refuseTwoNames(k.name, naming...); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 var _ = declare(sectionCluster, append(tokenKind.commands(),
 	command{
-		name: "acl token clone", arguments: "[ID]", summary: "Add a token with another's rights", run: cloneToken,
+		name: "acl token clone", arguments: "[ID]", summary: "Add a token with another's rights", setup: cloneToken,
 		examples: []string{"muster acl token clone 3f2a9c -description spare"},
 	},
 )...)
@@ -66,12 +66,10 @@ func describeExpiry(t *api.Token) string {
 	return t.ExpirationTime.Local().Format(time.DateTime)
 }
 
-func cloneToken(in *invocation) error {
+func cloneToken(in *invocation) action {
 	_, show := tokenKind.printer(in)
 	description := in.flags.String("description", "", "`text` that says what the new token is for")
-	original, err := tokenKind.connectAndFind(in)
-	if err != nil {
-		return err
-	}
-	return show(in.client.CloneToken(in.ctx, original.AccessorID, *description))
+	return tokenKind.withRecord(in, func(original *api.Token) error {
+		return show(in.client.CloneToken(in.ctx, original.AccessorID, *description))
+	})
 }

@@ -8,23 +8,24 @@ import (
 
 var _ = declare(sectionStart,
 	command{
-		name: "agent", summary: "Run the agent that every machine of a cluster has", run: runAgent,
+		name: "agent", summary: "Run the agent that every machine of a cluster has", setup: runAgent,
 		examples: []string{"muster agent -dev", "muster agent -server -bootstrap-expect 3 -bind 10.0.0.1 -retry-join 10.0.0.2 -key-file server.key -data-dir data"},
 	},
-	command{name: "keeper", run: runKeeper},
+	command{name: "keeper", setup: runKeeper},
 )
 
-func runAgent(in *invocation) error {
+func runAgent(in *invocation) action {
 	source := config.Flags(in.flags)
-	if err := in.parse(0, 0); err != nil {
-		return err
-	}
-	cfg, err := source.Load()
-	if err != nil {
-		return err
-	}
-	in.catchInterrupt()
-	return agent.Run(in.ctx, cfg, in.stderr)
+	return in.parse(0, 0, func() error {
+		cfg, err := source.Load()
+		if err != nil {
+			return err
+		}
+		in.catchInterrupt()
+		return agent.Run(in.ctx, cfg, in.stderr)
+	})
 }
 
-func runKeeper(in *invocation) error { return keeper.Main(in.args) }
+func runKeeper(in *invocation) action {
+	return func() error { return keeper.Main(in.args) }
+}

@@ -16,25 +16,24 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "apply", arguments: "FILE", summary: "Create or change the queues, fleets and jobs in a file, and wait for them", run: apply,
+		name: "apply", arguments: "FILE", summary: "Create or change the queues, fleets and jobs in a file, and wait for them", setup: apply,
 		examples: []string{"muster apply web.hcl", "muster apply -detach - < web.hcl"},
 	},
 )
 
-func apply(in *invocation) error {
+func apply(in *invocation) action {
 	detach := in.flags.Bool("detach", false, "return once the change is recorded")
 	timeout := in.flags.Duration("timeout", 0, "stop waiting, and fail, after this long")
 	in.jsonFlag()
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	defined, err := in.readWorkload(in.args[0])
-	if err != nil {
-		return err
-	}
-	ctx, cancel := in.within(*timeout)
-	defer cancel()
-	return in.applySpecs(ctx, defined, !*detach)
+	return in.connect(1, 1, func() error {
+		defined, err := in.readWorkload(in.args[0])
+		if err != nil {
+			return err
+		}
+		ctx, cancel := in.within(*timeout)
+		defer cancel()
+		return in.applySpecs(ctx, defined, !*detach)
+	})
 }
 
 // readWorkload reads a file, or standard input for "-".

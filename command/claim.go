@@ -8,16 +8,16 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "claim", arguments: "FLEET", summary: "Take a ready container of a fleet, which then is not stopped until it is released", run: claim,
+		name: "claim", arguments: "FLEET", summary: "Take a ready container of a fleet, which then is not stopped until it is released", setup: claim,
 		examples: []string{"muster claim arena -key match-17 -wait 10s"},
 	},
 	command{
-		name: "release", arguments: "CLAIM_ID", summary: "End a claim, and have its container replaced", run: release,
+		name: "release", arguments: "CLAIM_ID", summary: "End a claim, and have its container replaced", setup: release,
 		examples: []string{`muster release "$claim_id"`},
 	},
 )
 
-func claim(in *invocation) error {
+func claim(in *invocation) action {
 	var (
 		request  api.ClaimRequest
 		selector api.Selector
@@ -31,29 +31,27 @@ func claim(in *invocation) error {
 	in.flags.Func("label", "a label, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Labels, asItIs))
 	in.flags.Func("annotation", "an annotation, as `KEY=VALUE`, to give it; may be repeated", addPair(&request.Patch.Annotations, asItIs))
 	in.alwaysJSON()
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	request.Selectors = []api.Selector{selector}
-	claimed, err := in.client.Claim(in.ctx, in.args[0], request)
-	if err != nil {
-		return err
-	}
-	return printJSON(in.stdout, claimed)
+	return in.connect(1, 1, func() error {
+		request.Selectors = []api.Selector{selector}
+		claimed, err := in.client.Claim(in.ctx, in.args[0], request)
+		if err != nil {
+			return err
+		}
+		return printJSON(in.stdout, claimed)
+	})
 }
 
-func release(in *invocation) error {
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	stood, err := in.client.Release(in.ctx, in.args[0])
-	switch {
-	case err != nil:
-		return err
-	case stood:
-		in.say("claim %s: released", in.args[0])
-	default:
-		in.say("claim %s: it has ended already, or never was", oneLine(in.args[0]))
-	}
-	return nil
+func release(in *invocation) action {
+	return in.connect(1, 1, func() error {
+		stood, err := in.client.Release(in.ctx, in.args[0])
+		switch {
+		case err != nil:
+			return err
+		case stood:
+			in.say("claim %s: released", in.args[0])
+		default:
+			in.say("claim %s: it has ended already, or never was", oneLine(in.args[0]))
+		}
+		return nil
+	})
 }

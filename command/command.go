@@ -15,9 +15,13 @@ type command struct {
 	summary string
 	// examples are shell lines, by default the bare command. A test checks that they parse.
 	examples []string
-	run      func(*invocation) error
-	section  section
+	// setup only declares flags, since help and completion call it too. It returns what the command does.
+	setup   func(*invocation) action
+	section section
 }
+
+// action is what a command does.
+type action func() error
 
 // section is a heading in the list of commands.
 type section int
@@ -59,7 +63,7 @@ func Main(args []string) int {
 		return explainCommands(args)
 	}
 	in := newInvocation(cmd, rest)
-	return in.conclude(cmd.run(in))
+	return in.conclude(cmd.setup(in)())
 }
 
 // public returns the commands that people run.

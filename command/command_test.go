@@ -129,3 +129,17 @@ func TestCommitOf(t *testing.T) {
 		}
 	}
 }
+
+func TestCompletionRunsNoCommand(t *testing.T) {
+	defer func(all []command) { commands = all }(commands)
+	commands = []command{{name: "fire", summary: "Fire", setup: func(in *invocation) action {
+		in.flags.Bool("now", false, "at once")
+		return in.parse(0, 0, func() error {
+			t.Error("it ran")
+			return nil
+		})
+	}}}
+	if got := offersAfter([]string{"fire"}, "-"); len(got) != 1 || got[0].word != "-now" {
+		t.Errorf("got %v", got)
+	}
+}

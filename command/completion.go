@@ -8,10 +8,10 @@ import (
 
 var _ = declare(sectionStart,
 	command{
-		name: "completion", arguments: "SHELL", summary: "Print the script with which bash, zsh or fish completes commands, flags and names", run: completion,
+		name: "completion", arguments: "SHELL", summary: "Print the script with which bash, zsh or fish completes commands, flags and names", setup: completion,
 		examples: []string{"muster completion bash > ~/.local/share/bash-completion/completions/muster", "muster completion fish | source"},
 	},
-	command{name: "completion offers", arguments: "WORD...", run: printOffers},
+	command{name: "completion offers", arguments: "WORD...", setup: func(in *invocation) action { return in.printOffers }},
 )
 
 //go:embed shells
@@ -19,17 +19,17 @@ var shellScripts embed.FS
 
 var shells = []string{"bash", "fish", "zsh"}
 
-func completion(in *invocation) error {
-	if err := in.parse(1, 1); err != nil {
+func completion(in *invocation) action {
+	return in.parse(1, 1, func() error {
+		if !slices.Contains(shells, in.args[0]) {
+			return in.misused("there is no script for %q, only for %s", in.args[0], strings.Join(shells, ", "))
+		}
+		script, err := shellScripts.ReadFile("shells/muster." + in.args[0])
+		if err == nil {
+			_, err = in.stdout.Write(script)
+		}
 		return err
-	} else if !slices.Contains(shells, in.args[0]) {
-		return in.misused("there is no script for %q, only for %s", in.args[0], strings.Join(shells, ", "))
-	}
-	script, err := shellScripts.ReadFile("shells/muster." + in.args[0])
-	if err == nil {
-		_, err = in.stdout.Write(script)
-	}
-	return err
+	})
 }
 
 // offer is a word that could be typed next.
@@ -39,7 +39,7 @@ type offer struct{ word, about string }
 var offerFiles = offer{word: ":files"}
 
 // printOffers is what the scripts call. Its arguments are the words after "muster", up to the unfinished one.
-func printOffers(in *invocation) error {
+func (in *invocation) printOffers() error {
 	if len(in.args) == 0 {
 		return nil
 	}

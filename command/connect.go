@@ -19,7 +19,7 @@ const startupWait = 2 * time.Second
 var connectionFlags = []string{"ca-file", "http-addr", "token", "token-file"}
 
 // connect is parse for a command that calls an agent.
-func (in *invocation) connect(least, most int) (err error) {
+func (in *invocation) connect(least, most int, run action) action {
 	in.config = api.ConfigFromEnv()
 	cfg := &in.config
 	in.flags.StringVar(&cfg.Address, "http-addr", cfg.Address, "the agent's `address`; also MUSTER_HTTP_ADDR")
@@ -32,13 +32,13 @@ func (in *invocation) connect(least, most int) (err error) {
 		return nil
 	})
 	in.flags.StringVar(&cfg.CAFile, "ca-file", cfg.CAFile, "the cluster's ca.pem `file`, for HTTPS; also MUSTER_CACERT")
-	if err := in.parse(least, most); err != nil {
-		return err
-	}
-	if in.client, err = api.New(*cfg); err == nil {
+	return in.parse(least, most, func() (err error) {
+		if in.client, err = api.New(*cfg); err != nil {
+			return err
+		}
 		in.awaitLocalAgent()
-	}
-	return err
+		return run()
+	})
 }
 
 // awaitLocalAgent lets a command follow `muster agent &` at once. If no agent comes, the command's first call says so.

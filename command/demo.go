@@ -18,7 +18,7 @@ import (
 )
 
 var _ = declare(sectionStart,
-	command{name: "demo", summary: "Run three servers, a web fleet and a job on this machine", run: demo},
+	command{name: "demo", summary: "Run three servers, a web fleet and a job on this machine", setup: demo},
 )
 
 const demoServers = 3
@@ -26,43 +26,42 @@ const demoServers = 3
 //go:embed demo.hcl
 var demoWorkload string
 
-func demo(in *invocation) (err error) {
+func demo(in *invocation) action {
 	first := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	in.flags.TextVar(&first, "bind", first, "the loopback `address` of the first server; the others take the next two")
-	if err := in.parse(0, 0); err != nil {
-		return err
-	}
-	if !keeper.Supported {
-		return errors.New("the demo runs containers, which need Linux; `muster agent -dev` runs the rest here")
-	}
-	in.catchInterrupt(syscall.SIGHUP, syscall.SIGPIPE)
-	interrupted := in.ctx
-	cluster, err := newDemoCluster(in.ctx, first)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if interrupted.Err() != nil {
-			err = nil
-		} else if cause := context.Cause(cluster.ctx); cause != nil {
-			err = cause
+	return in.parse(0, 0, func() (err error) {
+		if !keeper.Supported {
+			return errors.New("the demo runs containers, which need Linux; `muster agent -dev` runs the rest here")
 		}
-		err = errors.Join(err, cluster.remove())
-	}()
+		in.catchInterrupt(syscall.SIGHUP, syscall.SIGPIPE)
+		interrupted := in.ctx
+		cluster, err := newDemoCluster(in.ctx, first)
+		if err != nil {
+			return err
+		}
+		defer func() {
+			if interrupted.Err() != nil {
+				err = nil
+			} else if cause := context.Cause(cluster.ctx); cause != nil {
+				err = cause
+			}
+			err = errors.Join(err, cluster.remove())
+		}()
 
-	in.ctx = cluster.ctx
-	in.say("Starting %d servers from %s up; their data and logs are in %s", demoServers, first, cluster.dir)
-	if err := cluster.start(); err != nil {
-		return err
-	}
-	if in.client, err = api.New(api.Config{Address: netip.AddrPortFrom(first, demoHTTPPort).String()}); err != nil {
-		return err
-	}
-	if err := in.runDemo(cluster); err != nil {
-		return err
-	}
-	<-in.ctx.Done()
-	return nil
+		in.ctx = cluster.ctx
+		in.say("Starting %d servers from %s up; their data and logs are in %s", demoServers, first, cluster.dir)
+		if err := cluster.start(); err != nil {
+			return err
+		}
+		if in.client, err = api.New(api.Config{Address: netip.AddrPortFrom(first, demoHTTPPort).String()}); err != nil {
+			return err
+		}
+		if err := in.runDemo(cluster); err != nil {
+			return err
+		}
+		<-in.ctx.Done()
+		return nil
+	})
 }
 
 func (in *invocation) runDemo(cluster *demoCluster) error {

@@ -11,14 +11,14 @@ import (
 
 var _ = declare(sectionCluster,
 	command{
-		name: "drain", arguments: "NODE", summary: "Empty a node, starting replacements first", run: drain,
+		name: "drain", arguments: "NODE", summary: "Empty a node, starting replacements first", setup: drain,
 		examples: []string{"muster drain node-3 -deadline 1h", "muster drain node-3 -cancel"},
 	},
 )
 
 const drainPollEvery = 250 * time.Millisecond
 
-func drain(in *invocation) error {
+func drain(in *invocation) action {
 	var deadline *time.Duration
 	in.flags.Func("deadline", "after this `duration`, stop all that is left, held containers too; by default wait for ever", func(text string) error {
 		d, err := time.ParseDuration(text)
@@ -28,38 +28,37 @@ func drain(in *invocation) error {
 	detach := in.flags.Bool("detach", false, "return once the drain has begun")
 	cancel := in.flags.Bool("cancel", false, "have the node take work again")
 	in.jsonFlag()
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	node := in.args[0]
-	if *cancel && deadline != nil {
-		return in.misused("-cancel ends the drain, so it takes no -deadline")
-	} else if *cancel {
-		err := in.client.CancelDrain(in.ctx, node)
-		if err == nil {
-			err = announce(in, api.DrainStatus{Node: node})
+	return in.connect(1, 1, func() error {
+		node := in.args[0]
+		if *cancel && deadline != nil {
+			return in.misused("-cancel ends the drain, so it takes no -deadline")
+		} else if *cancel {
+			err := in.client.CancelDrain(in.ctx, node)
+			if err == nil {
+				err = announce(in, api.DrainStatus{Node: node})
+			}
+			if err == nil {
+				in.say("node %s: takes work again", node)
+			}
+			return err
 		}
+		status, err := in.beginDrain(node, deadline)
 		if err == nil {
-			in.say("node %s: takes work again", node)
+			err = announce(in, status)
 		}
-		return err
-	}
-	status, err := in.beginDrain(node, deadline)
-	if err == nil {
-		err = announce(in, status)
-	}
-	if err != nil || status.Drain == nil {
-		return err
-	}
-	if at := status.Drain.Deadline; at.IsZero() {
-		in.say("node %s: draining, with no deadline", node)
-	} else {
-		in.say("node %s: draining; what is left at %s is stopped, even if held", node, showTime(at))
-	}
-	if *detach {
-		return nil
-	}
-	return in.awaitDrain(node)
+		if err != nil || status.Drain == nil {
+			return err
+		}
+		if at := status.Drain.Deadline; at.IsZero() {
+			in.say("node %s: draining, with no deadline", node)
+		} else {
+			in.say("node %s: draining; what is left at %s is stopped, even if held", node, showTime(at))
+		}
+		if *detach {
+			return nil
+		}
+		return in.awaitDrain(node)
+	})
 }
 
 // beginDrain leaves the deadline of a drain that is under way alone, unless it is given another.

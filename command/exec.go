@@ -9,33 +9,32 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "exec", arguments: "NAME -- COMMAND...", summary: "Run a command beside a container, and return its exit status", run: execIn,
+		name: "exec", arguments: "NAME -- COMMAND...", summary: "Run a command beside a container, and return its exit status", setup: execIn,
 		examples: []string{"muster exec web -- ls -l"},
 	},
 )
 
-func execIn(in *invocation) error {
+func execIn(in *invocation) action {
 	interactive := in.flags.Bool("i", false, "pass standard input to the command")
-	if err := in.connect(2, many); err != nil {
-		return err
-	}
-	id, err := in.pickContainer(in.args[0])
-	if err != nil {
-		return err
-	}
-	cmd := api.Command{Args: in.args[1:], Stdout: in.stdout, Stderr: in.stderr}
-	if *interactive {
-		cmd.Stdin = in.stdin
-	}
-	in.catchInterrupt()
-	exit, err := in.client.Exec(in.ctx, id, cmd)
-	if err != nil {
-		return err
-	}
-	if exit.Message != "" {
-		in.warn("%s", describeExit(exit))
-	}
-	return exitStatus(exit.Code)
+	return in.connect(2, many, func() error {
+		id, err := in.pickContainer(in.args[0])
+		if err != nil {
+			return err
+		}
+		cmd := api.Command{Args: in.args[1:], Stdout: in.stdout, Stderr: in.stderr}
+		if *interactive {
+			cmd.Stdin = in.stdin
+		}
+		in.catchInterrupt()
+		exit, err := in.client.Exec(in.ctx, id, cmd)
+		if err != nil {
+			return err
+		}
+		if exit.Message != "" {
+			in.warn("%s", describeExit(exit))
+		}
+		return exitStatus(exit.Code)
+	})
 }
 
 // pickContainer takes a container's ID, or an application's name for its oldest running container.

@@ -21,7 +21,7 @@ import (
 // many is the most arguments of a command that takes any number.
 const many = math.MaxInt
 
-// invocation is one run of a command. The command declares its flags, and then calls parse or connect.
+// invocation is one run of a command. The command declares its flags, and returns its action through parse or connect.
 type invocation struct {
 	*command
 	ctx            context.Context
@@ -35,8 +35,8 @@ type invocation struct {
 	// config says how to reach the agent, and asJSON is the flag -json.
 	config api.Config
 	asJSON bool
-	// inspecting has parse end the command.
-	inspecting bool
+	// least and most bound the number of arguments.
+	least, most int
 }
 
 func newInvocation(cmd *command, args []string) *invocation {
@@ -46,18 +46,27 @@ func newInvocation(cmd *command, args []string) *invocation {
 	}
 }
 
-// inspect runs a command only as far as parse, to learn its flags and what it makes of args.
-// So a command must do nothing else before it calls parse.
+// inspect learns a command's flags and what it makes of args, without running it.
 func inspect(cmd *command, args ...string) (_ *invocation, parsed bool) {
 	in := newInvocation(cmd, args)
-	in.inspecting, in.stdout, in.stderr = true, io.Discard, io.Discard
-	return in, errors.Is(cmd.run(in), errInspected)
+	in.stdout, in.stderr = io.Discard, io.Discard
+	cmd.setup(in)
+	return in, in.readArgs() == nil
 }
 
-var errInspected = errors.New("the command was only inspected")
+// parse returns an action that reads the command line, and then calls run.
+func (in *invocation) parse(least, most int, run action) action {
+	in.least, in.most = least, most
+	return func() error {
+		if err := in.readArgs(); err != nil {
+			return err
+		}
+		return run()
+	}
+}
 
-// parse reads the flags, wherever they are before "--", and leaves the arguments in args.
-func (in *invocation) parse(least, most int) error {
+// readArgs reads the flags, wherever they are before "--", and leaves the arguments in args.
+func (in *invocation) readArgs() error {
 	in.flags.SetOutput(io.Discard)
 	rest := in.args
 	for in.args = nil; len(rest) > 0; {
@@ -76,14 +85,12 @@ func (in *invocation) parse(least, most int) error {
 		in.args, rest = append(in.args, rest[0]), rest[1:]
 	}
 	switch {
-	case len(in.args) < least:
+	case len(in.args) < in.least:
 		return in.misused("%s is missing", in.placeholder(len(in.args)))
-	case least > 0 && in.args[0] == "":
+	case in.least > 0 && in.args[0] == "":
 		return in.misused("the first argument is empty")
-	case len(in.args) > most:
-		return in.misused("%q is one argument too many", in.args[most])
-	case in.inspecting:
-		return errInspected
+	case len(in.args) > in.most:
+		return in.misused("%q is one argument too many", in.args[in.most])
 	}
 	return in.refuseNegativeTimes()
 }

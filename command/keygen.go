@@ -12,7 +12,7 @@ import (
 
 var _ = declare(sectionStart,
 	command{
-		name: "keygen", summary: "Write a cluster's keys", run: keygen,
+		name: "keygen", summary: "Write a cluster's keys", setup: keygen,
 		examples: []string{"muster keygen -out keys", "muster keygen -rotate keys/server.key -out keys-2"},
 	},
 )
@@ -23,44 +23,43 @@ var rotationAdvice = map[keys.Step]string{
 	keys.Retired:  "retires the old key, and its admin token with it.",
 }
 
-func keygen(in *invocation) error {
+func keygen(in *invocation) action {
 	out := in.flags.String("out", "", "the `directory` to write to; no file in it is ever replaced")
 	from := in.flags.String("rotate", "", "write the next of a rotation's three steps after this server.key `file`")
-	if err := in.parse(0, 0); err != nil {
-		return err
-	}
-	if *out == "" {
-		return in.misused("give -out, the directory for the keys")
-	}
-	ring, advice := keys.New(), "Start each agent with -key-file. Keep a copy of server.key: the other files follow from it."
-	if *from != "" {
-		current, err := keys.Load(*from)
-		if err != nil {
+	return in.parse(0, 0, func() error {
+		if *out == "" {
+			return in.misused("give -out, the directory for the keys")
+		}
+		ring, advice := keys.New(), "Start each agent with -key-file. Keep a copy of server.key: the other files follow from it."
+		if *from != "" {
+			current, err := keys.Load(*from)
+			if err != nil {
+				return err
+			} else if !current.IsServer() {
+				return fmt.Errorf("%s is a node's key; a rotation starts from server.key", *from)
+			}
+			var step keys.Step
+			ring, step = current.Rotate()
+			advice = fmt.Sprintf("Step %d of %d %s\nReplace every agent's key file, and run `muster reload` on each.", step, keys.Retired, rotationAdvice[step])
+			if step != keys.Retired {
+				advice += fmt.Sprintf("\nThen go on with `muster keygen -rotate %s -out NEW_DIR`.", filepath.Join(*out, "server.key"))
+			}
+		}
+		files := []keyFile{
+			{"server.key", "for each server", 0o600, ring.File()},
+			{"node.key", "for each other machine", 0o600, ring.ForNodes().File()},
+			{"admin.token", "for MUSTER_TOKEN_FILE; it may do anything", 0o600, []byte(ring.AdminToken() + "\n")},
+			{"ca.pem", "for MUSTER_CACERT; it is no secret", 0o644, ring.CA()},
+		}
+		if err := writeKeyFiles(*out, files); err != nil {
 			return err
-		} else if !current.IsServer() {
-			return fmt.Errorf("%s is a node's key; a rotation starts from server.key", *from)
 		}
-		var step keys.Step
-		ring, step = current.Rotate()
-		advice = fmt.Sprintf("Step %d of %d %s\nReplace every agent's key file, and run `muster reload` on each.", step, keys.Retired, rotationAdvice[step])
-		if step != keys.Retired {
-			advice += fmt.Sprintf("\nThen go on with `muster keygen -rotate %s -out NEW_DIR`.", filepath.Join(*out, "server.key"))
+		for _, f := range files {
+			in.say("%-*s  %s", len(filepath.Join(*out, "admin.token")), filepath.Join(*out, f.name), f.use)
 		}
-	}
-	files := []keyFile{
-		{"server.key", "for each server", 0o600, ring.File()},
-		{"node.key", "for each other machine", 0o600, ring.ForNodes().File()},
-		{"admin.token", "for MUSTER_TOKEN_FILE; it may do anything", 0o600, []byte(ring.AdminToken() + "\n")},
-		{"ca.pem", "for MUSTER_CACERT; it is no secret", 0o644, ring.CA()},
-	}
-	if err := writeKeyFiles(*out, files); err != nil {
-		return err
-	}
-	for _, f := range files {
-		in.say("%-*s  %s", len(filepath.Join(*out, "admin.token")), filepath.Join(*out, f.name), f.use)
-	}
-	in.say("\n%s", advice)
-	return nil
+		in.say("\n%s", advice)
+		return nil
+	})
 }
 
 type keyFile struct {

@@ -19,11 +19,11 @@ import (
 
 var _ = declare(sectionCatalog,
 	command{
-		name: "kv export", arguments: "[PREFIX]", summary: "Print keys as JSON, in Consul's format", run: kvExport,
+		name: "kv export", arguments: "[PREFIX]", summary: "Print keys as JSON, in Consul's format", setup: kvExport,
 		examples: []string{"muster kv export web/ > web.json"},
 	},
 	command{
-		name: "kv import", arguments: "JSON|@FILE|-", summary: "Write the keys of an export, muster's or Consul's", run: kvImport,
+		name: "kv import", arguments: "JSON|@FILE|-", summary: "Write the keys of an export, muster's or Consul's", setup: kvImport,
 		examples: []string{"muster kv import @web.json"},
 	},
 )
@@ -46,54 +46,52 @@ type importedKey struct {
 	Session                             string
 }
 
-func kvExport(in *invocation) error {
+func kvExport(in *invocation) action {
 	q := in.staleFlag()
 	in.alwaysJSON()
-	if err := in.connect(0, 1); err != nil {
-		return err
-	}
-	entries, _, err := in.client.Tree(in.ctx, in.keyArgument(), *q)
-	if err != nil {
-		return err
-	}
-	exported := make([]exportedKey, len(entries))
-	for i, e := range entries {
-		exported[i] = exportedKey{Key: e.Key, Flags: e.Flags, Value: base64.StdEncoding.EncodeToString(e.Value)}
-	}
-	encoder := json.NewEncoder(jsonEscaper{in.stdout})
-	encoder.SetIndent("", "\t")
-	return encoder.Encode(exported)
+	return in.connect(0, 1, func() error {
+		entries, _, err := in.client.Tree(in.ctx, in.keyArgument(), *q)
+		if err != nil {
+			return err
+		}
+		exported := make([]exportedKey, len(entries))
+		for i, e := range entries {
+			exported[i] = exportedKey{Key: e.Key, Flags: e.Flags, Value: base64.StdEncoding.EncodeToString(e.Value)}
+		}
+		encoder := json.NewEncoder(jsonEscaper{in.stdout})
+		encoder.SetIndent("", "\t")
+		return encoder.Encode(exported)
+	})
 }
 
-func kvImport(in *invocation) error {
+func kvImport(in *invocation) action {
 	prefix := in.flags.String("prefix", "", "put the keys under this `folder`")
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	data, err := in.readData(in.args[0])
-	if err != nil {
-		return err
-	}
-	if *prefix = strings.Trim(*prefix, "/"); *prefix != "" {
-		*prefix += "/"
-	}
-	entries, err := parseExport(data, *prefix)
-	if err != nil {
-		if string(data) == in.args[0] {
-			err = fmt.Errorf("%w (to name a file, write @FILE)", err)
+	return in.connect(1, 1, func() error {
+		data, err := in.readData(in.args[0])
+		if err != nil {
+			return err
 		}
-		return fmt.Errorf("nothing was imported: %w", err)
-	}
-	for i, entry := range entries {
-		if _, err := in.client.PutKey(in.ctx, entry, api.Precondition{}); err != nil {
-			return fmt.Errorf("stopped at key %q with %d of %d imported, and may be run again: %w", entry.Key, i, len(entries), err)
+		if *prefix = strings.Trim(*prefix, "/"); *prefix != "" {
+			*prefix += "/"
 		}
-		in.say("Imported: %s", oneLine(entry.Key))
-		if entry.Session != "" {
-			in.warn("key %q was locked by a session; its value is imported, and its lock is not", entry.Key)
+		entries, err := parseExport(data, *prefix)
+		if err != nil {
+			if string(data) == in.args[0] {
+				err = fmt.Errorf("%w (to name a file, write @FILE)", err)
+			}
+			return fmt.Errorf("nothing was imported: %w", err)
 		}
-	}
-	return nil
+		for i, entry := range entries {
+			if _, err := in.client.PutKey(in.ctx, entry, api.Precondition{}); err != nil {
+				return fmt.Errorf("stopped at key %q with %d of %d imported, and may be run again: %w", entry.Key, i, len(entries), err)
+			}
+			in.say("Imported: %s", oneLine(entry.Key))
+			if entry.Session != "" {
+				in.warn("key %q was locked by a session; its value is imported, and its lock is not", entry.Key)
+			}
+		}
+		return nil
+	})
 }
 
 // parseExport checks every entry, so that a bad file is not imported in part.

@@ -12,7 +12,7 @@ import (
 
 var _ = declare(sectionCatalog,
 	command{
-		name: "kv get", arguments: "[KEY]", summary: "Print a value, or list keys", run: kvGet,
+		name: "kv get", arguments: "[KEY]", summary: "Print a value, or list keys", setup: kvGet,
 		examples: []string{"muster kv get web/greeting", "muster kv get -keys web/"},
 	},
 )
@@ -41,72 +41,71 @@ func (in *invocation) exactKey(q api.Query) (string, error) {
 	}
 }
 
-func kvGet(in *invocation) error {
+func kvGet(in *invocation) action {
 	asJSON, q := in.jsonFlag(), in.staleFlag()
 	encode := in.flags.Bool("base64", false, "print values in base64")
 	detailed := in.flags.Bool("detailed", false, "also print flags, indexes and the session")
 	recurse := in.flags.Bool("recurse", false, "print every key that starts with KEY")
 	keysOnly := in.flags.Bool("keys", false, "list the keys that start with KEY, without values")
 	separator := in.flags.String("separator", "/", "with -keys, cut each key after this `text`")
-	if err := in.connect(0, 1); err != nil {
-		return err
-	}
-	if err := in.refuseUnused("without -keys, or with -recurse", "separator"); err != nil && (!*keysOnly || *recurse && *separator != "") {
-		return err
-	}
-	if err := in.refuseUnused("with -keys, which prints no values", "base64", "detailed"); err != nil && *keysOnly {
-		return err
-	}
-	key := in.keyArgument()
-	show := func(e api.Entry, label string) {
-		value := string(e.Value)
-		if *encode {
-			value = base64.StdEncoding.EncodeToString(e.Value)
-		}
-		if *detailed {
-			in.printEntry(e, value)
-		} else {
-			in.printData(label + value)
-		}
-	}
-	switch {
-	case *keysOnly:
-		if *recurse {
-			*separator = ""
-		}
-		keys, _, err := in.client.Keys(in.ctx, key, *separator, *q)
-		if err != nil {
+	return in.connect(0, 1, func() error {
+		if err := in.refuseUnused("without -keys, or with -recurse", "separator"); err != nil && (!*keysOnly || *recurse && *separator != "") {
 			return err
 		}
-		return in.printLines(keys, *asJSON)
-	case *recurse:
-		entries, _, err := in.client.Tree(in.ctx, key, *q)
-		if err == nil && *asJSON {
-			return printJSON(in.stdout, entries)
+		if err := in.refuseUnused("with -keys, which prints no values", "base64", "detailed"); err != nil && *keysOnly {
+			return err
 		}
-		for i, e := range entries {
-			if *detailed && i > 0 {
-				in.say("")
+		key := in.keyArgument()
+		show := func(e api.Entry, label string) {
+			value := string(e.Value)
+			if *encode {
+				value = base64.StdEncoding.EncodeToString(e.Value)
 			}
-			show(e, in.dataLine(e.Key)+":")
+			if *detailed {
+				in.printEntry(e, value)
+			} else {
+				in.printData(label + value)
+			}
 		}
-		return err
-	}
-	key, err := in.exactKey(*q)
-	if err != nil || key == "" {
-		return cmp.Or(err, in.misused("name a key, or give -recurse or -keys"))
-	}
-	switch entry, _, err := in.client.Key(in.ctx, key, *q); {
-	case err != nil:
-		return err
-	case entry == nil:
-		return fmt.Errorf("no key exists at %q; -keys lists those that start with it", key)
-	case *asJSON:
-		return printJSON(in.stdout, entry)
-	default:
-		show(*entry, "")
-		return nil
-	}
+		switch {
+		case *keysOnly:
+			if *recurse {
+				*separator = ""
+			}
+			keys, _, err := in.client.Keys(in.ctx, key, *separator, *q)
+			if err != nil {
+				return err
+			}
+			return in.printLines(keys, *asJSON)
+		case *recurse:
+			entries, _, err := in.client.Tree(in.ctx, key, *q)
+			if err == nil && *asJSON {
+				return printJSON(in.stdout, entries)
+			}
+			for i, e := range entries {
+				if *detailed && i > 0 {
+					in.say("")
+				}
+				show(e, in.dataLine(e.Key)+":")
+			}
+			return err
+		}
+		key, err := in.exactKey(*q)
+		if err != nil || key == "" {
+			return cmp.Or(err, in.misused("name a key, or give -recurse or -keys"))
+		}
+		switch entry, _, err := in.client.Key(in.ctx, key, *q); {
+		case err != nil:
+			return err
+		case entry == nil:
+			return fmt.Errorf("no key exists at %q; -keys lists those that start with it", key)
+		case *asJSON:
+			return printJSON(in.stdout, entry)
+		default:
+			show(*entry, "")
+			return nil
+		}
+	})
 }
 
 func (in *invocation) printEntry(e api.Entry, value string) {

@@ -10,11 +10,11 @@ import (
 
 var _ = declare(sectionCatalog,
 	command{
-		name: "kv put", arguments: "KEY [VALUE|@FILE|-]", summary: "Write a key", run: kvPut,
+		name: "kv put", arguments: "KEY [VALUE|@FILE|-]", summary: "Write a key", setup: kvPut,
 		examples: []string{"muster kv put web/greeting hello", "muster kv put web/config @config.json"},
 	},
 	command{
-		name: "kv delete", arguments: "[KEY]", summary: "Delete a key, or all under a prefix", run: kvDelete,
+		name: "kv delete", arguments: "[KEY]", summary: "Delete a key, or all under a prefix", setup: kvDelete,
 		examples: []string{"muster kv delete web/greeting", "muster kv delete -recurse web/"},
 	},
 )
@@ -34,69 +34,67 @@ func (in *invocation) casFlags() func() (*uint64, error) {
 	}
 }
 
-func kvPut(in *invocation) (err error) {
+func kvPut(in *invocation) action {
 	var entry api.Entry
 	in.flags.Uint64Var(&entry.Flags, "flags", 0, "a `number` to store beside the value")
 	encoded, casIndex := in.flags.Bool("base64", false, "the value is given in base64"), in.casFlags()
 	acquire, release := in.flags.Bool("acquire", false, "take the key's lock for -session"), in.flags.Bool("release", false, "give up -session's lock")
 	session := in.flags.String("session", "", "the session's `ID`")
-	if err := in.connect(1, 2); err != nil {
-		return err
-	}
-	var condition api.Precondition
-	if condition.Index, err = casIndex(); err != nil {
-		return err
-	}
-	success, failure := "Data written to", "its ModifyIndex is not the one given"
-	switch {
-	case (*acquire || *release) != (*session != "") || *acquire && *release:
-		return in.misused("-session goes with one of -acquire and -release")
-	case *acquire:
-		condition.Acquire, success, failure = *session, "Lock acquired on", "another session holds its lock, or a lock delay runs"
-	case *release:
-		condition.Release, success, failure = *session, "Lock released on", "the session does not hold its lock"
-	}
-	if entry.Key, err = in.exactKey(api.Query{}); err == nil && len(in.args) == 2 {
-		entry.Value, err = in.readData(in.args[1])
-	}
-	if err == nil && *encoded {
-		entry.Value, err = base64.StdEncoding.DecodeString(string(entry.Value))
-	}
-	if err != nil {
-		return err
-	}
-	if done, err := in.client.PutKey(in.ctx, entry, condition); err != nil || !done {
-		return cmp.Or(err, fmt.Errorf("did not write %q: %s", entry.Key, failure))
-	}
-	in.say("Success! %s: %s", success, oneLine(entry.Key))
-	return nil
-}
-
-func kvDelete(in *invocation) error {
-	recurse, casIndex := in.flags.Bool("recurse", false, "delete every key that starts with KEY"), in.casFlags()
-	if err := in.connect(0, 1); err != nil {
-		return err
-	}
-	key := in.keyArgument()
-	index, err := casIndex()
-	switch {
-	case err != nil:
-		return err
-	case *recurse && index != nil:
-		return in.misused("-cas is for one key, so it cannot go with -recurse")
-	case *recurse:
-		if err := in.client.DeleteTree(in.ctx, key); err != nil {
+	return in.connect(1, 2, func() (err error) {
+		var condition api.Precondition
+		if condition.Index, err = casIndex(); err != nil {
 			return err
 		}
-		in.say("Success! Deleted keys with prefix: %s", oneLine(key))
+		success, failure := "Data written to", "its ModifyIndex is not the one given"
+		switch {
+		case (*acquire || *release) != (*session != "") || *acquire && *release:
+			return in.misused("-session goes with one of -acquire and -release")
+		case *acquire:
+			condition.Acquire, success, failure = *session, "Lock acquired on", "another session holds its lock, or a lock delay runs"
+		case *release:
+			condition.Release, success, failure = *session, "Lock released on", "the session does not hold its lock"
+		}
+		if entry.Key, err = in.exactKey(api.Query{}); err == nil && len(in.args) == 2 {
+			entry.Value, err = in.readData(in.args[1])
+		}
+		if err == nil && *encoded {
+			entry.Value, err = base64.StdEncoding.DecodeString(string(entry.Value))
+		}
+		if err != nil {
+			return err
+		}
+		if done, err := in.client.PutKey(in.ctx, entry, condition); err != nil || !done {
+			return cmp.Or(err, fmt.Errorf("did not write %q: %s", entry.Key, failure))
+		}
+		in.say("Success! %s: %s", success, oneLine(entry.Key))
 		return nil
-	}
-	if key, err = in.exactKey(api.Query{}); err != nil || key == "" {
-		return cmp.Or(err, in.misused("name a key, or give -recurse"))
-	}
-	if done, err := in.client.DeleteKey(in.ctx, key, index); err != nil || !done {
-		return cmp.Or(err, fmt.Errorf("did not delete %q: its ModifyIndex is not the one given", key))
-	}
-	in.say("Success! Deleted key: %s", oneLine(key))
-	return nil
+	})
+}
+
+func kvDelete(in *invocation) action {
+	recurse, casIndex := in.flags.Bool("recurse", false, "delete every key that starts with KEY"), in.casFlags()
+	return in.connect(0, 1, func() error {
+		key := in.keyArgument()
+		index, err := casIndex()
+		switch {
+		case err != nil:
+			return err
+		case *recurse && index != nil:
+			return in.misused("-cas is for one key, so it cannot go with -recurse")
+		case *recurse:
+			if err := in.client.DeleteTree(in.ctx, key); err != nil {
+				return err
+			}
+			in.say("Success! Deleted keys with prefix: %s", oneLine(key))
+			return nil
+		}
+		if key, err = in.exactKey(api.Query{}); err != nil || key == "" {
+			return cmp.Or(err, in.misused("name a key, or give -recurse"))
+		}
+		if done, err := in.client.DeleteKey(in.ctx, key, index); err != nil || !done {
+			return cmp.Or(err, fmt.Errorf("did not delete %q: its ModifyIndex is not the one given", key))
+		}
+		in.say("Success! Deleted key: %s", oneLine(key))
+		return nil
+	})
 }

@@ -16,7 +16,7 @@ import (
 
 var _ = declare(sectionCatalog,
 	command{
-		name: "lock", arguments: "PREFIX COMMAND...", summary: "Run a command while holding a lock", run: lock,
+		name: "lock", arguments: "PREFIX COMMAND...", summary: "Run a command while holding a lock", setup: lock,
 		examples: []string{"muster lock locks/backup ./backup.sh"},
 	},
 )
@@ -44,7 +44,7 @@ type contender interface {
 
 var errLockLost = errors.New("the lock was released or deleted by somebody else")
 
-func lock(in *invocation) error {
+func lock(in *invocation) action {
 	limit := in.flags.Int("n", 1, "how many holders there may be at once")
 	name := in.flags.String("name", "", "the session's `name`")
 	try := in.flags.Duration("try", 0, "give up if the lock is not had in this `time`")
@@ -54,36 +54,35 @@ func lock(in *invocation) error {
 	verbose, shell := in.flags.Bool("verbose", false, "say what is happening"), in.shellFlag()
 	in.flags.Int("monitor-retry", 0, "has no effect: errors are borne for as long as the lock is safe")
 	in.flagsFirst = true
-	if err := in.connect(2, many); err != nil {
-		return err
-	}
-	prefix := strings.Trim(in.args[0], "/") + "/"
-	if *limit < 1 || prefix == "/" {
-		return in.misused("the prefix must not be empty, and -n must be 1 or more")
-	}
-	argv := in.args[1:]
-	if len(argv) > 1 && argv[0] == "--" {
-		argv = argv[1:]
-	}
-	cmd := in.childCommand(*shell, argv, "CONSUL_LOCK_HELD=true")
-	if *passStdin {
-		if err := in.pipeInput(cmd); err != nil {
+	return in.connect(2, many, func() error {
+		prefix := strings.Trim(in.args[0], "/") + "/"
+		if *limit < 1 || prefix == "/" {
+			return in.misused("the prefix must not be empty, and -n must be 1 or more")
+		}
+		argv := in.args[1:]
+		if len(argv) > 1 && argv[0] == "--" {
+			argv = argv[1:]
+		}
+		cmd := in.childCommand(*shell, argv, "CONSUL_LOCK_HELD=true")
+		if *passStdin {
+			if err := in.pipeInput(cmd); err != nil {
+				return err
+			}
+		}
+		h := holder{invocation: in, contender: mutex{in, prefix + lockKeyName}, key: prefix + lockKeyName, verbose: *verbose}
+		if *limit > 1 {
+			h.contender = semaphore{in, prefix, *limit}
+		}
+		in.catchInterrupt(syscall.SIGHUP)
+		err := h.run(cmp.Or(*name, "muster lock on "+prefix), *try, func(l *lease) error { return h.supervise(l, cmd, *grace) })
+		if _, failed := errors.AsType[*exec.ExitError](err); !failed {
 			return err
 		}
-	}
-	h := holder{invocation: in, contender: mutex{in, prefix + lockKeyName}, key: prefix + lockKeyName, verbose: *verbose}
-	if *limit > 1 {
-		h.contender = semaphore{in, prefix, *limit}
-	}
-	in.catchInterrupt(syscall.SIGHUP)
-	err := h.run(cmp.Or(*name, "muster lock on "+prefix), *try, func(l *lease) error { return h.supervise(l, cmd, *grace) })
-	if _, failed := errors.AsType[*exec.ExitError](err); !failed {
-		return err
-	}
-	if in.warn("the command failed: %v", err); *passFailure {
-		return exitStatus(exitChildFailed)
-	}
-	return nil
+		if in.warn("the command failed: %v", err); *passFailure {
+			return exitStatus(exitChildFailed)
+		}
+		return nil
+	})
 }
 
 // holder is one run of lock.

@@ -16,7 +16,7 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "logs", arguments: "NAME", summary: "Print the output of a fleet, a job or a container", run: logs,
+		name: "logs", arguments: "NAME", summary: "Print the output of a fleet, a job or a container", setup: logs,
 		examples: []string{"muster logs -f web", "muster logs -since 10m -timestamps web", "muster logs -previous -tail 20 web"},
 	},
 )
@@ -30,7 +30,7 @@ type logView struct {
 	previous, all, timestamps bool
 }
 
-func logs(in *invocation) error {
+func logs(in *invocation) action {
 	var view logView
 	in.flags.BoolVar(&view.Follow, "f", false, "keep printing, new containers' output too, until the application ends")
 	in.flags.BoolVar(&view.previous, "previous", false, "show the containers before the current ones, or a job's run before its latest")
@@ -47,43 +47,42 @@ func logs(in *invocation) error {
 		}
 		return nil
 	})
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	if view.previous && (view.all || view.Follow) {
-		return in.misused("-previous shows containers that have ended, so it goes with neither -f nor -all")
-	}
-	name := in.args[0]
-	app, _, err := in.client.Application(in.ctx, name, api.Query{})
-	if api.CodeOf(err) == api.NotFound {
-		switch c := in.findContainer(name); {
-		case c == nil:
-			return in.noSuchApplication(name)
-		case view.previous || view.all:
-			return in.misused("%s is one container; give -previous and -all the name of its application, %s", name, c.Application)
-		default:
-			return in.printLogs(c, view, false)
+	return in.connect(1, 1, func() error {
+		if view.previous && (view.all || view.Follow) {
+			return in.misused("-previous shows containers that have ended, so it goes with neither -f nor -all")
 		}
-	} else if err != nil {
-		return err
-	}
-	containers, _, err := in.client.Containers(in.ctx, name, api.Query{})
-	if err != nil {
-		return err
-	}
-	shown := view.choose(app, containers)
-	if view.previous && len(shown) == 0 {
-		return fmt.Errorf("%s %s has no earlier container on record", app.Kind, name)
-	}
-	prefixed := app.Count > 1 || len(shown) > 1
-	if view.Follow {
-		return in.followLogs(name, view, containers, shown, prefixed)
-	}
-	var failures []error
-	for _, c := range shown {
-		failures = append(failures, in.printLogs(&c, view, prefixed))
-	}
-	return errors.Join(failures...)
+		name := in.args[0]
+		app, _, err := in.client.Application(in.ctx, name, api.Query{})
+		if api.CodeOf(err) == api.NotFound {
+			switch c := in.findContainer(name); {
+			case c == nil:
+				return in.noSuchApplication(name)
+			case view.previous || view.all:
+				return in.misused("%s is one container; give -previous and -all the name of its application, %s", name, c.Application)
+			default:
+				return in.printLogs(c, view, false)
+			}
+		} else if err != nil {
+			return err
+		}
+		containers, _, err := in.client.Containers(in.ctx, name, api.Query{})
+		if err != nil {
+			return err
+		}
+		shown := view.choose(app, containers)
+		if view.previous && len(shown) == 0 {
+			return fmt.Errorf("%s %s has no earlier container on record", app.Kind, name)
+		}
+		prefixed := app.Count > 1 || len(shown) > 1
+		if view.Follow {
+			return in.followLogs(name, view, containers, shown, prefixed)
+		}
+		var failures []error
+		for _, c := range shown {
+			failures = append(failures, in.printLogs(&c, view, prefixed))
+		}
+		return errors.Join(failures...)
+	})
 }
 
 func parseSince(text string) (time.Time, error) {

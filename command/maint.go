@@ -9,42 +9,42 @@ import (
 
 var _ = declare(sectionCatalog,
 	command{
-		name: "maint", summary: "Take the agent's node or one of its services out of discovery, or list what is out", run: maint,
+		name: "maint", summary: "Take the agent's node or one of its services out of discovery, or list what is out", setup: maint,
 		examples: []string{"muster maint -enable -reason upgrade", "muster maint -disable"},
 	},
 )
 
-func maint(in *invocation) error {
+func maint(in *invocation) action {
 	enable, disable := in.flags.Bool("enable", false, "begin maintenance"), in.flags.Bool("disable", false, "end maintenance")
 	service := in.flags.String("service", "", "the `ID` of a service (default the whole node)")
 	reason, asJSON := in.flags.String("reason", "", "`text` that says why, with -enable"), in.jsonFlag()
-	switch err := in.connect(0, 0); {
-	case err != nil:
-		return err
-	case *enable && *disable:
-		return in.misused("give only one of -enable and -disable")
-	case !*enable && *reason != "":
-		return in.misused("-reason goes with -enable")
-	case !*enable && !*disable && *service != "":
-		return in.misused("-service goes with -enable or -disable")
-	case !*enable && !*disable:
-		return listMaintenance(in, *asJSON)
-	case *asJSON:
-		return in.refuseUnused("with -enable or -disable, which print no record", "json")
-	}
-	if err := in.client.SetMaintenance(in.ctx, *service, *enable, *reason); err != nil {
-		return err
-	}
-	state := "disabled"
-	if *enable {
-		state = "enabled"
-	}
-	if *service == "" {
-		in.say("Node maintenance is now %s", state)
-	} else {
-		in.say("Service maintenance is now %s for %q", state, *service)
-	}
-	return nil
+	return in.connect(0, 0, func() error {
+		switch {
+		case *enable && *disable:
+			return in.misused("give only one of -enable and -disable")
+		case !*enable && *reason != "":
+			return in.misused("-reason goes with -enable")
+		case !*enable && !*disable && *service != "":
+			return in.misused("-service goes with -enable or -disable")
+		case !*enable && !*disable:
+			return listMaintenance(in, *asJSON)
+		case *asJSON:
+			return in.refuseUnused("with -enable or -disable, which print no record", "json")
+		}
+		if err := in.client.SetMaintenance(in.ctx, *service, *enable, *reason); err != nil {
+			return err
+		}
+		state := "disabled"
+		if *enable {
+			state = "enabled"
+		}
+		if *service == "" {
+			in.say("Node maintenance is now %s", state)
+		} else {
+			in.say("Service maintenance is now %s for %q", state, *service)
+		}
+		return nil
+	})
 }
 
 // listMaintenance prints nothing if there is none, as Consul does.

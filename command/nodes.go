@@ -8,35 +8,34 @@ import (
 )
 
 var _ = declare(sectionCluster,
-	command{name: "nodes", summary: "List the nodes that take work, and how full they are", run: listWorkers},
+	command{name: "nodes", summary: "List the nodes that take work, and how full they are", setup: listWorkers},
 )
 
-func listWorkers(in *invocation) error {
+func listWorkers(in *invocation) action {
 	asJSON, q := in.jsonFlag(), in.staleFlag()
-	if err := in.connect(0, 0); err != nil {
-		return err
-	}
-	workers, someHidden, err := listVisible(in, "node that takes work; that takes read on each node",
-		func(c *api.Client) ([]api.Worker, uint64, error) { return c.Workers(in.ctx, *q) })
-	switch {
-	case err != nil:
-		return err
-	case *asJSON:
-		return printJSON(in.stdout, workers)
-	case len(workers) == 0 && someHidden:
+	return in.connect(0, 0, func() error {
+		workers, someHidden, err := listVisible(in, "node that takes work; that takes read on each node",
+			func(c *api.Client) ([]api.Worker, uint64, error) { return c.Workers(in.ctx, *q) })
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(in.stdout, workers)
+		case len(workers) == 0 && someHidden:
+			return nil
+		case len(workers) == 0:
+			in.say("No node takes work; `muster members` lists the agents, and -work has one take it.")
+			return nil
+		}
+		t := newTable(in.stdout, "Node", "Address", "State", "CPU", "Memory", "Meta")
+		defer t.end()
+		for _, w := range workers {
+			t.row(w.Node, w.Address, workerState(w),
+				fmt.Sprintf("%s of %s", structs.MilliCPU(w.Used.MilliCPU), structs.MilliCPU(w.Capacity.MilliCPU)),
+				fmt.Sprintf("%s of %s", structs.Bytes(w.Used.MemoryBytes), structs.Bytes(w.Capacity.MemoryBytes)), joinPairs(w.Meta))
+		}
 		return nil
-	case len(workers) == 0:
-		in.say("No node takes work; `muster members` lists the agents, and -work has one take it.")
-		return nil
-	}
-	t := newTable(in.stdout, "Node", "Address", "State", "CPU", "Memory", "Meta")
-	defer t.end()
-	for _, w := range workers {
-		t.row(w.Node, w.Address, workerState(w),
-			fmt.Sprintf("%s of %s", structs.MilliCPU(w.Used.MilliCPU), structs.MilliCPU(w.Capacity.MilliCPU)),
-			fmt.Sprintf("%s of %s", structs.Bytes(w.Used.MemoryBytes), structs.Bytes(w.Capacity.MemoryBytes)), joinPairs(w.Meta))
-	}
-	return nil
+	})
 }
 
 func workerState(w api.Worker) string {

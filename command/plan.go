@@ -11,7 +11,7 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "plan", arguments: "FILE", summary: "Show what applying a file would change, and what would restart", run: plan,
+		name: "plan", arguments: "FILE", summary: "Show what applying a file would change, and what would restart", setup: plan,
 		examples: []string{"muster plan web.hcl"},
 	},
 )
@@ -19,25 +19,24 @@ var _ = declare(sectionWork,
 // shownValueRunes bounds a value, which may be a whole file.
 const shownValueRunes = 200
 
-func plan(in *invocation) error {
+func plan(in *invocation) action {
 	asJSON := in.jsonFlag()
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	defined, err := in.readWorkload(in.args[0])
-	if err != nil {
-		return err
-	}
-	previews, err := in.client.Plan(in.ctx, defined)
-	if err != nil {
-		return err
-	} else if *asJSON {
-		return printJSON(in.stdout, previews)
-	}
-	for _, p := range previews {
-		in.showPreview(p)
-	}
-	return nil
+	return in.connect(1, 1, func() error {
+		defined, err := in.readWorkload(in.args[0])
+		if err != nil {
+			return err
+		}
+		previews, err := in.client.Plan(in.ctx, defined)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(in.stdout, previews)
+		}
+		for _, p := range previews {
+			in.showPreview(p)
+		}
+		return nil
+	})
 }
 
 func (in *invocation) showPreview(p api.Preview) {

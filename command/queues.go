@@ -11,29 +11,28 @@ import (
 )
 
 var _ = declare(sectionWork,
-	command{name: "queues", summary: "Show the tree of queues, with what each uses, is guaranteed and waits for", run: queues},
+	command{name: "queues", summary: "Show the tree of queues, with what each uses, is guaranteed and waits for", setup: queues},
 )
 
-func queues(in *invocation) error {
+func queues(in *invocation) action {
 	asJSON := in.jsonFlag()
-	if err := in.connect(0, 0); err != nil {
-		return err
-	}
-	all, _, err := listVisible(in, "queue; that takes read on each",
-		func(c *api.Client) ([]api.Queue, uint64, error) { return c.Queues(in.ctx, api.Query{}) })
-	switch {
-	case err != nil:
-		return err
-	case *asJSON:
-		return printJSON(in.stdout, all)
-	}
-	t := newTable(in.stdout, "Queue", "State", "Used", "Guaranteed", "Max", "Applications", "Waiting")
-	defer t.end()
-	for i, q := range all {
-		t.row(branch(all, i)+q.Name, q.State, describeResources(q.Used), describeShare(q.Guarantee, q.Bounds.Guarantee),
-			describeShare(q.Max, q.Bounds.Max), strconv.Itoa(q.Applications), strconv.Itoa(q.Waiting))
-	}
-	return nil
+	return in.connect(0, 0, func() error {
+		all, _, err := listVisible(in, "queue; that takes read on each",
+			func(c *api.Client) ([]api.Queue, uint64, error) { return c.Queues(in.ctx, api.Query{}) })
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(in.stdout, all)
+		}
+		t := newTable(in.stdout, "Queue", "State", "Used", "Guaranteed", "Max", "Applications", "Waiting")
+		defer t.end()
+		for i, q := range all {
+			t.row(branch(all, i)+q.Name, q.State, describeResources(q.Used), describeShare(q.Guarantee, q.Bounds.Guarantee),
+				describeShare(q.Max, q.Bounds.Max), strconv.Itoa(q.Applications), strconv.Itoa(q.Waiting))
+		}
+		return nil
+	})
 }
 
 // branch draws the lines that lead from a queue's ancestors to it.

@@ -8,81 +8,79 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "restart", arguments: "NAME", summary: "Replace a fleet's containers by its strategy, or run a job again", run: steer("restart"),
+		name: "restart", arguments: "NAME", summary: "Replace a fleet's containers by its strategy, or run a job again", setup: steer("restart"),
 		examples: []string{"muster restart -wait web"},
 	},
 	command{
-		name: "promote", arguments: "FLEET", summary: "Let a rollout go on beyond its canaries", run: steer("promote"),
+		name: "promote", arguments: "FLEET", summary: "Let a rollout go on beyond its canaries", setup: steer("promote"),
 		examples: []string{"muster promote web", "muster promote web -expect 4"},
 	},
 	command{
-		name: "pause", arguments: "FLEET", summary: "Halt a rollout", run: steer("pause"),
+		name: "pause", arguments: "FLEET", summary: "Halt a rollout", setup: steer("pause"),
 		examples: []string{"muster pause web"},
 	},
 	command{
-		name: "resume", arguments: "FLEET", summary: "Go on with a rollout that is paused", run: steer("resume"),
+		name: "resume", arguments: "FLEET", summary: "Go on with a rollout that is paused", setup: steer("resume"),
 		examples: []string{"muster resume web"},
 	},
 	command{
-		name: "rollback", arguments: "FLEET", summary: "Go back to an earlier revision", run: steer("rollback"),
+		name: "rollback", arguments: "FLEET", summary: "Go back to an earlier revision", setup: steer("rollback"),
 		examples: []string{"muster rollback web", "muster rollback web -to 3"},
 	},
 	command{
-		name: "revisions", arguments: "NAME", summary: "List the revisions of a fleet or job", run: listRevisions,
+		name: "revisions", arguments: "NAME", summary: "List the revisions of a fleet or job", setup: listRevisions,
 		examples: []string{"muster revisions web"},
 	},
 )
 
-func steer(action string) func(*invocation) error {
-	return func(in *invocation) error {
+func steer(verb string) func(*invocation) action {
+	return func(in *invocation) action {
 		wait := in.flags.Bool("wait", false, "show progress until it is ready or has ended, as apply does")
 		expect, to := in.flags.Uint("expect", 0, "do nothing, and fail, unless this is the current `revision`"), new(uint)
-		if action == "rollback" {
+		if verb == "rollback" {
 			in.flags.UintVar(to, "to", 0, "the `revision`; by default the last one that worked")
 		}
 		in.jsonFlag()
-		if err := in.connect(1, 1); err != nil {
-			return err
-		}
-		name := in.args[0]
-		steered, err := in.client.Steer(in.ctx, name, api.Order{Action: action, To: int(*to), Expect: int(*expect)})
-		if err == nil {
-			err = announce(in, steered)
-		}
-		if err != nil {
-			return err
-		}
-		if in.say("%s %s: %s", steered.Kind, name, steered.Message); !*wait || action == "pause" {
-			return nil
-		}
-		return in.awaitApplications(in.ctx, []api.Applied{{Name: name, Revision: steered.Revision}})
+		return in.connect(1, 1, func() error {
+			name := in.args[0]
+			steered, err := in.client.Steer(in.ctx, name, api.Order{Action: verb, To: int(*to), Expect: int(*expect)})
+			if err == nil {
+				err = announce(in, steered)
+			}
+			if err != nil {
+				return err
+			}
+			if in.say("%s %s: %s", steered.Kind, name, steered.Message); !*wait || verb == "pause" {
+				return nil
+			}
+			return in.awaitApplications(in.ctx, []api.Applied{{Name: name, Revision: steered.Revision}})
+		})
 	}
 }
 
-func listRevisions(in *invocation) error {
+func listRevisions(in *invocation) action {
 	asJSON := in.jsonFlag()
-	if err := in.connect(1, 1); err != nil {
-		return err
-	}
-	revisions, _, err := in.client.Revisions(in.ctx, in.args[0], api.Query{})
-	switch {
-	case err != nil:
-		return err
-	case len(revisions) == 0:
-		return in.noSuchApplication(in.args[0])
-	case *asJSON:
-		return printJSON(in.stdout, revisions)
-	}
-	t := newTable(in.stdout, "Revision", "Age", "Containers", "Cause")
-	defer t.end()
-	for _, r := range revisions {
-		if r.Failed {
-			r.Cause += "; it failed, or its rollout never finished"
+	return in.connect(1, 1, func() error {
+		revisions, _, err := in.client.Revisions(in.ctx, in.args[0], api.Query{})
+		switch {
+		case err != nil:
+			return err
+		case len(revisions) == 0:
+			return in.noSuchApplication(in.args[0])
+		case *asJSON:
+			return printJSON(in.stdout, revisions)
 		}
-		if r.Rejected {
-			r.Cause += "; rolled back from"
+		t := newTable(in.stdout, "Revision", "Age", "Containers", "Cause")
+		defer t.end()
+		for _, r := range revisions {
+			if r.Failed {
+				r.Cause += "; it failed, or its rollout never finished"
+			}
+			if r.Rejected {
+				r.Cause += "; rolled back from"
+			}
+			t.row(strconv.Itoa(r.Number), age(r.CreatedAt), strconv.Itoa(r.Live), r.Cause)
 		}
-		t.row(strconv.Itoa(r.Number), age(r.CreatedAt), strconv.Itoa(r.Live), r.Cause)
-	}
-	return nil
+		return nil
+	})
 }

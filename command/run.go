@@ -15,34 +15,33 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "run", arguments: "-- COMMAND...", summary: "Run one container, stream its output and return its exit status", run: runOnce,
+		name: "run", arguments: "-- COMMAND...", summary: "Run one container, stream its output and return its exit status", setup: runOnce,
 		examples: []string{"muster run -- uname -a", "muster run -cpu 2 -memory 1GiB -env MODE=full -- ./bake"},
 	},
 )
 
-func runOnce(in *invocation) error {
+func runOnce(in *invocation) action {
 	spec := api.Spec{Kind: api.Job, Name: "run-" + strings.ToLower(rand.Text()[:6]), Transient: true}
 	declareSpecFlags(in, &spec)
 	timeout := in.flags.Duration("timeout", 0, "give up if no node has taken it after this long")
 	in.flagsFirst = true
-	if err := in.connect(1, many); err != nil {
-		return err
-	}
-	spec.Template.Command = in.args
-	in.outliveTerminal()
-	exit, err := in.follower().Run(in.ctx, spec, *timeout, in.stdout, in.stderr)
-	switch {
-	case errors.Is(err, syscall.EPIPE):
-		return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no node took it within -timeout %s", *timeout)
-	case err != nil:
-		return err
-	}
-	if exit.Message != "" {
-		in.warn("%s", describeExit(exit))
-	}
-	return exitStatus(exit.Code)
+	return in.connect(1, many, func() error {
+		spec.Template.Command = in.args
+		in.outliveTerminal()
+		exit, err := in.follower().Run(in.ctx, spec, *timeout, in.stdout, in.stderr)
+		switch {
+		case errors.Is(err, syscall.EPIPE):
+			return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
+		case errors.Is(err, context.DeadlineExceeded):
+			return fmt.Errorf("no node took it within -timeout %s", *timeout)
+		case err != nil:
+			return err
+		}
+		if exit.Message != "" {
+			in.warn("%s", describeExit(exit))
+		}
+		return exitStatus(exit.Code)
+	})
 }
 
 // outliveTerminal turns what would kill the command into errors, so that it can remove its job.

@@ -16,12 +16,12 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "sdk local", summary: "Serve Carrier's and Agones' SDKs to one game, with no cluster", run: sdkLocal,
+		name: "sdk local", summary: "Serve Carrier's and Agones' SDKs to one game, with no cluster", setup: sdkLocal,
 		examples: []string{"muster sdk local -readiness-gates loaded -port game=7777"},
 	},
 )
 
-func sdkLocal(in *invocation) error {
+func sdkLocal(in *invocation) action {
 	options, controlPort := sdk.Options{Ports: sdk.UsualPorts}, 0
 	in.controlFlags(&options.Address, &controlPort)
 	in.flags.IntVar(&options.Ports.CarrierGRPC, "carrier-grpc-port", options.Ports.CarrierGRPC, "the `port` of Carrier's SDK by gRPC; 0 takes a free one")
@@ -29,33 +29,32 @@ func sdkLocal(in *invocation) error {
 	in.flags.IntVar(&options.Ports.AgonesGRPC, "agones-grpc-port", options.Ports.AgonesGRPC, "the `port` of Agones' SDK by gRPC")
 	in.flags.IntVar(&options.Ports.AgonesHTTP, "agones-http-port", options.Ports.AgonesHTTP, "the `port` of Agones' SDK by HTTP")
 	game := in.gameFlags()
-	if err := in.parse(0, 0); err != nil {
-		return err
-	}
-	if !options.Address.IsLoopback() {
-		in.warn("the SDKs have no credentials, so whoever can reach %s can call them", options.Address)
-	}
-	if len(game.Ports) == 0 {
-		game.Ports = []structs.GamePort{{Name: "game", Protocol: "udp", Number: 7777}}
-	}
-	in.catchInterrupt()
-	local, err := sdk.OpenLocal(*game, options, controlPort, slog.New(slog.NewTextHandler(in.stderr, nil)), func(line string) {
-		in.say("%s %s", time.Now().Format(time.TimeOnly), line)
+	return in.parse(0, 0, func() error {
+		if !options.Address.IsLoopback() {
+			in.warn("the SDKs have no credentials, so whoever can reach %s can call them", options.Address)
+		}
+		if len(game.Ports) == 0 {
+			game.Ports = []structs.GamePort{{Name: "game", Protocol: "udp", Number: 7777}}
+		}
+		in.catchInterrupt()
+		local, err := sdk.OpenLocal(*game, options, controlPort, slog.New(slog.NewTextHandler(in.stderr, nil)), func(line string) {
+			in.say("%s %s", time.Now().Format(time.TimeOnly), line)
+		})
+		if structs.CodeOf(err) == structs.Internal {
+			return fmt.Errorf("%w\nstop whatever has the port, or give another; -help lists the flags", err)
+		} else if err != nil {
+			return err
+		}
+		defer local.Close()
+		in.say("Serving both SDKs on %s. A game finds them by:", options.Address)
+		env := local.Ports.Env()
+		for _, name := range slices.Sorted(maps.Keys(env)) {
+			in.say("  %s=%s", name, env[name])
+		}
+		in.say("`muster sdk claim`, `release`, `drain` and `reset` play the cluster, on port %d. Ctrl-C stops.", local.ControlPort)
+		<-in.ctx.Done()
+		return nil
 	})
-	if structs.CodeOf(err) == structs.Internal {
-		return fmt.Errorf("%w\nstop whatever has the port, or give another; -help lists the flags", err)
-	} else if err != nil {
-		return err
-	}
-	defer local.Close()
-	in.say("Serving both SDKs on %s. A game finds them by:", options.Address)
-	env := local.Ports.Env()
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		in.say("  %s=%s", name, env[name])
-	}
-	in.say("`muster sdk claim`, `release`, `drain` and `reset` play the cluster, on port %d. Ctrl-C stops.", local.ControlPort)
-	<-in.ctx.Done()
-	return nil
 }
 
 // gameFlags declares the flags that stand for a fleet's settings.

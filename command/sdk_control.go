@@ -20,12 +20,12 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "sdk claim", summary: "Claim the local game server, and print where players reach it", run: sdkClaim,
+		name: "sdk claim", summary: "Claim the local game server, and print where players reach it", setup: sdkClaim,
 		examples: []string{"muster sdk claim -label map=dust"},
 	},
-	command{name: "sdk release", summary: "End the local game server's claim, which drains it", run: sdkOrder("/release")},
-	command{name: "sdk drain", summary: "Drain the local game server, as a scale-down or a rollout does", run: sdkOrder("/drain")},
-	command{name: "sdk reset", summary: "Make the local game server fresh, for the game's next run", run: sdkOrder("/reset")},
+	command{name: "sdk release", summary: "End the local game server's claim, which drains it", setup: sdkOrder("/release")},
+	command{name: "sdk drain", summary: "Drain the local game server, as a scale-down or a rollout does", setup: sdkOrder("/drain")},
+	command{name: "sdk reset", summary: "Make the local game server fresh, for the game's next run", setup: sdkOrder("/reset")},
 )
 
 const (
@@ -33,55 +33,51 @@ const (
 	maxControlReply = 1 << 20
 )
 
-func sdkClaim(in *invocation) error {
+func sdkClaim(in *invocation) action {
 	var patch structs.GameData
 	in.metadataFlags(&patch)
 	asJSON := in.flags.Bool("json", false, "print the reply of Agones' allocation service")
-	control, err := in.findControl()
-	if err != nil {
-		return err
-	}
-	request, err := protojson.Marshal(&agonesalloc.AllocationRequest{Metadata: &agonesalloc.MetaPatch{Labels: patch.Labels, Annotations: patch.Annotations}})
-	if err != nil {
-		return err
-	}
-	body, err := postToControl(control, "/gameserverallocation", request)
-	if err != nil {
-		return err
-	}
-	if *asJSON {
-		in.say("%s", body)
-		return nil
-	}
-	var reply agonesalloc.AllocationResponse
-	if err := protojson.Unmarshal(body, &reply); err != nil {
-		return fmt.Errorf("read the reply from %s: %w", control, err)
-	}
-	for _, port := range reply.Ports {
-		in.say("%s %s", port.Name, net.JoinHostPort(reply.Address, strconv.Itoa(int(port.Port))))
-	}
-	return nil
-}
-
-func sdkOrder(path string) func(*invocation) error {
-	return func(in *invocation) error {
-		control, err := in.findControl()
-		if err == nil {
-			_, err = postToControl(control, path, nil)
+	return in.withControl(func(control string) error {
+		request, err := protojson.Marshal(&agonesalloc.AllocationRequest{Metadata: &agonesalloc.MetaPatch{Labels: patch.Labels, Annotations: patch.Annotations}})
+		if err != nil {
+			return err
 		}
-		return err
+		body, err := postToControl(control, "/gameserverallocation", request)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			in.say("%s", body)
+			return nil
+		}
+		var reply agonesalloc.AllocationResponse
+		if err := protojson.Unmarshal(body, &reply); err != nil {
+			return fmt.Errorf("read the reply from %s: %w", control, err)
+		}
+		for _, port := range reply.Ports {
+			in.say("%s %s", port.Name, net.JoinHostPort(reply.Address, strconv.Itoa(int(port.Port))))
+		}
+		return nil
+	})
+}
+
+func sdkOrder(path string) func(*invocation) action {
+	return func(in *invocation) action {
+		return in.withControl(func(control string) error {
+			_, err := postToControl(control, path, nil)
+			return err
+		})
 	}
 }
 
-// findControl is parse for a command that calls `sdk local`.
-func (in *invocation) findControl() (string, error) {
+// withControl is parse for a command that calls `sdk local`.
+func (in *invocation) withControl(run func(address string) error) action {
 	var (
 		address netip.Addr
 		port    int
 	)
 	in.controlFlags(&address, &port)
-	err := in.parse(0, 0)
-	return net.JoinHostPort(address.String(), strconv.Itoa(port)), err
+	return in.parse(0, 0, func() error { return run(net.JoinHostPort(address.String(), strconv.Itoa(port))) })
 }
 
 func postToControl(control, path string, request []byte) ([]byte, error) {

@@ -17,82 +17,85 @@ import (
 )
 
 var _ = declare(sectionCatalog,
-	command{name: "services list", summary: "List the services that are registered with the agent", run: listServices},
+	command{name: "services list", summary: "List the services that are registered with the agent", setup: listServices},
 	command{
-		name: "services register", arguments: "[FILE...]", summary: "Register services with the agent, from files or flags", run: registerServices,
+		name: "services register", arguments: "[FILE...]", summary: "Register services with the agent, from files or flags", setup: registerServices,
 		examples: []string{"muster services register -name db -port 5432", "muster services register db.hcl"},
 	},
 	command{
-		name: "services deregister", arguments: "[FILE...]", summary: "Remove services from the agent", run: deregisterServices,
+		name: "services deregister", arguments: "[FILE...]", summary: "Remove services from the agent", setup: deregisterServices,
 		examples: []string{"muster services deregister -id db"},
 	},
 )
 
-func listServices(in *invocation) error {
+func listServices(in *invocation) action {
 	asJSON := in.jsonFlag()
-	if err := in.connect(0, 0); err != nil {
-		return err
-	}
-	services, err := in.client.AgentServices(in.ctx)
-	if err != nil {
-		return err
-	}
-	if *asJSON {
-		return printJSON(in.stdout, services)
-	}
-	t := newTable(in.stdout, "ID", "Service", "Address", "Port", "Tags")
-	defer t.end()
-	for _, id := range slices.Sorted(maps.Keys(services)) {
-		s := services[id]
-		t.row(id, s.Service, s.Address, strconv.Itoa(s.Port), strings.Join(s.Tags, ","))
-	}
-	return nil
-}
-
-func registerServices(in *invocation) error {
-	services, err := in.readServices("-name", in.serviceFlags())
-	if err != nil {
-		return err
-	}
-	for _, s := range services {
-		body, err := json.Marshal(s)
-		if err == nil {
-			err = in.client.RegisterService(in.ctx, body)
-		}
+	return in.connect(0, 0, func() error {
+		services, err := in.client.AgentServices(in.ctx)
 		if err != nil {
 			return err
 		}
-		in.say("Registered service: %s", s.Name)
-		if warning := structs.ServiceNameWarning(s.Name); warning != "" {
-			in.warn("%s", warning)
+		if *asJSON {
+			return printJSON(in.stdout, services)
 		}
-	}
-	return nil
+		t := newTable(in.stdout, "ID", "Service", "Address", "Port", "Tags")
+		defer t.end()
+		for _, id := range slices.Sorted(maps.Keys(services)) {
+			s := services[id]
+			t.row(id, s.Service, s.Address, strconv.Itoa(s.Port), strings.Join(s.Tags, ","))
+		}
+		return nil
+	})
 }
 
-func deregisterServices(in *invocation) error {
+func registerServices(in *invocation) action {
+	return in.withServices("-name", in.serviceFlags(), func(services []definition.Service) error {
+		for _, s := range services {
+			body, err := json.Marshal(s)
+			if err == nil {
+				err = in.client.RegisterService(in.ctx, body)
+			}
+			if err != nil {
+				return err
+			}
+			in.say("Registered service: %s", s.Name)
+			if warning := structs.ServiceNameWarning(s.Name); warning != "" {
+				in.warn("%s", warning)
+			}
+		}
+		return nil
+	})
+}
+
+func deregisterServices(in *invocation) action {
 	var flagged definition.Service
 	in.flags.StringVar(&flagged.ID, "id", "", "the service's `ID`")
-	services, err := in.readServices("-id", &flagged)
-	if err != nil {
-		return err
-	}
-	var failures []error
-	for _, s := range services {
-		if err := in.client.DeregisterService(in.ctx, s.ID); err != nil {
-			failures = append(failures, err)
-		} else {
-			in.say("Deregistered service: %s", cmp.Or(s.Name, s.ID))
+	return in.withServices("-id", &flagged, func(services []definition.Service) error {
+		var failures []error
+		for _, s := range services {
+			if err := in.client.DeregisterService(in.ctx, s.ID); err != nil {
+				failures = append(failures, err)
+			} else {
+				in.say("Deregistered service: %s", cmp.Or(s.Name, s.ID))
+			}
 		}
-	}
-	return errors.Join(failures...)
+		return errors.Join(failures...)
+	})
 }
 
-// readServices connects, and returns the services of the files, or else the one that the flags describe.
+// withServices is connect for a command that acts on the services of the files, or else on the one that the flags describe.
+func (in *invocation) withServices(mainFlag string, flagged *definition.Service, run func([]definition.Service) error) action {
+	return in.connect(0, many, func() error {
+		services, err := in.readServices(mainFlag, flagged)
+		if err != nil {
+			return err
+		}
+		return run(services)
+	})
+}
+
 func (in *invocation) readServices(mainFlag string, flagged *definition.Service) ([]definition.Service, error) {
-	switch err := in.connect(0, many); {
-	case err != nil:
-		return nil, err
+	switch {
 	case reflect.ValueOf(*flagged).IsZero() == (len(in.args) == 0):
 		return nil, in.misused("give either files or %s", mainFlag)
 	case len(in.args) == 0:

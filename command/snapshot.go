@@ -16,43 +16,42 @@ import (
 
 var _ = declare(sectionCluster,
 	command{
-		name: "snapshot save", arguments: "FILE", summary: "Save the cluster's whole state, secrets included", run: saveSnapshot,
+		name: "snapshot save", arguments: "FILE", summary: "Save the cluster's whole state, secrets included", setup: saveSnapshot,
 		examples: []string{"muster snapshot save backup.snap"},
 	},
 	command{
-		name: "snapshot inspect", arguments: "FILE", summary: "Check a snapshot, and say what it holds", run: inspectSnapshot,
+		name: "snapshot inspect", arguments: "FILE", summary: "Check a snapshot, and say what it holds", setup: inspectSnapshot,
 		examples: []string{"muster snapshot inspect backup.snap"},
 	},
 	command{
-		name: "snapshot restore", arguments: "FILE", summary: "Replace the cluster's state with a snapshot", run: restoreSnapshot,
+		name: "snapshot restore", arguments: "FILE", summary: "Replace the cluster's state with a snapshot", setup: restoreSnapshot,
 		examples: []string{"muster snapshot restore backup.snap"},
 	},
 )
 
 // saveSnapshot reads the snapshot as it arrives, so that a bad one never replaces a good file.
-func saveSnapshot(in *invocation) error {
-	if err := in.connect(1, 1); err != nil {
+func saveSnapshot(in *invocation) action {
+	return in.connect(1, 1, func() error {
+		in.catchInterrupt()
+		var state *fsm.State
+		err := atomicfile.Write(in.args[0], 0o600, func(file io.Writer) error {
+			arriving, sent := io.Pipe()
+			saved := make(chan error, 1)
+			go func() {
+				err := in.client.SaveSnapshot(in.ctx, io.MultiWriter(file, sent))
+				sent.CloseWithError(err)
+				saved <- err
+			}()
+			var unreadable error
+			state, unreadable = fsm.ReadBackup(arriving)
+			arriving.CloseWithError(unreadable)
+			return cmp.Or(<-saved, unreadable)
+		})
+		if err == nil {
+			in.say("Saved and verified snapshot to index %d.", state.Index())
+		}
 		return err
-	}
-	in.catchInterrupt()
-	var state *fsm.State
-	err := atomicfile.Write(in.args[0], 0o600, func(file io.Writer) error {
-		arriving, sent := io.Pipe()
-		saved := make(chan error, 1)
-		go func() {
-			err := in.client.SaveSnapshot(in.ctx, io.MultiWriter(file, sent))
-			sent.CloseWithError(err)
-			saved <- err
-		}()
-		var unreadable error
-		state, unreadable = fsm.ReadBackup(arriving)
-		arriving.CloseWithError(unreadable)
-		return cmp.Or(<-saved, unreadable)
 	})
-	if err == nil {
-		in.say("Saved and verified snapshot to index %d.", state.Index())
-	}
-	return err
 }
 
 func readSnapshot(path string) (*fsm.State, error) {
@@ -68,53 +67,51 @@ func readSnapshot(path string) (*fsm.State, error) {
 	return state, nil
 }
 
-func inspectSnapshot(in *invocation) error {
+func inspectSnapshot(in *invocation) action {
 	asJSON := in.jsonFlag()
-	if err := in.parse(1, 1); err != nil {
-		return err
-	}
-	state, err := readSnapshot(in.args[0])
-	if err != nil {
-		return err
-	}
-	records := state.TableSizes()
-	if *asJSON {
-		return printJSON(in.stdout, struct {
-			Cluster string
-			Index   uint64
-			Format  int
-			Records map[string]int
-		}{state.Cluster().ID, state.Index(), state.Format(), records})
-	}
-	in.say("Cluster  %s\nIndex    %d\nFormat   %d\n", state.Cluster().ID, state.Index(), state.Format())
-	t := newTable(in.stdout, "Table", "Records")
-	defer t.end()
-	for _, name := range slices.Sorted(maps.Keys(records)) {
-		t.row(name, strconv.Itoa(records[name]))
-	}
-	return nil
+	return in.parse(1, 1, func() error {
+		state, err := readSnapshot(in.args[0])
+		if err != nil {
+			return err
+		}
+		records := state.TableSizes()
+		if *asJSON {
+			return printJSON(in.stdout, struct {
+				Cluster string
+				Index   uint64
+				Format  int
+				Records map[string]int
+			}{state.Cluster().ID, state.Index(), state.Format(), records})
+		}
+		in.say("Cluster  %s\nIndex    %d\nFormat   %d\n", state.Cluster().ID, state.Index(), state.Format())
+		t := newTable(in.stdout, "Table", "Records")
+		defer t.end()
+		for _, name := range slices.Sorted(maps.Keys(records)) {
+			t.row(name, strconv.Itoa(records[name]))
+		}
+		return nil
+	})
 }
 
-func restoreSnapshot(in *invocation) error {
+func restoreSnapshot(in *invocation) action {
 	revive := in.flags.Bool("revive", false, "also bring back the tokens and sessions that have ended since this cluster took it")
-	if err := in.connect(1, 1); err != nil {
+	return in.connect(1, 1, func() error {
+		state, err := readSnapshot(in.args[0])
+		if err != nil {
+			return fmt.Errorf("%w; nothing has changed", err)
+		}
+		file, err := os.Open(in.args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		restored, err := in.client.Restore(in.ctx, file, api.RestoreOptions{Revive: *revive})
+		if err == nil {
+			in.say("Restored the snapshot of index %d.", state.Index())
+			listLeftOut(in, restored)
+		}
 		return err
-	}
-	state, err := readSnapshot(in.args[0])
-	if err != nil {
-		return fmt.Errorf("%w; nothing has changed", err)
-	}
-	file, err := os.Open(in.args[0])
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	restored, err := in.client.Restore(in.ctx, file, api.RestoreOptions{Revive: *revive})
-	if err == nil {
-		in.say("Restored the snapshot of index %d.", state.Index())
-		listLeftOut(in, restored)
-	}
-	return err
+	})
 }
 
 func listLeftOut(in *invocation, restored api.Restored) {

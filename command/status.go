@@ -9,57 +9,56 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "status", arguments: "[NAME]", summary: "Show all fleets and jobs, or one with its containers and events", run: status,
+		name: "status", arguments: "[NAME]", summary: "Show all fleets and jobs, or one with its containers and events", setup: status,
 		examples: []string{"muster status", "muster status web -json"},
 	},
 )
 
-func status(in *invocation) error {
+func status(in *invocation) action {
 	asJSON := in.jsonFlag()
 	all := in.flags.Bool("all", false, "list every result, and every ended container that is on record")
-	if err := in.connect(0, 1); err != nil {
-		return err
-	}
-	if len(in.args) == 0 && *all {
-		return in.refuseUnused("without a NAME", "all")
-	} else if len(in.args) == 0 {
-		return in.showApplications(*asJSON)
-	}
-	app, _, err := in.client.Application(in.ctx, in.args[0], api.Query{})
-	if api.CodeOf(err) == api.NotFound {
-		return in.noSuchApplication(in.args[0])
-	} else if err != nil {
-		return err
-	}
-	containers, _, err := in.client.Containers(in.ctx, app.Name, api.Query{})
-	if err != nil {
-		return err
-	}
-	results, _, err := in.client.Results(in.ctx, app.Name, api.Query{})
-	if err != nil {
-		return err
-	}
-	usages := in.usageOf(app)
-	if *asJSON {
-		return printJSON(in.stdout, struct {
-			*api.Application
-			Containers []api.Container
-			Results    []api.Result `json:",omitempty"`
-			Usage      []api.Usage  `json:",omitempty"`
-		}{app, containers, results, usages})
-	}
-	in.showApplication(app)
-	in.showResults(results, *all)
-	in.showContainers(slices.Clone(containers), *all)
-	if len(usages) > 0 {
-		in.say("")
-		in.showUsage(usages, containers)
-	}
-	in.say("\nEvents")
-	for _, event := range app.Events {
-		in.say("  %s  %s", event.Time.Local().Format(time.DateTime), oneLine(event.Message))
-	}
-	return nil
+	return in.connect(0, 1, func() error {
+		if len(in.args) == 0 && *all {
+			return in.refuseUnused("without a NAME", "all")
+		} else if len(in.args) == 0 {
+			return in.showApplications(*asJSON)
+		}
+		app, _, err := in.client.Application(in.ctx, in.args[0], api.Query{})
+		if api.CodeOf(err) == api.NotFound {
+			return in.noSuchApplication(in.args[0])
+		} else if err != nil {
+			return err
+		}
+		containers, _, err := in.client.Containers(in.ctx, app.Name, api.Query{})
+		if err != nil {
+			return err
+		}
+		results, _, err := in.client.Results(in.ctx, app.Name, api.Query{})
+		if err != nil {
+			return err
+		}
+		usages := in.usageOf(app)
+		if *asJSON {
+			return printJSON(in.stdout, struct {
+				*api.Application
+				Containers []api.Container
+				Results    []api.Result `json:",omitempty"`
+				Usage      []api.Usage  `json:",omitempty"`
+			}{app, containers, results, usages})
+		}
+		in.showApplication(app)
+		in.showResults(results, *all)
+		in.showContainers(slices.Clone(containers), *all)
+		if len(usages) > 0 {
+			in.say("")
+			in.showUsage(usages, containers)
+		}
+		in.say("\nEvents")
+		for _, event := range app.Events {
+			in.say("  %s  %s", event.Time.Local().Format(time.DateTime), oneLine(event.Message))
+		}
+		return nil
+	})
 }
 
 // usageOf does without what only the nodes know, rather than keep back the rest.

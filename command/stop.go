@@ -11,35 +11,33 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "stop", arguments: "NAME", summary: "End the containers of a fleet or job, and keep its definition", run: stop,
+		name: "stop", arguments: "NAME", summary: "End the containers of a fleet or job, and keep its definition", setup: stop,
 		examples: []string{"muster stop web"},
 	},
 	command{
-		name: "delete", arguments: "NAME", summary: "End the containers of a fleet or job, and forget it; or delete an empty queue", run: deleteApplication,
+		name: "delete", arguments: "NAME", summary: "End the containers of a fleet or job, and forget it; or delete an empty queue", setup: deleteApplication,
 		examples: []string{"muster delete web", "muster delete -queue batch"},
 	},
 )
 
-func stop(in *invocation) error {
-	e, err := in.parseEnding()
-	if err != nil {
-		return err
-	}
-	return in.end(e, "stopped", (*api.Client).Stop)
+func stop(in *invocation) action {
+	return in.withEnding(func(e ending) error {
+		return in.end(e, "stopped", (*api.Client).Stop)
+	})
 }
 
-func deleteApplication(in *invocation) error {
+func deleteApplication(in *invocation) action {
 	queue := in.flags.Bool("queue", false, "delete the queue of that name, which must be empty")
-	switch e, err := in.parseEnding(); {
-	case err != nil:
-		return err
-	case *queue && e.force:
-		return in.refuseUnused("with -queue: a queue must be empty", "force")
-	case *queue:
-		return in.deleteQueue(e.name)
-	default:
-		return in.end(e, "deleted", (*api.Client).Delete)
-	}
+	return in.withEnding(func(e ending) error {
+		switch {
+		case *queue && e.force:
+			return in.refuseUnused("with -queue: a queue must be empty", "force")
+		case *queue:
+			return in.deleteQueue(e.name)
+		default:
+			return in.end(e, "deleted", (*api.Client).Delete)
+		}
+	})
 }
 
 // ending is what stop and delete are told.
@@ -48,14 +46,14 @@ type ending struct {
 	force, detach bool
 }
 
-func (in *invocation) parseEnding() (e ending, _ error) {
+func (in *invocation) withEnding(run func(ending) error) action {
+	var e ending
 	in.flags.BoolVar(&e.force, "force", false, "end held containers too, and give up on those whose node is silent")
 	in.flags.BoolVar(&e.detach, "detach", false, "return once the change is recorded")
-	if err := in.connect(1, 1); err != nil {
-		return e, err
-	}
-	e.name = in.args[0]
-	return e, nil
+	return in.connect(1, 1, func() error {
+		e.name = in.args[0]
+		return run(e)
+	})
 }
 
 // end waits for the containers that will end soon, and names those that will not.

@@ -11,34 +11,33 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "usage", arguments: "NAME", summary: "Show what a fleet's or a job's containers really use", run: usage,
+		name: "usage", arguments: "NAME", summary: "Show what a fleet's or a job's containers really use", setup: usage,
 		examples: []string{"muster usage web"},
 	},
 )
 
-func usage(in *invocation) error {
+func usage(in *invocation) action {
 	asJSON := in.jsonFlag()
-	if err := in.connect(1, 1); err != nil {
+	return in.connect(1, 1, func() error {
+		name := in.args[0]
+		usages, err := in.client.Usage(in.ctx, name)
+		switch {
+		case api.CodeOf(err) == api.NotFound:
+			return in.noSuchApplication(name)
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(in.stdout, usages)
+		case len(usages) == 0:
+			in.say("%s has no running container.", name)
+			return nil
+		}
+		containers, _, err := in.client.Containers(in.ctx, name, api.Query{})
+		if err == nil {
+			in.showUsage(usages, containers)
+		}
 		return err
-	}
-	name := in.args[0]
-	usages, err := in.client.Usage(in.ctx, name)
-	switch {
-	case api.CodeOf(err) == api.NotFound:
-		return in.noSuchApplication(name)
-	case err != nil:
-		return err
-	case *asJSON:
-		return printJSON(in.stdout, usages)
-	case len(usages) == 0:
-		in.say("%s has no running container.", name)
-		return nil
-	}
-	containers, _, err := in.client.Containers(in.ctx, name, api.Query{})
-	if err == nil {
-		in.showUsage(usages, containers)
-	}
-	return err
+	})
 }
 
 // showUsage puts each container's use beside its grant.

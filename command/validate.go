@@ -10,39 +10,38 @@ import (
 
 var _ = declare(sectionCluster,
 	command{
-		name: "validate", arguments: "PATH...", summary: "Check an agent's config files and directories, or workload files", run: validate,
+		name: "validate", arguments: "PATH...", summary: "Check an agent's config files and directories, or workload files", setup: validate,
 		examples: []string{"muster validate web.hcl", "muster validate /etc/muster/conf.d"},
 	},
 )
 
-func validate(in *invocation) error {
+func validate(in *invocation) action {
 	source := config.Flags(in.flags)
 	quiet := in.flags.Bool("quiet", false, "print only errors")
-	if err := in.parse(0, many); err != nil {
-		return err
-	}
-	workloads := 0
-	for _, path := range in.args {
-		if text, _ := textfile.Read(path, workload.MaxFileBytes); !workload.DescribesWork(text) { // if it cannot be read, Check says why
-			source.Paths = append(source.Paths, path)
-		} else if err := validateWorkload(path); err != nil {
-			return err
-		} else {
-			workloads++
+	return in.parse(0, many, func() error {
+		workloads := 0
+		for _, path := range in.args {
+			if text, _ := textfile.Read(path, workload.MaxFileBytes); !workload.DescribesWork(text) { // if it cannot be read, Check says why
+				source.Paths = append(source.Paths, path)
+			} else if err := validateWorkload(path); err != nil {
+				return err
+			} else {
+				workloads++
+			}
 		}
-	}
-	if workloads+len(source.Paths) == 0 {
-		return in.misused("name a file or a directory")
-	}
-	cfg, err := source.Check()
-	if err != nil || *quiet {
-		return err
-	}
-	for _, warning := range cfg.Warnings {
-		in.warn("%s", warning)
-	}
-	in.say("Configuration is valid.")
-	return nil
+		if workloads+len(source.Paths) == 0 {
+			return in.misused("name a file or a directory")
+		}
+		cfg, err := source.Check()
+		if err != nil || *quiet {
+			return err
+		}
+		for _, warning := range cfg.Warnings {
+			in.warn("%s", warning)
+		}
+		in.say("Configuration is valid.")
+		return nil
+	})
 }
 
 // validateWorkload also makes the check that only the cluster makes of a file that is applied.

@@ -13,26 +13,25 @@ import (
 
 var _ = declare(sectionStart,
 	command{
-		name: "version", summary: "Print the version, and the commit that it was built from", run: version,
+		name: "version", summary: "Print the version, and the commit that it was built from", setup: version,
 		examples: []string{"muster version -json"},
 	},
 )
 
-func version(in *invocation) error {
+func version(in *invocation) action {
 	asJSON := in.jsonFlag()
-	if err := in.parse(0, 0); err != nil {
-		return err
-	}
-	info, _ := debug.ReadBuildInfo()
-	commit := commitOf(info)
-	if *asJSON {
-		return printJSON(in.stdout, struct {
-			Version, Commit, Go string
-			Format              int
-		}{structs.Version, commit, runtime.Version(), fsm.FormatVersion})
-	}
-	in.say("muster %s (commit %s, format %d, %s)", structs.Version, cmp.Or(commit, "unknown"), fsm.FormatVersion, runtime.Version())
-	return nil
+	return in.parse(0, 0, func() error {
+		info, _ := debug.ReadBuildInfo()
+		commit := commitOf(info)
+		if *asJSON {
+			return printJSON(in.stdout, struct {
+				Version, Commit, Go string
+				Format              int
+			}{structs.Version, commit, runtime.Version(), fsm.FormatVersion})
+		}
+		in.say("muster %s (commit %s, format %d, %s)", structs.Version, cmp.Or(commit, "unknown"), fsm.FormatVersion, runtime.Version())
+		return nil
+	})
 }
 
 // pseudoVersion matches the version that Go gives to a commit with no tag.

@@ -15,7 +15,7 @@ import (
 
 var _ = declare(sectionCatalog,
 	command{
-		name: "watch", arguments: "[COMMAND...]", summary: "Run a command with keys or part of the catalog on its input, at each change", run: watch,
+		name: "watch", arguments: "[COMMAND...]", summary: "Run a command with keys or part of the catalog on its input, at each change", setup: watch,
 		examples: []string{"muster watch -type service -service web ./reload.sh"},
 	},
 )
@@ -30,7 +30,7 @@ type watched struct {
 
 type watchRead func(api.Query) (json.RawMessage, uint64, error)
 
-func watch(in *invocation) error {
+func watch(in *invocation) action {
 	w, base, shell := watched{Selection: in.selectionFlags()}, in.staleFlag(), in.shellFlag()
 	in.flags.StringVar(&w.kind, "type", "", "`what` to watch: "+watchTypes)
 	in.flags.StringVar(&w.key, "key", "", "the `key`, for -type=key")
@@ -44,46 +44,45 @@ func watch(in *invocation) error {
 	})
 	in.alwaysJSON()
 	in.flagsFirst = true
-	if err := in.connect(0, many); err != nil {
-		return err
-	}
-	read, err := w.reader(in)
-	if err != nil {
-		return in.misused("%v", err)
-	}
-	if err := in.refuseUnused("with -type="+w.kind, w.unusedFlags()...); err != nil {
-		return err
-	}
-	result, index, err := read(*base)
-	if err != nil {
-		return err
-	}
-	if len(in.args) == 0 {
-		return printJSON(in.stdout, result)
-	}
-	in.catchInterrupt()
-	in.handle(*shell, result, index)
-	for q, away := *base, false; rpc.Sleep(in.ctx, followPause); {
-		q.Index = index
-		next, nextIndex, err := read(q)
-		switch {
-		case in.ctx.Err() != nil:
-		case api.IsTemporary(err): // a watch outlasts any outage
-			if !away {
-				in.warn("%v; trying again", err)
-			}
-			away, index = true, 0
-			rpc.Sleep(in.ctx, outagePause)
-		case err != nil:
+	return in.connect(0, many, func() error {
+		read, err := w.reader(in)
+		if err != nil {
+			return in.misused("%v", err)
+		}
+		if err := in.refuseUnused("with -type="+w.kind, w.unusedFlags()...); err != nil {
 			return err
-		default:
-			if away, index = false, nextIndex; !bytes.Equal(next, result) {
-				result = next
-				in.handle(*shell, result, index)
+		}
+		result, index, err := read(*base)
+		if err != nil {
+			return err
+		}
+		if len(in.args) == 0 {
+			return printJSON(in.stdout, result)
+		}
+		in.catchInterrupt()
+		in.handle(*shell, result, index)
+		for q, away := *base, false; rpc.Sleep(in.ctx, followPause); {
+			q.Index = index
+			next, nextIndex, err := read(q)
+			switch {
+			case in.ctx.Err() != nil:
+			case api.IsTemporary(err): // a watch outlasts any outage
+				if !away {
+					in.warn("%v; trying again", err)
+				}
+				away, index = true, 0
+				rpc.Sleep(in.ctx, outagePause)
+			case err != nil:
+				return err
+			default:
+				if away, index = false, nextIndex; !bytes.Equal(next, result) {
+					result = next
+					in.handle(*shell, result, index)
+				}
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // unusedFlags names those that select among other types than this one.
