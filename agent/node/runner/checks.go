@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/local/probe"
+	"github.com/muster-cluster/muster/agent/node/probe"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/local/probe"
+	"github.com/muster-cluster/muster/agent/node/probe"
 	"github.com/muster-cluster/muster/structs"
 )
 
