@@ -15,19 +15,37 @@ import (
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
 
-// whyNotImport returns the rule that forbids one package to import another, if there is one.
-func whyNotImport(from, to string) string {
-	within := func(pkg string, folders ...string) bool {
-		return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") })
+// layers is the architecture page's table. A package belongs to the longest folder that holds it.
+var layers = []string{".", "command", "agent", "agent/frontend", "agent/node", "server", "server/consensus", "fsm", "api", "rpc", "structs", "internal"}
+
+func within(pkg, folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") }
+
+func layerOf(pkg string) int {
+	for i, folder := range slices.Backward(layers) {
+		if within(pkg, folder) {
+			return i
+		}
 	}
-	layer := func(pkg string) int { return slices.IndexFunc(Layers, func(l string) bool { return within(pkg, l) }) }
+	return -1
+}
+
+// whyNotImport returns the rule that forbids a file to import a package, if there is one.
+func whyNotImport(file, imported string) string {
+	from := path.Dir(file)
+	to, ours := strings.CutPrefix(imported, ModulePath)
 	switch {
-	case layer(from) < 0 || layer(to) < 0:
+	case strings.HasPrefix(imported, "github.com/hashicorp/raft") && !within(from, "server/consensus") && file != "fsm/fsm.go":
+		return "only server/consensus and the state machine's adapter know Raft"
+	case !ours:
+		return ""
+	case layerOf(from) < 0 || layerOf(to) < 0:
 		return "each package belongs to one of the layers"
-	case layer(to) < layer(from):
+	case (to == "agent" || to == "server") && within(from, to) && from != "server/servertest":
+		return "the parts do not know the wiring"
+	case within(from, "agent/frontend") && layers[layerOf(to)] == "agent":
+		return "" // the front ends serve the agent's configuration, gossip, services and cache
+	case layerOf(to) < layerOf(from):
 		return "imports point down the layers"
-	case to == "server" && within(from, "server/scheduler", "server/fleet", "server/job"):
-		return "the scheduler and the masters do not know the server"
 	case within(from, "command") && within(to, "server"):
 		return "the command line reaches a cluster only through api"
 	}
@@ -53,11 +71,11 @@ func TestImportsPointDown(t *testing.T) {
 		}
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
-			if to, ours := strings.CutPrefix(imported, ModulePath); ours {
+			if strings.HasPrefix(imported, ModulePath) {
 				checked++
-				if rule := whyNotImport(path.Dir(name), to); rule != "" {
-					t.Errorf("%s imports %s, but %s", name, to, rule)
-				}
+			}
+			if rule := whyNotImport(name, imported); rule != "" {
+				t.Errorf("%s imports %s, but %s", name, imported, rule)
 			}
 		}
 		return nil
@@ -69,12 +87,17 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestImportRules(t *testing.T) {
 	t.Parallel()
+	const raft, ours = "github.com/hashicorp/raft", ModulePath
 	for pair, allowed := range map[[2]string]bool{
-		{"agent/frontend/dns", "rpc"}: true, {"server", "server/job"}: true, {"server/job", "internal/dirty"}: true,
-		{"fsm", "server"}: false, {"structs/workload", "api"}: false, {"server/job", "server"}: false,
-		{"command", "server"}: false, {"util", "structs"}: false, {"agents", "structs"}: false,
+		{"agent/frontend/dns", ours + "rpc"}: true, {"server", ours + "server/job"}: true, {"server/job", ours + "internal/dirty"}: true,
+		{"agent/frontend/dns", ours + "agent/cache"}: true, {"agent/frontend/dns", ours + "agent"}: false,
+		{"agent/node/runner", ours + "agent/cache"}: false, {"agent/node/runner", ours + "agent/frontend/dns"}: false,
+		{"server/gc", ours + "server/consensus"}: true, {"server/consensus", ours + "server/gc"}: false,
+		{"fsm", ours + "server"}: false, {"structs/workload", ours + "api"}: false, {"server/job", ours + "server"}: false,
+		{"command", ours + "server"}: false, {"util", ours + "structs"}: false, {"agents", ours + "structs"}: false,
+		{"server/consensus/store", raft}: true, {"server", raft}: false, {"server/membership", raft + "-autopilot"}: false, {"fsm", raft}: false,
 	} {
-		if rule := whyNotImport(pair[0], pair[1]); (rule == "") != allowed {
+		if rule := whyNotImport(pair[0]+"/file.go", pair[1]); (rule == "") != allowed {
 			t.Errorf("%s importing %s: got the rule %q, want allowed to be %t", pair[0], pair[1], rule, allowed)
 		}
 	}
