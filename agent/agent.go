@@ -25,6 +25,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -147,4 +148,16 @@ func (a *agent) startServer(core *stage) (err error) {
 	core.start(a.server.Run)
 	prometheus.MustRegister(prometheus.CollectorFunc(a.server.Collect))
 	return a.startBackups(core)
+}
+
+const raftDir = "raft"
+
+// Recover is consensus.Recover for the stopped server whose data directory is given.
+func Recover(dataDir string, apply bool) (consensus.Recovery, error) {
+	dir, err := datadir.OpenExisting(dataDir)
+	if err != nil {
+		return consensus.Recovery{}, err
+	}
+	recovery, err := consensus.Recover(dir.Path(raftDir), dir.NodeID, apply)
+	return recovery, errors.Join(err, dir.Close())
 }

@@ -1,7 +1,13 @@
 package agent
 
 import (
+	"net"
+	"net/netip"
+
+	"github.com/muster-cluster/muster/agent/config"
+	"github.com/muster-cluster/muster/agent/local"
 	"github.com/muster-cluster/muster/agent/node/runner"
+	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -18,4 +24,37 @@ func (a *agent) startWork(work *stage) {
 		},
 	})
 	work.start(a.runner.Run)
+}
+
+// tellContainers adds the address of the gRPC API to their environment, which is how a master finds the cluster.
+func (a *agent) tellContainers() {
+	if len(a.listeners.grpc) == 0 {
+		return
+	}
+	address := a.listeners.grpc[0].Addr().(*net.TCPAddr).AddrPort()
+	if address.Addr().IsUnspecified() {
+		address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+	}
+	a.cfg.PassEnv[structs.EnvGRPCAddress] = address.String()
+}
+
+// startLocal keeps the agent's own services and checks, and the catalog in step with them.
+func (a *agent) startLocal(work *stage) (err error) {
+	cfg := local.Config{
+		Node:   structs.Node{ID: a.dir.NodeID, Node: a.cfg.NodeName, TaggedAddresses: fsm.AgentAddresses(a.cfg.Advertise.String())},
+		Policy: a.cfg.LocalPolicy, Client: a.client, Logger: a.log,
+	}
+	if a.cfg.DataDir != "" {
+		cfg.Dir = a.dir.Path("local")
+	}
+	if a.local, err = local.Open(cfg, a.cfg.Definitions, a.cfg.NodeMeta); err != nil {
+		return err
+	}
+	work.start(a.local.Run)
+	work.start(a.local.Sync)
+	return nil
+}
+
+func (a *agent) reloadLocal(cfg *config.Config) error {
+	return a.local.Reload(cfg.Definitions, cfg.NodeMeta)
 }

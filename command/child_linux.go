@@ -14,3 +14,8 @@ func childAttributes() *syscall.SysProcAttr {
 func signalChild(p *os.Process, signal syscall.Signal) bool {
 	return syscall.Kill(-p.Pid, signal) == nil
 }
+
+// boundToParent keeps a child from the terminal's signals, and stops it if this process is killed.
+func boundToParent() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster-cluster/muster/internal/coalesce"
@@ -242,3 +244,8 @@ func (c *Cache[V]) store(e *entry[V], fresh *Reply[V]) *Reply[V] {
 	e.reply = fresh
 	return fresh
 }
+
+var (
+	blockedCallers  = promauto.NewGauge(prometheus.GaugeOpts{Name: "muster_watch_callers", Help: "Reads that are blocked on this agent."})
+	upstreamWatches = promauto.NewGauge(prometheus.GaugeOpts{Name: "muster_watch_upstream", Help: "Watches that this agent keeps on the servers for them."})
+)

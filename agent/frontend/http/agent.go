@@ -70,3 +70,7 @@ func agentForceLeave(c *call) error {
 	}
 	return c.Pool.Prune(node)
 }
+
+var _ = declare(route{"PUT /v1/agent/reload", onAgent(acl.Write), agentReload})
+
+func agentReload(c *call) error { return c.Reload(c.ctx) }

@@ -1,9 +1,11 @@
 package httpapi
 
 import (
+	"net/http"
 	"net/netip"
 
 	"github.com/muster-cluster/muster/agent/frontend/hadoop"
+	"github.com/muster-cluster/muster/agent/frontend/hadoop/rest"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/siteconfig"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
@@ -59,4 +61,25 @@ func makeHadoopConfig(c *call) error {
 		return err
 	}
 	return answer(c, config)
+}
+
+var _ = declare(yarnRoutes()...)
+
+func yarnRoutes() (routes []route) {
+	for pattern, handler := range rest.Routes {
+		routes = append(routes, route{pattern + "?user.name", byServers, func(c *call) error {
+			request := rest.Request{Client: c.Client, Base: "http://" + c.r.Host, ID: c.path("id"), Query: c.query}
+			if c.r.Method != http.MethodGet {
+				request.Body = c.jsonBody(maxJSONBytes)
+			}
+			if c.r.TLS != nil {
+				request.Base = "https://" + c.r.Host
+			}
+			if c.err == nil {
+				handler.Serve(c.ctx, c.w, request)
+			}
+			return c.err
+		}})
+	}
+	return routes
 }

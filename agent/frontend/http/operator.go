@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare([]route{
@@ -86,4 +87,38 @@ func autopilotHealth(c *call) error {
 	}
 	r.send(c.w)
 	return nil
+}
+
+var _ = declare(
+	route{"GET /v1/status/leader", byServers, statusLeader},
+	route{"GET /v1/status/peers", byServers, statusPeers},
+)
+
+func statusLeader(c *call) error {
+	status, err := rpc.ServerStatus.Call(c.ctx, c.Client, &structs.None{})
+	if err != nil {
+		return err
+	}
+	return answer(c, status.Leader)
+}
+
+func statusPeers(c *call) error {
+	status, err := rpc.ServerStatus.Call(c.ctx, c.Client, &structs.None{})
+	if err != nil {
+		return err
+	}
+	return answer(c, each(status.Peers, func(peer structs.Peer) string { return peer.Address }))
+}
+
+var _ = declare(
+	route{"DELETE /v1/operator/node/{node...}?free-name", byServers, removeNode},
+)
+
+func removeNode(c *call) error {
+	removal := &wire.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name")}
+	if c.refuseBody(); c.err != nil {
+		return c.err
+	}
+	_, err := rpc.RemoveNode.Call(c.ctx, c.Client, removal)
+	return err
 }

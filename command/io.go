@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"reflect"
+	"strings"
 )
 
 // say prints a line of the command's result.
@@ -71,4 +73,27 @@ func printJSON[T any](w io.Writer, value T) error {
 		return encoder.Encode([]T{})
 	}
 	return encoder.Encode(value)
+}
+
+// maxDataBytes bounds what is read from a file or a pipe.
+const maxDataBytes = 1 << 30
+
+// readData returns a file's content for "@FILE", standard input for "-", and otherwise the argument itself.
+func (in *invocation) readData(argument string) ([]byte, error) {
+	source := in.stdin
+	if path, named := strings.CutPrefix(argument, "@"); named {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	} else if argument != "-" {
+		return []byte(argument), nil
+	}
+	data, err := io.ReadAll(io.LimitReader(source, maxDataBytes+1))
+	if len(data) > maxDataBytes {
+		return nil, fmt.Errorf("%s is longer than the limit of %d bytes", argument, maxDataBytes)
+	}
+	return data, err
 }

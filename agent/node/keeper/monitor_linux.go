@@ -1,7 +1,11 @@
 package keeper
 
 import (
+	"errors"
+	"io/fs"
 	"time"
+
+	"github.com/muster-cluster/muster/agent/node/logs"
 )
 
 const patrolInterval = time.Second
@@ -38,4 +42,29 @@ func (k *keeper) starve(c *container, kills uint64) {
 	}
 	c.survivedKills = kills
 	k.log.Warn("a held container has lost a process at its memory limit, and runs on", "container", c.Identity.ID, "limit", c.Limits.Memory)
+}
+
+func (k *keeper) collectOutput(c *container) (err error) {
+	c.output, err = logs.Collect(k.store.Dir(c.Identity.ID), c.LogLimit, k.warnOfOutput)
+	return err
+}
+
+// resumeOutput is for an orphan. One of format 1 has no pipes, and writes its own files.
+func (k *keeper) resumeOutput(c *container) {
+	if err := k.collectOutput(c); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		k.warnOfOutput(err)
+	}
+}
+
+func (k *keeper) trimOutput(record Record) {
+	if !record.Process.Orphaned {
+		return
+	}
+	if err := logs.TrimUntimed(k.store.Dir(record.Identity.ID), record.LogLimit); err != nil {
+		k.warnOfOutput(err)
+	}
+}
+
+func (k *keeper) warnOfOutput(err error) {
+	k.warnedOfOutput.Do(func() { k.log.Warn("containers' output cannot be kept", "error", err) })
 }
