@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
+
+	"github.com/muster-cluster/muster/server/backup"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -148,6 +151,21 @@ func (a *agent) startServer(core *stage) (err error) {
 	core.start(a.server.Run)
 	prometheus.MustRegister(prometheus.CollectorFunc(a.server.Collect))
 	return a.startBackups(core)
+}
+
+func (a *agent) startBackups(core *stage) error {
+	cfg := a.cfg.Backups
+	if cfg.Interval == 0 {
+		return nil
+	}
+	schedule := &backup.Schedule{
+		Dir: cmp.Or(cfg.Dir, a.dir.Path("snapshots")), Node: a.cfg.NodeName, Interval: cfg.Interval, Retain: cfg.Retain, Snapshot: a.server.Backup, Logger: a.log,
+	}
+	if err := schedule.Prepare(); err != nil {
+		return err
+	}
+	core.start(schedule.Run)
+	return nil
 }
 
 const raftDir = "raft"

@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/muster-cluster/muster/agent/auth"
+
 	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/agent/frontend/dns"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop"
@@ -30,7 +32,7 @@ func (a *agent) startFrontEnds(front *stage) {
 	room := cache.NewRoom()
 	httpServer := httpapi.New(httpapi.Config{
 		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Room: room, Logger: a.log,
-		IsAdminToken: a.adminTokens(), DefaultToken: a.defaultTokenFor, Ready: a.ready, Leave: a.requestLeave, Reload: a.reload,
+		Auth: auth.NewResolver(a.client, a.adminTokens()), DefaultToken: a.defaultTokenFor, Ready: a.ready, Leave: a.requestLeave, Reload: a.reload,
 	})
 	httpServer.Mount(ui.Routes(a.cfg.UI))
 	for _, listener := range httpListeners {

@@ -2,15 +2,9 @@ package agent
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
-	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
@@ -28,7 +22,7 @@ func (a *agent) openKeys() error {
 	if err != nil {
 		return err
 	}
-	own, err := ownKey(a.dir.Path("identity.pem"))
+	own, err := keys.LoadOwnKey(a.dir.Path("identity.pem"))
 	if err != nil {
 		return err
 	}
@@ -56,22 +50,6 @@ func (a *agent) adminTokens() func(secret string) bool {
 		return nil
 	}
 	return func(secret string) bool { return a.keys.Ring().IsAdminToken(secret) }
-}
-
-// ownKey reads the key to which the node's name is bound, and makes it at the first start.
-func ownKey(path string) (*ecdsa.PrivateKey, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		key := keys.NewOwnKey()
-		return key, atomicfile.WriteFile(path, keys.EncodeOwnKey(key))
-	} else if err != nil {
-		return nil, err
-	}
-	key, err := keys.DecodeOwnKey(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; restore it, or delete it and run `muster remove -free-name` for this node", path, err)
-	}
-	return key, nil
 }
 
 // startEnrolment keeps the agent enrolled, and stops it if the cluster refuses it.

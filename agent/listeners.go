@@ -89,9 +89,9 @@ func listen(cfg *config.Config, log *slog.Logger) (*listeners, error) {
 
 func (l *listeners) tcp(e endpoint) net.Listener { return open(l, e, "tcp", connlimit.Listen) }
 
-func (l *listeners) behind(d *connlimit.Limiter, e endpoint) net.Listener {
+func (l *listeners) behind(limiter *connlimit.Limiter, e endpoint) net.Listener {
 	if listener := l.tcp(e); l.err == nil {
-		return d.Guard(listener)
+		return limiter.Guard(listener)
 	}
 	return nil
 }

@@ -139,7 +139,7 @@ func TestCompletionRunsNoCommand(t *testing.T) {
 			return nil
 		})
 	}}}
-	if got := offersAfter([]string{"fire"}, "-"); len(got) != 1 || got[0].word != "-now" {
+	if got := candidatesAfter([]string{"fire"}, "-"); len(got) != 1 || got[0].word != "-now" {
 		t.Errorf("got %v", got)
 	}
 }

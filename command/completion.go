@@ -16,7 +16,7 @@ var _ = declare(sectionStart,
 		name: "completion", arguments: "SHELL", summary: "Print the script with which bash, zsh or fish completes commands, flags and names", setup: completion,
 		examples: []string{"muster completion bash > ~/.local/share/bash-completion/completions/muster", "muster completion fish | source"},
 	},
-	command{name: "completion offers", arguments: "WORD...", setup: func(in *invocation) action { return in.printOffers }},
+	command{name: "completion offers", arguments: "WORD...", setup: func(in *invocation) action { return in.printCandidates }},
 )
 
 //go:embed shells
@@ -37,14 +37,14 @@ func completion(in *invocation) action {
 	})
 }
 
-// offer is a word that could be typed next.
-type offer struct{ word, about string }
+// candidate is a word that could be typed next.
+type candidate struct{ word, about string }
 
-// offerFiles, alone, has the shell complete a path.
-var offerFiles = offer{word: ":files"}
+// completeFiles, alone, has the shell complete a path.
+var completeFiles = candidate{word: ":files"}
 
-// printOffers is what the scripts call. Its arguments are the words after "muster", up to the unfinished one.
-func (in *invocation) printOffers() error {
+// printCandidates is what the scripts call. Its arguments are the words after "muster", up to the unfinished one.
+func (in *invocation) printCandidates() error {
 	if len(in.args) == 0 {
 		return nil
 	}
@@ -52,23 +52,23 @@ func (in *invocation) printOffers() error {
 	if len(typed) > 0 && typed[0] == "help" {
 		typed = typed[1:]
 	}
-	for _, o := range offersAfter(typed, current) {
-		if o == offerFiles || strings.HasPrefix(o.word, current) {
-			in.say("%s", strings.TrimSpace(o.word+"\t"+oneLine(o.about)))
+	for _, c := range candidatesAfter(typed, current) {
+		if c == completeFiles || strings.HasPrefix(c.word, current) {
+			in.say("%s", strings.TrimSpace(c.word+"\t"+oneLine(c.about)))
 		}
 	}
 	return nil
 }
 
-func offersAfter(typed []string, current string) (offers []offer) {
+func candidatesAfter(typed []string, current string) (candidates []candidate) {
 	cmd, rest := find(typed)
 	if cmd == nil {
 		group := strings.TrimLeft(strings.Join(typed, " ")+" ", " ")
 		for _, word := range nextWords(group) {
 			_, summary := describeWord(group, word)
-			offers = append(offers, offer{word, summary})
+			candidates = append(candidates, candidate{word, summary})
 		}
-		return offers
+		return candidates
 	} else if cmd.summary == "" || slices.Contains(rest, "--") {
 		return nil
 	}
@@ -86,18 +86,18 @@ func offersAfter(typed []string, current string) (offers []offer) {
 	case in.flagsFirst && len(in.args) > 0 && strings.HasPrefix(current, "-"): // it is the other command's
 		return nil
 	case len(rest) > 0 && valueOf(rest[len(rest)-1]) != "":
-		return in.offersFor(valueOf(rest[len(rest)-1]), "")
+		return in.candidatesFor(valueOf(rest[len(rest)-1]), "")
 	case hasValue:
-		return in.offersFor(valueOf(name), name+"=")
+		return in.candidatesFor(valueOf(name), name+"=")
 	case strings.HasPrefix(current, "-"):
 		for _, f := range flags {
-			offers = append(offers, offer{"-" + f.name, f.meaning})
+			candidates = append(candidates, candidate{"-" + f.name, f.meaning})
 		}
-		return offers
+		return candidates
 	case cmd.name == "delete" && slices.Contains(rest, "-queue"):
-		return in.offersFor("queue", "")
+		return in.candidatesFor("queue", "")
 	}
-	return in.offersFor(cmd.placeholder(len(in.args)), "")
+	return in.candidatesFor(cmd.placeholder(len(in.args)), "")
 }
 
 // completionTimeout bounds how long the tab key can hang.
@@ -106,16 +106,16 @@ const completionTimeout = 3 * time.Second
 // shellWord matches what needs no quoting. Others are not offered, since a shell would act on them.
 var shellWord = regexp.MustCompile(`^\w[\w.:-]*$`)
 
-// offersFor completes an argument or a flag's value, by its word in the help.
-func (in *invocation) offersFor(placeholder, prefix string) (offers []offer) {
+// candidatesFor completes an argument or a flag's value, by its word in the help.
+func (in *invocation) candidatesFor(placeholder, prefix string) (candidates []candidate) {
 	switch placeholder {
 	case "FILE", "PATH", "file", "directory", "path", "program":
-		return []offer{offerFiles}
+		return []candidate{completeFiles}
 	case "SHELL":
 		for _, shell := range shells {
-			offers = append(offers, offer{word: shell})
+			candidates = append(candidates, candidate{word: shell})
 		}
-		return offers
+		return candidates
 	}
 	client, err := api.New(in.config)
 	if err != nil {
@@ -123,37 +123,37 @@ func (in *invocation) offersFor(placeholder, prefix string) (offers []offer) {
 	}
 	ctx, cancel := in.within(completionTimeout)
 	defer cancel()
-	for _, o := range liveNames(ctx, client, placeholder) {
-		if shellWord.MatchString(o.word) {
-			offers = append(offers, offer{prefix + o.word, o.about})
+	for _, c := range liveNames(ctx, client, placeholder) {
+		if shellWord.MatchString(c.word) {
+			candidates = append(candidates, candidate{prefix + c.word, c.about})
 		}
 	}
-	return offers
+	return candidates
 }
 
 // liveNames asks the agent. Completion has nowhere to show an error, so a failure gives no names.
-func liveNames(ctx context.Context, client *api.Client, placeholder string) (offers []offer) {
+func liveNames(ctx context.Context, client *api.Client, placeholder string) (candidates []candidate) {
 	anyServer := api.Query{Stale: true}
 	switch placeholder {
 	case "NAME", "FLEET":
 		apps, _, _ := client.Applications(ctx, anyServer)
 		for _, app := range apps {
 			if placeholder == "NAME" || app.Kind == api.Fleet {
-				offers = append(offers, offer{app.Name, string(app.Kind) + ", " + string(app.State)})
+				candidates = append(candidates, candidate{app.Name, string(app.Kind) + ", " + string(app.State)})
 			}
 		}
 	case "NODE", "node", "SERVER":
 		members, _ := client.Members(ctx)
 		for _, m := range members {
 			if placeholder != "SERVER" || m.IsServer() {
-				offers = append(offers, offer{m.Name, m.Status.String()})
+				candidates = append(candidates, candidate{m.Name, m.Status.String()})
 			}
 		}
 	case "queue":
 		queues, _, _ := client.Queues(ctx, anyServer)
 		for _, q := range queues {
-			offers = append(offers, offer{q.Name, q.State})
+			candidates = append(candidates, candidate{q.Name, q.State})
 		}
 	}
-	return offers
+	return candidates
 }

@@ -51,7 +51,7 @@ func describeRollout(app *api.Application) string {
 // progress says in a few words how far an application has come.
 func progress(app *api.Application) string {
 	if app.Outside != nil {
-		return outsideProgress(app)
+		return externalProgress(app)
 	}
 	text := fmt.Sprintf("%d of %d ready", app.Ready, app.Count)
 	add := func(n int, what string) {

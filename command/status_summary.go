@@ -21,7 +21,7 @@ func (in *invocation) showApplication(app *api.Application) {
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
 		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
 		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
-	}, outsideRows(app)...) {
+	}, externalRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
 		}
@@ -56,7 +56,7 @@ func describeSchedule(app *api.Application) string {
 	return fmt.Sprintf("%s (%s); next at %s", app.Schedule.Cron, app.Schedule.TimeZone, showTime(app.NextRun))
 }
 
-func outsideProgress(app *api.Application) string {
+func externalProgress(app *api.Application) string {
 	text := fmt.Sprintf("%.0f%% done, %d running", 100*app.Outside.Progress, app.Running)
 	if app.Missing > 0 {
 		text += fmt.Sprintf(", %d waiting", app.Missing)
@@ -67,8 +67,8 @@ func outsideProgress(app *api.Application) string {
 	return text
 }
 
-// outsideRows are the lines that status adds for an application with a master of its own.
-func outsideRows(app *api.Application) [][2]string {
+// externalRows are the lines that status adds for an application with a master of its own.
+func externalRows(app *api.Application) [][2]string {
 	o := app.Outside
 	if o == nil {
 		return nil

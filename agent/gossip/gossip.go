@@ -74,7 +74,7 @@ func New(cfg Config) (*Pool, error) {
 	p.ring.Store(cfg.Keys)
 	conf := serf.DefaultConfig()
 	conf.NodeName, conf.Tags = cfg.Self.Name, p.ownTags()
-	conf.EventCh, conf.Merge = p.events, gatekeeper{p}
+	conf.EventCh, conf.Merge = p.events, mergeDelegate{p}
 	conf.LogOutput, conf.Logger = nil, libraryLogger(cfg.Logger)
 	conf.ReconnectInterval, conf.ReconnectTimeout = reconnectEvery, structs.ReapAfter.Std()
 	conf.LeavePropagateDelay = leaveLinger

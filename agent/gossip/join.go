@@ -32,7 +32,7 @@ func (p *Pool) Join(address string) error {
 	if reached > 0 {
 		return nil
 	}
-	// memberlist flattens the gatekeeper's error to text.
+	// memberlist flattens the mergeDelegate's error to text.
 	if refusal := p.refusal.Load(); refusal != earlier && strings.Contains(fmt.Sprint(err), refusal.reason) {
 		return refusal
 	}

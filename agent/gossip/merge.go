@@ -19,35 +19,35 @@ type Refusal struct{ reason string }
 
 func (r *Refusal) Error() string { return r.reason }
 
-// gatekeeper keeps out the members that do not belong in this agent's pool.
-type gatekeeper struct{ *Pool }
+// mergeDelegate keeps out the members that do not belong in this agent's pool.
+type mergeDelegate struct{ *Pool }
 
 // NotifyMerge implements serf.MergeDelegate. It runs under memberlist's lock.
-func (g gatekeeper) NotifyMerge(members []*serf.Member) error {
+func (d mergeDelegate) NotifyMerge(members []*serf.Member) error {
 	for _, m := range members {
-		if m.Name == g.cfg.Self.Name && addressOf(m) != g.address() {
-			g.misplaced.Raise()
+		if m.Name == d.cfg.Self.Name && addressOf(m) != d.address() {
+			d.misplaced.Raise()
 		}
-		if reason := g.whyNot(m); reason != "" && m.Status != serf.StatusLeft {
+		if reason := d.whyNot(m); reason != "" && m.Status != serf.StatusLeft {
 			refusal := &Refusal{reason}
-			g.refusal.Store(refusal)
+			d.refusal.Store(refusal)
 			return refusal
 		}
 	}
 	return nil
 }
 
-func (g gatekeeper) whyNot(m *serf.Member) string {
-	self, address := g.cfg.Self, addressOf(m)
-	g.mu.Lock()
-	namesake := g.spelling[structs.Fold(m.Name)]
-	g.mu.Unlock()
+func (d mergeDelegate) whyNot(m *serf.Member) string {
+	self, address := d.cfg.Self, addressOf(m)
+	d.mu.Lock()
+	namesake := d.spelling[structs.Fold(m.Name)]
+	d.mu.Unlock()
 	switch dc := m.Tags["dc"]; {
 	case dc != self.Datacenter:
 		return fmt.Sprintf("node %q at %s is in datacenter %q, and this agent is in %q; give both the same -datacenter", m.Name, address, dc, self.Datacenter)
 	case structs.Fold(m.Name) == structs.Fold(self.Name):
 		// The pool remembers this node's old address after a move, so only an answer shows a rival.
-		if address != g.address() && answers(address) {
+		if address != d.address() && answers(address) {
 			return fmt.Sprintf("the node name %q is taken by the running agent at %s; start this one with another -node", m.Name, address)
 		}
 	case namesake != "" && namesake != m.Name && answers(address):

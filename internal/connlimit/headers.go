@@ -19,24 +19,24 @@ func (c *Conn) countHeaders(read []byte) {
 	if over <= 0 {
 		return
 	}
-	d := c.limiter
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	lim := c.limiter
+	lim.mu.Lock()
+	defer lim.mu.Unlock()
 	if c.place == nil || c.state == kept {
 		return
 	}
 	if c.heavyPlace == nil {
-		c.heavyPlace = d.heavy.PushBack(c)
+		c.heavyPlace = lim.heavy.PushBack(c)
 	}
-	d.headers, c.counted = d.headers+over-c.counted, over
-	for d.headers > maxHeaders {
-		d.drop(oldest(&d.heavy))
+	lim.headers, c.counted = lim.headers+over-c.counted, over
+	for lim.headers > maxHeaders {
+		lim.drop(oldest(&lim.heavy))
 	}
 }
 
-func (d *Limiter) forgetHeaders(c *Conn) {
+func (lim *Limiter) forgetHeaders(c *Conn) {
 	if c.headers.Store(0); c.heavyPlace != nil {
-		d.heavy.Remove(c.heavyPlace)
-		d.headers, c.counted, c.heavyPlace = d.headers-c.counted, 0, nil
+		lim.heavy.Remove(c.heavyPlace)
+		lim.headers, c.counted, c.heavyPlace = lim.headers-c.counted, 0, nil
 	}
 }

@@ -72,31 +72,31 @@ func New(name string, limit int, log *slog.Logger) *Limiter {
 }
 
 // admit makes room for c, and reports whether it could.
-func (d *Limiter) admit(c *Conn) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.open >= d.limit {
-		victim := d.leastMissed()
+func (lim *Limiter) admit(c *Conn) bool {
+	lim.mu.Lock()
+	defer lim.mu.Unlock()
+	if lim.open >= lim.limit {
+		victim := lim.leastMissed()
 		if victim == nil {
-			d.warn(c)
+			lim.warn(c)
 			return false
 		}
-		d.drop(victim)
+		lim.drop(victim)
 	}
-	if d.peers[c.from] == nil {
-		d.peers[c.from] = &peer{}
+	if lim.peers[c.from] == nil {
+		lim.peers[c.from] = &peer{}
 	}
-	c.peer = d.peers[c.from]
+	c.peer = lim.peers[c.from]
 	c.peer.open++
-	d.open++
-	d.list(c, silent)
+	lim.open++
+	lim.list(c, silent)
 	return true
 }
 
 // leastMissed picks from the address that has most.
-func (d *Limiter) leastMissed() *Conn {
+func (lim *Limiter) leastMissed() *Conn {
 	most := &peer{}
-	for _, p := range d.peers {
+	for _, p := range lim.peers {
 		if p.open > most.open {
 			most = p
 		}
@@ -124,52 +124,52 @@ func oldest(conns *list.List) *Conn {
 }
 
 // move does nothing to a connection that has been closed.
-func (d *Limiter) move(c *Conn, to state) {
+func (lim *Limiter) move(c *Conn, to state) {
 	if c.place == nil || c.state == kept {
 		return
 	}
-	d.unlist(c)
-	d.list(c, to)
-	for d.idle.Len() > maxIdle && c.since.Sub(oldest(&d.idle).since) > idleAfter {
-		d.drop(oldest(&d.idle))
+	lim.unlist(c)
+	lim.list(c, to)
+	for lim.idle.Len() > maxIdle && c.since.Sub(oldest(&lim.idle).since) > idleAfter {
+		lim.drop(oldest(&lim.idle))
 	}
 }
 
-func (d *Limiter) list(c *Conn, in state) {
+func (lim *Limiter) list(c *Conn, in state) {
 	if c.state, c.since, c.place = in, time.Now(), c.peer.lists[in].PushBack(c); in == idle {
-		c.idlePlace = d.idle.PushBack(c)
+		c.idlePlace = lim.idle.PushBack(c)
 	}
 }
 
-func (d *Limiter) unlist(c *Conn) {
+func (lim *Limiter) unlist(c *Conn) {
 	if c.peer.lists[c.state].Remove(c.place); c.state == idle {
-		d.idle.Remove(c.idlePlace)
+		lim.idle.Remove(c.idlePlace)
 	}
 	c.place = nil
 }
 
-func (d *Limiter) forget(c *Conn) {
+func (lim *Limiter) forget(c *Conn) {
 	if c.place == nil {
 		return
 	}
-	d.unlist(c)
-	d.forgetHeaders(c)
-	d.open--
+	lim.unlist(c)
+	lim.forgetHeaders(c)
+	lim.open--
 	if c.peer.open--; c.peer.open == 0 {
-		delete(d.peers, c.from)
+		delete(lim.peers, c.from)
 	}
 }
 
-func (d *Limiter) drop(c *Conn) {
-	d.warn(c)
-	d.forget(c)
+func (lim *Limiter) drop(c *Conn) {
+	lim.warn(c)
+	lim.forget(c)
 	c.Conn.Close()
 }
 
-func (d *Limiter) warn(c *Conn) {
-	refused.WithLabelValues(d.name).Inc()
-	if time.Since(d.warnedAt) > warnEvery {
-		d.warnedAt = time.Now()
-		d.log.Warn("closing connections, since too many are open", "door", d.name, "limit", d.limit, "idle", d.idle.Len(), "from", c.from)
+func (lim *Limiter) warn(c *Conn) {
+	refused.WithLabelValues(lim.name).Inc()
+	if time.Since(lim.warnedAt) > warnEvery {
+		lim.warnedAt = time.Now()
+		lim.log.Warn("closing connections, since too many are open", "door", lim.name, "limit", lim.limit, "idle", lim.idle.Len(), "from", c.from)
 	}
 }

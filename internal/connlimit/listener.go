@@ -25,8 +25,8 @@ type listener struct {
 }
 
 // Guard returns the connections of a TCP listener that find room. Their clients must be the first to speak.
-func (d *Limiter) Guard(tcp net.Listener) net.Listener {
-	l := &listener{Listener: tcp, limiter: d, spoken: make(chan *Conn)}
+func (lim *Limiter) Guard(tcp net.Listener) net.Listener {
+	l := &listener{Listener: tcp, limiter: lim, spoken: make(chan *Conn)}
 	l.open, l.close = context.WithCancel(context.Background())
 	go l.admitAll() // it ends when the listener is closed
 	return l

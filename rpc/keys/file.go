@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"crypto/ecdsa"
 	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/binary"
@@ -15,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/internal/textfile"
 )
 
@@ -150,4 +152,20 @@ func (r *Ring) File() []byte {
 		}
 	}
 	return file.Bytes()
+}
+
+// LoadOwnKey reads the key to which the node's name is bound, and makes it at the first start.
+func LoadOwnKey(path string) (*ecdsa.PrivateKey, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key := NewOwnKey()
+		return key, atomicfile.WriteFile(path, EncodeOwnKey(key))
+	} else if err != nil {
+		return nil, err
+	}
+	key, err := DecodeOwnKey(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w; restore it, or delete it and run `muster remove -free-name` for this node", path, err)
+	}
+	return key, nil
 }

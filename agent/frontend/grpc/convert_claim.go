@@ -68,8 +68,8 @@ func workloadContainerToProto(c *structs.Container) *musterv1.WorkloadContainer 
 	for _, condition := range c.Conditions {
 		out.Conditions[condition.Name] = condition.True
 	}
-	if play := c.Process.GameStatus; play != nil {
-		out.Game = gameDataToProto(play.GameData)
+	if game := c.Process.GameStatus; game != nil {
+		out.Game = gameDataToProto(game.GameData)
 	}
 	return out
 }

@@ -39,7 +39,7 @@ var _ = declare([]route{
 
 // keyed leaves the judging to the servers, but keeps anybody from making tokens that would guard nothing.
 func keyed(c *call) error {
-	if c.IsAdminToken == nil {
+	if !c.Agent.Keyed() {
 		return structs.Errorf(structs.Disabled, "ACL support disabled: this cluster has no key; make one with `muster keygen`, and give -key-file")
 	}
 	return nil

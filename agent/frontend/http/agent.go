@@ -17,6 +17,7 @@ var _ = declare(
 	route{"GET /v1/agent/members?filter&wan&segment", onAnyNode, agentMembers},
 	route{"PUT /v1/agent/join/{address...}?wan", onAgent(acl.Write), agentJoin},
 	route{"PUT /v1/agent/leave", onAgent(acl.Write), agentLeave},
+	route{"PUT /v1/agent/reload", onAgent(acl.Write), agentReload},
 	route{"PUT /v1/agent/force-leave/{node...}?prune&wan", onCluster(acl.Write), agentForceLeave},
 )
 
@@ -70,7 +71,5 @@ func agentForceLeave(c *call) error {
 	}
 	return c.Pool.Prune(node)
 }
-
-var _ = declare(route{"PUT /v1/agent/reload", onAgent(acl.Write), agentReload})
 
 func agentReload(c *call) error { return c.Reload(c.ctx) }

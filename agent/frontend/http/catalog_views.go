@@ -2,12 +2,9 @@ package httpapi
 
 import (
 	"cmp"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/frontend/http/filter"
-	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
 )
@@ -94,21 +91,4 @@ func (c *call) near() string {
 		return node
 	}
 	return c.Agent.NodeName
-}
-
-// sortByDistance leaves what is on nodes of unknown distance last, in the order that it had.
-func sortByDistance[V any](pool *gossip.Pool, from string, views []V, nodeOf func(V) string) {
-	distances := map[string]time.Duration{}
-	for _, view := range views {
-		node := nodeOf(view)
-		distance, known := pool.Distance(from, node)
-		switch {
-		case structs.Fold(node) == structs.Fold(from):
-			distance = 0
-		case !known:
-			distance = math.MaxInt64
-		}
-		distances[node] = distance
-	}
-	slices.SortStableFunc(views, func(a, b V) int { return cmp.Compare(distances[nodeOf(a)], distances[nodeOf(b)]) })
 }

@@ -16,6 +16,9 @@ var _ = declare([]route{
 	{"DELETE /v1/operator/raft/peer?id&address", byServers, raftRemovePeer},
 	{"POST /v1/operator/raft/transfer-leader?id", byServers, raftTransferLeader},
 	{"GET /v1/operator/autopilot/health", byServers, autopilotHealth},
+	{"GET /v1/status/leader", byServers, statusLeader},
+	{"GET /v1/status/peers", byServers, statusPeers},
+	{"DELETE /v1/operator/node/{node...}?free-name", byServers, removeNode},
 }...)
 
 type raftServerView struct {
@@ -89,11 +92,6 @@ func autopilotHealth(c *call) error {
 	return nil
 }
 
-var _ = declare(
-	route{"GET /v1/status/leader", byServers, statusLeader},
-	route{"GET /v1/status/peers", byServers, statusPeers},
-)
-
 func statusLeader(c *call) error {
 	status, err := rpc.ServerStatus.Call(c.ctx, c.Client, &structs.None{})
 	if err != nil {
@@ -109,10 +107,6 @@ func statusPeers(c *call) error {
 	}
 	return answer(c, each(status.Peers, func(peer structs.Peer) string { return peer.Address }))
 }
-
-var _ = declare(
-	route{"DELETE /v1/operator/node/{node...}?free-name", byServers, removeNode},
-)
 
 func removeNode(c *call) error {
 	removal := &wire.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name")}

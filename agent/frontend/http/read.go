@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/cache"
+	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/rpc"
 )
 
@@ -32,7 +33,7 @@ func readList[Q, T, V any](c *call, method rpc.Read[Q, []T], q *Q, view func(T) 
 			return nil, err
 		}
 		if near != "" && nodeOf != nil {
-			sortByDistance(c.Pool, near, views, nodeOf)
+			gossip.SortByDistance(c.Pool, near, views, nodeOf)
 		}
 		return listReply(views, pretty)
 	})

@@ -2,24 +2,13 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
-	"github.com/muster-cluster/muster/agent/cache"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
-)
-
-const (
-	cachedRightsBytes = 8 << 20
-	ruleBytes         = 128
-	// leaderTimeout is how long the leader has to say what a token may do. After that
-	// any server will do, or the last answer, so that an agent can be run in an outage.
-	leaderTimeout = time.Second
 )
 
 func (s *Server) credentialOf(r *http.Request, query url.Values) rpc.Credential {
@@ -73,33 +62,10 @@ func (c *call) need(resource acl.Resource, name string, level acl.Level) error {
 	return rights.Need(resource, name, level)
 }
 
-func newRightsCache() *cache.Cache[*acl.Rights] {
-	return cache.New(cachedRightsBytes, func(r *acl.Rights) int { return len(r.Rules) * ruleBytes })
-}
-
 // rights returns what the caller may do, for a request that the agent answers itself.
-func (c *call) rights() (*acl.Rights, error) {
-	credential := rpc.CredentialOf(c.ctx)
-	switch {
-	case c.knownRights != nil:
-		return c.knownRights, nil
-	case c.IsAdminToken == nil:
-		return rpc.OpenCaller(credential).Rights, nil
-	case credential.Token != "" && c.IsAdminToken(credential.Token):
-		return acl.Unlimited(structs.AdminID, structs.AdminUser), nil
+func (c *call) rights() (_ *acl.Rights, err error) {
+	if c.knownRights == nil {
+		c.knownRights, err = c.Auth.Rights(c.ctx)
 	}
-	q := cache.NewQuery("", c.Client, rpc.OwnRights, &structs.None{}, func(g acl.Grant) (*acl.Rights, error) { return g.Compile(), nil })
-	ctx, cancel := context.WithTimeout(c.ctx, 2*leaderTimeout)
-	defer cancel()
-	reply, err := c.grants.GetOrHeld(ctx, q, rpc.Default, leaderTimeout)
-	if err != nil && structs.CodeOf(err) != structs.Denied {
-		reply, err = c.grants.GetOrHeld(c.ctx, q, rpc.Stale, leaderTimeout)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if c.knownRights = reply.Value; reply.Value.Expired(structs.TimeOf(time.Now())) {
-		return nil, structs.ErrNoSuchToken
-	}
-	return reply.Value, nil
+	return c.knownRights, err
 }

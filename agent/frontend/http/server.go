@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/auth"
+
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster-cluster/muster/agent/cache"
@@ -18,7 +20,6 @@ import (
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/agent/local"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/structs/acl"
 )
 
 const (
@@ -39,8 +40,7 @@ type Config struct {
 	Client *rpc.Client
 	Pool   *gossip.Pool
 	Local  *local.State
-	// IsAdminToken knows the tokens that came with the keys. It is nil on an agent without a key.
-	IsAdminToken func(secret string) bool
+	Auth   *auth.Resolver
 	// DefaultToken gives the token, or "", of a caller who sends none.
 	DefaultToken func(local net.Addr, remote string) string
 	// Ready says why requests should go to another agent, if they should.
@@ -59,14 +59,13 @@ type Server struct {
 	Config
 	mux     *http.ServeMux
 	replies *cache.Cache[*reply]
-	grants  *cache.Cache[*acl.Rights]
 	room    *semaphore.Weighted
 }
 
 // New returns a server with all routes.
 func New(cfg Config) *Server {
 	s := &Server{Config: cfg, mux: http.NewServeMux(), replies: cache.New(cachedBytes, (*reply).mostBytes).Within(cfg.Room)}
-	s.grants, s.room = newRightsCache(), semaphore.NewWeighted(roomForBodies)
+	s.room = semaphore.NewWeighted(roomForBodies)
 	for _, route := range routes {
 		s.mux.Handle(route.name(), s.handler(route))
 	}

@@ -57,7 +57,7 @@ type entry struct {
 
 // Open reads the directory, which it makes if it is missing.
 func Open(dir string, limit int64) (*Store, error) {
-	d := &Store{
+	s := &Store{
 		Limit: limit, dir: dir, fills: make(chan struct{}, maxFills),
 		entries: map[string]*entry{}, held: map[string][]string{}, filling: map[string]chan struct{}{},
 	}
@@ -70,54 +70,54 @@ func Open(dir string, limit int64) (*Store, error) {
 		text, _ := os.ReadFile(path) // without it, the entry is dropped
 		size, sizeErr := strconv.ParseInt(string(text), 10, 64)
 		if info, statErr := os.Stat(path); sizeErr == nil && statErr == nil && !strings.HasPrefix(item.Name(), scratchName) {
-			d.entries[item.Name()] = &entry{size: size, usedAt: info.ModTime()}
+			s.entries[item.Name()] = &entry{size: size, usedAt: info.ModTime()}
 		} else {
 			err = errors.Join(err, os.RemoveAll(filepath.Dir(path)))
 		}
 	}
-	return d, err
+	return s, err
 }
 
 // Retain keeps entries until the holder is released.
-func (d *Store) Retain(holder string, keys ...string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (s *Store) Retain(holder string, keys ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if len(keys) > 0 {
-		d.held[holder] = append(d.held[holder], keys...)
+		s.held[holder] = append(s.held[holder], keys...)
 	}
 }
 
 // Release gives up all that a holder has.
-func (d *Store) Release(holder string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, key := range d.held[holder] {
-		if e := d.entries[key]; e != nil {
+func (s *Store) Release(holder string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, key := range s.held[holder] {
+		if e := s.entries[key]; e != nil {
 			e.usedAt = time.Now()
 		}
 	}
-	delete(d.held, holder)
+	delete(s.held, holder)
 }
 
 // Fill writes an entry's content into an empty directory.
 type Fill func(ctx context.Context, dir string) error
 
 // Get holds an entry and returns its directory. If it is missing, one caller fills it while the others wait.
-func (d *Store) Get(ctx context.Context, holder, key string, fill Fill) (string, error) {
-	d.Retain(holder, key)
+func (s *Store) Get(ctx context.Context, holder, key string, fill Fill) (string, error) {
+	s.Retain(holder, key)
 	for {
-		d.mu.Lock()
-		present, other := d.entries[key] != nil, d.filling[key]
+		s.mu.Lock()
+		present, other := s.entries[key] != nil, s.filling[key]
 		if !present && other == nil {
-			d.filling[key] = make(chan struct{})
+			s.filling[key] = make(chan struct{})
 		}
-		d.mu.Unlock()
+		s.mu.Unlock()
 		switch {
 		case present:
-			_ = os.Chtimes(filepath.Join(d.dir, key, sizeName), time.Time{}, time.Now()) // it only orders removals
-			return filepath.Join(d.dir, key, contentName), nil
+			_ = os.Chtimes(filepath.Join(s.dir, key, sizeName), time.Time{}, time.Now()) // it only orders removals
+			return filepath.Join(s.dir, key, contentName), nil
 		case other == nil:
-			if err := d.add(ctx, key, fill); err != nil {
+			if err := s.add(ctx, key, fill); err != nil {
 				return "", err
 			}
 		default:
@@ -130,31 +130,31 @@ func (d *Store) Get(ctx context.Context, holder, key string, fill Fill) (string,
 	}
 }
 
-func (d *Store) add(ctx context.Context, key string, fill Fill) error {
-	size, err := d.build(ctx, key, fill)
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (s *Store) add(ctx context.Context, key string, fill Fill) error {
+	size, err := s.build(ctx, key, fill)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err == nil {
-		d.entries[key] = &entry{size: size, usedAt: time.Now()}
+		s.entries[key] = &entry{size: size, usedAt: time.Now()}
 	}
-	close(d.filling[key])
-	delete(d.filling, key)
+	close(s.filling[key])
+	delete(s.filling, key)
 	return err
 }
 
 // scratch returns an unused path, which the next Open removes.
-func (d *Store) scratch() string { return filepath.Join(d.dir, scratchName+"-"+rand.Text()) }
+func (s *Store) scratch() string { return filepath.Join(s.dir, scratchName+"-"+rand.Text()) }
 
-func (d *Store) build(ctx context.Context, key string, fill Fill) (size int64, _ error) {
+func (s *Store) build(ctx context.Context, key string, fill Fill) (size int64, _ error) {
 	select {
-	case d.fills <- struct{}{}:
-		defer func() { <-d.fills }()
+	case s.fills <- struct{}{}:
+		defer func() { <-s.fills }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, FillTimeout)
 	defer cancel()
-	scratch := d.scratch()
+	scratch := s.scratch()
 	defer os.RemoveAll(scratch)
 	content := filepath.Join(scratch, contentName)
 	if err := os.MkdirAll(content, 0o755); err != nil {
@@ -175,5 +175,5 @@ func (d *Store) build(ctx context.Context, key string, fill Fill) (size int64, _
 	if err := os.WriteFile(filepath.Join(scratch, sizeName), strconv.AppendInt(nil, size, 10), 0o600); err != nil {
 		return 0, err
 	}
-	return size, os.Rename(scratch, filepath.Join(d.dir, key))
+	return size, os.Rename(scratch, filepath.Join(s.dir, key))
 }

@@ -7,7 +7,7 @@
 // own keeper, so after an upgrade an older one stays for the containers it has.
 //
 // It serves each game server's SDKs, since their clients never reconnect, and so is
-// the first to know whether one is held. That makes it the judge of offers and of
+// the first to know whether one is held. That makes it the one to accept or refuse claims and
 // unforced stops.
 //
 // A container begins as a launcher of package sandbox, which waits until the keeper has recorded it.

@@ -33,7 +33,7 @@ type keeper struct {
 	tasks      chan func()
 	childEnded chan os.Signal
 	dismissed  chan os.Signal
-	// sdk is nil until a container needs an endpoint. played names the games whose news the agent lacks.
+	// sdk is nil until a container needs an endpoint. changedGames names the games whose news the agent lacks.
 	sdk          *sdk.Server
 	changedGames *dirty.Set
 	someChanged  dirty.Signal
@@ -94,7 +94,7 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 }
 
 func (k *keeper) run() error {
-	k.patrol()
+	k.monitor()
 	for k.agent != nil || len(k.live) > 0 && !k.ephemeral {
 		var (
 			requests <-chan request

@@ -8,34 +8,34 @@ import (
 	"github.com/muster-cluster/muster/agent/node/logs"
 )
 
-const patrolInterval = time.Second
+const monitorInterval = time.Second
 
-// patrol looks after the live containers, again and again. The looking is done outside
+// monitor trims the live containers' logs and looks for kills for memory. It reads outside
 // the loop, since a disk may be slow.
-func (k *keeper) patrol() {
+func (k *keeper) monitor() {
 	records := k.liveRecords()
-	time.AfterFunc(patrolInterval, func() {
-		starved := map[string]uint64{}
+	time.AfterFunc(monitorInterval, func() {
+		oomKills := map[string]uint64{}
 		for _, record := range records {
 			k.trimOutput(record)
 			if kills := record.Cgroup.MemoryKills(); kills > 0 {
-				starved[record.Identity.ID] = kills
+				oomKills[record.Identity.ID] = kills
 			}
 		}
 		k.tasks <- func() {
-			for id, kills := range starved {
+			for id, kills := range oomKills {
 				if c := k.live[id]; c != nil && kills > c.survivedKills {
-					k.starve(c, kills)
+					k.handleOOMKill(c, kills)
 				}
 			}
-			k.patrol()
+			k.monitor()
 		}
 	})
 }
 
-// starve ends a container that has lost a process for want of memory, since the rest cannot be
+// handleOOMKill ends a container that has lost a process for want of memory, since the rest cannot be
 // trusted without it. A match is worth that risk, and its health checks still judge it.
-func (k *keeper) starve(c *container, kills uint64) {
+func (k *keeper) handleOOMKill(c *container, kills uint64) {
 	if c.game == nil || !c.game.held() {
 		c.kill(c.outOfMemory().Message)
 		return

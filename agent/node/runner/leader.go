@@ -22,7 +22,7 @@ const (
 
 var (
 	errStreamEnded    = errors.New("the leader ended the stream")
-	errNewFingerprint = errors.New("the node has a new offer to report")
+	errNewFingerprint = errors.New("the node has a new fingerprint to report")
 )
 
 // followLeader holds one session after another.
@@ -75,7 +75,7 @@ func (r *Runner) fingerprint() structs.Fingerprint {
 	return fingerprint
 }
 
-// session follows the stream and reports changes, until either fails. A change of offer ends it too:
+// session follows the stream and reports changes, until either fails. A change of fingerprint ends it too:
 // after Leave, only a new stream's full list shows that no container is still on its way.
 func (r *Runner) session(ctx context.Context, fingerprint structs.Fingerprint) error {
 	defer r.inTouch.Store(false)

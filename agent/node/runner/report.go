@@ -154,7 +154,7 @@ const (
 	paceBurst          = 16 * time.Second
 	// leastReportBytes stands for what a report costs the servers, however small it is.
 	leastReportBytes = 512
-	// awaitedCredit pays for the reports that follow from a claim, so that a game may be claimed as fast as it can play.
+	// awaitedCredit pays for the reports that follow from a claim, so that a game may be claimed as fast as its matches end.
 	awaitedCredit = 500 * time.Millisecond
 )
 

@@ -73,7 +73,7 @@ func (s *session) run(spec *sandbox.Spec, dir sandbox.Dir, group cgroup.Group) {
 	if command != nil {
 		exit = s.attend(command)
 	}
-	s.offer(wire.ExecReply{Exit: exit})
+	s.deliver(wire.ExecReply{Exit: exit})
 	<-s.ctx.Done()
 }
 
@@ -110,14 +110,14 @@ func (s *session) pump(running context.Context, from *os.File, piece func([]byte
 		_ = from.SetReadDeadline(time.Now().Add(lastWordsWait)) // pipes have deadlines
 		n, err := from.Read(data)
 		if n > 0 {
-			s.offer(piece(data[:n]))
+			s.deliver(piece(data[:n]))
 		} else if ended || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}
 	}
 }
 
-func (s *session) offer(piece wire.ExecReply) {
+func (s *session) deliver(piece wire.ExecReply) {
 	select {
 	case s.pieces <- piece:
 	case <-s.ctx.Done():

@@ -15,7 +15,7 @@ import (
 // UsualControlPort is where a Local takes its orders, unless it is given another port.
 const UsualControlPort = 9359
 
-// Local plays the cluster for one game on a developer's machine.
+// Local stands in for the cluster for one game on a developer's machine.
 type Local struct {
 	*Endpoint
 	// ControlPort is the port that was bound for the allocation service's HTTP form,
