@@ -127,7 +127,8 @@ func heldIsNotStopped(before, s *State) error {
 		if was == nil || was.Stop != nil || c.Stop == nil || c.Drain.Force {
 			continue
 		}
-		if was.Ended() && c.Ended() { // a restore has put one past in place of another, and given no order
+		// A container that was given up has no order to stop, and a snapshot may have one that it got before. To restore that gives none.
+		if was.Ended() && c.Ended() && s.Epoch() != before.Epoch() {
 			continue
 		}
 		if c.Held() {

@@ -25,13 +25,18 @@ func TestChaos(t *testing.T) {
 	Must(t, err)
 	first, totals := TestSeed(t), &chaosTotals{faults: map[string]int{}, findings: map[string]finding{}}
 	t.Cleanup(func() { t.Log(totals) })
+	released := BuildReleased(t)
 	for n := range runs {
 		seed := first + n
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			var r chaosRun
 			t.Cleanup(func() { totals.add(&r, seed, t.Failed()) })
-			r.run(t, seed, faultsInARun)
+			r.run(t, seed, faultsInARun, func(a *Agent) {
+				if a.Name == "client3" && seed%2 == 1 {
+					a.Exec.Binary, r.nemesis.released = released, released
+				}
+			})
 			t.Log(strings.Join(r.nemesis.dealt, "; "))
 			for checker, f := range r.findings {
 				for _, violation := range f.Violations {
@@ -43,11 +48,11 @@ func TestChaos(t *testing.T) {
 }
 
 type chaosTotals struct {
-	mu                                    sync.Mutex
-	runs, operations, unknown, containers int
-	failed                                []uint64
-	faults                                map[string]int
-	findings                              map[string]finding
+	mu                                               sync.Mutex
+	runs, operations, unknown, containers, preempted int
+	failed                                           []uint64
+	faults                                           map[string]int
+	findings                                         map[string]finding
 }
 
 func (c *chaosTotals) add(r *chaosRun, seed uint64, failed bool) {
@@ -59,7 +64,7 @@ func (c *chaosTotals) add(r *chaosRun, seed uint64, failed bool) {
 	operations, sightings := r.history.soFar()
 	c.operations += len(operations) + len(sightings)
 	c.unknown += len(slices.DeleteFunc(operations, operation.known))
-	c.containers += len(r.lives)
+	c.containers, c.preempted = c.containers+len(r.lives), c.preempted+r.preempted
 	for _, name := range r.nemesis.dealt {
 		c.faults[name]++
 	}
@@ -83,6 +88,6 @@ func (c *chaosTotals) String() string {
 		violations += len(f.Violations)
 		fmt.Fprintf(&lines, "\n%-42s %7d checked, %d violations", checker, f.Checked, len(f.Violations))
 	}
-	return fmt.Sprintf("totals%s\n%d runs, %d operations (%d of unknown outcome), %d containers, %d faults, %d violations; failed seeds: %v",
-		&lines, c.runs, c.operations, c.unknown, c.containers, dealt, violations, c.failed)
+	return fmt.Sprintf("totals%s\n%d runs, %d operations (%d of unknown outcome), %d containers (%d preempted), %d faults, %d violations; failed seeds: %v",
+		&lines, c.runs, c.operations, c.unknown, c.containers, c.preempted, dealt, violations, c.failed)
 }

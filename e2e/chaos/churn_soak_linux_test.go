@@ -34,9 +34,8 @@ const (
 	measureEvery = 10
 )
 
-// churnSlack is by how much each measure's peak may pass the last, beyond a tenth. The leader reaps once
-// a minute, so the rows swing by as many as a minute's churn leaves.
-var churnSlack = map[string]float64{"heap KiB": 512, "resident KiB": 4096, "goroutines": 10, "descriptors": 6, "disk KiB": 512, "rows": 3000}
+// churnSlack is by how much each measure's peak may pass the last, beyond a tenth.
+var churnSlack = map[string]float64{"heap KiB": 512, "resident KiB": 4096, "goroutines": 10, "descriptors": 6, "disk KiB": 512, "rows": 100}
 
 func TestTenMinutesOfChurnEndAtASteadySize(t *testing.T) {
 	t.Parallel()
@@ -48,6 +47,8 @@ func TestTenMinutesOfChurnEndAtASteadySize(t *testing.T) {
 	c := churn{node, node.API()}
 
 	var peaks [2]map[string]float64
+	// Rows pile up between the leader's reapings, so their peak depends on when those fall. What a reaping leaves does not.
+	var fewestRows [2]float64
 	for round := range churnRounds {
 		next := time.After(time.Second)
 		var steps errgroup.Group
@@ -56,16 +57,21 @@ func TestTenMinutesOfChurnEndAtASteadySize(t *testing.T) {
 		}
 		Must(t, steps.Wait())
 		<-next
-		if round < churnFilling || round%measureEvery != 0 {
+		if round < churnFilling {
 			continue
 		}
 		half := 2 * (round - churnFilling) / (churnRounds - churnFilling)
+		rows := sumOf(servers[0].Get("/v1/agent/metrics?format=prometheus").Body, "muster_state_rows{")
+		if fewestRows[half] = min(cmp.Or(fewestRows[half], rows), rows); round%measureEvery != 0 {
+			continue
+		}
 		sizes := measure(t, append(servers, node))
 		for name, peak := range peaks[half] {
 			sizes[name] = max(sizes[name], peak)
 		}
 		peaks[half] = sizes
 	}
+	peaks[0]["after reaping: rows"], peaks[1]["after reaping: rows"] = fewestRows[0], fewestRows[1]
 	for _, name := range slices.Sorted(maps.Keys(peaks[1])) {
 		_, unit, _ := strings.Cut(name, ": ")
 		earlier, later := peaks[0][name], peaks[1][name]
@@ -163,8 +169,6 @@ func measure(t *testing.T, agents []*Agent) map[string]float64 {
 		ofProcess(a.Name, a.PID)
 		if pid := keepertest.PID(a.DataDir + "/work"); pid != 0 {
 			ofProcess("keeper", pid)
-		} else {
-			sizes[a.Name+": rows"] = sumOf(metrics, "muster_state_rows{")
 		}
 	}
 	return sizes

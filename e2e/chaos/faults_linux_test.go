@@ -53,6 +53,7 @@ var faults = map[string]fault{
 	"partition: clients lose the server port":   func(n *nemesis) *blow { return n.cutFromServerPort(without(n.machines, n.clients()...)) },
 	"partition: clients lose the leader's port": func(n *nemesis) *blow { return n.cutFromServerPort(n.theLeader()) },
 	"packet loss":                               losePackets,
+	"delay and jitter":                          delayServerPort,
 
 	"full disk: the leader": fillDisk((*nemesis).theLeader),
 	"full disk: a follower": fillDisk((*nemesis).aFollower),
@@ -62,6 +63,7 @@ var faults = map[string]fault{
 	"members: a server joins, another dies":   replaceServer(func(_ *nemesis, m *machine) { m.Kill() }),
 	"members: a client drains":                drainClient,
 	"restore":                                 restoreSnapshot,
+	"upgrade a client":                        upgradeClient,
 }
 
 // victims picks machines, or none.
@@ -116,6 +118,11 @@ func killAgents(choose victims) fault {
 	}
 }
 
+func upgradeClient(n *nemesis) *blow {
+	old := n.where(func(m *machine) bool { return n.released != "" && m.Exec.Binary == n.released })
+	return strike(old, itsAgent, func(m *machine) { m.wanted, m.Exec.Binary = false, ""; m.Kill() }, (*machine).boot)
+}
+
 func pauseAgent(choose victims) fault {
 	return func(n *nemesis) *blow { return strike(choose(n), itsAgent, (*machine).Pause, (*machine).Resume) }
 }
@@ -134,18 +141,19 @@ func signalKeeper(signal syscall.Signal) fault {
 	}
 }
 
+func (m *machine) nft(script string) {
+	Invocation{Prefix: m.host.Prefix(), Binary: "nft", Stdin: script + "\n"}.OK(m.T, "-f", "-")
+}
+
 // filter has each machine drop the packets that match its rule as they arrive.
 func (n *nemesis) filter(victims []*machine, rules map[*machine]string) *blow {
 	table := fmt.Sprint("table ip fault", len(n.dealt))
-	nft := func(m *machine, script string) {
-		Invocation{Prefix: m.host.Prefix(), Binary: "nft", Stdin: script}.OK(n.t, "-f", "-")
-	}
 	for m, rule := range rules {
-		nft(m, fmt.Sprintf("%s {\nchain input {\ntype filter hook input priority 0\niif eth0 %s drop\n}\n}\n", table, rule))
+		m.nft(fmt.Sprintf("%s {\nchain input {\ntype filter hook input priority 0\niif eth0 %s drop\n}\n}\n", table, rule))
 	}
 	return &blow{victims: victims, heal: func() {
 		for m := range rules {
-			nft(m, "delete "+table+"\n")
+			m.nft("delete " + table)
 		}
 	}}
 }

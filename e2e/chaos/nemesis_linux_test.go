@@ -35,7 +35,9 @@ type nemesis struct {
 	random  *rand.Rand
 	history *history
 	dealt   []string
-	errands errgroup.Group
+	// released is the binary of the last release, if a machine begins with that.
+	released string
+	errands  errgroup.Group
 }
 
 // run deals so many different faults, of those that MUSTER_CHAOS_FAULTS matches, and returns when all have healed.

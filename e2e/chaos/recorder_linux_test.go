@@ -32,6 +32,8 @@ const (
 	roleLedger = "ledger"
 	// roleGlutton is a game that passes its limit on disk, and rewrites a large annotation without pause.
 	roleGlutton = "glutton"
+	// roleFlaky is like roleWeb, but later fails its check for good.
+	roleFlaky = "flaky"
 	// roleTask ends by itself.
 	roleTask = "task"
 )
@@ -42,6 +44,7 @@ const (
 	eventStart     = "start"
 	eventPortTaken = "port-taken"
 	eventReady     = "ready"
+	eventUnready   = "unready"
 	eventHeld      = "held"
 	// eventSpared is a held game's finding that the cluster wants it gone.
 	eventSpared    = "spared"
@@ -113,7 +116,12 @@ func (r *recorder) act(role string, done chan<- struct{}) {
 	}
 	r.pass(400 * time.Millisecond)
 	r.write(event{What: eventReady})
-	if r.ready.Store(true); role == roleWeb || role == roleSteady || role == roleLedger {
+	if r.ready.Store(true); role == roleFlaky {
+		r.pass(4 * time.Second)
+		r.ready.Store(false)
+		r.write(event{What: eventUnready})
+		return
+	} else if role == roleWeb || role == roleSteady || role == roleLedger {
 		return
 	}
 	CallSDK("AGONES", "POST", "/ready", "{}")

@@ -40,11 +40,12 @@ const (
 // chaosRun is one cluster's ordeal. What it has got to can be read even if the test ends early.
 type chaosRun struct {
 	*testbed
-	history  history
-	nemesis  nemesis
-	journals string
-	lives    []life
-	findings map[string]finding
+	history   history
+	nemesis   nemesis
+	journals  string
+	lives     []life
+	findings  map[string]finding
+	preempted int
 }
 
 // run puts a new cluster through so many faults under traffic, lets it recover, ends all work and checks what was recorded.
@@ -66,9 +67,11 @@ func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...Opt
 	Eventually(t, "the traffic to go on", func() error { return r.servedSince(healed) })
 	Eventually(t, "a held container to be wanted gone", func() error { return Equal(checkHeld(readLives(r.journals), false).Checked > 0, true) })
 	Eventually(t, "a glutton to be evicted", func() error { return Equal(checkEvictions(readLives(r.journals), never).Checked > 0, true) })
+	Eventually(t, "the containers that have turned unready to stop passing", r.unreadyAreFailing)
 	stopTraffic()
 	closing := monotonic()
 	r.endWork(via)
+	r.preempted = strings.Count(via.askWithin(WaitLimit, "GET", "/v1/containers", "").Body, `"Phase":"preempted"`)
 
 	operations, sightings := r.history.soFar()
 	r.lives = readLives(r.journals)
@@ -110,6 +113,14 @@ func (r *chaosRun) servedSince(then instant) error {
 		wanted = append(wanted, key+" get")
 	}
 	return Equal(slices.DeleteFunc(wanted, func(call string) bool { return served[call] }), []string{})
+}
+
+// unreadyAreFailing is a check of promise 5, for a cluster that has recovered.
+func (r *chaosRun) unreadyAreFailing() error {
+	unready := slices.DeleteFunc(readLives(r.journals), func(l life) bool { return l.when(eventUnready) == never })
+	passing, err := r.clients()[0].passingContainers(WaitLimit)
+	passing = slices.DeleteFunc(passing, func(id string) bool { return lifeOf(unready, id) == nil })
+	return cmp.Or(err, Equal(len(unready) > 0, true), Equal(len(passing), 0))
 }
 
 // endWork uses no force, so the promises hold to the last.

@@ -26,11 +26,11 @@ const (
 // chaosSizes is what each application's containers reserve. An application is named for its role.
 var chaosSizes = map[string]room{
 	roleWeb: {100, 128, 1}, roleArena: {100, 128, 1}, roleLobby: {100, 128, 1}, roleHost: {100, 128, 1}, roleTask: {200, 256, 1},
-	roleSteady: {100, 128, 1}, roleLedger: {100, 128, 1}, roleGlutton: {100, 128, 1},
+	roleSteady: {100, 128, 1}, roleLedger: {100, 128, 1}, roleGlutton: {100, 128, 1}, roleFlaky: {100, 128, 1},
 }
 
 var (
-	rolledFleets = []string{roleWeb, roleArena, roleLobby, roleHost, roleLedger}
+	rolledFleets = []string{roleWeb, roleArena, roleLobby, roleHost, roleLedger, roleFlaky}
 	chaosFleets  = append([]string{roleSteady, roleGlutton}, rolledFleets...)
 )
 
@@ -60,6 +60,7 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 	define("fleet", roleLobby, 2, agones, `deletable_gates = ["retired"]`)
 	define("fleet", roleHost, 1, agones)
 	define("fleet", roleSteady, 1, "check \"up\" {\nhttp = \"/\"\ninterval = \"300ms\"\n}")
+	define("fleet", roleFlaky, 1, "check \"up\" {\nhttp = \"/\"\ninterval = \"300ms\"\n}")
 	define("fleet", roleGlutton, 1, agones, `disk = "1MiB"`)
 	define("fleet", roleLedger, 1, fmt.Sprintf(`image = "file://%s"
 		entrypoint = [%q]
@@ -72,7 +73,9 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 			shared = true
 		}
 		mount "/data" { source = %[4]q }`, archive, StandInBinary, journals, OpenDir(t, allowed, "ledger")))
-	define("job", roleTask, chaosJobIndexes, "retries = 100", `retry_delay = "100ms"`)
+	define("job", roleTask, chaosJobIndexes, "retries = 100", `retry_delay = "100ms"`, `queue = "batch"`)
+	// The job only borrows, so it is preempted whenever a fleet finds no room.
+	file.WriteString("queue \"default\" { guarantee = \"100%\" }\nqueue \"batch\" {}\n")
 	return WriteWorkload(t, "%s", file.String())
 }
 
