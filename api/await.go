@@ -27,7 +27,8 @@ func (f Follower) Await(ctx context.Context, applied Applied, see func(*Applicat
 		err := f.Application(ctx, applied.Name, func(app *Application) (done bool, err error) {
 			see(app)
 			done, err = w.judge(app)
-			lasted := onTrial != nil && app.Revision == onTrial.Revision && app.LastFailed == onTrial.LastFailed
+			isUp := done || app.Buffer != nil && app.Ready > 0 // a buffer that is claimed from is seldom full
+			lasted := isUp && onTrial != nil && app.Revision == onTrial.Revision && app.LastFailed == onTrial.LastFailed
 			if onTrial = nil; lasted || err != nil {
 				return true, err
 			} else if done && app.State == StateReady {

@@ -9,6 +9,10 @@ func move(tx *tx, m wire.Move) bool {
 		return false
 	case m.Resize != nil && fleet.Buffer != nil:
 		fleet.Count, fleet.SurplusSince = m.Resize.Count, m.Resize.SurplusSince
+	case m.Recover:
+		if !noteRecovery(tx, fleet) {
+			return false
+		}
 	case fleet.Rollout == nil:
 		return false
 	case m.Headway != nil:

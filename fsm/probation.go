@@ -17,7 +17,7 @@ func beginProbation(tx *tx, fleet *structs.Application, from int) {
 
 // timeProbation has a fleet's probation, if any, last its full time from now.
 func timeProbation(tx *tx, fleet *structs.Application) {
-	if p := fleet.Probation; p != nil && !p.Failed() {
+	if p := fleet.Probation; p != nil {
 		fleet.Probation = new(*p)
 		fleet.Probation.Until = tx.now.Add(fleet.Update.ProbationTime())
 	}
@@ -25,7 +25,11 @@ func timeProbation(tx *tx, fleet *structs.Application) {
 
 // countOnProbation counts the failure of a container of the current revision, and reports whether that has now failed.
 func countOnProbation(tx *tx, fleet *structs.Application, c *structs.Container) bool {
-	if fleet.Probation == nil || fleet.Probation.Failed() || fleet.Update.ProbationTime() == 0 {
+	if fleet.Probation == nil || fleet.Update.ProbationTime() == 0 {
+		return false
+	}
+	if fleet.Probation.Failed() {
+		timeProbation(tx, fleet)
 		return false
 	}
 	if tx.now >= fleet.Probation.Until {
@@ -72,6 +76,10 @@ func (s *State) sizeOfRevision(fleet *structs.Application) int {
 	return max(min(size, fleet.Count), 1)
 }
 
+func hasData(r *structs.Revision) bool {
+	return slices.ContainsFunc(r.Template.Mounts, func(m structs.Mount) bool { return !m.ReadOnly })
+}
+
 // failProbation marks the current revision, rolls it back if that is safe, and stores the fleet.
 func failProbation(tx *tx, fleet *structs.Application) {
 	current, from := tx.revision(fleet.Name, fleet.Revision), tx.revision(fleet.Name, fleet.Probation.From)
@@ -86,7 +94,7 @@ func failProbation(tx *tx, fleet *structs.Application) {
 	switch {
 	case from == nil || from.Same(current):
 		staying = "there is no other that is known to work"
-	case slices.ContainsFunc(current.Template.Mounts, func(m structs.Mount) bool { return !m.ReadOnly }):
+	case hasData(current):
 		staying = fmt.Sprintf("old code may not suit its data; `muster rollback %s` goes back", fleet.Name)
 	case fleet.Rollout != nil && fleet.Rollout.Paused:
 		staying = "its rollout is paused"
@@ -94,7 +102,26 @@ func failProbation(tx *tx, fleet *structs.Application) {
 		rollBackUnasked(tx, fleet, from, fleet.Probation.Verdict+"; the last failure was "+fleet.LastFailure)
 		return
 	}
+	timeProbation(tx, fleet)
 	fleet.Probation.Verdict += "; it stays, since " + staying
 	note(tx, fleet, "revision %d has failed: %s", fleet.Revision, fleet.Probation.Verdict)
 	applications.put(tx, fleet)
+}
+
+// noteRecovery forgets a fleet's crashes, or lifts its verdict after a whole probation without a failure. The fault was then
+// elsewhere, such as in a database that was down. It reports whether that is due.
+func noteRecovery(tx *tx, fleet *structs.Application) bool {
+	switch due := fleet.RecoversAt(tx.LiveContainers(fleet.Name)); {
+	case due == 0 || due > tx.now:
+		return false
+	case fleet.Crashes.InARow > 0:
+		fleet.Crashes = structs.Crashes{}
+	default:
+		fleet.Probation = nil
+		current := revisions.edit(tx, revisionKey(fleet.Name, fleet.Revision))
+		current.Failed = false
+		revisions.put(tx, current)
+		note(tx, fleet, "revision %d has run for %s without a failure, and no longer counts as failed", fleet.Revision, fleet.Update.ProbationTime())
+	}
+	return true
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// stableAfter is how long a container must live for its end not to count as a crash.
-const stableAfter = 30 * structs.Second
-
 // keptContainers is how many ended containers of an application keep their records and logs.
 var keptContainers = map[structs.Kind]int{structs.Fleet: 32, structs.Job: 1000, structs.External: 1000}
 
@@ -68,7 +65,7 @@ func accountForDeath(tx *tx, fleet *structs.Application, c *structs.Container) {
 
 func countCrash(tx *tx, fleet *structs.Application, c *structs.Container) {
 	note(tx, fleet, "%s", describeEnd(c))
-	stable := tx.now.Sub(c.CreatedAt) >= stableAfter
+	stable := tx.now.Sub(c.CreatedAt) >= structs.StableAfter
 	switch {
 	case c.Outcome == structs.PhaseLost:
 		return
@@ -90,7 +87,7 @@ func countCrash(tx *tx, fleet *structs.Application, c *structs.Container) {
 
 // forgiveCrashes clears the count once the last replacements have proved stable.
 func forgiveCrashes(tx *tx, fleet *structs.Application) {
-	if tx.now.Sub(fleet.Crashes.Last) > structs.MaxBackoff+stableAfter {
+	if tx.now.Sub(fleet.Crashes.Last) > structs.MaxBackoff+structs.StableAfter {
 		fleet.Crashes = structs.Crashes{}
 	}
 }

@@ -66,12 +66,13 @@ func (s *State) liveByRevision(application string) map[int]int {
 func revise(tx *tx, app *structs.Application, next structs.Revision, cause string) {
 	previous, from := tx.revision(app.Name, app.Revision), lastWorking(tx, app)
 	app.Revision++
-	next.Application, next.Number, next.Cause, next.Failed, next.CreatedAt = app.Name, app.Revision, cause, false, tx.now
+	next.Application, next.Number, next.Cause, next.CreatedAt = app.Name, app.Revision, cause, tx.now
 	next.Rejected, next.UsesHostPorts = false, tx.Format() >= structs.Format2 && next.Template.UsesHostPorts()
+	restarts := previous == nil || !previous.SameProcess(&next)
+	next.Failed = !restarts && app.Probation.Failed()
 	revisions.put(tx, new(next))
 	app.Constraints, app.EveryNode, app.Counted = next.Constraints, next.EveryNode, next.Counted
 
-	restarts := previous == nil || !previous.SameProcess(&next)
 	if previous != nil && previous.EveryNode != next.EveryNode {
 		from = 0 // the fleet's other settings would not suit that revision
 	}
@@ -102,7 +103,9 @@ func markFailed(tx *tx, r structs.Revision) {
 // lastWorking returns the revision that a failed rollout would go back to, or 0.
 func lastWorking(tx *tx, app *structs.Application) int {
 	switch {
-	case app.Probation.InDoubt(tx.now):
+	case app.InDoubt(tx.now) && hasData(tx.revision(app.Name, app.Revision)):
+		return 0 // older code may not suit what this revision has written
+	case app.InDoubt(tx.now):
 		return app.Probation.From
 	case app.Rollout != nil:
 		return app.Rollout.From

@@ -131,8 +131,8 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 		return propose(ApplyRound, wire.Round{Firings: []wire.Firing{{
 			Application: name, Generation: s.Application(name).Generation, Due: structs.Time(o.number("hour", 0)) * structs.Time(structs.Hour),
 		}}})
-	case "move": // NAME stall|abandon|finish
-		step := map[string]wire.Move{"stall": {Headway: &structs.Headway{StalledSince: 1}}, "abandon": {Abandon: true}, "finish": {Finish: true}}[names[1]]
+	case "move": // NAME stall|abandon|finish|recover
+		step := map[string]wire.Move{"stall": {Headway: &structs.Headway{StalledSince: 1}}, "abandon": {Abandon: true}, "finish": {Finish: true}, "recover": {Recover: true}}[names[1]]
 		step.Application, step.Generation = name, s.Application(name).Generation
 		return propose(ApplyRound, wire.Round{Moves: []wire.Move{step}})
 	case "drain-node": // NODE [deadline=], in seconds

@@ -18,7 +18,7 @@ func (u *Update) ProbationTime() Duration {
 // Probation is how a fleet's program has done since it last changed. It is shared with earlier
 // forms of the application's record, so it is replaced and not changed.
 type Probation struct {
-	// Until is 0 before the first container is placed.
+	// Until is 0 before the first container is placed. After a verdict, it is when that is lifted unless there is another failure.
 	Until Time `codec:"until,omitempty" json:",omitempty"`
 	// From is the latest revision before it that is known to work, or 0.
 	From int `codec:"from,omitempty"`
@@ -32,7 +32,31 @@ type Probation struct {
 // Failed reports whether there is a verdict. p may be nil.
 func (p *Probation) Failed() bool { return p != nil && p.Verdict != "" }
 
-// InDoubt reports whether the revision has failed, or is still being judged and has done worse than the one before. p may be nil.
-func (p *Probation) InDoubt(now Time) bool {
-	return p.Failed() || p != nil && p.From != 0 && p.FailedOnce > 0 && now < p.Until
+// InDoubt reports whether the fleet's revision has failed, or most of its containers have since the one before worked.
+func (a *Application) InDoubt(now Time) bool {
+	p := a.Probation
+	return p.Failed() || p != nil && p.From != 0 && 2*p.FailedOnce > a.Count && now < p.Until
+}
+
+// StableAfter is how long a container must live for its end not to count as a crash.
+const StableAfter = 30 * Second
+
+// RecoversAt returns when a fleet will have put its crashes, or else its verdict, behind it, if no container ends. It is 0 if it has neither, or is not full.
+func (a *Application) RecoversAt(live []*Container) (at Time) {
+	if a.Crashes.InARow == 0 && !a.Probation.Failed() {
+		return 0
+	}
+	ready := 0
+	for _, c := range live {
+		if c.Active() && c.Ready() && c.Revision == a.Revision {
+			ready, at = ready+1, max(at, c.RunningSince.Add(StableAfter))
+		}
+	}
+	switch {
+	case ready < max(a.Count, 1):
+		return 0
+	case a.Crashes.InARow == 0:
+		return max(at, a.Probation.Until)
+	}
+	return at
 }

@@ -44,8 +44,10 @@ func openStore(dir string) (_ *store, err error) {
 		return nil, err
 	}
 	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
-		if err := boltfile.Check(path); err != nil {
+		if err := boltfile.Check(path); errors.Is(err, boltfile.ErrDamaged) {
 			return nil, damaged(path, err)
+		} else if err != nil {
+			return nil, fmt.Errorf("check %s: %w", path, err)
 		}
 	} else if err := boltfile.RemoveWatermark(path); err != nil {
 		return nil, err

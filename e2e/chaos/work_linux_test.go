@@ -75,7 +75,7 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 		mount "/data" { source = %[4]q }`, archive, StandInBinary, journals, OpenDir(t, allowed, "ledger")))
 	define("job", roleTask, chaosJobIndexes, "retries = 100", `retry_delay = "100ms"`, `queue = "batch"`)
 	// The job only borrows, so it is preempted whenever a fleet finds no room.
-	file.WriteString("queue \"default\" { guarantee = \"100%\" }\nqueue \"batch\" {}\n")
+	file.WriteString("queue \"batch\" {}\n")
 	return WriteWorkload(t, "%s", file.String())
 }
 

@@ -9,17 +9,22 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 const (
 	// checkArg is the first argument of a process that checks a file.
 	checkArg = "check-bolt-file"
+	// exitCannotCheck is its status when the machine is at fault, and not the file.
+	exitCannotCheck = 3
 	// A sound file is checked within these, and a sixteenth of its size. A cycle in its tree would take all the memory there is.
 	maxStack = 1 << 20
 	maxHeap  = 64 << 20
@@ -27,6 +32,9 @@ const (
 	minTime        = 20 * time.Second
 	bytesPerSecond = 4 << 20
 )
+
+// outOfThreads is how Go's runtime reports another such fault.
+var outOfThreads = regexp.MustCompile(`failed to create new OS thread|pthread_create failed`)
 
 // ErrDamaged is wrapped by the errors that are the file's fault.
 var ErrDamaged = errors.New("its pages do not form a tree")
@@ -51,9 +59,12 @@ func Check(path string) error {
 	checker := exec.CommandContext(ctx, self, checkArg, path)
 	checker.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	output, err := checker.CombinedOutput()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.Exited() || ctx.Err() != nil) {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		reason, _, _ := strings.Cut(cmp.Or(string(output), "the walk does not end"), "\n")
-		return fmt.Errorf("%w (%.200s)", ErrDamaged, reason)
+		if (exit.Exited() || ctx.Err() != nil) && exit.ExitCode() != exitCannotCheck && !outOfThreads.Match(output) {
+			err = ErrDamaged
+		}
+		return fmt.Errorf("%w (%.200s)", err, reason)
 	}
 	return err
 }
@@ -65,6 +76,9 @@ func init() {
 	debug.SetMaxStack(maxStack)
 	if err := walk(os.Args[2]); err != nil {
 		fmt.Println(err)
+		if errors.As(err, new(syscall.Errno)) || errors.Is(err, bolterrors.ErrTimeout) {
+			os.Exit(exitCannotCheck)
+		}
 		os.Exit(1)
 	}
 	os.Exit(0)
@@ -81,6 +95,9 @@ func walk(path string) error {
 		options.InitialMmapSize = int(min(info.Size()+math.MaxUint32, math.MaxInt/2))
 	}
 	db, err := bbolt.Open(path, 0, options)
+	if options.InitialMmapSize = 0; errors.Is(err, syscall.ENOMEM) { // its address space is limited
+		db, err = bbolt.Open(path, 0, options)
+	}
 	if err != nil {
 		return err
 	}

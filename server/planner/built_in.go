@@ -18,13 +18,21 @@ const firstPinnedAsk = 2
 func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (wire.Plan, scheduler.Demand) {
 	nodes := fleet.Nodes{IsDraining: state.IsDraining, Pins: pinsOf(state, app)}
 	plan := fleet.Plan(app, live, nodes, clock)
+	switch due := app.RecoversAt(live); {
+	case due == 0 || state.Format() < structs.Format2:
+	case due > clock.Now:
+		plan.Wake(due)
+	default:
+		plan.Moves = append(plan.Moves, wire.Move{Application: app.Name, Generation: app.Generation, Recover: true})
+	}
 	return plan, demandOf(state, app, plan)
 }
 
 // isSteady reports whether a fleet's master has nothing to do, and will have nothing after a minor change.
 // That spares it a walk over all its containers for each claim, check and report of a game.
 func isSteady(state *fsm.State, app *structs.Application, live []*structs.Container) bool {
-	return app.Rollout == nil && !app.Stopped && app.SurplusSince == 0 && len(live) == app.Count && !slices.ContainsFunc(live, func(c *structs.Container) bool {
+	recovering := app.Crashes.InARow > 0 || app.Probation.Failed()
+	return !recovering && app.Rollout == nil && !app.Stopped && app.SurplusSince == 0 && len(live) == app.Count && !slices.ContainsFunc(live, func(c *structs.Container) bool {
 		return !c.Active() || c.SilentSince != 0 || c.Revision != app.Revision || state.IsDraining(c.Node)
 	})
 }

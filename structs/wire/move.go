@@ -12,6 +12,8 @@ type Move struct {
 
 	Resize  *Size            `codec:"resize,omitempty"`
 	Headway *structs.Headway `codec:"headway,omitempty"`
+	// Recover forgets the crashes of a fleet that has since run well.
+	Recover bool `codec:"recover,omitempty" since:"2"`
 	// Finish ends the rollout, and Abandon rolls it back.
 	Finish  bool `codec:"finish,omitempty"`
 	Abandon bool `codec:"abandon,omitempty"`

@@ -37,10 +37,10 @@ func (l *boltLog) LastIndex() (uint64, error) {
 
 // GetLog implements raft.LogStore.
 func (l *boltLog) GetLog(index uint64, entry *raft.Log) error {
+	cuts := l.cuts.Load()
 	if !l.has(index) {
 		return raft.ErrLogNotFound
 	}
-	cuts := l.cuts.Load()
 	err := l.guarded(func() (err error) {
 		*entry, err = l.read(index)
 		return err

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -88,5 +91,25 @@ func BenchmarkAppend64(b *testing.B) {
 	s := open(b, b.TempDir())
 	for next := uint64(1); b.Loop(); next += 64 {
 		appendEntries(b, s, 1, next, next+63)
+	}
+}
+
+// The room that is reserved for the log goes by this.
+func TestALogIsNoLargerThanItsFootprint(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{0, 150, 400, 620, 900, 1500, 2100, 4100, 9000} {
+		dir := t.TempDir()
+		s := open(t, dir)
+		var batch []*raft.Log
+		for index := range uint64(1000) {
+			batch = append(batch, &raft.Log{Index: index + 1, Term: 1, Data: bytes.Repeat([]byte("x"), size)})
+		}
+		must(t, s.Log.StoreLogs(batch))
+		file, err := os.ReadFile(filepath.Join(dir, logFile))
+		must(t, err)
+		const emptyLog = 32 << 10
+		if _, counted := s.LogSize(); int64(len(bytes.TrimRight(file, "\x00"))) > counted+emptyLog {
+			t.Errorf("entries of %d bytes take %d, and count for %d", size, len(bytes.TrimRight(file, "\x00")), counted)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/hashicorp/raft"
 
@@ -37,11 +38,12 @@ func badEntry(index uint64) error {
 	return fmt.Errorf("entry %d is missing, or does not match its checksum", index)
 }
 
-// footprint is about what an entry takes of the file. Bolt leaves its pages half empty, and gives a large value whole ones.
+// footprint is at least what an entry takes of the file. Bolt fills half a page, with two entries at least, and takes whole pages.
 func footprint(entry *raft.Log) uint32 {
-	const encoding, page = 96, 4096
-	size := uint32(len(entry.Data)) + encoding
-	return size + min(size, page)
+	const overhead = 128 // its encoding, its key, and its share of the pages above
+	size, page := uint32(len(entry.Data))+overhead, uint32(os.Getpagesize())
+	together := max(page/2/size, 2)
+	return (together*size + page - 1) / page * page / together * 33 / 32
 }
 
 var (
