@@ -50,6 +50,9 @@ func Check(path string) error {
 	if file.Close(); err != nil {
 		return err
 	}
+	if size == 0 {
+		return fmt.Errorf("%w (the file is empty)", ErrDamaged)
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err

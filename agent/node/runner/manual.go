@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/content"
 	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -19,6 +20,7 @@ type Manual struct{ r *Runner }
 func NewManual(node, run string, fingerprint structs.Fingerprint, records []keeper.Record) Manual {
 	m := Manual{newRunner(Config{Node: node, Fingerprint: fingerprint}, run)}
 	m.r.lifetime, m.r.content = context.Background(), &content.Store{}
+	m.r.node = &sandbox.Node{Dir: m.r.store.Sandbox}
 	m.r.remember(records)
 	m.Attach(records)
 	return m
