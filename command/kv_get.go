@@ -82,30 +82,38 @@ func kvGet(in *invocation) action {
 			if err == nil && *asJSON {
 				return printJSON(in.stdout, entries)
 			}
-			for i, e := range entries {
-				if *detailed && i > 0 {
-					in.say("")
-				}
-				show(e, in.dataLine(e.Key)+":")
-			}
+			in.printTree(entries, *detailed, show)
 			return err
 		}
-		key, err := in.exactKey(*q)
-		if err != nil || key == "" {
-			return cmp.Or(err, in.misused("name a key, or give -recurse or -keys"))
-		}
-		switch entry, _, err := in.client.Key(in.ctx, key, *q); {
-		case err != nil:
-			return err
-		case entry == nil:
-			return fmt.Errorf("no key exists at %q; -keys lists those that start with it", key)
-		case *asJSON:
-			return printJSON(in.stdout, entry)
-		default:
-			show(*entry, "")
-			return nil
-		}
+		return in.printKey(*q, show)
 	})
+}
+
+func (in *invocation) printTree(entries []api.Entry, detailed bool, show func(e api.Entry, label string)) {
+	for i, e := range entries {
+		if detailed && i > 0 {
+			in.say("")
+		}
+		show(e, in.dataLine(e.Key)+":")
+	}
+}
+
+func (in *invocation) printKey(q api.Query, show func(e api.Entry, label string)) error {
+	key, err := in.exactKey(q)
+	if err != nil || key == "" {
+		return cmp.Or(err, in.misused("name a key, or give -recurse or -keys"))
+	}
+	switch entry, _, err := in.client.Key(in.ctx, key, q); {
+	case err != nil:
+		return err
+	case entry == nil:
+		return fmt.Errorf("no key exists at %q; -keys lists those that start with it", key)
+	case in.asJSON:
+		return printJSON(in.stdout, entry)
+	default:
+		show(*entry, "")
+		return nil
+	}
 }
 
 func (in *invocation) printEntry(e api.Entry, value string) {
