@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, root, soak]
+  build-tags: [interop, root, slow, soak]
 
 linters:
   default: standard

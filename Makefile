@@ -2,26 +2,31 @@
 
 # The race detector needs a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
+# It would otherwise wait for a second at the end of each package.
+quick-exit = GORACE=atexit_sleep_ms=0
 
 # Builds in any directory then share one cache.
 export GOFLAGS := -trimpath $(GOFLAGS)
 
-.PHONY: build test test-root interop soak damage-trials lint generate cross
+.PHONY: build test test-slow test-root interop soak damage-trials lint generate cross
 
 build:
 	CGO_ENABLED=0 go build -o muster .
 
 test:
-	go test $(RACE) -timeout 10m ./...
+	$(quick-exit) go test $(RACE) -timeout 10m ./...
 
 # tagged runs only the tests in files that have a build tag, with no network but loopback.
-# Some load the whole machine, so their packages take turns.
-tagged = go test -tags $(1) -p 1 -count=1 -timeout $(2) -exec "$(CURDIR)/.ci/isolated" \
+# Some load the whole machine, so their packages take turns, unless a third argument gives other flags.
+tagged = go test -tags $(1) $(or $(3),-p 1) -count=1 -timeout $(2) -exec "$(CURDIR)/.ci/isolated" \
 	-run "^($$(grep -rlE '^//go:build.*\b$(1)\b' --include='*_test.go' . | xargs sed -nE 's/^func (Test\w+)\(t .*/\1/p' | paste -sd'|'))$$" \
 	$$(grep -rlE '^//go:build.*\b$(1)\b' --include='*_test.go' . | xargs dirname | sort -u)
 
 # with-peers starts a command line that needs what .ci/install puts in place.
 with-peers = tools=$$(bash .ci/install) && export PATH="$$tools:$$PATH" NODE_PATH="$$tools/../npm/node_modules" &&
+
+test-slow:
+	$(quick-exit) $(call tagged,slow,10m,-p 2 $(RACE))
 
 test-root:
 	@[ "$$(id -u)" = 0 ] || { echo "these tests need root"; exit 1; }
@@ -37,7 +42,7 @@ damage-trials:
 
 lint: need-golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags root,interop,soak ./...
+	go vet -tags slow,root,interop,soak ./...
 	golangci-lint run ./...
 
 generate: need-buf

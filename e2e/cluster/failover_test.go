@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"strconv"
 	"sync"
 	"testing"
@@ -55,32 +54,6 @@ func TestWritesAndWatchesRideOutElections(t *testing.T) {
 		Must(t, Contains((<-blocked).Body, node))
 		leader.Start()
 	}
-}
-
-func TestOnlyStaleReadsAreAnsweredWithoutAQuorum(t *testing.T) {
-	t.Parallel()
-	servers := StartServers(t, 3, WithoutWork)
-	survivor := LeaderOf(t, servers...)
-	for _, server := range servers {
-		Must(t, server.Put("/v1/kv/colour", server.Name).Err)
-		for _, reader := range servers {
-			Must(t, cmp.Or(reader.HoldsKey("colour", server.Name), reader.HoldsKey("colour", server.Name, "consistent")))
-		}
-	}
-	last := servers[2].Name
-	Eventually(t, "the survivor to have the last write", func() error { return survivor.HoldsKey("colour", last, "stale") })
-	for _, server := range Except(servers, survivor) {
-		server.Kill()
-	}
-
-	// The survivor may still believe that it leads, but it cannot have that confirmed.
-	write := make(chan Reply, 1)
-	go func() { write <- survivor.Put("/v1/kv/other", "x") }()
-	for _, r := range []Reply{survivor.Get("/v1/kv/colour?consistent"), <-write} {
-		Must(t, cmp.Or(Equal(r.Status, http.StatusInternalServerError), Contains(r.Body, "No cluster leader")))
-	}
-	stale := survivor.Get("/v1/kv/colour?raw&stale")
-	Must(t, cmp.Or(Equal(stale.Body, last), Equal(stale.Header.Get("X-Consul-KnownLeader"), "false")))
 }
 
 func TestPausedLeaderGivesNoOldConsistentRead(t *testing.T) {

@@ -1,8 +1,6 @@
 package work
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/muster-cluster/muster/api"
@@ -58,39 +56,4 @@ job "huge" {
 	dev.AwaitReady("train", 1)
 	Must(t, Contains(dev.Muster("why", "train"), "1 of 2 waiting", "too little gpu"))
 	Must(t, Contains(dev.Muster("why", "huge"), "no node could ever take it"))
-}
-
-func TestScheduleGoesOnAcrossAFailover(t *testing.T) {
-	t.Parallel()
-	servers := StartServers(t, 3, WithoutWork)
-	client := StartClient(t, servers)
-	Must(t, Contains(client.Muster("apply", WriteWorkload(t, "job \"tick\" {\ncommand = %s\nschedule = \"*/2 * * * * ?\"\n}", FlakyStandIn.HCL("none"))), "next runs at"))
-	var app *api.Application
-	awaitAttempt := func(n int) {
-		Eventually(t, fmt.Sprint("attempt ", n), func() error {
-			latest, _, err := client.API().Application(t.Context(), "tick", api.Query{})
-			if err != nil || latest.Attempt < n {
-				return fmt.Errorf("%+v, %w", latest, err)
-			}
-			app = latest
-			return nil
-		})
-	}
-	awaitAttempt(2)
-	LeaderOf(t, servers...).Kill()
-	awaitAttempt(app.Attempt + 2)
-
-	fired := map[int64]bool{}
-	for _, event := range app.Events {
-		if slot := event.Time.Unix() / 2; strings.Contains(event.Message, "on schedule") {
-			if fired[slot] {
-				t.Errorf("it ran twice for one time: %+v", app.Events)
-			}
-			fired[slot] = true
-		}
-	}
-	// The events reach back at least to the two runs that were awaited last.
-	if len(fired) < 2 {
-		t.Errorf("%d of the events tell of a run on schedule: %+v", len(fired), app.Events)
-	}
 }

@@ -2,7 +2,6 @@ package work
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -60,41 +59,4 @@ func TestFilesMeanTheSameHoweverTheyWereSaved(t *testing.T) {
 			))
 		})
 	}
-}
-
-func TestSlipsInFilesAreNamed(t *testing.T) {
-	t.Parallel()
-	job := func(setting string) string { return "job \"j\" {\n  command = [\"a\"]\n  " + setting + "\n}\n" }
-	for text, want := range map[string]string{
-		"server = true\nnode_name = \"caf\xe9\"": "line 2 is not UTF-8",
-		"server = true\nnode_name = “a”":         ":2: U+201C '“' is out of place",
-		`node_name = 'a'`:                        "straight double quotes",
-		`data_dir = "C:\muster"`:                 `write \\`,
-		`retry_interval = "1d"`:                  `"48h"`,
-		`server = "yes"`:                         "neither true nor false",
-		`memory = 8192`:                          "has no unit",
-		"// note\n{}":                            "JSON has no comments",
-		"{\n\"server\": true,\n}":                "remove the comma",
-		`{"retry_join": ["a", ]}`:                "remove the comma",
-		job(`grace = "30 S"`):                    "with no space",
-		job(`memory = "1,5GB"`):                  `"1.5GB"`,
-	} {
-		if err := Contains(Invocation{}.Fails(t, "validate", WriteFile(t, "file.hcl", text)), want); err != nil {
-			t.Errorf("%s: %v", text, err)
-		}
-	}
-	Invocation{}.OK(t, "validate", WriteFile(t, "agent.json", `{"ports": {"http": 8500.0}, "memory": "8 gib", "bind_addr": "127.0.0.1"}`))
-
-	a := StartDev(t, WithKeys(Keygen(t)), WithoutWork)
-	// It shrinks when it is decoded, so that its first half would be within the limit.
-	long := a.Command()
-	long.Stdin = strings.Repeat("# \r\n", 1<<18) + `key "" { policy = "deny" }`
-	marked, _ := json.Marshal("\ufeffoperator = \"read\"\r\n")
-	Must(t, cmp.Or(
-		Contains(long.Fails(t, "acl", "policy", "create", "-name=p", "-rules=-"), "larger than the limit"),
-		Contains(long.Fails(t, "apply", "-"), "limit"),
-		Contains(a.Refuses("acl", "policy", "create", "-name=p", "-rules", "@"+WriteFile(t, "p.hcl", "\n")), "is empty"),
-		Contains(a.Refuses("kv", "import", "[\n{\"key\": \"a\", \"flags\": [1]}]"), "line 2: flags cannot be a JSON array"),
-		a.Put("/v1/acl/policy", `{"Name": "marked", "Rules": `+string(marked)+`}`).Err,
-	))
 }
