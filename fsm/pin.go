@@ -43,16 +43,16 @@ func (s *State) NeedAt(app *structs.Application, need structs.Need, index int) s
 }
 
 // NodesToAvoid returns a need's Avoid, for one that has no node yet.
-func (s *State) NodesToAvoid(need structs.Need) (avoid map[string]string) {
+func (s *State) NodesToAvoid(need structs.Need) (avoid map[string]structs.Write) {
 	if len(need.Writes) == 0 {
 		return nil
 	}
 	for pin := range pins.scan(s, "") {
 		if s.keepsOut(pin, need) {
 			if avoid == nil {
-				avoid = map[string]string{}
+				avoid = map[string]structs.Write{}
 			}
-			avoid[structs.Fold(pin.Node)] = pin.Application
+			avoid[structs.Fold(pin.Node)] = pin.Writes[slices.IndexFunc(pin.Writes, need.Writes.Exclude)]
 		}
 	}
 	return avoid

@@ -43,7 +43,7 @@ type Need struct {
 	// Node, if set, is the only one that will do. Avoid has the nodes, by folded name, where
 	// the paths to be written hold the data of an index that is down, and that index's fleet.
 	Node  string
-	Avoid map[string]string
+	Avoid map[string]Write
 }
 
 // Lease returns the part of a need's lease that is known before it is granted.
@@ -91,8 +91,8 @@ func (w *Worker) Unsuited(n Need) Refusal {
 		return RefusedSilent
 	case w.Drain != nil:
 		return RefusedDraining
-	case len(n.Avoid) > 0 && n.Avoid[Fold(w.Node)] != "":
-		return inUse(cmp.Or(n.Writes.ExclusivePath(), n.Writes[0].Path), n.Avoid[Fold(w.Node)])
+	case len(n.Avoid) > 0 && n.Avoid[Fold(w.Node)].Path != "":
+		return inUse(n.Avoid[Fold(w.Node)])
 	}
 	for _, c := range n.Constraints {
 		if !c.MetBy(w) {

@@ -53,14 +53,14 @@ type Writers struct {
 	Count int `codec:"count"`
 }
 
-func inUse(path, by string) Refusal {
-	return Refusal("with " + path + " in use by " + by + " (read_only, or shared = true in both, would let it in)")
+func inUse(held Write) Refusal {
+	return Refusal("with " + held.Path + " in use by " + held.Application + " (read_only, or shared = true in both, would let it in)")
 }
 
 func (w *Worker) refusesWrites(wanted Writes) Refusal {
 	for _, held := range w.Writers {
 		if wanted.Exclude(held.Write) {
-			return inUse(held.Path, held.Application)
+			return inUse(held.Write)
 		}
 	}
 	return Fits
