@@ -70,7 +70,7 @@ var SubmitExternal = newCommand(43, "submit an outside application", 1, func(tx 
 		return structs.None{}, errNoKey
 	}
 	app := &structs.Application{
-		Name: in.ID.Name(), Kind: structs.External, Queue: in.Queue, User: in.User, Priority: in.Priority, LostAfter: structs.DefaultLostAfter,
+		Name: in.ID.Name(), Kind: structs.External, Queue: in.Queue, User: in.User, Priority: in.Priority, Options: structs.Options{LostAfter: structs.DefaultLostAfter},
 		Placing: structs.Placing{Constraints: in.Constraints}, External: &structs.ExternalState{ExternalSettings: in.ExternalSettings, Epoch: tx.Epoch()},
 		Revision: 1, Attempt: 1, CreatedAt: tx.now,
 	}

@@ -96,7 +96,7 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 	} else if next.Restart = current.Restart; !current.Same(&next) {
 		revise(tx, app, next, "applied")
 	}
-	app.Queue, app.LostAfter, app.Transient = spec.Queue, spec.LostAfter, spec.Transient
+	app.Queue, app.Options, app.Transient = spec.Queue, spec.Options, spec.Transient
 	app.Priority, app.Placing, app.Batch = spec.Priority, spec.Placing, spec.Batch
 	switch {
 	case spec.Count != nil:

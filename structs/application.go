@@ -2,12 +2,12 @@ package structs
 
 // Application is a fleet or a job, with its progress.
 type Application struct {
-	Name      string   `codec:"name"`
-	Kind      Kind     `codec:"kind"`
-	Queue     string   `codec:"queue"`
-	Count     int      `codec:"count"`
-	LostAfter Duration `codec:"lost_after"`
-	Transient bool     `codec:"transient,omitempty"`
+	Name  string `codec:"name"`
+	Kind  Kind   `codec:"kind"`
+	Queue string `codec:"queue"`
+	Count int    `codec:"count"`
+	Options
+	Transient bool `codec:"transient,omitempty"`
 	// User owns the application. It is whoever submitted it first.
 	User     string            `codec:"user,omitempty"`
 	Priority int               `codec:"priority,omitempty"`
@@ -64,7 +64,7 @@ type Application struct {
 // Spec returns the spec that would leave the application as it is, given its current template.
 func (a *Application) Spec(t *Template) Spec {
 	spec := Spec{
-		Kind: a.Kind, Name: a.Name, Queue: a.Queue, LostAfter: a.LostAfter, Transient: a.Transient, Priority: a.Priority,
+		Kind: a.Kind, Name: a.Name, Queue: a.Queue, Options: a.Options, Transient: a.Transient, Priority: a.Priority,
 		Labels: a.Labels, Buffer: a.Buffer, Update: a.Update, Placing: a.Placing, Batch: a.Batch, Template: *t,
 	}
 	if a.CountGiven {

@@ -10,7 +10,7 @@ type Buffer struct {
 	// Ready is how many containers are kept unclaimed: a number, or a share of all.
 	Ready Amount `codec:"ready"`
 	// Min and Max bound the count, claimed containers included. A Max of zero is no bound.
-	Min int `codec:"min,omitempty" json:",omitempty"`
+	Min int `codec:"min,omitempty" json:",omitempty" setting:",zero"`
 	Max int `codec:"max,omitempty" json:",omitempty"`
 	// ShrinkAfter is how long a surplus must last before it is removed.
 	ShrinkAfter *Duration `codec:"shrink_after" json:",omitempty"`

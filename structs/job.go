@@ -15,11 +15,11 @@ type Batch struct {
 	// Parallelism, if set, is the most indexes that run at once.
 	Parallelism int `codec:"parallelism,omitempty" json:",omitempty"`
 	// Retries is how often an index that fails runs again: after RetryDelay, which doubles each time.
-	Retries    int      `codec:"retries,omitempty" json:",omitempty"`
+	Retries    int      `codec:"retries,omitempty" json:",omitempty" setting:",zero"`
 	RetryDelay Duration `codec:"retry_delay,omitempty" json:",omitempty"`
 	// TimeLimit, if set, fails a container that has run this long.
 	TimeLimit Duration `codec:"time_limit,omitempty" json:",omitempty"`
-	Schedule  Schedule `codec:"schedule" json:",omitzero"`
+	Schedule  Schedule `codec:"schedule" json:",omitzero" setting:",inline"`
 }
 
 // Backoff returns how long an index waits after its latest failure.

@@ -14,7 +14,7 @@ func someFleet() Spec {
 }
 
 func TestSpecDefaults(t *testing.T) {
-	want := Spec{Kind: Fleet, Name: "web", Queue: "default", LostAfter: Minute, Template: Template{
+	want := Spec{Kind: Fleet, Name: "web", Queue: "default", Options: Options{LostAfter: Minute}, Template: Template{
 		Command: []string{"x"}, Resources: Resources{CPU: 100, Memory: 256 * MiB}, Ports: []Port{{Name: "http", Protocol: "tcp"}},
 		Checks:      []Check{{Name: "up", Port: "http", Interval: 2 * Second, Timeout: 2 * Second, Failures: 2}},
 		ServicePort: "http", ShutdownDelay: new(5 * Second), Grace: new(10 * Second),

@@ -22,7 +22,7 @@ const (
 // Placing says where an application's containers go.
 type Placing struct {
 	// Constraints must all be met. Of the nodes that do and have room, those that meet an earlier of Prefer are taken first.
-	Constraints []Constraint `codec:"constraints,omitempty" json:",omitempty"`
+	Constraints []Constraint `codec:"constraints,omitempty" json:",omitempty" setting:"constraint"`
 	Prefer      []Constraint `codec:"prefer,omitempty" json:",omitempty"`
 	// Spread, if set, is the key over whose values the containers are evened out, as far as there is room.
 	Spread string `codec:"spread,omitempty" json:",omitempty"`
@@ -31,7 +31,7 @@ type Placing struct {
 	// EveryNode keeps one container on each node that meets the constraints.
 	EveryNode bool `codec:"every_node,omitempty" json:",omitempty"`
 	// Counted is how many of each of a node's counted resources one container takes.
-	Counted map[string]int `codec:"counted,omitempty" json:",omitempty"`
+	Counted map[string]int `codec:"counted,omitempty" json:",omitempty" setting:"resources"`
 }
 
 // Constraint tests one key of a node's metadata. With neither list, it asks that the node has the key.

@@ -33,14 +33,14 @@ const (
 // QueueSpec is a queue as its administrator describes it.
 type QueueSpec struct {
 	// Name is a path: "eng.batch" is a child of "eng".
-	Name string `codec:"name"`
+	Name string `codec:"name" setting:"-"`
 	// Guarantee is a share of the parent's guarantee, and Max of the parent's max.
-	Guarantee Share `codec:"guarantee"`
+	Guarantee Share `codec:"guarantee" setting:",zero"`
 	Max       Share `codec:"max"`
 	// UserMax is the share of Max that one user may hold, and MasterShare the share for masters' own containers.
 	UserMax     Share   `codec:"user_max"`
 	MasterShare Percent `codec:"master_share"`
-	Priority    int     `codec:"priority,omitempty"`
+	Priority    int     `codec:"priority,omitempty" setting:",zero"`
 	Order       Order   `codec:"order"`
 	// An unfinished application beyond MaxApplications is refused, and one beyond MaxRunning waits. Zero is no limit.
 	MaxApplications int `codec:"max_applications,omitempty"`

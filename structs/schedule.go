@@ -22,7 +22,7 @@ const allHours = 1<<24 - 1
 
 // Schedule says when a job runs. The zero value runs it once, at once.
 type Schedule struct {
-	Cron     string  `codec:"cron,omitempty"`
+	Cron     string  `codec:"cron,omitempty" setting:"schedule"`
 	TimeZone string  `codec:"time_zone,omitempty"`
 	Overlap  Overlap `codec:"overlap,omitempty"`
 }

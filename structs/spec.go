@@ -24,24 +24,29 @@ const (
 
 // Spec is an application as its owner describes it.
 type Spec struct {
-	Kind  Kind   `codec:"kind"`
-	Name  string `codec:"name"`
+	Kind  Kind   `codec:"kind" setting:"-"`
+	Name  string `codec:"name" setting:"-"`
 	Queue string `codec:"queue"`
 	// Count left nil means 1 at first, and for a fleet whatever it is scaled to.
-	Count *int `codec:"count"`
-	// LostAfter is how long a container on a silent node goes unreplaced.
-	LostAfter Duration `codec:"lost_after"`
+	Count    *int     `codec:"count"`
+	Template Template `codec:"template" setting:",inline"`
+	Options
 	// Transient marks a job that is forgotten some time after it ends.
-	Transient bool `codec:"transient,omitempty"`
+	Transient bool `codec:"transient,omitempty" setting:"-"`
 	// Priority orders the applications of one queue, the highest first.
-	Priority int `codec:"priority,omitempty"`
+	Priority int `codec:"priority,omitempty" setting:",zero"`
 	// Labels are the owner's notes. Changing them restarts nothing.
 	Labels map[string]string `codec:"labels,omitempty" json:",omitempty"`
 	Buffer *Buffer           `codec:"buffer,omitempty" json:",omitempty"`
 	Update Update            `codec:"update" json:",omitzero"`
 	Placing
 	Batch
-	Template Template `codec:"template"`
+}
+
+// Options holds settings that an Application keeps as they were submitted. Changing them restarts nothing.
+type Options struct {
+	// LostAfter is how long a container on a silent node goes unreplaced.
+	LostAfter Duration `codec:"lost_after"`
 }
 
 // Normalize fills in the defaults and checks the result. A refusal is a *FieldError.

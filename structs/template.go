@@ -27,9 +27,9 @@ const (
 
 // Template describes each container of an application.
 type Template struct {
-	Command   []string          `codec:"command"`
+	Command   []string          `codec:"command" setting:",command"`
 	Env       map[string]string `codec:"env,omitempty"`
-	Resources Resources         `codec:"resources"`
+	Resources Resources         `codec:"resources" setting:",inline"`
 	// CPULimit, Processes and LogLimit are zero for their defaults.
 	CPULimit  MilliCPU `codec:"cpu_limit,omitempty" json:"MilliCPULimit,omitempty"`
 	Processes int      `codec:"processes,omitempty" json:",omitempty"`
@@ -38,18 +38,18 @@ type Template struct {
 	Disk Bytes `codec:"disk,omitempty" json:"DiskBytes,omitempty" since:"2" feature:"disk"`
 	// User is the account to run as, in place of the application's own uid.
 	User   string  `codec:"user,omitempty" json:",omitempty"`
-	Ports  []Port  `codec:"ports,omitempty"`
-	Checks []Check `codec:"checks,omitempty"`
+	Ports  []Port  `codec:"ports,omitempty" setting:"port"`
+	Checks []Check `codec:"checks,omitempty" setting:"check"`
 	// EnvKV maps variables to the keys whose values they get.
 	EnvKV     map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
-	Artifacts []Artifact        `codec:"artifacts,omitempty" json:",omitempty"`
-	Files     []File            `codec:"files,omitempty" json:",omitempty"`
+	Artifacts []Artifact        `codec:"artifacts,omitempty" json:",omitempty" setting:"artifact"`
+	Files     []File            `codec:"files,omitempty" json:",omitempty" setting:"file"`
 	// With an Image, Command replaces the image's and follows its entry point, unless Entrypoint replaces that.
 	Image      string   `codec:"image,omitempty" json:",omitempty"`
-	Entrypoint []string `codec:"entrypoint,omitempty" json:",omitempty"`
+	Entrypoint []string `codec:"entrypoint,omitempty" json:",omitempty" setting:",command"`
 	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
 	ImageAuthKV string  `codec:"image_auth_kv,omitempty" json:",omitempty"`
-	Mounts      []Mount `codec:"mounts,omitempty" json:",omitempty"`
+	Mounts      []Mount `codec:"mounts,omitempty" json:",omitempty" setting:"mount"`
 	// Resolved holds secrets that even the application's administrators may have no right to.
 	Resolved Resolved `codec:"resolved" json:"-"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
@@ -65,8 +65,8 @@ type Template struct {
 	Health         *GameHealth `codec:"health,omitempty" json:",omitempty"`
 	// GameLabels, Counters and Lists are the data that each game server starts with.
 	GameLabels map[string]string `codec:"game_labels,omitempty" json:",omitempty"`
-	Counters   []Counter         `codec:"counters,omitempty" json:",omitempty"`
-	Lists      []List            `codec:"lists,omitempty" json:",omitempty"`
+	Counters   []Counter         `codec:"counters,omitempty" json:",omitempty" setting:"counter"`
+	Lists      []List            `codec:"lists,omitempty" json:",omitempty" setting:"list"`
 	// ClaimTTL ends a claim that asks for no TTL of its own.
 	ClaimTTL Duration `codec:"claim_ttl,omitempty" json:",omitempty"`
 }

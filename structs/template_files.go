@@ -50,7 +50,7 @@ type Stamp struct {
 // File is written to each container's home. It has the value of the key KV if that is set, and else Content.
 type File struct {
 	Path       string `codec:"path"`
-	Content    string `codec:"content,omitempty" json:",omitempty"`
+	Content    string `codec:"content,omitempty" json:",omitempty" setting:",zero"`
 	KV         string `codec:"kv,omitempty" json:",omitempty"`
 	Executable bool   `codec:"executable,omitempty" json:",omitempty"`
 }

@@ -26,15 +26,15 @@ const MaxGates = 16
 // Counter declares a counter, with the values that it starts from.
 type Counter struct {
 	Name     string `codec:"name"`
-	Count    int64  `codec:"count,omitempty" json:",omitempty"`
-	Capacity int64  `codec:"capacity"`
+	Count    int64  `codec:"count,omitempty" json:",omitempty" setting:",zero"`
+	Capacity int64  `codec:"capacity" setting:",zero"`
 }
 
 // List declares a list, with the values that it starts from.
 type List struct {
 	Name     string   `codec:"name"`
 	Values   []string `codec:"values,omitempty" json:",omitempty"`
-	Capacity int64    `codec:"capacity"`
+	Capacity int64    `codec:"capacity" setting:",zero"`
 }
 
 // GameHealth says how often a game must call Agones' Health. What is left out is as in DefaultHeartbeat.

@@ -10,7 +10,7 @@ import (
 // It is part of the revision, so every container of that revision gets the same.
 type Resolved struct {
 	// Values holds the value of each of Template.Keys.
-	Values      map[string]string `codec:"values,omitempty"`
+	Values      map[string]string `codec:"values,omitempty" setting:"kv"`
 	ImageDigest string            `codec:"image_digest,omitempty"`
 }
 

@@ -58,7 +58,8 @@ func (w *world) someQueues() (queues []structs.QueueSpec) {
 // someSpec returns a job, or a fleet of the sort that its name says.
 func (w *world) someSpec(name string) structs.Spec {
 	spec := structs.Spec{
-		Kind: structs.Fleet, Name: name, Queue: pick(w, leaves...), Count: new(1 + w.IntN(4)), LostAfter: pick(w, 5*second, 40*second),
+		Kind: structs.Fleet, Name: name, Queue: pick(w, leaves...), Count: new(1 + w.IntN(4)),
+		Options:  structs.Options{LostAfter: pick(w, 5*second, 40*second)},
 		Template: structs.Template{Command: []string{"v1"}, Resources: structs.Resources{CPU: pick(w, structs.Core, structs.Core, 2*structs.Core)}},
 	}
 	t := &spec.Template

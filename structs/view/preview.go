@@ -50,7 +50,7 @@ func DiffSpecs(before, after structs.Spec) []Difference {
 	for i := range changes {
 		change := &changes[i]
 		change.Restarts = was[change.Setting] != is[change.Setting]
-		if strings.HasPrefix(change.Setting, settingNames["values"]+".") {
+		if strings.HasPrefix(change.Setting, "kv.") {
 			change.Before, change.After = conceal(change.Before, "(the old value)"), conceal(change.After, "(the new value)")
 		}
 	}
@@ -78,12 +78,8 @@ func diff(before, after settings) (changes []Difference) {
 	return changes
 }
 
-// settingNames has the stored fields that a workload file names otherwise, or not at all.
-var settingNames = map[string]string{
-	"template": "", "resources": "", "resolved": "", "values": "kv", "counted": "resources", "cron": "",
-	"ports": "port", "checks": "check", "artifacts": "artifact", "files": "file", "mounts": "mount", "constraints": "constraint",
-	"counters": "counter", "lists": "list",
-}
+// unnamed has the stored names that add nothing to the path of a setting.
+var unnamed = []string{"template", "resources", "resolved", "cron"}
 
 // settingsOf goes by reflection, so that no setting that is added can be missed.
 func settingsOf[T structs.Spec | structs.QueueSpec](record T) settings {
@@ -100,9 +96,11 @@ func (s settings) add(path string, v reflect.Value) {
 		s.add(path, v.Elem())
 	case kind == reflect.Struct:
 		for f, value := range v.Fields() {
-			name, _, _ := strings.Cut(f.Tag.Get("codec"), ",")
-			if other, renamed := settingNames[name]; renamed {
-				name = other
+			name := structs.SettingTagOf(f).Name
+			if stored, _, _ := strings.Cut(f.Tag.Get("codec"), ","); slices.Contains(unnamed, stored) {
+				name = ""
+			} else if name == "-" {
+				name = stored
 			}
 			s.add(below(name), value)
 		}

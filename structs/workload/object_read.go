@@ -16,13 +16,13 @@ import (
 // come joined. If some values are not known yet, the others are checked, but each by itself.
 func ReadSpec(kind structs.Kind, outline []Outline, object cty.Value) (spec structs.Spec, _ error) {
 	spec.Kind = kind
-	err := readObject(outline, object, &spec.Name, specSettings(&spec), spec.Normalize)
+	err := readObject(outline, object, &spec.Name, settingsFor(&spec), spec.Normalize)
 	return spec, err
 }
 
 // ReadQueue is ReadSpec for a queue.
 func ReadQueue(outline []Outline, object cty.Value) (queue structs.QueueSpec, _ error) {
-	err := readObject(outline, object, &queue.Name, queueSettings(&queue), queue.Normalize)
+	err := readObject(outline, object, &queue.Name, settingsFor(&queue), queue.Normalize)
 	return queue, err
 }
 

@@ -16,7 +16,7 @@ import (
 // Outline describes a setting to a program that offers the same ones in another language.
 //
 // It is found by trial: the setting reads a sample, and the outline notes which
-// field that has filled. So a setting is declared only in its table.
+// field that has filled. So a setting is declared only by its field.
 type Outline struct {
 	Name string
 	// Type is that of an attribute's value. A block has Inner in its place.
@@ -31,18 +31,18 @@ type Outline struct {
 }
 
 // SpecOutline describes the settings of a fleet or a job.
-func SpecOutline() []Outline { return outlineTable(specSettings) }
+func SpecOutline() []Outline { return outlineOf[structs.Spec]() }
 
 // QueueOutline describes the settings of a queue.
-func QueueOutline() []Outline { return outlineTable(queueSettings) }
+func QueueOutline() []Outline { return outlineOf[structs.QueueSpec]() }
 
 // trial reads a body into a new record, and returns that and whether all was well.
 type trial func(hcl.Body) (reflect.Value, bool)
 
-func outlineTable[T any](table func(*T) []setting) []Outline {
+func outlineOf[T any]() []Outline {
 	return outlineBody(func(body hcl.Body) (reflect.Value, bool) {
 		var record T
-		ok := newScope(&source{}).read(body, table(&record))
+		ok := newScope(&source{}).read(body, settingsFor(&record))
 		return reflect.ValueOf(record), ok
 	})
 }

@@ -1,9 +1,9 @@
 package workload
 
 import (
-	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -23,46 +23,61 @@ type setting struct {
 	isMap bool
 }
 
-// plain is a single value whose zero means the same as its absence.
-func plain[T any](name string, into *T, parse func(string) (T, error)) setting {
-	return single(name, func(text string) (err error) {
-		*into, err = parse(text)
-		return err
-	})
-}
-
-// optional is a single value whose zero differs from its absence.
-func optional[T any](name string, into **T, parse func(string) (T, error)) setting {
-	return single(name, func(text string) error {
-		value, err := parse(text)
-		*into = &value
-		return err
-	})
-}
-
-// nonZero is a single value whose zero structs would take for its absence, and
-// silently replace with the default.
-func nonZero[T comparable](name string, into *T, parse func(string) (T, error)) setting {
-	return single(name, func(text string) (err error) {
-		var zero T
-		switch *into, err = parse(text); {
-		case err != nil || *into != zero:
-			return err
-		case text == "":
-			return errors.New("it cannot be empty; give a value, or leave the setting out")
+// single is one value, read by the type of its field.
+func single(tag structs.SettingTag, field reflect.Value) setting {
+	parse := parserOf(field.Type())
+	// A pointer tells zero from absence, and false is always the default.
+	takesZero := tag.Zero || field.Kind() == reflect.Pointer || field.Kind() == reflect.Bool
+	return setting{name: tag.Name, value: func(s *scope, expr hcl.Expression) {
+		text, ok := s.text(expr)
+		if !ok {
+			return
 		}
-		return fmt.Errorf("it cannot be %s; give more than that, or leave the setting out", text)
-	})
-}
-
-func single(name string, set func(string) error) setting {
-	return setting{name: name, value: func(s *scope, expr hcl.Expression) {
-		if text, ok := s.text(expr); ok {
-			if err := set(text); err != nil {
-				s.refuse(expr.Range(), "%v", err)
-			}
+		switch err := parse(text, allocate(field)); {
+		case err != nil:
+			s.refuse(expr.Range(), "%v", err)
+		case takesZero || !field.IsZero():
+		case text == "":
+			s.refuse(expr.Range(), "it cannot be empty; give a value, or leave the setting out")
+		default:
+			s.refuse(expr.Range(), "it cannot be %s; give more than that, or leave the setting out", text)
 		}
 	}}
+}
+
+type parser func(text string, into reflect.Value) error
+
+func parserOf(t reflect.Type) parser {
+	switch t {
+	case reflect.TypeFor[structs.Duration]():
+		return parseWith(structs.ParseDuration)
+	case reflect.TypeFor[structs.Bytes]():
+		return parseWith(structs.ParseBytes)
+	case reflect.TypeFor[structs.MilliCPU]():
+		return parseWith(structs.ParseCPU)
+	case reflect.TypeFor[structs.Percent]():
+		return parseWith(structs.ParsePercent)
+	case reflect.TypeFor[structs.Amount]():
+		return parseWith(parseAmount)
+	case reflect.TypeFor[int](), reflect.TypeFor[int64]():
+		return parseWith(parseWhole)
+	case reflect.TypeFor[bool]():
+		return parseWith(parseBool)
+	}
+	if t.Kind() == reflect.Pointer {
+		return parserOf(t.Elem())
+	} else if t.Kind() != reflect.String {
+		panic(fmt.Sprintf("no setting can be a %s; add it to parserOf", t))
+	}
+	return parseWith(func(text string) (string, error) { return text, nil })
+}
+
+func parseWith[T any](parse func(string) (T, error)) parser {
+	return func(text string, into reflect.Value) error {
+		value, err := parse(text)
+		into.Set(reflect.ValueOf(value).Convert(into.Type()))
+		return err
+	}
 }
 
 // list is a list of strings. asList suggests one in place of a lone string.
@@ -123,9 +138,12 @@ func counts(name string, into *map[string]int) setting {
 }
 
 // share is one percentage for both resources, or one for each by its name.
-func share(name string, into *structs.Share, percent func(string, *structs.Percent, func(string) (structs.Percent, error)) setting) setting {
-	parts := []setting{percent("cpu", &into.CPU, structs.ParsePercent), percent("memory", &into.Memory, structs.ParsePercent)}
-	return setting{name: name, isMap: true, value: func(s *scope, expr hcl.Expression) {
+func share(tag structs.SettingTag, into *structs.Share) setting {
+	part := func(name string, percent *structs.Percent) setting {
+		return single(structs.SettingTag{Name: name, Zero: tag.Zero}, reflect.ValueOf(percent).Elem())
+	}
+	parts := []setting{part("cpu", &into.CPU), part("memory", &into.Memory)}
+	return setting{name: tag.Name, isMap: true, value: func(s *scope, expr hcl.Expression) {
 		items, notMap := hcl.ExprMap(expr)
 		if notMap.HasErrors() {
 			parts[0].value(s, expr)
@@ -141,16 +159,4 @@ func share(name string, into *structs.Share, percent func(string, *structs.Perce
 			}
 		}
 	}}
-}
-
-// blocks is any number of blocks, each with a name of its own.
-func blocks[T any](name string, into *[]T, read func(*scope, *hcl.Block) T) setting {
-	return setting{name: name, namespace: name, block: func(s *scope, block *hcl.Block) {
-		*into = append(*into, read(s, block))
-	}}
-}
-
-// section is one block at most, with no name.
-func section(name string, read func(*scope, hcl.Body)) setting {
-	return setting{name: name, block: func(s *scope, block *hcl.Block) { read(s, block.Body) }}
 }

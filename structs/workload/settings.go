@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -16,78 +17,91 @@ func fileSettings(f *File) []setting {
 	}
 }
 
-func specSettings(s *structs.Spec) []setting {
-	return slices.Concat([]setting{
-		nonZero("queue", &s.Queue, parseText),
-		optional("count", &s.Count, parseWhole),
-	}, templateSettings(&s.Template), []setting{
-		nonZero("lost_after", &s.LostAfter, structs.ParseDuration),
-		plain("priority", &s.Priority, parseWhole),
-		pairs("labels", &s.Labels),
-		section("update", func(in *scope, body hcl.Body) { in.read(body, updateSettings(&s.Update)) }),
-		section("buffer", func(in *scope, body hcl.Body) {
-			s.Buffer = &structs.Buffer{}
-			in.read(body, bufferSettings(s.Buffer))
-		}),
-		blocks("constraint", &s.Constraints, readConstraint),
-		blocks("prefer", &s.Prefer, readConstraint),
-		nonZero("spread", &s.Spread, parseText),
-		plain("pack", &s.Pack, parseBool),
-		plain("every_node", &s.EveryNode, parseBool),
-		counts("resources", &s.Counted),
-		nonZero("parallelism", &s.Parallelism, parseWhole),
-		plain("retries", &s.Retries, parseWhole),
-		nonZero("retry_delay", &s.RetryDelay, structs.ParseDuration),
-		nonZero("time_limit", &s.TimeLimit, structs.ParseDuration),
-		nonZero("schedule", &s.Schedule.Cron, parseText),
-		nonZero("time_zone", &s.Schedule.TimeZone, parseText),
-		nonZero("overlap", &s.Schedule.Overlap, parseWord),
-	})
-}
+// settingsFor binds a setting to each field of a record, as structs.SettingTag describes.
+func settingsFor[T any](record *T) []setting { return bindFields(reflect.ValueOf(record).Elem(), 0) }
 
-func updateSettings(u *structs.Update) []setting {
-	return []setting{
-		nonZero("strategy", &u.Strategy, parseWord),
-		nonZero("surge", &u.Surge, parseAmount),
-		nonZero("unavailable", &u.Unavailable, parseAmount),
-		nonZero("canaries", &u.Canaries, parseAmount),
-		optional("min_uptime", &u.MinUptime, structs.ParseDuration),
-		optional("deadline", &u.Deadline, structs.ParseDuration),
-		optional("probation", &u.Probation, structs.ParseDuration),
+// bindFields passes over the first fields, which hold the block's labels.
+func bindFields(record reflect.Value, labels int) (settings []setting) {
+	for field, value := range record.Fields() {
+		switch tag := structs.SettingTagOf(field); {
+		case field.Index[0] < labels || tag.Name == "-" || field.Tag.Get("json") == "-":
+		case tag.Inline:
+			settings = append(settings, bindFields(value, 0)...)
+		default:
+			settings = append(settings, bind(tag, value))
+		}
 	}
+	return settings
 }
 
-func bufferSettings(b *structs.Buffer) []setting {
-	return []setting{
-		nonZero("ready", &b.Ready, parseAmount),
-		plain("min", &b.Min, parseWhole),
-		nonZero("max", &b.Max, parseWhole),
-		optional("shrink_after", &b.ShrinkAfter, structs.ParseDuration),
+func bind(tag structs.SettingTag, field reflect.Value) setting {
+	switch into := field.Addr().Interface().(type) {
+	case *[]string:
+		if tag.Command {
+			return list(tag.Name, into, commandAsList)
+		}
+		return list(tag.Name, into, wordsAsList)
+	case *map[string]string:
+		return pairs(tag.Name, into)
+	case *map[string]int:
+		return counts(tag.Name, into)
+	case *structs.Share:
+		return share(tag, into)
 	}
-}
-
-func readConstraint(s *scope, block *hcl.Block) structs.Constraint {
-	c := structs.Constraint{Key: block.Labels[0]}
-	ok := s.read(block.Body, []setting{list("in", &c.In, wordsAsList), list("not_in", &c.NotIn, wordsAsList)})
-	if in := s.inner["in"]; ok && in != nil && len(c.In) == 0 {
-		in.refuse(in.at, "no node could meet an empty list; give a value, or leave the setting out")
+	switch t := field.Type(); {
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
+		return setting{name: tag.Name, namespace: tag.Name, block: func(s *scope, block *hcl.Block) {
+			record := reflect.New(t.Elem()).Elem()
+			record.Field(0).SetString(block.Labels[0])
+			s.readRecord(block, record)
+			field.Set(reflect.Append(field, record))
+		}}
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct:
+		return setting{name: tag.Name, block: func(s *scope, block *hcl.Block) { s.readRecord(block, allocate(field)) }}
 	}
-	return c
+	return single(tag, field)
 }
 
-func queueSettings(q *structs.QueueSpec) []setting {
-	return []setting{
-		share("guarantee", &q.Guarantee, plain),
-		share("max", &q.Max, nonZero),
-		plain("priority", &q.Priority, parseWhole),
-		nonZero("order", &q.Order, parseWord),
-		share("user_max", &q.UserMax, nonZero),
-		nonZero("max_applications", &q.MaxApplications, parseWhole),
-		nonZero("max_running", &q.MaxRunning, parseWhole),
-		nonZero("master_share", &q.MasterShare, structs.ParsePercent),
-		nonZero("reclaim_after", &q.ReclaimAfter, structs.ParseDuration),
-		nonZero("max_grace", &q.MaxGrace, structs.ParseDuration),
-		plain("stopped", &q.Stopped, parseBool),
-		pairs("labels", &q.Labels),
+// allocate returns a field, or a new value that it then points to.
+func allocate(field reflect.Value) reflect.Value {
+	if field.Kind() == reflect.Pointer {
+		field.Set(reflect.New(field.Type().Elem()))
+	}
+	return reflect.Indirect(field)
+}
+
+// defaultCapacity is that of a counter or a list that gives none, as in Agones.
+const defaultCapacity = 1000
+
+// readRecord fills a record from a block. It has the few rules that turn on what was written, and not on the values.
+func (s *scope) readRecord(block *hcl.Block, record reflect.Value) {
+	settings := bindFields(record, len(block.Labels))
+	switch r := record.Addr().Interface().(type) {
+	case *structs.Counter:
+		r.Capacity = defaultCapacity
+	case *structs.List:
+		r.Capacity = defaultCapacity
+	case *structs.Check:
+		s.readCheck(block.Body, r, settings)
+		return
+	case *structs.Constraint:
+		ok := s.read(block.Body, settings)
+		if in := s.inner["in"]; ok && in != nil && len(r.In) == 0 {
+			in.refuse(in.at, "no node could meet an empty list; give a value, or leave the setting out")
+		}
+		return
+	}
+	s.read(block.Body, settings)
+}
+
+// readCheck also takes tcp, which has no field since it only confirms that http is left out.
+func (s *scope) readCheck(body hcl.Body, check *structs.Check, settings []setting) {
+	var tcp *bool
+	afterHTTP := slices.IndexFunc(settings, func(s setting) bool { return s.name == "http" }) + 1
+	settings = slices.Insert(settings, afterHTTP, single(structs.SettingTag{Name: "tcp"}, reflect.ValueOf(&tcp).Elem()))
+	if s.read(body, settings) && tcp != nil && *tcp != (check.HTTP == "") {
+		s.refuseField(&structs.FieldError{
+			Path: []string{"tcp"}, Message: `a check is of one kind; give either tcp = true or a path, such as http = "/health"`,
+		})
 	}
 }

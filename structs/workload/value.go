@@ -86,10 +86,6 @@ func unescapeTemplate(text string) (string, error) {
 	return strings.Join(pieces, ""), nil
 }
 
-func parseText(text string) (string, error) { return text, nil }
-
-func parseWord[T ~string](text string) (T, error) { return T(text), nil }
-
 func parseWhole(text string) (int, error) {
 	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	switch {

@@ -1,8 +1,8 @@
 // Package workload reads the files that describe queues, fleets and jobs, in HCL or its
 // JSON form.
 //
-// A file holds plain values, and nothing in it is computed. settings.go names
-// what may be set; the rules for the values are those of package structs.
+// A file holds plain values, and nothing in it is computed. The settings are the fields of
+// structs.Spec and structs.QueueSpec, and the rules for their values are in that package too.
 package workload
 
 import (
@@ -70,7 +70,7 @@ func (f *File) addSpec(s *scope, block *hcl.Block) {
 		s.refuse(s.at, "a file holds at most %d fleets and jobs; split it", structs.MaxSpecsPerRequest)
 	}
 	spec := structs.Spec{Kind: structs.Kind(block.Type), Name: block.Labels[0]}
-	s.readWhole(block, specSettings(&spec), spec.Normalize)
+	s.readWhole(block, settingsFor(&spec), spec.Normalize)
 	f.Specs = append(f.Specs, spec)
 }
 
@@ -79,7 +79,7 @@ func (f *File) addQueue(s *scope, block *hcl.Block) {
 		s.refuse(s.at, "a cluster has at most %d queues", structs.MaxQueues)
 	}
 	queue := structs.QueueSpec{Name: block.Labels[0]}
-	s.readWhole(block, queueSettings(&queue), queue.Normalize)
+	s.readWhole(block, settingsFor(&queue), queue.Normalize)
 	f.Queues = append(f.Queues, queue)
 }
 

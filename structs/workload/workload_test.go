@@ -17,7 +17,7 @@ import (
 )
 
 var fullSpecs = []structs.Spec{{
-	Kind: structs.Fleet, Name: "web", Queue: "live", Count: new(3), LostAfter: 2 * structs.Minute,
+	Kind: structs.Fleet, Name: "web", Queue: "live", Count: new(3), Options: structs.Options{LostAfter: 2 * structs.Minute},
 	Labels: map[string]string{"example.com/team": "edge"},
 	Update: structs.Update{
 		Strategy: structs.Canary, Surge: "2", Unavailable: "10%", Canaries: "1", MinUptime: new(5 * structs.Second), Deadline: new(structs.Duration(0)),
@@ -35,7 +35,7 @@ var fullSpecs = []structs.Spec{{
 		ShutdownDelay: new(structs.Duration(0)), Grace: new(90 * structs.Second),
 	},
 }, {
-	Kind: structs.Job, Name: "bake", Queue: "default", Count: new(1), LostAfter: structs.Minute,
+	Kind: structs.Job, Name: "bake", Queue: "default", Count: new(1), Options: structs.Options{LostAfter: structs.Minute},
 	Template: structs.Template{
 		Command:       []string{"sh", "-c", "echo ${HOME}\ncurl -w %{http_code}\n"},
 		Resources:     structs.Resources{CPU: 100, Memory: 256 * structs.MiB},

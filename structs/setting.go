@@ -1,0 +1,33 @@
+package structs
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// SettingTag says how a field of a Spec or a QueueSpec, or of a struct within one, is written in a workload file.
+//
+// Each field that has a JSON form is a setting, under the name in its codec tag. Its type says how it is read:
+// a struct is a block, and a slice of structs is any number of blocks, each labelled with its first field.
+// The tag `setting:"NAME,OPTION"` is for the exceptions, and `setting:"-"` for a field that is no setting.
+type SettingTag struct {
+	Name string
+	// Zero (",zero") accepts 0 or "". Otherwise they are refused, since they would silently mean the default.
+	Zero bool
+	// Inline (",inline") puts a struct's settings in the block around it, as for an embedded struct.
+	Inline bool
+	// Command (",command") marks a list of a program's arguments.
+	Command bool
+}
+
+// SettingTagOf reads a field's tags.
+func SettingTagOf(field reflect.StructField) SettingTag {
+	stored, _, _ := strings.Cut(field.Tag.Get("codec"), ",")
+	name, option, _ := strings.Cut(field.Tag.Get("setting"), ",")
+	if !slices.Contains([]string{"", "zero", "inline", "command"}, option) {
+		panic("the setting tag of " + field.Name + " has the unknown option " + option)
+	}
+	return SettingTag{Name: cmp.Or(name, stored), Zero: option == "zero", Inline: option == "inline" || field.Anonymous, Command: option == "command"}
+}
