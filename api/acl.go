@@ -4,54 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"time"
 )
-
-// Policy is a named set of rules, in Consul's syntax with queue rules added.
-type Policy struct {
-	ID                       string `json:",omitempty"`
-	Name                     string
-	Description              string
-	Rules                    string
-	Datacenters              []string `json:",omitempty"`
-	CreateIndex, ModifyIndex uint64
-}
-
-// Role is a named set of policies and identities.
-type Role struct {
-	ID          string `json:",omitempty"`
-	Name        string
-	Description string
-	Links
-	CreateIndex, ModifyIndex uint64
-}
-
-// Token is a secret that carries rights.
-type Token struct {
-	// AccessorID names the token, and SecretID is what its holder sends. Both are made if left empty.
-	AccessorID  string `json:",omitempty"`
-	SecretID    string `json:",omitempty"`
-	Description string
-	// User owns what the token submits. If it is empty, the accessor does.
-	User string `json:",omitempty"`
-	Links
-	Roles []Link `json:",omitempty"`
-	// ExpirationTTL is another way to ask for an ExpirationTime. Neither can be changed later.
-	ExpirationTTL            Duration  `json:",omitempty"`
-	ExpirationTime           time.Time `json:",omitzero"`
-	CreateTime               time.Time `json:",omitzero"`
-	CreateIndex, ModifyIndex uint64
-}
-
-// Links are the sources of a role's or a token's rules.
-type Links struct {
-	Policies          []Link            `json:",omitempty"`
-	ServiceIdentities []ServiceIdentity `json:",omitempty"`
-	NodeIdentities    []NodeIdentity    `json:",omitempty"`
-}
-
-// Link names a policy or a role, by ID if that is set.
-type Link struct{ ID, Name string }
 
 func (l Link) path() string {
 	if l.ID != "" {
@@ -59,15 +12,6 @@ func (l Link) path() string {
 	}
 	return "name/" + l.Name
 }
-
-// ServiceIdentity may register one service, and read the catalog.
-type ServiceIdentity struct {
-	ServiceName string
-	Datacenters []string `json:",omitempty"`
-}
-
-// NodeIdentity may register one node, and read the services.
-type NodeIdentity struct{ NodeName, Datacenter string }
 
 // SelfToken is what Token takes for the accessor of the client's own token.
 const SelfToken = "self"

@@ -64,3 +64,8 @@ func (c *Client) Peers(ctx context.Context) ([]string, error) {
 	peers, _, err := get[[]string](ctx, c, "/v1/status/peers", nil)
 	return peers, err
 }
+
+// Reload has the agent read its files again. If that fails, the agent goes on as it was.
+func (c *Client) Reload(ctx context.Context) error {
+	return c.act(ctx, http.MethodPut, "/v1/agent/reload", nil)
+}

@@ -7,16 +7,6 @@ import (
 	"net/url"
 )
 
-// Node is a machine in the catalog, with or without an agent.
-type Node struct {
-	ID              string
-	Node            string
-	Address         string
-	Datacenter      string
-	TaggedAddresses map[string]string
-	Meta            map[string]string
-}
-
 // Selection narrows a read of the catalog. A route ignores what does not apply to it.
 type Selection struct {
 	Tags     []string

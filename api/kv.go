@@ -7,17 +7,6 @@ import (
 	"strconv"
 )
 
-// Entry is a key and its value.
-type Entry struct {
-	Key   string
-	Value []byte
-	Flags uint64
-	// Session holds the key's lock, if it is set. LockIndex counts the holders.
-	Session                  string `json:",omitempty"`
-	LockIndex                uint64
-	CreateIndex, ModifyIndex uint64
-}
-
 // Precondition is what must hold for a key to be written. At most one field may be set.
 type Precondition struct {
 	// Index is the ModifyIndex that the key must have. With 0, it must not exist.

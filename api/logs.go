@@ -28,13 +28,6 @@ type LogChunk struct {
 	Next LogPosition `json:"-"`
 }
 
-// LogPiece is the next so many bytes of one stream, and when they arrived, by the node's clock.
-type LogPiece struct {
-	Stderr bool `json:",omitempty"`
-	Bytes  int
-	At     time.Time
-}
-
 // Logs reads a container's output from a position. If there is none yet it waits
 // for some, up to wait or a few seconds, whichever is less.
 func (c *Client) Logs(ctx context.Context, container string, from LogPosition, wait time.Duration) (LogChunk, error) {

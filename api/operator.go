@@ -7,13 +7,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 )
-
-// RaftServer is a server in the Raft configuration.
-type RaftServer struct {
-	ID, Node, Address string
-	Leader, Voter     bool
-}
 
 // RaftServers lists the servers as one of them sees it, so it works without a leader.
 func (c *Client) RaftServers(ctx context.Context) ([]RaftServer, error) {
@@ -29,22 +24,6 @@ func (c *Client) RemoveRaftServer(ctx context.Context, server string) error {
 // TransferLeader hands the leadership to a server given by name, ID or address, or to any for "".
 func (c *Client) TransferLeader(ctx context.Context, server string) error {
 	return c.act(ctx, http.MethodPost, "/v1/operator/raft/transfer-leader", url.Values{"id": {server}})
-}
-
-// ClusterHealth is the servers as the leader has just found them.
-type ClusterHealth struct {
-	Healthy bool
-	// FailureTolerance is how many more voters can fail while a quorum remains.
-	FailureTolerance int
-	Servers          []ServerHealth
-}
-
-// ServerHealth is one of those servers.
-type ServerHealth struct {
-	ID, Name, Address, Version, SerfStatus string
-	Leader, Healthy, Voter                 bool
-	LastContact                            Duration
-	LastTerm, LastIndex                    uint64
 }
 
 // ClusterHealth asks the leader. A cluster that is not healthy is no error.
@@ -83,15 +62,6 @@ type RestoreOptions struct {
 	Revive bool
 }
 
-// Restored lists what a restore has left out, since it had ended. Unlisted counts what the lists have no room for.
-type Restored struct {
-	Tokens, Sessions []LeftOut
-	Unlisted         int
-}
-
-// LeftOut is a token, by its accessor and description, or a session, by its ID and name.
-type LeftOut struct{ ID, Name string }
-
 // Restore replaces the cluster's state with a snapshot, or changes nothing.
 func (c *Client) Restore(ctx context.Context, r io.Reader, opts RestoreOptions) (restored Restored, _ error) {
 	req := request{method: http.MethodPut, path: "/v1/snapshot"}
@@ -112,4 +82,10 @@ func (c *Client) Restore(ctx context.Context, r io.Reader, opts RestoreOptions) 
 		err = errors.New("the snapshot is restored, but that agent is too old to pass on revive; restore it again through one that is upgraded")
 	}
 	return restored, err
+}
+
+// RemoveNode puts a node out of a keyed cluster for good, and gives up on its
+// containers. With freeName, a node with another key may then take its name.
+func (c *Client) RemoveNode(ctx context.Context, node string, freeName bool) error {
+	return c.act(ctx, http.MethodDelete, "/v1/operator/node/"+node, url.Values{"free-name": {strconv.FormatBool(freeName)}})
 }

@@ -18,10 +18,10 @@ const (
 
 // Run submits a job of one index, streams its output and returns its exit. If the container
 // is lost or removed, the job runs another, and Run follows that. If no node takes one within
-// patience, and that is not 0, it fails with context.DeadlineExceeded. When it fails, it deletes the job.
-func (f Follower) Run(ctx context.Context, job Spec, patience time.Duration, stdout, stderr io.Writer) (exit *Exit, err error) {
+// timeout, and that is not 0, it fails with context.DeadlineExceeded. When it fails, it deletes the job.
+func (f Follower) Run(ctx context.Context, job Spec, timeout time.Duration, stdout, stderr io.Writer) (exit *Exit, err error) {
 	if err = f.submit(ctx, job); err == nil {
-		exit, err = f.attend(ctx, job.Name, patience, stdout, stderr)
+		exit, err = f.attend(ctx, job.Name, timeout, stdout, stderr)
 	} else if ctx.Err() == nil {
 		return nil, err
 	}
@@ -48,9 +48,9 @@ func (f Follower) abandon(job string) {
 	}
 }
 
-func (f Follower) attend(ctx context.Context, job string, patience time.Duration, stdout, stderr io.Writer) (*Exit, error) {
+func (f Follower) attend(ctx context.Context, job string, timeout time.Duration, stdout, stderr io.Writer) (*Exit, error) {
 	for seen := 0; ; seen++ {
-		c, err := f.awaitContainer(ctx, job, seen, patience)
+		c, err := f.awaitContainer(ctx, job, seen, timeout)
 		if err != nil {
 			return nil, err
 		}
@@ -78,10 +78,10 @@ func (f Follower) attend(ctx context.Context, job string, patience time.Duration
 }
 
 // awaitContainer returns a job's container after the first skip, and says why while there is none.
-func (f Follower) awaitContainer(ctx context.Context, job string, skip int, patience time.Duration) (found *Container, _ error) {
-	if patience != 0 {
+func (f Follower) awaitContainer(ctx context.Context, job string, skip int, timeout time.Duration) (found *Container, _ error) {
+	if timeout != 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
+		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	var why string

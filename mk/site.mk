@@ -1,4 +1,4 @@
-.PHONY: site reference
+.PHONY: site reference types
 
 # mdBook wants its list of chapters as SUMMARY.md, which is made from the index. Links out of the manual go to the repository.
 site: need-mdbook
@@ -8,5 +8,9 @@ site: need-mdbook
 	mdbook build site
 
 # Writes the manual's generated pages anew.
-reference:
+reference: types
 	go test $$(grep -rl '^func TestReferenceIsCurrent' --include='*_test.go' . | xargs dirname) -run '^TestReferenceIsCurrent$$' -rewrite
+
+# Writes the Go client's and the web UI's types anew.
+types:
+	go run ./structs/typegen

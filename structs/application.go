@@ -8,6 +8,8 @@ type Application struct {
 	Count int    `codec:"count"`
 	Options
 	Transient bool `codec:"transient,omitempty"`
+	// User owns the application.
+	//
 	// User owns the application. It is whoever submitted it first.
 	User     string            `codec:"user,omitempty"`
 	Priority int               `codec:"priority,omitempty"`
@@ -16,7 +18,7 @@ type Application struct {
 	Update   Update            `codec:"update" json:",omitzero"`
 	// CountGiven is false if the spec leaves the count out.
 	CountGiven bool `codec:"count_given,omitempty" json:"-"`
-	// SpecIndex is the index of the last change to what Spec returns.
+	// SpecIndex moves only when the application's Definition changes. See Expect.
 	SpecIndex uint64 `codec:"spec_index"`
 	Placing
 	Batch
@@ -36,11 +38,14 @@ type Application struct {
 	// FiredAt is the time up to which its schedule has been dealt with.
 	FiredAt Time `codec:"fired_at,omitempty" json:"-"`
 
+	// Rollout is set while one goes on, and RollbackAt is when it is given up unless it gets further.
+	//
 	// Rollout and RolledBack are shared with earlier forms of the record, so they are replaced and not changed.
 	Rollout *Rollout `codec:"rollout,omitempty" json:",omitempty"`
 	// RolledBack stays until the next revision.
 	RolledBack *RolledBack `codec:"rolled_back,omitempty" json:",omitempty"`
-	Probation  *Probation  `codec:"probation,omitempty" json:",omitempty" since:"2"`
+	// Probation is set from when a fleet's program changes.
+	Probation *Probation `codec:"probation,omitempty" json:",omitempty" since:"2"`
 	// Restarts counts the containers of a fleet that have ended unasked since its program last changed.
 	Restarts int `codec:"restarts,omitempty" since:"2"`
 	// SurplusSince is set while Count is more than Buffer needs.

@@ -42,10 +42,11 @@ type Identity struct {
 // Container is the process that runs in an allocation.
 type Container struct {
 	Identity
-	// Queue and User are charged for its room. Master marks the container of an application's master.
-	Queue  string `codec:"queue"`
-	User   string `codec:"user,omitempty"`
-	Master bool   `codec:"master,omitempty" json:",omitempty"`
+	// Queue and User are charged for its room.
+	Queue string `codec:"queue"`
+	User  string `codec:"user,omitempty"`
+	// Master marks the container of an application's master.
+	Master bool `codec:"master,omitempty" json:",omitempty"`
 
 	// Desired state, written only by the leader.
 	Grant  *Grant  `codec:"grant,omitempty" json:",omitempty"`
@@ -57,13 +58,13 @@ type Container struct {
 	Stop        *StopOrder `codec:"stop,omitempty"`
 	SilentSince Time       `codec:"silent_since,omitempty"`
 
-	// Observed state, which follows the node's reports.
+	// Process and Conditions are observed state, which follows the node's reports.
 	Process    Process     `codec:"process"`
 	Conditions []Condition `codec:"conditions,omitempty"`
 	WasReady   bool        `codec:"was_ready,omitempty"`
 	// RunningSince is when the leader learnt of the start, by the leader's clock.
 	RunningSince Time `codec:"running_since,omitempty" json:"-"`
-	// HeldSince is when it was claimed, or else began to run. It is 0 unless it is held.
+	// HeldSince is when it was claimed, or else began to run. It is zero unless it is held.
 	HeldSince Time `codec:"held_since,omitempty" json:",omitempty"`
 	// Outcome is the final phase, and empty until there is one.
 	Outcome Phase `codec:"outcome,omitempty"`
@@ -73,6 +74,8 @@ type Container struct {
 	RaftIndex
 }
 
+// Drain says why a container is or was being removed.
+//
 // Drain marks a container for removal. It is never lifted, unless it is provisional.
 type Drain struct {
 	Reason string `codec:"reason"`
@@ -102,7 +105,7 @@ func (d Drain) And(later Drain) Drain {
 	return d
 }
 
-// Notice tells a container that queue For wants its room. It is lifted if that passes.
+// Notice warns a container that queue For wants its room. It is lifted if that passes.
 type Notice struct {
 	For string `codec:"for"`
 	At  Time   `codec:"at"`

@@ -8,10 +8,14 @@ import (
 // External is the kind of an application whose master is a program of its own.
 const External Kind = "application"
 
+// ExternalState is what only an application with a master of its own has.
+//
 // ExternalState is what only such an application has. Copies of an
 // application share it, so it is replaced and never changed.
 type ExternalState struct {
 	ExternalSettings
+	// Failures counts the attempts that failed by their own fault.
+	//
 	// Failures counts the attempts that failed by their own fault. With a FailureWindow,
 	// it counts those within that of the latest, and FailedAt has their times.
 	Failures int    `codec:"failures,omitempty"`
@@ -21,13 +25,13 @@ type ExternalState struct {
 	Epoch uint64 `codec:"epoch" json:"-"`
 	// Granted is the number of the current attempt's latest container.
 	Granted int64 `codec:"granted,omitempty" json:"-"`
-	// Registered is set once the current attempt's master has given its Contact.
+	// Registered is set once the current attempt's master has registered.
 	Registered bool `codec:"registered,omitempty"`
 	Contact
 	// Progress runs from 0 to 1.
 	Progress    float32 `codec:"progress,omitempty"`
 	Diagnostics string  `codec:"diagnostics,omitempty" json:",omitempty"`
-	// Verdict is set only by a master that finishes.
+	// Verdict is what its master said when it finished.
 	Verdict Verdict `codec:"verdict,omitempty" json:",omitempty"`
 }
 

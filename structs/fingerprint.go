@@ -19,7 +19,7 @@ type Fingerprint struct {
 	Counted map[string]int    `codec:"counted,omitempty"`
 	// DiskCapacity is the room that containers may reserve for their own files.
 	DiskCapacity Bytes `codec:"disk_capacity,omitempty" json:"DiskCapacityBytes,omitempty" since:"2,optional"`
-	// Leaving takes no new work and drains what there is.
+	// Leaving takes no new work, and drains what there is.
 	Leaving bool `codec:"leaving,omitempty"`
 	// Disk is RefusedDiskFull or RefusedDiskFailing while the node takes no new work for that reason.
 	Disk Refusal `codec:"disk,omitempty" json:",omitempty"`

@@ -36,7 +36,7 @@ type GameData struct {
 	Lists       ByName[GameList]    `codec:"lists,omitempty" json:",omitempty"`
 }
 
-// GamePatch is a set of changes to a game's data.
+// GamePatch is a set of changes to a game server's data.
 type GamePatch struct {
 	Labels      map[string]string     `codec:"labels,omitempty" json:",omitempty"`
 	Annotations map[string]string     `codec:"annotations,omitempty" json:",omitempty"`

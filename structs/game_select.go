@@ -10,18 +10,19 @@ const MaxGameSelectors = 32
 
 // GameRequest says which game server a claim wants, and what to change in it.
 type GameRequest struct {
-	// Selectors are in order of preference. None means any ready game server.
+	// Selectors are in order of preference.
 	Selectors []GameSelector `codec:"selectors,omitempty" json:",omitempty"`
 	// Distributed spreads claims over the nodes, rather than fill one after another.
 	Distributed bool           `codec:"distributed,omitempty" json:",omitempty"`
 	Priorities  []GamePriority `codec:"priorities,omitempty" json:",omitempty"`
-	Patch       GamePatch      `codec:"patch" json:",omitzero"`
+	// Patch is applied in the same step as the claim. A server that cannot take all of it is passed over.
+	Patch GamePatch `codec:"patch" json:",omitzero"`
 }
 
 // GameSelector matches the game servers that can be claimed and meet all of its terms.
 type GameSelector struct {
 	Fleet string `codec:"fleet,omitempty" json:",omitempty"`
-	// Allocated asks to join a game that is allocated already, in place of a ready one.
+	// Allocated asks to join a server that is claimed already, in place of a ready one.
 	Allocated bool                    `codec:"allocated,omitempty" json:",omitempty"`
 	Labels    map[string]string       `codec:"labels,omitempty" json:",omitempty"`
 	Counters  ByName[CounterSelector] `codec:"counters,omitempty" json:",omitempty"`
@@ -46,6 +47,8 @@ type GameRange struct {
 	Max int64 `codec:"max,omitempty"`
 }
 
+// GamePriority orders servers by the room left in a counter or a list, the least first.
+//
 // GamePriority orders game servers by the room left in a counter or a list, the
 // least first. Those that lack it come last in either direction.
 type GamePriority struct {

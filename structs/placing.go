@@ -24,17 +24,18 @@ type Placing struct {
 	// Constraints must all be met. Of the nodes that do and have room, those that meet an earlier of Prefer are taken first.
 	Constraints []Constraint `codec:"constraints,omitempty" json:",omitempty" setting:"constraint"`
 	Prefer      []Constraint `codec:"prefer,omitempty" json:",omitempty"`
-	// Spread, if set, is the key over whose values the containers are evened out, as far as there is room.
+	// Spread is "node", or the key of node metadata over whose values the containers are evened out.
 	Spread string `codec:"spread,omitempty" json:",omitempty"`
 	// Pack takes the fullest node that has room, and not the emptiest.
 	Pack bool `codec:"pack,omitempty" json:",omitempty"`
-	// EveryNode keeps one container on each node that meets the constraints.
-	EveryNode bool `codec:"every_node,omitempty" json:",omitempty"`
-	// Counted is how many of each of a node's counted resources one container takes.
+	// EveryNode has a fleet keep one container on each node that meets the constraints.
+	EveryNode bool `codec:"every_node,omitempty" json:",omitempty" setting:",fleet"`
+	// Counted is how many of each of a node's counted resources, such as GPUs, one container takes.
 	Counted map[string]int `codec:"counted,omitempty" json:",omitempty" setting:"resources"`
 }
 
-// Constraint tests one key of a node's metadata. With neither list, it asks that the node has the key.
+// Constraint tests one key of a node's metadata, or its name if Key is "node". With
+// neither list, it asks that the node has the key.
 type Constraint struct {
 	Key   string   `codec:"key"`
 	In    []string `codec:"in,omitempty" json:",omitempty"`

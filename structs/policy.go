@@ -20,7 +20,7 @@ const (
 
 var policyName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}(/[A-Za-z0-9_-]{1,128})?$`)
 
-// Policy is a named set of rules.
+// Policy is a named set of rules, in Consul's syntax with queue rules added.
 type Policy struct {
 	ID          string `codec:"id"`
 	Name        string `codec:"name"`
@@ -60,6 +60,8 @@ type Links struct {
 	NodeIdentities    []NodeIdentity    `codec:"nodes,omitempty" json:",omitempty"`
 }
 
+// Link names a policy or a role, by ID if that is set.
+//
 // Link names a policy or a role. A request may give either field; only the ID is stored.
 type Link struct {
 	ID   string `codec:"id,omitempty"`

@@ -15,11 +15,15 @@ func (u *Update) ProbationTime() Duration {
 	return *u.Probation
 }
 
+// Probation is the time in which a revision that keeps failing is marked as failed.
+//
 // Probation is how a fleet's program has done since it last changed. It is shared with earlier
 // forms of the application's record, so it is replaced and not changed.
 type Probation struct {
-	// Until is 0 before the first container is placed. After a verdict, it is when that is lifted unless there is another failure.
+	// Until is zero before the first container is placed. After a verdict, it is when that is lifted unless there is another failure.
 	Until Time `codec:"until,omitempty" json:",omitempty"`
+	// From is the revision that it is rolled back to, or 0 if it is only marked.
+	//
 	// From is the latest revision before it that is known to work, or 0.
 	From int `codec:"from,omitempty"`
 	// FailedOnce counts the indexes that have failed, and Failing those that have FailuresOnProbation times.

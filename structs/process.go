@@ -2,7 +2,7 @@ package structs
 
 import "fmt"
 
-// Process is what a node knows of a container's process.
+// Process is what a node has reported of a container's process.
 type Process struct {
 	// Preparing says what the node is fetching, while that delays the start.
 	Preparing string `codec:"preparing,omitempty" json:",omitempty"`
@@ -17,6 +17,9 @@ type Process struct {
 
 // Exit is how a process ended.
 type Exit struct {
+	// Code follows the shell: 128+N after signal N, and 126 or 127 if the program
+	// could not be started. It is negative if nobody saw the end.
+	//
 	// Code follows the shell: 128+N after signal N, 126 or 127 if the program
 	// could not be started. It is ExitUnknown if nobody saw the end.
 	Code    int    `codec:"code"`

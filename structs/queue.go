@@ -30,24 +30,25 @@ const (
 	FIFO Order = "fifo"
 )
 
-// QueueSpec is a queue as its administrator describes it.
+// QueueSpec describes a queue. A field that is left zero takes its default.
 type QueueSpec struct {
 	// Name is a path: "eng.batch" is a child of "eng".
 	Name string `codec:"name" setting:"-"`
 	// Guarantee is a share of the parent's guarantee, and Max of the parent's max.
 	Guarantee Share `codec:"guarantee" setting:",zero"`
 	Max       Share `codec:"max"`
-	// UserMax is the share of Max that one user may hold, and MasterShare the share for masters' own containers.
+	// UserMax is the share of Max that one user may hold, and MasterShare the percentage for masters' own containers.
 	UserMax     Share   `codec:"user_max"`
 	MasterShare Percent `codec:"master_share"`
 	Priority    int     `codec:"priority,omitempty" setting:",zero"`
-	Order       Order   `codec:"order"`
+	// Order is "fair" or "fifo".
+	Order Order `codec:"order"`
 	// An unfinished application beyond MaxApplications is refused, and one beyond MaxRunning waits. Zero is no limit.
 	MaxApplications int `codec:"max_applications,omitempty"`
 	MaxRunning      int `codec:"max_running,omitempty"`
 	// ReclaimAfter, if set, lets preemption take a held container this long after warning it.
 	ReclaimAfter Duration `codec:"reclaim_after,omitempty"`
-	// MaxGrace is zero for its default.
+	// MaxGrace bounds the time that a preempted container has to stop. Zero is 30 seconds.
 	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `codec:"stopped,omitempty"`
@@ -143,7 +144,7 @@ type Queue struct {
 	QueueSpec
 	// Used is the room of the charged containers in the queue and below it.
 	Used Resources `codec:"used"`
-	// SpecIndex is the index at which QueueSpec was last submitted with a change.
+	// SpecIndex moves only when the queue is applied with a change. See Expect.
 	SpecIndex uint64 `codec:"spec_index"`
 	RaftIndex
 }

@@ -21,7 +21,7 @@ type Headway struct {
 	AwaitsPromotion bool `codec:"awaits_promotion,omitempty"`
 }
 
-// RolledBack records that a revision missed its deadline, or failed its probation.
+// RolledBack records that a revision missed its deadline or failed its probation, and that a copy of revision To took its place.
 type RolledBack struct {
 	Revision int    `codec:"revision"`
 	To       int    `codec:"to"`

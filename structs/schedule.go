@@ -22,9 +22,10 @@ const allHours = 1<<24 - 1
 
 // Schedule says when a job runs. The zero value runs it once, at once.
 type Schedule struct {
-	Cron     string  `codec:"cron,omitempty" setting:"schedule"`
-	TimeZone string  `codec:"time_zone,omitempty"`
-	Overlap  Overlap `codec:"overlap,omitempty"`
+	Cron     string `codec:"cron,omitempty" setting:"schedule"`
+	TimeZone string `codec:"time_zone,omitempty"`
+	// Overlap is "skip" or "replace": what happens when the job is due while its last run goes on.
+	Overlap Overlap `codec:"overlap,omitempty"`
 }
 
 // Next returns the first time after t at which the job is due, or 0 if there is none.

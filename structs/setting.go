@@ -3,7 +3,6 @@ package structs
 import (
 	"cmp"
 	"reflect"
-	"slices"
 	"strings"
 )
 
@@ -11,7 +10,7 @@ import (
 //
 // Each field that has a JSON form is a setting, under the name in its codec tag. Its type says how it is read:
 // a struct is a block, and a slice of structs is any number of blocks, each labelled with its first field.
-// The tag `setting:"NAME,OPTION"` is for the exceptions, and `setting:"-"` for a field that is no setting.
+// The tag `setting:"NAME,OPTION,…"` is for the exceptions, and `setting:"-"` for a field that is no setting.
 type SettingTag struct {
 	Name string
 	// Zero (",zero") accepts 0 or "". Otherwise they are refused, since they would silently mean the default.
@@ -20,14 +19,28 @@ type SettingTag struct {
 	Inline bool
 	// Command (",command") marks a list of a program's arguments.
 	Command bool
+	// Only (",fleet" or ",job") is the one kind of application that has the setting. Normalize refuses it for the other.
+	Only Kind
 }
 
 // SettingTagOf reads a field's tags.
 func SettingTagOf(field reflect.StructField) SettingTag {
 	stored, _, _ := strings.Cut(field.Tag.Get("codec"), ",")
-	name, option, _ := strings.Cut(field.Tag.Get("setting"), ",")
-	if !slices.Contains([]string{"", "zero", "inline", "command"}, option) {
-		panic("the setting tag of " + field.Name + " has the unknown option " + option)
+	parts := strings.Split(field.Tag.Get("setting"), ",")
+	tag := SettingTag{Name: cmp.Or(parts[0], stored), Inline: field.Anonymous}
+	for _, option := range parts[1:] {
+		switch option {
+		case "zero":
+			tag.Zero = true
+		case "inline":
+			tag.Inline = true
+		case "command":
+			tag.Command = true
+		case string(Fleet), string(Job):
+			tag.Only = Kind(option)
+		default:
+			panic("the setting tag of " + field.Name + " has the unknown option " + option)
+		}
 	}
-	return SettingTag{Name: cmp.Or(name, stored), Zero: option == "zero", Inline: option == "inline" || field.Anonymous, Command: option == "command"}
+	return tag
 }

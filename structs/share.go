@@ -48,7 +48,7 @@ func (p Percent) of(n int64) int64 {
 	return n/int64(Whole)*int64(p) + n%int64(Whole)*int64(p)/int64(Whole)
 }
 
-// Share is a percentage of each resource.
+// Share is a percentage of each resource, such as "12.5%".
 type Share struct {
 	CPU    Percent `codec:"cpu"`
 	Memory Percent `codec:"memory"`

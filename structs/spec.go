@@ -4,14 +4,16 @@ import (
 	"cmp"
 )
 
-// Kind picks an application's built-in master.
+// Kind says what an application does with its containers.
+//
+// It picks the built-in master.
 type Kind string
 
 // The kinds of application.
 const (
-	// Fleet keeps a number of containers running.
+	// Fleet keeps Count containers running.
 	Fleet Kind = "fleet"
-	// Job runs each of its indexes to completion.
+	// Job runs Count containers to completion, each with its own MUSTER_INDEX.
 	Job Kind = "job"
 )
 
@@ -22,7 +24,7 @@ const (
 	MaxPriority        = 1_000_000
 )
 
-// Spec is an application as its owner describes it.
+// Spec describes an application. A field that is left zero takes its default.
 type Spec struct {
 	Kind  Kind   `codec:"kind" setting:"-"`
 	Name  string `codec:"name" setting:"-"`
@@ -31,16 +33,17 @@ type Spec struct {
 	Count    *int     `codec:"count"`
 	Template Template `codec:"template" setting:",inline"`
 	Options
-	// Transient marks a job that is forgotten some time after it ends.
+	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `codec:"transient,omitempty" setting:"-"`
 	// Priority orders the applications of one queue, the highest first.
 	Priority int `codec:"priority,omitempty" setting:",zero"`
 	// Labels are the owner's notes. Changing them restarts nothing.
 	Labels map[string]string `codec:"labels,omitempty" json:",omitempty"`
-	Buffer *Buffer           `codec:"buffer,omitempty" json:",omitempty"`
-	Update Update            `codec:"update" json:",omitzero"`
+	// Buffer and Update are for fleets only.
+	Buffer *Buffer `codec:"buffer,omitempty" json:",omitempty" setting:",fleet"`
+	Update Update  `codec:"update" json:",omitzero" setting:",fleet"`
 	Placing
-	Batch
+	Batch `setting:",job"`
 }
 
 // Options holds settings that an Application keeps as they were submitted. Changing them restarts nothing.

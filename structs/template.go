@@ -30,7 +30,7 @@ type Template struct {
 	Command   []string          `codec:"command" setting:",command"`
 	Env       map[string]string `codec:"env,omitempty"`
 	Resources Resources         `codec:"resources" setting:",inline"`
-	// CPULimit, Processes and LogLimit are zero for their defaults.
+	// CPULimit throttles, Processes counts threads too, and LogLimit is for each of stdout and stderr.
 	CPULimit  MilliCPU `codec:"cpu_limit,omitempty" json:"MilliCPULimit,omitempty"`
 	Processes int      `codec:"processes,omitempty" json:",omitempty"`
 	LogLimit  Bytes    `codec:"log_limit,omitempty" json:"LogLimitBytes,omitempty"`
@@ -39,8 +39,8 @@ type Template struct {
 	// User is the account to run as, in place of the application's own uid.
 	User   string  `codec:"user,omitempty" json:",omitempty"`
 	Ports  []Port  `codec:"ports,omitempty" setting:"port"`
-	Checks []Check `codec:"checks,omitempty" setting:"check"`
-	// EnvKV maps variables to the keys whose values they get.
+	Checks []Check `codec:"checks,omitempty" setting:"check,fleet"`
+	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
 	EnvKV     map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
 	Artifacts []Artifact        `codec:"artifacts,omitempty" json:",omitempty" setting:"artifact"`
 	Files     []File            `codec:"files,omitempty" json:",omitempty" setting:"file"`
@@ -53,22 +53,25 @@ type Template struct {
 	// Resolved holds secrets that even the application's administrators may have no right to.
 	Resolved Resolved `codec:"resolved" json:"-"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
-	ServicePort   string            `codec:"service_port,omitempty"`
-	Tags          []string          `codec:"tags,omitempty"`
-	Meta          map[string]string `codec:"meta,omitempty"`
-	ShutdownDelay *Duration         `codec:"shutdown_delay"`
-	Grace         *Duration         `codec:"grace"`
+	ServicePort string            `codec:"service_port,omitempty" setting:",fleet"`
+	Tags        []string          `codec:"tags,omitempty" setting:",fleet"`
+	Meta        map[string]string `codec:"meta,omitempty" setting:",fleet"`
+	// ShutdownDelay separates leaving the catalog from SIGTERM, and Grace SIGTERM from SIGKILL.
+	ShutdownDelay *Duration `codec:"shutdown_delay" setting:",fleet"`
+	Grace         *Duration `codec:"grace"`
+	// SDK is "carrier" or "agones". The game opens its gates through either.
+	//
 	// SDKGates are the readiness gates that the game opens. With gates of either kind, the SDK is Carrier by default.
-	SDK            SDK         `codec:"sdk,omitempty" json:",omitempty"`
-	SDKGates       []string    `codec:"readiness_gates,omitempty" json:"ReadinessGates,omitempty"`
-	DeletableGates []string    `codec:"deletable_gates,omitempty" json:",omitempty"`
-	Health         *GameHealth `codec:"health,omitempty" json:",omitempty"`
+	SDK            SDK         `codec:"sdk,omitempty" json:",omitempty" setting:",fleet"`
+	SDKGates       []string    `codec:"readiness_gates,omitempty" json:"ReadinessGates,omitempty" setting:",fleet"`
+	DeletableGates []string    `codec:"deletable_gates,omitempty" json:",omitempty" setting:",fleet"`
+	Health         *GameHealth `codec:"health,omitempty" json:",omitempty" setting:",fleet"`
 	// GameLabels, Counters and Lists are the data that each game server starts with.
-	GameLabels map[string]string `codec:"game_labels,omitempty" json:",omitempty"`
-	Counters   []Counter         `codec:"counters,omitempty" json:",omitempty" setting:"counter"`
-	Lists      []List            `codec:"lists,omitempty" json:",omitempty" setting:"list"`
+	GameLabels map[string]string `codec:"game_labels,omitempty" json:",omitempty" setting:",fleet"`
+	Counters   []Counter         `codec:"counters,omitempty" json:",omitempty" setting:"counter,fleet"`
+	Lists      []List            `codec:"lists,omitempty" json:",omitempty" setting:"list,fleet"`
 	// ClaimTTL ends a claim that asks for no TTL of its own.
-	ClaimTTL Duration `codec:"claim_ttl,omitempty" json:",omitempty"`
+	ClaimTTL Duration `codec:"claim_ttl,omitempty" json:",omitempty" setting:",fleet"`
 }
 
 // Need returns the room that one container takes.

@@ -6,6 +6,8 @@ import (
 	"slices"
 )
 
+// Check probes a port: by GET of the path HTTP if that is set, else by a TCP connection.
+//
 // Check probes a port: by GET of the path HTTP if that is set, else by a TCP
 // connection. Each check is a readiness gate.
 type Check struct {
@@ -14,7 +16,7 @@ type Check struct {
 	HTTP     string   `codec:"http,omitempty"`
 	Interval Duration `codec:"interval"`
 	Timeout  Duration `codec:"timeout"`
-	// Failures is how many probes in a row must fail to close the gate.
+	// Failures is how many probes in a row must fail to make the container unready.
 	Failures int `codec:"failures"`
 }
 

@@ -32,7 +32,8 @@ type Artifact struct {
 	URL  string `codec:"url"`
 	// Checksum is "sha256:" and the download's hash.
 	Checksum string `codec:"checksum"`
-	Format   Format `codec:"format"`
+	// Format is "file", "tar" or "zip". By default it follows from the URL.
+	Format Format `codec:"format"`
 	// Stamp takes the place of Checksum for Hadoop's clients, which give none.
 	Stamp *Stamp `codec:"stamp,omitempty" json:"-"`
 }

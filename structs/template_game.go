@@ -37,12 +37,15 @@ type List struct {
 	Capacity int64    `codec:"capacity" setting:",zero"`
 }
 
+// GameHealth says how often a game must call Agones' Health.
+//
 // GameHealth says how often a game must call Agones' Health. What is left out is as in DefaultHeartbeat.
 type GameHealth struct {
 	Disabled     bool      `codec:"disabled,omitempty" json:",omitempty"`
 	InitialDelay *Duration `codec:"initial_delay,omitempty" json:",omitempty"`
 	Period       Duration  `codec:"period,omitempty" json:",omitempty"`
-	Failures     int       `codec:"failures,omitempty" json:",omitempty"`
+	// Failures is how many periods in a row may pass without a call.
+	Failures int `codec:"failures,omitempty" json:",omitempty"`
 }
 
 // IsGame reports whether each container has a game server's record from its start.

@@ -5,12 +5,12 @@ import "slices"
 // MaxMounts bounds a template's mounts.
 const MaxMounts = 32
 
-// Mount shows a path of the machine inside an image.
+// Mount shows a path of the node inside an image.
 type Mount struct {
 	Target   string `codec:"target"`
 	Source   string `codec:"source"`
 	ReadOnly bool   `codec:"read_only,omitempty" json:",omitempty"`
-	// Shared says whether other containers may write the source meanwhile. Left out, a job's may and a fleet's may not.
+	// Shared says whether other containers may write the source meanwhile. Left nil, a job's may and a fleet's may not.
 	Shared *bool `codec:"shared,omitempty" json:",omitempty" since:"2" feature:"-"`
 }
 

@@ -7,11 +7,12 @@ import (
 
 // Port is a port that each container is given.
 type Port struct {
-	Name     string `codec:"name"`
+	Name string `codec:"name"`
+	// Protocol is "tcp" or "udp".
 	Protocol string `codec:"protocol"`
 	// Static asks for this number rather than any from the node's range.
 	Static int `codec:"static,omitempty"`
-	// Count asks for that many numbers in a row, of which Static is the first.
+	// Count asks for that many numbers in a row. Wherever a port's number is given, it is the first.
 	Count int `codec:"count,omitempty"`
 }
 

@@ -18,6 +18,7 @@ const (
 
 // Token is a secret that carries rights.
 type Token struct {
+	// AccessorID names the token, and SecretID is what its holder sends. Both are made if left empty.
 	AccessorID  string `codec:"accessor"`
 	SecretID    string `codec:"secret"`
 	Description string `codec:"description,omitempty"`
@@ -27,6 +28,8 @@ type Token struct {
 	Roles []Link `codec:"roles,omitempty" json:",omitempty"`
 	// Local is kept for Consul's clients; with one datacenter it means nothing.
 	Local bool `codec:"local,omitempty"`
+	// ExpirationTTL is another way to ask for an ExpirationTime. Neither can be changed later.
+	//
 	// ExpirationTTL is another way to ask for an ExpirationTime, and is never stored.
 	ExpirationTTL  Duration `codec:"ttl,omitempty" json:",omitempty"`
 	ExpirationTime Time     `codec:"expires,omitempty" json:",omitempty"`

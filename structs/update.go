@@ -35,13 +35,13 @@ type Update struct {
 	// Surge is how many may run beyond the count, and Unavailable how many of the count may be unready.
 	Surge       Amount `codec:"surge,omitempty" json:",omitempty"`
 	Unavailable Amount `codec:"unavailable,omitempty" json:",omitempty"`
-	// Canaries, if set, is how many are replaced before a person must promote the revision.
+	// Canaries, if set, is how many are replaced before Promote.
 	Canaries Amount `codec:"canaries,omitempty" json:",omitempty"`
 	// MinUptime is how long a new container must have run before its readiness counts.
 	MinUptime *Duration `codec:"min_uptime,omitempty" json:",omitempty"`
 	// Deadline is how long a rollout may wait for a new container before it is rolled back. Zero is for ever.
 	Deadline *Duration `codec:"deadline,omitempty" json:",omitempty"`
-	// Probation is nil for DefaultProbation. Zero is none.
+	// Probation is how long after its rollout a revision that keeps failing is rolled back. Nil is ten minutes, and zero never.
 	Probation *Duration `codec:"probation,omitempty" json:",omitempty" since:"2"`
 }
 

@@ -6,10 +6,14 @@ import (
 	"slices"
 )
 
+// Worker is a node that takes work.
+//
 // Worker is a node that takes work, and the account of what it has granted.
 type Worker struct {
 	Node string `codec:"node"`
 	Fingerprint
+	// Used is the room of its live containers.
+	//
 	// Invariant: from Used to Writers, these are the sum of its live containers' leases. Only
 	// Take and Free change them. UsedPorts is sorted.
 	Used        Resources      `codec:"used"`
@@ -20,6 +24,8 @@ type Worker struct {
 	// LastPort moves round the range, so that a client with an old address does
 	// not reach the next container.
 	LastPort int `codec:"last_port,omitempty" json:"-"`
+	// SilentSince is set while the leader is out of touch with the node.
+	//
 	// SilentSince is set from when the leader misses the node until its next full report.
 	SilentSince Time `codec:"silent_since,omitempty"`
 	// Listed keeps a silent node's containers in the catalog, while gossip shows it alive and for MaxOutage at most.

@@ -13,23 +13,14 @@ import (
 	"github.com/muster-cluster/muster/structs/workload"
 )
 
-// A setting that is in neither list is offered to both kinds, and package structs refuses it where it has no place.
-var (
-	onlyForFleets = []string{
-		"tags", "meta", "service_port", "shutdown_delay", "check", "every_node", "update", "buffer",
-		"sdk", "readiness_gates", "deletable_gates", "health", "game_labels", "counter", "list", "claim_ttl",
-	}
-	onlyForJobs = []string{"parallelism", "retries", "retry_delay", "time_limit", "schedule", "time_zone", "overlap"}
-)
-
 func fleetKind() *kind {
-	k := application{structs.Fleet, without(workload.SpecOutline(), onlyForJobs)}.asKind()
+	k := application{structs.Fleet, workload.KindOutline(structs.Fleet)}.asKind()
 	k.about = "Containers that keep running. Its settings are those of a [workload file](workloads.md)."
 	return k
 }
 
 func jobKind() *kind {
-	k := application{structs.Job, without(workload.SpecOutline(), onlyForFleets)}.asKind()
+	k := application{structs.Job, workload.KindOutline(structs.Job)}.asKind()
 	k.about = "Containers that run to completion. Its settings are those of a [workload file](workloads.md)."
 	return k
 }

@@ -47,10 +47,6 @@ func applicationFields(outline []workload.Outline) fields {
 	return fs
 }
 
-func without(outline []workload.Outline, names []string) []workload.Outline {
-	return slices.DeleteFunc(outline, func(o workload.Outline) bool { return slices.Contains(names, o.Name) })
-}
-
 // settingsOnly drops the options and outputs, which may be unknown without keeping the settings from being checked.
 func settingsOnly(outline []workload.Outline, o object) cty.Value {
 	settings := object{"name": o["name"]}

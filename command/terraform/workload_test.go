@@ -14,8 +14,8 @@ import (
 
 func applications() map[structs.Kind]application {
 	return map[structs.Kind]application{
-		structs.Fleet: {structs.Fleet, without(workload.SpecOutline(), onlyForJobs)},
-		structs.Job:   {structs.Job, without(workload.SpecOutline(), onlyForFleets)},
+		structs.Fleet: {structs.Fleet, workload.KindOutline(structs.Fleet)},
+		structs.Job:   {structs.Job, workload.KindOutline(structs.Job)},
 	}
 }
 

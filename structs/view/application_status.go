@@ -7,7 +7,7 @@ import (
 // State sums up an application.
 type State string
 
-// The states of an application.
+// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled, succeeds or fails.
 const (
 	StatePending   State = "pending"
 	StateScheduled State = "scheduled"
@@ -25,17 +25,16 @@ const (
 // failingAfter is how many rounds of crashes show that a fleet will not come up.
 const failingAfter = 3
 
-// ApplicationStatus is an application with a summary of its containers.
+// ApplicationStatus is a fleet or a job, with a summary of its containers.
 type ApplicationStatus struct {
 	structs.Application
 	State State
-	// Live counts the containers that have not ended.
-	Live int
+	// Live counts the containers that have not ended, and Running those of them that have started.
+	Live, Running int
 	// Ready counts the ready, active containers of the current revision.
 	Ready int
 	// Outdated counts the active containers of earlier revisions.
 	Outdated  int
-	Running   int
 	Draining  int
 	Held      int
 	Claimed   int

@@ -20,7 +20,7 @@ type Straggler struct {
 	// Why reads after "waiting for".
 	Why       string
 	CreatedAt structs.Time
-	// HeldSince is 0 unless it is held.
+	// HeldSince is zero unless it is held.
 	HeldSince structs.Time
 }
 

@@ -10,10 +10,11 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// Preview says what a submission would do to one queue or application.
+// Preview says what applying would do to one queue or application.
 type Preview struct {
-	Kind   structs.Kind
-	Name   string
+	Kind structs.Kind
+	Name string
+	// Action is "created", "updated" or "unchanged".
 	Action string
 	// Changes is empty for one that would be created.
 	Changes []Difference `json:",omitempty"`

@@ -7,6 +7,7 @@ import (
 // QueueStatus is a queue with a summary of the work in it and below it.
 type QueueStatus struct {
 	structs.Queue
+	// Bounds is the guarantee and the max as amounts of the cluster as it is now.
 	Bounds structs.Bounds
 	// State is "running", "draining" or "stopped".
 	State string

@@ -4,6 +4,8 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+// Usage is what a container is really using.
+//
 // Usage is what a container is really using. It is measured on demand, and never stored.
 type Usage struct {
 	Container, Node string

@@ -35,11 +35,13 @@ type Restoring struct {
 	Revive bool `codec:"revive,omitempty" since:"2"`
 }
 
-// Restored lists what a restore has left out, since it had ended.
+// Restored lists what a restore has left out, since it had ended. Unlisted counts what the lists have no room for.
 type Restored struct {
 	Tokens   []LeftOut `codec:"tokens,omitempty" since:"2"`
 	Sessions []LeftOut `codec:"sessions,omitempty" since:"2"`
-	// Unlisted counts those beyond MaxLeftOut of each kind.
+	// Unlisted counts those for which the lists have no room.
+	//
+	// Each holds MaxLeftOut.
 	Unlisted int `codec:"unlisted,omitempty" since:"2"`
 }
 

@@ -22,7 +22,7 @@ type ClaimRound struct {
 	Withdrawals []string `codec:"withdrawals,omitempty"`
 }
 
-// ClaimRequest asks for a game server.
+// ClaimRequest asks for one of a fleet's containers. The zero value takes any that is ready, or fails at once.
 type ClaimRequest struct {
 	// Fleet may be empty, and each selector then says where it looks.
 	Fleet string `json:"-"`
@@ -30,7 +30,7 @@ type ClaimRequest struct {
 	Key string
 	// Call stands in for a missing Key, so that an agent can repeat a request to another leader.
 	Call string `json:"-"`
-	// Wait is how long a server may take to come free. TTL, if set, replaces the fleet's claim_ttl.
+	// Wait is how long a server may take to come free. TTL, if set, replaces the fleet's ClaimTTL.
 	Wait, TTL structs.Duration
 	structs.GameRequest
 }

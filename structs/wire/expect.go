@@ -8,8 +8,8 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// Expect makes a submission a check-and-set. It gives, by name, the SpecIndex
-// that queues and applications must have. Zero means that one must not exist.
+// Expect makes applying a check-and-set, which fails with the code Conflict. It gives, by name,
+// the SpecIndex that queues and applications must have. Zero means that one must not exist.
 type Expect struct {
 	Queues map[string]uint64 `codec:"queues,omitempty" json:",omitempty"`
 	Specs  map[string]uint64 `codec:"specs,omitempty" json:",omitempty"`

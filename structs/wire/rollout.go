@@ -27,9 +27,10 @@ type Steering struct {
 	Expect int `codec:"expect,omitempty" since:"2"`
 }
 
-// Steered says what came of a Steering.
+// Steered says what came of an order about a rollout.
 type Steered struct {
-	Kind     structs.Kind `codec:"kind"`
-	Revision int          `codec:"revision"`
-	Message  string       `codec:"message"`
+	Kind structs.Kind `codec:"kind"`
+	// Revision is now the current one.
+	Revision int    `codec:"revision"`
+	Message  string `codec:"message"`
 }

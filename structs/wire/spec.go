@@ -45,15 +45,17 @@ func (s *Submission) Normalize() error {
 	return s.validateExpect()
 }
 
-// Applied says what a submission did to one queue or application.
+// Applied says what Apply did to one queue or application.
 type Applied struct {
+	// Kind is "queue" for a queue, which has no revision.
 	Kind structs.Kind `codec:"kind"`
 	Name string       `codec:"name"`
 	// Action is "created", "updated" or "unchanged".
-	Action    string       `codec:"action"`
-	Revision  int          `codec:"revision"`
-	SpecIndex uint64       `codec:"spec_index"`
-	At        structs.Time `codec:"at,omitempty" json:",omitempty" since:"2"`
+	Action    string `codec:"action"`
+	Revision  int    `codec:"revision"`
+	SpecIndex uint64 `codec:"spec_index"`
+	// At is when it was recorded, by the leader's clock.
+	At structs.Time `codec:"at,omitempty" json:",omitempty" since:"2"`
 }
 
 // Scaling sets the size of a fleet.

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -32,6 +33,12 @@ type Outline struct {
 
 // SpecOutline describes the settings of a fleet or a job.
 func SpecOutline() []Outline { return outlineOf[structs.Spec]() }
+
+// KindOutline is SpecOutline without the settings that only the other kind has.
+func KindOutline(kind structs.Kind) []Outline {
+	settings := settingsFor(&structs.Spec{})
+	return slices.DeleteFunc(SpecOutline(), func(o Outline) bool { return cmp.Or(find(settings, o.Name).only, kind) != kind })
+}
 
 // QueueOutline describes the settings of a queue.
 func QueueOutline() []Outline { return outlineOf[structs.QueueSpec]() }

@@ -21,6 +21,8 @@ type setting struct {
 	namespace string
 	// isMap lets a value be written as a block too, as in env { A = "b" }.
 	isMap bool
+	// only is set if one kind of application has it, and the other does not.
+	only structs.Kind
 }
 
 // single is one value, read by the type of its field.

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -23,12 +24,16 @@ func settingsFor[T any](record *T) []setting { return bindFields(reflect.ValueOf
 // bindFields passes over the first fields, which hold the block's labels.
 func bindFields(record reflect.Value, labels int) (settings []setting) {
 	for field, value := range record.Fields() {
-		switch tag := structs.SettingTagOf(field); {
+		tag, first := structs.SettingTagOf(field), len(settings)
+		switch {
 		case field.Index[0] < labels || tag.Name == "-" || field.Tag.Get("json") == "-":
 		case tag.Inline:
 			settings = append(settings, bindFields(value, 0)...)
 		default:
 			settings = append(settings, bind(tag, value))
+		}
+		for i := first; i < len(settings); i++ {
+			settings[i].only = cmp.Or(settings[i].only, tag.Only)
 		}
 	}
 	return settings

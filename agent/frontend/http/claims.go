@@ -16,10 +16,14 @@ var _ = declare(
 	route{sdk.AllocationRoute, byServers, allocateGameServer},
 )
 
+// claimView is a container that is the caller's until the claim is released, expires, or the game ends it.
 type claimView struct {
-	ClaimID, ID, Fleet, Node, Address string
-	Ports                             map[string]int
-	// Until is when the claim's TTL ends it.
+	ClaimID, ID, Fleet, Node string
+	// Address is the node's public address, if it has one.
+	Address string
+	// Ports gives each port's number by its name, or the first of its range.
+	Ports map[string]int
+	// Until is when its TTL ends the claim.
 	Until structs.Time `json:",omitempty"`
 	structs.GameData
 }

@@ -21,6 +21,7 @@ var _ = declare([]route{
 	{"DELETE /v1/operator/node/{node...}?free-name", byServers, removeNode},
 }...)
 
+// raftServerView is a server in the Raft configuration.
 type raftServerView struct {
 	ID, Node, Address string
 	Leader            bool
@@ -56,6 +57,15 @@ func raftTransferLeader(c *call) error {
 	return answer(c, struct{ Success bool }{true})
 }
 
+// clusterHealthView is the servers as the leader has just found them.
+type clusterHealthView struct {
+	Healthy bool
+	// FailureTolerance is how many more voters can fail while a quorum remains.
+	FailureTolerance int
+	Servers          []serverHealthView
+}
+
+// serverHealthView is one of those servers.
 type serverHealthView struct {
 	ID, Name, Address, Version string
 	SerfStatus                 structs.MemberStatus
@@ -71,11 +81,7 @@ func autopilotHealth(c *call) error {
 		return err
 	}
 	healthy := !slices.ContainsFunc(health, func(s view.ServerHealth) bool { return !s.Healthy })
-	r, err := jsonReply(struct {
-		Healthy          bool
-		FailureTolerance int
-		Servers          []serverHealthView
-	}{healthy, health.FailureTolerance(), each(health, func(s view.ServerHealth) serverHealthView {
+	r, err := jsonReply(clusterHealthView{healthy, health.FailureTolerance(), each(health, func(s view.ServerHealth) serverHealthView {
 		return serverHealthView{
 			ID: s.ID, Name: s.Name, Address: s.Address, Version: s.Version, SerfStatus: s.Status, Leader: s.Leader, Healthy: s.Healthy,
 			Voter: s.Voter, LastContact: s.LastContact, LastTerm: s.LastTerm, LastIndex: s.LastIndex,

@@ -17,15 +17,16 @@ var _ = declare(
 	route{"GET /v1/summary/containers?id&application&node&show&search&offset&limit" + blocking, byServers, pageContainers},
 )
 
+type overviewView struct {
+	Datacenter string
+	view.Overview
+}
+
 func summarizeCluster(c *call) error {
-	type shown struct {
-		Datacenter string
-		view.Overview
-	}
 	datacenter := c.Agent.Datacenter
-	return read(c, rpc.Overview, &structs.None{}, func(o view.Overview) shown {
+	return read(c, rpc.Overview, &structs.None{}, func(o view.Overview) overviewView {
 		o.Concerns = orEmpty(o.Concerns)
-		return shown{datacenter, o}
+		return overviewView{datacenter, o}
 	})
 }
 
@@ -33,32 +34,37 @@ func summarizeNodes(c *call) error { return read(c, rpc.NodeSummaries, &structs.
 
 func summarizeServices(c *call) error { return read(c, rpc.ServiceSummaries, &structs.None{}, orEmpty) }
 
+type queueView struct {
+	view.QueueStatus
+	Borrowed structs.Resources
+}
+
 func summarizeQueues(c *call) error {
-	type shown struct {
-		view.QueueStatus
-		Borrowed structs.Resources
-	}
-	return read(c, rpc.Queues, &structs.None{}, func(queues []view.QueueStatus) []shown {
-		return each(queues, func(q view.QueueStatus) shown { return shown{q, q.Borrowed()} })
+	return read(c, rpc.Queues, &structs.None{}, func(queues []view.QueueStatus) []queueView {
+		return each(queues, func(q view.QueueStatus) queueView { return queueView{q, q.Borrowed()} })
 	})
 }
 
+type instanceView struct {
+	view.CheckServiceNode
+	Health structs.Health
+}
+
 func pageInstances(c *call) error {
-	type shown struct {
-		view.CheckServiceNode
-		Health structs.Health
-	}
 	q := &view.InstancePageQuery{Service: c.query.Get("service"), Node: c.query.Get("node"), PageQuery: c.pageQuery()}
-	return readPage(c, rpc.InstancePage, q, func(i view.CheckServiceNode) shown { return shown{viewInstance(i), view.WorstOf(i.Checks)} })
+	return readPage(c, rpc.InstancePage, q, func(i view.CheckServiceNode) instanceView {
+		return instanceView{viewInstance(i), view.WorstOf(i.Checks)}
+	})
+}
+
+type containerRowView struct {
+	containerView
+	HeldUntil string `json:",omitempty"`
 }
 
 func pageContainers(c *call) error {
-	type shown struct {
-		containerView
-		HeldUntil string `json:",omitempty"`
-	}
 	q := &view.ContainerPageQuery{ID: c.query.Get("id"), Application: c.query.Get("application"), Node: c.query.Get("node"), PageQuery: c.pageQuery()}
-	return readPage(c, rpc.ContainerPage, q, func(c *structs.Container) shown { return shown{viewContainer(c), c.HeldUntil()} })
+	return readPage(c, rpc.ContainerPage, q, func(c *structs.Container) containerRowView { return containerRowView{viewContainer(c), c.HeldUntil()} })
 }
 
 func (c *call) pageQuery() view.PageQuery {

@@ -71,10 +71,11 @@ func deleteQueue(c *call) error {
 
 func listWorkers(c *call) error { return read(c, rpc.Workers, &structs.None{}, orEmpty) }
 
-// containerView adds what a container's predicates say.
+// containerView is one process of an application.
 type containerView struct {
 	*structs.Container
-	Phase                          structs.Phase
+	Phase structs.Phase
+	// Held means that nothing but a person's force removes it.
 	Ready, Claimed, Draining, Held bool
 	Ports                          map[string]int
 }
