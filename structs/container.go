@@ -219,3 +219,19 @@ func MergeConditions(conditions, updates []Condition) []Condition {
 	}
 	return merged
 }
+
+// awaited says what would let a held container go.
+func (c *Container) Awaited() string {
+	if i := slices.IndexFunc(c.DeletableGates, func(gate string) bool { return !c.Condition(gate).True }); c.Claim == nil && i >= 0 {
+		return "its gate " + c.DeletableGates[i] + " to open"
+	}
+	return "its claim to end"
+}
+
+// HeldUntil says what would let a held container go, and is empty for any other. It reads after "waiting for".
+func (c *Container) HeldUntil() string {
+	if !c.Held() {
+		return ""
+	}
+	return c.Awaited()
+}

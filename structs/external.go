@@ -119,3 +119,32 @@ type Lapse struct {
 func NoSuchExternal(id ApplicationID) error {
 	return Errorf(NotFound, "there is no %s; it was never submitted, or has been forgotten since it ended", id)
 }
+
+// The exit statuses that no process gives. The numbers are YARN's.
+const (
+	ExitNotEnded = -1000
+	// ExitAborted is for a container that was released, never started, or lost with its node.
+	ExitAborted         = -100
+	ExitPreempted       = -102
+	ExitOverMemory      = -104
+	ExitStoppedByMaster = -105
+	ExitStoppedByLeader = -106
+)
+
+func (c *Container) DrainedStatus() int {
+	switch {
+	case c.Grant.Ending != 0:
+		return c.Grant.Ending
+	case c.Drain.Outcome == PhasePreempted:
+		return ExitPreempted
+	case !c.Grant.Launched || c.SilentSince != 0:
+		return ExitAborted
+	}
+	return ExitStoppedByLeader
+}
+
+// Want names the ResourceRequests that describe the same containers. The lowest Priority is served first.
+type Want struct {
+	Priority  int   `codec:"priority,omitempty"`
+	RequestID int64 `codec:"request_id,omitempty"`
+}

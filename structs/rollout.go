@@ -64,3 +64,68 @@ func (a *Application) ReplacesInPlace(c *Container) bool {
 	return a.Rollout != nil && a.Update.Strategy == InPlace && c.Revision != 0 && c.Revision != a.Revision &&
 		c.SilentSince == 0 && (a.Buffer == nil || c.Claim == nil)
 }
+
+const (
+	// DefaultProbation is how long after its rollout a revision may still be found to have failed.
+	DefaultProbation = 10 * Minute
+	// FailuresOnProbation is how often over half of a revision's containers must each fail.
+	FailuresOnProbation = 3
+)
+
+// ProbationTime returns the setting, or its default.
+func (u *Update) ProbationTime() Duration {
+	if u.Probation == nil {
+		return DefaultProbation
+	}
+	return *u.Probation
+}
+
+// Probation is the time in which a revision that keeps failing is marked as failed.
+//
+// Probation is how a fleet's program has done since it last changed. It is shared with earlier
+// forms of the application's record, so it is replaced and not changed.
+type Probation struct {
+	// Until is zero before the first container is placed. After a verdict, it is when that is lifted unless there is another failure.
+	Until Time `codec:"until,omitempty" json:",omitempty"`
+	// From is the revision that it is rolled back to, or 0 if it is only marked.
+	//
+	// From is the latest revision before it that is known to work, or 0.
+	From int `codec:"from,omitempty"`
+	// FailedOnce counts the indexes that have failed, and Failing those that have FailuresOnProbation times.
+	FailedOnce int `codec:"failed_once,omitempty" json:"-"`
+	Failing    int `codec:"failing,omitempty" json:"-"`
+	// Verdict says why it has failed, and is empty if it has not.
+	Verdict string `codec:"verdict,omitempty"`
+}
+
+// Failed reports whether there is a verdict. p may be nil.
+func (p *Probation) Failed() bool { return p != nil && p.Verdict != "" }
+
+// InDoubt reports whether the fleet's revision has failed, or most of its containers have since the one before worked.
+func (a *Application) InDoubt(now Time) bool {
+	p := a.Probation
+	return p.Failed() || p != nil && p.From != 0 && 2*p.FailedOnce > a.Count && now < p.Until
+}
+
+// StableAfter is how long a container must live for its end not to count as a crash.
+const StableAfter = 30 * Second
+
+// RecoversAt returns when a fleet will have put its crashes, or else its verdict, behind it, if no container ends. It is 0 if it has neither, or is not full.
+func (a *Application) RecoversAt(live []*Container) (at Time) {
+	if a.Crashes.InARow == 0 && !a.Probation.Failed() {
+		return 0
+	}
+	ready := 0
+	for _, c := range live {
+		if c.Active() && c.Ready() && c.Revision == a.Revision {
+			ready, at = ready+1, max(at, c.RunningSince.Add(StableAfter))
+		}
+	}
+	switch {
+	case ready < max(a.Count, 1):
+		return 0
+	case a.Crashes.InARow == 0:
+		return max(at, a.Probation.Until)
+	}
+	return at
+}

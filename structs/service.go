@@ -205,3 +205,8 @@ func isAnyAddress(address string) bool {
 }
 
 func isPortOrZero(port int) bool { return port >= 0 && port <= math.MaxUint16 }
+
+// AgentMayWrite reports whether anti-entropy may replace or remove the entry. Nil is free.
+func (s *NodeService) AgentMayWrite() bool {
+	return s == nil || s.ID != ServerService && s.Owner != OwnedByContainer
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Worker is a node that takes work.
@@ -209,3 +210,27 @@ func (w *Worker) Shared() Resources {
 	}
 	return w.Capacity
 }
+
+// DefaultRack is the rack of a node whose metadata has no "rack".
+const DefaultRack = "/default-rack"
+
+// Rack returns the worker's rack, which starts with a slash.
+func (w *Worker) Rack() string {
+	if rack := w.Meta["rack"]; rack != "" {
+		return "/" + strings.TrimPrefix(rack, "/")
+	}
+	return DefaultRack
+}
+
+// Trouble says why the worker takes no work at all now, or returns Fits.
+func (w *Worker) Trouble() Refusal { return w.Unsuited(Need{}) }
+
+// NodeDrain marks a worker that takes no new work and is being emptied. It stays until it is cancelled.
+type NodeDrain struct {
+	Since Time `codec:"since"`
+	// Deadline, if set, is when all that is left is stopped, held or not.
+	Deadline Time `codec:"deadline,omitempty"`
+}
+
+// DrainedReason is why a container is removed from a node that is being drained.
+func DrainedReason(node string) string { return "node " + node + " is being drained" }

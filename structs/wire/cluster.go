@@ -1,8 +1,6 @@
 package wire
 
-import (
-	"github.com/muster-cluster/muster/structs"
-)
+import "github.com/muster-cluster/muster/structs"
 
 // ServerStatus is one server's own view of Raft.
 type ServerStatus struct {
@@ -16,4 +14,10 @@ type ServerStatus struct {
 	Term        uint64
 	LastIndex   uint64
 	LastContact structs.Duration // negative if never
+}
+
+// Visit is a master's call to a node.
+type Visit struct {
+	Node    string
+	Attempt structs.AttemptID
 }

@@ -17,6 +17,9 @@ const (
 	MaxAllocateWait = structs.Minute
 )
 
+// In a master's requests, Attempt is that of the caller's secret. A caller may leave
+// it out, and the leader sets it; one that names another attempt is refused.
+
 // Registering announces a master to the leader.
 type Registering struct {
 	Attempt structs.AttemptID `codec:"attempt"`

@@ -1,8 +1,6 @@
 package wire
 
-import (
-	"github.com/muster-cluster/muster/structs"
-)
+import "github.com/muster-cluster/muster/structs"
 
 const (
 	// MaxPlacements is large so that, in a burst, each node hears of several containers at once and reports them together.
@@ -90,4 +88,26 @@ type Reason struct {
 	Application string `codec:"application"`
 	Waiting     string `codec:"waiting,omitempty"`
 	Missing     int    `codec:"missing,omitempty"`
+}
+
+// Move is a step of a fleet's own that changes neither what is placed nor what is removed.
+// Exactly one of the fields after Generation is set.
+type Move struct {
+	Application string `codec:"application"`
+	Generation  int    `codec:"generation"`
+
+	Resize  *Size            `codec:"resize,omitempty"`
+	Headway *structs.Headway `codec:"headway,omitempty"`
+	// Recover forgets the crashes of a fleet that has since run well.
+	Recover bool `codec:"recover,omitempty" since:"2"`
+	// Finish ends the rollout, and Abandon rolls it back.
+	Finish  bool `codec:"finish,omitempty"`
+	Abandon bool `codec:"abandon,omitempty"`
+}
+
+// Size is the count that a fleet's buffer gives.
+type Size struct {
+	Count int `codec:"count"`
+	// SurplusSince is set while the count is more than the buffer needs.
+	SurplusSince structs.Time `codec:"surplus_since,omitempty"`
 }

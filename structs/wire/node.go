@@ -36,3 +36,29 @@ func (s *NodeSync) Normalize() error {
 	}
 	return err
 }
+
+// Draining begins a node's drain, changes its deadline, or cancels it.
+type Draining struct {
+	Node string `codec:"node"`
+	// Deadline counts from now. Nil is none.
+	Deadline *structs.Duration `codec:"deadline,omitempty"`
+	Cancel   bool              `codec:"cancel,omitempty"`
+}
+
+// Normalize checks the request.
+func (d *Draining) Normalize() error {
+	if d.Deadline == nil {
+		return nil
+	}
+	return structs.ValidateDuration(structs.Field{"deadline"}, *d.Deadline, 0)
+}
+
+// NodeRemoval puts a node out of the cluster for good.
+type NodeRemoval struct {
+	Node string `codec:"node"`
+	// FreeName lets a node with another key take the name.
+	FreeName bool `codec:"free_name,omitempty"`
+}
+
+// Normalize checks the removal.
+func (r *NodeRemoval) Normalize() error { return structs.ValidateName("node", r.Node) }

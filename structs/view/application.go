@@ -1,6 +1,8 @@
 package view
 
 import (
+	"fmt"
+
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -175,4 +177,45 @@ func (s *ApplicationStatus) externalState() State {
 		return StateRunning
 	}
 	return StatePending
+}
+
+// adviseOnRoom says what to set if a rollout can neither place a container nor remove one.
+func (s *ApplicationStatus) adviseOnRoom() string {
+	if s.Rollout == nil || s.Missing == 0 || s.Outdated == 0 || s.Ready+s.Outdated < s.Live || s.Crashes.RetryAt() != 0 {
+		return ""
+	}
+	_, unavailable := s.Update.Pace(s.Count)
+	return fmt.Sprintf("; or, if outdated containers hold the room, set update { unavailable = %d }", unavailable+1)
+}
+
+// Definition is an application's Spec as it stands, with its defaults filled in. A count
+// that was left out stays so; one that was given follows Scale. The template follows a rollback.
+type Definition struct {
+	Spec structs.Spec
+	// User owns the application.
+	User      string
+	SpecIndex uint64
+}
+
+// PastRevision is one version of what an application's containers are made from.
+type PastRevision struct {
+	Number int
+	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken.
+	Cause  string
+	Failed bool
+	// Rejected is set if a person has rolled back from it.
+	Rejected  bool
+	CreatedAt structs.Time
+	// Live counts its containers that have not ended.
+	Live int
+}
+
+// Result is how the indexes from First to Last of a job stand. They all stand alike.
+type Result struct {
+	First, Last int
+	// State is pending, running, succeeded or failed.
+	State State
+	// Failures counts the failed runs of each, and Exit is that of the latest.
+	Failures int
+	Exit     *structs.Exit `json:",omitempty"`
 }

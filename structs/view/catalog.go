@@ -30,3 +30,10 @@ func (c CheckServiceNode) Health() structs.Health {
 
 // Address returns where the instance is reached: its own address, or its node's.
 func (c CheckServiceNode) Address() string { return cmp.Or(c.Service.Address, c.Node.Address) }
+
+// NodeServices is a node with all that is registered on it.
+type NodeServices struct {
+	Node     *structs.Node // nil if there is no such node
+	Services []*structs.NodeService
+	Checks   []*structs.HealthCheck
+}
