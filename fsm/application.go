@@ -119,7 +119,7 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *wire.Scaling) (st
 		if err := tx.checkSharing(app); err != nil {
 			return structs.None{}, err
 		}
-		putWish(tx, app)
+		putDesired(tx, app)
 	}
 	return structs.None{}, nil
 })
@@ -140,7 +140,7 @@ var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *wire.Stoppin
 	}
 	app.Stopped, app.Force, app.Deleting = true, app.Force || in.Force, app.Deleting || in.Delete
 	app.Rollout = nil
-	putWish(tx, app)
+	putDesired(tx, app)
 	for _, c := range tx.LiveContainers(app.Name) {
 		if in.Force && c.SilentSince != 0 {
 			giveUp(tx, new(*c))
@@ -188,8 +188,8 @@ func beingDeleted(app *structs.Application) error {
 		"%s %q is being deleted; wait for its containers to end, or use delete -force", app.Kind, app.Name)
 }
 
-// putWish stores a change that the owner asked for.
-func putWish(tx *tx, app *structs.Application) {
+// putDesired stores a change that the owner asked for.
+func putDesired(tx *tx, app *structs.Application) {
 	if before := tx.Application(app.Name); before == nil || !reflect.DeepEqual(tx.specOf(before), tx.specOf(app)) {
 		app.SpecIndex = tx.index
 	}

@@ -89,7 +89,7 @@ var FinishMaster = newCommand(47, "finish an application", 1, func(tx *tx, in *w
 		}
 	}
 	note(tx, app, "its master finished: %s", in.Verdict)
-	putWish(tx, app)
+	putDesired(tx, app)
 	return structs.None{}, nil
 })
 
@@ -136,7 +136,7 @@ func endAttempt(tx *tx, app *structs.Application, why string, atFault bool) {
 		app.Attempt++
 		o.Epoch, o.Granted, o.Registered, o.Contact, o.Progress = tx.Epoch(), 0, false, structs.Contact{}, 0
 	}
-	putWish(tx, app)
+	putDesired(tx, app)
 }
 
 // isUntold reports whether the master of a running attempt has yet to hear of c's end.

@@ -55,7 +55,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		name string
 		run  func()
 	}{
-		{"in place", func() { succeed(tx, old) }},
+		{"in place", func() { replaceInPlace(tx, old) }},
 		{"admit", func() { _ = tx.admit(job) }},
 		{"capacity", func() { tx.capacity() }},
 		{"overview", func() { tx.Overview(seesAll{}, nil) }},

@@ -94,8 +94,8 @@ var Release = newCommand(91, "release a claim", 1, func(tx *tx, claim *structs.N
 	return true, nil
 })
 
-// forsake returns a claim as it is to come back with its container. Whoever waited for an answer has gone on to another.
-func forsake(claim structs.Claim) *structs.Claim {
+// abandonedClaim returns a claim as it is to come back with its container. Whoever waited for an answer has gone on to another.
+func abandonedClaim(claim structs.Claim) *structs.Claim {
 	if claim.Keys = nil; claim.Offer != nil {
 		claim.Offer = new(*claim.Offer)
 		claim.Offer.Withdrawn = true

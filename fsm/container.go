@@ -182,7 +182,7 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 		exit = &structs.Exit{Code: exit.Code, Message: c.Drain.Reason}
 	}
 	if c.Claim != nil && exit.Code == structs.ExitUnknown {
-		c.LostClaim = forsake(*c.Claim)
+		c.LostClaim = abandonedClaim(*c.Claim)
 	}
 	c.Process.Exit, c.EndedAt, c.Claim, c.Notice = exit, tx.now, nil, nil
 	release(tx, c)

@@ -8,4 +8,7 @@
 // A table is declared with newTable and a command with newCommand, each in the
 // file of its noun. Records that a State returns are shared with other readers
 // and must not be changed.
+//
+// Secondary indexes, tallies and the folders of keys are derived from the rows,
+// so that no command or frequent read walks a table. Snapshots leave them out.
 package fsm

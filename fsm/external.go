@@ -84,7 +84,7 @@ var SubmitExternal = newCommand(43, "submit an outside application", 1, func(tx 
 	issuers.put(tx, &i)
 	revisions.put(tx, &structs.Revision{Application: app.Name, Number: app.Revision, Template: in.Master.Whole(), Cause: "submitted", CreatedAt: tx.now})
 	note(tx, app, "submitted")
-	putWish(tx, app)
+	putDesired(tx, app)
 	return structs.None{}, nil
 })
 
@@ -102,7 +102,7 @@ var KillExternal = newCommand(44, "kill an outside application", 1, func(tx *tx,
 		}
 		app.Stopped, app.External.Diagnostics = true, cmp.Or(in.Diagnostics, what)
 		note(tx, app, "%s", what)
-		putWish(tx, app)
+		putDesired(tx, app)
 	}
 	return structs.None{}, nil
 })

@@ -9,9 +9,9 @@ import (
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
-// succeed gives the place of a container that has just ended to one of the current
+// replaceInPlace gives the place of a container that has just ended to one of the current
 // revision. As both happen in one command, nothing else can take the room or the ports.
-func succeed(tx *tx, old *structs.Container) {
+func replaceInPlace(tx *tx, old *structs.Container) {
 	fleet := tx.Application(old.Application)
 	if fleet == nil || old.Drain == nil || !fleet.ReplacesInPlace(old) {
 		return

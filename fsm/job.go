@@ -70,7 +70,7 @@ func fire(tx *tx, f wire.Firing) bool {
 			beginAttempt(tx, job)
 		}
 		note(tx, job, "began attempt %d on schedule", job.Attempt)
-		putWish(tx, job)
+		putDesired(tx, job)
 		return true
 	}
 	applications.put(tx, job)

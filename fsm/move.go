@@ -20,7 +20,7 @@ func move(tx *tx, m wire.Move) bool {
 			note(tx, fleet, "the canaries of revision %d are ready", fleet.Revision)
 		}
 		fleet.Rollout = new(*fleet.Rollout)
-		fleet.Rollout.Headway = *m.Headway
+		fleet.Rollout.RolloutProgress = *m.Headway
 	case m.Finish:
 		note(tx, fleet, "revision %d is rolled out", fleet.Revision)
 		fleet.Rollout = nil

@@ -33,7 +33,7 @@ var ApplyReport = newCommand(7, "report containers", 1, func(tx *tx, r *wire.Rep
 	}
 	// This comes last, since the report may also bring back containers that take room.
 	for _, c := range ended {
-		succeed(tx, c)
+		replaceInPlace(tx, c)
 	}
 	return nil, nil
 })

@@ -33,7 +33,7 @@ var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *wire.Steering)
 		return wire.Steered{}, err
 	}
 	note(tx, app, "%s", out.Message)
-	putWish(tx, app)
+	putDesired(tx, app)
 	out.Kind, out.Revision = app.Kind, app.Revision
 	return out, nil
 })
@@ -186,5 +186,5 @@ func rollBackUnasked(tx *tx, fleet *structs.Application, target *structs.Revisio
 	goBack(tx, fleet, target)
 	fleet.RolledBack, fleet.LastFailed, fleet.LastFailure = record, lastFailed, lastFailure
 	note(tx, fleet, "%s", record)
-	putWish(tx, fleet)
+	putDesired(tx, fleet)
 }

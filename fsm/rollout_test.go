@@ -23,7 +23,7 @@ func (g *generator) steering() proposal {
 func (g *generator) fleetMove() proposal {
 	m := pick(g,
 		wire.Move{Finish: true}, wire.Move{Abandon: true}, wire.Move{Abandon: true}, wire.Move{Resize: &wire.Size{Count: 1 + g.IntN(3)}},
-		wire.Move{Headway: &structs.Headway{StalledSince: 1}}, wire.Move{Headway: &structs.Headway{StalledSince: 1, AwaitsPromotion: true}},
+		wire.Move{Headway: &structs.RolloutProgress{StalledSince: 1}}, wire.Move{Headway: &structs.RolloutProgress{StalledSince: 1, AwaitsPromotion: true}},
 	)
 	m.Application = pick(g, someApps...)
 	m.Generation = g.generation(m.Application)

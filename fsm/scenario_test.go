@@ -132,7 +132,7 @@ func (m *machine) read(verb string, names []string, o options) proposal {
 			Application: name, Generation: s.Application(name).Generation, Due: structs.Time(o.number("hour", 0)) * structs.Time(structs.Hour),
 		}}})
 	case "move": // NAME stall|abandon|finish|recover
-		step := map[string]wire.Move{"stall": {Headway: &structs.Headway{StalledSince: 1}}, "abandon": {Abandon: true}, "finish": {Finish: true}, "recover": {Recover: true}}[names[1]]
+		step := map[string]wire.Move{"stall": {Headway: &structs.RolloutProgress{StalledSince: 1}}, "abandon": {Abandon: true}, "finish": {Finish: true}, "recover": {Recover: true}}[names[1]]
 		step.Application, step.Generation = name, s.Application(name).Generation
 		return propose(ApplyRound, wire.Round{Moves: []wire.Move{step}})
 	case "drain-node": // NODE [deadline=], in seconds

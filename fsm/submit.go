@@ -76,7 +76,7 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 	if reflect.DeepEqual(app, before) {
 		if app.Crashes.InARow > 0 && tx.Format() >= structs.Format2 { // whoever applies it again has mended something
 			note(tx, app, "applied again, so its crashes are forgotten")
-			putWish(tx, app)
+			putDesired(tx, app)
 		}
 		return "unchanged", nil
 	}
@@ -84,7 +84,7 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 		return "", err
 	}
 	note(tx, app, "%s: revision %d, count %d", action, app.Revision, app.Count)
-	putWish(tx, app)
+	putDesired(tx, app)
 	return action, nil
 }
 

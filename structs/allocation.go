@@ -1,6 +1,6 @@
 package structs
 
-// Ask is a master's wish for allocations. Asks live in the leader's memory; a
+// Ask is a master's request for allocations. Asks live in the leader's memory; a
 // new leader works them out again.
 type Ask struct {
 	// ID and Want tell one application's asks apart. The one with the lowest Priority is served first.

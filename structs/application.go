@@ -27,7 +27,7 @@ type Application struct {
 	Revision int `codec:"revision"`
 	Attempt  int `codec:"attempt"`
 	// Generation rises with each change by the owner. A master's decisions name
-	// it, so that none made for an earlier wish is carried out.
+	// it, so that none made for an earlier spec is carried out.
 	Generation int `codec:"generation"`
 
 	Stopped  bool `codec:"stopped,omitempty"`

@@ -92,7 +92,7 @@ func (a *Artifact) fillDefaults() {
 const homeRule = `give a path within the container's home, such as "conf/app"`
 
 func (a *Artifact) validate() error {
-	at := func(names ...string) Field { return append(Field{"artifact", a.Path}, names...) }
+	at := func(names ...string) FieldPath { return append(FieldPath{"artifact", a.Path}, names...) }
 	_, isFile := FilePath(a.URL)
 	switch u, err := url.Parse(a.URL); {
 	case err != nil || !isFile && (u.Scheme != "http" && u.Scheme != "https" || u.Host == ""):
@@ -109,7 +109,7 @@ func (a *Artifact) validate() error {
 
 func (t *Template) validateFiles() error {
 	if n := len(t.Artifacts) + len(t.Files); n > MaxFiles {
-		return Field{"file"}.Refuse("there are %d files and artifacts; the limit is %d", n, MaxFiles)
+		return FieldPath{"file"}.Refuse("there are %d files and artifacts; the limit is %d", n, MaxFiles)
 	}
 	for _, artifact := range t.Artifacts {
 		if err := artifact.validate(); err != nil {
@@ -117,7 +117,7 @@ func (t *Template) validateFiles() error {
 		}
 	}
 	for i, file := range t.Files {
-		switch at := (Field{"file", file.Path}); {
+		switch at := (FieldPath{"file", file.Path}); {
 		case !isWithinHome(file.Path) || file.Path == ".":
 			return at.Refuse(homeRule)
 		case slices.ContainsFunc(t.Files[:i], func(f File) bool { return f.Path == file.Path }):
@@ -138,7 +138,7 @@ func (t *Template) validateFileBytes() error {
 		size += len(value)
 	}
 	if size > MaxFileBytes {
-		return Field{"file"}.Refuse("files and values from KV take %d bytes; the limit is %d, so make the largest an artifact", size, MaxFileBytes)
+		return FieldPath{"file"}.Refuse("files and values from KV take %d bytes; the limit is %d, so make the largest an artifact", size, MaxFileBytes)
 	}
 	return nil
 }

@@ -44,24 +44,24 @@ func CountClaims(live []*Container) (claims Claims) {
 }
 
 func (s *Spec) normalizeBuffer() error {
-	b, at := s.Buffer, func(name string) Field { return Field{"buffer", name} }
+	b, at := s.Buffer, func(name string) FieldPath { return FieldPath{"buffer", name} }
 	if b == nil {
 		return nil
 	}
 	b.ShrinkAfter = cmp.Or(b.ShrinkAfter, new(DefaultShrinkAfter))
 	if err := cmp.Or(
-		b.Ready.validate(at("ready")), ValidateWhole(at("min"), b.Min, 0, MaxCount), ValidateWhole(at("max"), b.Max, 0, MaxCount),
+		b.Ready.validate(at("ready")), ValidateRange(at("min"), b.Min, 0, MaxCount), ValidateRange(at("max"), b.Max, 0, MaxCount),
 		ValidateDuration(at("shrink_after"), *b.ShrinkAfter, 0),
 	); err != nil {
 		return err
 	}
 	switch share, _ := b.Ready.percent(); {
 	case s.Kind != Fleet:
-		return Field{"buffer"}.Refuse("only a fleet's containers are claimed; remove the block, or make this a fleet")
+		return FieldPath{"buffer"}.Refuse("only a fleet's containers are claimed; remove the block, or make this a fleet")
 	case s.Count != nil:
-		return Field{"count"}.Refuse("with a buffer the claims decide the count; remove one of the two")
+		return FieldPath{"count"}.Refuse("with a buffer the claims decide the count; remove one of the two")
 	case s.EveryNode:
-		return Field{"every_node"}.Refuse("with a buffer the claims decide the count; remove one of the two")
+		return FieldPath{"every_node"}.Refuse("with a buffer the claims decide the count; remove one of the two")
 	case b.Ready.isZero() || share == Whole:
 		return at("ready").Refuse(`give how many to keep unclaimed: 1 or more, or a share above "0%%" and below "100%%"`)
 	case b.Max != 0 && b.Max < max(b.Min, b.Ready.Floor(0)):

@@ -30,17 +30,17 @@ func (c Check) Kind() string {
 
 func (t *Template) validateChecks() error {
 	if len(t.Checks) > MaxChecks {
-		return Field{"check"}.Refuse("there are %d checks; the limit is %d", len(t.Checks), MaxChecks)
+		return FieldPath{"check"}.Refuse("there are %d checks; the limit is %d", len(t.Checks), MaxChecks)
 	}
 	for i, check := range t.Checks {
-		at := func(name string) Field { return Field{"check", check.Name, name} }
+		at := func(name string) FieldPath { return FieldPath{"check", check.Name, name} }
 		port, portErr := t.findPort(at("port"), check.Port)
 		_, pathErr := url.ParseRequestURI(check.HTTP)
 		switch {
 		case !partName.MatchString(check.Name):
-			return Field{"check", check.Name}.Refuse("%q cannot name a check; %s", check.Name, partNameRule)
+			return FieldPath{"check", check.Name}.Refuse("%q cannot name a check; %s", check.Name, partNameRule)
 		case slices.ContainsFunc(t.Checks[:i], func(c Check) bool { return c.Name == check.Name }):
-			return Field{"check", check.Name}.Refuse("two checks have this name; rename one")
+			return FieldPath{"check", check.Name}.Refuse("two checks have this name; rename one")
 		case portErr != nil:
 			return portErr
 		case port.Protocol != "tcp":

@@ -44,6 +44,7 @@ func (c Clock) LostAt(silentSince Time, lostAfter Duration) Time {
 	return max(c.Due(silentSince, lostAfter), spared)
 }
 
+// Explain says why a container on a silent node is not replaced yet.
 func (o Outage) Explain(c *Container) string {
 	return fmt.Sprintf("%d of %d nodes are silent, which points to the network, so their containers are not replaced for %s; "+
 		"`muster force-leave %s` gives up on one that is dead", o.Silent, o.Workers, MaxOutage, c.Node)

@@ -220,8 +220,8 @@ func MergeConditions(conditions, updates []Condition) []Condition {
 	return merged
 }
 
-// awaited says what would let a held container go.
-func (c *Container) Awaited() string {
+// ReleaseCondition says what would let a held container go.
+func (c *Container) ReleaseCondition() string {
 	if i := slices.IndexFunc(c.DeletableGates, func(gate string) bool { return !c.Condition(gate).True }); c.Claim == nil && i >= 0 {
 		return "its gate " + c.DeletableGates[i] + " to open"
 	}
@@ -233,5 +233,5 @@ func (c *Container) HeldUntil() string {
 	if !c.Held() {
 		return ""
 	}
-	return c.Awaited()
+	return c.ReleaseCondition()
 }

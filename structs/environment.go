@@ -74,7 +74,7 @@ func expand(text string, vars map[string]string) string {
 	})
 }
 
-func (t *Template) validateText(at Field, text string) error {
+func (t *Template) validateText(at FieldPath, text string) error {
 	if strings.ContainsRune(text, 0) {
 		return at.Refuse("%q holds a NUL byte, which no process can be given", text)
 	}
@@ -96,28 +96,28 @@ func (t *Template) validateText(at Field, text string) error {
 
 func (t *Template) validateLaunch() error {
 	if t.Image == "" && (len(t.Command) == 0 || t.Command[0] == "") {
-		return Field{"command"}.Refuse(`give the program and its arguments, such as ["sleep", "60"]`)
+		return FieldPath{"command"}.Refuse(`give the program and its arguments, such as ["sleep", "60"]`)
 	}
 	size := 0
 	for _, arg := range slices.Concat(t.Entrypoint, t.Command) {
 		size += len(arg) + 1
-		if err := t.validateText(Field{"command"}, arg); err != nil {
+		if err := t.validateText(FieldPath{"command"}, arg); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Env)) {
 		size += len(name) + len(t.Env[name]) + 2
-		if err := cmp.Or(validateEnvName(Field{"env"}, name), t.validateText(Field{"env"}, t.Env[name])); err != nil {
+		if err := cmp.Or(validateEnvName(FieldPath{"env"}, name), t.validateText(FieldPath{"env"}, t.Env[name])); err != nil {
 			return err
 		}
 	}
 	if size > MaxLaunchBytes {
-		return Field{"command"}.Refuse("command and env take %d bytes; the limit is %d", size, MaxLaunchBytes)
+		return FieldPath{"command"}.Refuse("command and env take %d bytes; the limit is %d", size, MaxLaunchBytes)
 	}
 	return nil
 }
 
-func validateEnvName(at Field, name string) error {
+func validateEnvName(at FieldPath, name string) error {
 	switch {
 	case name == "" || strings.ContainsAny(name, "=\x00"):
 		return at.Refuse("%q cannot name an environment variable", name)

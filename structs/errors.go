@@ -66,8 +66,10 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return strings.Join(e.Path, ".") + ": " + e.Message }
 
-type Field []string
+// FieldPath leads to a setting, by the names of the workload file.
+type FieldPath []string
 
-func (f Field) Refuse(format string, args ...any) error {
+// Refuse returns a FieldError about the setting.
+func (f FieldPath) Refuse(format string, args ...any) error {
 	return &FieldError{Path: f, Message: fmt.Sprintf(format, args...)}
 }

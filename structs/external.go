@@ -64,7 +64,7 @@ const (
 	VerdictEnded     Verdict = "ended"
 )
 
-// verdict is the master's own, or else what became of the application. It is empty until the end.
+// Verdict is the master's own, or else what became of the application. It is empty until the end.
 func (a *Application) Verdict() Verdict {
 	switch {
 	case a.EndedAt != 0:
@@ -131,7 +131,8 @@ const (
 	ExitStoppedByLeader = -106
 )
 
-func (c *Container) DrainedStatus() int {
+// DrainExitStatus returns the exit status that a master is given for a container that was removed.
+func (c *Container) DrainExitStatus() int {
 	switch {
 	case c.Grant.Ending != 0:
 		return c.Grant.Ending

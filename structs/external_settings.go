@@ -57,11 +57,12 @@ type Launch struct {
 // CredentialsFile holds a Launch's credentials, if it has any.
 const CredentialsFile = "container_tokens"
 
+// Normalize fills in the defaults and checks the result. Only a launch that muster runs needs a command.
 func (l *Launch) Normalize(runs bool) error {
 	l.Template.FillDefaults(External)
 	t := l.Whole()
 	if len(l.Credentials) > MaxCredentialBytes {
-		return Field{"credentials"}.Refuse("they take %d bytes; the limit is %d", len(l.Credentials), MaxCredentialBytes)
+		return FieldPath{"credentials"}.Refuse("they take %d bytes; the limit is %d", len(l.Credentials), MaxCredentialBytes)
 	}
 	if !runs && len(t.Command) == 0 {
 		t.Command = []string{"none"} // so that the rest is checked

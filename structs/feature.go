@@ -3,7 +3,7 @@ package structs
 import "slices"
 
 // Feature names something that a node's build can do and an earlier one could not. A node gets only
-// work, and messages, whose features it has listed in its Offer.
+// work, and messages, whose features it has listed in its Fingerprint.
 //
 // Each new field of a Template names one, as in `since:"2" feature:"disk"`, or has `feature:"-"` if only the leader reads it.
 type Feature string
@@ -37,11 +37,11 @@ func (t *Template) features() (needed []Feature) {
 }
 
 // Has reports whether the node's build has a feature.
-func (o *Fingerprint) Has(f Feature) bool { return slices.Contains(o.Features, f) }
+func (fp *Fingerprint) Has(f Feature) bool { return slices.Contains(fp.Features, f) }
 
-func (o *Fingerprint) lacksFeature(needed []Feature) Refusal {
+func (fp *Fingerprint) lacksFeature(needed []Feature) Refusal {
 	for _, f := range needed {
-		if !o.Has(f) {
+		if !fp.Has(f) {
 			return Refusal("running a muster too old for " + string(f) + " (upgrade its agent)")
 		}
 	}

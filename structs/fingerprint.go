@@ -78,19 +78,19 @@ const (
 )
 
 // Lacks says why the node cannot run such a container, whatever room it has.
-func (o *Fingerprint) Lacks(d Demands) Refusal {
+func (fp *Fingerprint) Lacks(d Demands) Refusal {
 	switch {
-	case o.Leaving:
+	case fp.Leaving:
 		return RefusedLeaving
-	case o.Disk != Fits:
-		return o.Disk
+	case fp.Disk != Fits:
+		return fp.Disk
 	}
-	return o.Unable(d)
+	return fp.Unable(d)
 }
 
 // Unable says why the node's build or its flags rule out such a container.
-func (o *Fingerprint) Unable(d Demands) Refusal {
-	return cmp.Or(o.lacksFeature(d.Features), o.Allows.Lacks(d))
+func (fp *Fingerprint) Unable(d Demands) Refusal {
+	return cmp.Or(fp.lacksFeature(d.Features), fp.Allows.Lacks(d))
 }
 
 // Lacks names the flag that the node's agent would need.

@@ -182,7 +182,7 @@ func (g *Game) FinishedAt() Time {
 	return 0
 }
 
-// Shutdown finishes the game at its own wish.
+// Shutdown finishes the game at its own request.
 func (g *Game) Shutdown(now Time) { g.finish(Condition{Name: ConditionShutdown, True: true}, now) }
 
 // MarkUnhealthy finishes a game that has failed.

@@ -139,16 +139,16 @@ func (t *Template) gameSetting() string {
 func (t *Template) validateGame(kind Kind) error {
 	switch name := t.gameSetting(); {
 	case kind != Fleet && name != "":
-		return Field{name}.Refuse("a job is not a game server, so it takes no %s; remove it, or make this a fleet", name)
+		return FieldPath{name}.Refuse("a job is not a game server, so it takes no %s; remove it, or make this a fleet", name)
 	case t.SDK != "" && t.SDK != Carrier && t.SDK != Agones:
-		return Field{"sdk"}.Refuse(`%q is neither %q nor %q`, t.SDK, Carrier, Agones)
+		return FieldPath{"sdk"}.Refuse(`%q is neither %q nor %q`, t.SDK, Carrier, Agones)
 	}
 	for _, name := range SDKVariables {
 		if _, given := t.Env[name]; t.SDK != "" && (given || t.EnvKV[name] != "") {
-			return Field{"env"}.Refuse("%s is set by muster, to a port of this container's own; remove it", name)
+			return FieldPath{"env"}.Refuse("%s is set by muster, to a port of this container's own; remove it", name)
 		}
 	}
-	return cmp.Or(t.validateGates(), t.validateHealth(), t.validateGameData(), ValidateDuration(Field{"claim_ttl"}, t.ClaimTTL, 0))
+	return cmp.Or(t.validateGates(), t.validateHealth(), t.validateGameData(), ValidateDuration(FieldPath{"claim_ttl"}, t.ClaimTTL, 0))
 }
 
 func (t *Template) validateGates() error {
@@ -156,7 +156,7 @@ func (t *Template) validateGates() error {
 	for _, check := range t.Checks {
 		taken = append(taken, check.Name)
 	}
-	validate := func(at Field, gates []string) error {
+	validate := func(at FieldPath, gates []string) error {
 		if len(gates) > MaxGates {
 			return at.Refuse("there are %d gates; the limit is %d", len(gates), MaxGates)
 		}
@@ -173,7 +173,7 @@ func (t *Template) validateGates() error {
 		}
 		return nil
 	}
-	return cmp.Or(validate(Field{"readiness_gates"}, t.SDKGates), validate(Field{"deletable_gates"}, t.DeletableGates))
+	return cmp.Or(validate(FieldPath{"readiness_gates"}, t.SDKGates), validate(FieldPath{"deletable_gates"}, t.DeletableGates))
 }
 
 // maxHealthFailures keeps a heartbeat's timeout far from where it would overflow.
@@ -184,41 +184,41 @@ func (t *Template) validateHealth() error {
 	case h == nil:
 		return nil
 	case t.SDK == "":
-		return Field{"health"}.Refuse(`heartbeats come through an SDK; add sdk = "agones", or use a check`)
+		return FieldPath{"health"}.Refuse(`heartbeats come through an SDK; add sdk = "agones", or use a check`)
 	case h.Disabled && *h != GameHealth{Disabled: true}:
-		return Field{"health", "disabled"}.Refuse("the other settings would do nothing; remove them, or this one")
+		return FieldPath{"health", "disabled"}.Refuse("the other settings would do nothing; remove them, or this one")
 	case h.Disabled:
 		return nil
 	case h.Failures < 1 || h.Failures > maxHealthFailures:
-		return Field{"health", "failures"}.Refuse("%d is outside 1 to %d", h.Failures, maxHealthFailures)
+		return FieldPath{"health", "failures"}.Refuse("%d is outside 1 to %d", h.Failures, maxHealthFailures)
 	default:
 		return cmp.Or(
-			ValidateDuration(Field{"health", "initial_delay"}, *h.InitialDelay, 0),
-			ValidateDuration(Field{"health", "period"}, h.Period, MinCheckInterval),
+			ValidateDuration(FieldPath{"health", "initial_delay"}, *h.InitialDelay, 0),
+			ValidateDuration(FieldPath{"health", "period"}, h.Period, MinCheckInterval),
 		)
 	}
 }
 
 // validateGameData tries each declaration alone first, so that a refusal can point at it.
 func (t *Template) validateGameData() (err error) {
-	try := func(at Field, part Template) {
+	try := func(at FieldPath, part Template) {
 		if invalid := part.gameData().Validate(); err == nil && invalid != nil {
 			err = at.Refuse("%v", invalid)
 		}
 	}
-	try(Field{"game_labels"}, Template{GameLabels: t.GameLabels})
+	try(FieldPath{"game_labels"}, Template{GameLabels: t.GameLabels})
 	for _, c := range t.Counters {
-		try(Field{"counter", c.Name}, Template{Counters: []Counter{c}})
+		try(FieldPath{"counter", c.Name}, Template{Counters: []Counter{c}})
 	}
 	for _, l := range t.Lists {
-		try(Field{"list", l.Name}, Template{Lists: []List{l}})
+		try(FieldPath{"list", l.Name}, Template{Lists: []List{l}})
 	}
-	try(Field{"counter"}, Template{Counters: t.Counters})
-	try(Field{"list"}, *t)
+	try(FieldPath{"counter"}, Template{Counters: t.Counters})
+	try(FieldPath{"list"}, *t)
 	if data := t.gameData(); err == nil && len(data.Counters) < len(t.Counters) {
-		return Field{"counter"}.Refuse("two counters have one name; rename one")
+		return FieldPath{"counter"}.Refuse("two counters have one name; rename one")
 	} else if err == nil && len(data.Lists) < len(t.Lists) {
-		return Field{"list"}.Refuse("two lists have one name; rename one")
+		return FieldPath{"list"}.Refuse("two lists have one name; rename one")
 	}
 	return err
 }

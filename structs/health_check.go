@@ -42,7 +42,7 @@ type HealthCheck struct {
 	RaftIndex
 }
 
-// CheckDefinition tells an outside monitor how to run a check that was written
+// CheckDefinition tells an external monitor how to run a check that was written
 // straight to the catalog. muster does not run it.
 type CheckDefinition struct {
 	Interval                       Duration            `codec:"interval,omitempty" json:",omitempty"`

@@ -21,18 +21,18 @@ func (t *Template) ImageArchive() (path, id string, ok bool) {
 func (t *Template) validateImage() error {
 	if t.Image == "" {
 		if name := t.imageSetting(); name != "" {
-			return Field{name}.Refuse("this is for an image; remove it, or add image")
+			return FieldPath{name}.Refuse("this is for an image; remove it, or add image")
 		}
 		return nil
 	}
 	name, digest, pinned := strings.Cut(t.Image, "@")
 	switch _, _, isArchive := t.ImageArchive(); {
 	case !isArchive && (len(name) > MaxNameBytes || !imageName.MatchString(name) || strings.Contains(name, "://")):
-		return Field{"image"}.Refuse(`write a name such as "registry.example.com/web:1.2", or an archive such as "file:///srv/web.tar"`)
+		return FieldPath{"image"}.Refuse(`write a name such as "registry.example.com/web:1.2", or an archive such as "file:///srv/web.tar"`)
 	case pinned && !sha256Digest.MatchString(digest):
-		return Field{"image"}.Refuse(`after "@", write "sha256:" and 64 digits`)
+		return FieldPath{"image"}.Refuse(`after "@", write "sha256:" and 64 digits`)
 	case isArchive && t.ImageAuthKV != "":
-		return Field{"image_auth_kv"}.Refuse("an archive takes no credentials; remove them")
+		return FieldPath{"image_auth_kv"}.Refuse("an archive takes no credentials; remove them")
 	}
 	return t.validateMounts()
 }

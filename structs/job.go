@@ -32,18 +32,18 @@ func (b *Batch) Backoff(failures int) Duration {
 
 func (b *Batch) normalizeBatch(kind Kind) error {
 	if name := b.setting(); kind != Job && name != "" {
-		return Field{name}.Refuse("only a job takes %s; remove it, or make this a job", name)
+		return FieldPath{name}.Refuse("only a job takes %s; remove it, or make this a job", name)
 	}
 	if b.Retries > 0 {
 		b.RetryDelay = cmp.Or(b.RetryDelay, DefaultRetryDelay)
 	} else if b.RetryDelay != 0 {
-		return Field{"retry_delay"}.Refuse("nothing is retried; set retries too")
+		return FieldPath{"retry_delay"}.Refuse("nothing is retried; set retries too")
 	}
 	return cmp.Or(
-		ValidateWhole(Field{"parallelism"}, b.Parallelism, 0, MaxCount),
-		ValidateWhole(Field{"retries"}, b.Retries, 0, MaxRetries),
-		ValidateDuration(Field{"retry_delay"}, b.RetryDelay, 0),
-		ValidateDuration(Field{"time_limit"}, b.TimeLimit, 0),
+		ValidateRange(FieldPath{"parallelism"}, b.Parallelism, 0, MaxCount),
+		ValidateRange(FieldPath{"retries"}, b.Retries, 0, MaxRetries),
+		ValidateDuration(FieldPath{"retry_delay"}, b.RetryDelay, 0),
+		ValidateDuration(FieldPath{"time_limit"}, b.TimeLimit, 0),
 		b.Schedule.normalize(),
 	)
 }

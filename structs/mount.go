@@ -36,18 +36,18 @@ func (t *Template) Writes(app *Application) (writes Writes) {
 
 func (t *Template) validateMounts() error {
 	if len(t.Mounts) > MaxMounts {
-		return Field{"mount"}.Refuse("there are %d mounts; the limit is %d", len(t.Mounts), MaxMounts)
+		return FieldPath{"mount"}.Refuse("there are %d mounts; the limit is %d", len(t.Mounts), MaxMounts)
 	}
 	for i, mount := range t.Mounts {
 		switch {
 		case !isAbsolute(mount.Target) || mount.Target == "/":
-			return Field{"mount", mount.Target}.Refuse(`give the full path in the image, such as "/data"`)
+			return FieldPath{"mount", mount.Target}.Refuse(`give the full path in the image, such as "/data"`)
 		case slices.ContainsFunc(t.Mounts[:i], func(m Mount) bool { return m.Target == mount.Target }):
-			return Field{"mount", mount.Target}.Refuse("two mounts have this path; remove one")
+			return FieldPath{"mount", mount.Target}.Refuse("two mounts have this path; remove one")
 		case !isAbsolute(mount.Source):
-			return Field{"mount", mount.Target, "source"}.Refuse(`give the full path on the node, without ".." or a final "/", such as "/srv/data"`)
+			return FieldPath{"mount", mount.Target, "source"}.Refuse(`give the full path on the node, without ".." or a final "/", such as "/srv/data"`)
 		case mount.ReadOnly && mount.Shared != nil:
-			return Field{"mount", mount.Target, "shared"}.Refuse("any number of containers may read a path, so a read_only mount takes no shared; remove it")
+			return FieldPath{"mount", mount.Target, "shared"}.Refuse("any number of containers may read a path, so a read_only mount takes no shared; remove it")
 		}
 	}
 	return nil
@@ -63,7 +63,7 @@ func (s *Spec) MayHaveSeveral() bool {
 func (s *Spec) CheckSharing() error {
 	if i := slices.IndexFunc(s.Template.Mounts, Mount.SharingUnsaid); i >= 0 && s.MayHaveSeveral() {
 		m := s.Template.Mounts[i]
-		return Field{"mount", m.Target}.Refuse("a fleet of several containers must say who may write %s: add shared = false "+
+		return FieldPath{"mount", m.Target}.Refuse("a fleet of several containers must say who may write %s: add shared = false "+
 			"for one container on each node, which then stays with its data, or shared = true for any number, or read_only = true", m.Source)
 	}
 	return s.validateSolePace()
@@ -73,7 +73,7 @@ func (s *Spec) CheckSharing() error {
 func (s *Spec) validateSolePace() error {
 	if s.Kind == Fleet && s.Update.Strategy != Recreate && s.Update.Unavailable.isZero() &&
 		s.Template.Writes(&Application{Kind: Fleet}).Exclusive() {
-		return Field{"update", "unavailable"}.Refuse("a container must end before the next gets its mount, so none unavailable replaces nothing; raise it, or give the mount shared = true")
+		return FieldPath{"update", "unavailable"}.Refuse("a container must end before the next gets its mount, so none unavailable replaces nothing; raise it, or give the mount shared = true")
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ func Plural(n int, noun string) string {
 
 // validateLabels checks the labels of a queue or an application, which mean nothing to muster.
 func validateLabels(labels map[string]string) error {
-	at := Field{"labels"}
+	at := FieldPath{"labels"}
 	if len(labels) > MaxMetaPairs {
 		return at.Refuse("there are %d; the limit is %d", len(labels), MaxMetaPairs)
 	}

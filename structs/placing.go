@@ -72,24 +72,24 @@ var switchOrNumber = regexp.MustCompile(`(?i)^(true|false|yes|no|on|off|\d+)$`)
 func (p *Placing) validatePlacing() error {
 	switch {
 	case switchOrNumber.MatchString(p.Spread):
-		return Field{"spread"}.Refuse(`it is not on, off or a number, but what to spread over; write "node", or a key of -node-meta such as "zone", or leave it out`)
+		return FieldPath{"spread"}.Refuse(`it is not on, off or a number, but what to spread over; write "node", or a key of -node-meta such as "zone", or leave it out`)
 	case p.Spread != "" && !isMetaKey(p.Spread):
-		return Field{"spread"}.Refuse(`%q is neither "node" nor a key of -node-meta, such as "zone"`, p.Spread)
+		return FieldPath{"spread"}.Refuse(`%q is neither "node" nor a key of -node-meta, such as "zone"`, p.Spread)
 	case p.Pack && p.Spread == NodeKey:
-		return Field{"pack"}.Refuse("packing is the opposite of spreading over nodes; remove one of the two")
+		return FieldPath{"pack"}.Refuse("packing is the opposite of spreading over nodes; remove one of the two")
 	case p.EveryNode && (p.Pack || p.Spread != "" || len(p.Prefer) > 0):
-		return Field{"every_node"}.Refuse("there is no node to choose, so remove spread, pack and prefer")
+		return FieldPath{"every_node"}.Refuse("there is no node to choose, so remove spread, pack and prefer")
 	case len(p.Counted) > MaxCountedKinds:
-		return Field{"resources"}.Refuse("there are %d kinds; the limit is %d", len(p.Counted), MaxCountedKinds)
+		return FieldPath{"resources"}.Refuse("there are %d kinds; the limit is %d", len(p.Counted), MaxCountedKinds)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Counted)) {
 		switch n := p.Counted[name]; {
 		case name == "cpu" || name == "memory" || name == "disk":
-			return Field{"resources"}.Refuse("%s is a setting of its own; write it beside resources", name)
+			return FieldPath{"resources"}.Refuse("%s is a setting of its own; write it beside resources", name)
 		case !isMetaKey(name):
-			return Field{"resources"}.Refuse("%q cannot name a resource; use letters, digits, '-' and '_'", name)
+			return FieldPath{"resources"}.Refuse("%q cannot name a resource; use letters, digits, '-' and '_'", name)
 		case n < 1 || n > MaxCount:
-			return Field{"resources"}.Refuse("%d of %s is outside 1 to %d", n, name, MaxCount)
+			return FieldPath{"resources"}.Refuse("%d of %s is outside 1 to %d", n, name, MaxCount)
 		}
 	}
 	return cmp.Or(ValidateConstraints("constraint", p.Constraints), ValidateConstraints("prefer", p.Prefer))
@@ -97,18 +97,19 @@ func (p *Placing) validatePlacing() error {
 
 func isMetaKey(key string) bool { return len(key) <= MaxMetaKeyBytes && metaKey.MatchString(key) }
 
+// ValidateConstraints checks the blocks of the named setting.
 func ValidateConstraints(setting string, constraints []Constraint) error {
 	if len(constraints) > MaxConstraints {
-		return Field{setting}.Refuse("there are %d; the limit is %d", len(constraints), MaxConstraints)
+		return FieldPath{setting}.Refuse("there are %d; the limit is %d", len(constraints), MaxConstraints)
 	}
 	for _, c := range constraints {
 		switch values := slices.Concat(c.In, c.NotIn); {
 		case !isMetaKey(c.Key):
-			return Field{setting, c.Key}.Refuse(`%q is neither "node" nor a key of -node-meta, such as "zone"`, c.Key)
+			return FieldPath{setting, c.Key}.Refuse(`%q is neither "node" nor a key of -node-meta, such as "zone"`, c.Key)
 		case len(values) > MaxConstraintValues:
-			return Field{setting, c.Key}.Refuse("there are %d values; the limit is %d", len(values), MaxConstraintValues)
+			return FieldPath{setting, c.Key}.Refuse("there are %d values; the limit is %d", len(values), MaxConstraintValues)
 		case slices.ContainsFunc(values, func(value string) bool { return len(value) > MaxMetaValueBytes }):
-			return Field{setting, c.Key}.Refuse("a value is longer than the limit of %d bytes", MaxMetaValueBytes)
+			return FieldPath{setting, c.Key}.Refuse("a value is longer than the limit of %d bytes", MaxMetaValueBytes)
 		}
 	}
 	return nil

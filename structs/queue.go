@@ -65,22 +65,22 @@ func (q *QueueSpec) Normalize() error {
 	switch g := q.Guarantee; {
 	case slices.ContainsFunc([]Percent{g.CPU, g.Memory, q.Max.CPU, q.Max.Memory, q.UserMax.CPU, q.UserMax.Memory, q.MasterShare},
 		func(p Percent) bool { return !p.valid() }):
-		return Field{"guarantee"}.Refuse("each share must be from 0%% to 100%%")
+		return FieldPath{"guarantee"}.Refuse("each share must be from 0%% to 100%%")
 	case q.Name == DefaultQueue && g != Share{}:
-		return Field{"guarantee"}.Refuse("queue %s is guaranteed what the others leave; change theirs instead", DefaultQueue)
+		return FieldPath{"guarantee"}.Refuse("queue %s is guaranteed what the others leave; change theirs instead", DefaultQueue)
 	case g.CPU > q.Max.CPU || g.Memory > q.Max.Memory:
-		return Field{"max"}.Refuse("%s is less than the guarantee of %s; raise it, or lower the guarantee", q.Max, g)
+		return FieldPath{"max"}.Refuse("%s is less than the guarantee of %s; raise it, or lower the guarantee", q.Max, g)
 	case q.Order != Fair && q.Order != FIFO:
-		return Field{"order"}.Refuse(`%q is neither "fair" nor "fifo"`, q.Order)
+		return FieldPath{"order"}.Refuse(`%q is neither "fair" nor "fifo"`, q.Order)
 	}
 	return cmp.Or(
 		validateQueueName(q.Name),
 		validateLabels(q.Labels),
-		ValidateWhole(Field{"priority"}, q.Priority, -MaxPriority, MaxPriority),
-		ValidateWhole(Field{"max_applications"}, q.MaxApplications, 0, MaxCount),
-		ValidateWhole(Field{"max_running"}, q.MaxRunning, 0, MaxCount),
-		ValidateDuration(Field{"reclaim_after"}, q.ReclaimAfter, 0),
-		ValidateDuration(Field{"max_grace"}, q.PreemptionGrace(), Millisecond),
+		ValidateRange(FieldPath{"priority"}, q.Priority, -MaxPriority, MaxPriority),
+		ValidateRange(FieldPath{"max_applications"}, q.MaxApplications, 0, MaxCount),
+		ValidateRange(FieldPath{"max_running"}, q.MaxRunning, 0, MaxCount),
+		ValidateDuration(FieldPath{"reclaim_after"}, q.ReclaimAfter, 0),
+		ValidateDuration(FieldPath{"max_grace"}, q.PreemptionGrace(), Millisecond),
 	)
 }
 
@@ -90,11 +90,11 @@ func (q *QueueSpec) PreemptionGrace() Duration { return cmp.Or(q.MaxGrace, Defau
 func validateQueueName(name string) error {
 	switch parts := strings.Split(name, "."); {
 	case slices.ContainsFunc(parts, func(part string) bool { return !dnsLabel.MatchString(part) }):
-		return Field{"name"}.Refuse("%q cannot name a queue; %s, and a dot after a parent's name", name, labelRule)
+		return FieldPath{"name"}.Refuse("%q cannot name a queue; %s, and a dot after a parent's name", name, labelRule)
 	case len(parts) > MaxQueueDepth:
-		return Field{"name"}.Refuse("queues nest at most %d deep", MaxQueueDepth)
+		return FieldPath{"name"}.Refuse("queues nest at most %d deep", MaxQueueDepth)
 	case len(parts) > 1 && parts[0] == DefaultQueue:
-		return Field{"name"}.Refuse("queue %s takes the work that names no queue, so it has no children", DefaultQueue)
+		return FieldPath{"name"}.Refuse("queue %s takes the work that names no queue, so it has no children", DefaultQueue)
 	}
 	return nil
 }

@@ -34,11 +34,11 @@ func (t *Template) ImageLogin() (user, password string) {
 func (t *Template) ValidateValues() error {
 	for _, name := range slices.Sorted(maps.Keys(t.EnvKV)) {
 		if value := t.Resolved.Values[t.EnvKV[name]]; strings.ContainsRune(value, 0) || len(name)+len(value)+2 > MaxLaunchBytes {
-			return Field{"env_kv", name}.Refuse("key %q holds a NUL byte or over %d bytes, which no variable can; make it a file", t.EnvKV[name], MaxLaunchBytes)
+			return FieldPath{"env_kv", name}.Refuse("key %q holds a NUL byte or over %d bytes, which no variable can; make it a file", t.EnvKV[name], MaxLaunchBytes)
 		}
 	}
 	if user, password := t.ImageLogin(); t.ImageAuthKV != "" && (user == "" || password == "") {
-		return Field{"image_auth_kv"}.Refuse("key %q must hold USER:PASSWORD", t.ImageAuthKV)
+		return FieldPath{"image_auth_kv"}.Refuse("key %q must hold USER:PASSWORD", t.ImageAuthKV)
 	}
 	return t.validateFileBytes()
 }
@@ -46,11 +46,11 @@ func (t *Template) ValidateValues() error {
 func (t *Template) validateEnvKV() error {
 	for _, name := range slices.Sorted(maps.Keys(t.EnvKV)) {
 		if _, twice := t.Env[name]; twice {
-			return Field{"env_kv"}.Refuse("%s is in env too; remove one", name)
+			return FieldPath{"env_kv"}.Refuse("%s is in env too; remove one", name)
 		} else if t.EnvKV[name] == "" {
-			return Field{"env_kv"}.Refuse("%s needs the name of a key", name)
+			return FieldPath{"env_kv"}.Refuse("%s needs the name of a key", name)
 		}
-		if err := validateEnvName(Field{"env_kv"}, name); err != nil {
+		if err := validateEnvName(FieldPath{"env_kv"}, name); err != nil {
 			return err
 		}
 	}

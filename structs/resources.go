@@ -130,6 +130,7 @@ func ParsePortRange(s string) (PortRange, error) {
 	return r, nil
 }
 
+// Valid reports whether the range has at least one port, and only real ones.
 func (r PortRange) Valid() bool { return r.First > 0 && r.First <= r.Last && isPortOrZero(r.Last) }
 
 // Size returns the number of ports in the range.

@@ -45,7 +45,7 @@ func (r *Revision) Same(other *Revision) bool {
 // SameProcess reports whether a container of one revision can pass to the other without a restart, if its node suits both.
 func (r *Revision) SameProcess(other *Revision) bool {
 	return r.Restart == other.Restart && r.EveryNode == other.EveryNode && maps.Equal(r.Counted, other.Counted) &&
-		reflect.DeepEqual(r.Template.Process(), other.Template.Process())
+		reflect.DeepEqual(r.Template.ProcessSettings(), other.Template.ProcessSettings())
 }
 
 // Admits reports whether a worker meets the constraints.
@@ -53,8 +53,8 @@ func (t *Terms) Admits(w *Worker) bool {
 	return !slices.ContainsFunc(t.Constraints, func(c Constraint) bool { return !c.MetBy(w) })
 }
 
-// process leaves out what a running container is not affected by, or reads from its revision when it is needed.
-func (t Template) Process() Template {
+// ProcessSettings leaves out what a running container is not affected by, or reads from its revision when it is needed.
+func (t Template) ProcessSettings() Template {
 	t.ServicePort, t.Tags, t.Meta, t.ShutdownDelay, t.Grace, t.ClaimTTL, t.ImageAuthKV = "", nil, nil, nil, nil, 0, ""
 	t.Mounts = slices.Clone(t.Mounts)
 	for i := range t.Mounts {

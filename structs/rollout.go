@@ -8,11 +8,11 @@ type Rollout struct {
 	From     int  `codec:"from,omitempty"`
 	Paused   bool `codec:"paused,omitempty"`
 	Promoted bool `codec:"promoted,omitempty"`
-	Headway
+	RolloutProgress
 }
 
-// Headway is what a fleet's master must remember of a rollout.
-type Headway struct {
+// RolloutProgress is what a fleet's master must remember of a rollout.
+type RolloutProgress struct {
 	// Newest is when the latest of the containers that have become ready was created.
 	Newest Time `codec:"newest,omitempty" json:"-"`
 	// StalledSince is set while the rollout waits for the new revision, and not for a person or an old container.

@@ -63,7 +63,7 @@ func (s Schedule) Unambiguous() Schedule {
 func (s *Schedule) normalize() error {
 	if s.Cron == "" {
 		if *s != (Schedule{}) {
-			return Field{"schedule"}.Refuse("time_zone and overlap mean nothing without one")
+			return FieldPath{"schedule"}.Refuse("time_zone and overlap mean nothing without one")
 		}
 		return nil
 	}
@@ -79,13 +79,13 @@ func (s *Schedule) normalize() error {
 	_, zoneErr := time.LoadLocation(s.TimeZone)
 	switch {
 	case cronErr != nil:
-		return Field{"schedule"}.Refuse("%v", cronErr)
+		return FieldPath{"schedule"}.Refuse("%v", cronErr)
 	case zoneErr != nil || s.TimeZone == "Local":
-		return Field{"time_zone"}.Refuse(`%q is not a time zone, such as "UTC" or "Europe/Paris"`, s.TimeZone)
+		return FieldPath{"time_zone"}.Refuse(`%q is not a time zone, such as "UTC" or "Europe/Paris"`, s.TimeZone)
 	case s.Overlap != OverlapSkip && s.Overlap != OverlapReplace:
-		return Field{"overlap"}.Refuse(`%q is neither "skip" nor "replace"`, s.Overlap)
+		return FieldPath{"overlap"}.Refuse(`%q is neither "skip" nor "replace"`, s.Overlap)
 	case s.Next(1) == 0:
-		return Field{"schedule"}.Refuse("%q names a day that never comes", s.Cron)
+		return FieldPath{"schedule"}.Refuse("%q names a day that never comes", s.Cron)
 	}
 	return nil
 }

@@ -62,21 +62,21 @@ func (s *Spec) Normalize() error {
 	s.Template.FillDefaults(s.Kind)
 	switch {
 	case s.Kind != Fleet && s.Kind != Job:
-		return Field{"kind"}.Refuse(`%q is neither "fleet" nor "job"`, s.Kind)
+		return FieldPath{"kind"}.Refuse(`%q is neither "fleet" nor "job"`, s.Kind)
 	case !dnsLabel.MatchString(s.Name):
-		return Field{"name"}.Refuse("%q is not a DNS label; %s", s.Name, labelRule)
+		return FieldPath{"name"}.Refuse("%q is not a DNS label; %s", s.Name, labelRule)
 	case s.Name == ServerService:
-		return Field{"name"}.Refuse("%q is the servers' name in the catalog; pick another", s.Name)
+		return FieldPath{"name"}.Refuse("%q is the servers' name in the catalog; pick another", s.Name)
 	case s.Kind == Job && *s.Count < 1:
-		return Field{"count"}.Refuse("a job runs at least once, not %d times", *s.Count)
+		return FieldPath{"count"}.Refuse("a job runs at least once, not %d times", *s.Count)
 	case s.Kind == Fleet && s.Transient:
-		return Field{"transient"}.Refuse("a fleet never ends, so it cannot be transient")
+		return FieldPath{"transient"}.Refuse("a fleet never ends, so it cannot be transient")
 	case s.Transient && s.Schedule.Cron != "":
-		return Field{"transient"}.Refuse("a scheduled job never ends, so it cannot be transient")
+		return FieldPath{"transient"}.Refuse("a scheduled job never ends, so it cannot be transient")
 	case s.EveryNode && s.Kind != Fleet:
-		return Field{"every_node"}.Refuse("only a fleet takes every_node; remove it, or make this a fleet")
+		return FieldPath{"every_node"}.Refuse("only a fleet takes every_node; remove it, or make this a fleet")
 	case s.EveryNode && s.Count != nil:
-		return Field{"count"}.Refuse("with every_node the nodes decide the count; remove one of the two")
+		return FieldPath{"count"}.Refuse("with every_node the nodes decide the count; remove one of the two")
 	}
 	if s.Count != nil {
 		if err := ValidateCount(*s.Count); err != nil {
@@ -85,8 +85,8 @@ func (s *Spec) Normalize() error {
 	}
 	return cmp.Or(
 		s.Template.Validate(s.Kind),
-		ValidateDuration(Field{"lost_after"}, s.LostAfter, Second),
-		ValidateWhole(Field{"priority"}, s.Priority, -MaxPriority, MaxPriority),
+		ValidateDuration(FieldPath{"lost_after"}, s.LostAfter, Second),
+		ValidateRange(FieldPath{"priority"}, s.Priority, -MaxPriority, MaxPriority),
 		s.validatePlacing(),
 		s.normalizeBatch(s.Kind),
 		s.Update.normalize(s.Kind, s.EveryNode),
@@ -95,9 +95,11 @@ func (s *Spec) Normalize() error {
 	)
 }
 
-func ValidateCount(count int) error { return ValidateWhole(Field{"count"}, count, 0, MaxCount) }
+// ValidateCount checks an application's count.
+func ValidateCount(count int) error { return ValidateRange(FieldPath{"count"}, count, 0, MaxCount) }
 
-func ValidateWhole(at Field, n, least, most int) error {
+// ValidateRange refuses a number outside least to most.
+func ValidateRange(at FieldPath, n, least, most int) error {
 	if n < least || n > most {
 		return at.Refuse("%d is outside %d to %d", n, least, most)
 	}

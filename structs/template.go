@@ -93,6 +93,7 @@ func (t *Template) ReadinessGates() []string {
 	return append(gates, t.GameGates()...)
 }
 
+// FillDefaults sets what was left out, for an application of that kind.
 func (t *Template) FillDefaults(kind Kind) {
 	t.Resources.CPU = cmp.Or(t.Resources.CPU, DefaultCPU)
 	t.Resources.Memory = cmp.Or(t.Resources.Memory, DefaultMemory)
@@ -123,12 +124,13 @@ func (t *Template) FillDefaults(kind Kind) {
 	t.ShutdownDelay = cmp.Or(t.ShutdownDelay, &delay)
 }
 
+// Validate checks a template whose defaults are filled in. A refusal is a *FieldError.
 func (t *Template) Validate(kind Kind) error {
 	switch r := t.Resources; {
 	case r.CPU < 1 || r.CPU > MaxCPU:
-		return Field{"cpu"}.Refuse("%s cores is outside 0.001 to %s", r.CPU, MaxCPU)
+		return FieldPath{"cpu"}.Refuse("%s cores is outside 0.001 to %s", r.CPU, MaxCPU)
 	case r.Memory < MiB || r.Memory > MaxMemory:
-		return Field{"memory"}.Refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
+		return FieldPath{"memory"}.Refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
 	}
 	return cmp.Or(
 		t.validateLimits(),
@@ -141,12 +143,13 @@ func (t *Template) Validate(kind Kind) error {
 		t.validateService(kind),
 		t.validateChecks(),
 		t.validateGame(kind),
-		ValidateDuration(Field{"shutdown_delay"}, *t.ShutdownDelay, 0),
-		ValidateDuration(Field{"grace"}, *t.Grace, 0),
+		ValidateDuration(FieldPath{"shutdown_delay"}, *t.ShutdownDelay, 0),
+		ValidateDuration(FieldPath{"grace"}, *t.Grace, 0),
 	)
 }
 
-func ValidateDuration(at Field, d, least Duration) error {
+// ValidateDuration refuses a duration outside least to MaxDuration.
+func ValidateDuration(at FieldPath, d, least Duration) error {
 	if d < least || d > MaxDuration {
 		return at.Refuse("%s is outside %s to %s", d, least, MaxDuration)
 	}
@@ -173,20 +176,20 @@ func (t *Template) catalogSetting() string {
 func (t *Template) validateService(kind Kind) error {
 	if kind != Fleet {
 		if name := t.catalogSetting(); name != "" {
-			return Field{name}.Refuse("a job is not in the catalog, so it takes no %s; remove it, or make this a fleet", name)
+			return FieldPath{name}.Refuse("a job is not in the catalog, so it takes no %s; remove it, or make this a fleet", name)
 		}
 		return nil
 	}
 	if len(t.Tags) > MaxTags {
-		return Field{"tags"}.Refuse("there are %d tags; the limit is %d", len(t.Tags), MaxTags)
+		return FieldPath{"tags"}.Refuse("there are %d tags; the limit is %d", len(t.Tags), MaxTags)
 	}
 	if err := ValidateMeta("meta", t.Meta); err != nil {
-		return Field{"meta"}.Refuse("%v", err)
+		return FieldPath{"meta"}.Refuse("%v", err)
 	}
 	if len(t.Ports) == 0 && t.ServicePort == "" {
 		return nil
 	}
-	_, err := t.findPort(Field{"service_port"}, t.ServicePort)
+	_, err := t.findPort(FieldPath{"service_port"}, t.ServicePort)
 	return err
 }
 
@@ -229,15 +232,15 @@ func (t *Template) Demands() Demands {
 func (t *Template) validateLimits() error {
 	switch least := max(t.Resources.CPU, MinCPULimit); {
 	case t.CPULimit != 0 && (t.CPULimit < least || t.CPULimit > MaxCPU):
-		return Field{"cpu_limit"}.Refuse("%s cores is outside %s to %s; it cannot be less than cpu", t.CPULimit, least, MaxCPU)
+		return FieldPath{"cpu_limit"}.Refuse("%s cores is outside %s to %s; it cannot be less than cpu", t.CPULimit, least, MaxCPU)
 	case t.ProcessLimit() < MinProcesses || t.ProcessLimit() > MaxProcesses:
-		return Field{"processes"}.Refuse("%d is outside %d to %d", t.Processes, MinProcesses, MaxProcesses)
+		return FieldPath{"processes"}.Refuse("%d is outside %d to %d", t.Processes, MinProcesses, MaxProcesses)
 	case t.LogBytes() < MiB || t.LogBytes() > MaxMemory:
-		return Field{"log_limit"}.Refuse("%d bytes is outside %s to %s", t.LogLimit, MiB, MaxMemory)
+		return FieldPath{"log_limit"}.Refuse("%d bytes is outside %s to %s", t.LogLimit, MiB, MaxMemory)
 	case t.Disk != 0 && (t.Disk < MiB || t.Disk > MaxMemory):
-		return Field{"disk"}.Refuse("%d bytes is outside %s to %s", t.Disk, MiB, MaxMemory)
+		return FieldPath{"disk"}.Refuse("%d bytes is outside %s to %s", t.Disk, MiB, MaxMemory)
 	case t.User != "" && !accountName.MatchString(t.User):
-		return Field{"user"}.Refuse(`%q is not the name or number of an account, such as "www-data"`, t.User)
+		return FieldPath{"user"}.Refuse(`%q is not the name or number of an account, such as "www-data"`, t.User)
 	}
 	return nil
 }
@@ -247,27 +250,27 @@ var ownVariable = regexp.MustCompile(`\$\(` + envPrefix + `\w+\)`)
 // validateVerbatim refuses one of muster's variables in a setting where nothing would replace it.
 // A file's content may have one, since that may be a script or a makefile.
 func (t *Template) validateVerbatim() (err error) {
-	check := func(at Field, texts ...string) {
+	check := func(at FieldPath, texts ...string) {
 		for _, text := range texts {
 			if variable := ownVariable.FindString(text); variable != "" && err == nil {
 				err = at.Refuse("%s is replaced only in command, entrypoint and env; give a fixed value", variable)
 			}
 		}
 	}
-	check(Field{"tags"}, t.Tags...)
-	check(Field{"meta"}, slices.Sorted(maps.Values(t.Meta))...)
-	check(Field{"game_labels"}, slices.Sorted(maps.Values(t.GameLabels))...)
+	check(FieldPath{"tags"}, t.Tags...)
+	check(FieldPath{"meta"}, slices.Sorted(maps.Values(t.Meta))...)
+	check(FieldPath{"game_labels"}, slices.Sorted(maps.Values(t.GameLabels))...)
 	for _, c := range t.Checks {
-		check(Field{"check", c.Name, "http"}, c.HTTP)
+		check(FieldPath{"check", c.Name, "http"}, c.HTTP)
 	}
 	for _, m := range t.Mounts {
-		check(Field{"mount", m.Target}, m.Target, m.Source)
+		check(FieldPath{"mount", m.Target}, m.Target, m.Source)
 	}
 	for _, a := range t.Artifacts {
-		check(Field{"artifact", a.Path}, a.Path, a.URL)
+		check(FieldPath{"artifact", a.Path}, a.Path, a.URL)
 	}
 	for _, f := range t.Files {
-		check(Field{"file", f.Path}, f.Path)
+		check(FieldPath{"file", f.Path}, f.Path)
 	}
 	return err
 }

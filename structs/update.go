@@ -79,12 +79,12 @@ func (u *Update) fillDefaults(everyNode bool) {
 func (u *Update) normalize(kind Kind, everyNode bool) error {
 	if kind != Fleet {
 		if *u != (Update{}) {
-			return Field{"update"}.Refuse("only a fleet is rolled out; remove the block, or make this a fleet")
+			return FieldPath{"update"}.Refuse("only a fleet is rolled out; remove the block, or make this a fleet")
 		}
 		return nil
 	}
 	u.fillDefaults(everyNode)
-	at := func(name string) Field { return Field{"update", name} }
+	at := func(name string) FieldPath { return FieldPath{"update", name} }
 	if err := cmp.Or(
 		u.Surge.validate(at("surge")), u.Unavailable.validate(at("unavailable")), u.Canaries.validate(at("canaries")),
 		ValidateDuration(at("min_uptime"), *u.MinUptime, 0), ValidateDuration(at("deadline"), *u.Deadline, 0),
@@ -149,13 +149,13 @@ func (a Amount) Ceil(count int) int {
 
 func (a Amount) isZero() bool { return a.Ceil(1) == 0 }
 
-func (a Amount) validate(at Field) error {
+func (a Amount) validate(at FieldPath) error {
 	n, err := strconv.Atoi(string(a))
 	switch {
 	case a == "":
 		return nil
 	case err == nil:
-		return ValidateWhole(at, n, 0, MaxCount)
+		return ValidateRange(at, n, 0, MaxCount)
 	case !strings.Contains(string(a), "%"):
 		return at.Refuse(`%q is neither a whole number nor a percentage, such as "25%%"`, a)
 	}

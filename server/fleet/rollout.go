@@ -77,7 +77,7 @@ func (p *planning) followRollout() {
 		p.move(wire.Move{Finish: true})
 		return
 	}
-	next := structs.Headway{Newest: r.Newest, AwaitsPromotion: arrived && !r.Paused}
+	next := structs.RolloutProgress{Newest: r.Newest, AwaitsPromotion: arrived && !r.Paused}
 	for _, c := range slices.Concat(p.current, p.claimed) {
 		if p.isAvailable(c) {
 			next.Newest = max(next.Newest, c.CreatedAt)
@@ -95,7 +95,7 @@ func (p *planning) followRollout() {
 		next.StalledSince = cmp.Or(r.StalledSince, p.clock.Now)
 	}
 	switch due := p.clock.Due(r.StalledSince, *fleet.Update.Deadline); {
-	case next != r.Headway:
+	case next != r.RolloutProgress:
 		p.move(wire.Move{Headway: &next})
 	case fleet.RollbackDue() == 0:
 	case due > p.clock.Now:

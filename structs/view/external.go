@@ -7,7 +7,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// Stage is where an outside application is in its life, in YARN's terms.
+// Stage is where an external application is in its life, in YARN's terms.
 type Stage string
 
 // The stages. StageFinished means that the master finished, whatever its verdict.
@@ -19,7 +19,7 @@ const (
 	StageKilled   Stage = "killed"
 )
 
-// ApplicationReport describes an outside application. Its Verdict is set at any end,
+// ApplicationReport describes an external application. Its Verdict is set at any end,
 // and its Diagnostics say why it waits, if it does.
 type ApplicationReport struct {
 	structs.ExternalState
@@ -37,7 +37,7 @@ type ApplicationReport struct {
 	Secret string
 }
 
-// ReportOf describes an outside application with its live containers.
+// ReportOf describes an external application with its live containers.
 func ReportOf(app *structs.Application, live []*structs.Container) ApplicationReport {
 	r := ApplicationReport{
 		ExternalState: *app.External, Attempt: app.AttemptID(), User: app.User, Queue: app.Queue, Priority: app.Priority,
@@ -87,7 +87,7 @@ func ReportOfGrant(c *structs.Container) GrantReport {
 	switch exit := c.Process.Exit; {
 	case !r.Ended:
 	case c.Drain != nil:
-		r.ExitStatus, r.Diagnostics = c.DrainedStatus(), c.Drain.Reason
+		r.ExitStatus, r.Diagnostics = c.DrainExitStatus(), c.Drain.Reason
 	case exit.Code == structs.ExitUnknown:
 		r.ExitStatus, r.Diagnostics = structs.ExitAborted, exit.Message
 	case exit.Code != 0 && strings.HasPrefix(exit.Message, "out of memory"):

@@ -36,7 +36,7 @@ func whyLeft(c *structs.Container, app *ApplicationStatus) string {
 	case c.Stop != nil:
 		return "it to stop"
 	case c.Drain != nil || app == nil:
-		return c.Awaited()
+		return c.ReleaseCondition()
 	case app.EveryNode:
 		return "the others to go, since it runs on every node"
 	case app.Kind != structs.Fleet:

@@ -44,7 +44,7 @@ func DiffQueues(before, after structs.QueueSpec) []Difference {
 // DiffSpecs lists the settings in which two applications differ. It shows no value from KV.
 func DiffSpecs(before, after structs.Spec) []Difference {
 	process := func(s structs.Spec) settings {
-		return settingsOf(structs.Spec{Template: s.Template.Process(), Placing: structs.Placing{EveryNode: s.EveryNode, Counted: s.Counted}})
+		return settingsOf(structs.Spec{Template: s.Template.ProcessSettings(), Placing: structs.Placing{EveryNode: s.EveryNode, Counted: s.Counted}})
 	}
 	was, is := process(before), process(after)
 	changes := diff(settingsOf(before), settingsOf(after))

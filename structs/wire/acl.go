@@ -47,9 +47,9 @@ func (d *Delegating) Normalize() error {
 	d.Term, d.Life = cmp.Or(d.Term, DelegationTerm), cmp.Or(d.Life, MaxDelegationLife)
 	switch {
 	case d.Term < structs.Second || d.Term > DelegationTerm:
-		return structs.Field{"term"}.Refuse("%s is outside 1s to %s", d.Term, DelegationTerm)
+		return structs.FieldPath{"term"}.Refuse("%s is outside 1s to %s", d.Term, DelegationTerm)
 	case d.Life < structs.Second || d.Life > MaxDelegationLife:
-		return structs.Field{"life"}.Refuse("%s is outside 1s to %s", d.Life, MaxDelegationLife)
+		return structs.FieldPath{"life"}.Refuse("%s is outside 1s to %s", d.Life, MaxDelegationLife)
 	}
 	return structs.ValidateName("renewer", cmp.Or(d.Renewer, "none"))
 }

@@ -30,7 +30,7 @@ type Registering struct {
 func (r *Registering) Normalize() error {
 	return cmp.Or(
 		structs.ValidateName("host", cmp.Or(r.Host, "none")),
-		structs.ValidateWhole(structs.Field{"rpc_port"}, r.Port, -1, math.MaxUint16),
+		structs.ValidateRange(structs.FieldPath{"rpc_port"}, r.Port, -1, math.MaxUint16),
 		structs.ValidateName("tracking URL", cmp.Or(r.TrackingURL, "none")),
 	)
 }
@@ -78,7 +78,7 @@ func (a *Allocating) Normalize() error {
 		return structs.Errorf(structs.TooLarge, "a list has %d items; the limit is %d, so send it in parts", n, MaxRequests)
 	}
 	if a.Wait < 0 || a.Wait > MaxAllocateWait {
-		return structs.Field{"wait"}.Refuse("%s is outside 0s to %s", a.Wait, MaxAllocateWait)
+		return structs.FieldPath{"wait"}.Refuse("%s is outside 0s to %s", a.Wait, MaxAllocateWait)
 	}
 	// A master that divides by no work at all must not fail for it.
 	if a.Progress = min(max(a.Progress, 0), 1); math.IsNaN(float64(a.Progress)) {
@@ -102,7 +102,7 @@ func (r *ResourceRequest) normalize() error {
 	sample := structs.Template{Command: []string{"none"}, Resources: r.Resources}
 	sample.FillDefaults(structs.External)
 	r.Resources = sample.Resources
-	return cmp.Or(sample.Validate(structs.External), structs.ValidateName("an ask's place", r.Place), structs.ValidateWhole(structs.Field{"num_containers"}, r.Count, 0, structs.MaxCount))
+	return cmp.Or(sample.Validate(structs.External), structs.ValidateName("an ask's place", r.Place), structs.ValidateRange(structs.FieldPath{"num_containers"}, r.Count, 0, structs.MaxCount))
 }
 
 // Allotment answers an Allocating with what is new since the last.
@@ -143,7 +143,7 @@ type Finishing struct {
 func (f *Finishing) Normalize() error {
 	f.Verdict, f.Diagnostics = cmp.Or(f.Verdict, structs.VerdictEnded), clip(f.Diagnostics)
 	if all := []structs.Verdict{structs.VerdictSucceeded, structs.VerdictFailed, structs.VerdictKilled, structs.VerdictEnded}; !slices.Contains(all, f.Verdict) {
-		return structs.Field{"final_application_status"}.Refuse("%q is not one of %q", f.Verdict, all)
+		return structs.FieldPath{"final_application_status"}.Refuse("%q is not one of %q", f.Verdict, all)
 	}
 	return structs.ValidateName("tracking URL", cmp.Or(f.TrackingURL, "none"))
 }
@@ -159,9 +159,9 @@ type Starting struct {
 // Normalize fills in the defaults and checks the result.
 func (s *Starting) Normalize() error {
 	if t := &s.Launch.Template; len(t.Ports) > 0 {
-		return structs.Field{"port"}.Refuse("a granted container has no ports; have the process listen on port 0")
+		return structs.FieldPath{"port"}.Refuse("a granted container has no ports; have the process listen on port 0")
 	} else if len(t.Keys()) > 0 {
-		return structs.Field{"env_kv"}.Refuse("a master has no right to keys; give it the values to pass on")
+		return structs.FieldPath{"env_kv"}.Refuse("a master has no right to keys; give it the values to pass on")
 	}
 	return s.Launch.Normalize(true)
 }

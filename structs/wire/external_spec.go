@@ -28,9 +28,9 @@ func (s *ExternalSpec) Normalize() error {
 	s.MasterTimeout, s.LeaseTimeout = cmp.Or(s.MasterTimeout, structs.DefaultMasterTimeout), cmp.Or(s.LeaseTimeout, structs.DefaultLeaseTimeout)
 	switch {
 	case len(s.Tags) > structs.MaxApplicationTags:
-		return structs.Field{"tags"}.Refuse("there are %d tags; the limit is %d", len(s.Tags), structs.MaxApplicationTags)
+		return structs.FieldPath{"tags"}.Refuse("there are %d tags; the limit is %d", len(s.Tags), structs.MaxApplicationTags)
 	case max(len(s.Viewers), len(s.Modifiers)) > structs.MaxListedUsers:
-		return structs.Field{"acl"}.Refuse("a list names more than %d users", structs.MaxListedUsers)
+		return structs.FieldPath{"acl"}.Refuse("a list names more than %d users", structs.MaxListedUsers)
 	}
 	for _, text := range slices.Concat([]string{s.Title, s.Type}, s.Tags, s.Viewers, s.Modifiers) {
 		if err := structs.ValidateName("a name, type, tag or user", cmp.Or(text, "none")); err != nil {
@@ -41,11 +41,11 @@ func (s *ExternalSpec) Normalize() error {
 		return fmt.Errorf("the master of %s: %w", s.ID, err)
 	}
 	return cmp.Or(
-		structs.ValidateWhole(structs.Field{"max_attempts"}, s.MaxAttempts, 1, structs.MaxAttempts),
-		structs.ValidateWhole(structs.Field{"priority"}, s.Priority, -structs.MaxPriority, structs.MaxPriority),
-		structs.ValidateDuration(structs.Field{"failure_window"}, s.FailureWindow, 0),
-		structs.ValidateDuration(structs.Field{"master_timeout"}, s.MasterTimeout, structs.Second),
-		structs.ValidateDuration(structs.Field{"lease_timeout"}, s.LeaseTimeout, structs.Second),
+		structs.ValidateRange(structs.FieldPath{"max_attempts"}, s.MaxAttempts, 1, structs.MaxAttempts),
+		structs.ValidateRange(structs.FieldPath{"priority"}, s.Priority, -structs.MaxPriority, structs.MaxPriority),
+		structs.ValidateDuration(structs.FieldPath{"failure_window"}, s.FailureWindow, 0),
+		structs.ValidateDuration(structs.FieldPath{"master_timeout"}, s.MasterTimeout, structs.Second),
+		structs.ValidateDuration(structs.FieldPath{"lease_timeout"}, s.LeaseTimeout, structs.Second),
 		structs.ValidateConstraints("constraint", s.Constraints),
 	)
 }
@@ -56,7 +56,7 @@ type NewApplication struct {
 	Sizes structs.Sizes         `codec:"sizes"`
 }
 
-// Killing ends an outside application.
+// Killing ends an external application.
 type Killing struct {
 	ID          structs.ApplicationID `codec:"id"`
 	Diagnostics string                `codec:"diagnostics,omitempty"`

@@ -50,7 +50,7 @@ func (d *Draining) Normalize() error {
 	if d.Deadline == nil {
 		return nil
 	}
-	return structs.ValidateDuration(structs.Field{"deadline"}, *d.Deadline, 0)
+	return structs.ValidateDuration(structs.FieldPath{"deadline"}, *d.Deadline, 0)
 }
 
 // NodeRemoval puts a node out of the cluster for good.

@@ -12,7 +12,7 @@ const (
 	MaxFullReportItems = 16384
 	// MessageBytes is where a report, or a message of assignments, is split. Its last item may pass it.
 	MessageBytes = 1 << 20
-	// MaxFullReportBytes leaves room, in one log entry, for the offer.
+	// MaxFullReportBytes leaves room, in one log entry, for the fingerprint.
 	MaxFullReportBytes = 3<<20 + 3<<18
 )
 

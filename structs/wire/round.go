@@ -43,7 +43,7 @@ type Placement struct {
 	// Ask and Master repeat the ID and the mark of the ask that is met.
 	Ask    int  `codec:"ask,omitempty"`
 	Master bool `codec:"master,omitempty"`
-	// Want and Size count only for an outside application, whose containers differ.
+	// Want and Size count only for an external application, whose containers differ.
 	Want structs.Want      `codec:"want,omitempty"`
 	Size structs.Resources `codec:"size,omitempty"`
 }
@@ -96,8 +96,8 @@ type Move struct {
 	Application string `codec:"application"`
 	Generation  int    `codec:"generation"`
 
-	Resize  *Size            `codec:"resize,omitempty"`
-	Headway *structs.Headway `codec:"headway,omitempty"`
+	Resize  *Size                    `codec:"resize,omitempty"`
+	Headway *structs.RolloutProgress `codec:"headway,omitempty"`
 	// Recover forgets the crashes of a fleet that has since run well.
 	Recover bool `codec:"recover,omitempty" since:"2"`
 	// Finish ends the rollout, and Abandon rolls it back.
