@@ -67,21 +67,7 @@ func (f Follower) ReadLogs(ctx context.Context, c *Container, opts LogOptions, s
 		untimed bool
 	)
 	for ; ; seek = (LogOptions{}) {
-		var chunk LogChunk
-		read := func() (err error) {
-			wait := time.Duration(0)
-			if opts.Follow && opts.Tail == nil {
-				wait = logWait
-			}
-			chunk, err = f.Client.logs(ctx, c.ID, next, wait, seek)
-			return err
-		}
-		var err error
-		if opts.Follow && !c.Ended() {
-			err = f.Persist(ctx, read)
-		} else {
-			err = read()
-		}
+		chunk, err := f.readChunk(ctx, c, next, opts, seek)
 		if err != nil {
 			return err
 		}
@@ -109,6 +95,24 @@ func (f Follower) ReadLogs(ctx context.Context, c *Container, opts LogOptions, s
 			return nil
 		}
 	}
+}
+
+// readChunk waits for output, and retries, only while it follows a container.
+func (f Follower) readChunk(ctx context.Context, c *Container, from LogPosition, opts, seek LogOptions) (chunk LogChunk, err error) {
+	wait := time.Duration(0)
+	if opts.Follow && opts.Tail == nil {
+		wait = logWait
+	}
+	read := func() (err error) {
+		chunk, err = f.Client.logs(ctx, c.ID, from, wait, seek)
+		return err
+	}
+	if opts.Follow && !c.Ended() {
+		err = f.Persist(ctx, read)
+	} else {
+		err = read()
+	}
+	return chunk, err
 }
 
 // tail holds the last lines of some output. Each entry is at most one line.

@@ -97,10 +97,8 @@ type table[T any] struct {
 	name string
 	// since is the format version that brought it. It has no rows before.
 	since int
-	// derived holds the secondary indexes and the tallies.
-	derived []interface {
-		replace(s *State, before, after *T)
-	}
+	// derived brings each secondary index and tally in step with a change.
+	derived []func(s *State, before, after *T)
 	indexes func(*T) *structs.RaftIndex
 	// touch names the topics whose results depend on a row. It may be nil.
 	touch func(*tx, *T)
@@ -140,7 +138,7 @@ func (t *table[T]) from(format int) *table[T] {
 // by declares a secondary index.
 func (t *table[T]) by(key func(*T) string) *index[T] {
 	ix := &index[T]{slot: newSlot[T](), key: key}
-	t.derived = append(t.derived, ix)
+	t.derived = append(t.derived, ix.replace)
 	return ix
 }
 
@@ -195,8 +193,8 @@ func (t *table[T]) swap(s *State, before, after *T) {
 	} else {
 		t.move(s, t.key(before), "", nil)
 	}
-	for _, d := range t.derived {
-		d.replace(s, before, after)
+	for _, follow := range t.derived {
+		follow(s, before, after)
 	}
 }
 

@@ -22,7 +22,7 @@ type tally[T any, A amount[A]] struct {
 
 func newTally[T any, A amount[A]](t *table[T], part func(*T) (string, A)) *tally[T, A] {
 	ty := &tally[T, A]{sums: index[A]{slot: newSlot[A]()}, part: part}
-	t.derived = append(t.derived, ty)
+	t.derived = append(t.derived, ty.replace)
 	return ty
 }
 

@@ -86,7 +86,7 @@ func writeGo(g *generator) ([]byte, error) {
 	g.printf("%spackage api\n\nimport \"time\"\n", header)
 	for c, d := range g.all {
 		g.printf("\n")
-		g.comment("", d.doc, map[string]string{d.Name.Name: c.typeName()})
+		g.comment(d.doc, map[string]string{d.Name.Name: c.typeName()})
 		if d.isStruct() {
 			g.goStruct(c, d)
 			continue
@@ -103,11 +103,11 @@ func writeGo(g *generator) ([]byte, error) {
 }
 
 func (g *generator) goConstants(c typeCopy, group *ast.GenDecl) {
-	g.comment("", group.Doc, nil)
+	g.comment(group.Doc, nil)
 	g.printf("const (\n")
 	for _, spec := range group.Specs {
 		constant := spec.(*ast.ValueSpec)
-		g.comment("", constant.Doc, nil)
+		g.comment(constant.Doc, nil)
 		g.printf("%s %s = %s\n", constant.Names[0], c.typeName(), types.ExprString(constant.Values[0]))
 	}
 	g.printf(")\n")
@@ -118,7 +118,7 @@ func (g *generator) goStruct(c typeCopy, d *declaration) {
 	g.printf("type %s struct {\n", c.typeName())
 	fields := g.fieldsOf(c, d, func(embedded string) bool { return g.listed(embedded) != "" })
 	for _, f := range fields {
-		g.comment("", f.doc, jsonNames(fields))
+		g.comment(f.doc, jsonNames(fields))
 		typ, tag := c.types[f.name], ""
 		if typ == "" {
 			typ = g.goType(f.pkg, f.typ)

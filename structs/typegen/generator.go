@@ -47,7 +47,7 @@ func (g *generator) fail(format string, args ...any) {
 // all yields each copy with its record, including those that are added meanwhile.
 func (g *generator) all(yield func(typeCopy, *declaration) bool) {
 	taken := map[string]string{}
-	for i := 0; i < len(g.copies); i++ {
+	for i := 0; i < len(g.copies); i++ { //nolint:intrange // the list grows
 		c := g.copies[i]
 		if other := taken[c.typeName()]; other != "" {
 			g.fail("%s and %s would both be %s; list one under another name", other, c.from, c.typeName())
@@ -111,10 +111,10 @@ func (g *generator) fieldsOf(c typeCopy, d *declaration, keep func(embedded stri
 var word = regexp.MustCompile(`\w+`)
 
 // comment prints the first paragraph of a comment, with the copy's names in place of the record's.
-func (g *generator) comment(indent string, doc *ast.CommentGroup, renamed map[string]string) {
+func (g *generator) comment(doc *ast.CommentGroup, renamed map[string]string) {
 	first, _, _ := strings.Cut(doc.Text(), "\n\n")
 	for line := range strings.Lines(first) {
-		g.printf("%s// %s\n", indent, word.ReplaceAllStringFunc(strings.TrimSpace(line), func(w string) string { return cmp.Or(renamed[w], w) }))
+		g.printf("// %s\n", word.ReplaceAllStringFunc(strings.TrimSpace(line), func(w string) string { return cmp.Or(renamed[w], w) }))
 	}
 }
 

@@ -67,6 +67,10 @@ service "web" { policy = "write" }`)
 	keys := client.Get("/v1/kv/?keys", Sending(secret))
 	Must(t, Equal(keys.Body, `["ann/a","ann/b","ann/c"]`))
 	Must(t, Equal(keys.Header.Get("X-Consul-Results-Filtered-By-ACLs"), "true"))
+	folders := client.Get("/v1/kv/?keys&separator=/", Sending(secret))
+	Must(t, Equal(folders.Body, `["ann/"]`))
+	Must(t, Equal(folders.Header.Get("X-Consul-Results-Filtered-By-ACLs"), "true"))
+	Must(t, Equal(client.Get("/v1/kv/?keys&separator=/").Body, `["ann/","bob/"]`))
 	Must(t, Equal(client.Request(http.MethodDelete, "/v1/kv/ann/?recurse", "", Sending(secret)).Status, http.StatusForbidden))
 
 	for body, want := range map[string]int{
