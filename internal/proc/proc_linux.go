@@ -20,8 +20,8 @@ type Stat struct {
 	parent int
 	// Ticks is the start time, in clock ticks since boot.
 	Ticks uint64
-	// dead is set for a zombie that has no thread left.
-	dead bool
+	// Dead is set for a zombie that has no thread left.
+	Dead bool
 }
 
 // ReadStat fails if the process does not exist.
@@ -40,7 +40,7 @@ func ReadStat(pid int) (Stat, error) {
 	parentPID, parentErr := strconv.Atoi(field(parent))
 	ticks, ticksErr := strconv.ParseUint(field(startTime), 10, 64)
 	dead := field(state) == "X" || field(state) == "Z" && field(threads) == "1"
-	return Stat{parent: parentPID, Ticks: ticks, dead: dead}, errors.Join(parentErr, ticksErr)
+	return Stat{parent: parentPID, Ticks: ticks, Dead: dead}, errors.Join(parentErr, ticksErr)
 }
 
 // ChildrenOf lists the children of a process.
@@ -84,7 +84,7 @@ func IsRunning(pid int, ticks uint64) bool {
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH)
 	}
-	return stat.Ticks == ticks && !stat.dead
+	return stat.Ticks == ticks && !stat.Dead
 }
 
 // SocketPair returns a connection, and its other end for a child to inherit.

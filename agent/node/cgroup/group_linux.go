@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/fs"
 	"github.com/opencontainers/cgroups/fs2"
+	"github.com/opencontainers/cgroups/fscommon"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -23,6 +24,9 @@ const (
 )
 
 func (g Group) dir(controller string) string { return cmp.Or(g.Dirs[unified], g.Dirs[controller]) }
+
+// Unified reports whether it is a cgroup of version 2.
+func (g Group) Unified() bool { return g.Dirs[unified] != "" }
 
 func (g Group) has(controller, file string) bool {
 	return g.dir(controller) != "" && cgroups.PathExists(filepath.Join(g.dir(controller), file))
@@ -98,6 +102,20 @@ func (g Group) MemoryKills() uint64 {
 	}
 	kills, _ := manager.OOMKillCount() // 0 if the kernel keeps no count
 	return kills
+}
+
+// RanOutOfMemory reports whether it has met its own limit. If not, its MemoryKills are due
+// to a shortage around it: of the machine, or of a cgroup above.
+func (g Group) RanOutOfMemory() bool {
+	dir := g.dir("memory")
+	if g.Unified() {
+		times, err := fscommon.GetValueByKey(dir, "memory.events", "oom")
+		return err != nil || times > 0
+	}
+	// Version 1 keeps no such count. The charge that fails is not in the peak, hence the margin.
+	peak, peakErr := fscommon.GetCgroupParamUint(dir, "memory.max_usage_in_bytes")
+	limit, limitErr := fscommon.GetCgroupParamUint(dir, "memory.limit_in_bytes")
+	return peakErr != nil || limitErr != nil || peak >= limit-limit/10
 }
 
 // Sample reads what it is using.

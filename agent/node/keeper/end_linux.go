@@ -54,11 +54,13 @@ func (k *keeper) end(c *container, exit structs.Exit) {
 	k.tell(c.Record)
 }
 
+// outOfMemory is the exit of a container that has lost a process to the kernel's OOM killer.
 func (c *container) outOfMemory() structs.Exit {
-	return structs.Exit{
-		Code:    128 + int(unix.SIGKILL),
-		Message: fmt.Sprintf("out of memory: killed at its limit of %s; raise memory, or use less", c.Limits.Memory),
+	message := "out of memory: killed at its limit of %s; raise memory, or use less"
+	if !c.Cgroup.RanOutOfMemory() {
+		message = "its node ran out of memory: killed by the kernel below its own limit of %s; lower the agent's -memory, or free memory on that machine"
 	}
+	return structs.Exit{Code: 128 + int(unix.SIGKILL), Message: fmt.Sprintf(message, c.Limits.Memory)}
 }
 
 func (c *container) exitOf(status syscall.WaitStatus) structs.Exit {

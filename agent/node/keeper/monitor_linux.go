@@ -41,7 +41,7 @@ func (k *keeper) handleOOMKill(c *container, kills uint64) {
 		return
 	}
 	c.survivedKills = kills
-	k.log.Warn("a held container has lost a process at its memory limit, and runs on", "container", c.Identity.ID, "limit", c.Limits.Memory)
+	k.log.Warn("a held container has lost a process for want of memory, and runs on", "container", c.Identity.ID, "cause", c.outOfMemory().Message)
 }
 
 func (k *keeper) collectOutput(c *container) (err error) {

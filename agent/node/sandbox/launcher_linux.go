@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
+
+// startPoll is how often a runtime is looked at until it has started the program.
+const startPoll = 2 * time.Millisecond
 
 // Launcher is a process that waits to become a container's program.
 type Launcher struct {
@@ -45,9 +49,27 @@ func Fork(spec *Spec, stdin, stdout, stderr *os.File) (*Launcher, error) {
 // Cancel has the launcher exit without running anything.
 func (l *Launcher) Cancel() { l.conn.Close() }
 
-// Run waits until the launcher has become the program or has died, and returns why it gave up, if it did.
+// Run waits until the program has started or the launcher has died, and returns why it gave up, if it did.
 func (l *Launcher) Run(dir Dir, group cgroup.Group) *structs.Exit {
-	return l.run(&orders{Spec: *l.spec, Dir: dir, Cgroup: group})
+	if failure := l.run(&orders{Spec: *l.spec, Dir: dir, Cgroup: group}); failure != nil {
+		return failure
+	}
+	// The launcher may have become a runtime, which has yet to create the container.
+	for !l.spec.sandbox().started(dir) {
+		if stat, err := proc.ReadStat(l.PID); err != nil || stat.Dead {
+			return l.failure(dir)
+		}
+		time.Sleep(startPoll)
+	}
+	return nil
+}
+
+// failure returns the reason that a launcher which has died left for not starting the program, if any.
+func (l *Launcher) failure(dir Dir) *structs.Exit {
+	if message := dir.bundle().lastError(); message != "" && !l.spec.sandbox().started(dir) {
+		return &structs.Exit{Code: ExitCannotStart, Message: message}
+	}
+	return nil
 }
 
 func (l *Launcher) run(o *orders) *structs.Exit {

@@ -90,6 +90,12 @@ func (oci) encode(w io.Writer, o *orders) error {
 	return err
 }
 
+// started goes by the pid file, which both runtimes write once they have let the program run.
+func (oci) started(dir Dir) bool {
+	_, err := os.Lstat(dir.bundle().path(pidName))
+	return err == nil
+}
+
 func (d Dir) bundle() bundle { return bundle(filepath.Join(string(d), "bundle")) }
 
 // bundle is the directory from which a runtime runs a container. Only root can enter it.
@@ -101,6 +107,7 @@ const (
 	rootName       = "rootfs"
 	upperName      = "upper"
 	runtimeLogName = "log"
+	pidName        = "pid"
 )
 
 func (b bundle) path(name string) string { return filepath.Join(string(b), name) }

@@ -35,7 +35,7 @@ func init() {
 // program: it passes signals on, and ends with the same status.
 func (o *orders) runImage() error {
 	image, b, id := o.Image, o.Dir.bundle(), o.Identity.ID
-	argv, verb := []string{image.Runtime, "--root", b.path("state")}, []string{"run", "--bundle", string(b)}
+	argv, verb := []string{image.Runtime, "--root", b.path("state")}, []string{"run", "--bundle", string(b), "--pid-file", b.path(pidName)}
 	// crun can leave the cgroup to muster. runc cannot, so it is told which to enter, and to
 	// keep it, since it shows whether memory ran out.
 	if strings.Contains(filepath.Base(image.Runtime), "crun") {

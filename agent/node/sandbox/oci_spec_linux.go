@@ -37,14 +37,19 @@ func (o *orders) runtimeSpec() *specs.Spec {
 			mounts = append(mounts, bindMount(path, path, true))
 		}
 	}
+	namespaces := []specs.LinuxNamespace{
+		{Type: specs.MountNamespace}, {Type: specs.PIDNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
+	}
+	// In version 2, only this makes /sys/fs/cgroup the container's own, where programs look for their limits.
+	if o.Cgroup.Unified() {
+		namespaces = append(namespaces, specs.LinuxNamespace{Type: specs.CgroupNamespace})
+	}
 	return &specs.Spec{
 		Version: "1.0.2", Root: &specs.Root{Path: rootName}, Process: process, Mounts: mounts,
 		Linux: &specs.Linux{
 			CgroupsPath: o.Cgroup.RuntimePath,
 			Resources:   &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}},
-			Namespaces: []specs.LinuxNamespace{
-				{Type: specs.MountNamespace}, {Type: specs.PIDNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
-			},
+			Namespaces:  namespaces,
 			MaskedPaths: []string{
 				"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list",
 				"/sys/devices/virtual/powercap", "/sys/firmware",

@@ -48,3 +48,5 @@ func (process) launcherArg() string { return launcher.Arg }
 func (process) encode(w io.Writer, o *orders) error {
 	return gob.NewEncoder(w).Encode(launcher.Orders{Argv: o.Argv, Env: o.Env, Home: o.Dir.Home(), Cgroups: o.Cgroup.Places(), Account: o.Account})
 }
+
+func (process) started(Dir) bool { return true }

@@ -41,6 +41,8 @@ type Sandbox interface {
 	// launcherArg picks the launcher, and encode writes what that one reads.
 	launcherArg() string
 	encode(w io.Writer, o *orders) error
+	// started reports whether the program has been started, once the launcher has done its part.
+	started(dir Dir) bool
 }
 
 // For returns the sandbox that a template asks for.
