@@ -28,14 +28,14 @@ with-peers = tools=$$(bash .ci/install) && export PATH="$$tools:$$PATH" NODE_PAT
 test-slow:
 	$(quick-exit) $(call tagged,slow,10m,-p 2 $(RACE))
 
-test-root:
-	@[ "$$(id -u)" = 0 ] || { echo "these tests need root"; exit 1; }
+test-root: machine-disk
 	$(with-peers) $(call tagged,root,20m)
 
-interop soak:
-	$(with-peers) $(call tagged,$@,30m)
+interop:
+	$(with-peers) $(call tagged,interop,30m)
 
-soak: damage-trials
+soak: damage-trials machine-disk
+	$(with-peers) $(call tagged,soak,2h)
 
 damage-trials:
 	go test -count=1 -timeout 30m ./server/consensus/store -damage-trials 5000

@@ -211,3 +211,11 @@ func LeaderOf(t testing.TB, agents ...*Agent) (leader *Agent) {
 func Except(agents []*Agent, one *Agent) []*Agent {
 	return slices.DeleteFunc(slices.Clone(agents), func(a *Agent) bool { return a == one })
 }
+
+func (a *Agent) PeakMiB() int {
+	var kibibytes int
+	_, rest, _ := strings.Cut(ReadText(fmt.Sprintf("/proc/%d/status", a.PID)), "VmHWM:")
+	_, err := fmt.Sscan(rest, &kibibytes)
+	Must(a.T, err)
+	return kibibytes >> 10
+}

@@ -11,6 +11,11 @@ import (
 	"testing"
 )
 
+const ModulePath = "github.com/muster-cluster/muster/"
+
+// Layers lists the top folders. A package imports only its own and those after it.
+var Layers = []string{".", "command", "agent", "server", "fsm", "api", "rpc", "structs", "internal"}
+
 // releasedCommit is the last release.
 const releasedCommit = "8cefcd2"
 

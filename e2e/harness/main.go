@@ -65,12 +65,7 @@ func runTests(m *testing.M) (err error) {
 // install puts muster and the stand-ins where a container can run them under any uid.
 func install() error {
 	MusterBinary, StandInBinary = filepath.Join(RunDir, "muster"), filepath.Join(RunDir, "stand-in")
-	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
-	if err != nil {
-		return fmt.Errorf("find the module: %w", err)
-	}
-	ModuleRoot = strings.TrimSpace(string(module))
-	if err := build(MusterBinary, ModuleRoot, fmt.Sprintf("-race=%t", raceDetector())); err != nil {
+	if err := installMuster(); err != nil {
 		return err
 	}
 	self, err := os.ReadFile("/proc/self/exe")
@@ -83,6 +78,21 @@ func install() error {
 		}
 	}
 	return err
+}
+
+// BuiltTreeVariable names a copy of the repository that has muster built at its top, for a machine without Go.
+const BuiltTreeVariable = "MUSTER_TEST_TREE"
+
+func installMuster() error {
+	if ModuleRoot = os.Getenv(BuiltTreeVariable); ModuleRoot != "" {
+		return exec.Command("cp", filepath.Join(ModuleRoot, "muster"), MusterBinary).Run()
+	}
+	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return fmt.Errorf("find the module: %w", err)
+	}
+	ModuleRoot = strings.TrimSpace(string(module))
+	return build(MusterBinary, ModuleRoot, fmt.Sprintf("-race=%t", raceDetector()))
 }
 
 func raceDetector() bool {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,6 +21,8 @@ type Invocation struct {
 	// Env is added to an environment that names no agent and no token.
 	Env   []string
 	Stdin string
+	// Timeout, if set, replaces WaitLimit for the program's exit.
+	Timeout time.Duration
 }
 
 // Process is a program that a test started, in a process group of its own.
@@ -31,6 +34,7 @@ type Process struct {
 	T              testing.TB
 	Cmd            *exec.Cmd
 	stdout, Stderr string
+	timeout        time.Duration
 }
 
 // Result is what came of a process. Code is -1 if a signal ended it.
@@ -52,7 +56,7 @@ func (in Invocation) Start(t testing.TB, args ...string) *Process {
 	dir := OpenDir(t, Sandbox(t), "run")
 	argv := slices.Concat(in.Prefix, []string{in.Binary}, args)
 	p := &Process{
-		Done: make(chan struct{}), T: t, Cmd: exec.Command(argv[0], argv[1:]...),
+		Done: make(chan struct{}), T: t, timeout: cmp.Or(in.Timeout, WaitLimit), Cmd: exec.Command(argv[0], argv[1:]...),
 		stdout: filepath.Join(dir, "stdout"), Stderr: filepath.Join(dir, "stderr.log"),
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
@@ -129,7 +133,7 @@ func (p *Process) Wait() Result {
 	p.T.Helper()
 	select {
 	case <-p.Done:
-	case <-time.After(WaitLimit):
+	case <-time.After(p.timeout):
 		p.T.Fatalf("gave up waiting for %q to exit; it printed:\n%s", p.Cmd.Args, p.Output())
 	}
 	return Result{Stdout: p.Output(), Stderr: p.Log(), Code: p.Cmd.ProcessState.ExitCode()}

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -141,39 +140,4 @@ func reviewLogs(t testing.TB, dir string) {
 func ReadText(path string) string {
 	data, _ := os.ReadFile(path)
 	return string(data)
-}
-
-func TestSeed(t testing.TB) uint64 {
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("MUSTER_TEST_SEED"), fmt.Sprint(rand.Uint32())), 10, 64)
-	Must(t, err)
-	t.Logf("MUSTER_TEST_SEED=%d", seed)
-	return seed
-}
-
-func Pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
-
-const ModulePath = "github.com/muster-cluster/muster/"
-
-// Layers lists the top folders. A package imports only its own and those after it.
-var Layers = []string{".", "command", "agent", "server", "fsm", "api", "rpc", "structs", "internal"}
-
-// LiveProcesses returns the ID and pid of each live container of the applications.
-func (a *Agent) LiveProcesses(applications ...string) (live []string, _ error) {
-	list, err := a.Containers("")
-	for _, c := range list {
-		if slices.Contains(applications, c.Application) && !c.Ended() {
-			live = append(live, fmt.Sprint(c.ID, " ", c.Process.PID, " ", c.Phase, " ", c.Draining))
-		}
-	}
-	return live, err
-}
-
-// These need no rights. They have the tag because it gives them a binary without the race detector.
-
-func (a *Agent) PeakMiB() int {
-	var kibibytes int
-	_, rest, _ := strings.Cut(ReadText(fmt.Sprintf("/proc/%d/status", a.PID)), "VmHWM:")
-	_, err := fmt.Sscan(rest, &kibibytes)
-	Must(a.T, err)
-	return kibibytes >> 10
 }

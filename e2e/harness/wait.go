@@ -1,8 +1,12 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
+	"os"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +18,13 @@ const WaitLimit = 90 * time.Second
 // Eventually returns once check returns nil, or fails the test with check's last error.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	giveUp := time.Now().Add(WaitLimit)
+	EventuallyWithin(t, WaitLimit, what, check)
+}
+
+// EventuallyWithin is Eventually for what may rightly take longer than WaitLimit.
+func EventuallyWithin(t testing.TB, limit time.Duration, what string, check func() error) {
+	t.Helper()
+	giveUp := time.Now().Add(limit)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := check()
 		if err == nil {
@@ -52,3 +62,13 @@ func Contains(text string, parts ...string) error {
 	}
 	return nil
 }
+
+// TestSeed returns MUSTER_TEST_SEED or a random seed, and logs it.
+func TestSeed(t testing.TB) uint64 {
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("MUSTER_TEST_SEED"), fmt.Sprint(rand.Uint32())), 10, 64)
+	Must(t, err)
+	t.Logf("MUSTER_TEST_SEED=%d", seed)
+	return seed
+}
+
+func Pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

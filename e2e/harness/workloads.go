@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -96,4 +97,15 @@ func RevisionsOf(containers []api.Container) (revisions []int) {
 	}
 	slices.Sort(revisions)
 	return revisions
+}
+
+// LiveProcesses returns the ID and pid of each live container of the applications.
+func (a *Agent) LiveProcesses(applications ...string) (live []string, _ error) {
+	list, err := a.Containers("")
+	for _, c := range list {
+		if slices.Contains(applications, c.Application) && !c.Ended() {
+			live = append(live, fmt.Sprint(c.ID, " ", c.Process.PID, " ", c.Phase, " ", c.Draining))
+		}
+	}
+	return live, err
 }

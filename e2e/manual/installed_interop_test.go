@@ -5,38 +5,13 @@ package manual
 import (
 	"cmp"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
-
-// cloneOfThisTree commits the working tree to a repository of its own, and clones that by URL.
-func cloneOfThisTree(t *testing.T, tag string) (clone, commit string) {
-	t.Helper()
-	origin, clone := OpenDir(t, Sandbox(t), "origin"), OpenDir(t, Sandbox(t), "clone")
-	git := Invocation{Binary: "git", Env: []string{"GIT_CONFIG_GLOBAL=" + os.DevNull}}
-	git.OK(t, "init", "--bare", origin)
-	for _, args := range [][]string{{"add", "--all"}, {"commit", "--message=Test"}, {"tag", tag}} {
-		git.OK(t, append([]string{"-C", ModuleRoot, "--git-dir", origin, "--work-tree", ModuleRoot, "-c", "user.name=test", "-c", "user.email=test@localhost"}, args...)...)
-	}
-	git.OK(t, "clone", "file://"+origin, clone)
-	return clone, git.OK(t, "-C", clone, "rev-parse", "HEAD")[:12]
-}
-
-// buildIn runs a build, which may take longer than WaitLimit. It shares the tests' build cache.
-func buildIn(t *testing.T, clone string, argv ...string) {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = clone, append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -buildvcs=true", "GOBIN="+filepath.Join(clone, "bin"))
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%q: %v\n%s", argv, err, output)
-	}
-}
 
 // runInstalledDemo checks the demo of an installed program, and leaves it running.
 func runInstalledDemo(t *testing.T, program string) *Agent {
@@ -58,35 +33,18 @@ func runInstalledDemo(t *testing.T, program string) *Agent {
 
 func TestInstalledByGo(t *testing.T) {
 	t.Parallel()
-	clone, commit := cloneOfThisTree(t, "v1.2.3")
-	buildIn(t, clone, "go", "install", ".")
+	clone, commit := CloneOfThisTree(t, "v1.2.3")
+	BuildIn(t, clone, "go", "install", ".")
 	program := filepath.Join(OpenDir(t, Sandbox(t), "bin"), "muster")
 	Must(t, cmp.Or(os.Rename(filepath.Join(clone, "bin", "muster"), program), os.RemoveAll(clone)))
 	Must(t, Contains(Invocation{Binary: program}.OK(t, "version"), "muster 1.2.3 (commit "+commit+","))
 	runInstalledDemo(t, program)
 }
 
-// buildDeb builds for this machine alone, and with the tests' own setting of cgo, since any other recompiles everything.
-func buildDeb(t *testing.T) (deb, commit string) {
-	t.Helper()
-	clone, commit := cloneOfThisTree(t, "v1.2.3-rc1")
-	buildIn(t, clone, "goreleaser", "check")
-	config := ReadText(filepath.Join(clone, ".goreleaser.yaml"))
-	Must(t, Contains(config, "env: [CGO_ENABLED=0]"))
-	config = regexp.MustCompile(`targets: .*`).ReplaceAllString(strings.Replace(config, "CGO_ENABLED=0", "", 1), "targets: [linux_"+runtime.GOARCH+"]")
-	buildIn(t, clone, "goreleaser", "release", "--snapshot", "--config", WriteFile(t, "goreleaser.yaml", config))
-	archive := Invocation{Binary: "sh"}.OK(t, "-c", `tar -tf "$0"/dist/*.tar.gz`, clone)
-	Must(t, Contains(archive, "muster\n", "packaging/muster.service\n", "packaging/provision.sh\n"))
-	debs, err := filepath.Glob(filepath.Join(clone, "dist", "*.deb"))
-	Must(t, cmp.Or(err, Equal(len(debs), 1)))
-	deb = filepath.Join(Sandbox(t), "muster.deb")
-	Must(t, cmp.Or(os.Rename(debs[0], deb), os.RemoveAll(clone)))
-	return deb, commit
-}
-
 func TestInstalledFromTheDeb(t *testing.T) {
 	t.Parallel()
-	deb, commit := buildDeb(t)
+	clone, commit := CloneOfThisTree(t, "v1.2.3-rc1")
+	deb := BuildDeb(t, clone)
 	root := OpenDir(t, Sandbox(t), "root")
 	for _, dir := range []string{"run/systemd/system", "var/lib/dpkg", "var/lib/muster"} {
 		Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))

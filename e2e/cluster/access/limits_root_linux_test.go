@@ -18,6 +18,8 @@ import (
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
 
+// These need no rights. They have the tag because it gives them a binary without the race detector.
+
 // flood sends 200 MB without waiting to be asked, and returns the reply.
 func flood(a *Agent, path string, chunked bool) Reply {
 	framing := map[bool]string{false: "Content-Length: 200000000", true: "Transfer-Encoding: chunked"}[chunked]
