@@ -18,6 +18,8 @@ type Follower struct {
 	Client *Client
 	// Note is told what a person who waits would want to know.
 	Note func(format string, args ...any)
+	// Dropped, if set, is called when output that was to be read has gone to stay within log_limit.
+	Dropped func()
 }
 
 // Persist repeats a read while it fails in a way that may pass.

@@ -73,6 +73,9 @@ func (f Follower) ReadLogs(ctx context.Context, c *Container, opts LogOptions, s
 		}
 		if skipped := chunk.StdoutSkipped + chunk.StderrSkipped; skipped > 0 && !chunk.Sought {
 			f.Note("%s: %s of output was dropped to stay within log_limit", c.ID, structs.Bytes(skipped))
+			if f.Dropped != nil {
+				f.Dropped()
+			}
 		}
 		entries := slices.DeleteFunc(chunk.Entries(), func(e LogEntry) bool { return !e.At.IsZero() && e.At.Before(opts.Since) })
 		if !untimed && !opts.Since.IsZero() && len(entries) > 0 && len(chunk.Pieces) == 0 {

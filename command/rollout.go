@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"strconv"
 
 	"github.com/muster-cluster/muster/api"
@@ -36,7 +37,14 @@ var _ = declare(sectionWork,
 func steer(verb string) func(*invocation) action {
 	return func(in *invocation) action {
 		wait := in.flags.Bool("wait", false, "show progress until it is ready or has ended, as apply does")
-		expect, to := in.flags.Uint("expect", 0, "do nothing, and fail, unless this is the current `revision`"), new(uint)
+		expect, to := new(uint), new(uint)
+		in.flags.Func("expect", "do nothing, and fail, unless this is the current `revision`", func(text string) error {
+			revision, err := strconv.ParseUint(text, 10, 31)
+			if *expect = uint(revision); err != nil || revision == 0 {
+				return errors.New("give a revision, from 1 up")
+			}
+			return nil
+		})
 		if verb == "rollback" {
 			in.flags.UintVar(to, "to", 0, "the `revision`; by default the last one that worked")
 		}

@@ -28,7 +28,9 @@ func runOnce(in *invocation) action {
 	return in.connect(1, many, func() error {
 		spec.Template.Command = in.args
 		in.outliveTerminal()
-		exit, err := in.follower().Run(in.ctx, spec, *timeout, in.stdout, in.stderr)
+		follower, dropped := in.follower(), false
+		follower.Dropped = func() { dropped = true }
+		exit, err := follower.Run(in.ctx, spec, *timeout, in.stdout, in.stderr)
 		switch {
 		case errors.Is(err, syscall.EPIPE):
 			return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
@@ -36,6 +38,8 @@ func runOnce(in *invocation) action {
 			return fmt.Errorf("no node took it within -timeout %s", *timeout)
 		case err != nil:
 			return err
+		case dropped && exit.Code == 0 && !isTerminal(in.stdout):
+			return errors.New("the command succeeded, but some of its output was dropped before it could be read; raise -log-limit, or write to a file")
 		}
 		if exit.Message != "" {
 			in.warn("%s", describeExit(exit))
@@ -65,6 +69,11 @@ func declareSpecFlags(in *invocation, spec *api.Spec) {
 	in.flags.Func("memory", fmt.Sprintf("the `size` of memory (default %s)", structs.DefaultMemory), func(text string) error {
 		memory, err := structs.ParseBytes(text)
 		template.Resources.MemoryBytes = int64(memory)
+		return err
+	})
+	in.flags.Func("log-limit", fmt.Sprintf("the `size` of output that may wait to be read (default %s)", structs.DefaultLogLimit), func(text string) error {
+		limit, err := structs.ParseBytes(text)
+		template.LogLimitBytes = int64(limit)
 		return err
 	})
 	template.Env = map[string]string{}

@@ -21,7 +21,7 @@ const portTimeout = 250 * time.Millisecond
 
 var errPortTaken = errors.New("another program has its port")
 
-// awaitPorts fails if a program that muster does not know has a port that muster picked. A static one is the owner's choice.
+// awaitPorts fails if a program that muster does not know has one of the container's ports. That program would otherwise pass its checks.
 func awaitPorts(ctx context.Context, c structs.Identity, template *structs.Template) error {
 	host := c.Address
 	if !net.ParseIP(host).IsLoopback() {
@@ -29,13 +29,19 @@ func awaitPorts(ctx context.Context, c structs.Identity, template *structs.Templ
 	}
 	for _, port := range template.Ports {
 		leased := slices.IndexFunc(c.Ports, func(p structs.LeasedPort) bool { return p.Name == port.Name })
-		if port.Static != 0 || leased < 0 {
+		if leased < 0 {
 			continue
 		}
 		first := c.Ports[leased].Number
+		if port.Static != 0 {
+			// Another protocol or address may share the number on purpose, as a machine's own resolver does with 53.
+			if address := net.JoinHostPort(c.Address, strconv.Itoa(first)); staysTaken(ctx, address, false) {
+				return fmt.Errorf("another program listens on %s, which is its static port; stop that, or pick another port", address)
+			}
+			continue
+		}
 		for number := first; number <= max(first, c.Ports[leased].Last); number++ {
-			address := net.JoinHostPort(host, strconv.Itoa(number))
-			if isTaken(address) && rpc.Sleep(ctx, portTimeout) && isTaken(address) {
+			if staysTaken(ctx, net.JoinHostPort(host, strconv.Itoa(number)), true) {
 				return fmt.Errorf("%w, %d; keep the agent's -port-range for containers", errPortTaken, number)
 			}
 		}
@@ -43,7 +49,11 @@ func awaitPorts(ctx context.Context, c structs.Identity, template *structs.Templ
 	return nil
 }
 
-func isTaken(address string) bool {
+func staysTaken(ctx context.Context, address string, orUDP bool) bool {
+	return isTaken(address, orUDP) && rpc.Sleep(ctx, portTimeout) && isTaken(address, orUDP)
+}
+
+func isTaken(address string, orUDP bool) bool {
 	// A child that was forked meanwhile would hold the port until it ran its program.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -53,7 +63,7 @@ func isTaken(address string) bool {
 		}
 		return errors.Is(err, syscall.EADDRINUSE)
 	}
-	return inUse(net.Listen("tcp", address)) || inUse(net.ListenPacket("udp", address))
+	return inUse(net.Listen("tcp", address)) || orUDP && inUse(net.ListenPacket("udp", address))
 }
 
 // noteStranded asks for the replacement of each container that started when the machine had

@@ -3,7 +3,9 @@ package sandbox
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -124,10 +126,10 @@ func (b bundle) addAccount(account *launcher.Account) {
 	defer root.Close()
 	for name, entry := range account.Entries(imageHome) {
 		name = filepath.Join("etc", name)
-		if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxAccountsBytes {
+		if info, err := root.Lstat(name); err == nil && (!info.Mode().IsRegular() || info.Size() > maxAccountsBytes) {
 			continue
 		}
-		if text, err := root.ReadFile(name); err == nil {
+		if text, err := root.ReadFile(name); (err == nil || errors.Is(err, fs.ErrNotExist)) && root.MkdirAll("etc", 0o755) == nil {
 			_ = root.WriteFile(name, launcher.WithEntry(text, entry), 0o644) // most programs can do without
 		}
 	}
