@@ -51,6 +51,8 @@ type awaited struct {
 	// attempt and createIndex are those of the application while it had the spec.
 	attempt     int
 	createIndex uint64
+	// lastFailed is the failure that there was already.
+	lastFailed string
 }
 
 func (w *awaited) judge(app *Application) (done bool, _ error) {
@@ -58,7 +60,7 @@ func (w *awaited) judge(app *Application) (done bool, _ error) {
 		w.SpecIndex = app.SpecIndex
 	}
 	if app.SpecIndex == w.SpecIndex && w.createIndex == 0 {
-		w.attempt, w.createIndex = app.Attempt, app.CreateIndex
+		w.attempt, w.createIndex, w.lastFailed = app.Attempt, app.CreateIndex, app.LastFailed
 	}
 	sameRun := app.Kind == Job && app.Attempt == w.attempt && app.CreateIndex == w.createIndex && app.NextRun.IsZero()
 	switch r := app.RolledBack; {
@@ -75,6 +77,9 @@ func (w *awaited) judge(app *Application) (done bool, _ error) {
 	case StateScheduled:
 		return true, errors.New("no time on its schedule is still to come; change the schedule")
 	case StateFailed, StateFailing:
+		if hasVerdict := app.Probation != nil && app.Probation.Verdict != ""; hasVerdict && app.LastFailed == w.lastFailed {
+			return false, nil // it is being tried again, and will either fail or be cleared
+		}
 		return true, fmt.Errorf("%w; the last failure was %s", ErrFailed, app.LastFailure)
 	case StatePaused:
 		return true, ErrPaused

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 func (r *RolledBack) String() string {
@@ -34,6 +36,10 @@ func (c *Client) Steer(ctx context.Context, name string, order Order) (Steered, 
 		query.Set("revision", strconv.Itoa(order.To))
 	}
 	if order.Expect != 0 {
+		// An agent of format 1 would ignore the parameter.
+		if app, _, err := c.Application(ctx, name, Query{}); err == nil && app.Revision != order.Expect {
+			return Steered{}, &Error{Code: Conflict, Message: structs.UnexpectedRevision(structs.Kind(app.Kind), name, app.Revision, order.Expect).Error()}
+		}
 		query.Set("expect", strconv.Itoa(order.Expect))
 	}
 	out, _, err := call[Steered](ctx, c, request{method: http.MethodPut, path: "/v1/application/" + name + "/" + order.Action, query: query})

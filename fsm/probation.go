@@ -29,7 +29,7 @@ func countOnProbation(tx *tx, fleet *structs.Application, c *structs.Container) 
 		return false
 	}
 	if fleet.Probation.Failed() {
-		timeProbation(tx, fleet)
+		noteLifetime(tx, fleet, c)
 		return false
 	}
 	if tx.now >= fleet.Probation.Until {
@@ -41,8 +41,7 @@ func countOnProbation(tx *tx, fleet *structs.Application, c *structs.Container) 
 		forgetSetbacks(tx, fleet.Name)
 		timeProbation(tx, fleet)
 	}
-	p := new(*fleet.Probation)
-	fleet.Probation = p
+	p := noteLifetime(tx, fleet, c)
 	setback := nextSetback(tx, c, *c.Process.Exit)
 	setbacks.put(tx, setback)
 	switch setback.Failures {
@@ -60,6 +59,15 @@ func countOnProbation(tx *tx, fleet *structs.Application, c *structs.Container) 
 			min(p.Failing, size), size, structs.FailuresOnProbation, fleet.Update.ProbationTime())
 	}
 	return p.Failed()
+}
+
+// noteLifetime gives the fleet a copy of its probation, and returns that.
+func noteLifetime(tx *tx, fleet *structs.Application, failed *structs.Container) *structs.Probation {
+	p := new(*fleet.Probation)
+	if fleet.Probation = p; failed.RunningSince != 0 {
+		p.Lifetime = min(max(p.Lifetime, tx.now.Sub(failed.RunningSince)), fleet.Update.ProbationTime())
+	}
+	return p
 }
 
 // sizeOfRevision returns how many places the current revision has come to have.
@@ -92,7 +100,7 @@ func failProbation(tx *tx, fleet *structs.Application) {
 	forgetSetbacks(tx, fleet.Name)
 	var staying string
 	switch {
-	case from == nil || from.Same(current):
+	case from == nil || from.Same(current) && fleet.Rollout == nil:
 		staying = "there is no other that is known to work"
 	case hasData(current):
 		staying = fmt.Sprintf("old code may not suit its data; `muster rollback %s` goes back", fleet.Name)
@@ -102,26 +110,24 @@ func failProbation(tx *tx, fleet *structs.Application) {
 		rollBackUnasked(tx, fleet, from, fleet.Probation.Verdict+"; the last failure was "+fleet.LastFailure)
 		return
 	}
-	timeProbation(tx, fleet)
 	fleet.Probation.Verdict += "; it stays, since " + staying
 	note(tx, fleet, "revision %d has failed: %s", fleet.Revision, fleet.Probation.Verdict)
 	applications.put(tx, fleet)
 }
 
-// noteRecovery forgets a fleet's crashes, or lifts its verdict after a whole probation without a failure. The fault was then
-// elsewhere, such as in a database that was down. It reports whether that is due.
+// noteRecovery forgets a fleet's crashes and lifts its verdict, and reports whether that is due.
+// The fault was then elsewhere, such as in a database that was down.
 func noteRecovery(tx *tx, fleet *structs.Application) bool {
-	switch due := fleet.RecoversAt(tx.LiveContainers(fleet.Name)); {
-	case due == 0 || due > tx.now:
+	if due := fleet.RecoversAt(tx.LiveContainers(fleet.Name)); due == 0 || due > tx.now {
 		return false
-	case fleet.Crashes.InARow > 0:
-		fleet.Crashes = structs.Crashes{}
-	default:
-		fleet.Probation = nil
+	}
+	if fleet.Crashes = (structs.Crashes{}); fleet.Probation.Failed() {
+		fleet.Probation = &structs.Probation{From: fleet.Probation.From}
+		timeProbation(tx, fleet)
 		current := revisions.edit(tx, revisionKey(fleet.Name, fleet.Revision))
 		current.Failed = false
 		revisions.put(tx, current)
-		note(tx, fleet, "revision %d has run for %s without a failure, and no longer counts as failed", fleet.Revision, fleet.Update.ProbationTime())
+		note(tx, fleet, "the containers of revision %d have outlived those that failed, so it is on probation again", fleet.Revision)
 	}
 	return true
 }

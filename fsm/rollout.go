@@ -17,7 +17,7 @@ var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *wire.Steering)
 	case app.Deleting:
 		err = beingDeleted(app)
 	case in.Expect != 0 && in.Expect != app.Revision:
-		err = structs.Errorf(structs.Conflict, "%s %q is at revision %d, not %d, so nothing was done; see `muster revisions %[2]s`", app.Kind, app.Name, app.Revision, in.Expect)
+		err = structs.UnexpectedRevision(app.Kind, app.Name, app.Revision, in.Expect)
 	case app.Kind == structs.Job && in.Steer == wire.SteerRestart:
 		out.Message, err = rerun(tx, app)
 	case app.Kind != structs.Fleet:

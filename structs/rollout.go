@@ -85,7 +85,7 @@ func (u *Update) ProbationTime() Duration {
 // Probation is how a fleet's program has done since it last changed. It is shared with earlier
 // forms of the application's record, so it is replaced and not changed.
 type Probation struct {
-	// Until is zero before the first container is placed. After a verdict, it is when that is lifted unless there is another failure.
+	// Until is zero before the first container is placed.
 	Until Time `codec:"until,omitempty" json:",omitempty"`
 	// From is the revision that it is rolled back to, or 0 if it is only marked.
 	//
@@ -94,6 +94,8 @@ type Probation struct {
 	// FailedOnce counts the indexes that have failed, and Failing those that have FailuresOnProbation times.
 	FailedOnce int `codec:"failed_once,omitempty" json:"-"`
 	Failing    int `codec:"failing,omitempty" json:"-"`
+	// Lifetime is the longest that a container has run before it failed.
+	Lifetime Duration `codec:"lifetime,omitempty" json:"-"`
 	// Verdict says why it has failed, and is empty if it has not.
 	Verdict string `codec:"verdict,omitempty"`
 }
@@ -110,22 +112,27 @@ func (a *Application) InDoubt(now Time) bool {
 // StableAfter is how long a container must live for its end not to count as a crash.
 const StableAfter = 30 * Second
 
-// RecoversAt returns when a fleet will have put its crashes, or else its verdict, behind it, if no container ends. It is 0 if it has neither, or is not full.
+// RecoversAt returns when a fleet will have put its crashes and any verdict behind it, if no container ends. It is 0 if it has neither, or is not full.
 func (a *Application) RecoversAt(live []*Container) (at Time) {
 	if a.Crashes.InARow == 0 && !a.Probation.Failed() {
 		return 0
 	}
-	ready := 0
+	ready, proof := 0, StableAfter
+	if a.Probation.Failed() { // each must clearly outlive those that failed
+		proof = max(a.Probation.Lifetime*3/2+Second, *a.Update.MinUptime)
+	}
 	for _, c := range live {
 		if c.Active() && c.Ready() && c.Revision == a.Revision {
-			ready, at = ready+1, max(at, c.RunningSince.Add(StableAfter))
+			ready, at = ready+1, max(at, c.RunningSince.Add(proof))
 		}
 	}
-	switch {
-	case ready < max(a.Count, 1):
+	if ready < max(a.Count, 1) {
 		return 0
-	case a.Crashes.InARow == 0:
-		return max(at, a.Probation.Until)
 	}
 	return at
+}
+
+// UnexpectedRevision is the error for an order that was meant for another revision.
+func UnexpectedRevision(kind Kind, name string, current, expected int) error {
+	return Errorf(Conflict, "%s %q is at revision %d, not %d, so nothing was done; see `muster revisions %[2]s`", kind, name, current, expected)
 }

@@ -140,7 +140,7 @@ func (s *ApplicationStatus) state() State {
 		return StatePaused
 	case s.Rollout != nil && s.Rollout.AwaitsPromotion:
 		return StateCanary
-	case s.Probation.Failed() && s.Crashes.InARow >= failingAfter: // it is not ready for being up between two crashes
+	case s.Probation.Failed() && s.Count > 0: // it is not ready for being up between two crashes
 		return StateFailing
 	case s.Kind == structs.Fleet && s.Rollout == nil && s.isFull():
 		return StateReady

@@ -22,6 +22,27 @@ func TestApplyFailsForAFleetThatCrashesAndTriesItAgain(t *testing.T) {
 	dev.Refuses("apply", file)
 	Must(t, os.Mkdir(dir, 0o755))
 	Must(t, Contains(dev.Muster("apply", file), "unchanged", "1 of 1 ready"))
+	Must(t, Contains(dev.Refuses("apply", WriteWorkload(t, `fleet "needy" { command = ["false"] }`)), "revision 2 was rolled back to 1"))
+}
+
+func TestApplyingAFailedRevisionAgainDoesNotPassBetweenItsCrashes(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	file := WriteWorkload(t, "fleet \"slow\" {\ncommand = [\"sh\", \"-c\", \"sleep 0.3; exit 1\"]\n%s\n}", Updating())
+	dev.Muster("apply", "-detach", file)
+	Eventually(t, "the verdict", func() error { return Contains(dev.Muster("status", "slow"), "slow: failing", "failed 3 times") })
+	Must(t, Contains(dev.Refuses("apply", file), "exit status 1"))
+}
+
+func TestRunFailsIfItHasLostOutput(t *testing.T) {
+	t.Parallel()
+	dev, done := StartDev(t), filepath.Join(OpenDir(t, Sandbox(t), "run"), "done")
+	shell := dev.Command()
+	shell.Binary = "bash"
+	// The reader waits until all has been written.
+	r := shell.Run(t, "-o", "pipefail", "-c", `"$0" run -log-limit 1MiB -- sh -c "head -c 8000000 /dev/zero; touch $1" | { until [ -e $1 ]; do sleep 0.05; done; wc -c; }`, MusterBinary, done)
+	Must(t, Equal(r.Code, 125))
+	Must(t, Contains(r.Stderr, "raise -log-limit"))
 }
 
 func TestAWaitFailsWhenAnotherCallOvertakesIt(t *testing.T) {
@@ -121,4 +142,5 @@ func TestAJobIsNotGivenAPortThatAnotherProgramHas(t *testing.T) {
 	}`))
 	Must(t, Contains(dev.Muster("logs", "serve"), dev.Address+":22001 there mine\n"))
 	Must(t, Contains(dev.Muster("status", "serve"), "another program has its port, 22000"))
+	Must(t, Contains(dev.Refuses("apply", WriteWorkload(t, "fleet \"fixed\" {\ncommand = [\"sleep\", \"600\"]\nport \"http\" { static = 22000 }\n}")), "which is its static port"))
 }
