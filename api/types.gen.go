@@ -787,7 +787,7 @@ type RolledBack struct {
 
 // Probation is the time in which a revision that keeps failing is marked as failed.
 type Probation struct {
-	// Until is zero before the first container is placed. After a verdict, it is when that is lifted unless there is another failure.
+	// Until is zero before the first container is placed.
 	Until time.Time `json:",omitzero"`
 	// From is the revision that it is rolled back to, or 0 if it is only marked.
 	From int
