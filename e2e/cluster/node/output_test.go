@@ -115,11 +115,11 @@ func TestOutputOutlastsTheKeeperAndTheAgent(t *testing.T) {
 		return Equal(ProcessRuns(c.Process.PID) && fileExists(filepath.Join(steps, "done")), true)
 	})
 	a.Resume()
-	want := "before\n"
+	want := []byte("before\n")
 	for i := range 9000 {
-		want += fmt.Sprintln(i + 1)
+		want = fmt.Appendln(want, i+1)
 	}
-	Eventually(t, "all its output", func() error { return Equal(logsOf(a, c.ID) == want, true) })
+	Eventually(t, "all its output", func() error { return Equal(logsOf(a, c.ID) == string(want), true) })
 }
 
 func fileExists(path string) bool {
