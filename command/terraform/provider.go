@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	framework "github.com/hashicorp/terraform-plugin-framework/provider"
@@ -18,9 +19,9 @@ import (
 
 const typePrefix = "muster_"
 
-func kinds() []*kind {
+var kinds = sync.OnceValue(func() []*kind {
 	return []*kind{fleetKind(), jobKind(), queueKind(), nodeKind(), serviceKind(), keysKind(), policyKind(), tokenKind()}
-}
+})
 
 // connectionFields say how the provider, or the provisioner, reaches a cluster.
 func connectionFields() fields {
