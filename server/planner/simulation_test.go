@@ -15,7 +15,7 @@ func pick[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))
 
 func TestJobFinishesAndFleetRollsDespiteFaults(t *testing.T) {
 	const indexes, count = 200, 8
-	w, finished := newWorld(t, testSeed(t)), map[int]int{}
+	w, finished, finishedUnseen := newWorld(t, testSeed(t)), map[int]int{}, map[int]bool{}
 	for range 3 {
 		w.addNode(5)
 	}
@@ -27,6 +27,9 @@ func TestJobFinishesAndFleetRollsDespiteFaults(t *testing.T) {
 				return &structs.Exit{Code: 1}
 			case crashes || c.Stop != nil:
 				return &structs.Exit{Code: structs.ExitUnknown}
+			case c.Application == "bake" && c.MayReturn(): // nothing could stop it while its node was silent
+				finishedUnseen[c.Index] = true
+				return &structs.Exit{}
 			case c.Application == "bake":
 				finished[c.Index]++
 				return &structs.Exit{}
@@ -65,7 +68,7 @@ func TestJobFinishesAndFleetRollsDespiteFaults(t *testing.T) {
 	web("stable", count)
 	runUntilDone(func() {})
 	for index := range indexes {
-		if finished[index] != 1 {
+		if finished[index] > 1 || finished[index] == 0 && !finishedUnseen[index] {
 			t.Errorf("index %d of the job finished %d times", index, finished[index])
 		}
 	}
