@@ -21,7 +21,8 @@ const (
 	// touch within healthyContact, and at most HealthyLag entries behind.
 	stableAfter    = 3 * time.Second
 	healthyContact = electionTimeout
-	HealthyLag     = 4096
+	// HealthyLag also bounds what an operator is told is healthy.
+	HealthyLag = 4096
 	// fewestVoters keeps the clean-up of dead servers from giving up fault tolerance.
 	fewestVoters = 3
 )
