@@ -23,11 +23,12 @@ func TestLosingTheServerPortCostsNoWork(t *testing.T) {
 	t.Parallel()
 	n := &nemesis{testbed: startTestbed(t)}
 	via := n.servers()[0]
+	// Nodes that are cut off together are found silent up to 10 s apart, by their last traffic. Until then the first is alone, and may be replaced.
 	via.Muster("apply", "-detach", WriteWorkload(t, `
 		fleet "web" {
 			count      = 9
 			memory     = "64MiB"
-			lost_after = "3s"
+			lost_after = "12s"
 			command    = %s
 			port "http" {}
 			check "up" { http = "/" }
@@ -35,7 +36,7 @@ func TestLosingTheServerPortCostsNoWork(t *testing.T) {
 		job "crunch" {
 			count      = 3
 			memory     = "64MiB"
-			lost_after = "3s"
+			lost_after = "12s"
 			command    = %s
 		}`, WebStandIn.HCL(), IdleStandIn.HCL()))
 	var before []api.Container
@@ -60,10 +61,10 @@ func TestLosingTheServerPortCostsNoWork(t *testing.T) {
 
 	cut := n.cutFromServerPort(n.servers())
 	awaitPhase("unknown")
-	Eventually(t, "lost_after to have passed twice", func() error {
+	Eventually(t, "lost_after to have passed", func() error {
 		var workers []struct{ SilentSince time.Time }
 		err := via.askWithin(WaitLimit, "GET", "/v1/workers", "").Decode(&workers)
-		return cmp.Or(err, Equal(time.Since(workers[0].SilentSince) > 6*time.Second, true))
+		return cmp.Or(err, Equal(time.Since(workers[0].SilentSince) > 15*time.Second, true))
 	})
 	awaitPhase("unknown")
 	Must(t, cmp.Or(Contains(via.Try("why", "web").Stdout, "3 of 3 nodes are silent"), Contains(via.Try("why", "crunch").Stdout, "3 of 3 nodes are silent")))
