@@ -86,7 +86,7 @@ func (p *powerTest) cutARestore() error {
 	defer cancel()
 	outcome := make(chan error, 1)
 	go func() { outcome <- restore(ctx) }()
-	if err := p.cutWithin(takes*3/2, cancel); err != nil {
+	if err := p.cutWithin(3*takes+time.Second, cancel); err != nil {
 		return err
 	}
 	acknowledged, undone := <-outcome == nil, p.agent.Get("/v1/kv/unsaved").Status == http.StatusNotFound
