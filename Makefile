@@ -40,6 +40,8 @@ soak: damage-trials machine-disk
 damage-trials:
 	go test -count=1 -timeout 30m ./server/consensus/store -damage-trials 5000
 
+# The linter's cache holds its findings by absolute path, which exclusions do not match from another checkout.
+lint: export GOLANGCI_LINT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/golangci-lint-$(firstword $(shell pwd | cksum))
 lint: need-golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet -tags slow,root,interop,soak ./...
