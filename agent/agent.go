@@ -12,10 +12,10 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
-
-	"github.com/muster-cluster/muster/server/backup"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/frontend/dns"
@@ -28,6 +28,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/server"
+	"github.com/muster-cluster/muster/server/backup"
 	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -178,4 +179,64 @@ func Recover(dataDir string, apply bool) (consensus.Recovery, error) {
 	}
 	recovery, err := consensus.Recover(dir.Path(raftDir), dir.NodeID, apply)
 	return recovery, errors.Join(err, dir.Close())
+}
+
+// stage is a set of parts that stop together.
+type stage struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	parts  errgroup.Group
+	// fail is told if a part fails, so that the agent stops.
+	fail func(error)
+}
+
+func newStage(fail func(error)) *stage {
+	s := &stage{fail: fail}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *stage) start(run func(context.Context) error) {
+	s.parts.Go(func() error {
+		err := run(s.ctx)
+		if err != nil {
+			s.fail(err)
+		}
+		return err
+	})
+}
+
+// stop ends the parts, and returns the first failure among them.
+func (s *stage) stop() error {
+	s.cancel()
+	return s.parts.Wait()
+}
+
+const (
+	// readyTimeout outlasts an election, so that a load balancer does not drop every agent during one.
+	readyTimeout = 2 * time.Second
+	inTouchPause = 20 * time.Millisecond
+)
+
+// ready says why requests should go to another agent, if they should.
+func (a *agent) ready(ctx context.Context) error {
+	select {
+	case <-a.departure.asked:
+		return errors.New("this agent is leaving")
+	default:
+	}
+	if a.server != nil && !a.server.CaughtUp() {
+		return errors.New("this server has not caught up with a leader")
+	}
+	ctx, cancel := context.WithTimeout(rpc.WithCredential(ctx, rpc.Credential{}), readyTimeout)
+	defer cancel()
+	if _, _, err := rpc.OwnRights.Call(ctx, a.client, &structs.None{}, rpc.Options{}); err != nil {
+		return errors.New("this agent cannot reach a leader")
+	}
+	for a.runner != nil && !a.runner.InTouch() {
+		if !rpc.Sleep(ctx, inTouchPause) {
+			return errors.New("this node gets no orders from the leader; see its log")
+		}
+	}
+	return nil
 }

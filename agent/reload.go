@@ -2,10 +2,15 @@ package agent
 
 import (
 	"context"
+	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"google.golang.org/grpc/grpclog"
+
+	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -63,5 +68,21 @@ func (a *agent) reloadAt(ctx context.Context, hangups <-chan os.Signal) error {
 		case <-ctx.Done():
 			return nil
 		}
+	}
+}
+
+func (a *agent) startLogging(to io.Writer) {
+	options := &slog.HandlerOptions{Level: &a.logLevel}
+	if a.log = slog.New(slog.NewTextHandler(to, options)); a.cfg.LogJSON {
+		a.log = slog.New(slog.NewJSONHandler(to, options))
+	}
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, slog.NewLogLogger(a.log.With("part", "grpc").Handler(), slog.LevelError).Writer()))
+	a.applyLogging(a.cfg)
+}
+
+func (a *agent) applyLogging(cfg *config.Config) {
+	a.logLevel.Set(cfg.LogLevel)
+	for _, warning := range cfg.Warnings {
+		a.log.Warn(warning)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // Apply creates or changes applications, all or none. It returns once that is recorded.
@@ -69,4 +71,43 @@ func forced(force bool) url.Values {
 func (c *Client) IsDeleting(ctx context.Context, name string) (bool, error) {
 	app, err := fetch[struct{ Deleting bool }](ctx, c, "/v1/application/"+name)
 	return app.Deleting, err
+}
+
+// Ended reports whether the container has its final phase.
+func (c *Container) Ended() bool { return !c.EndedAt.IsZero() }
+
+// Containers lists an application's containers, or all if it is "", oldest first.
+func (c *Client) Containers(ctx context.Context, application string, q Query) ([]Container, uint64, error) {
+	values := q.values()
+	if application != "" {
+		values.Set("application", application)
+	}
+	return get[[]Container](ctx, c, "/v1/containers", values)
+}
+
+// Usage has the nodes measure an application's running containers.
+func (c *Client) Usage(ctx context.Context, application string) ([]Usage, error) {
+	usages, _, err := get[[]Usage](ctx, c, "/v1/application/"+application+"/usage", nil)
+	return usages, err
+}
+
+// The exit statuses of a master's containers that no process gives.
+const (
+	// ExitAborted is for a container that was released, never started, or lost with its node.
+	ExitAborted         = structs.ExitAborted
+	ExitPreempted       = structs.ExitPreempted
+	ExitOverMemory      = structs.ExitOverMemory
+	ExitStoppedByMaster = structs.ExitStoppedByMaster
+	ExitStoppedByLeader = structs.ExitStoppedByLeader
+)
+
+// Claim takes one of a fleet's containers. If none is free, the error's Code is Overloaded.
+func (c *Client) Claim(ctx context.Context, fleet string, request ClaimRequest) (Claim, error) {
+	return put[Claim](ctx, c, "/v1/fleet/"+fleet+"/claim", request)
+}
+
+// Release ends a claim, and has its container replaced. It reports whether the claim still stood.
+func (c *Client) Release(ctx context.Context, claimID string) (stood bool, err error) {
+	stood, _, err = call[bool](ctx, c, request{method: http.MethodDelete, path: "/v1/claim/", name: claimID})
+	return stood, err
 }

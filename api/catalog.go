@@ -84,3 +84,97 @@ const (
 func (c *Client) List(ctx context.Context, listing Listing, name string, s Selection, q Query) (json.RawMessage, uint64, error) {
 	return list[json.RawMessage](ctx, c, string(listing), name, s, q)
 }
+
+// NodeEntry is a node's record in the catalog.
+type NodeEntry struct {
+	Node
+	Locality    json.RawMessage `json:",omitempty"`
+	ModifyIndex uint64
+}
+
+// ServiceEntry is an instance's record in the catalog.
+type ServiceEntry struct {
+	AgentService
+	// These are in Consul's JSON, so that an entry that is read and written back loses nothing.
+	TaggedAddresses, Ports, SocketPath, Weights, EnableTagOverride, Proxy, Connect, Locality json.RawMessage `json:",omitempty"`
+
+	ModifyIndex uint64
+}
+
+// Instance is an instance of a service, with its node.
+type Instance struct {
+	Node    Node
+	Service AgentService
+}
+
+// Instances lists the instances of a service.
+func (c *Client) Instances(ctx context.Context, service string, s Selection, q Query) ([]Instance, uint64, error) {
+	return list[[]Instance](ctx, c, string(ListInstances), service, s, q)
+}
+
+// NodeEntry returns a node. It fails with NotFound if there is none, and with Denied if the token may not see it.
+func (c *Client) NodeEntry(ctx context.Context, name string) (*NodeEntry, error) {
+	result, err := c.operate(ctx, catalogOp{Node: &nodeOp{"get", NodeEntry{Node: Node{Node: name}}}}, NotFound)
+	return visible(result.Node, "node "+name, err)
+}
+
+// PutNodeEntry writes a node if it has entry's ModifyIndex, which is 0 for none, and else fails with Conflict.
+func (c *Client) PutNodeEntry(ctx context.Context, entry NodeEntry) (*NodeEntry, error) {
+	result, err := c.operate(ctx, catalogOp{Node: &nodeOp{"cas", entry}}, Conflict)
+	return visible(result.Node, "node "+entry.Node.Node, err)
+}
+
+// DeleteNodeEntry removes a node from the catalog, with all that is registered on it.
+func (c *Client) DeleteNodeEntry(ctx context.Context, name string) error {
+	_, err := c.operate(ctx, catalogOp{Node: &nodeOp{"delete", NodeEntry{Node: Node{Node: name}}}}, Conflict)
+	return err
+}
+
+// ServiceEntry is NodeEntry for an instance on a node.
+func (c *Client) ServiceEntry(ctx context.Context, node, id string) (*ServiceEntry, error) {
+	result, err := c.operate(ctx, catalogOp{Service: &serviceOp{"get", node, ServiceEntry{AgentService: AgentService{ID: id}}}}, NotFound)
+	return visible(result.Service, "service "+id, err)
+}
+
+// PutServiceEntry is PutNodeEntry for an instance on a node, which must be in the catalog.
+func (c *Client) PutServiceEntry(ctx context.Context, node string, entry ServiceEntry) (*ServiceEntry, error) {
+	result, err := c.operate(ctx, catalogOp{Service: &serviceOp{"cas", node, entry}}, Conflict)
+	return visible(result.Service, "service "+entry.ID, err)
+}
+
+// DeleteServiceEntry removes an instance from the catalog, with its checks.
+func (c *Client) DeleteServiceEntry(ctx context.Context, node, id string) error {
+	_, err := c.operate(ctx, catalogOp{Service: &serviceOp{"delete", node, ServiceEntry{AgentService: AgentService{ID: id}}}}, Conflict)
+	return err
+}
+
+func visible[T any](entry *T, what string, err error) (*T, error) {
+	if entry == nil && err == nil {
+		err = &Error{Code: Denied, Message: "Permission denied: " + what + " exists, but the token may not read it"}
+	}
+	return entry, err
+}
+
+type (
+	catalogOp struct {
+		Node    *nodeOp    `json:",omitempty"`
+		Service *serviceOp `json:",omitempty"`
+	}
+	nodeOp struct {
+		Verb string
+		Node NodeEntry
+	}
+	serviceOp struct {
+		Verb, Node string
+		Service    ServiceEntry
+	}
+)
+
+// operate makes a transaction of one operation. If that is rolled back, the error has the code failed.
+func (c *Client) operate(ctx context.Context, op catalogOp, failed Code) (txnResult, error) {
+	results, err := transact(ctx, c, []catalogOp{op}, failed)
+	if len(results) == 0 {
+		return txnResult{}, err
+	}
+	return results[0], err
+}

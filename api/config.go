@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/user"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/muster-cluster/muster/internal/textfile"
@@ -99,4 +101,19 @@ func (cfg Config) TLS() (*tls.Config, error) {
 		return nil, fmt.Errorf("%s holds no certificate; give the ca.pem that `muster keygen` wrote", cfg.CAFile)
 	}
 	return &tls.Config{RootCAs: roots}, nil
+}
+
+// HadoopConfig is the content of a HADOOP_CONF_DIR.
+type HadoopConfig struct {
+	Files map[string][]byte
+	// Token describes the delegation token among the files. It is nil on a cluster without keys.
+	Token *struct {
+		AccessorID, User string
+		ExpirationTime   time.Time
+	}
+}
+
+// HadoopConfig returns what Hadoop's clients need to reach the cluster as the caller.
+func (c *Client) HadoopConfig(ctx context.Context) (HadoopConfig, error) {
+	return put[HadoopConfig](ctx, c, "/v1/hadoop/config", struct{}{})
 }

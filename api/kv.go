@@ -1,10 +1,16 @@
 package api
 
 import (
+	"bytes"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
+
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Precondition is what must hold for a key to be written. At most one field may be set.
@@ -87,4 +93,114 @@ func (c *Client) DeleteKey(ctx context.Context, key string, index *uint64) (bool
 func (c *Client) DeleteTree(ctx context.Context, prefix string) error {
 	_, _, err := c.do(ctx, keyRequest(http.MethodDelete, prefix, url.Values{"recurse": {""}}))
 	return err
+}
+
+// SessionSpec describes a session on the agent's node.
+type SessionSpec struct {
+	Name string
+	// TTL is the least time for which it lasts without renewal, or 0 for ever.
+	TTL time.Duration
+	// LockDelay is how long its keys cannot be acquired if it ends while it holds them.
+	LockDelay time.Duration
+	// NodeChecks end it by turning critical. "serfHealth" does so when the node fails.
+	NodeChecks []string
+	// DeleteKeys has its keys deleted when it ends, rather than released.
+	DeleteKeys bool
+}
+
+// CreateSession returns the new session's ID.
+func (c *Client) CreateSession(ctx context.Context, spec SessionSpec) (string, error) {
+	body := struct {
+		Name, TTL, LockDelay, Behavior string
+		NodeChecks                     []string
+	}{spec.Name, spec.TTL.String(), spec.LockDelay.String(), "release", append([]string{}, spec.NodeChecks...)}
+	if spec.DeleteKeys {
+		body.Behavior = "delete"
+	}
+	created, err := put[struct{ ID string }](ctx, c, "/v1/session/create", body)
+	return created.ID, err
+}
+
+// RenewSession starts a session's TTL again. It fails with NotFound if the session has ended.
+func (c *Client) RenewSession(ctx context.Context, id string) error {
+	return c.act(ctx, http.MethodPut, "/v1/session/renew/"+id, nil)
+}
+
+// DestroySession ends a session, if it has not ended.
+func (c *Client) DestroySession(ctx context.Context, id string) error {
+	return c.act(ctx, http.MethodPut, "/v1/session/destroy/"+id, nil)
+}
+
+// KeyChange writes an entry's value and flags, or deletes it, if the key has
+// the entry's ModifyIndex, which is 0 for none. To delete a missing key does nothing.
+type KeyChange struct {
+	Entry
+	Delete bool
+}
+
+// keyOpBytes is more than the JSON of an operation takes besides its key and value.
+const keyOpBytes = 128
+
+// FitTransaction returns how many of the changes, from the first on, one transaction
+// can hold. That is 0 if the first has a value too large for any.
+func FitTransaction(changes []KeyChange) (count int) {
+	room := wire.MaxTxnBytes
+	for _, change := range changes[:min(len(changes), wire.MaxTxnOps)] {
+		key, _ := json.Marshal(change.Key) // a string cannot fail
+		if room -= keyOpBytes + len(key) + base64.StdEncoding.EncodedLen(len(change.Value)); room < 0 {
+			break
+		}
+		count++
+	}
+	return count
+}
+
+// ChangeKeys makes all of the changes at one index, or fails with Conflict and
+// makes none. It returns the entries that it wrote, without their values.
+func (c *Client) ChangeKeys(ctx context.Context, changes []KeyChange) (written []Entry, _ error) {
+	ops := make([]struct{ KV wire.KVOp }, len(changes))
+	for i, change := range changes {
+		ops[i].KV = wire.KVOp{Verb: wire.KVCAS, Key: change.Key, Value: change.Value, Flags: change.Flags, Index: change.ModifyIndex}
+		if change.Delete {
+			ops[i].KV.Verb = wire.KVDeleteCAS
+		}
+	}
+	results, err := transact(ctx, c, ops, Conflict)
+	for _, result := range results {
+		written = append(written, result.KV)
+	}
+	return written, err
+}
+
+type txnResult struct {
+	KV      Entry
+	Node    *NodeEntry
+	Service *ServiceEntry
+}
+
+// transact gives its error the code failed if the transaction is rolled back.
+func transact[Op any](ctx context.Context, c *Client, ops []Op, failed Code) ([]txnResult, error) {
+	body, err := json.Marshal(ops)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := c.open(ctx, request{method: http.MethodPut, path: "/v1/txn"}, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusConflict {
+		resp.StatusCode = http.StatusOK // its body is an outcome too
+	}
+	var outcome struct {
+		Results []txnResult
+		Errors  []struct{ What string }
+	}
+	if body, _, err = c.finish(ctx, resp); err == nil {
+		err = json.Unmarshal(body, &outcome)
+	}
+	if len(outcome.Errors) > 0 {
+		return nil, &Error{Code: failed, Message: outcome.Errors[0].What}
+	}
+	return outcome.Results, err
 }

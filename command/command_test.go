@@ -4,13 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
 
+	httpapi "github.com/muster-cluster/muster/agent/frontend/http"
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/compat"
+	"github.com/muster-cluster/muster/internal/manualtest"
 )
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
@@ -142,4 +147,68 @@ func TestCompletionRunsNoCommand(t *testing.T) {
 	if got := candidatesAfter([]string{"fire"}, "-"); len(got) != 1 || got[0].word != "-now" {
 		t.Errorf("got %v", got)
 	}
+}
+
+func TestCompatibleCommandsAndFlags(t *testing.T) {
+	var offered []string
+	for _, cmd := range public() {
+		offered = append(offered, cmd.name)
+		in, _ := inspect(&cmd)
+		in.flags.VisitAll(func(f *flag.Flag) {
+			line := cmd.name + " -" + f.Name
+			if toggle, ok := f.Value.(interface{ IsBoolFlag() bool }); !ok || !toggle.IsBoolFlag() {
+				line += " VALUE"
+			}
+			offered = append(offered, line)
+		})
+	}
+	compat.Baseline(t, "commands", offered)
+}
+
+// parameterName is of no concern to a route's callers.
+var parameterName = regexp.MustCompile(`\{\w+`)
+
+func TestCompatibleRoutes(t *testing.T) {
+	var offered []string
+	for _, pattern := range httpapi.Patterns() {
+		if strings.Contains(pattern, " ") { // one without a method only says what muster lacks
+			offered = append(offered, parameterName.ReplaceAllString(pattern, "{"))
+		}
+	}
+	compat.Baseline(t, "routes", offered)
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	for _, name := range []string{"MUSTER_HTTP_ADDR", "MUSTER_CACERT", "CONSUL_HTTP_ADDR", "CONSUL_CACERT"} {
+		t.Setenv(name, "") // they would show as defaults
+	}
+	page := manualtest.New("Command reference", "See also [the command line](cli.md). Every command that calls an agent also takes these flags:")
+	writeFlags := func(flags []flagHelp) {
+		if len(flags) > 0 {
+			page.Table("Flag", "Meaning")
+		}
+		for _, f := range flags {
+			page.Row(manualtest.Code(f.form()), f.meaning)
+		}
+	}
+	status, _ := find([]string{"status"})
+	in, _ := inspect(status)
+	_, connection := in.describeFlags()
+	writeFlags(connection)
+
+	current := section(-1)
+	for _, cmd := range public() {
+		if cmd.section != current {
+			current = cmd.section
+			page.Paragraph("## %s", sectionTitles[current])
+		}
+		page.Paragraph("### %s\n\n`%s`\n\n%s.\n\n```sh\n%s\n```", cmd.name, cmd.synopsis(), cmd.summary, strings.Join(cmd.examples, "\n"))
+		in, _ := inspect(&cmd)
+		if own, _ := in.describeFlags(); in.flags.Lookup("config-dir") == nil {
+			writeFlags(own)
+		} else {
+			page.Paragraph("It takes the flags of the [configuration reference](config-reference.md).")
+		}
+	}
+	page.Check(t, "cli-reference.md")
 }

@@ -1,7 +1,13 @@
 package command
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
@@ -93,4 +99,166 @@ func (in *invocation) showApplications(asJSON bool) error {
 		t.row(app.Name, string(app.Kind), app.Queue, string(app.State), age(app.CreatedAt), progress(&app))
 	}
 	return nil
+}
+
+func (in *invocation) showApplication(app *api.Application) {
+	in.say("%s %s: %s, %s", app.Kind, app.Name, app.State, progress(app))
+	t := newTable(in.stdout)
+	defer t.end()
+	rolledBack := ""
+	if app.RolledBack != nil {
+		rolledBack = app.RolledBack.String()
+	}
+	for _, row := range append([][2]string{
+		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
+		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
+		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
+	}, externalRows(app)...) {
+		if row[1] != "" {
+			t.row("  "+row[0], row[1])
+		}
+	}
+}
+
+func describeProbation(p *api.Probation) string {
+	switch {
+	case p == nil:
+	case p.Verdict != "":
+		return "failed: " + p.Verdict
+	case time.Now().Before(p.Until):
+		return "until " + showTime(p.Until)
+	}
+	return ""
+}
+
+func describeBuffer(b *api.Buffer) string {
+	switch {
+	case b == nil:
+		return ""
+	case b.Max == 0:
+		return fmt.Sprintf("%s unclaimed, among %d or more", b.Ready, max(b.Min, 1))
+	}
+	return fmt.Sprintf("%s unclaimed, among %d to %d", b.Ready, max(b.Min, 1), b.Max)
+}
+
+func describeSchedule(app *api.Application) string {
+	if app.NextRun.IsZero() {
+		return app.Schedule.Cron
+	}
+	return fmt.Sprintf("%s (%s); next at %s", app.Schedule.Cron, app.Schedule.TimeZone, showTime(app.NextRun))
+}
+
+func externalProgress(app *api.Application) string {
+	text := fmt.Sprintf("%.0f%% done, %d running", 100*app.Outside.Progress, app.Running)
+	if app.Missing > 0 {
+		text += fmt.Sprintf(", %d waiting", app.Missing)
+	}
+	if app.Outside.Title != "" {
+		text += " (" + app.Outside.Title + ")"
+	}
+	return text
+}
+
+// externalRows are the lines that status adds for an application with a master of its own.
+func externalRows(app *api.Application) [][2]string {
+	o := app.Outside
+	if o == nil {
+		return nil
+	}
+	master := "not yet registered"
+	switch {
+	case o.Verdict != "":
+		master = "finished: " + o.Verdict
+	case o.Registered:
+		master = "registered"
+	}
+	if o.Unmanaged {
+		master += "; its submitter runs it"
+	}
+	rows := [][2]string{
+		{"Type", o.Type}, {"Tags", strings.Join(o.Tags, ", ")}, {"Master", master}, {"Tracking URL", o.TrackingURL},
+		{"Attempt", fmt.Sprintf("%d; %d of at most %d have failed", app.Attempt, o.Failures, o.MaxAttempts)},
+	}
+	if !strings.HasSuffix(app.LastFailure, o.Diagnostics) {
+		rows = append(rows, [2]string{"Diagnostics", o.Diagnostics})
+	}
+	return rows
+}
+
+// How many ended containers, and rows of a job's results, are listed without -all.
+const shownEnded, shownResults = 10, 20
+
+func (in *invocation) showResults(results []api.Result, all bool) {
+	if len(results) == 0 {
+		return
+	}
+	shown := results
+	if !all {
+		shown = results[:min(len(results), shownResults)]
+	}
+	in.say("")
+	t := newTable(in.stdout, "Indexes", "State", "Failures", "Last failure")
+	for _, r := range shown {
+		indexes, failure := strconv.Itoa(r.First), "-"
+		if r.Last > r.First {
+			indexes += "-" + strconv.Itoa(r.Last)
+		}
+		if r.Exit != nil {
+			failure = describeExit(r.Exit)
+		}
+		t.row(indexes, string(r.State), strconv.Itoa(r.Failures), failure)
+	}
+	if t.end(); len(shown) < len(results) {
+		in.say("and %d more rows; -all lists them", len(results)-len(shown))
+	}
+}
+
+func (in *invocation) showContainers(containers []api.Container, all bool) {
+	hidden, ended := 0, 0
+	for i, c := range slices.Backward(containers) {
+		if c.Ended() {
+			if ended++; ended > shownEnded && !all {
+				containers, hidden = slices.Delete(containers, i, i+1), hidden+1
+			}
+		}
+	}
+	if len(containers) == 0 {
+		return
+	}
+	in.say("")
+	t := newTable(in.stdout, "Container", "Index", "Revision", "Node", "Phase", "Age", "Ports", "Note")
+	for _, c := range containers {
+		var ports []string
+		for _, name := range slices.Sorted(maps.Keys(c.Ports)) {
+			ports = append(ports, name+"="+net.JoinHostPort(c.Address, strconv.Itoa(c.Ports[name])))
+		}
+		t.row(c.ID, strconv.Itoa(c.Index), strconv.Itoa(c.Revision), c.Node, string(c.Phase), age(c.CreatedAt), cmp.Or(strings.Join(ports, ","), "-"), containerNote(&c))
+	}
+	if t.end(); hidden > 0 {
+		in.say("and %d more that have ended; -all lists them", hidden)
+	}
+}
+
+// containerNote gives the one fact about a container that its phase leaves out.
+func containerNote(c *api.Container) string {
+	switch {
+	case c.Notice != nil && c.Phase == api.PhaseRunning:
+		return "queue " + c.Notice.For + " has wanted its room for " + age(c.Notice.At)
+	case c.Drain != nil && c.Held && c.Phase != api.PhaseStopping:
+		return "held for " + age(c.HeldSince) + ", though " + c.Drain.Reason
+	case c.Drain != nil:
+		return c.Drain.Reason
+	case c.Process.Exit != nil:
+		return describeExit(c.Process.Exit)
+	case c.Claimed && c.Ready:
+		return "claimed for " + age(c.HeldSince)
+	case c.Ready:
+		return "ready"
+	case c.Phase == api.PhaseUnknown:
+		return "its node is silent"
+	}
+	if i := slices.IndexFunc(c.Conditions, func(cond api.Condition) bool { return !cond.True }); i >= 0 {
+		return fmt.Sprintf("not ready: %s: %s", c.Conditions[i].Name, c.Conditions[i].Message)
+	}
+	return "not ready"
 }

@@ -3,9 +3,13 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -111,4 +115,118 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 		app.Count = spec.Buffer.Count(claims)
 	}
 	app.Labels, app.Buffer, app.Update, app.CountGiven = spec.Labels, spec.Buffer, spec.Update, spec.Count != nil
+}
+
+// Preview says what Submit would do, or how it would refuse. It runs that command on a copy of the state.
+func (s *State) Preview(submission *wire.Submission, now structs.Time) ([]view.Preview, error) {
+	// The log would turn empty lists into nil ones, which Submit tells apart.
+	var in wire.Submission
+	encoded, err := structs.Stored.Marshal(submission)
+	if err == nil {
+		err = structs.Stored.Unmarshal(encoded, &in)
+	}
+	if err != nil {
+		return nil, err
+	}
+	after := &tx{State: s.fork(), now: now}
+	after.index++
+	applied, err := Submit.apply(after, &in)
+	if err != nil {
+		return nil, err
+	}
+	previews := make([]view.Preview, len(applied))
+	for i, a := range applied {
+		p := &previews[i]
+		*p = view.Preview{Kind: a.Kind, Name: a.Name, Action: a.Action}
+		if a.Kind != structs.QueueKind {
+			s.previewApplication(p, after.State)
+		} else if before := s.Queue(a.Name); before != nil {
+			p.Changes = view.DiffQueues(before.QueueSpec, after.Queue(a.Name).QueueSpec)
+		}
+	}
+	return previews, nil
+}
+
+func (s *State) previewApplication(p *view.Preview, after *State) {
+	before, app := s.Application(p.Name), after.Application(p.Name)
+	if before != nil {
+		p.Changes = view.DiffSpecs(s.specOf(before), after.specOf(app))
+	}
+	p.NextRuns, p.Warnings = nextRuns(app), after.placingWarnings(app)
+	outdated := 0
+	for _, c := range after.LiveContainers(app.Name) {
+		switch {
+		case !c.Active():
+		case c.Revision == app.Revision && c.Attempt == app.Attempt:
+			p.Keep++
+		case c.Held():
+			p.Held++
+			fallthrough
+		default:
+			outdated++
+		}
+	}
+	if app.Kind == structs.Job {
+		p.Stop, p.Runs = outdated, before == nil || app.Attempt != before.Attempt
+		return
+	}
+	p.Start, p.Stop = max(app.Count-p.Keep-outdated, 0), max(p.Keep+outdated-app.Count, 0)
+	p.Keep = min(p.Keep, app.Count)
+	p.Replace, p.Strategy = app.Count-p.Keep-p.Start, app.Update.Strategy
+}
+
+// previewedRuns is enough to tell a daily schedule from an hourly one.
+const previewedRuns = 3
+
+func nextRuns(job *structs.Application) (runs []structs.Time) {
+	for at := job.FiredAt; job.Scheduled() && len(runs) < previewedRuns; {
+		if at = job.Schedule.Next(at); at == 0 {
+			break
+		}
+		runs = append(runs, at)
+	}
+	return runs
+}
+
+func (s *State) placingWarnings(app *structs.Application) (warnings []string) {
+	all := s.Workers()
+	if why := whyNoneFits(all, s.Need(app, app.Revision)); why != "" {
+		warnings = append(warnings, why)
+	}
+	hasKey := func(w *structs.Worker) bool {
+		_, has := w.Value(app.Spread)
+		return has
+	}
+	if app.Spread != "" && len(all) > 0 && !slices.ContainsFunc(all, hasKey) {
+		warnings = append(warnings, fmt.Sprintf("no node has the -node-meta key %q, so spread would do nothing", app.Spread))
+	}
+	return warnings
+}
+
+// whyNoneFits returns "" if some worker could grant the need, were it empty.
+func whyNoneFits(workers []*structs.Worker, need structs.Need) string {
+	if len(workers) == 0 {
+		return "no node takes work, so it would wait"
+	}
+	var largest structs.Resources
+	refusals := map[structs.Refusal]int{}
+	for _, w := range workers {
+		refusal := w.AtBest().Refuses(need)
+		if refusal == structs.Fits {
+			return ""
+		}
+		refusals[refusal]++
+		largest = structs.Resources{CPU: max(largest.CPU, w.Capacity.CPU), Memory: max(largest.Memory, w.Capacity.Memory)}
+	}
+	why := fmt.Sprintf("no node could fit a container of %s, even if empty: %s", need.Resources,
+		strings.Join(structs.Each(slices.Sorted(maps.Keys(refusals)), func(r structs.Refusal) string {
+			return structs.Plural(refusals[r], "node") + " " + string(r)
+		}), ", "))
+	if !need.Resources.Within(largest) {
+		why += "; the most that any offers is " + largest.String()
+	}
+	if need.Resources.CPU > largest.CPU && need.Resources.CPU >= 100*structs.Core {
+		why += fmt.Sprintf(`; cpu counts cores, so for thousandths write "%sm"`, need.Resources.CPU)
+	}
+	return why
 }

@@ -41,3 +41,57 @@ var (
 	UploadBackup  = Write[wire.BackupPiece, structs.None]{declare("Operator.UploadBackup", managesRights[wire.BackupPiece](acl.Write))}
 	RestoreBackup = Write[wire.Restoring, wire.Restored]{declare("Operator.RestoreBackup", managesRights[wire.Restoring](acl.Write))}
 )
+
+// The methods of nodes, and those that are relayed to them.
+var (
+	Report = Write[wire.Report, *wire.OtherRun]{
+		declare("Node.Report", nodeItself(func(r *wire.Report) string { return r.Node })),
+	}
+	Assignments = Stream[structs.Named, wire.Assignments]{declare("Node.Assignments", nodeItself(nameOf))}
+	Answer      = LeaderCall[wire.NodeAnswer, structs.None]{
+		declare("Node.Answer", nodeItself(func(a *wire.NodeAnswer) string { return a.Node })),
+	}
+	// Complain tells a server that a node cannot reach the leader, and Complaints lists the nodes that lately have.
+	Complain   = ServerCall[structs.Named, structs.None]{declare("Node.Complain", nodeItself(nameOf))}
+	Complaints = ServerCall[structs.None, []string]{declare("Node.Complaints", insiders[structs.None])}
+
+	Logs = LeaderCall[wire.LogQuery, wire.LogChunk]{
+		declare("Work.Logs", managesContainer(func(q *wire.LogQuery) string { return q.Container })),
+	}
+	Exec = LeaderCall[wire.ExecStep, wire.ExecReply]{
+		declare("Work.Exec", managesContainer(func(s *wire.ExecStep) string { return s.Container })),
+	}
+	Usage = LeaderCall[structs.Named, []view.Usage]{declare("Work.Usage", views(nameOf))}
+)
+
+// The methods that count and page. No ACL filter can take a thing out of a count, so
+// their handlers look through the caller's Authorizer instead.
+var (
+	Overview         = Read[structs.None, view.Overview]{declare("Summary.Overview", anybody[structs.None]), whole[view.Overview]}
+	NodeSummaries    = Read[structs.None, []view.NodeSummary]{declare("Summary.Nodes", anybody[structs.None]), whole[[]view.NodeSummary]}
+	ServiceSummaries = Read[structs.None, []view.ServiceSummary]{declare("Summary.Services", anybody[structs.None]), whole[[]view.ServiceSummary]}
+	InstancePage     = Read[view.InstancePageQuery, view.Page[view.CheckServiceNode]]{
+		declare("Summary.Instances", anybody[view.InstancePageQuery]), whole[view.Page[view.CheckServiceNode]],
+	}
+	ContainerPage = Read[view.ContainerPageQuery, view.Page[*structs.Container]]{
+		declare("Summary.Containers", views(func(q *view.ContainerPageQuery) string { return q.Application })), whole[view.Page[*structs.Container]],
+	}
+)
+
+// Authorizer returns what the caller may see, which is what the ACL filters let through.
+func (c *Caller) Authorizer() view.Authorizer { return authorizer{c} }
+
+type authorizer struct{ *Caller }
+
+func (s authorizer) SeesNode(name string) bool    { return s.Allows(acl.Node, name, acl.Read) }
+func (s authorizer) SeesService(name string) bool { return s.Allows(acl.Service, name, acl.Read) }
+func (s authorizer) SeesQueue(name string) bool   { return s.Allows(acl.Queue, name, acl.Read) }
+func (s authorizer) SeesRoom() bool               { return viewsWork(s.Caller, &structs.None{}) == nil }
+
+func (s authorizer) SeesKeysUnder(prefix string) bool {
+	return s.NeedAll(acl.Key, prefix, acl.Read) == nil
+}
+
+func (s authorizer) SeesContainersOf(application string) bool {
+	return s.IsUnlimited() || seesContainersOf(s.Caller, application)
+}

@@ -1,7 +1,10 @@
 package rpc
 
 import (
+	"cmp"
+
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -53,4 +56,92 @@ func sizesWork(c *Caller, q *structs.None) error {
 		return nil
 	}
 	return viewsWork(c, q)
+}
+
+// ErrNotAMaster answers a master's call that comes without an attempt's secret.
+var ErrNotAMaster = structs.Errorf(structs.Denied,
+	"Permission denied: only a master may make this call; send as the token its %s, or the one in an unmanaged application's report", structs.EnvMasterToken)
+
+// Attempt returns the attempt whose secret the caller has shown, if it has.
+func (c *Caller) Attempt() (structs.AttemptID, bool) { return structs.ParseAttemptID(c.Accessor) }
+
+// masters only turns away those without a token. The handler asks for Caller.Attempt, as it must on an open cluster too.
+func masters[Q any](c *Caller, _ *Q) error {
+	if c.Accessor == structs.AnonymousID {
+		return ErrNotAMaster
+	}
+	return nil
+}
+
+// isUser is the right of a call that the state machine judges by the caller's name.
+func isUser[Q any](c *Caller, _ *Q) error {
+	if _, isMaster := c.Attempt(); isMaster || c.Accessor == structs.AnonymousID {
+		return c.Refuse("belongs to no user")
+	}
+	return nil
+}
+
+func mayDelegate(c *Caller, q *wire.Delegating) error {
+	return cmp.Or(isUser(c, q), viewsWork(c, q))
+}
+
+func submitsWork(c *Caller, _ *structs.None) error { return c.NeedAny(acl.Queue, acl.Submit) }
+
+func maySubmitExternal(c *Caller, s *wire.ExternalSpec) error {
+	return c.Need(acl.Queue, s.Queue, acl.Submit)
+}
+
+// isListed reports whether an application's ACL names the caller. "*" means every user, and so no caller without a token.
+func isListed(c *Caller, users structs.Users) bool {
+	return isUser(c, &users) == nil && users.Has(c.User)
+}
+
+func mayKill(c *Caller, k *wire.Killing) error {
+	if app := c.Records.Application(k.ID.Name()); app != nil && app.External != nil && isListed(c, app.External.Modifiers) {
+		return nil
+	}
+	return mayManage(c, k.ID.Name())
+}
+
+func viewsExternal(c *Caller, id *structs.ApplicationID) error {
+	if app := c.Records.Application(id.Name()); app != nil && app.External != nil && isListed(c, app.External.Viewers) {
+		return nil
+	}
+	return views((*structs.ApplicationID).Name)(c, id)
+}
+
+func seesDetails(c *Caller, owner, queue string, o *structs.ExternalState) bool {
+	return owner == c.User || c.Allows(acl.Queue, queue, acl.Write) || isListed(c, o.Viewers)
+}
+
+func withoutDetails(o structs.ExternalState) *structs.ExternalState {
+	o.Contact, o.Diagnostics = structs.Contact{}, ""
+	return &o
+}
+
+func hideDetails(c *Caller, r *view.ApplicationReport) *view.ApplicationReport {
+	if r == nil || !c.Allows(acl.Queue, r.Queue, acl.Read) && !isListed(c, r.Viewers) {
+		return nil
+	}
+	if r = new(*r); r.User != c.User || !c.Allows(acl.Queue, r.Queue, acl.Submit) {
+		r.Secret = ""
+	}
+	if !seesDetails(c, r.User, r.Queue, &r.ExternalState) {
+		r.ExternalState, r.Master = *withoutDetails(r.ExternalState), nil
+		r.Containers, r.Waiting, r.Used = 0, 0, structs.Resources{}
+	}
+	return r
+}
+
+func siftReports(c *Caller, all []view.ApplicationReport) (visible []view.ApplicationReport) {
+	for i := range all {
+		if r := hideDetails(c, &all[i]); r != nil {
+			visible = append(visible, *r)
+		}
+	}
+	return visible
+}
+
+func seesNodeReport(c *Caller, n view.NodeReport) bool {
+	return c.Allows(acl.Node, n.Node, acl.Read)
 }

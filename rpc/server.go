@@ -2,14 +2,20 @@ package rpc
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/structs"
 )
 
 // pingAfter is how long a quiet connection goes unchecked, and pingTimeout how
@@ -170,5 +176,57 @@ func ServeGRPC(ctx context.Context, server *grpc.Server, listener net.Listener) 
 		server.Stop()
 		<-served
 		return nil
+	}
+}
+
+// calls numbers an agent's writes and tracks the lowest one that is unanswered.
+type calls struct {
+	caller string
+
+	mu   sync.Mutex
+	next uint64
+	// Invariant: floor is open, or equals next. done holds the finished ones above it.
+	floor uint64
+	done  map[uint64]bool
+}
+
+func newCalls() *calls { return &calls{caller: rand.Text()[:16], done: map[uint64]bool{}} }
+
+func (c *calls) begin() *structs.CallID {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.next++
+	return &structs.CallID{Caller: c.caller, Sequence: c.next - 1, Floor: c.floor}
+}
+
+func (c *calls) end(call *structs.CallID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.done[call.Sequence] = true
+	for c.done[c.floor] {
+		delete(c.done, c.floor)
+		c.floor++
+	}
+}
+
+// LatencyBuckets run from a tenth of a millisecond to some seconds.
+var LatencyBuckets = prometheus.ExponentialBuckets(0.0001, 4, 9)
+
+var (
+	callSeconds = promauto.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "muster_rpc_seconds", Help: "Time that this server takes to answer a call that does not block.", Buckets: LatencyBuckets,
+	}, []string{"method"})
+	failedCalls = promauto.NewCounterVec(prometheus.CounterOpts{
+		Name: "muster_rpc_failures_total", Help: "Calls that this server has refused or failed.",
+	}, []string{"method", "code"})
+)
+
+func (m method) record(began time.Time, blocking bool, err error) {
+	switch _, redirected := errors.AsType[*Redirect](err); {
+	case redirected || blocking:
+	case err != nil:
+		failedCalls.WithLabelValues(m.name, string(structs.CodeOf(err))).Inc()
+	default:
+		callSeconds.WithLabelValues(m.name).Observe(time.Since(began).Seconds())
 	}
 }

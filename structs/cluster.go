@@ -1,5 +1,11 @@
 package structs
 
+import (
+	"net"
+	"slices"
+	"strconv"
+)
+
 // Cluster is the one record that describes the cluster itself.
 type Cluster struct {
 	ID string `codec:"id"`
@@ -33,3 +39,72 @@ type Peer struct {
 	Address string
 	Voter   bool
 }
+
+// MemberStatus is gossip's view of an agent.
+type MemberStatus string
+
+// The statuses of a member.
+const (
+	MemberAlive  MemberStatus = "alive"
+	MemberFailed MemberStatus = "failed"
+	// MemberGone has left, was made to leave, or stayed failed for ReapAfter.
+	MemberGone MemberStatus = "gone"
+)
+
+// ReapAfter is how long a failed member is kept in case it returns.
+const ReapAfter = 72 * Hour
+
+// Member is an agent as the leader last recorded it from gossip.
+type Member struct {
+	Name       string       `codec:"name"`
+	ID         string       `codec:"id,omitempty"`
+	Address    string       `codec:"address,omitempty"`
+	Datacenter string       `codec:"dc,omitempty"`
+	Status     MemberStatus `codec:"status"`
+	// Server is nil for a client.
+	Server *ServerInfo `codec:"server,omitempty"`
+	// Since is when Status last changed.
+	Since Time `codec:"since,omitempty"`
+	RaftIndex
+}
+
+// ServerAddress returns where a server's port is.
+func (m *Member) ServerAddress() string {
+	return net.JoinHostPort(m.Address, strconv.Itoa(m.Server.Port))
+}
+
+// ServerInfo is what a server says of itself in gossip.
+type ServerInfo struct {
+	Port    int    `codec:"port"`
+	Version string `codec:"version,omitempty"`
+	// Format is the newest format version that its build knows.
+	Format int `codec:"format"`
+	// Expect is its -bootstrap-expect.
+	Expect int `codec:"expect,omitempty"`
+}
+
+// Enrolment binds a node's name to its own key on a keyed cluster. It outlasts the
+// node's membership: only an administrator ends it.
+type Enrolment struct {
+	// Member is what the node last said of itself, under that key. Of a removed node only the name is left.
+	Member Member `codec:"member"`
+	// Key is the fingerprint of the node's public key, or "" once it has been removed.
+	Key string `codec:"key,omitempty"`
+	// Leaving is set once the node itself has said that it leaves, so that gossip may be believed.
+	Leaving bool `codec:"leaving,omitempty"`
+	// Barred lists the keys that were removed from this name, and Closed bars all others too.
+	Barred []string `codec:"barred,omitempty"`
+	Closed bool     `codec:"closed,omitempty"`
+	RaftIndex
+}
+
+// Binds reports whether the name belongs to key. Like Bars and Removed, it takes a nil enrolment.
+func (e *Enrolment) Binds(key string) bool { return e != nil && e.Key == key }
+
+// Bars reports whether a removal keeps key from having the name.
+func (e *Enrolment) Bars(key string) bool {
+	return e != nil && (e.Closed || slices.Contains(e.Barred, key))
+}
+
+// Removed reports whether the name's last node was removed.
+func (e *Enrolment) Removed() bool { return e != nil && e.Key == "" }

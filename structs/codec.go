@@ -2,6 +2,7 @@ package structs
 
 import (
 	"io"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -110,4 +111,78 @@ func (m *ByName[V]) CodecDecodeSelf(d *codec.Decoder) {
 			(*m)[name] = *value
 		}
 	}
+}
+
+// Limits on the shape of JSON. A value of two bytes can take hundreds once it is
+// decoded, and indenting takes the square of the depth.
+const (
+	MaxJSONDepth  = 64
+	MaxJSONValues = 100_000
+)
+
+// CheckJSONShape refuses JSON that is past the limits, without decoding it. It leaves syntax to the decoder.
+func CheckJSONShape(what string, text []byte) error {
+	depth, values, quoted := 0, 1, false
+	for i := 0; i < len(text); i++ {
+		switch b := text[i]; {
+		case b == '"':
+			quoted = !quoted
+		case quoted:
+			if b == '\\' {
+				i++
+			}
+		case b == '{' || b == '[':
+			if depth++; depth > MaxJSONDepth {
+				return Errorf(Invalid, "%s is nested too deeply: the limit is %d levels", what, MaxJSONDepth)
+			}
+			if i+1 < len(text) && text[i+1] != '}' && text[i+1] != ']' {
+				values++
+			}
+		case b == '}' || b == ']':
+			depth = max(depth-1, 0)
+		case b == ',':
+			values++
+		}
+	}
+	if values > MaxJSONValues {
+		return Errorf(TooLarge, "%s has %d values; the limit is %d, so send it in parts", what, values, MaxJSONValues)
+	}
+	return nil
+}
+
+// fieldWeight stands for a field's name and punctuation.
+const fieldWeight = 8
+
+// Weigh estimates the size of v's encoding, without making one.
+func Weigh[T any](v *T) int { return weigh(reflect.ValueOf(v)) }
+
+func weigh(v reflect.Value) (bytes int) {
+	switch v.Kind() {
+	case reflect.String:
+		return v.Len()
+	case reflect.Pointer, reflect.Interface:
+		return weigh(v.Elem())
+	case reflect.Struct:
+		for i := range v.NumField() { //nolint:modernize // Fields would describe each field, which costs more than all the rest
+			bytes += fieldWeight + weigh(v.Field(i))
+		}
+	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return v.Len()
+		}
+		for i := range v.Len() {
+			bytes += 1 + weigh(v.Index(i))
+		}
+	case reflect.Map:
+		if v.Len() == 0 {
+			break
+		}
+		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		for items := v.MapRange(); v.CanInterface() && items.Next(); {
+			key.SetIterKey(items)
+			value.SetIterValue(items)
+			bytes += fieldWeight + weigh(key) + weigh(value)
+		}
+	}
+	return bytes
 }

@@ -1,7 +1,9 @@
 package structs
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -95,5 +97,61 @@ func TestSpecRefusals(t *testing.T) {
 func TestTrimOutputLeavesNoHalfCharacter(t *testing.T) {
 	if got, want := TrimOutput(text(MaxCheckOutputBytes-1)+"é"), text(MaxCheckOutputBytes-1); got != want {
 		t.Errorf("TrimOutput kept %d bytes, want %d", len(got), len(want))
+	}
+}
+
+func TestUpdateBufferAndLabelsAreChecked(t *testing.T) {
+	for settings, want := range map[string]string{
+		`"Update": {"Surge": 2, "Unavailable": "0%"}`:        "<nil>",
+		`"Update": {"Strategy": "inplace"}`:                  `"in_place"?`,
+		`"Update": {"Surge": 0, "Unavailable": 0}`:           "update.unavailable: with no surge",
+		`"Update": {"Surge": -1}`:                            "update.surge: -1 is outside",
+		`"Update": {"Surge": 1.5}`:                           "neither a whole number nor a percentage",
+		`"Update": {"Surge": "101%"}`:                        "outside 0% to 100%",
+		`"Update": {"Strategy": "recreate", "Surge": 1}`:     "recreate replaces all",
+		`"Update": {"Strategy": "in_place", "Surge": 1}`:     "remove surge",
+		`"Update": {"Surge": 1}, "EveryNode": true`:          "remove surge",
+		`"Update": {"Strategy": "rolling", "Canaries": 1}`:   `set strategy = "canary"`,
+		`"Update": {"Canaries": 0}`:                          "at least one",
+		`"Update": {"Deadline": "1s"}`:                       "before a min_uptime of 1s",
+		`"Buffer": {"Ready": "99.99%"}`:                      "<nil>",
+		`"Buffer": {"Ready": "100%"}`:                        "buffer.ready: give how many",
+		`"Buffer": {"Max": 4}`:                               "buffer.ready: give how many",
+		`"Buffer": {"Ready": 5, "Max": 4}`:                   "raise it to 5",
+		`"Buffer": {"Ready": 1}, "Count": 1`:                 "remove one of the two",
+		`"Labels": {"example.com/cost centre": "R&D, east"}`: "<nil>",
+		`"Labels": {"note": "two\nlines"}`:                   "control character",
+	} {
+		spec := someFleet()
+		if err := json.Unmarshal([]byte("{"+settings+"}"), &spec); err != nil {
+			t.Fatalf("%s: %v", settings, err)
+		}
+		if err := spec.Normalize(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: Normalize = %v, want %q", settings, err, want)
+		}
+	}
+}
+
+func TestAbridgeOutput(t *testing.T) {
+	full := strings.Repeat("x", MaxCheckOutputBytes)
+	for _, tc := range []struct {
+		name, output string
+		limit        int
+		want         string
+	}{
+		{"at the limit", full, MaxCheckOutputBytes, full},
+		{"one over", full + "x", MaxCheckOutputBytes, full + " ... (captured 4096 of 4097 bytes)"},
+		{"a lower limit", "abcdef", 5, "abcde ... (captured 5 of 6 bytes)"},
+		{"a higher limit", full + "x", 1 << 20, full + " ... (captured 4096 of 4097 bytes)"},
+		{"half a character", full[1:] + "é", MaxCheckOutputBytes, full[1:] + " ... (captured 4095 of 4097 bytes)"},
+		{"a note past the limit", full + "x ... (captured 1 of 2 bytes)", MaxCheckOutputBytes, full + " ... (captured 4096 of 4125 bytes)"},
+	} {
+		stored := HealthCheck{CheckID: "c", Output: AbridgeOutput(tc.output, tc.limit)}
+		if stored.Output != tc.want {
+			t.Errorf("%s: got %q", tc.name, strings.TrimLeft(stored.Output, "x"))
+		}
+		if err := stored.Normalize(); err != nil || stored.Output != tc.want {
+			t.Errorf("%s: the catalog makes it %q (%v)", tc.name, strings.TrimLeft(stored.Output, "x"), err)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -82,5 +83,24 @@ func TestTheGuidesWorkloadsAreValid(t *testing.T) {
 		example, _, found := strings.Cut(rest, "```")
 		Must(t, Equal(found, true))
 		Invocation{}.OK(t, "validate", WriteFile(t, "example.hcl", example))
+	}
+}
+
+func TestEachTestThatThePromisesNameExists(t *testing.T) {
+	t.Parallel()
+	named := regexp.MustCompile("`(Test\\w+)`(?: in `([\\w/]+)`)?").FindAllStringSubmatch(ReadText(ModuleRoot+"/website/promises.md"), -1)
+	if len(named) == 0 {
+		t.Fatal("the page names no test")
+	}
+	for _, match := range named {
+		name, folder := match[1], cmp.Or(match[2], "e2e/")
+		found := false
+		Must(t, filepath.WalkDir(filepath.Join(ModuleRoot, folder), func(file string, _ fs.DirEntry, err error) error {
+			found = found || strings.HasSuffix(file, "_test.go") && strings.Contains(ReadText(file), "\nfunc "+name+"(")
+			return err
+		}))
+		if !found {
+			t.Errorf("website/promises.md names %s, which is not in %s", name, folder)
+		}
 	}
 }

@@ -2,6 +2,8 @@ package consensus
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -110,4 +112,74 @@ func (t *Term) RemovePeer(ctx context.Context, id string) error {
 // TransferTo hands the leadership to a voter.
 func (t *Term) TransferTo(ctx context.Context, peer structs.Peer) error {
 	return await(ctx, t.raft.LeadershipTransferToServer(raft.ServerID(peer.ID), raft.ServerAddress(peer.Address)))
+}
+
+// enqueueTimeout is how long a write may wait for Raft to take it.
+const enqueueTimeout = 2 * time.Second
+
+// Decide commits a decision of the leader's own, which holds only in its term.
+func Decide[In, Out any](ctx context.Context, t *Term, command *fsm.Command[In, Out], in *In) (Out, error) {
+	return Propose(ctx, t.Node, command, fsm.Header{Term: t.Number, Epoch: t.epoch}, in)
+}
+
+// Propose is the one place where an entry enters the log.
+func Propose[In, Out any](ctx context.Context, n *Node, command *fsm.Command[In, Out], header fsm.Header, in *In) (out Out, _ error) {
+	header.Time = structs.Now()
+	entry, err := command.Encode(n.FSM.State(), header, in)
+	if err != nil {
+		return out, err
+	}
+	future, err := n.apply(entry, sheddable(command, header))
+	if err != nil {
+		return out, err
+	}
+	switch err := await(ctx, future); {
+	case err == nil:
+		commitSeconds.Observe(time.Since(header.Time.Std()).Seconds())
+		return command.Result(future.Response())
+	case ctx.Err() != nil:
+		return out, ctx.Err()
+	case errors.Is(err, raft.ErrEnqueueTimeout):
+		writesShed.Inc()
+		return out, errOverloaded
+	default:
+		redirect := n.Redirect()
+		redirect.Uncertain = !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipTransferInProgress)
+		return out, redirect
+	}
+}
+
+const (
+	// removalTimeout is how long a leaving server stays to help commit its own removal.
+	removalTimeout = 5 * time.Second
+	removalPause   = 20 * time.Millisecond
+)
+
+// StepDown hands the leadership to another voter, if this server has it and there is one.
+func (n *Node) StepDown(ctx context.Context) {
+	if n.raft.State() != raft.Leader || !n.HasOtherVoters() {
+		return
+	}
+	if err := await(ctx, n.raft.LeadershipTransfer()); err != nil {
+		n.Log.Warn("could not hand over the leadership; the others will hold an election", "error", err)
+	}
+}
+
+// AwaitRemoval waits for the leader to take this server, which has left gossip, out of Raft.
+func (n *Node) AwaitRemoval(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
+	defer cancel()
+	for n.HasOtherVoters() && slices.ContainsFunc(n.peers(), n.isSelf) {
+		if !rpc.Sleep(ctx, removalPause) {
+			n.Log.Warn("no leader has removed this server from Raft; run `muster force-leave` once there is one")
+			return
+		}
+	}
+}
+
+func (n *Node) isSelf(peer raft.Server) bool { return string(peer.ID) == n.cfg.NodeID }
+
+// HasOtherVoters reports whether this server shares its cluster with another voter.
+func (n *Node) HasOtherVoters() bool {
+	return slices.ContainsFunc(n.peers(), func(peer raft.Server) bool { return peer.Suffrage == raft.Voter && !n.isSelf(peer) })
 }

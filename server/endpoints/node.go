@@ -1,12 +1,19 @@
 package endpoints
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/membership"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -43,4 +50,85 @@ func (s *Server) bindComplaints() {
 	rpc.Complaints.Bind(s.handlers, func(context.Context, *rpc.Request[structs.None]) ([]string, rpc.Meta, error) {
 		return complaints.Recent(), rpc.Meta{}, nil
 	})
+}
+
+const (
+	// usageTimeout is how long the nodes have, between them, to say what an application uses.
+	usageTimeout  = 3 * time.Second
+	maxNodesAsked = 256
+)
+
+func (l *Leader) container(id string) (*structs.Container, error) {
+	if c := l.FSM.State().Container(id); c != nil {
+		return c, nil
+	}
+	return nil, structs.Errorf(structs.NotFound, "there is no container %q; `muster status NAME` lists those that are still on record", id)
+}
+
+func (l *Leader) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, error) {
+	c, err := l.container(q.Container)
+	if err != nil {
+		return wire.LogChunk{}, err
+	}
+	if c.Vacant() { // its node has not heard of it
+		topic := fsm.ApplicationTopic(c.Application)
+		return wire.LogChunk{}, awaitChange(ctx, l.Node, topic, rpc.Options{After: l.FSM.State().IndexOf(topic), Wait: min(q.Wait.Std(), time.Second)}, nil)
+	}
+	answer, err := l.Dispatcher.Call(ctx, c.Node, wire.NodeCall{Logs: q})
+	return answer.Logs, err
+}
+
+func (l *Leader) exec(ctx context.Context, step *wire.ExecStep) (wire.ExecReply, error) {
+	c, err := l.container(step.Container)
+	if err != nil {
+		return wire.ExecReply{}, err
+	}
+	call := wire.NodeCall{Exec: step}
+	if len(step.Command) > 0 {
+		call.Template = l.FSM.State().TemplateOf(c)
+		l.Log.Info("running a command beside a container", "container", c.ID, "program", step.Command[0])
+	}
+	answer, err := l.Dispatcher.Call(ctx, c.Node, call)
+	return answer.Exec, err
+}
+
+// usage asks each node that runs one of the application's containers. One that fails to answer is noted, and spoils no other.
+func (l *Leader) usage(ctx context.Context, q *structs.Named) (usages []view.Usage, _ error) {
+	state := l.FSM.State()
+	if state.Application(q.Name) == nil {
+		return nil, structs.NoSuchApplication(q.Name, nil)
+	}
+	byNode := map[string][]string{}
+	for _, c := range state.LiveContainers(q.Name) {
+		if c.Started() {
+			byNode[c.Node] = append(byNode[c.Node], c.ID)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, usageTimeout)
+	defer cancel()
+	var (
+		mu    sync.Mutex
+		calls errgroup.Group
+	)
+	calls.SetLimit(maxNodesAsked)
+	for node, ids := range byNode {
+		calls.Go(func() error {
+			answer, err := l.Dispatcher.Call(ctx, node, wire.NodeCall{Usage: ids})
+			for i := 0; err != nil && i < len(ids); i++ {
+				answer.Usage = append(answer.Usage, view.Usage{Container: ids[i], Node: node, Note: err.Error()})
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			usages = append(usages, answer.Usage...)
+			return nil
+		})
+	}
+	err := calls.Wait()
+	slices.SortFunc(usages, func(a, b view.Usage) int { return cmp.Compare(a.Container, b.Container) })
+	return usages, err
+}
+
+func (l *Leader) answer(_ context.Context, answer *wire.NodeAnswer) (structs.None, error) {
+	l.Dispatcher.Answer(answer)
+	return structs.None{}, nil
 }

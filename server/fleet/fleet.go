@@ -6,6 +6,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -232,4 +233,50 @@ func countIf(all containers, test func(*structs.Container) bool) (n int) {
 		}
 	}
 	return n
+}
+
+// size returns the fleet's count. With a buffer it grows with each claim. A surplus is
+// kept for a while, in case it is claimed, but what ends meanwhile is not replaced.
+func (p *planning) size(active containers) int {
+	fleet, buffer := p.fleet, p.fleet.Buffer
+	if buffer == nil {
+		return fleet.Count
+	}
+	claims := structs.CountClaims(p.live)
+	if leaving := claims.Active - structs.CountClaims(active).Active; leaving > 0 { // this plan removes them
+		claims = structs.Claims{Active: claims.Active - leaving, Draining: claims.Draining + leaving}
+	}
+	size := wire.Size{Count: buffer.Count(claims)}
+	since := cmp.Or(fleet.SurplusSince, p.clock.Now)
+	if have, shrinkAt := min(fleet.Count, len(active)), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
+		size = wire.Size{Count: have, SurplusSince: since}
+		p.Wake(shrinkAt)
+	}
+	if size != (wire.Size{Count: fleet.Count, SurplusSince: fleet.SurplusSince}) {
+		p.move(wire.Move{Resize: &size})
+	}
+	return size.Count
+}
+
+// orderForRemoval puts first the containers that are missed least: the unready, then the
+// unheld, then by rising deletion cost, then in a packed fleet those on its emptiest nodes,
+// then by falling index.
+func (p *planning) orderForRemoval(some containers) {
+	neighbours := map[string]int{}
+	if p.fleet.Pack && len(some) > 1 {
+		for _, c := range p.live {
+			neighbours[c.Node]++
+		}
+	}
+	slices.SortFunc(some, func(a, b *structs.Container) int {
+		return cmp.Or(
+			structs.FalseFirst(a.Ready(), b.Ready()),
+			structs.FalseFirst(a.Held(), b.Held()),
+			cmp.Compare(a.DeletionCost(), b.DeletionCost()),
+			cmp.Compare(neighbours[a.Node], neighbours[b.Node]),
+			cmp.Compare(b.Index, a.Index),
+			cmp.Compare(a.CreateIndex, b.CreateIndex),
+			cmp.Compare(a.ID, b.ID),
+		)
+	})
 }

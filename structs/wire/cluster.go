@@ -21,3 +21,53 @@ type Visit struct {
 	Node    string
 	Attempt structs.AttemptID
 }
+
+// Limits of a backup that is restored.
+const (
+	MaxBackupPieceBytes = 1 << 20
+	MaxBackupBytes      = 2 << 30
+)
+
+// BackupPiece is part of a backup, on its way from or to the leader.
+type BackupPiece struct {
+	// Upload names the restore that the piece is for.
+	Upload string `codec:"upload,omitempty"`
+	Offset int64  `codec:"offset,omitempty"`
+	Data   []byte `codec:"data,omitempty"`
+	// Index is that of the state that is being saved.
+	Index uint64 `codec:"index,omitempty"`
+}
+
+// Normalize checks a piece that is uploaded.
+func (p *BackupPiece) Normalize() error {
+	if len(p.Data) > MaxBackupPieceBytes || p.Offset+int64(len(p.Data)) > MaxBackupBytes {
+		return structs.Errorf(structs.TooLarge, "the snapshot is larger than the limit of %s", structs.Bytes(MaxBackupBytes))
+	}
+	return structs.ValidateName("upload", p.Upload)
+}
+
+// Restoring swaps the state for an upload.
+type Restoring struct {
+	Upload string `codec:"name"`
+	// Revive brings back the tokens and sessions that have ended since this cluster took the snapshot.
+	Revive bool `codec:"revive,omitempty" since:"2"`
+}
+
+// Restored lists what a restore has left out, since it had ended. Unlisted counts what the lists have no room for.
+type Restored struct {
+	Tokens   []LeftOut `codec:"tokens,omitempty" since:"2"`
+	Sessions []LeftOut `codec:"sessions,omitempty" since:"2"`
+	// Unlisted counts those for which the lists have no room.
+	//
+	// Each holds MaxLeftOut.
+	Unlisted int `codec:"unlisted,omitempty" since:"2"`
+}
+
+// MaxLeftOut bounds each list of a Restored.
+const MaxLeftOut = 256
+
+// LeftOut is a token, by its accessor and description, or a session, by its ID and name.
+type LeftOut struct {
+	ID   string `codec:"id"`
+	Name string `codec:"name,omitempty"`
+}

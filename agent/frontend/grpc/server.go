@@ -3,10 +3,13 @@
 package grpcapi
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -15,6 +18,7 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
@@ -27,6 +31,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/agonesalloc"
 	"github.com/muster-cluster/muster/rpc/musterv1"
+	"github.com/muster-cluster/muster/structs"
 )
 
 const (
@@ -136,4 +141,62 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("serve gRPC on %s: %w", listener.Addr(), err)
 	}
 	return nil
+}
+
+// withCredential returns the context whose calls are made for the gRPC caller.
+func (s *Server) withCredential(ctx context.Context) context.Context {
+	header := func(name string) string { return cmp.Or(metadata.ValueFromIncomingContext(ctx, name)...) }
+	credential := rpc.Credential{Token: header("x-consul-token"), User: header("x-muster-user")}
+	if scheme, token, _ := strings.Cut(header("authorization"), " "); credential.Token == "" && strings.EqualFold(scheme, "Bearer") {
+		credential.Token = strings.TrimSpace(token)
+	}
+	if from, ok := peer.FromContext(ctx); ok {
+		credential.Loopback = rpc.IsLoopback(from.Addr.String())
+		if s.cfg.DefaultToken != nil {
+			credential = credential.Or(s.cfg.DefaultToken(from.LocalAddr, from.Addr.String()))
+		}
+	}
+	return rpc.WithCredential(ctx, credential)
+}
+
+// checkedStream has its caller's credential, and takes only requests that it knows in full.
+type checkedStream struct {
+	grpc.ServerStream
+	server *Server
+}
+
+func (s checkedStream) Context() context.Context {
+	return s.server.withCredential(s.ServerStream.Context())
+}
+
+func (s checkedStream) RecvMsg(into any) error {
+	if err := s.ServerStream.RecvMsg(into); err != nil {
+		return err
+	}
+	return checkKnown(into.(proto.Message))
+}
+
+var statusCodes = map[structs.Code]codes.Code{
+	structs.Invalid:     codes.InvalidArgument,
+	structs.NotFound:    codes.NotFound,
+	structs.Conflict:    codes.FailedPrecondition,
+	structs.Denied:      codes.PermissionDenied,
+	structs.TooLarge:    codes.ResourceExhausted,
+	structs.Overloaded:  codes.ResourceExhausted,
+	structs.Unavailable: codes.Unavailable,
+}
+
+// status turns any handler's error into what its caller is told.
+func (s *Server) status(method string, err error) error {
+	if _, isStatus := status.FromError(err); isStatus {
+		return err
+	}
+	if code, known := statusCodes[structs.CodeOf(err)]; known {
+		return status.Error(code, err.Error())
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return status.FromContextError(err).Err()
+	}
+	s.cfg.Logger.Error("gRPC call failed", "method", method, "error", err)
+	return status.Error(codes.Internal, err.Error())
 }

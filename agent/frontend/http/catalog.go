@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/google/uuid"
@@ -118,4 +119,126 @@ func catalogInstances(connect bool) func(*call) error {
 	return func(c *call) error {
 		return readList(c, rpc.Instances, c.serviceQuery(connect), viewCatalogService, func(v catalogServiceView) string { return v.Node })
 	}
+}
+
+type registrationBody struct {
+	ID              string
+	Node            string
+	Address         string
+	Datacenter      string
+	TaggedAddresses map[string]string
+	NodeMeta        map[string]string
+	Locality        structs.Locality
+	SkipNodeUpdate  bool
+	Service         *serviceBody
+	Check           *checkBody
+	Checks          []checkBody
+	// Token is taken by Consul, where the request's own wins. It means nothing.
+	Token string
+	structs.Tenancy
+}
+
+type serviceBody struct {
+	structs.NodeService
+	structs.Tenancy
+	// Datacenter and ContentHash come back from clients that have read the service, and mean nothing.
+	Datacenter, ContentHash string
+}
+
+type checkBody struct {
+	structs.HealthCheck
+	structs.Tenancy
+	// Definition shadows the check's own, to take what Consul's clients add.
+	Definition struct {
+		structs.CheckDefinition
+		IntervalDuration, TimeoutDuration, DeregisterCriticalServiceAfterDuration structs.Duration
+	}
+}
+
+func (b *checkBody) check() *structs.HealthCheck {
+	sent, d := b.Definition, b.Definition.CheckDefinition
+	d.Interval, d.Timeout = cmp.Or(d.Interval, sent.IntervalDuration), cmp.Or(d.Timeout, sent.TimeoutDuration)
+	d.DeregisterCriticalServiceAfter = cmp.Or(d.DeregisterCriticalServiceAfter, sent.DeregisterCriticalServiceAfterDuration)
+	check := b.HealthCheck
+	check.Definition = &d
+	return &check
+}
+
+func catalogRegister(c *call) error {
+	body := decode[registrationBody](c)
+	registration := &wire.Registration{SkipNodeUpdate: body.SkipNodeUpdate, Node: structs.Node{
+		ID: body.ID, Node: body.Node, Address: body.Address, Datacenter: c.Agent.Datacenter,
+		TaggedAddresses: body.TaggedAddresses, Meta: body.NodeMeta, Locality: body.Locality,
+	}}
+	c.err = cmp.Or(c.err, c.checkPlace(body.Datacenter, body.Tenancy))
+	if service := body.Service; service != nil {
+		registration.Service, c.err = &service.NodeService, cmp.Or(c.err, service.Validate())
+	}
+	if body.Check != nil {
+		body.Checks = append(body.Checks, *body.Check)
+	}
+	for _, check := range body.Checks {
+		registration.Checks, c.err = append(registration.Checks, check.check()), cmp.Or(c.err, check.Validate())
+	}
+	return write(c, rpc.Register, registration)
+}
+
+type deregistrationBody struct {
+	wire.Deregistration
+	Datacenter string
+	// Address is sent by Consul's clients, and means nothing.
+	Address string
+	structs.Tenancy
+}
+
+func catalogDeregister(c *call) error {
+	body := decode[deregistrationBody](c)
+	c.err = cmp.Or(c.err, c.checkPlace(body.Datacenter, body.Tenancy))
+	return write(c, rpc.Deregister, &body.Deregistration)
+}
+
+var _ = declare([]route{
+	{"GET /v1/health/service/{service...}?filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(false)},
+	{"GET /v1/health/connect/{service...}?filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(true)},
+	{"GET /v1/health/checks/{service...}?filter&node-meta&near" + blocking, byServers, healthChecks},
+	{"GET /v1/health/state/{state...}?filter&node-meta&near" + blocking, byServers, healthState},
+	{"GET /v1/health/node/{node...}?filter" + blocking, byServers, healthNode},
+}...)
+
+func healthInstances(connect bool) func(*call) error {
+	return func(c *call) error {
+		q := c.serviceQuery(connect)
+		q.Passing = c.boolean("passing")
+		return readList(c, rpc.Instances, q, viewInstance, func(i view.CheckServiceNode) string { return i.Node.Node })
+	}
+}
+
+func healthChecks(c *call) error {
+	return readChecks(c, &wire.CheckQuery{Service: c.required("service")})
+}
+
+func healthState(c *call) error {
+	q := &wire.CheckQuery{}
+	if state := c.required("state"); state != "any" {
+		q.Status = structs.Health(state)
+	}
+	return readChecks(c, q)
+}
+
+func readChecks(c *call, q *wire.CheckQuery) error {
+	c.showConsistency()
+	q.NodeMeta = c.nodeMeta()
+	return readList(c, rpc.Checks, q, viewCheck, func(check checkView) string { return check.Node })
+}
+
+func healthNode(c *call) error {
+	c.showConsistency()
+	keep, pretty := filterOf[checkView](c), c.has("pretty")
+	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n view.NodeServices) (*reply, error) {
+		checks, err := keep.Select(each(n.Checks, viewCheck))
+		if err != nil {
+			return nil, err
+		}
+		return jsonReply(checks, pretty)
+	})
 }

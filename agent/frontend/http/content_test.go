@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"crypto/rand"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,16 @@ func TestAListInPartsIsTheSameJSON(t *testing.T) {
 			if got, want := bytes.Join(parts, nil), bytes.Join(whole, nil); err != nil || !bytes.Equal(got, want) || parts.size() != len(want) {
 				t.Errorf("got %.200s, %v; want %.200s", got, err, want)
 			}
+		}
+	}
+}
+
+func TestTheCacheCountsTheCompressedCopy(t *testing.T) {
+	for _, size := range []int{minGzipBytes, 1 << 20} {
+		r := &reply{body: content{make([]byte, size)}}
+		rand.Read(r.body[0]) // so that it does not shrink
+		if counted, held := r.mostBytes(), size+r.compressed().size(); counted < held {
+			t.Errorf("a reply of %d bytes counts as %d, and holds %d", size, counted, held)
 		}
 	}
 }

@@ -1,8 +1,11 @@
 package httpapi
 
 import (
+	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // route is one method and path. A last parameter takes the rest of the path, since IDs may hold slashes.
@@ -39,3 +42,46 @@ func (r route) name() string {
 func (r route) parameters() []string {
 	return strings.FieldsFunc(r.pattern, func(c rune) bool { return c == '?' || c == '&' })[1:]
 }
+
+// absent says, for each part of Consul's API that muster lacks, why and what to use
+// instead. A path covers all below it. website/consul.md lists the same.
+var absent = []struct {
+	reason string
+	paths  []string
+}{
+	{"muster has no prepared queries; use /v1/health/service/NAME with tag, filter and near", []string{"query"}},
+	{"muster has no Connect CA, and issues no certificates to services", []string{"connect/ca", "agent/connect/ca"}},
+	{"muster has no intentions", []string{"connect/intentions", "agent/connect/authorize"}},
+	{"muster stores proxies' registrations, but has no config entries and runs no mesh or gateway", []string{
+		"config", "discovery-chain", "catalog/gateway-services", "health/ingress", "exported-services", "imported-services",
+	}},
+	{"muster serves one datacenter, and has no federation or peering", []string{"peering", "peerings", "operator/area", "coordinate/datacenters"}},
+	{"muster has only the default namespace, partition and segment", []string{"namespace", "namespaces", "partition", "partitions", "operator/segment"}},
+	{"muster has no user events; write a key, and watch that", []string{"event"}},
+	{"muster keeps network coordinates on each agent, and does not publish them; ?near sorts by them", []string{"coordinate"}},
+	{"muster's keys come from key files; see `muster keygen -help`", []string{"operator/keyring"}},
+	{"muster has no auth methods; create tokens with `muster acl token create`", []string{
+		"acl/login", "acl/logout", "acl/auth-method", "acl/auth-methods", "acl/binding-rule", "acl/binding-rules",
+	}},
+	{"an agent proves itself with its key, and needs no token", []string{"agent/token"}},
+	{"an agent logs to its standard error", []string{"agent/monitor"}},
+	{"these routes are for Consul's own UI and servers", []string{"internal"}},
+}
+
+var _ = declare(absentRoutes()...)
+
+func absentRoutes() (routes []route) {
+	for _, part := range absent {
+		refuse := func(c *call) error {
+			return refusal{structs.Errorf(structs.Invalid, "%s is not served: %s", strings.TrimSuffix(c.r.URL.Path, "/"), part.reason), http.StatusNotImplemented}
+		}
+		for _, path := range part.paths {
+			// Nothing is told but what the manual says, so no right is needed.
+			routes = append(routes, route{"/v1/" + path, byServers, refuse}, route{"/v1/" + path + "/", byServers, refuse})
+		}
+	}
+	return routes
+}
+
+// isAbsent goes by these being the only routes for every method.
+func isAbsent(r route) bool { return strings.HasPrefix(r.pattern, "/") }

@@ -1,10 +1,13 @@
 package httpapi
 
 import (
+	"math"
 	"net/http"
+	"time"
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -94,4 +97,95 @@ func viewContainer(c *structs.Container) containerView {
 func listContainers(c *call) error {
 	q := &wire.ContainerQuery{Application: c.query.Get("application")}
 	return read(c, rpc.Containers, q, func(containers []*structs.Container) []containerView { return each(containers, viewContainer) })
+}
+
+var _ = declare(
+	route{"PUT /v1/applications/plan", byServers, previewApplications},
+	route{"GET /v1/application/{name}/revisions" + blocking, byServers, listRevisions},
+	route{"PUT /v1/application/{name}/restart?expect", byServers, steer(wire.SteerRestart)},
+	route{"PUT /v1/application/{name}/rollback?revision&expect", byServers, steer(wire.SteerRollback)},
+	route{"PUT /v1/application/{name}/promote?expect", byServers, steer(wire.SteerPromote)},
+	route{"PUT /v1/application/{name}/pause?expect", byServers, steer(wire.SteerPause)},
+	route{"PUT /v1/application/{name}/resume?expect", byServers, steer(wire.SteerResume)},
+	route{"GET /v1/worker/{node}/drain", byServers, getDrain},
+	route{"PUT /v1/worker/{node}/drain?deadline", byServers, drainWorker},
+	route{"DELETE /v1/worker/{node}/drain", byServers, cancelDrain},
+)
+
+func previewApplications(c *call) error {
+	return relay(c, rpc.Preview, decode[wire.Submission](c), orEmpty)
+}
+
+func listRevisions(c *call) error {
+	return read(c, rpc.Revisions, &structs.Named{Name: c.path("name")}, orEmpty)
+}
+
+func steer(how wire.Steer) func(*call) error {
+	return func(c *call) error {
+		revision := func(parameter string) int { return int(min(c.number(parameter), math.MaxInt32)) }
+		return write(c, rpc.Steer, &wire.Steering{Name: c.path("name"), Steer: how, Revision: revision("revision"), Expect: revision("expect")})
+	}
+}
+
+func getDrain(c *call) error {
+	return relay(c, rpc.DrainStatus, &structs.Named{Name: c.path("node")}, func(s view.DrainStatus) view.DrainStatus {
+		s.Left = orEmpty(s.Left)
+		return s
+	})
+}
+
+func drainWorker(c *call) error {
+	draining := &wire.Draining{Node: c.path("node")}
+	if c.query.Get("deadline") != "" {
+		draining.Deadline = new(c.duration("deadline"))
+	}
+	return write(c, rpc.DrainNode, draining)
+}
+
+func cancelDrain(c *call) error {
+	return write(c, rpc.DrainNode, &wire.Draining{Node: c.path("node"), Cancel: true})
+}
+
+// These are answered by a container's node.
+var _ = declare(
+	route{"GET /v1/container/{id}/logs?stdout&stderr&wait&tail&since", byServers, containerLogs},
+	route{"PUT /v1/container/{id}/exec/{session}", byServers, containerExec},
+	route{"GET /v1/application/{name}/usage", byServers, applicationUsage},
+)
+
+func containerLogs(c *call) error {
+	q := &wire.LogQuery{
+		Container: c.path("id"), StdoutOffset: int64(c.number("stdout")), StderrOffset: int64(c.number("stderr")), Wait: c.duration("wait"),
+		Tail: int(min(c.number("tail"), math.MaxInt32)),
+	}
+	if c.has("since") {
+		since, err := time.Parse(time.RFC3339, c.query.Get("since"))
+		if q.Since = structs.TimeOf(since); err != nil {
+			c.refuse("Invalid since: %q is not a time such as 2030-01-02T15:04:05Z", c.query.Get("since"))
+		}
+	}
+	return relay(c, rpc.Logs, q, func(chunk wire.LogChunk) wire.LogChunk { return chunk })
+}
+
+func containerExec(c *call) error {
+	step := decode[wire.ExecStep](c)
+	step.Container, step.Session = c.path("id"), c.path("session")
+	return relay(c, rpc.Exec, step, func(reply wire.ExecReply) wire.ExecReply { return reply })
+}
+
+func applicationUsage(c *call) error {
+	return relay(c, rpc.Usage, &structs.Named{Name: c.path("name")}, orEmpty)
+}
+
+func relay[Q, R any](c *call, method rpc.LeaderCall[Q, R], q *Q, shape func(R) R) error {
+	if c.err != nil {
+		return c.err
+	}
+	ctx, done := untilStopping(c.ctx)
+	defer done()
+	reply, err := method.Call(ctx, c.Client, q)
+	if err != nil {
+		return err
+	}
+	return answer(c, shape(reply))
 }

@@ -1,13 +1,21 @@
 package yarn
 
 import (
+	"archive/zip"
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-cluster/muster/agent/frontend/hadoop"
@@ -162,4 +170,74 @@ func TestHadoopTokenOutlivesTheLeader(t *testing.T) {
 	Must(t, cmp.Or(renewErr, cancelErr))
 	_, err = hadooptest.Call(logInToHadoop(t, managerAddr(leader), issued.Token), ipc.GetApplications, &pb.GetApplicationsRequest{})
 	Must(t, throws(err, ipc.AccessDenied))
+}
+
+func managerAddr(a *Agent) string {
+	return net.JoinHostPort(a.Address, strconv.Itoa(hadoop.ManagerPort))
+}
+
+func TestHadoopGoesOnAfterBadFrames(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t, WithHadoop)
+	for _, frame := range [][]byte{
+		binary.BigEndian.AppendUint32(nil, ipc.MaxFrame+1),
+		slices.Concat(binary.BigEndian.AppendUint32(nil, 2), []byte{0xff, 0xff}),
+	} {
+		c := hadooptest.Dial(t, managerAddr(dev))
+		Must(t, c.Claim("ada"))
+		_, err := c.Write(frame)
+		Must(t, err)
+		_, err = c.Receive(&pb.GetClusterMetricsResponse{})
+		Must(t, throws(err, ipc.Malformed))
+	}
+	c := hadooptest.Dial(t, managerAddr(dev))
+	Must(t, c.Claim("ada"))
+	Must(t, Equal(callHadoop(t, c, ipc.GetClusterMetrics, &pb.GetClusterMetricsRequest{}).ClusterMetrics.GetNumNodeManagers(), 1))
+}
+
+// Nothing tells when a download by HTTP changes, so no application may get another's copy.
+func TestHadoopFetchesAnArchiveForEachApplication(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t, WithHadoop)
+	versions := make(chan string, 2)
+	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		archive := zip.NewWriter(w)
+		defer archive.Close()
+		if file, err := archive.Create("version"); err == nil {
+			select {
+			case version := <-versions:
+				fmt.Fprintln(file, version)
+			case <-r.Context().Done():
+			}
+		}
+	}))
+	t.Cleanup(source.Close)
+	for _, version := range []string{"the first", "the second"} {
+		versions <- version
+		id, _ := dev.SubmitByREST("cat lib/version",
+			fmt.Sprintf(`, "local-resources": {"entry": [{"key": "lib", "value": {"resource": "%s/lib.zip", "type": "ARCHIVE"}}]}`, source.URL))
+		dev.AwaitLogs(id, version)
+	}
+}
+
+func TestHadoopsOptionalFeaturesAreOff(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t, WithHadoop)
+	c := hadooptest.Dial(t, managerAddr(dev))
+	Must(t, c.Claim("ada"))
+	_, err := hadooptest.Call(c, ipc.GetResourceProfiles, &pb.GetAllResourceProfilesRequest{})
+	Must(t, throws(err, ipc.FeatureNotEnabled))
+	_, err = hadooptest.Call(c, ipc.GetNewReservation, &pb.GetNewReservationRequest{})
+	Must(t, throws(err, ipc.Failure))
+	Must(t, Contains(err.Error(), "Reservation is not enabled"))
+	callHadoop(t, c, ipc.GetNodeToLabels, &pb.GetNodesToLabelsRequest{})
+	callHadoop(t, c, ipc.GetClusterNodeAttributes, &pb.GetClusterNodeAttributesRequest{})
+
+	reserved := &pb.ApplicationSubmissionContext{}
+	reserved.ProtoReflect().SetUnknown(protowire.AppendBytes(protowire.AppendTag(nil, 15, protowire.BytesType), nil))
+	_, err = hadooptest.Call(c, ipc.SubmitApplication, &pb.SubmitApplicationRequest{ApplicationSubmissionContext: reserved})
+	Must(t, throws(err, ipc.Failure))
+	Must(t, Contains(err.Error(), "no reservations"))
+	_, r := dev.SubmitByREST("true", `, "service-data": {"entry": [{"key": "spark_shuffle", "value": ""}]}`)
+	Must(t, cmp.Or(Equal(r.Status, http.StatusBadRequest), Contains(r.Body, "auxService:spark_shuffle does not exist")))
 }
