@@ -1,6 +1,12 @@
 package fsm
 
-import "github.com/muster-cluster/muster/structs"
+import (
+	"slices"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
+)
 
 var workers = newTable("workers", func(w *structs.Worker) string { return structs.Fold(w.Node) },
 	func(tx *tx, _ *structs.Worker) {
@@ -95,4 +101,157 @@ func (s *State) runsOn(application, node string) bool {
 		}
 	}
 	return false
+}
+
+var drainingWorkers = workers.by(func(w *structs.Worker) string {
+	if w.Drain != nil {
+		return structs.Fold(w.Node)
+	}
+	return ""
+})
+
+// DrainNode begins a node's drain, changes its deadline, or cancels it. Each fleet's master moves its own containers.
+var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *wire.Draining) (structs.None, error) {
+	worker := workers.edit(tx, structs.Fold(in.Node))
+	if worker == nil {
+		return structs.None{}, tx.noSuchWorker(in.Node)
+	}
+	before, news := worker.Drain, "is no longer being drained"
+	if worker.Drain = nil; !in.Cancel {
+		worker.Drain, news = &structs.NodeDrain{Since: tx.now}, "is being drained"
+		if before != nil {
+			worker.Drain.Since = before.Since
+		}
+		if in.Deadline != nil {
+			worker.Drain.Deadline = tx.now.Add(*in.Deadline)
+		}
+	}
+	putWorker(tx, worker)
+	if (before == nil) != in.Cancel {
+		tellApplicationsOn(tx, worker.Node, news)
+	}
+	return structs.None{}, nil
+})
+
+// tellApplicationsOn adds an event to each, which also has its master plan again.
+func tellApplicationsOn(tx *tx, node, news string) {
+	told := map[string]bool{}
+	for _, c := range tx.liveOn(node) {
+		if app := applications.edit(tx, c.Application); app != nil && !told[app.Name] {
+			told[app.Name] = true
+			note(tx, app, "node %s %s", node, news)
+			applications.put(tx, app)
+		}
+	}
+}
+
+func (s *State) noSuchWorker(node string) error {
+	var names []string
+	for w := range workers.scan(s, "") {
+		names = append(names, w.Node)
+	}
+	return structs.Errorf(structs.NotFound, "no node named %q takes work; `muster members` lists the nodes.%s", node, structs.DidYouMean(node, names))
+}
+
+// IsDraining reports whether a node is being drained.
+func (s *State) IsDraining(node string) bool {
+	return drainingWorkers.get(s, structs.Fold(node)) != nil
+}
+
+// DrainStatus says what a node's drain still waits for.
+func (s *State) DrainStatus(node string) (view.DrainStatus, error) {
+	worker := s.Worker(node)
+	if worker == nil {
+		return view.DrainStatus{}, s.noSuchWorker(node)
+	}
+	status, apps := view.DrainStatus{Node: worker.Node, Drain: worker.Drain}, map[string]*view.ApplicationStatus{}
+	if worker.Drain == nil {
+		return status, nil
+	}
+	for _, c := range s.liveOn(node) {
+		if apps[c.Application] == nil {
+			apps[c.Application] = s.Status(&structs.Named{Name: c.Application})
+		}
+		status.Left = append(status.Left, view.StragglerOf(c, apps[c.Application]))
+	}
+	return status, nil
+}
+
+// ClearNode removes what no master moves off a node that is being drained.
+var ClearNode = newCommand(57, "clear a draining node", 1, func(tx *tx, node *structs.Named) (structs.None, error) {
+	worker := drainingWorkers.get(tx.State, structs.Fold(node.Name))
+	if worker == nil {
+		return structs.None{}, nil
+	}
+	due, overdue := tx.dueToGo(worker, tx.now)
+	for _, c := range due {
+		if overdue && c.SilentSince != 0 {
+			lose(tx, new(*c), "node "+worker.Node+" was silent at the deadline of its drain")
+		} else {
+			drain(tx, new(*c), structs.Drain{Reason: structs.DrainedReason(worker.Node), Force: overdue})
+		}
+	}
+	return structs.None{}, nil
+})
+
+// dueToGo returns all that is left on a node whose deadline has passed. Until then it
+// returns the containers of fleets on every node, once they have nothing else to serve.
+func (s *State) dueToGo(w *structs.Worker, now structs.Time) (due []*structs.Container, overdue bool) {
+	live := s.liveOn(w.Node)
+	if w.Drain.Deadline != 0 && now >= w.Drain.Deadline {
+		return slices.DeleteFunc(live, func(c *structs.Container) bool {
+			return c.Stop != nil && c.Drain.Force && c.SilentSince == 0 && !s.outlasts(c, wire.ForcedGrace)
+		}), true
+	}
+	if slices.ContainsFunc(live, func(c *structs.Container) bool { return everyNodeFleets.get(s, c.Application) == nil }) {
+		return nil, false
+	}
+	return slices.DeleteFunc(live, func(c *structs.Container) bool { return !c.Active() }), false
+}
+
+// NodesToClear returns the nodes for which ClearNode has something to do, and the next deadline, or 0.
+func (s *State) NodesToClear(now structs.Time) (nodes []string, next structs.Time) {
+	var plan wire.Plan
+	for w := range drainingWorkers.scan(s, "") {
+		if due, _ := s.dueToGo(w, now); len(due) > 0 {
+			nodes = append(nodes, w.Node)
+		}
+		if w.Drain.Deadline > now {
+			plan.Wake(w.Drain.Deadline)
+		}
+	}
+	return nodes, plan.WakeAt
+}
+
+func move(tx *tx, m wire.Move) bool {
+	fleet := applications.edit(tx, m.Application)
+	switch {
+	case fleet == nil || fleet.Generation != m.Generation:
+		return false
+	case m.Resize != nil && fleet.Buffer != nil:
+		fleet.Count, fleet.SurplusSince = m.Resize.Count, m.Resize.SurplusSince
+	case m.Recover:
+		if !noteRecovery(tx, fleet) {
+			return false
+		}
+	case fleet.Rollout == nil:
+		return false
+	case m.Headway != nil:
+		if m.Headway.AwaitsPromotion && !fleet.Rollout.AwaitsPromotion {
+			note(tx, fleet, "the canaries of revision %d are ready", fleet.Revision)
+		}
+		fleet.Rollout = new(*fleet.Rollout)
+		fleet.Rollout.RolloutProgress = *m.Headway
+	case m.Finish:
+		note(tx, fleet, "revision %d is rolled out", fleet.Revision)
+		fleet.Rollout = nil
+		timeProbation(tx, fleet)
+	case m.Abandon && fleet.RollbackDue() != 0:
+		abandon(tx, fleet)
+		return true
+	default:
+		return false
+	}
+	applications.put(tx, fleet)
+	return true
 }

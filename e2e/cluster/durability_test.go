@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -128,4 +130,66 @@ func TestLateServerCatchesUpFromASnapshot(t *testing.T) {
 func hasSnapshot(server *Agent) error {
 	found, err := filepath.Glob(filepath.Join(server.DataDir, "raft", "snapshots", "*.snap"))
 	return cmp.Or(err, Equal(len(found) > 0, true))
+}
+
+// keepWriting has writers add to the ledger until stop is called.
+func (l *ledger) keepWriting(t *testing.T, writers int, through []*Agent) (stop func()) {
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(t.Context())
+	for writer := range writers {
+		running.Go(func() { l.write(ctx, writer, through) })
+	}
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+// auditAll waits until each server has every acknowledged write in its own state.
+func (l *ledger) auditAll(t *testing.T, servers []*Agent) {
+	t.Helper()
+	Eventually(t, "all servers to be healthy", func() error { return Equal(servers[0].Try("operator", "autopilot", "health").Code, 0) })
+	for _, server := range servers {
+		Eventually(t, server.Name+" to catch up", func() error { return cmp.Or(server.Get("/v1/agent/ready").Err, l.audit(server, "stale")) })
+	}
+}
+
+func logOf(server *Agent) string { return filepath.Join(server.DataDir, "raft", "raft.db") }
+
+// snapshotOf returns the path of a server's newest snapshot, or "".
+func snapshotOf(server *Agent) (path string) {
+	found, _ := filepath.Glob(filepath.Join(server.DataDir, "raft", "snapshots", "*.snap")) // the pattern is sound
+	if len(found) > 0 {
+		path = found[len(found)-1]
+	}
+	return path
+}
+
+// alterFile replaces text in place, as a bad disk would, and touches no other byte.
+func alterFile(t *testing.T, path, old, altered string) {
+	t.Helper()
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	Must(t, err)
+	defer file.Close()
+	text := ReadText(path)
+	Must(t, Contains(text, old))
+	for at := range len(text) {
+		if strings.HasPrefix(text[at:], old) {
+			_, err := file.WriteAt([]byte(altered), int64(at))
+			Must(t, err)
+		}
+	}
+}
+
+func TestLeaderStopsRatherThanSendADamagedEntry(t *testing.T) {
+	t.Parallel()
+	founder := StartServers(t, 1, WithoutWork)[0]
+	Must(t, founder.Put("/v1/kv/colour", "crimson").Err)
+	founder.Restart() // or the entry would come from memory
+	Eventually(t, "a read", func() error { return founder.HoldsKey("colour", "crimson") })
+	alterFile(t, logOf(founder), "crimson", "emerald")
+
+	late := NewAgent(t, WithoutWork, WithFlags("-server"), Joining(founder)).Start()
+	r := founder.Wait()
+	Must(t, cmp.Or(Equal(r.Code, 1), Contains(r.Stderr, logOf(founder)+" is damaged", "snapshot restore")))
+	Must(t, Equal(strings.Contains(ReadText(logOf(late)), "emerald"), false))
 }

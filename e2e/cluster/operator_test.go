@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 
 	"github.com/miekg/dns"
 
+	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
 
@@ -70,4 +72,123 @@ func TestMetricsAndProfiles(t *testing.T) {
 	Must(t, Contains(dev.Get("/debug/pprof/goroutine?debug=1").Body, "goroutine profile"))
 	reader := dev.NewToken("reader", `operator = "write" agent_prefix "" { policy = "write" }`)
 	Must(t, Equal(dev.Get("/debug/pprof/heap", Sending(reader.SecretID)).Status, http.StatusForbidden))
+}
+
+func TestClusterFormsInAnyStartOrder(t *testing.T) {
+	t.Parallel()
+	role := WithFlags("-server", "-bootstrap-expect=3")
+	// All know only the hub, which starts last and knows nobody.
+	hub := NewAgent(t, WithoutWork, role)
+	client := NewAgent(t, WithoutWork, Joining(hub)).Start()
+	servers := []*Agent{NewAgent(t, WithoutWork, role, Joining(hub)).Start(), NewAgent(t, WithoutWork, role, Joining(hub)).Start(), hub}
+	Must(t, Contains(servers[0].Get("/v1/status/leader").Body, `""`))
+	hub.Start()
+
+	LeaderOf(t, append(servers, client)...)
+	Must(t, client.Put("/v1/kv/formed", "yes").Err)
+	awaitRaftPeers(t, client, servers...)
+	AwaitCatalogNodes(t, client, append(servers, client)...)
+	client.AwaitPassing("consul", 3)
+}
+
+func TestJoinAndLeave(t *testing.T) {
+	t.Parallel()
+	server := StartServers(t, 1, WithoutWork)[0]
+	byFlag := NewAgent(t, WithoutWork, WithFlags("-join", server.Address)).Start()
+	byCommand := NewAgent(t).Start()
+	Must(t, Contains(byCommand.Refuses("join", LoopbackAddress()), "no agent answers"))
+	Must(t, Contains(byCommand.Muster("join", server.Address), "Joined 1 agent"))
+	AwaitCatalogNodes(t, server, server, byFlag, byCommand)
+	Must(t, Contains(server.Muster("members"), byFlag.Name, byCommand.Address+":8301", "alive", "server", "client"))
+
+	server.Muster("apply", WriteWorkload(t, `fleet "idle" { command = %s }`, IdleStandIn.HCL()))
+	pid := server.AwaitReady("idle", 1)[0].Process.PID
+	byCommand.Muster("leave")
+	Must(t, cmp.Or(Equal(byCommand.Wait().Code, 0), Equal(ProcessRuns(pid), false)))
+	AwaitMemberStatus(t, server, byCommand, api.MemberLeft)
+
+	Must(t, Equal(byFlag.Terminate().Code, 0))
+	AwaitMemberStatus(t, server, byFlag, api.MemberLeft)
+	AwaitCatalogNodes(t, server, server)
+
+	byCommand.Start().Muster("join", server.Address)
+	server.AwaitReady("idle", 1)
+}
+
+func TestServersLeave(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork)
+	leader := LeaderOf(t, servers...)
+	followers := Except(servers, leader)
+	Must(t, leader.Put("/v1/kv/colour", "red").Err)
+	AwaitCatalogNodes(t, leader, servers...)
+
+	for _, leaver := range []*Agent{followers[0], leader} {
+		leaver.Muster("leave")
+		Must(t, Equal(leaver.Wait().Code, 0))
+		servers = Except(servers, leaver)
+		awaitRaftPeers(t, followers[1], servers...)
+		AwaitCatalogNodes(t, followers[1], servers...)
+	}
+	Must(t, cmp.Or(followers[1].HoldsKey("colour", "red", "consistent"), followers[1].Put("/v1/kv/colour", "blue").Err))
+}
+
+func TestAgentWithContainersStaysAMemberAtSIGTERM(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 1, WithoutWork)
+	server, client := servers[0], StartClient(t, servers)
+	server.Muster("apply", WriteWorkload(t, `fleet "idle" { command = %s }`, IdleStandIn.HCL()))
+	before := server.AwaitReady("idle", 1)
+
+	Must(t, Equal(client.Terminate().Code, 0))
+	Must(t, Equal(ProcessRuns(before[0].Process.PID), true))
+	AwaitCatalogNodes(t, server, server, client)
+	client.Start().Muster("scale", "idle", "2")
+	Must(t, Equal(ProcessesOf(server.AwaitReady("idle", 2)[:1]), ProcessesOf(before)))
+}
+
+func awaitRaftPeers(t *testing.T, asked *Agent, servers ...*Agent) {
+	t.Helper()
+	var want []string
+	for _, server := range servers {
+		want = append(want, server.Address+":8300")
+	}
+	slices.Sort(want)
+	Eventually(t, "the Raft peers", func() error {
+		var peers []string
+		err := asked.Get("/v1/status/peers").Decode(&peers)
+		slices.Sort(peers)
+		return cmp.Or(err, Equal(peers, want))
+	})
+}
+
+func TestADeadServerKeepsItsVoteUntilAnotherHasOne(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork)
+	leader := LeaderOf(t, servers...)
+	dead := Except(servers, leader)[0]
+	dead.Kill()
+	AwaitMemberStatus(t, leader, dead, api.MemberFailed)
+	NewAgent(t, WithoutWork, WithFlags("-server"), Joining(leader)).Start()
+	Eventually(t, "the dead server to be removed", func() error {
+		var raft struct {
+			Servers []struct {
+				Address string
+				Voter   bool
+			}
+		}
+		if err := leader.Get("/v1/operator/raft/configuration").Decode(&raft); err != nil {
+			return err
+		}
+		var voters []string
+		for _, server := range raft.Servers {
+			if server.Voter {
+				voters = append(voters, server.Address)
+			}
+		}
+		if len(voters) < len(servers) {
+			t.Fatalf("only %v vote", voters)
+		}
+		return Equal(slices.Contains(voters, dead.Address+":8300"), false)
+	})
 }

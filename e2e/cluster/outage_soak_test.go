@@ -4,6 +4,8 @@ package cluster
 
 import (
 	"cmp"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -68,4 +70,28 @@ func TestWorkAndDNSOutlastAMinuteWithoutServers(t *testing.T) {
 	for node, session := range sessions { // it would have ended had its node been critical for an instant
 		Must(t, Contains(via.Get("/v1/session/node/"+node.Name).Body, session.ID))
 	}
+}
+
+// The leader keeps only a moment's worth of its log, which is much less than a snapshot takes.
+func TestFollowerCatchesUpWithALargeStateUnderLoad(t *testing.T) {
+	servers := StartServers(t, 3, WithoutWork, WithFlags("-raft-snapshot-threshold=200", "-raft-snapshot-interval=50ms", "-raft-trailing-logs=200"))
+	follower := Except(servers, LeaderOf(t, servers...))[0]
+	others := Except(servers, follower)
+	follower.Kill()
+	for n := range 256 {
+		Must(t, others[0].Put("/v1/kv/large/"+strconv.Itoa(n), strings.Repeat("x", 500<<10)).Err)
+	}
+	var acknowledged ledger
+	stop := acknowledged.keepWriting(t, 64, others)
+	acknowledged.awaitMore(t, 3000)
+
+	follower.Start()
+	Eventually(t, "the follower to catch up", func() error { return follower.Get("/v1/agent/ready").Err })
+	Must(t, others[0].Put("/v1/kv/last", "under load").Err)
+	Eventually(t, "the follower to keep up", func() error {
+		return cmp.Or(follower.HoldsKey("last", "under load", "stale"), hasSnapshot(follower))
+	})
+	t.Logf("it took %d snapshots, during %d writes", strings.Count(follower.Log(), "Installed remote snapshot"), acknowledged.count())
+	stop()
+	acknowledged.auditAll(t, servers)
 }

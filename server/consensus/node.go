@@ -8,11 +8,15 @@ package consensus
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/errgroup"
 
@@ -116,4 +120,137 @@ func (n *Node) shutDown() error {
 	case <-n.storage.Failed():
 		return n.transport.Close()
 	}
+}
+
+const (
+	// electionTimeout is how long a follower goes without its leader before it stands.
+	electionTimeout = 400 * time.Millisecond
+	// soloTimeout replaces it for a server without a disk, which is alone.
+	soloTimeout = 20 * time.Millisecond
+	// maxBatch is how many entries share one fsync and one message.
+	maxBatch = 512
+
+	transportTimeout = 10 * time.Second
+	transportPool    = 3
+)
+
+func (n *Node) startRaft() error {
+	conf := raft.DefaultConfig()
+	conf.LocalID = raft.ServerID(n.cfg.NodeID)
+	conf.Logger = libraryLogger(n.Log, "raft")
+	timeout := electionTimeout
+	if n.cfg.Dir == "" {
+		timeout = soloTimeout
+	}
+	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = timeout, timeout, timeout
+	conf.MaxAppendEntries, conf.BatchApplyCh = maxBatch, true
+	conf.ShutdownOnRemove = false // the agent goes on, and may be added again
+	c := n.cfg.Compaction
+	conf.SnapshotInterval, conf.SnapshotThreshold, conf.TrailingLogs = c.Interval, c.Threshold, c.TrailingLogs
+
+	var err error
+	if n.storage, err = openStorage(n.cfg.Dir); err != nil {
+		return err
+	}
+	n.storage.Reserve() // before any container can start
+	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: raftStream{n.cfg.Listener, n.cfg.Keys, n.storage}, Logger: conf.Logger,
+		MaxPool: transportPool, Timeout: transportTimeout, MsgpackUseNewTimeFormat: true,
+	})
+	book := &addressBook{self: raft.Server{ID: conf.LocalID, Address: transport.LocalAddr()}, membership: n.cfg.Membership, failures: map[raft.ServerID]int{}}
+	n.transport = orderly(followingTransport{draining(n.storage.Transport(transport)), book})
+	if n.raft, err = raft.NewRaft(conf, halting{n.FSM}, n.storage.Log, n.storage.Votes, n.storage.Snapshots, n.transport); err != nil {
+		n.transport.Close()
+		_ = n.storage.Close() // the first failure is the one to report
+		return fmt.Errorf("start Raft from %s: %w", n.cfg.Dir, whyNotStarted(n.FSM, err))
+	}
+	n.transport.answerHeartbeats(conf.LocalID, n.raft.CurrentTerm)
+	return nil
+}
+
+// halting stops the server at a snapshot that it cannot read. Raft would be sent the same one for ever.
+type halting struct{ *fsm.FSM }
+
+func (h halting) Restore(snapshot io.ReadCloser) error {
+	err := h.FSM.Restore(snapshot)
+	if err != nil {
+		h.Halt(err)
+	}
+	return err
+}
+
+// whyNotStarted prefers the state machine's reason for refusing a snapshot, which Raft only logs.
+func whyNotStarted(machine *fsm.FSM, err error) error {
+	select {
+	case reason := <-machine.Halted():
+		return reason
+	default:
+		return err
+	}
+}
+
+// raftStream is Raft's share of the server port.
+type raftStream struct {
+	net.Listener
+	keys    *keys.Identity
+	storage *storage
+}
+
+func (r raftStream) Accept() (net.Conn, error) {
+	conn, err := r.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return storageConn{conn, r.storage}, nil
+}
+
+func (r raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	conn, err := rpc.Dial(ctx, string(address), rpc.ProtocolRaft, r.keys)
+	if err != nil {
+		return nil, err
+	}
+	return storageConn{conn, r.storage}, nil
+}
+
+// await waits for a future. Raft leaves some unresolved when it shuts down, so
+// nothing but this goroutine, which then ends with the process, waits on one.
+func await(ctx context.Context, future raft.Future) error {
+	resolved := make(chan error, 1)
+	go func() { resolved <- future.Error() }()
+	select {
+	case err := <-resolved:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// peers returns the latest Raft configuration.
+func (n *Node) peers() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
+
+// libraryLogger returns a logger for Raft or autopilot that writes to log.
+func libraryLogger(log *slog.Logger, name string) hclog.Logger {
+	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	logger.RegisterSink(slogSink{log.With("part", name)})
+	return logger
+}
+
+type slogSink struct{ log *slog.Logger }
+
+var slogLevels = map[hclog.Level]slog.Level{
+	hclog.Trace: slog.LevelDebug - 4, hclog.Debug: slog.LevelDebug, hclog.Warn: slog.LevelWarn, hclog.Error: slog.LevelError,
+}
+
+func (s slogSink) Accept(_ string, level hclog.Level, message string, args ...any) {
+	for i, arg := range args {
+		switch value := arg.(type) {
+		case hclog.Format:
+			args[i] = fmt.Sprintf(value[0].(string), value[1:]...)
+		case fmt.Stringer:
+			args[i] = value.String()
+		}
+	}
+	s.log.Log(context.Background(), slogLevels[level], message, args...)
 }

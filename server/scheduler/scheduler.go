@@ -7,9 +7,13 @@
 package scheduler
 
 import (
+	"cmp"
 	"container/list"
+	"maps"
+	"slices"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Scheduler holds the queues, the workers, what runs on them and what waits.
@@ -68,4 +72,134 @@ func times(sign int, r structs.Resources) structs.Resources {
 		return none.Minus(r)
 	}
 	return r
+}
+
+// surveyEvery spaces the work that grows with the cluster: looking for victims where
+// there were none, and bringing reasons up to date. Neither is done unless something has changed.
+const surveyEvery = structs.Second
+
+// pass is one call of Schedule.
+type pass struct {
+	*Scheduler
+	now    structs.Time
+	round  *wire.Round
+	survey bool
+	wakeAt structs.Time
+	// overtaken holds some of the asks that came first and found no room.
+	overtaken []*ask
+	// soft is at least the number of soft reservations, and chosen that of this pass's victims.
+	soft, chosen int
+}
+
+// Schedule adds to a round as many placements, preemptions and changed
+// reasons for waiting as it takes, and counts on the removals that are in it. It returns when to call it again even if nothing changes, or 0.
+func (s *Scheduler) Schedule(now structs.Time, round *wire.Round) (wakeAt structs.Time) {
+	p := &pass{Scheduler: s, now: now, round: round, survey: now >= s.nextSurvey || now.Add(surveyEvery) < s.nextSurvey}
+	if p.survey {
+		s.nextSurvey = now.Add(surveyEvery)
+		s.pruneViews()
+	}
+	s.root.setBounds(structs.Bounds{Guarantee: s.capacity, Max: s.capacity})
+	apps := slices.SortedFunc(maps.Values(s.waiting), func(a, b *application) int { return cmp.Compare(a.Name, b.Name) })
+
+	p.expectRemovals()
+	p.redeem()
+	p.lineUp(apps)
+	for s.root.inLine > 0 && !p.full() {
+		p.serve(s.root.next(s.capacity))
+	}
+	if p.full() {
+		return now
+	}
+	p.settleVictims()
+	p.explainAll(apps)
+	return p.wakeAt
+}
+
+func (p *pass) full() bool { return len(p.round.Placements) >= wire.MaxPlacements }
+
+func (p *pass) wake(at structs.Time) {
+	if p.wakeAt == 0 || at < p.wakeAt {
+		p.wakeAt = at
+	}
+}
+
+func (p *pass) lineUp(apps []*application) {
+	for _, q := range p.queues {
+		q.line, q.inLine = nil, 0
+	}
+	for _, app := range apps {
+		for _, a := range app.asks {
+			if soft(a.reservations) != nil {
+				p.soft++
+			}
+			if a.Count > 0 {
+				a.queue.line = append(a.queue.line, a)
+				a.queue.countInLine(+1)
+			}
+		}
+	}
+	for _, q := range p.queues {
+		slices.SortFunc(q.line, p.precedence)
+	}
+}
+
+func (q *queue) countInLine(n int) {
+	for ; q != nil; q = q.parent {
+		q.inLine += n
+	}
+}
+
+// serve places one container for the ask at the head of its line, or gives up on it for this pass.
+func (p *pass) serve(a *ask) {
+	q, n := a.queue, p.nodeFor(a)
+	if n != nil {
+		p.trim(a, max(len(a.reservations)-1, 0))
+		p.place(a, n)
+	} else if p.reclaim(a); len(a.reservations) == 0 && len(p.overtaken) < maxOvertaken && a.allowed() {
+		p.overtaken = append(p.overtaken, a)
+	}
+	if n == nil || a.Count == 0 {
+		q.line = q.line[1:]
+		q.countInLine(-1)
+	}
+	if n != nil && q.Order == structs.Fair {
+		// The application's share has grown, so its asks, which are together at the head, move back.
+		own := 0
+		for own < len(q.line) && q.line[own].app == a.app {
+			own++
+		}
+		for i := own - 1; i >= 0; i-- {
+			moving := q.line[i]
+			ahead, _ := slices.BinarySearchFunc(q.line[i+1:], moving, p.precedence)
+			copy(q.line[i:], q.line[i+1:i+1+ahead])
+			q.line[i+ahead] = moving
+		}
+	}
+}
+
+func (p *pass) nodeFor(a *ask) *node {
+	for a.allowed() {
+		n := p.best(a.view)
+		if n == nil {
+			return p.displace(a)
+		}
+		if !p.reserveForOvertaken(n) {
+			return n
+		}
+	}
+	return nil
+}
+
+func (p *pass) place(a *ask, n *node) {
+	placement := wire.Placement{
+		Container: p.newID(a.application), Application: a.application, Generation: a.app.Generation, Node: n.worker.Node, Ask: a.ID, Master: a.master,
+		Revision: a.Revision, Want: a.Want, Size: a.Need.Resources,
+	}
+	if a.Count--; len(a.Indexes) > 0 {
+		placement.Index, a.Indexes = a.Indexes[0], a.Indexes[1:]
+	}
+	p.round.Placements = append(p.round.Placements, placement)
+	n.worker = new(*n.worker)
+	p.house(&alloc{holder: a.holder, id: placement.Container, node: n, lease: n.worker.Grant(a.Need), finite: isFinite(a.app.Application, a.master)})
 }

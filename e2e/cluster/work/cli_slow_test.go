@@ -4,6 +4,7 @@ package work
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -77,4 +78,74 @@ func TestBadCommandsSayWhatToDo(t *testing.T) {
 	nowhere := LoopbackAddress() + ":8500"
 	Must(t, Contains(dev.Command("MUSTER_HTTP_ADDR="+nowhere).Fails(t, "status"), "no agent answers at "+nowhere))
 	dev.AwaitReady("idle", 1)
+}
+
+func TestFlagsThatWouldDoNothingAreRefused(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t, WithKeys(Keygen(t)), WithoutWork)
+	for line, want := range map[string]string{
+		"kv get -separator : a":                           "-separator has no effect",
+		"kv get -keys -detailed a":                        "-detailed has no effect",
+		"kv put -modify-index 0 a b":                      "needs -cas",
+		"watch -type nodes -tag a":                        "-tag has no effect with -type=nodes",
+		"watch -type key -key a -filter b":                "-filter has no effect",
+		"catalog services -node a -node-meta b=c":         "-node-meta has no effect",
+		"maint -enable -json":                             "-json has no effect",
+		"delete -queue -force a":                          "-force has no effect",
+		"status -all":                                     "-all has no effect",
+		"acl policy delete -name a b":                     "-name and b both name the policy",
+		"acl token delete -self -id a":                    "both name the token",
+		"acl token read -self=false":                      "say which token",
+		"acl token update anonymous -accessor a":          "cannot change",
+		"operator raft remove-peer -id a b":               "both name the server",
+		"claim arena -select mode=duel -select mode=team": `"mode" is given twice`,
+		"run -timeout -1s true":                           "is negative",
+		"run -memory 512m true":                           "is ambiguous",
+	} {
+		if err := Contains(a.Refuses(strings.Fields(line)...), want); err != nil {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
+	loose := WriteFile(t, "s.hcl", "service { name = \"s\" }\ncheck {\nname = \"c\"\nttl = \"1m\"\n}\n")
+	Must(t, Contains(a.Refuses("services", "register", loose), "1 check outside any service"))
+
+	a.Muster("acl", "policy", "create", "-name", "p", "-rules", `operator = "write"`)
+	Must(t, Equal(strings.Contains(a.Muster("acl", "policy", "update", "p", "-rules", ""), "operator"), false))
+}
+
+func TestSlipsInFilesAreNamed(t *testing.T) {
+	t.Parallel()
+	job := func(setting string) string { return "job \"j\" {\n  command = [\"a\"]\n  " + setting + "\n}\n" }
+	for text, want := range map[string]string{
+		"server = true\nnode_name = \"caf\xe9\"": "line 2 is not UTF-8",
+		"server = true\nnode_name = “a”":         ":2: U+201C '“' is out of place",
+		`node_name = 'a'`:                        "straight double quotes",
+		`data_dir = "C:\muster"`:                 `write \\`,
+		`retry_interval = "1d"`:                  `"48h"`,
+		`server = "yes"`:                         "neither true nor false",
+		`memory = 8192`:                          "has no unit",
+		"// note\n{}":                            "JSON has no comments",
+		"{\n\"server\": true,\n}":                "remove the comma",
+		`{"retry_join": ["a", ]}`:                "remove the comma",
+		job(`grace = "30 S"`):                    "with no space",
+		job(`memory = "1,5GB"`):                  `"1.5GB"`,
+	} {
+		if err := Contains(Invocation{}.Fails(t, "validate", WriteFile(t, "file.hcl", text)), want); err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+	Invocation{}.OK(t, "validate", WriteFile(t, "agent.json", `{"ports": {"http": 8500.0}, "memory": "8 gib", "bind_addr": "127.0.0.1"}`))
+
+	a := StartDev(t, WithKeys(Keygen(t)), WithoutWork)
+	// It shrinks when it is decoded, so that its first half would be within the limit.
+	long := a.Command()
+	long.Stdin = strings.Repeat("# \r\n", 1<<18) + `key "" { policy = "deny" }`
+	marked, _ := json.Marshal("\ufeffoperator = \"read\"\r\n")
+	Must(t, cmp.Or(
+		Contains(long.Fails(t, "acl", "policy", "create", "-name=p", "-rules=-"), "larger than the limit"),
+		Contains(long.Fails(t, "apply", "-"), "limit"),
+		Contains(a.Refuses("acl", "policy", "create", "-name=p", "-rules", "@"+WriteFile(t, "p.hcl", "\n")), "is empty"),
+		Contains(a.Refuses("kv", "import", "[\n{\"key\": \"a\", \"flags\": [1]}]"), "line 2: flags cannot be a JSON array"),
+		a.Put("/v1/acl/policy", `{"Name": "marked", "Rules": `+string(marked)+`}`).Err,
+	))
 }

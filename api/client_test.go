@@ -2,6 +2,8 @@ package api_test
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"strconv"
 	"testing"
@@ -72,5 +74,31 @@ func fill(t *testing.T, v reflect.Value, serial *int) {
 		v.Set(reflect.ValueOf(*serial).Convert(v.Type()))
 	default:
 		t.Fatalf("fill does not know how to make a %s", v.Type())
+	}
+}
+
+func TestOnlyAnAgentsOwn404MeansMissing(t *testing.T) {
+	for name, tc := range map[string]struct {
+		header http.Header
+		want   api.Code
+	}{
+		"a proxy's":     {nil, api.Internal},
+		"marked":        {http.Header{"X-Muster-Error": {"not-found"}}, api.NotFound},
+		"with an index": {http.Header{"X-Consul-Index": {"7"}}, api.NotFound},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			for name, values := range tc.header {
+				w.Header().Set(name, values[0])
+			}
+			http.NotFound(w, r)
+		}))
+		t.Cleanup(server.Close)
+		client, err := api.New(api.Config{Address: server.URL})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := client.Definition(t.Context(), "web", api.Query{}); api.CodeOf(err) != tc.want {
+			t.Errorf("%s: got %q (%v), want %q", name, api.CodeOf(err), err, tc.want)
+		}
 	}
 }
