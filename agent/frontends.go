@@ -199,9 +199,5 @@ func (l *listeners) close() {
 }
 
 func addressesOf(listeners []net.Listener) []string {
-	var addresses []string
-	for _, listener := range listeners {
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses
+	return structs.Each(listeners, func(listener net.Listener) string { return listener.Addr().String() })
 }

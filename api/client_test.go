@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -94,9 +95,7 @@ func TestOnlyAnAgentsOwn404MeansMissing(t *testing.T) {
 		}))
 		t.Cleanup(server.Close)
 		client, err := api.New(api.Config{Address: server.URL})
-		if err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, err)
 		if _, _, err := client.Definition(t.Context(), "web", api.Query{}); api.CodeOf(err) != tc.want {
 			t.Errorf("%s: got %q (%v), want %q", name, api.CodeOf(err), err, tc.want)
 		}

@@ -12,7 +12,7 @@ const (
 	execInputBytes = 64 << 10
 	// A step is tried for long enough to ride out an election.
 	execTries, execPause = 20, 500 * time.Millisecond
-	execFarewell         = 5 * time.Second
+	execCancelTimeout    = 5 * time.Second
 )
 
 // Command is a program to run beside a container. It has no terminal.
@@ -57,7 +57,7 @@ func (c *Client) Exec(ctx context.Context, container string, cmd Command) (*Exit
 	ctx, fail := context.WithCancelCause(ctx)
 	defer func() {
 		fail(nil)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), execFarewell)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), execCancelTimeout)
 		defer cancel()
 		_, _ = put[execReply](ctx, c, s.path, execStep{Cancel: true}) // the node gives up by itself in a minute
 	}()
@@ -89,12 +89,7 @@ func writeIfAny(to io.Writer, data []byte) (err error) {
 func (s execSession) step(ctx context.Context, step execStep) (execReply, error) {
 	for try := 1; ; try++ {
 		reply, err := put[execReply](ctx, s.client, s.path, step)
-		if err == nil || !IsTemporary(err) || try == execTries {
-			return reply, err
-		}
-		select {
-		case <-time.After(execPause):
-		case <-ctx.Done():
+		if err == nil || !IsTemporary(err) || try == execTries || pause(ctx, execPause) != nil {
 			return reply, err
 		}
 	}

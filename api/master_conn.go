@@ -7,8 +7,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
+	grpcbackoff "google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -21,9 +22,9 @@ import (
 const DefaultGRPCAddress = "127.0.0.1:8502"
 
 const (
-	// masterPatience is how long a master's call is retried. By default the leader waits as long for it.
-	masterPatience = 10 * time.Minute
-	maxRetryPause  = 2 * time.Second
+	// masterRetryLimit is how long a master's call is retried. By default the leader waits as long for it.
+	masterRetryLimit = 10 * time.Minute
+	maxRetryPause    = 2 * time.Second
 	// callTimeout ends one try at an agent that has hung.
 	callTimeout = time.Minute
 )
@@ -44,7 +45,7 @@ func MasterConfigFromEnv() GRPCConfig {
 
 // Dial returns a connection for the clients in package musterv1. The caller closes it.
 func (cfg GRPCConfig) Dial() (*grpc.ClientConn, error) {
-	transport, reconnect := insecure.NewCredentials(), backoff.DefaultConfig
+	transport, reconnect := insecure.NewCredentials(), grpcbackoff.DefaultConfig
 	if cfg.TLS != nil {
 		transport = credentials.NewTLS(cfg.TLS)
 	}
@@ -65,17 +66,13 @@ func (callHeaders) RequireTransportSecurity() bool { return false }
 
 // persist makes a call until the leader answers it. repeated says that an earlier try may have taken effect.
 func persist[Q, R any](ctx context.Context, call func(context.Context, Q, ...grpc.CallOption) (R, error), req Q) (reply R, repeated bool, err error) {
-	giveUp := time.Now().Add(masterPatience)
-	for pause := maxRetryPause / 32; ; pause, repeated = min(2*pause, maxRetryPause), true {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: maxRetryPause / 32, MaxInterval: maxRetryPause, Multiplier: 2}
+	for giveUp := time.Now().Add(masterRetryLimit); ; repeated = true {
 		try, cancel := context.WithTimeout(ctx, callTimeout)
 		reply, err = call(try, req)
 		cancel()
-		if code := status.Code(err); code != codes.Unavailable && code != codes.DeadlineExceeded || time.Now().After(giveUp) {
-			return reply, repeated, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		code := status.Code(err)
+		if code != codes.Unavailable && code != codes.DeadlineExceeded || time.Now().After(giveUp) || pause(ctx, pauses.NextBackOff()) != nil {
 			return reply, repeated, err
 		}
 	}

@@ -78,7 +78,7 @@ func (in *invocation) awaitDrain(node string) error {
 	defer b.stop()
 	for {
 		var status api.DrainStatus
-		err := in.persist(in.ctx, func() (err error) {
+		err := in.follower().Persist(in.ctx, func() (err error) {
 			status, err = in.client.DrainStatus(in.ctx, node)
 			return err
 		})

@@ -18,22 +18,6 @@ const (
 
 func (in *invocation) follower() api.Follower { return api.Follower{Client: in.client, Note: in.warn} }
 
-func (in *invocation) persist(ctx context.Context, read func() error) error {
-	return in.follower().Persist(ctx, read)
-}
-
-func follow[T any](ctx context.Context, in *invocation, read func(api.Query) (T, uint64, error), see func(T) (done bool, _ error)) error {
-	return api.Follow(ctx, in.follower(), read, see)
-}
-
-func (in *invocation) followApplication(ctx context.Context, name string, see func(*api.Application) (done bool, _ error)) error {
-	return in.follower().Application(ctx, name, see)
-}
-
-func (in *invocation) followContainers(ctx context.Context, application string, see func([]api.Container) (done bool, _ error)) error {
-	return in.follower().Containers(ctx, application, see)
-}
-
 // within returns a context that ends after timeout, unless that is 0.
 func (in *invocation) within(timeout time.Duration) (context.Context, context.CancelFunc) {
 	if timeout == 0 {
@@ -44,10 +28,7 @@ func (in *invocation) within(timeout time.Duration) (context.Context, context.Ca
 
 func (in *invocation) noSuchApplication(name string) error {
 	apps, _, _ := in.client.Applications(in.ctx, api.Query{}) // they serve only for a hint
-	var names []string
-	for _, app := range apps {
-		names = append(names, app.Name)
-	}
+	names := structs.Each(apps, func(app api.Application) string { return app.Name })
 	return structs.NoSuchApplication(name, names)
 }
 

@@ -170,9 +170,6 @@ func progress(app *api.Application) string {
 }
 
 func joinPairs(pairs map[string]string) string {
-	var parts []string
-	for _, key := range slices.Sorted(maps.Keys(pairs)) {
-		parts = append(parts, key+"="+pairs[key])
-	}
+	parts := structs.Each(slices.Sorted(maps.Keys(pairs)), func(key string) string { return key + "=" + pairs[key] })
 	return strings.Join(parts, ", ")
 }

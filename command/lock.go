@@ -137,7 +137,7 @@ func (h holder) contend(ctx context.Context, spec api.SessionSpec) (*lease, erro
 			break
 		}
 		h.warn("%v; still waiting for the lock", lapsed)
-		err = h.persist(ctx, func() (err error) {
+		err = h.follower().Persist(ctx, func() (err error) {
 			l, err = openLease(ctx, h.client, spec)
 			return err
 		})
@@ -166,7 +166,7 @@ func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
 	defer watching.Wait()
 	defer cancel()
 	watching.Go(func() {
-		err := follow(ctx, h.invocation,
+		err := api.Follow(ctx, h.follower(),
 			func(q api.Query) (*api.Entry, uint64, error) { return h.client.Key(ctx, h.key, q) },
 			func(entry *api.Entry) (bool, error) { return !h.holds(entry, l.session), nil })
 		if ctx.Err() == nil {

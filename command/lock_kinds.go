@@ -85,7 +85,7 @@ func (mutex) session() api.SessionSpec {
 func (m mutex) acquire(ctx context.Context, session string) error {
 	var q api.Query
 	for held := false; !held; {
-		err := m.in.persist(ctx, func() error {
+		err := m.in.follower().Persist(ctx, func() error {
 			entry, index, err := m.in.client.Key(ctx, m.key, q)
 			switch q = (api.Query{Index: index}); {
 			case err != nil:
@@ -146,13 +146,13 @@ type slots struct {
 func (semaphore) session() api.SessionSpec { return api.SessionSpec{TTL: leaseTerm, DeleteKeys: true} }
 
 func (s semaphore) acquire(ctx context.Context, session string) error {
-	err := s.in.persist(ctx, func() error {
+	err := s.in.follower().Persist(ctx, func() error {
 		_, err := s.in.client.PutKey(ctx, api.Entry{Key: s.prefix + session, Flags: semaphoreFlags}, api.Precondition{Acquire: session})
 		return err
 	})
 	var q api.Query
 	for held := false; !held && err == nil; {
-		err = s.in.persist(ctx, func() error {
+		err = s.in.follower().Persist(ctx, func() error {
 			tree, index, err := s.in.client.Tree(ctx, s.prefix, q)
 			if q.Index = 0; err == nil {
 				held, err = s.take(ctx, tree, session)

@@ -149,9 +149,9 @@ func (in *invocation) followLogs(name string, view logView, existing, shown []ap
 	copies.SetLimit(maxFollowed)
 	isShown := idsOf(shown)
 	seen := idsOf(filtered(existing, func(c api.Container) bool { return c.Ended() && !isShown[c.ID] }))
-	err := in.followApplication(in.ctx, name, func(app *api.Application) (bool, error) {
+	err := in.follower().Application(in.ctx, name, func(app *api.Application) (bool, error) {
 		var containers []api.Container
-		err := in.persist(in.ctx, func() (err error) {
+		err := in.follower().Persist(in.ctx, func() (err error) {
 			containers, _, err = in.client.Containers(in.ctx, name, api.Query{})
 			return err
 		})

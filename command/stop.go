@@ -63,7 +63,7 @@ func (in *invocation) end(e ending, done string, order func(*api.Client, context
 		return err
 	}
 	var left []api.Container
-	err := in.followContainers(in.ctx, name, func(containers []api.Container) (bool, error) {
+	err := in.follower().Containers(in.ctx, name, func(containers []api.Container) (bool, error) {
 		left = slices.DeleteFunc(containers, func(c api.Container) bool { return c.Ended() })
 		if slices.ContainsFunc(left, func(c api.Container) bool { return c.Drain == nil }) {
 			if app, _, err := in.client.Application(in.ctx, name, api.Query{}); err == nil && app.Live > 0 && app.State != api.StateStopping && app.EndedAt.IsZero() {

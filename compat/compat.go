@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -112,9 +113,7 @@ func flatten(name string, value json.RawMessage) (lines []string) {
 
 func check(t testing.TB, err error) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 }
 
 // Field is one value within an encoded record or message.

@@ -26,10 +26,10 @@ func (s *State) Attempt(id structs.AttemptID) (*structs.Application, error) {
 }
 
 // RegisterMaster records where an attempt's master is.
-var RegisterMaster = newCommand(45, "register a master", 1, func(tx *tx, in *wire.Registering) (wire.Welcome, error) {
+var RegisterMaster = newCommand(45, "register a master", 1, func(tx *tx, in *wire.Registering) (wire.Registered, error) {
 	app, err := tx.Attempt(in.Attempt)
 	if err != nil {
-		return wire.Welcome{}, err
+		return wire.Registered{}, err
 	}
 	if app = editExternal(app); !app.External.Registered {
 		note(tx, app, "the master of attempt %d registered", app.Attempt)
@@ -37,7 +37,7 @@ var RegisterMaster = newCommand(45, "register a master", 1, func(tx *tx, in *wir
 	o := app.External
 	o.Registered, o.Contact, o.Diagnostics = true, in.Contact, ""
 	applications.put(tx, app)
-	return wire.Welcome{Attempt: in.Attempt, Queue: app.Queue, Sizes: tx.Sizes(), Viewers: o.Viewers, Modifiers: o.Modifiers}, nil
+	return wire.Registered{Attempt: in.Attempt, Queue: app.Queue, Sizes: tx.Sizes(), Viewers: o.Viewers, Modifiers: o.Modifiers}, nil
 })
 
 // Exchange records what a master's heartbeat changes. It passes over containers that are no longer on record.

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/compat"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/server/consensus/store"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -30,9 +31,7 @@ func TestCompatibleLogAndSnapshots(t *testing.T) {
 
 func failIf(t *testing.T, err error) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 }
 
 // storedCommand is a command whose entries can be taken apart.

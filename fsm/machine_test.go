@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -72,9 +73,7 @@ func (m *machine) encode(h Header, p proposal) []byte {
 	m.t.Helper()
 	h.Time = m.now
 	data, err := p(h)
-	if err != nil {
-		m.t.Fatal(err)
-	}
+	testutil.Must(m.t, err)
 	return data
 }
 
@@ -95,9 +94,7 @@ func (m *machine) do(proposals ...proposal) (result string) {
 func saved(t *testing.T, s *State) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	if err := s.Save(&out); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, s.Save(&out))
 	return out.Bytes()
 }
 

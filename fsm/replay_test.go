@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"reflect"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -161,9 +160,7 @@ func (h *history) survey(before, after *State, kind byte, result string) {
 // replay applies the log in random batches, now and then moving to a machine restored from a snapshot.
 func (h *history) replay() {
 	t, f := h.t, New()
-	if err := restore(f, h.start); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, restore(f, h.start))
 	for at := 0; at < len(h.logs); {
 		for _, response := range f.ApplyBatch(h.logs[at:min(at+1+h.g.IntN(16), len(h.logs))]) {
 			if got := fmt.Sprint(response); got != h.results[at] {
@@ -212,9 +209,5 @@ func checkHistory(t *testing.T, seed uint64) *history {
 
 func TestRandomLog(t *testing.T) {
 	t.Parallel()
-	seed, err := strconv.ParseUint(os.Getenv("MUSTER_TEST_SEED"), 10, 64)
-	if err != nil {
-		seed = rand.Uint64()
-	}
-	checkHistory(t, seed)
+	checkHistory(t, testutil.Seed(t))
 }

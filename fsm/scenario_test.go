@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -29,9 +30,7 @@ func TestScenarios(t *testing.T) {
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testutil.Must(t, err)
 			m, got := newMachine(t), ""
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, "  ") {
@@ -43,9 +42,7 @@ func TestScenarios(t *testing.T) {
 			} else if got != string(want) {
 				t.Errorf("the scenario went otherwise; run with -rewrite and read the diff:\n%s", got)
 			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			testutil.Must(t, err)
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -39,9 +40,7 @@ func TestDamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
 func TestNewerSnapshotIsRefused(t *testing.T) {
 	s := newState()
 	clusters.swap(s, nil, &structs.Cluster{Format: FormatVersion + 1})
-	if err := restore(New(), saved(t, s)); err == nil || !strings.Contains(err.Error(), "use a newer muster") {
-		t.Errorf("Restore = %v", err)
-	}
+	testutil.ErrorContains(t, restore(New(), saved(t, s)), "use a newer muster")
 }
 
 var errDiskFull = errors.New("disk full")
@@ -71,9 +70,7 @@ func TestPersistFailsAtEachWriteInTurn(t *testing.T) {
 	}
 	want := saved(t, m.State())
 	snapshot, err := m.Snapshot()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	m.do(setKey("later", "is not in the snapshot"))
 	var whole sink
 	if err := snapshot.Persist(&whole); err != nil || !bytes.Equal(whole.Bytes(), want) || !slices.Equal(whole.ended, []string{"closed"}) {
@@ -89,9 +86,7 @@ func TestPersistFailsAtEachWriteInTurn(t *testing.T) {
 
 func TestWhatIsUnknownHaltsTheMachine(t *testing.T) {
 	newField, err := structs.Stored.Marshal(map[string]map[string]string{"input": {"verb": "set", "key": "a", "lease": "x"}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	for want, data := range map[string][]byte{
 		"it is empty":            nil,
 		"command 255 is unknown": {255},

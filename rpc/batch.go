@@ -17,6 +17,7 @@ const (
 	maxBatchedBytes = 16 << 10
 )
 
+// batchMethod keeps the name under which it was released.
 var batchMethod = method{name: "Server.Convoy"}
 
 // batchedCall is one encoded call in a batch. The server judges and answers each as if it had come alone.

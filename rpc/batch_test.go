@@ -14,14 +14,14 @@ import (
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
-// answerByKey holds each write until the auth opens. It refuses a key that is not its caller's
+// answerByKey holds each write until release is closed. It refuses a key that is not its caller's
 // token, and answers with whether the write came in a batch.
-func answerByKey(entered chan<- struct{}, auth <-chan struct{}) func(*Server) {
+func answerByKey(entered chan<- struct{}, release <-chan struct{}) func(*Server) {
 	return func(s *Server) {
 		KVApply.Bind(s, func(ctx context.Context, req *Request[wire.KVOp]) (bool, Meta, error) {
 			entered <- struct{}{}
 			select {
-			case <-auth:
+			case <-release:
 			case <-ctx.Done():
 				return false, Meta{}, &Redirect{}
 			}
@@ -46,8 +46,8 @@ func awaitCalls(c *Client, address string, n int) {
 }
 
 func TestWritesShareAMessageAndNothingElse(t *testing.T) {
-	entered, auth := make(chan struct{}, 2*maxBatchCalls), make(chan struct{})
-	address, _ := serve(t, answerByKey(entered, auth))
+	entered, release := make(chan struct{}, 2*maxBatchCalls), make(chan struct{})
+	address, _ := serve(t, answerByKey(entered, release))
 	c := clientOf(t, address)
 	var writing sync.WaitGroup
 	write := func(key, token string, size int, inBatch bool) {
@@ -71,7 +71,7 @@ func TestWritesShareAMessageAndNothingElse(t *testing.T) {
 	awaitCalls(c, address, maxBatchCalls)
 	write("late", "late", 0, false)
 	<-entered
-	close(auth)
+	close(release)
 	writing.Wait()
 }
 

@@ -95,14 +95,14 @@ type Authenticator interface {
 	RightsChanged() (changed <-chan struct{}, done func())
 }
 
-// openGate lets everybody do everything.
-type openGate struct{}
+// allowAll lets everybody do everything.
+type allowAll struct{}
 
-func (openGate) Identify(_ context.Context, c Credential, _ Freshness) (*Caller, error) {
+func (allowAll) Identify(_ context.Context, c Credential, _ Freshness) (*Caller, error) {
 	return OpenCaller(c), nil
 }
 
-func (openGate) RightsChanged() (<-chan struct{}, func()) { return nil, func() {} }
+func (allowAll) RightsChanged() (<-chan struct{}, func()) { return nil, func() {} }
 
 // OpenCaller returns the caller on a cluster without keys.
 func OpenCaller(c Credential) *Caller { return &Caller{Rights: acl.Unlimited("", c.User), Open: true} }

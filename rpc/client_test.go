@@ -11,23 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
-func listen(t *testing.T) net.Listener {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	return listener
-}
-
 // serve runs a server behind a Mux, with only the methods that bind gives it.
 func serve(t *testing.T, bind func(*Server)) (address string, stop func()) {
-	listener, s := listen(t), NewServer()
+	listener, s := testutil.Listen(t), NewServer()
 	for _, m := range declared {
 		s.handlers[m.Name()] = struct{}{}
 	}
@@ -51,7 +42,7 @@ func serve(t *testing.T, bind func(*Server)) (address string, stop func()) {
 
 // hangingUp is the address of a server that drops each connection.
 func hangingUp(t *testing.T) string {
-	listener := listen(t)
+	listener := testutil.Listen(t)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			conn.Close()
@@ -198,14 +189,12 @@ func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 }
 
 func TestMuxRoutesByTheFirstByte(t *testing.T) {
-	listener := listen(t)
+	listener := testutil.Listen(t)
 	mux, served := NewMux(listener, listener.Addr(), nil), make(chan error)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() { served <- mux.Serve(ctx) }()
 	must := func(conn net.Conn, err error) net.Conn {
-		if err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, err)
 		t.Cleanup(func() { conn.Close() })
 		return conn
 	}

@@ -26,7 +26,7 @@ var (
 // The methods of a master, whose credential is its attempt's secret on any cluster. Once
 // the attempt is over, they fail with structs.NotFound.
 var (
-	RegisterMaster = Write[wire.Registering, wire.Welcome]{declare("Master.Register", masters[wire.Registering])}
+	RegisterMaster = Write[wire.Registering, wire.Registered]{declare("Master.Register", masters[wire.Registering])}
 	// Allocate needs WithTimeout for its Wait.
 	Allocate        = LeaderCall[wire.Allocating, wire.Allotment]{declare("Master.Allocate", masters[wire.Allocating])}
 	FinishMaster    = Write[wire.Finishing, structs.None]{declare("Master.Finish", masters[wire.Finishing])}
@@ -46,8 +46,8 @@ var (
 var (
 	Sizes = LeaderCall[structs.None, structs.Sizes]{declare("Outside.Sizes", sizesWork)}
 	// AttemptSecret lets a node check the login of a master that has a container on it, and make that master's calls.
-	AttemptSecret = LeaderCall[wire.Visit, string]{
-		declare("Node.AttemptSecret", nodeItself(func(v *wire.Visit) string { return v.Node })),
+	AttemptSecret = LeaderCall[wire.AttemptOnNode, string]{
+		declare("Node.AttemptSecret", nodeItself(func(v *wire.AttemptOnNode) string { return v.Node })),
 	}
 )
 

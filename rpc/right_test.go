@@ -45,19 +45,19 @@ func (g guard[Q]) judge(c *Caller) error {
 var openToAll = map[string]string{
 	"ACL.OwnRights":        "it says only that there are none",
 	"Keys.Enrol":           "the connection has proved the key file",
-	"Catalog.Nodes":        "sieved",
-	"Catalog.NodeServices": "sieved",
-	"Catalog.Services":     "sieved",
-	"Catalog.Addresses":    "sieved",
-	"Catalog.AllInstances": "sieved",
-	"Catalog.Checks":       "sieved",
-	"Session.Info":         "sieved",
-	"Session.List":         "sieved",
-	"Catalog.Instances":    "sieved",
-	"Summary.Overview":     "it counts only what is in the caller's Sight",
-	"Summary.Nodes":        "it lists only what is in the caller's Sight",
-	"Summary.Services":     "it lists only what is in the caller's Sight",
-	"Summary.Instances":    "it lists only what is in the caller's Sight",
+	"Catalog.Nodes":        "it has an ACL filter",
+	"Catalog.NodeServices": "it has an ACL filter",
+	"Catalog.Services":     "it has an ACL filter",
+	"Catalog.Addresses":    "it has an ACL filter",
+	"Catalog.AllInstances": "it has an ACL filter",
+	"Catalog.Checks":       "it has an ACL filter",
+	"Session.Info":         "it has an ACL filter",
+	"Session.List":         "it has an ACL filter",
+	"Catalog.Instances":    "it has an ACL filter",
+	"Summary.Overview":     "it counts only what the caller may see",
+	"Summary.Nodes":        "it lists only what the caller may see",
+	"Summary.Services":     "it lists only what the caller may see",
+	"Summary.Instances":    "it lists only what the caller may see",
 }
 
 func TestEveryMethodRefusesACallerWithNoRights(t *testing.T) {
@@ -86,15 +86,15 @@ func TestNoTokenGivesTheRightsOfAnAgent(t *testing.T) {
 	}
 }
 
-type closedGate struct{ openGate }
+type refuseAll struct{ allowAll }
 
-func (closedGate) Identify(context.Context, Credential, Freshness) (*Caller, error) {
+func (refuseAll) Identify(context.Context, Credential, Freshness) (*Caller, error) {
 	return nil, structs.ErrNoSuchToken
 }
 
-func TestEveryKindOfMethodAsksTheGateBeforeItsHandler(t *testing.T) {
+func TestEveryKindOfMethodAuthenticatesBeforeItsHandler(t *testing.T) {
 	address, _ := serve(t, func(s *Server) {
-		s.SetAuthenticator(closedGate{})
+		s.SetAuthenticator(refuseAll{})
 		Nodes.Bind(s, nil)
 		Stop.Bind(s, nil)
 		AppliedIndex.Bind(s, nil)

@@ -56,7 +56,7 @@ type Server struct {
 
 // NewServer returns a server with no handlers.
 func NewServer() *Server {
-	s := &Server{handlers: map[string]any{}, batchHandlers: map[string]batchHandler{}, auth: openGate{}}
+	s := &Server{handlers: map[string]any{}, batchHandlers: map[string]batchHandler{}, auth: allowAll{}}
 	s.service = grpc.ServiceDesc{ServiceName: serviceName, Methods: []grpc.MethodDesc{{MethodName: batchMethod.name, Handler: s.receiveBatch}}}
 	return s
 }

@@ -220,11 +220,7 @@ func (g *GameServer) SetCondition(c Condition, now Time) error {
 
 // PlainConditions returns the conditions as a container has them, without their times.
 func (g *Game) PlainConditions() []Condition {
-	var plain []Condition
-	for _, c := range g.Conditions {
-		plain = append(plain, c.Condition)
-	}
-	return plain
+	return Each(g.Conditions, func(c GameCondition) Condition { return c.Condition })
 }
 
 func (g *Game) find(condition string) int {

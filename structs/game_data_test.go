@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func TestCounterActions(t *testing.T) {
@@ -172,8 +174,6 @@ func TestHopelessRequestsAreRefused(t *testing.T) {
 		"capacity -1":   {Patch: GamePatch{Counters: map[string]CounterAction{"rooms": {Capacity: new(int64(-1))}}}},
 		"no room":       {Patch: GamePatch{Lists: map[string]ListAction{"players": {Capacity: new(int64(0)), Add: []string{"a"}}}}},
 	} {
-		if err := request.Validate(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
-		}
+		testutil.ErrorContains(t, request.Validate(), want)
 	}
 }

@@ -152,10 +152,7 @@ func (t *Template) validateGame(kind Kind) error {
 }
 
 func (t *Template) validateGates() error {
-	var taken []string
-	for _, check := range t.Checks {
-		taken = append(taken, check.Name)
-	}
+	taken := Each(t.Checks, func(check Check) string { return check.Name })
 	validate := func(at FieldPath, gates []string) error {
 		if len(gates) > MaxGates {
 			return at.Refuse("there are %d gates; the limit is %d", len(gates), MaxGates)

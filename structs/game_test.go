@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"testing"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 // runningGame has readiness gate ConditionReady and deletable gate "retired".
@@ -176,9 +178,7 @@ func TestAWithdrawnJoinGivesItsSeatsBack(t *testing.T) {
 		// The keeper's successor has the answer from a file.
 		saved, err := Wire.Marshal(answer)
 		answer = Answer{}
-		if err := cmp.Or(err, Wire.Unmarshal(saved, &answer)); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, cmp.Or(err, Wire.Unmarshal(saved, &answer)))
 		offer.Withdrawn = true
 		for range 2 { // orders may be repeated
 			answer = g.Obey(orders, answer, 3)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func text(n int) string { return strings.Repeat("a", n) }
@@ -214,9 +216,7 @@ func TestStoredSixFieldsMeanWhatTheirNewSpellingDoes(t *testing.T) {
 	for _, cron := range []string{"30 4 * * * *", "0 0 4 15 * *", "*/15 * * 1,20 NOV *"} {
 		stored := Schedule{Cron: cron, TimeZone: "UTC"}
 		submitted := stored.Unambiguous()
-		if err := submitted.normalize(); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, submitted.normalize())
 		for at, n := Time(1_800_000_000*Second), 0; n < 50; at, n = stored.Next(at), n+1 {
 			if was, is := stored.Next(at), submitted.Next(at); was == 0 || was != is {
 				t.Fatalf("%q is due at %s, and %q at %s", cron, was.Std(), submitted.Cron, is.Std())

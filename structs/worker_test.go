@@ -49,10 +49,7 @@ func TestGrantGoesRoundTheRange(t *testing.T) {
 	}{{ports(0), []int{10}}, {ports(0), []int{11}}, {ports(0, 0, 0), []int{12, 10, 11}}, {ports(0, 12, 0), []int{10, 12, 11}}} {
 		step.need.Resources = Resources{CPU: 1, Memory: 2}
 		lease := w.Grant(step.need)
-		var got []int
-		for _, port := range lease.Ports {
-			got = append(got, port.Number)
-		}
+		got := Each(lease.Ports, func(port LeasedPort) int { return port.Number })
 		shared := *w
 		if w.Free(lease); w.Used != (Resources{}) || len(w.UsedPorts) > 0 {
 			t.Errorf("after Free it still uses %s and %v", w.Used, w.UsedPorts)

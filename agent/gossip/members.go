@@ -61,10 +61,7 @@ var statusOrder = map[structs.MemberStatus]int{structs.MemberAlive: 0, structs.M
 // Members lists every agent that gossip knows, this one included, by name. Of
 // names that differ only in case it gives the liveliest.
 func (p *Pool) Members() []structs.Member {
-	var members []structs.Member
-	for _, m := range p.members() {
-		members = append(members, memberOf(m))
-	}
+	members := structs.Each(p.members(), memberOf)
 	slices.SortFunc(members, func(a, b structs.Member) int {
 		return cmp.Or(cmp.Compare(structs.Fold(a.Name), structs.Fold(b.Name)),
 			cmp.Compare(statusOrder[a.Status], statusOrder[b.Status]), cmp.Compare(a.Name, b.Name))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/internal/hcl1"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/definition"
@@ -27,19 +28,12 @@ type agent struct {
 	t *testing.T
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func files(t *testing.T, text string) (set definition.Set) {
 	t.Helper()
 	root, err := hcl1.Parse([]byte(text))
-	must(t, err)
+	testutil.Must(t, err)
 	for _, item := range root.Items {
-		must(t, set.Add(item))
+		testutil.Must(t, set.Add(item))
 	}
 	return set
 }
@@ -48,7 +42,7 @@ func open(t *testing.T, cfg Config, text string) agent {
 	t.Helper()
 	cfg.Logger, cfg.Policy.SidecarPorts = slog.New(slog.DiscardHandler), structs.PortRange{First: 1, Last: 2}
 	s, err := Open(cfg, files(t, text), nil)
-	must(t, err)
+	testutil.Must(t, err)
 	a := agent{s, t}
 	t.Cleanup(a.stop)
 	return a
@@ -57,19 +51,19 @@ func open(t *testing.T, cfg Config, text string) agent {
 func (a agent) stop() {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
-	must(a.t, a.Run(ended))
+	testutil.Must(a.t, a.Run(ended))
 }
 
 func (a agent) try(rights *acl.Rights, body string) error {
 	a.t.Helper()
 	def, err := definition.ParseService([]byte(body))
-	must(a.t, err)
+	testutil.Must(a.t, err)
 	return a.RegisterService(rights, def, false)
 }
 
 func (a agent) register(format string, args ...any) {
 	a.t.Helper()
-	must(a.t, a.try(admin, fmt.Sprintf(format, args...)))
+	testutil.Must(a.t, a.try(admin, fmt.Sprintf(format, args...)))
 }
 
 func describe(services []*structs.NodeService, checks []*structs.HealthCheck) string {
@@ -101,7 +95,7 @@ func TestACriticalServiceIsDeregisteredAfterAMinuteAtLeast(t *testing.T) {
 		const web = `{"Name": "web", "Check": {"ID": "c", "TTL": "10s", "DeregisterCriticalServiceAfter": "1s"}}`
 		a.register(web)
 		pass(59 * time.Second)
-		must(t, a.Beat(admin, "c", structs.Warning, ""))
+		testutil.Must(t, a.Beat(admin, "c", structs.Warning, ""))
 		pass(9 * time.Second)
 		a.has("web:0 c=warning")
 		pass(30 * time.Second)
@@ -120,9 +114,9 @@ func TestARestartKeepsRegistrationsAndWhatIsLeftOfATTL(t *testing.T) {
 		a := open(t, cfg, file)
 		a.register(`{"Name": "web", "Check": {"ID": "c", "TTL": "10s", "Status": "passing"}}`)
 		a.register(`{"Name": "gone"}`)
-		must(t, a.DeregisterService(admin, "gone"))
-		must(t, a.SetMaintenance(admin, "db", true, ""))
-		must(t, a.Beat(admin, "c", structs.Warning, ""))
+		testutil.Must(t, a.DeregisterService(admin, "gone"))
+		testutil.Must(t, a.SetMaintenance(admin, "db", true, ""))
+		testutil.Must(t, a.Beat(admin, "c", structs.Warning, ""))
 		a.stop()
 
 		pass(6 * time.Second)
@@ -138,8 +132,8 @@ func TestARestartKeepsRegistrationsAndWhatIsLeftOfATTL(t *testing.T) {
 func TestReloadReplacesOnlyWhatCameFromFiles(t *testing.T) {
 	a := open(t, Config{}, `services = [{ name = "old" }, { name = "db" port = 1 check { id = "c" ttl = "1h" } }]`)
 	a.register(`{"Name": "web"}`)
-	must(t, a.Beat(admin, "c", structs.Passing, ""))
-	must(t, a.Reload(files(t, `service { name = "db" port = 2 check { id = "c" ttl = "2h" } }`), nil))
+	testutil.Must(t, a.Beat(admin, "c", structs.Passing, ""))
+	testutil.Must(t, a.Reload(files(t, `service { name = "db" port = 2 check { id = "c" ttl = "2h" } }`), nil))
 	a.has("db:2 web:0 c=passing")
 	if err := a.Reload(files(t, `check { name = "x" service_id = "none" ttl = "1h" }`), nil); err == nil {
 		t.Error("a check of no service was taken")
@@ -172,7 +166,7 @@ func TestSidecarsTakeTheLowestFreePortAndKeepIt(t *testing.T) {
 	if err := a.try(admin, fmt.Sprintf(form, "c")); err == nil || !strings.Contains(err.Error(), "no port") {
 		t.Errorf("a third got %v", err)
 	}
-	must(t, a.DeregisterService(admin, "a"))
+	testutil.Must(t, a.DeregisterService(admin, "a"))
 	a.register(form, "b")
 	a.register(form, "c")
 	a.has("b:0 b-sidecar-proxy:2 c:0 c-sidecar-proxy:1 b=passing c=passing")
@@ -184,7 +178,7 @@ func TestARingOfAliasesRecovers(t *testing.T) {
 	a.has("a:0 ab=critical")
 	a.register(`{"Name": "b", "Checks": [{"ID": "ba", "AliasService": "a"}, {"ID": "c", "TTL": "1h", "Status": "warning"}]}`)
 	a.has("a:0 b:0 ab=warning ba=warning c=warning")
-	must(t, a.Beat(admin, "c", structs.Passing, ""))
+	testutil.Must(t, a.Beat(admin, "c", structs.Passing, ""))
 	a.has("a:0 b:0 ab=passing ba=passing c=passing")
 }
 
@@ -236,9 +230,7 @@ func TestDamagedRegistrationsAreRefusedOrReadTheSame(t *testing.T) {
 		}
 		bad := bytes.Clone(good)
 		bad[at] ^= 0x10
-		if err := os.WriteFile(path, bad, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, os.WriteFile(path, bad, 0o600))
 		switch e, err := use((*store).load); {
 		case err != nil && strings.Contains(err.Error(), path+" cannot be read"):
 			refused++

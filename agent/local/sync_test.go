@@ -1,12 +1,12 @@
 package local
 
 import (
-	"net"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
@@ -24,8 +24,8 @@ func configFor(server *servertest.Server) Config {
 func (a agent) sync() (listed listing) {
 	a.t.Helper()
 	_, err := a.syncOnce(a.t.Context(), &listed)
-	must(a.t, err)
-	must(a.t, a.read(a.t.Context(), &listed, 0))
+	testutil.Must(a.t, err)
+	testutil.Must(a.t, a.read(a.t.Context(), &listed, 0))
 	return listed
 }
 
@@ -43,7 +43,7 @@ func (a agent) awaitListed(want string) {
 		if time.Now().After(giveUp) {
 			a.t.Fatalf("the catalog has %q, want %q", describe(listed.Services, listed.Checks), want)
 		}
-		must(a.t, a.read(a.t.Context(), &listed, time.Second))
+		testutil.Must(a.t, a.read(a.t.Context(), &listed, time.Second))
 	}
 }
 
@@ -53,10 +53,10 @@ func TestNothingIsWrittenUnlessItDiffers(t *testing.T) {
 	const web = `{"Name": "web", "Tags": [], "Meta": {}, "Address": "127.0.0.1", "Check": {"ID": "c", "TTL": "1h"},
 		"Connect": {"SidecarService": {"Check": {"TTL": "1h"}, "Proxy": {"Upstreams": [{"DestinationName": "db"}], "Config": {"a": 1}}}}}`
 	a.register(web)
-	must(t, a.Beat(admin, "c", structs.Passing, "at noon"))
+	testutil.Must(t, a.Beat(admin, "c", structs.Passing, "at noon"))
 	listed := a.sync()
 	a.register(web)
-	must(t, a.Beat(admin, "c", structs.Passing, "at one"))
+	testutil.Must(t, a.Beat(admin, "c", structs.Passing, "at one"))
 	if d := a.compare(listed.NodeServices); len(d.writes) > 0 {
 		t.Errorf("it would write %+v", d.writes[0])
 	}
@@ -84,10 +84,10 @@ func TestTheCatalogOverridesTagsUntilTheNextRegistration(t *testing.T) {
 
 	a.register(form, "late")
 	var listed listing
-	must(t, a.read(t.Context(), &listed, 0))
+	testutil.Must(t, a.read(t.Context(), &listed, 0))
 	override("later")
 	_, err := rpc.SyncNode.Call(t.Context(), a.Client, a.compare(listed.NodeServices).writes[0])
-	must(t, err)
+	testutil.Must(t, err)
 	a.awaitListed("db:5later")
 }
 
@@ -114,9 +114,7 @@ func TestARestartKeepsTheListedStatusUntilTheFirstResult(t *testing.T) {
 	t.Parallel()
 	server := servertest.Start(t)
 	open(t, configFor(server), `check { id = "c" ttl = "1h" status = "warning" }`).syncsTo("c=warning")
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer silent.Close()
+	silent := testutil.Listen(t)
 	open(t, configFor(server), `check { id = "c" http = "http://`+silent.Addr().String()+`" interval = "1h" timeout = "1h" }`).syncsTo("c=warning")
 }
 
@@ -134,6 +132,6 @@ func TestAnAliasFollowsAnotherNode(t *testing.T) {
 		a.awaitListed("c=" + string(status))
 	}
 	_, err := rpc.Deregister.Call(t.Context(), a.Client, &wire.Deregistration{Node: "other", ServiceID: "db"})
-	must(t, err)
+	testutil.Must(t, err)
 	a.awaitListed("c=critical")
 }

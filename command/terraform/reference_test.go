@@ -10,6 +10,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -31,9 +32,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	}
 	writeSection(page, `provisioner "muster"`, "The settings before `node` are those of a [job](workloads.md).", newOneOff().fields())
 	if *rewrite {
-		if err := os.WriteFile(referencePath, []byte(page.String()), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, os.WriteFile(referencePath, []byte(page.String()), 0o644))
 	}
 	if written, _ := os.ReadFile(referencePath); string(written) != page.String() {
 		t.Errorf("%s is not current; run `go test ./command/terraform -run Reference -rewrite`", referencePath)

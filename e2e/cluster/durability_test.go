@@ -71,15 +71,8 @@ func (l *ledger) audit(a *Agent, consistency string) error {
 func TestAcknowledgedWritesSurviveSIGKILL(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 3, WithoutWork, WithFlags("-raft-snapshot-threshold=100", "-raft-snapshot-interval=50ms"))
-	var (
-		acknowledged ledger
-		writers      sync.WaitGroup
-	)
-	writing, stop := context.WithCancel(t.Context())
-	t.Cleanup(writers.Wait)
-	for writer := range 12 {
-		writers.Go(func() { acknowledged.write(writing, writer, servers) })
-	}
+	var acknowledged ledger
+	stop := acknowledged.keepWriting(t, 12, servers)
 	acknowledged.awaitMore(t, 300)
 	LeaderOf(t, servers...).Kill()
 	acknowledged.awaitMore(t, 300)
@@ -87,7 +80,6 @@ func TestAcknowledgedWritesSurviveSIGKILL(t *testing.T) {
 		server.Signal(syscall.SIGKILL)
 	}
 	stop()
-	writers.Wait()
 	for _, server := range servers {
 		server.Wait()
 	}
@@ -128,8 +120,7 @@ func TestLateServerCatchesUpFromASnapshot(t *testing.T) {
 }
 
 func hasSnapshot(server *Agent) error {
-	found, err := filepath.Glob(filepath.Join(server.DataDir, "raft", "snapshots", "*.snap"))
-	return cmp.Or(err, Equal(len(found) > 0, true))
+	return Equal(snapshotOf(server) != "", true)
 }
 
 // keepWriting has writers add to the ledger until stop is called.

@@ -7,9 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-
 	. "github.com/muster-cluster/muster/e2e/harness"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 )
@@ -18,9 +15,7 @@ func TestWritesAndWatchesRideOutElections(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 3, WithoutWork)
 	client := StartClient(t, servers, WithoutWork)
-	conn, err := grpc.NewClient(client.GRPCAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	Must(t, err)
-	defer conn.Close()
+	conn := DialGRPC(t, client.GRPCAddr(), nil)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*WaitLimit)
 	defer cancel()
 	watch, err := musterv1.NewCatalogClient(conn).Watch(ctx, &musterv1.ServiceRequest{Service: "db"})

@@ -196,12 +196,12 @@ func TestFailedNodesAreCriticalUntilTheyReturnOrAreForcedOut(t *testing.T) {
 	Must(t, Contains(leader.Get("/v1/health/service/db").Body, "serfHealth", "critical"))
 	Eventually(t, "it to leave DNS", func() error { return Equal(ResolveSRV(t, leader, "udp", "db.service.consul"), nil) })
 	AwaitMemberStatus(t, leader, dead, api.MemberFailed)
-	awaitRaftPeers(t, leader, servers...)
+	leader.AwaitPeers(servers...)
 
 	client.Start()
 	leader.AwaitPassing("db", 1)
 	leader.Muster("force-leave", dead.Name)
-	awaitRaftPeers(t, leader, Except(servers, dead)...)
+	leader.AwaitPeers(Except(servers, dead)...)
 	AwaitCatalogNodes(t, leader, append(Except(servers, dead), client)...)
 }
 

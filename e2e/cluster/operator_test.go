@@ -86,7 +86,7 @@ func TestClusterFormsInAnyStartOrder(t *testing.T) {
 
 	LeaderOf(t, append(servers, client)...)
 	Must(t, client.Put("/v1/kv/formed", "yes").Err)
-	awaitRaftPeers(t, client, servers...)
+	client.AwaitPeers(servers...)
 	AwaitCatalogNodes(t, client, append(servers, client)...)
 	client.AwaitPassing("consul", 3)
 }
@@ -127,7 +127,7 @@ func TestServersLeave(t *testing.T) {
 		leaver.Muster("leave")
 		Must(t, Equal(leaver.Wait().Code, 0))
 		servers = Except(servers, leaver)
-		awaitRaftPeers(t, followers[1], servers...)
+		followers[1].AwaitPeers(servers...)
 		AwaitCatalogNodes(t, followers[1], servers...)
 	}
 	Must(t, cmp.Or(followers[1].HoldsKey("colour", "red", "consistent"), followers[1].Put("/v1/kv/colour", "blue").Err))
@@ -145,21 +145,6 @@ func TestAgentWithContainersStaysAMemberAtSIGTERM(t *testing.T) {
 	AwaitCatalogNodes(t, server, server, client)
 	client.Start().Muster("scale", "idle", "2")
 	Must(t, Equal(ProcessesOf(server.AwaitReady("idle", 2)[:1]), ProcessesOf(before)))
-}
-
-func awaitRaftPeers(t *testing.T, asked *Agent, servers ...*Agent) {
-	t.Helper()
-	var want []string
-	for _, server := range servers {
-		want = append(want, server.Address+":8300")
-	}
-	slices.Sort(want)
-	Eventually(t, "the Raft peers", func() error {
-		var peers []string
-		err := asked.Get("/v1/status/peers").Decode(&peers)
-		slices.Sort(peers)
-		return cmp.Or(err, Equal(peers, want))
-	})
 }
 
 func TestADeadServerKeepsItsVoteUntilAnotherHasOne(t *testing.T) {

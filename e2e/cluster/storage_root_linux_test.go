@@ -66,11 +66,6 @@ func freezeDisk(t *testing.T, a *Agent) (thaw func()) {
 	return thaw
 }
 
-func awaitLog(t *testing.T, a *Agent, text string) {
-	t.Helper()
-	Eventually(t, a.Name+" to log", func() error { return Contains(a.Log(), text) })
-}
-
 func TestLeaderWithAStalledDiskStepsDown(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 3, WithoutWork, onOwnImage)
@@ -80,7 +75,7 @@ func TestLeaderWithAStalledDiskStepsDown(t *testing.T) {
 
 	stalled := LeaderOf(t, servers...)
 	thaw := freezeDisk(t, stalled)
-	awaitLog(t, stalled, "has stalled")
+	stalled.AwaitLog("has stalled")
 	heir := LeaderOf(t, Except(servers, stalled)...)
 	Must(t, heir.Put("/v1/kv/colour", "new").Err)
 	// Its agent passes calls on to the new leader, and answers none from its own past.
@@ -101,13 +96,13 @@ func TestFullDisksLoseNoWrite(t *testing.T) {
 
 	first := LeaderOf(t, servers...)
 	rooms := []func(){useUpDisk(t, first)}
-	awaitLog(t, first, "is full")
+	first.AwaitLog("is full")
 	second := LeaderOf(t, Except(servers, first)...)
 	acknowledged.awaitMore(t, 100)
 
 	// With a second there is no quorum. The first starts again, and is sent a snapshot for which it has no room.
 	rooms = append(rooms, useUpDisk(t, second))
-	awaitLog(t, second, "is full")
+	second.AwaitLog("is full")
 	first.Restart()
 	for _, makeRoom := range rooms {
 		makeRoom()

@@ -122,10 +122,7 @@ func TestAnUpgradeInAnyOrderDropsAndRestartsNothing(t *testing.T) {
 			Eventually(t, other.Name+" to be ready", func() error { return other.Get("/v1/agent/ready").Err })
 		}
 		heir := Pick(random, servers...)
-		Eventually(t, heir.Name+" to lead", func() error {
-			heir.Try("operator", "raft", "transfer-leader", heir.Name)
-			return Equal(LeaderOf(t, servers...).Name, heir.Name)
-		})
+		heir.TakeLead(servers)
 		submit(m, step)
 		submit(Pick(random, Except(machines, m)...), step)
 		Must(t, Equal(via.Claim("arena", api.ClaimRequest{Key: "match"}).ClaimID, claim.ClaimID))

@@ -16,13 +16,13 @@ import (
 // nextBuild is what a later release adds for a command that sets the key "motto".
 var nextBuild = map[string]string{
 	"fsm": `var SetMotto = newCommand(250, "set the motto", FormatVersion, ApplyKV.apply)`,
-	"rpc": `import "` + ModulePath + `structs"
-		var SetMotto = Write[structs.KVOp, bool]{declare("KV.SetMotto", mayUseKeys)}`,
+	"rpc": `import "` + ModulePath + `structs/wire"
+		var SetMotto = Write[wire.KVOp, bool]{declare("KV.SetMotto", mayUseKeys)}`,
 	"server/endpoints": `import ("` + ModulePath + `fsm"; "` + ModulePath + `rpc")
 		func (s *Server) bindMotto() { serveWrite(s, rpc.SetMotto, fsm.SetMotto) }`,
-	"agent/frontend/http": `import ("` + ModulePath + `rpc"; "` + ModulePath + `structs")
+	"agent/frontend/http": `import ("` + ModulePath + `rpc"; "` + ModulePath + `structs/wire")
 		var _ = declare(route{"PUT /v1/motto/{text}", byServers, func(c *call) error {
-			return write(c, rpc.SetMotto, &structs.KVOp{Verb: structs.KVSet, Key: "motto", Value: []byte(c.path("text"))})
+			return write(c, rpc.SetMotto, &wire.KVOp{Verb: wire.KVSet, Key: "motto", Value: []byte(c.path("text"))})
 		}})`,
 }
 
@@ -46,12 +46,6 @@ func TestNewCommandWaitsForEveryServer(t *testing.T) {
 		WithBinary(next)(a)
 		LeaderOf(t, append(Except(servers, a), a.Start())...)
 	}
-	lead := func(a *Agent) {
-		Eventually(t, a.Name+" to lead", func() error {
-			a.Try("operator", "raft", "transfer-leader", a.Name)
-			return Equal(LeaderOf(t, servers...).Name, a.Name)
-		})
-	}
 	refused := func(parts ...string) {
 		t.Helper()
 		r := first.Put("/v1/motto/early", "")
@@ -59,10 +53,10 @@ func TestNewCommandWaitsForEveryServer(t *testing.T) {
 	}
 
 	upgrade(first)
-	lead(last)
+	last.TakeLead(servers)
 	refused("does not know KV.SetMotto", "upgrade the servers first")
 	upgrade(servers[1])
-	lead(first)
+	first.TakeLead(servers)
 	refused("set the motto needs "+nextFormat, "upgrade every server first")
 	// A server that is down counts too, since it may return as it was.
 	last.Kill()

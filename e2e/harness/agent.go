@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // Agent is one node, across its restarts. A change to its fields shows at the next start.
 type Agent struct {
-	// process is the latest run: kill, terminate, pause, resume, wait and log are its methods.
+	// Process is the latest run: Kill, Terminate, Pause, Resume, Wait and Log are its methods.
 	*Process
 	// Exec is how the agent is run, and CLI how commands are run against it.
 	Exec, CLI Invocation
@@ -25,7 +27,7 @@ type Agent struct {
 	ClientAddress string
 	// Flags come last, so they win over the fields.
 	Flags []string
-	// Header goes with every request made by get, put and request.
+	// Header goes with every request made by Get, Put and Request.
 	Header http.Header
 
 	T testing.TB
@@ -114,10 +116,7 @@ func StartServers(t testing.TB, count int, options ...Option) []*Agent {
 func StartClient(t testing.TB, servers []*Agent, options ...Option) *Agent {
 	t.Helper()
 	client := NewAgent(t, append([]Option{Joining(servers...)}, options...)...).Start()
-	Eventually(t, client.Name+" to enter the catalog", func() error {
-		r := client.Get("/v1/catalog/node/" + client.Name)
-		return cmp.Or(r.Err, Contains(r.Body, client.Address))
-	})
+	client.AwaitBody("/v1/catalog/node/"+client.Name, client.Address)
 	return client
 }
 
@@ -127,10 +126,7 @@ func (a *Agent) AwaitWorker() {
 	if Contains(a.Log(), " work=true", " keyed=false") != nil {
 		return
 	}
-	Eventually(a.T, a.Name+" to take work", func() error {
-		r := a.Get("/v1/workers")
-		return cmp.Or(r.Err, Contains(r.Body, a.Name))
-	})
+	a.AwaitBody("/v1/workers", a.Name)
 }
 
 // StartAll starts agents side by side, and waits until each runs.
@@ -175,12 +171,10 @@ func (a *Agent) Restart() {
 // awaitRunning goes by the log, since the agent may be in another network namespace.
 func (a *Agent) awaitRunning() {
 	a.T.Helper()
-	Eventually(a.T, a.Name+" to run", func() error {
-		if a.Exited() {
-			a.T.Fatalf("%s did not start: %s", a.Name, a.Wait())
-		}
-		return Contains(a.Log(), "agent is running")
-	})
+	a.AwaitLog("agent is running")
+	if a.Exited() {
+		a.T.Fatalf("%s did not start: %s", a.Name, a.Wait())
+	}
 }
 
 // LeaderOf waits until those of the agents that run all name one of themselves as leader.
@@ -205,6 +199,28 @@ func LeaderOf(t testing.TB, agents ...*Agent) (leader *Agent) {
 		return fmt.Errorf("the agents name %q", named)
 	})
 	return leader
+}
+
+// TakeLead waits until the agent leads the servers.
+func (a *Agent) TakeLead(servers []*Agent) {
+	a.T.Helper()
+	Eventually(a.T, a.Name+" to lead", func() error {
+		a.Try("operator", "raft", "transfer-leader", a.Name)
+		return Equal(LeaderOf(a.T, servers...).Name, a.Name)
+	})
+}
+
+// AwaitPeers waits until the agent names just these servers as Raft's peers.
+func (a *Agent) AwaitPeers(servers ...*Agent) {
+	a.T.Helper()
+	want := structs.Each(servers, func(server *Agent) string { return server.Address + ":8300" })
+	slices.Sort(want)
+	Eventually(a.T, "the Raft peers", func() error {
+		var peers []string
+		err := a.Get("/v1/status/peers").Decode(&peers)
+		slices.Sort(peers)
+		return cmp.Or(err, Equal(peers, want))
+	})
 }
 
 // Except returns the agents other than one.

@@ -104,10 +104,7 @@ func AwaitMemberStatus(t *testing.T, asked, member *Agent, want api.MemberStatus
 func AwaitCatalogNodes(t *testing.T, asked *Agent, agents ...*Agent) {
 	t.Helper()
 	type node struct{ Node, Address string }
-	var want []node
-	for _, a := range agents {
-		want = append(want, node{a.Name, a.Address})
-	}
+	want := structs.Each(agents, func(a *Agent) node { return node{a.Name, a.Address} })
 	slices.SortFunc(want, func(a, b node) int { return cmp.Compare(a.Node, b.Node) })
 	Eventually(t, "the catalog's nodes", func() error {
 		var nodes []node

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,9 +15,13 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/miekg/dns"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/muster-cluster/muster/api"
 )
@@ -70,6 +75,19 @@ func (a *Agent) API(changes ...func(*api.Config)) *api.Client {
 	return client
 }
 
+// DialGRPC returns a connection that lasts until the test ends. It has no TLS if trust is nil.
+func DialGRPC(t testing.TB, address string, trust *tls.Config) *grpc.ClientConn {
+	t.Helper()
+	security := insecure.NewCredentials()
+	if trust != nil {
+		security = credentials.NewTLS(trust)
+	}
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(security), grpc.WithNoProxy())
+	Must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
 // Reply is the outcome of an HTTP request.
 type Reply struct {
 	Status int
@@ -97,13 +115,17 @@ var plainHTTP = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}
 
 // Fetch makes a request. It never fails a test, so any goroutine may call it.
 func Fetch(ctx context.Context, method, url, body string, header http.Header) Reply {
+	return fetchWith(ctx, plainHTTP, method, url, body, header)
+}
+
+func fetchWith(ctx context.Context, client *http.Client, method, url, body string, header http.Header) Reply {
 	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
 		return Reply{Err: err}
 	}
 	maps.Copy(req.Header, header)
 	req.Host = cmp.Or(header.Get("Host"), req.Host)
-	resp, err := plainHTTP.Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return Reply{Err: err}
 	}
@@ -131,6 +153,15 @@ func (a *Agent) Get(path string, headers ...string) Reply {
 
 func (a *Agent) Put(path, body string, headers ...string) Reply {
 	return a.Request(http.MethodPut, path, body, headers...)
+}
+
+// AwaitBody waits until a GET succeeds, with all the parts in its body.
+func (a *Agent) AwaitBody(path string, parts ...string) {
+	a.T.Helper()
+	Eventually(a.T, a.Name+" to show it at "+path, func() error {
+		r := a.Get(path)
+		return cmp.Or(r.Err, Contains(r.Body, parts...))
+	})
 }
 
 // Dig asks the agent's DNS over "udp" or "tcp".

@@ -26,7 +26,7 @@ import (
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
-// WitnessStandIn is a game that prints all that befalls it. Like the SDKs' own clients, it opens
+// WitnessStandIn is a game that prints each signal and each update of its SDKs. Like the SDKs' own clients, it opens
 // each stream once. It is ready at once if its argument says so, and takes orders at its port named http.
 var WitnessStandIn = DeclareStandIn("witness", func(args []string) error {
 	signals := make(chan os.Signal, 1)
@@ -113,20 +113,12 @@ func (a *Agent) WitnessOf(id string, ports map[string]int) *Witness {
 	return &Witness{t: a.T, id: id, URL: "http://" + a.Address + ":" + strconv.Itoa(ports["http"]), dir: a.DataDir + "/work/containers/" + id}
 }
 
-// Call has the game call its SDK, as in call("PUT /carrier/condition", body).
+// Call has the game call its SDK, as in Call("PUT /carrier/condition", body).
 func (w *Witness) Call(route, body string) {
 	w.t.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	Eventually(w.t, w.id+" to "+route, func() error {
-		req, err := http.NewRequestWithContext(w.t.Context(), method, w.URL+path, nil)
-		Must(w.t, err)
-		req.URL.RawQuery = "body=" + strings.ReplaceAll(body, " ", "+")
-		resp, err := cmp.Or(w.Client, plainHTTP).Do(req)
-		if err != nil {
-			return err
-		}
-		defer resp.Body.Close()
-		return Equal(resp.StatusCode, http.StatusOK)
+		return fetchWith(w.t.Context(), cmp.Or(w.Client, plainHTTP), method, w.URL+path+"?body="+strings.ReplaceAll(body, " ", "+"), "", nil).Err
 	})
 }
 
@@ -208,16 +200,6 @@ func StartLocalSDK(t *testing.T, flags ...string) *LocalSDK {
 	s.Env = regexp.MustCompile(`\w+_PORT=\d+`).FindAllString(s.Output(), -1)
 	s.controlPort = regexp.MustCompile(`on port (\d+)`).FindStringSubmatch(s.Output())[1]
 	return s
-}
-
-func (s *LocalSDK) AwaitOutput(parts ...string) {
-	s.T.Helper()
-	Eventually(s.T, "sdk local", func() error {
-		if s.Exited() {
-			s.T.Fatal(s.Wait())
-		}
-		return Contains(s.Output(), parts...)
-	})
 }
 
 // Order runs `muster sdk` with these arguments, and expects it to succeed.

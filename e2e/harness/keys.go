@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -67,22 +66,9 @@ func (k KeyDir) Trust(name string) *tls.Config {
 
 // GetHTTPS makes a request on a new connection, offering HTTP/2 as browsers do.
 func (a *Agent) GetHTTPS(trust *tls.Config, path, token string) Reply {
-	req, err := http.NewRequestWithContext(a.T.Context(), http.MethodGet, "https://"+a.HTTPSAddr()+path, nil)
-	if err != nil {
-		return Reply{Err: err}
-	}
-	req.Header.Set("X-Consul-Token", token)
 	transport := &http.Transport{TLSClientConfig: trust.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true}
-	resp, err := (&http.Client{Transport: transport, Timeout: WaitLimit}).Do(req)
-	if err != nil {
-		return Reply{Err: err}
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err == nil {
-		err = Equal(resp.Status, "200 OK")
-	}
-	return Reply{Status: resp.StatusCode, Header: resp.Header, Body: string(body), Err: err}
+	client := &http.Client{Transport: transport, Timeout: WaitLimit}
+	return fetchWith(a.T.Context(), client, http.MethodGet, "https://"+a.HTTPSAddr()+path, "", http.Header{"X-Consul-Token": {token}})
 }
 
 // Sending is the header that carries a token, or none for "".

@@ -78,7 +78,7 @@ func (in Invocation) Start(t testing.TB, args ...string) *Process {
 	p.PID = p.Cmd.Process.Pid
 	go func() {
 		defer close(p.Done)
-		_ = p.Cmd.Wait() // wait reads the status
+		_ = p.Cmd.Wait() // Wait reads the status
 	}()
 	t.Cleanup(p.Kill)
 	return p
@@ -116,9 +116,32 @@ func (in Invocation) WithEnv(entries ...string) Invocation {
 	return in
 }
 
-// Output returns what the process has printed so far, and log what it has written to stderr.
+// Output returns what the process has printed so far, and Log what it has written to stderr.
 func (p *Process) Output() string { return ReadText(p.stdout) }
 func (p *Process) Log() string    { return ReadText(p.Stderr) }
+
+// AwaitOutput waits until the process has printed all the parts, and fails the test if it exits without.
+func (p *Process) AwaitOutput(parts ...string) {
+	p.T.Helper()
+	p.await(p.Output, parts)
+}
+
+// AwaitLog is AwaitOutput for stderr.
+func (p *Process) AwaitLog(parts ...string) {
+	p.T.Helper()
+	p.await(p.Log, parts)
+}
+
+func (p *Process) await(text func() string, parts []string) {
+	p.T.Helper()
+	Eventually(p.T, fmt.Sprintf("%q to print", p.Cmd.Args), func() error {
+		exited, err := p.Exited(), Contains(text(), parts...)
+		if exited && err != nil {
+			p.T.Fatalf("%q ended without printing %q: %s", p.Cmd.Args, parts, p.Wait())
+		}
+		return err
+	})
+}
 
 func (p *Process) Exited() bool {
 	select {

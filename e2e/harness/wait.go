@@ -1,15 +1,14 @@
 package harness
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"reflect"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 // WaitLimit is how long a test waits for anything. It allows for an overloaded machine.
@@ -37,15 +36,13 @@ func EventuallyWithin(t testing.TB, limit time.Duration, what string, check func
 	}
 }
 
-// Must fails the test at once if err is not nil.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+// These are shared with the unit tests.
+var (
+	Must     = testutil.Must
+	TestSeed = testutil.Seed
+)
 
-// Equal is a check for eventually or must.
+// Equal is a check for Eventually or Must.
 func Equal[T any](got, want T) error {
 	if !reflect.DeepEqual(got, want) {
 		return fmt.Errorf("got %+v, want %+v", got, want)
@@ -53,7 +50,7 @@ func Equal[T any](got, want T) error {
 	return nil
 }
 
-// Contains is a check for eventually or must.
+// Contains is a check for Eventually or Must.
 func Contains(text string, parts ...string) error {
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -61,14 +58,6 @@ func Contains(text string, parts ...string) error {
 		}
 	}
 	return nil
-}
-
-// TestSeed returns MUSTER_TEST_SEED or a random seed, and logs it.
-func TestSeed(t testing.TB) uint64 {
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("MUSTER_TEST_SEED"), fmt.Sprint(rand.Uint32())), 10, 64)
-	Must(t, err)
-	t.Logf("MUSTER_TEST_SEED=%d", seed)
-	return seed
 }
 
 func Pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -40,9 +40,7 @@ func startRealConsul(t *testing.T) *Agent {
 
 func awaitFirstSync(a *Agent) *Agent {
 	a.T.Helper()
-	Eventually(a.T, "the agent's first sync", func() error {
-		return Contains(a.Get("/v1/health/service/consul").Body, "consul-network-segment", "lan_ipv4", "serfHealth")
-	})
+	a.AwaitBody("/v1/health/service/consul", "consul-network-segment", "lan_ipv4", "serfHealth")
 	return a
 }
 

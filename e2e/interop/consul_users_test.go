@@ -213,7 +213,7 @@ func TestConsulCommandLine(t *testing.T) {
 	watch := consul.Start(t, "watch", "-type=key", "-key=watched", "cat")
 	for _, value := range [][2]string{{"one", "b25l"}, {"two", "dHdv"}} {
 		consul.OK(t, "kv", "put", "watched", value[0])
-		Eventually(t, "the watch's handler", func() error { return Contains(watch.Output(), value[1]) })
+		watch.AwaitOutput(value[1])
 	}
 }
 
@@ -227,7 +227,7 @@ func TestConsulAndMusterShareLocks(t *testing.T) {
 			var holders []*Process
 			for range limit {
 				holder := order[0].Start(t, "lock", n, prefix, "echo held; exec sleep 600")
-				Eventually(t, "a holder", func() error { return Contains(holder.Output(), "held") })
+				holder.AwaitOutput("held")
 				holders = append(holders, holder)
 			}
 			order[1].Fails(t, "lock", n, "-try=200ms", prefix, "true")

@@ -125,7 +125,7 @@ func TestSparkOutlastsFaultsOnAKeyedCluster(t *testing.T) {
 	}
 	worker := NewAgent(t, WithKeys(keys), WithFlags(flags...), Joining(servers...)).Start()
 	NewAgent(t, WithKeys(keys), WithFlags(flags...), Joining(servers...)).Start()
-	Eventually(t, "two workers", func() error { return Contains(worker.Get(YarnAPI+"/metrics").Body, `"activeNodes":2`) })
+	worker.AwaitBody(YarnAPI+"/metrics", `"activeNodes":2`)
 	stop := filepath.Join(Sandbox(t), "stop")
 	program := fmt.Sprintf(steadyJob, stop)
 

@@ -46,16 +46,12 @@ func (m *labMachine) boot(t *testing.T) {
 	line := strings.ReplaceAll(strings.Replace(unit[1], "$"+variable, flags, 1), " /", " "+m.root+"/")
 	running := Invocation{Prefix: append(m.Prefix(), "unshare", "--mount"), Binary: "sh"}.
 		Start(t, "-c", `mount --bind "$0/usr/local/bin" /usr/local/bin && PATH=/usr/local/bin:/usr/bin exec `+line, m.root)
-	Eventually(t, m.Address+" to run", func() error { return Contains(running.Log(), "agent is running") })
+	running.AwaitLog("agent is running")
 }
 
 func TestTutorialOfProduction(t *testing.T) {
 	t.Parallel()
-	seed, err := strconv.ParseUint(os.Getenv("MUSTER_TEST_SEED"), 10, 64)
-	if err != nil {
-		seed = mathrand.Uint64()
-	}
-	t.Logf("MUSTER_TEST_SEED=%d", seed)
+	seed := TestSeed(t)
 	network, lab := NewLAN(t), OpenDir(t, Sandbox(t), "lab")
 	wire, desk := network.Capture(), network.AddHost("10.0.0.100")
 	Must(t, os.WriteFile(filepath.Join(lab, "ssh"), []byte(labSSH), 0o755))

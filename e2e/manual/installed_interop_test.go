@@ -18,12 +18,7 @@ func runInstalledDemo(t *testing.T, program string) *Agent {
 	t.Helper()
 	first := NewAgent(t, WithAddress(DemoAddress()))
 	demo := Invocation{Binary: program}.Start(t, "demo", "-bind", first.Address)
-	Eventually(t, "the demo", func() error {
-		if demo.Exited() {
-			t.Fatal(demo.Wait())
-		}
-		return Contains(demo.Output(), "Ctrl-C")
-	})
+	demo.AwaitOutput("Ctrl-C")
 	ExpectServing(t, first.AwaitPassing("web", 3), first.AwaitReady("web", 3))
 	Must(t, Equal(strings.Count(first.Muster("logs", "primes"), "primes from"), 12))
 	Must(t, cmp.Or(Contains(demo.Output(), "http://"+first.HTTPAddr()+"/ui/"), Contains(first.Get("/ui/").Body, "<title>muster</title>", "app.js")))

@@ -6,14 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func TestAFailedWriteLeavesOnlyTheOldFile(t *testing.T) {
 	dir := t.TempDir()
 	path, broken := filepath.Join(dir, "f"), errors.New("broken")
-	if err := errors.Join(WriteUnsynced(path, []byte("first")), WriteFile(path, []byte("old"))); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, errors.Join(WriteUnsynced(path, []byte("first")), WriteFile(path, []byte("old"))))
 	err := Write(path, 0o755, func(w io.Writer) error {
 		_, err := io.WriteString(w, "half")
 		return errors.Join(err, broken)

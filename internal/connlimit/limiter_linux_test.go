@@ -8,14 +8,14 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func open(t *testing.T, stall time.Duration) net.Listener {
 	t.Helper()
 	l, err := listen("tcp", "127.0.0.1:0", stall)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
 }
@@ -23,9 +23,7 @@ func open(t *testing.T, stall time.Duration) net.Listener {
 func dial(t *testing.T, l net.Listener) net.Conn {
 	t.Helper()
 	c, err := net.Dial("tcp", l.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -106,9 +104,7 @@ func TestPeerThatStopsReadingIsDropped(t *testing.T) {
 	l := open(t, 200*time.Millisecond)
 	dial(t, l)
 	c, err := l.Accept()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	defer c.Close()
 	for err = c.SetWriteDeadline(time.Now().Add(time.Minute)); err == nil; {
 		_, err = c.Write(make([]byte, 1<<20))

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write the manual's generated pages anew")
@@ -47,9 +49,7 @@ func (p *Page) Check(t *testing.T, name string) {
 	t.Helper()
 	path := Path(t, "website", name)
 	if *rewrite && !t.Failed() {
-		if err := os.WriteFile(path, []byte(p.text.String()), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, os.WriteFile(path, []byte(p.text.String()), 0o644))
 	}
 	if written, _ := os.ReadFile(path); string(written) != p.text.String() { // a missing page differs too
 		t.Errorf("website/%s is not current; run `make reference`", name)
@@ -74,9 +74,7 @@ func Path(t *testing.T, parts ...string) string {
 func Read(t *testing.T, parts ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(Path(t, parts...))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	return string(text)
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func TestCheck(t *testing.T) {
@@ -24,9 +26,7 @@ func TestCheck(t *testing.T) {
 		wide(maxMessages): "<nil>", wide(maxMessages + 1): "100001 messages", deep(maxDepth): "<nil>", deep(maxDepth + 2): "too deeply",
 	} {
 		data, err := proto.Marshal(sent)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, err)
 		if err := Check(sent, data); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%d bytes: got %v, want %s", len(data), err, want)
 		}

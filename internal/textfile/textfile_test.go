@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func TestDecode(t *testing.T) {
@@ -47,9 +49,7 @@ func TestRead(t *testing.T) {
 	if _, err := Read(path, 4); !errors.Is(err, fs.ErrNotExist) || strings.Count(err.Error(), path) != 1 {
 		t.Errorf("missing: %v", err)
 	}
-	if err := os.WriteFile(path, []byte("ab\r\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, os.WriteFile(path, []byte("ab\r\n"), 0o600))
 	if got, err := Read(path, 4); err != nil || string(got) != "ab\n" {
 		t.Errorf("at the limit: %q, %v", got, err)
 	}

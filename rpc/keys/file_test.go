@@ -12,14 +12,13 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/compat"
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func load(t *testing.T, text string) (*Ring, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "muster.key")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return Load(path)
 }
 
@@ -95,9 +94,7 @@ func writeRotation(t *testing.T, dir string) {
 	ring := New()
 	for step := range 3 {
 		for role, r := range map[string]*Ring{roleServer: ring, roleNode: ring.ForNodes()} {
-			if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.key", role, step)), r.File(), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			testutil.Must(t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.key", role, step)), r.File(), 0o600))
 		}
 		ring, _ = ring.Rotate()
 	}
@@ -108,9 +105,7 @@ func readRotation(t *testing.T, dir string) (lines []string) {
 	paths, _ := filepath.Glob(filepath.Join(dir, "*.key")) // the pattern is sound
 	for _, path := range paths {
 		ring, err := Load(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, err)
 		note := func(what string, data []byte) {
 			lines = append(lines, fmt.Sprintf("%s: %s %.8x", filepath.Base(path), what, sha256.Sum256(data)))
 		}
@@ -126,9 +121,7 @@ func readRotation(t *testing.T, dir string) (lines []string) {
 		note("servers' authority", ring.active.serverAuthority())
 		for block, rest := pem.Decode(ring.CA()); block != nil; block, rest = pem.Decode(rest) {
 			ca, err := x509.ParseCertificate(block.Bytes)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testutil.Must(t, err)
 			note("CA "+ca.Subject.String(), ca.RawSubjectPublicKeyInfo)
 		}
 	}

@@ -155,7 +155,7 @@ type Conn struct {
 	id   *Identity
 }
 
-// Close sends no farewell, which could block. The protocols inside frame their own messages.
+// Close sends no close_notify alert, which could block. The protocols inside frame their own messages.
 func (c *Conn) Close() error {
 	c.id.mu.Lock()
 	delete(c.id.conns, c)

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func identity(ring *Ring, name string) *Identity {
@@ -18,8 +20,7 @@ func identity(ring *Ring, name string) *Identity {
 
 // connect returns the callee's end of a connection, if both sides accept it.
 func connect(t *testing.T, from, to *Identity) (accepted *Conn, _ error) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
+	listener := testutil.Listen(t)
 	served := make(chan error)
 	go func() {
 		raw, err := listener.Accept()
@@ -73,9 +74,7 @@ func TestRetiredKeyLosesItsConnectionsAndItsToken(t *testing.T) {
 	first := New()
 	server := identity(first, "server")
 	accepted, err := connect(t, identity(first.ForNodes(), "node"), server)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	for ring, step := first, Step(0); step != Retired; {
 		ring, step = ring.Rotate()
 		server.Use(ring)

@@ -3,13 +3,12 @@ package claims
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -31,13 +30,8 @@ type race struct {
 }
 
 func TestClaimsRace(t *testing.T) {
-	seed, err := strconv.ParseUint(os.Getenv("MUSTER_TEST_SEED"), 10, 64)
-	if err != nil {
-		seed = rand.Uint64()
-	}
-	t.Logf("MUSTER_TEST_SEED=%d", seed)
 	r := &race{
-		world: newWorld(t, 3), Rand: rand.New(rand.NewPCG(seed, 0)), given: map[string][]string{}, over: map[string]bool{},
+		world: newWorld(t, 3), Rand: rand.New(rand.NewPCG(testutil.Seed(t), 0)), given: map[string][]string{}, over: map[string]bool{},
 		lastClaim: map[string]string{}, seatsGiven: map[string]int64{}, reached: map[string]int{},
 	}
 	for step := 1; step <= 40000; step++ {

@@ -20,7 +20,7 @@ type addressBook struct {
 	// gossiped stands until changed is closed. Any node can gossip any ID, so one may have several addresses.
 	gossiped map[raft.ServerID][]raft.ServerAddress
 	changed  <-chan struct{}
-	// failures counts each server's failed calls. After an odd number its configured address is tried, so that no rumour cuts it off.
+	// failures counts each server's failed calls. After an odd number its configured address is tried, so that a wrong address in gossip cannot cut it off.
 	failures map[raft.ServerID]int
 }
 

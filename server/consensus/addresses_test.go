@@ -8,20 +8,20 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-type rumours struct {
+type gossiped struct {
 	Membership
 	members []structs.Member
 }
 
-func (r rumours) Members() []structs.Member { return r.members }
-func (rumours) Changed() <-chan struct{}    { return nil }
+func (r gossiped) Members() []structs.Member { return r.members }
+func (gossiped) Changed() <-chan struct{}    { return nil }
 
 func TestAServerIsFoundWhateverElseGossipsItsID(t *testing.T) {
 	at := func(address string) structs.Member {
 		return structs.Member{ID: "voter", Address: address, Status: structs.MemberAlive, Server: &structs.ServerInfo{Port: 8300}}
 	}
 	for _, truth := range []raft.ServerAddress{"10.0.0.1:8300", "10.0.0.2:8300", "10.0.0.3:8300"} {
-		book := &addressBook{membership: rumours{members: []structs.Member{at("10.0.0.2"), at("10.0.0.3")}}, failures: map[raft.ServerID]int{}}
+		book := &addressBook{membership: gossiped{members: []structs.Member{at("10.0.0.2"), at("10.0.0.3")}}, failures: map[raft.ServerID]int{}}
 		for range 3 {
 			if address, failed := book.find("voter", "10.0.0.1:8300"); address != truth {
 				failed()

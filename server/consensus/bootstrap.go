@@ -100,11 +100,7 @@ func (n *Node) liveServers() []structs.Member {
 }
 
 func idsOf(members []structs.Member) []string {
-	var ids []string
-	for _, m := range members {
-		ids = append(ids, m.ID)
-	}
-	return ids
+	return structs.Each(members, func(m structs.Member) string { return m.ID })
 }
 
 // Recovery is what a stopped server's storage holds.

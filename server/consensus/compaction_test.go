@@ -10,28 +10,21 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
+	listener := testutil.Listen(t)
 	compaction, address := DefaultCompaction, listener.Addr().(*net.TCPAddr).AddrPort()
 	compaction.Interval, compaction.MaxBytes = 10*time.Millisecond, 4<<20
 	n, err := New(Config{NodeID: "s", Listener: listener, Dir: t.TempDir(), Tuning: Tuning{Compaction: compaction}, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	defer n.storage.Close()
 	defer func() { _ = n.raft.Shutdown().Error() }()
 	self := raft.Server{ID: "s", Address: raft.ServerAddress(address.String())}
-	if err := n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{self}}).Error(); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{self}}).Error())
 	<-n.raft.LeaderCh()
 	if _, err := Propose(t.Context(), n, fsm.Establish, fsm.Header{}, &structs.Cluster{ID: "c", Format: 1}); err != nil {
 		t.Fatal(err)

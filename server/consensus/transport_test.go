@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func TestOnlyTheMainGoroutineActsOnAHeartbeat(t *testing.T) {
@@ -55,9 +57,7 @@ func TestOnlyTheMainGoroutineActsOnAHeartbeat(t *testing.T) {
 
 func listenForRaft(t *testing.T) *raft.NetworkTransport {
 	transport, err := raft.NewTCPTransport("127.0.0.1:0", nil, 1, time.Minute, io.Discard)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	t.Cleanup(func() { transport.Close() })
 	return transport
 }
@@ -96,9 +96,7 @@ func TestAPipelineThatNobodyReadsEndsRatherThanJams(t *testing.T) {
 		}
 	}()
 	pipeline, err := draining(leader).AppendEntriesPipeline("follower", follower.LocalAddr())
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	defer pipeline.Close()
 	failed := make(chan struct{})
 	go func() {

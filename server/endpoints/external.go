@@ -92,7 +92,7 @@ func (s *Server) bindHadoop() {
 	serveOnLeader(s, rpc.Sizes, func(l *Leader, _ context.Context, _ *structs.None) (structs.Sizes, error) {
 		return l.FSM.State().Sizes(), nil
 	})
-	serveOnLeader(s, rpc.AttemptSecret, func(l *Leader, _ context.Context, v *wire.Visit) (string, error) {
+	serveOnLeader(s, rpc.AttemptSecret, func(l *Leader, _ context.Context, v *wire.AttemptOnNode) (string, error) {
 		state := l.FSM.State()
 		isThere := func(c *structs.Container) bool { return structs.Fold(c.Node) == structs.Fold(v.Node) }
 		if !slices.ContainsFunc(state.Grants(v.Attempt), isThere) {
@@ -104,7 +104,7 @@ func (s *Server) bindHadoop() {
 
 func (s *Server) bindMasters() {
 	rpc.RegisterMaster.Bind(s.handlers, forMaster(s, func(q *wire.Registering) *structs.AttemptID { return &q.Attempt },
-		func(ctx context.Context, l *Leader, req *rpc.Request[wire.Registering]) (wire.Welcome, error) {
+		func(ctx context.Context, l *Leader, req *rpc.Request[wire.Registering]) (wire.Registered, error) {
 			return l.Masters.Register(ctx, l.forMasters(), *cmp.Or(req.Call, &structs.CallID{}), req.Body)
 		}))
 	rpc.Allocate.Bind(s.handlers, forMaster(s, func(q *wire.Allocating) *structs.AttemptID { return &q.Attempt },
@@ -165,7 +165,7 @@ func containerStatus(_ context.Context, l *Leader, req *rpc.Request[structs.Cont
 func (l *Leader) forMasters() masters.Leader {
 	return masters.Leader{
 		FSM: l.FSM,
-		Register: func(in *wire.Registering) (wire.Welcome, error) {
+		Register: func(in *wire.Registering) (wire.Registered, error) {
 			return consensus.Decide(l.Ctx, l.Term, fsm.RegisterMaster, in)
 		},
 		Exchange: func(in *wire.Exchange) error {

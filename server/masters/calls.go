@@ -20,7 +20,7 @@ const progressStep = 0.01
 type Leader struct {
 	FSM *fsm.FSM
 	// Register and Exchange commit the commands of those names. They must return only once the outcome is known, or the term is over.
-	Register func(*wire.Registering) (wire.Welcome, error)
+	Register func(*wire.Registering) (wire.Registered, error)
 	Exchange func(*wire.Exchange) error
 }
 
@@ -52,14 +52,14 @@ func (m *Masters) takeTurn(ctx context.Context, l Leader, attempt structs.Attemp
 }
 
 // Register makes a master known to this leader. Only the same call may do that twice.
-func (m *Masters) Register(ctx context.Context, l Leader, call structs.CallID, in *wire.Registering) (wire.Welcome, error) {
+func (m *Masters) Register(ctx context.Context, l Leader, call structs.CallID, in *wire.Registering) (wire.Registered, error) {
 	s, err := m.takeTurn(ctx, l, in.Attempt)
 	if err != nil {
-		return wire.Welcome{}, err
+		return wire.Registered{}, err
 	}
 	defer func() { <-s.turn }()
 	if s.registration != nil && *s.registration != call {
-		return wire.Welcome{}, structs.Errorf(structs.Conflict, "the master of %s is already registered; go on to allocate", in.Attempt)
+		return wire.Registered{}, structs.Errorf(structs.Conflict, "the master of %s is already registered; go on to allocate", in.Attempt)
 	}
 	welcome, err := l.Register(in)
 	if err != nil || s.registration != nil {
@@ -68,7 +68,7 @@ func (m *Masters) Register(ctx context.Context, l Leader, call structs.CallID, i
 	state := l.FSM.State()
 	app, err := state.Attempt(in.Attempt)
 	if err != nil {
-		return wire.Welcome{}, err
+		return wire.Registered{}, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -16,9 +17,7 @@ func asked(t *testing.T, r requests, counts map[string]int) requests {
 		call.Asks = append(call.Asks, wire.ResourceRequest{Place: place, Count: count})
 	}
 	next, err := r.with(&call)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	return next
 }
 

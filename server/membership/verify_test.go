@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -17,9 +18,7 @@ func commit[In, Out any](t *testing.T, machine *fsm.FSM, command *fsm.Command[In
 	if err == nil {
 		_, err = command.Result(machine.Apply(&raft.Log{Index: machine.State().Index() + 1, Data: entry}))
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 }
 
 func TestWhatGossipIsBelieved(t *testing.T) {

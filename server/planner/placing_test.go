@@ -17,10 +17,7 @@ func zone(name string) func(*structs.Fingerprint) {
 func (w *world) expectNodes(app, want string) {
 	w.t.Helper()
 	w.settle()
-	var nodes []string
-	for _, c := range w.live(app) {
-		nodes = append(nodes, c.Node)
-	}
+	nodes := structs.Each(w.live(app), func(c *structs.Container) string { return c.Node })
 	if slices.Sort(nodes); strings.Join(nodes, " ") != want {
 		w.t.Fatalf("%s is on %v, want %s:\n%s", app, nodes, want, w.describe())
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -15,7 +16,7 @@ func pick[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))
 
 func TestJobFinishesAndFleetRollsDespiteFaults(t *testing.T) {
 	const indexes, count = 200, 8
-	w, finished, finishedUnseen := newWorld(t, testSeed(t)), map[int]int{}, map[int]bool{}
+	w, finished, finishedUnseen := newWorld(t, testutil.Seed(t)), map[int]int{}, map[int]bool{}
 	for range 3 {
 		w.addNode(5)
 	}
@@ -108,7 +109,7 @@ func (w *world) randomQueues() (leaves []string) {
 // simulate changes a random cluster at random, and calls check whenever it has come to rest.
 // In a uniform one all containers are alike, so that nothing but the queues decides who gets room.
 func simulate(t *testing.T, uniform bool, check func(*world) error) {
-	seed := testSeed(t)
+	seed := testutil.Seed(t)
 	for round := range uint64(12) {
 		w := newWorld(t, seed+round)
 		for range 1 + w.IntN(5) {

@@ -3,14 +3,13 @@ package planner
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -33,15 +32,6 @@ type world struct {
 	preempted int
 }
 
-func testSeed(t *testing.T) uint64 {
-	seed, err := strconv.ParseUint(os.Getenv("MUSTER_TEST_SEED"), 10, 64)
-	if err != nil {
-		seed = rand.Uint64()
-	}
-	t.Logf("MUSTER_TEST_SEED=%d", seed)
-	return seed
-}
-
 func newWorld(t testing.TB, seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, fsm: fsm.New(), now: structs.Time(structs.Hour), offers: map[string]structs.Fingerprint{}}
 	commit(w, fsm.Establish, structs.Cluster{Format: fsm.FormatVersion})
@@ -58,9 +48,7 @@ func (w *world) failOver() {
 
 func try[In, Out any](w *world, command *fsm.Command[In, Out], in In) (Out, error) {
 	data, err := command.Encode(w.fsm.State(), fsm.Header{Time: w.now}, &in)
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	testutil.Must(w.t, err)
 	w.index++
 	return command.Result(w.fsm.Apply(&raft.Log{Index: w.index, Data: data}))
 }
@@ -68,9 +56,7 @@ func try[In, Out any](w *world, command *fsm.Command[In, Out], in In) (Out, erro
 func commit[In, Out any](w *world, command *fsm.Command[In, Out], in In) Out {
 	w.t.Helper()
 	out, err := try(w, command, in)
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	testutil.Must(w.t, err)
 	return out
 }
 
@@ -78,9 +64,7 @@ func commit[In, Out any](w *world, command *fsm.Command[In, Out], in In) Out {
 func (w *world) apply(blocks ...string) {
 	w.t.Helper()
 	file, err := workload.Parse("test.hcl", []byte(strings.Join(blocks, "\n")))
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	testutil.Must(w.t, err)
 	for i := range file.Specs {
 		if spec := &file.Specs[i]; spec.Name == "arena" {
 			spec.Template.DeletableGates = []string{"retired"}

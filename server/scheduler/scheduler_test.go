@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -25,9 +26,7 @@ func newScheduler(t testing.TB, nodes, size int) *Scheduler {
 	})
 	for _, name := range []string{"a", "b"} {
 		q := &structs.Queue{QueueSpec: structs.QueueSpec{Name: name, Guarantee: structs.Evenly(structs.Whole / 2)}}
-		if err := q.Normalize(); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, q.Normalize())
 		s.SetQueue(name, q)
 	}
 	for i := range nodes {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server"
 	"github.com/muster-cluster/muster/server/consensus"
@@ -36,10 +37,7 @@ type Server struct {
 // Start returns once the server leads, is in the catalog and answers stale reads.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener := testutil.Listen(t)
 	address := listener.Addr().(*net.TCPAddr).AddrPort()
 	s := &Server{Address: address.String()}
 	s.Client = s.RemoteClient(t)
@@ -51,10 +49,7 @@ func Start(t testing.TB) *Server {
 			Server: &structs.ServerInfo{Port: int(address.Port()), Format: fsm.FormatVersion, Expect: 1},
 		},
 	})
-	if err != nil {
-		listener.Close()
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	s.Client.UseLocal(s.Address, running.Handlers())
 	s.Stop = Run(t, running.Run)
 

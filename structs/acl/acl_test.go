@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -15,9 +16,7 @@ func rightsOf(t *testing.T, policies ...string) *Rights {
 	var grant Grant
 	for _, policy := range policies {
 		rules, err := Parse(policy)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, err)
 		grant.Rules = append(grant.Rules, rules...)
 	}
 	return grant.Compile()

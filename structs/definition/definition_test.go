@@ -9,15 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
 func readFile(t *testing.T, text string) (set Set, _ error) {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "web.hcl"), []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, os.WriteFile(filepath.Join(dir, "web.hcl"), []byte(text), 0o600))
 	err := set.AddPath(dir)
 	return set, err
 }
@@ -25,9 +24,7 @@ func readFile(t *testing.T, text string) (set Set, _ error) {
 func mustParse(t *testing.T, body string) *Service {
 	t.Helper()
 	s, err := ParseService([]byte(body))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	return s
 }
 
@@ -69,9 +66,7 @@ func TestAServiceSurvivesItsOwnJSON(t *testing.T) {
 	first := mustParse(t, `{"name": "web", "port": 80, "check": {"args": ["true"], "interval": "1s"},
 		"connect": {"sidecar_service": {"proxy": {"config": {"b_c": [1, true, null]}, "upstreams": [{"destination_name": "db", "local_bind_port": 1}]}}}}`)
 	body, err := json.Marshal(first)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	if second := mustParse(t, string(body)); !reflect.DeepEqual(first, second) {
 		t.Errorf("%s became %+v", body, second)
 	}
@@ -130,9 +125,8 @@ func TestAFilesMistakeHasItsLine(t *testing.T) {
 		"service {\n  name = \"a\"\n  prot = 1\n}":      `web.hcl:3: "prot" is not a setting of service. Did you mean "port"?`,
 		"\nchecks = [\n{ name = \"a\"\n tcp = \"x\" }]": `web.hcl:3: check "a" needs an Interval`,
 	} {
-		if _, err := readFile(t, text); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := readFile(t, text)
+		testutil.ErrorContains(t, err, want)
 	}
 }
 
@@ -146,9 +140,7 @@ func checkStored[T any](t *testing.T, parse func([]byte) (*T, error), body []byt
 		return
 	}
 	stored, err := json.Marshal(def)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	var read T
 	err = json.Unmarshal(stored, &read)
 	if again, _ := json.Marshal(&read); err != nil || !bytes.Equal(again, stored) {

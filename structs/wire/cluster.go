@@ -16,8 +16,8 @@ type ServerStatus struct {
 	LastContact structs.Duration // negative if never
 }
 
-// Visit is a master's call to a node.
-type Visit struct {
+// AttemptOnNode names an attempt whose master is calling a node.
+type AttemptOnNode struct {
 	Node    string
 	Attempt structs.AttemptID
 }

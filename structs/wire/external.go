@@ -106,8 +106,8 @@ func (r *Registering) Normalize() error {
 	)
 }
 
-// Welcome answers a Registering.
-type Welcome struct {
+// Registered answers a Registering.
+type Registered struct {
 	Attempt   structs.AttemptID `codec:"attempt"`
 	Queue     string            `codec:"queue"`
 	Sizes     structs.Sizes     `codec:"sizes"`

@@ -133,10 +133,7 @@ func (s *scope) refuseStrangers(rest hcl.Body, settings []setting) {
 }
 
 func (s *scope) refuseName(name string, at hcl.Range, settings []setting) {
-	var names []string
-	for _, known := range settings {
-		names = append(names, known.name)
-	}
+	names := structs.Each(settings, func(known setting) string { return known.name })
 	if nearest := structs.DidYouMean(name, names); nearest != "" {
 		s.refuse(at, "%q is unknown here.%s", name, nearest)
 	} else {

@@ -126,9 +126,6 @@ func wordsAsList(text string) []string { return strings.Fields(strings.ReplaceAl
 var escapeTemplate = strings.NewReplacer("${", "$${", "%{", "%%{")
 
 func quoteList(items []string) string {
-	var quoted []string
-	for _, item := range items {
-		quoted = append(quoted, strconv.Quote(escapeTemplate.Replace(item)))
-	}
+	quoted := structs.Each(items, func(item string) string { return strconv.Quote(escapeTemplate.Replace(item)) })
 	return "[" + strings.Join(quoted, ", ") + "]"
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -46,9 +47,7 @@ var fullSpecs = []structs.Spec{{
 func sample(t testing.TB, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("testdata", name))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	return string(text)
 }
 
@@ -57,9 +56,7 @@ func TestEverySettingIsReadHoweverTheFileWasSaved(t *testing.T) {
 		clean := sample(t, name)
 		crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, err)
 		for variant, text := range map[string]string{
 			"clean":            clean,
 			"byte-order mark":  "\ufeff" + clean,
@@ -82,9 +79,7 @@ func TestEverySettingIsReadHoweverTheFileWasSaved(t *testing.T) {
 
 func TestCountOfZeroDiffersFromNone(t *testing.T) {
 	file, err := Parse("f.hcl", []byte("fleet \"a\" { command = [\"x\"] }\nfleet \"b\" {\ncommand = [\"x\"]\ncount = 0\n}"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	if a, b := file.Specs[0].Count, file.Specs[1].Count; a != nil || b == nil || *b != 0 {
 		t.Errorf("the counts are %v and %v, want none and 0", a, b)
 	}

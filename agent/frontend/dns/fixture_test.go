@@ -10,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -27,7 +28,7 @@ func start(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{t: t, cluster: servertest.Start(t)}
 	f.Server = New(Config{Datacenter: servertest.Datacenter, Client: f.cluster.RemoteClient(t), Logger: servertest.Logger(t)})
-	udp, tcp := listenUDP(t), listenTCP(t)
+	udp, tcp := listenUDP(t), testutil.Listen(t)
 	f.udp, f.tcp = udp.LocalAddr().String(), tcp.Addr().String()
 	servertest.Run(t, func(ctx context.Context) error { return f.Serve(ctx, udp, tcp) })
 	return f
@@ -36,30 +37,16 @@ func start(t *testing.T) *fixture {
 func listenUDP(t *testing.T) net.PacketConn {
 	t.Helper()
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
-}
-
-func listenTCP(t *testing.T) net.Listener {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	return listener
 }
 
 // add registers an instance, with a check of it in each given state.
 func (f *fixture) add(node structs.Node, service structs.NodeService, states ...structs.Health) {
 	f.t.Helper()
 	r := wire.Registration{Node: node, Service: &service}
-	if err := service.Normalize(); err != nil {
-		f.t.Fatal(err)
-	}
+	testutil.Must(f.t, service.Normalize())
 	for _, state := range states {
 		r.Checks = append(r.Checks, &structs.HealthCheck{CheckID: service.ID + string(state), ServiceID: service.ID, Status: state})
 	}

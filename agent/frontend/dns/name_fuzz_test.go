@@ -7,6 +7,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -65,9 +66,7 @@ func FuzzText(f *testing.F) {
 			return
 		}
 		var raw dns.RFC3597
-		if err := raw.ToRFC3597(throughWire(t, metaRecords(".", node, 0)...)[0]); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, raw.ToRFC3597(throughWire(t, metaRecords(".", node, 0)...)[0]))
 		var got []byte
 		for data, _ := hex.DecodeString(raw.Rdata); len(data) > 0; data = data[1+int(data[0]):] {
 			got = append(got, data[1:1+int(data[0])]...)

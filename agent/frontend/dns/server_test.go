@@ -6,12 +6,12 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/miekg/dns"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -47,18 +47,14 @@ func TestResolvedNamesOutliveAFloodOfLookups(t *testing.T) {
 	f := start(t)
 	f.add(nodeA, web)
 	f.expect("udp", "web.service.consul A", "web.service.consul. 0 A 192.0.2.1")
-	if err := f.catalog.fetches.Acquire(t.Context(), maxFetches); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, f.catalog.fetches.Acquire(t.Context(), maxFetches))
 	f.expect("udp", "web.service.consul A", "web.service.consul. 0 A 192.0.2.1")
 	f.expect("udp", "a.node.consul A", "SERVFAIL")
 }
 
 func TestQueriesAreBounded(t *testing.T) {
 	f := start(t)
-	if err := f.queries.Acquire(t.Context(), maxQueries); err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, f.queries.Acquire(t.Context(), maxQueries))
 	f.expect("udp", "server.node.consul A", "SERVFAIL")
 	f.queries.Release(1)
 	f.expect("udp", "server.node.consul A", "server.node.consul. 0 A 127.0.0.1")
@@ -67,9 +63,7 @@ func TestQueriesAreBounded(t *testing.T) {
 func TestMessageWithoutItsQuestion(t *testing.T) {
 	f := start(t)
 	conn, err := dns.Dial("tcp", f.tcp)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	defer conn.Close()
 	if _, err := conn.Write([]byte{0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0}); err != nil {
 		t.Fatal(err)
@@ -80,7 +74,7 @@ func TestMessageWithoutItsQuestion(t *testing.T) {
 }
 
 func TestServeClosesItsSockets(t *testing.T) {
-	udp, tcp := listenUDP(t), listenTCP(t)
+	udp, tcp := listenUDP(t), testutil.Listen(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := New(Config{Logger: servertest.Logger(t)}).Serve(ctx, udp, tcp); err != nil {
@@ -107,7 +101,7 @@ func recursor(t *testing.T, network string, rcode int) string {
 		server.PacketConn = listenUDP(t)
 		address = server.PacketConn.LocalAddr().String()
 	} else {
-		server.Listener = listenTCP(t)
+		server.Listener = testutil.Listen(t)
 		address = server.Listener.Addr().String()
 	}
 	servertest.Run(t, func(ctx context.Context) error { return run(ctx, server) })
@@ -164,8 +158,6 @@ func TestValidate(t *testing.T) {
 		`recursor "192.0.2.1:0"`:  {Recursors: []string{"192.0.2.1:0"}},
 		`recursor "udp://ns.test`: {Recursors: []string{"udp://ns.test"}},
 	} {
-		if err := s.Validate(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("Validate = %v, want an error with %q", err, want)
-		}
+		testutil.ErrorContains(t, s.Validate(), want)
 	}
 }

@@ -2,7 +2,6 @@ package grpcapi
 
 import (
 	"context"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-cluster/muster/agent/cache"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/server/servertest"
 	"github.com/muster-cluster/muster/structs"
@@ -28,7 +28,7 @@ func newServer(t *testing.T) *Server {
 // connect serves on a new listener, and returns a connection to it and a way to stop serving.
 func connect(t *testing.T, s *Server) (*grpc.ClientConn, func()) {
 	t.Helper()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	listener := testutil.Listen(t)
 	stop := servertest.Run(t, func(ctx context.Context) error { return s.Serve(ctx, listener) })
 	conn := must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())))(t)
 	t.Cleanup(func() { conn.Close() })
@@ -43,9 +43,7 @@ func newClient(t *testing.T) musterv1.CatalogClient {
 func must[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
 		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, err)
 		return value
 	}
 }

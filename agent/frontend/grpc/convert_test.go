@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc/musterv1"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -65,9 +66,7 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 		want := f.instance()
 		flags = f.flags
 		var m musterv1.CheckServiceNode
-		if err := proto.Unmarshal(marshal(t, instanceToProto(want)), &m); err != nil {
-			t.Fatal(err)
-		}
+		testutil.Must(t, proto.Unmarshal(marshal(t, instanceToProto(want)), &m))
 		node := nodeFromProto(m.Node)
 		got := view.CheckServiceNode{Node: &node, Service: serviceFromProto(m.Service), Checks: structs.Each(m.Checks, checkFromProto)}
 
@@ -114,9 +113,7 @@ func TestConfigWithANumberOutOfRange(t *testing.T) {
 func marshal(t *testing.T, m proto.Message) []byte {
 	t.Helper()
 	data, err := proto.Marshal(m)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	return data
 }
 

@@ -134,16 +134,16 @@ type masters struct {
 }
 
 func (m masters) RegisterApplicationMaster(ctx context.Context, req *musterv1.RegisterApplicationMasterRequest) (*musterv1.RegisterApplicationMasterResponse, error) {
-	welcome, err := rpc.RegisterMaster.Call(ctx, m.client, &wire.Registering{
+	registered, err := rpc.RegisterMaster.Call(ctx, m.client, &wire.Registering{
 		Attempt: attemptIDFromProto(req.GetApplicationAttemptId()),
 		Contact: structs.Contact{Host: req.GetHost(), Port: int(req.GetRpcPort()), TrackingURL: req.GetTrackingUrl()},
 	})
 	return &musterv1.RegisterApplicationMasterResponse{
-		ApplicationAttemptId: attemptIDToProto(welcome.Attempt), Queue: welcome.Queue,
-		MinimumCapability: resourceToProto(welcome.Sizes.Min), MaximumCapability: resourceToProto(welcome.Sizes.Max),
+		ApplicationAttemptId: attemptIDToProto(registered.Attempt), Queue: registered.Queue,
+		MinimumCapability: resourceToProto(registered.Sizes.Min), MaximumCapability: resourceToProto(registered.Sizes.Max),
 		Application_ACLs: []*musterv1.ApplicationACLMap{
-			{AccessType: musterv1.ApplicationAccessType_APPACCESS_VIEW_APP, Acl: welcome.Viewers.String()},
-			{AccessType: musterv1.ApplicationAccessType_APPACCESS_MODIFY_APP, Acl: welcome.Modifiers.String()},
+			{AccessType: musterv1.ApplicationAccessType_APPACCESS_VIEW_APP, Acl: registered.Viewers.String()},
+			{AccessType: musterv1.ApplicationAccessType_APPACCESS_MODIFY_APP, Acl: registered.Modifiers.String()},
 		},
 	}, err
 }

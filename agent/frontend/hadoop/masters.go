@@ -23,13 +23,13 @@ func (m *manager) register(ctx context.Context, q *pb.RegisterApplicationMasterR
 		return nil, err
 	}
 	contact := structs.Contact{Host: q.GetHost(), Port: int(q.GetRpcPort()), TrackingURL: q.GetTrackingUrl()}
-	welcome, err := rpc.RegisterMaster.Call(ctx, m.Client, &wire.Registering{Contact: contact})
+	registered, err := rpc.RegisterMaster.Call(ctx, m.Client, &wire.Registering{Contact: contact})
 	return &pb.RegisterApplicationMasterResponse{
-		MaximumCapability: resource(welcome.Sizes.Max), Queue: &welcome.Queue, ResourceTypes: resourceTypes(),
+		MaximumCapability: resource(registered.Sizes.Max), Queue: &registered.Queue, ResourceTypes: resourceTypes(),
 		SchedulerResourceTypes: []pb.SchedulerResourceTypes{pb.SchedulerResourceTypes_MEMORY, pb.SchedulerResourceTypes_CPU},
 		ApplicationAcls: []*pb.ApplicationACLMap{
-			{AccessType: pb.ApplicationAccessType_APPACCESS_VIEW_APP.Enum(), Acl: new(welcome.Viewers.String())},
-			{AccessType: pb.ApplicationAccessType_APPACCESS_MODIFY_APP.Enum(), Acl: new(welcome.Modifiers.String())},
+			{AccessType: pb.ApplicationAccessType_APPACCESS_VIEW_APP.Enum(), Acl: new(registered.Viewers.String())},
+			{AccessType: pb.ApplicationAccessType_APPACCESS_MODIFY_APP.Enum(), Acl: new(registered.Modifiers.String())},
 		},
 	}, err
 }

@@ -49,7 +49,7 @@ func NewNode(cfg NodeConfig) *ipc.Server {
 }
 
 func (n *node) secret(ctx context.Context, id token.Identifier) (string, error) {
-	return rpc.AttemptSecret.Call(ctx, n.Client, &wire.Visit{Node: n.Name, Attempt: attemptOf(id.Node.GetAppAttemptId())})
+	return rpc.AttemptSecret.Call(ctx, n.Client, &wire.AttemptOnNode{Node: n.Name, Attempt: attemptOf(id.Node.GetAppAttemptId())})
 }
 
 func (n *node) identify(ctx context.Context, identifier []byte) (password []byte, _ ipc.Caller, err error) {

@@ -152,13 +152,7 @@ func orEmpty[T any](list []T) []T {
 }
 
 // each converts a list, and never returns nil.
-func each[T, V any](list []T, convert func(T) V) []V {
-	converted := make([]V, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
-	}
-	return converted
-}
+func each[T, V any](list []T, convert func(T) V) []V { return orEmpty(structs.Each(list, convert)) }
 
 // partBytes is where content begins another part.
 const partBytes = 256 << 10

@@ -14,8 +14,6 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 
@@ -81,11 +79,10 @@ func TestEachNodeServesHTTPSAndGRPCAsItself(t *testing.T) {
 				t.Errorf("%s as %s: %v, want a wrong name", a.Name, name, err)
 			}
 		}
-		conn, err := grpc.NewClient(a.HTTPSAddr(), grpc.WithTransportCredentials(credentials.NewTLS(keys.Trust(""))), grpc.WithNoProxy())
-		Must(t, err)
+		conn := DialGRPC(t, a.HTTPSAddr(), keys.Trust(""))
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "x-consul-token", keys.Token())
 		health, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
-		Must(t, cmp.Or(err, conn.Close(), Equal(health.GetStatus(), grpc_health_v1.HealthCheckResponse_SERVING)))
+		Must(t, cmp.Or(err, Equal(health.GetStatus(), grpc_health_v1.HealthCheckResponse_SERVING)))
 	}
 }
 
@@ -113,25 +110,15 @@ func TestKeyedServersLeaveAndJoin(t *testing.T) {
 	servers := StartServers(t, 3, WithKeys(keys), WithoutWork)
 	leader := LeaderOf(t, servers...)
 	leader.Muster("leave")
-	Eventually(t, "two peers", func() error {
-		var peers []string
-		err := Except(servers, leader)[0].Get("/v1/status/peers").Decode(&peers)
-		return cmp.Or(err, Equal(len(peers), 2))
-	})
+	rest := Except(servers, leader)
+	rest[0].AwaitPeers(rest...)
 
 	// Its successor comes in by enrolment, and one that was removed does not come back.
-	rest := Except(servers, leader)
 	successor := NewAgent(t, WithFlags("-server"), WithKeys(keys), WithoutWork, Joining(rest...)).Start()
-	awaitPeer := func(want bool) {
-		Eventually(t, "the peers to change", func() error {
-			r := rest[0].Get("/v1/status/peers")
-			return cmp.Or(r.Err, Equal(Contains(r.Body, successor.Address+":") == nil, want))
-		})
-	}
-	awaitPeer(true)
+	rest[0].AwaitPeers(rest[0], rest[1], successor)
 	successor.Kill()
 	rest[0].Muster("remove", successor.Name)
-	awaitPeer(false)
+	rest[0].AwaitPeers(rest...)
 	Must(t, Contains(successor.Launch().Wait().Stderr, "was removed from the cluster"))
 }
 
@@ -173,7 +160,7 @@ func TestReloadKeepsTheOldKeysIfTheNewAreWrong(t *testing.T) {
 
 	client.InstallKeys(added)
 	client.Signal(syscall.SIGHUP)
-	Eventually(t, "the reload", func() error { return Contains(client.Log(), "using new keys") })
+	client.AwaitLog("using new keys")
 }
 
 func TestReloadKeepsTheOldKeysIfAServiceIsWrong(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,8 +26,7 @@ func TestARestoreRevivesNothingUnlessAsked(t *testing.T) {
 		return session.ID
 	}
 	destroyed, released, held := lock("destroyed"), lock("released"), lock("held")
-	file := filepath.Join(Sandbox(t), "backup.snap")
-	a.Muster("snapshot", "save", file)
+	file := a.SaveSnapshot()
 	Must(t, cmp.Or(
 		a.Request("DELETE", "/v1/acl/token/"+revoked.AccessorID, "").Err,
 		a.Put("/v1/session/destroy/"+destroyed, "").Err, a.Put("/v1/kv/released?release="+released, "").Err,
@@ -61,7 +59,7 @@ func TestACheckShowsNoSecretOfItsURL(t *testing.T) {
 	}`, IdleStandIn.HCL()))
 	Must(t, a.Put("/v1/agent/check/register", fmt.Sprintf(`{"Name": "c", "HTTP": "http://%s/absent?key=hunter2", "Interval": "1s"}`, a.HTTPAddr())).Err)
 	for _, route := range []string{"/v1/containers", "/v1/applications", "/v1/health/state/critical"} {
-		Eventually(t, route+" to show a failure", func() error { return Contains(a.Get(route).Body, "HTTP GET http://") })
+		a.AwaitBody(route, "HTTP GET http://")
 	}
 	var checks []struct{ Output string }
 	Must(t, a.Get("/v1/health/state/critical").Decode(&checks))

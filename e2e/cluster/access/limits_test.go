@@ -134,9 +134,7 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 	}
 	Must(t, Contains(a.Refuses("apply", WriteFile(t, "many.hcl", many.String())), "256"))
 
-	conn, err := grpc.NewClient(a.GRPCAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	Must(t, err)
-	defer conn.Close()
+	conn := DialGRPC(t, a.GRPCAddr(), nil)
 	err = conn.Invoke(t.Context(), "/muster.v1.Catalog/Register", &musterv1.Node{Node: strings.Repeat("n", 4<<20)}, &musterv1.Node{})
 	Must(t, Equal(status.Code(err), codes.ResourceExhausted))
 	_, err = musterv1.NewCatalogClient(conn).Register(t.Context(), &musterv1.RegisterRequest{Checks: make([]*musterv1.HealthCheck, 1<<20)})

@@ -139,7 +139,7 @@ func TestGossipMakesNoServer(t *testing.T) {
 	servers[1].Start()
 	leader := LeaderOf(t, servers...)
 	Must(t, pretender.enrolAs(pretender.self))
-	Eventually(t, "the pretender to be a node", func() error { return Contains(leader.Get("/v1/catalog/nodes").Body, "pretender") })
+	leader.AwaitBody("/v1/catalog/nodes", "pretender")
 
 	var (
 		peers     []string

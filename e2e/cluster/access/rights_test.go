@@ -11,9 +11,7 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -107,9 +105,7 @@ service "web" { policy = "write" }`)
 func TestRevokedOrExpiredTokenEndsWhatIsOpen(t *testing.T) {
 	t.Parallel()
 	_, client := StartKeyed(t, WithoutWork)
-	conn, err := grpc.NewClient(client.GRPCAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	Must(t, err)
-	defer conn.Close()
+	conn := DialGRPC(t, client.GRPCAddr(), nil)
 	ctx, cancel := context.WithTimeout(t.Context(), WaitLimit)
 	defer cancel()
 	client.RegisterInstance("box", "db", 1)
@@ -122,9 +118,7 @@ func TestRevokedOrExpiredTokenEndsWhatIsOpen(t *testing.T) {
 	first, err := watch.Recv()
 	Must(t, cmp.Or(err, Equal(len(first.GetNodes()), 1)))
 	blocked := BlockOn(t, client, "/v1/health/service/db?token="+revoked.SecretID)
-	Eventually(t, "both reads to block", func() error {
-		return Contains(client.Get("/v1/agent/metrics?format=prometheus").Body, "muster_watch_callers 2")
-	})
+	client.AwaitBody("/v1/agent/metrics?format=prometheus", "muster_watch_callers 2")
 	client.Muster("acl", "token", "delete", revoked.AccessorID)
 	_, err = watch.Recv()
 	Must(t, Equal(status.Code(err), codes.PermissionDenied))

@@ -93,7 +93,7 @@ func TestCatalogWritesThatAnAgentWouldUndoAreRefused(t *testing.T) {
 
 	Must(t, server.Put("/v1/catalog/register", node+`, "Service": {"Service": "db", "Tags": ["primary"]}}`).Err)
 	Must(t, Contains(server.Get("/v1/catalog/service/db").Body, `["primary"]`, `"ServicePort":5`, `"rack":"1"`))
-	Eventually(t, "the agent to take the tags", func() error { return Contains(client.Get("/v1/agent/service/db").Body, "primary") })
+	client.AwaitBody("/v1/agent/service/db", "primary")
 
 	client.Kill()
 	Eventually(t, "the agent to count as gone", func() error { return server.Put("/v1/catalog/deregister", `{"Node": "box"}`).Err })

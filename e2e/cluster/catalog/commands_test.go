@@ -71,7 +71,7 @@ func TestWatchRunsItsCommandAtEachChange(t *testing.T) {
 	Eventually(t, "the first result", func() error { return Equal(watch.Output(), "[]\n") })
 	a.Restart()
 	a.RegisterInstance("far", "db", 5432)
-	Eventually(t, "the change", func() error { return Contains(watch.Output(), `"Port":5432`) })
+	watch.AwaitOutput(`"Port":5432`)
 	r := watch.Terminate()
 	Must(t, cmp.Or(Equal(r.Code, 0), Equal(strings.Count(r.Stdout, "\n"), 2)))
 }

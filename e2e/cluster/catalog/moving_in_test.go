@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -13,10 +14,7 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
 	. "github.com/muster-cluster/muster/e2e/harness"
@@ -71,15 +69,12 @@ key_prefix "" { policy = "write" }`, "-secret", secret)
 	Must(t, Equal(dev.GetHTTPS(keys.Trust(""), "/v1/kv/a", "").Status, http.StatusForbidden))
 	Must(t, Equal(strings.Contains(dev.Get("/v1/agent/self").Body, secret), false))
 
-	register := func(address string, security credentials.TransportCredentials) codes.Code {
-		conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(security), grpc.WithNoProxy())
-		Must(t, err)
-		defer conn.Close()
-		_, err = musterv1.NewCatalogClient(conn).Register(t.Context(), &musterv1.RegisterRequest{Node: &musterv1.Node{Node: "box", Address: "127.0.0.1"}})
+	register := func(address string, trust *tls.Config) codes.Code {
+		_, err := musterv1.NewCatalogClient(DialGRPC(t, address, trust)).Register(t.Context(), &musterv1.RegisterRequest{Node: &musterv1.Node{Node: "box", Address: "127.0.0.1"}})
 		return status.Code(err)
 	}
-	Must(t, Equal(register(dev.GRPCAddr(), insecure.NewCredentials()), codes.OK))
-	Must(t, Equal(register(dev.HTTPSAddr(), credentials.NewTLS(keys.Trust(""))), codes.PermissionDenied))
+	Must(t, Equal(register(dev.GRPCAddr(), nil), codes.OK))
+	Must(t, Equal(register(dev.HTTPSAddr(), keys.Trust("")), codes.PermissionDenied))
 
 	Must(t, os.WriteFile(file, nil, 0o644))
 	dev.Muster("reload")

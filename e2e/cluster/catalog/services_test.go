@@ -176,9 +176,7 @@ func TestAnAgentsServicesNeedRights(t *testing.T) {
 
 func TestConsulsClientManagesAnAgentsServices(t *testing.T) {
 	t.Parallel()
-	client, err := consul.NewClient(&consul.Config{Address: StartDev(t, WithoutWork).HTTPAddr()})
-	Must(t, err)
-	agent := client.Agent()
+	agent := consulClient(StartDev(t, WithoutWork)).Agent()
 	web := &consul.AgentServiceRegistration{
 		ID: "w1", Name: "web", Port: 80, Tags: []string{"v1"}, Meta: map[string]string{"my_key": "x"},
 		Weights: &consul.AgentWeights{Passing: 3, Warning: 1}, Locality: &consul.Locality{Region: "north"},

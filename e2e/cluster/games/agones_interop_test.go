@@ -23,12 +23,7 @@ func TestAgonesNodeSDKAgainstSDKLocal(t *testing.T) {
 	}
 	sdk := StartLocalSDK(t, "-counter", "rooms=3", "-list", "maps=2")
 	game := node.WithEnv(sdk.Env...).Start(t, script)
-	Eventually(t, "the script to wait for a claim", func() error {
-		if game.Exited() {
-			t.Fatal(game.Wait())
-		}
-		return Contains(game.Output(), "waiting for a claim")
-	})
+	game.AwaitOutput("waiting for a claim")
 	sdk.Order("claim", "-label", "match=final")
 	game.Signal(syscall.SIGUSR2)
 	if r := game.Wait(); r.Code != 0 || Contains(r.Stdout, "made all 31 calls") != nil {

@@ -13,7 +13,7 @@ func TestArenaFinishesItsMatchWhileDraining(t *testing.T) {
 	sdk, game, address := startLocalArena(t, "ARENA_VERSION=7", "MAP=sand")
 	Must(t, Contains(sdk.Order("claim", "-json"), `"carrier.ocgi.dev/sdk-version":"7"`))
 	sdk.Order("drain")
-	Eventually(t, "the game to notice", func() error { return Contains(game.Log(), "the match goes on") })
+	game.AwaitLog("the match goes on")
 	ann, bob := arenaPlayer(t, address), arenaPlayer(t, address)
 	Must(t, Equal(ann("version"), "arena 7\n"))
 	Must(t, Contains(ann("hit"), "join NAME"))

@@ -11,9 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -209,14 +207,12 @@ func TestAMatchmakerNeedsOnlyTheFleetsService(t *testing.T) {
 func TestWorkloadsAndAllocationOverGRPC(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t)
-	conn, err := grpc.NewClient(dev.GRPCAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	Must(t, err)
-	defer conn.Close()
+	conn := DialGRPC(t, dev.GRPCAddr(), nil)
 	ctx, cancel := context.WithTimeout(t.Context(), WaitLimit)
 	defer cancel()
 	workloads, allocator := musterv1.NewWorkloadsClient(conn), agonesalloc.NewAllocationServiceClient(conn)
 
-	_, err = workloads.Apply(ctx, &musterv1.ApplyRequest{Text: `fleet "arena" { sdk = "unity" }`})
+	_, err := workloads.Apply(ctx, &musterv1.ApplyRequest{Text: `fleet "arena" { sdk = "unity" }`})
 	Must(t, Equal(status.Code(err), codes.InvalidArgument))
 	applied, err := workloads.Apply(ctx, &musterv1.ApplyRequest{Text: ReadText(WitnessFleet(t, "arena", 2, `list "players" { capacity = 2 }`))})
 	Must(t, err)

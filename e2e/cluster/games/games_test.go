@@ -54,9 +54,7 @@ func TestACarrierServerFollowsItsGates(t *testing.T) {
 	a.AwaitPassing("arena", 0)
 	game.Open("loaded")
 	game.Call("PUT /carrier/metadata/label", `{"key": "map", "value": "dust"}`)
-	Eventually(t, "its label", func() error {
-		return Contains(a.Get("/v1/health/service/arena?passing").Body, `"label_sdk_map":"dust"`, `"condition_loaded":"true"`, `"claim":"none"`)
-	})
+	a.AwaitBody("/v1/health/service/arena?passing", `"label_sdk_map":"dust"`, `"condition_loaded":"true"`, `"claim":"none"`)
 
 	a.Muster("scale", "arena", "0")
 	game.AwaitOutput("carrier: NotInService true")
@@ -143,9 +141,7 @@ func TestAClaimedServerOutlastsTheClustersTroubles(t *testing.T) {
 		t.Helper()
 		game.Undisturbed("Allocated", event)
 		// Once the leader shows this write, the node has had whatever orders came of the event.
-		Eventually(t, "the leader to hear of it", func() error {
-			return Contains(node.Get("/v1/containers?application=arena").Body, `"agones.dev/sdk-echo":"n`+strconv.Itoa(game.Echoes)+`"`)
-		})
+		node.AwaitBody("/v1/containers?application=arena", `"agones.dev/sdk-echo":"n`+strconv.Itoa(game.Echoes)+`"`)
 		Must(t, Equal(node.Claim("arena", api.ClaimRequest{Key: "final"}).ClaimID, claim.ClaimID))
 		game.Undisturbed("Allocated", event)
 	}

@@ -53,9 +53,7 @@ func TestTheLowestDeletionCostGoesFirst(t *testing.T) {
 	servers := a.AwaitReady("arena", 3)
 	for i, cost := range []string{"7", "-1", "30"} {
 		a.WitnessOf(servers[i].ID, servers[i].Ports).Call("PUT /carrier/metadata/annotation", `{"key": "gs-deletion-cost", "value": "`+cost+`"}`)
-		Eventually(t, "the leader to know the cost", func() error {
-			return Contains(a.Get("/v1/containers?application=arena").Body, `gs-deletion-cost":"`+cost+`"`)
-		})
+		a.AwaitBody("/v1/containers?application=arena", `gs-deletion-cost":"`+cost+`"`)
 	}
 	for removed, next := range []int{1, 0} {
 		a.Muster("scale", "arena", fmt.Sprint(2-removed))
@@ -117,9 +115,7 @@ func TestBufferFollowsClaimsAndDrainWaitsForThem(t *testing.T) {
 	node.AwaitContainer(first.ID, "stopped", IsEnded)
 
 	draining := node.Background("drain", node.Name)
-	Eventually(t, "the reason", func() error {
-		return Contains(draining.Output(), second.ID+": held since ", "waiting for its claim to end")
-	})
+	draining.AwaitOutput(second.ID+": held since ", "waiting for its claim to end")
 	node.WitnessOf(second.ID, second.Ports).Undisturbed("Allocated", "a drain")
 	node.Muster("drain", "-deadline", "0s", node.Name)
 	Must(t, Equal(draining.Wait().Code, 0))

@@ -43,12 +43,7 @@ func TestCtrlCOnTheDemoLeavesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			temp, first := OpenDir(t, Sandbox(t), "temp"), NewAgent(t, WithAddress(DemoAddress()))
 			demo := Invocation{Env: []string{"TMPDIR=" + temp}}.Start(t, "demo", "-bind", first.Address)
-			Eventually(t, sign, func() error {
-				if demo.Exited() {
-					t.Fatal(demo.Wait())
-				}
-				return Contains(demo.Output(), sign)
-			})
+			demo.AwaitOutput(sign)
 			if sign == "Ctrl-C" {
 				ExpectServing(t, first.AwaitPassing("web", 3), first.AwaitReady("web", 3))
 				Must(t, Equal(strings.Count(first.Muster("logs", "primes"), "primes from"), 12))

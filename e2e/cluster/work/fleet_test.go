@@ -151,9 +151,7 @@ fleet "logs" {
 	Must(t, Contains(old.Refuses("drain", "nowhere"), `no node named "nowhere"`))
 
 	draining := old.Background("drain", old.Name)
-	Eventually(t, "the reasons", func() error {
-		return Contains(draining.Output(), first.ID+": waiting for its replacement", "1 node being drained", "waiting for it to finish", "runs on every node")
-	})
+	draining.AwaitOutput(first.ID+": waiting for its replacement", "1 node being drained", "waiting for it to finish", "runs on every node")
 	Must(t, Equal(ProcessesOf(old.AwaitReady("web", 1)), ProcessesOf([]api.Container{first})))
 
 	other := StartClient(t, servers)

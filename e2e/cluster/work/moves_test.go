@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -34,14 +33,8 @@ func moveTo(agents []*Agent, addresses ...string) {
 func awaitVotersAt(t *testing.T, servers []*Agent) {
 	t.Helper()
 	leader := LeaderOf(t, servers...)
-	Eventually(t, "Raft to have the new addresses", func() error {
-		var got, want []string
-		for _, server := range servers {
-			want = append(want, server.Address+":8300")
-		}
-		err := leader.Get("/v1/status/peers").Decode(&got)
-		return cmp.Or(err, Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))), Equal(leader.Try("operator", "autopilot", "health").Code, 0))
-	})
+	leader.AwaitPeers(servers...)
+	Eventually(t, "all to be healthy", func() error { return Equal(leader.Try("operator", "autopilot", "health").Code, 0) })
 }
 
 func TestWorkAndDNSFollowANodeThatMoves(t *testing.T) {

@@ -50,7 +50,7 @@ func TestAWaitFailsWhenAnotherCallOvertakesIt(t *testing.T) {
 	dev := StartDev(t)
 	begin := func(name, text string) *Process {
 		p := dev.Background("apply", WriteWorkload(t, "%s", text))
-		Eventually(t, name+" to be applied", func() error { return Contains(p.Output(), name+": created") })
+		p.AwaitOutput(name + ": created")
 		return p
 	}
 	fails := func(p *Process, why string) {

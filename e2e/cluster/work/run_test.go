@@ -68,7 +68,7 @@ func TestRunSaysWhyNoNodeFits(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t)
 	run := dev.Background("run", "-memory", "64GiB", "--", "true")
-	Eventually(t, "the reason", func() error { return Contains(run.Log(), "64 GiB", "8 GiB") })
+	run.AwaitLog("64 GiB", "8 GiB")
 	run.Interrupt()
 
 	Must(t, Contains(dev.Refuses("run", "-memory", "64GiB", "-timeout", "100ms", "--", "true"), "-timeout 100ms"))
@@ -159,9 +159,9 @@ func TestLogsAreMergedAndRelayed(t *testing.T) {
 
 	asker.Muster("apply", WriteWorkload(t, `fleet "idle" { command = %s }`, IdleStandIn.HCL("I am $(MUSTER_INDEX)")))
 	follower := asker.Background("logs", "-f", "idle")
-	Eventually(t, "the first container's line", func() error { return Contains(follower.Output(), "I am 0") })
+	follower.AwaitOutput("I am 0")
 	asker.Muster("scale", "idle", "2")
-	Eventually(t, "a later container's line", func() error { return Contains(follower.Output(), "I am 1") })
+	follower.AwaitOutput("I am 1")
 	asker.Muster("stop", "idle")
 	Must(t, Equal(follower.Wait().Code, 0))
 }

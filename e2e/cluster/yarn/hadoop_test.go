@@ -59,9 +59,9 @@ func TestHadoopMasterOnAKeyedCluster(t *testing.T) {
 	keys := Keygen(t)
 	server := StartServers(t, 1, WithKeys(keys), WithHadoop, WithoutWork)[0]
 	worker := NewAgent(t, WithKeys(keys), WithHadoop, WithFlags("-work"), Joining(server)).Start()
-	Eventually(t, "the worker", func() error { return Contains(server.Get(YarnAPI+"/nodes?states=RUNNING").Body, worker.Address) })
+	server.AwaitBody(YarnAPI+"/nodes?states=RUNNING", worker.Address)
 	plain := NewAgent(t, WithKeys(keys), WithFlags("-work"), Joining(server)).Start()
-	Eventually(t, "a worker without -hadoop", func() error { return Contains(server.Get("/v1/workers").Body, plain.Name) })
+	server.AwaitBody("/v1/workers", plain.Name)
 	Must(t, Contains(server.Get(YarnAPI+"/metrics").Body, `"totalNodes":1`, `"totalVirtualCores":4`))
 	ada := server.NewToken("ada", `queue "default" { policy = "submit" }
 		node_prefix "" { policy = "read" }`)

@@ -47,9 +47,7 @@ func TestYARNsRESTRunsListsAndKills(t *testing.T) {
 	_, r = dev.SubmitByREST("true", resource("hdfs://nn/a", 0))
 	Must(t, Contains(r.Body, "BadRequestException", `scheme \"hdfs\"`))
 	id, _ = dev.SubmitByREST("true", resource("file://"+file, 1))
-	Eventually(t, "a changed file to fail the application", func() error {
-		return Contains(dev.Get(YarnAPI+"/apps/"+id).Body, `"state":"FAILED"`, "has changed since it was submitted")
-	})
+	dev.AwaitBody(YarnAPI+"/apps/"+id, `"state":"FAILED"`, "has changed since it was submitted")
 }
 
 func TestYARNForgivesFailuresOlderThanTheValidityInterval(t *testing.T) {
@@ -62,7 +60,7 @@ func TestYARNForgivesFailuresOlderThanTheValidityInterval(t *testing.T) {
 	}
 	for _, interval := range []int{-1, 3_600_000} {
 		id := submit(interval)
-		Eventually(t, "two failures to end it", func() error { return Contains(dev.Get(YarnAPI+"/apps/"+id).Body, `"state":"FAILED"`, "attempt 2") })
+		dev.AwaitBody(YarnAPI+"/apps/"+id, `"state":"FAILED"`, "attempt 2")
 	}
 	dev.AwaitLogs(submit(1), "the third")
 }

@@ -73,9 +73,7 @@ func TestBrowserStaysLiveWithManyTabs(t *testing.T) {
 		b.sees("main", "No keys here")
 		tabs = append(tabs, b)
 	}
-	Eventually(t, "the hidden tabs to let go", func() error {
-		return Contains(dev.Get("/v1/agent/metrics?format=prometheus").Body, "muster_watch_callers 1\n")
-	})
+	dev.AwaitBody("/v1/agent/metrics?format=prometheus", "muster_watch_callers 1\n")
 	Must(t, dev.Put("/v1/kv/news", "x").Err)
 	_, err := tabs[0].page.Activate()
 	Must(t, err)

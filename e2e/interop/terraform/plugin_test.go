@@ -13,7 +13,6 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"github.com/zclconf/go-cty/cty/msgpack"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -28,10 +27,8 @@ type pluginCall func(method, request string) string
 
 func startPlugin(t *testing.T, in Invocation) pluginCall {
 	p := in.WithEnv("TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2", "PLUGIN_PROTOCOL_VERSIONS=6,5").Start(t)
-	Eventually(t, "the handshake", func() error { return Contains(p.Output(), "1|5|unix|", "\n") })
-	conn, err := grpc.NewClient("unix://"+strings.Split(p.Output(), "|")[3], grpc.WithTransportCredentials(insecure.NewCredentials()))
-	Must(t, err)
-	t.Cleanup(func() { conn.Close() })
+	p.AwaitOutput("1|5|unix|", "\n")
+	conn := DialGRPC(t, "unix://"+strings.Split(p.Output(), "|")[3], nil)
 	return func(method, request string) (replies string) {
 		t.Helper()
 		found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName("tfplugin5." + method))

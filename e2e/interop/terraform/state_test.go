@@ -29,7 +29,7 @@ func TestTerraformStateIsLocked(t *testing.T) {
 	}`, a.Name, gate)
 	first, second := newModule(t, a, config), newModule(t, a, config)
 	applying := first.Start(t, "apply", "-auto-approve")
-	Eventually(t, "the first apply to be under way", func() error { return Contains(applying.Output(), "(muster): at the gate") })
+	applying.AwaitOutput("(muster): at the gate")
 	Must(t, Contains(second.refuses("apply", "-auto-approve"), "Error acquiring the state lock", "OperationTypeApply"))
 
 	second.tofu("workspace", "new", "other")

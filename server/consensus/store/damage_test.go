@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/muster-cluster/muster/internal/boltfile"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -35,7 +36,7 @@ func TestDamagedLogIsRefusedOrReadsTheSame(t *testing.T) {
 	dir, want := usedStore(t)
 	path := filepath.Join(dir, logFile)
 	good, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	rng, page, refused := random(t), os.Getpagesize(), 0
 	used := len(bytes.TrimRight(good, "\x00"))
 	trials := *damageTrials
@@ -71,7 +72,7 @@ func TestDamagedLogIsRefusedOrReadsTheSame(t *testing.T) {
 		if contents(t, s) != want {
 			t.Fatalf("%s: the store opens, and reads differently", how)
 		}
-		must(t, s.Close())
+		testutil.Must(t, s.Close())
 	}
 	if t.Logf("%d of %d were refused", refused, trials); refused < trials/4 {
 		t.Error("most of the damage missed the data")
@@ -81,11 +82,11 @@ func TestDamagedLogIsRefusedOrReadsTheSame(t *testing.T) {
 // overwrite changes a file in place, as a disk does.
 func overwrite(t *testing.T, path string, data []byte) {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	must(t, err)
+	testutil.Must(t, err)
 	defer file.Close()
 	_, err = file.Write(data)
-	must(t, err)
-	must(t, file.Truncate(int64(len(data))))
+	testutil.Must(t, err)
+	testutil.Must(t, file.Truncate(int64(len(data))))
 }
 
 func TestSnapshotDamagedAnywhereIsRefused(t *testing.T) {
@@ -93,9 +94,9 @@ func TestSnapshotDamagedAnywhereIsRefused(t *testing.T) {
 	dir, _ := usedStore(t)
 	path := filepath.Join(dir, snapshotDir, snapshotID(50))
 	good, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	// An older one is no reason to go on.
-	must(t, os.WriteFile(filepath.Join(dir, snapshotDir, snapshotID(45)), good, 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(dir, snapshotDir, snapshotID(45)), good, 0o600))
 	for i := range good {
 		altered := bytes.Clone(good)
 		altered[i] ^= 1 << (i % 8)
@@ -119,7 +120,7 @@ func TestLostFileIsNotTakenForANewServer(t *testing.T) {
 	} {
 		dir, _ := usedStore(t)
 		path := filepath.Join(dir, tc.name)
-		must(t, tc.lose(path))
+		testutil.Must(t, tc.lose(path))
 		_, err := Open(dir)
 		checkComplaint(t, how, err, path)
 	}
@@ -137,7 +138,7 @@ func TestDamageWhileRunningStopsTheServer(t *testing.T) {
 		s, path := open(t, dir), filepath.Join(dir, logFile)
 		ended, _ := run(t, s.health)
 		good, err := os.ReadFile(path)
-		must(t, err)
+		testutil.Must(t, err)
 		overwrite(t, path, damage(good))
 		read := inBackground(func() error { return s.Log.GetLog(101, new(raft.Log)) })
 		checkComplaint(t, how, <-ended, path)
@@ -155,7 +156,7 @@ func TestDamagedSnapshotIsNotSentToAFollower(t *testing.T) {
 	dir, _ := usedStore(t)
 	s, path := open(t, dir), filepath.Join(dir, snapshotDir, snapshotID(50))
 	ended, _ := run(t, s.health)
-	must(t, os.Truncate(path, 60))
+	testutil.Must(t, os.Truncate(path, 60))
 	_, _, err := s.Snapshots.Open(snapshotID(50))
 	checkComplaint(t, "Open", err, path)
 	checkComplaint(t, "Run", <-ended, path)
@@ -165,15 +166,15 @@ func TestALogThatHasGoneBackIsRefused(t *testing.T) {
 	t.Parallel()
 	for how, write := range map[string]func(*Store){
 		"an entry": func(s *Store) { appendEntries(t, s, 7, 204, 204) },
-		"a vote":   func(s *Store) { must(t, s.Votes.Set([]byte("vote"), []byte("b"))) },
+		"a vote":   func(s *Store) { testutil.Must(t, s.Votes.Set([]byte("vote"), []byte("b"))) },
 	} {
 		dir, _ := usedStore(t)
 		path := filepath.Join(dir, logFile)
 		before, err := os.ReadFile(path)
-		must(t, err)
+		testutil.Must(t, err)
 		s := open(t, dir)
 		write(s)
-		must(t, s.Close())
+		testutil.Must(t, s.Close())
 		overwrite(t, path, before)
 		_, err = Open(dir)
 		checkComplaint(t, "without "+how, err, path)
@@ -185,34 +186,34 @@ func oldStore(t *testing.T) (dir, want string) {
 	dir, want = usedStore(t)
 	s, path := open(t, dir), filepath.Join(dir, logFile)
 	db, err := bbolt.Open(path+".old", 0o600, boltOptions)
-	must(t, err)
-	must(t, db.Update(func(tx *bbolt.Tx) error {
+	testutil.Must(t, err)
+	testutil.Must(t, db.Update(func(tx *bbolt.Tx) error {
 		entries, _ := tx.CreateBucket(oldEntriesBucket)
 		heads, _ := tx.CreateBucket(oldHeadBucket)
 		h := oldHead{head: *s.Votes.(*boltLog).head.Load(), Last: 203}
 		for index := h.First; index <= h.Last; index++ {
 			var entry raft.Log
-			must(t, s.Log.GetLog(index, &entry))
+			testutil.Must(t, s.Log.GetLog(index, &entry))
 			key, header := binary.BigEndian.AppendUint64(nil, index), append(binary.BigEndian.AppendUint64(nil, entry.Term), byte(entry.Type))
-			must(t, entries.Put(key, boltfile.Seal(key, append(header, entry.Data...))))
+			testutil.Must(t, entries.Put(key, boltfile.Seal(key, append(header, entry.Data...))))
 		}
 		body, err := structs.Stored.Marshal(h)
 		return errors.Join(err, heads.Put(headKey, boltfile.Seal(headKey, body)))
 	}))
-	must(t, errors.Join(db.Close(), s.Close(), os.Rename(path+".old", path), boltfile.RemoveWatermark(path)))
+	testutil.Must(t, errors.Join(db.Close(), s.Close(), os.Rename(path+".old", path), boltfile.RemoveWatermark(path)))
 	return dir, want
 }
 
 func TestALogOfFormat1IsMigratedEvenAfterATryThatWasCutOff(t *testing.T) {
 	t.Parallel()
 	dir, want := oldStore(t)
-	must(t, os.WriteFile(filepath.Join(dir, logFile+draftSuffix), []byte("half of a new file"), 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(dir, logFile+draftSuffix), []byte("half of a new file"), 0o600))
 	for _, when := range []string{"as it is migrated", "afterwards"} {
 		s := open(t, dir)
 		if contents(t, s) != want {
 			t.Errorf("%s, the store reads differently", when)
 		}
-		must(t, s.Close())
+		testutil.Must(t, s.Close())
 	}
 }
 
@@ -221,7 +222,7 @@ func TestADamagedLogOfFormat1IsLeftAsItIs(t *testing.T) {
 	dir, _ := oldStore(t)
 	path := filepath.Join(dir, logFile)
 	good, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	bad := bytes.ReplaceAll(good, []byte("entry 101;"), []byte("entry 707;"))
 	overwrite(t, path, bad)
 	_, err = Open(dir)

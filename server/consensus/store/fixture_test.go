@@ -6,37 +6,25 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 var servers = raft.Configuration{Servers: []raft.Server{{ID: "a", Address: "127.0.0.1:8300"}}}
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func random(t *testing.T) *rand.Rand {
-	seed, err := strconv.ParseUint(os.Getenv("MUSTER_TEST_SEED"), 10, 64)
-	if err != nil {
-		seed = rand.Uint64()
-	}
-	t.Logf("MUSTER_TEST_SEED=%d", seed)
-	return rand.New(rand.NewPCG(seed, 0))
+	return rand.New(rand.NewPCG(testutil.Seed(t), 0))
 }
 
 func open(t testing.TB, dir string) *Store {
 	t.Helper()
 	s, err := Open(dir)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	testutil.Must(t, err)
+	t.Cleanup(func() { testutil.Must(t, s.Close()) })
 	return s
 }
 
@@ -67,7 +55,7 @@ func appendEntries(t testing.TB, s *Store, term, from, to uint64) {
 		}
 		batch = append(batch, &raft.Log{Index: index, Term: term, Data: bytes.Repeat(fmt.Appendf(nil, "entry %d;", index), int(size))})
 	}
-	must(t, s.Log.StoreLogs(batch))
+	testutil.Must(t, s.Log.StoreLogs(batch))
 }
 
 // takeSnapshot does as Raft does.
@@ -96,17 +84,17 @@ func contents(t *testing.T, s *Store) string {
 	fmt.Fprintln(&text, term, string(vote), first, last)
 	for index := max(first, 1); index <= last; index++ {
 		var entry raft.Log
-		must(t, s.Log.GetLog(index, &entry))
+		testutil.Must(t, s.Log.GetLog(index, &entry))
 		fmt.Fprintln(&text, entry.Index, entry.Term, entry.Type, string(entry.Data))
 	}
 	list, _ := s.Snapshots.List()
 	for _, listed := range list {
 		meta, state, err := s.Snapshots.Open(listed.ID)
-		must(t, err)
+		testutil.Must(t, err)
 		fmt.Fprintln(&text, *listed, *meta)
 		_, err = io.Copy(&text, state)
-		must(t, err)
-		must(t, state.Close())
+		testutil.Must(t, err)
+		testutil.Must(t, state.Close())
 	}
 	return text.String()
 }
@@ -115,14 +103,14 @@ func contents(t *testing.T, s *Store) string {
 func usedStore(t *testing.T) (dir, want string) {
 	dir = t.TempDir()
 	s := open(t, dir)
-	must(t, s.Votes.SetUint64([]byte("term"), 7))
-	must(t, s.Votes.Set([]byte("vote"), []byte("a")))
+	testutil.Must(t, s.Votes.SetUint64([]byte("term"), 7))
+	testutil.Must(t, s.Votes.Set([]byte("vote"), []byte("a")))
 	appendEntries(t, s, 1, 1, 60)
-	must(t, takeSnapshot(s, 50, "the state\n"))
-	must(t, s.Log.DeleteRange(1, 40))
+	testutil.Must(t, takeSnapshot(s, 50, "the state\n"))
+	testutil.Must(t, s.Log.DeleteRange(1, 40))
 	appendEntries(t, s, 7, 61, 200)
 	appendEntries(t, s, 7, 201, 203)
 	want = contents(t, s)
-	must(t, s.Close())
+	testutil.Must(t, s.Close())
 	return dir, want
 }

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 // startWrite runs a write each of whose tries has the outcome that the test sends.
@@ -43,7 +45,7 @@ func TestServerCanStopWhileItsDiskIsFull(t *testing.T) {
 	h := newHealth("raft")
 	ended, stop := run(t, h)
 	stop()
-	must(t, <-ended)
+	testutil.Must(t, <-ended)
 	if h.persist("raft.db", func() error { return syscall.ENOSPC }) == nil {
 		t.Error("the write succeeded")
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 func TestLogKeepsItsRangeAcrossRestarts(t *testing.T) {
@@ -19,16 +21,16 @@ func TestLogKeepsItsRangeAcrossRestarts(t *testing.T) {
 		change         func(*testing.T, *Store)
 		first, last    uint64
 	}{
-		"compacted":        {50, 0, func(t *testing.T, s *Store) { must(t, s.Log.DeleteRange(1, 40)) }, 41, 100},
-		"compacted wholly": {100, 0, func(t *testing.T, s *Store) { must(t, s.Log.DeleteRange(1, 100)) }, 0, 0},
+		"compacted":        {50, 0, func(t *testing.T, s *Store) { testutil.Must(t, s.Log.DeleteRange(1, 40)) }, 41, 100},
+		"compacted wholly": {100, 0, func(t *testing.T, s *Store) { testutil.Must(t, s.Log.DeleteRange(1, 100)) }, 0, 0},
 		"compacted in steps": {long, 0, func(t *testing.T, s *Store) {
 			appendEntries(t, s, 1, 101, long)
-			must(t, s.Log.DeleteRange(1, long-1))
+			testutil.Must(t, s.Log.DeleteRange(1, long-1))
 		}, long, long},
-		"held for a follower": {90, 30, func(t *testing.T, s *Store) { must(t, s.Log.DeleteRange(1, 80)) }, 30, 100},
-		"cut by a new leader": {50, 0, func(t *testing.T, s *Store) { must(t, s.Log.DeleteRange(70, 100)) }, 1, 69},
+		"held for a follower": {90, 30, func(t *testing.T, s *Store) { testutil.Must(t, s.Log.DeleteRange(1, 80)) }, 30, 100},
+		"cut by a new leader": {50, 0, func(t *testing.T, s *Store) { testutil.Must(t, s.Log.DeleteRange(70, 100)) }, 1, 69},
 		"replaced by a new leader": {0, 0, func(t *testing.T, s *Store) {
-			must(t, s.Log.DeleteRange(1, 100))
+			testutil.Must(t, s.Log.DeleteRange(1, 100))
 			appendEntries(t, s, 2, 1, 3)
 		}, 1, 3},
 		"overtaken by a snapshot": {500, 0, func(t *testing.T, s *Store) { appendEntries(t, s, 2, 501, 502) }, 501, 502},
@@ -38,14 +40,14 @@ func TestLogKeepsItsRangeAcrossRestarts(t *testing.T) {
 			s := open(t, dir)
 			appendEntries(t, s, 1, 1, 100)
 			if tc.snapshot > 0 {
-				must(t, takeSnapshot(s, tc.snapshot, "state"))
+				testutil.Must(t, takeSnapshot(s, tc.snapshot, "state"))
 			}
 			if tc.hold > 0 {
 				s.retentions.begin("b", tc.hold)
 			}
 			tc.change(t, s)
 			want := contents(t, s)
-			must(t, s.Close())
+			testutil.Must(t, s.Close())
 
 			s = open(t, dir)
 			first, _ := s.Log.FirstIndex()
@@ -104,9 +106,9 @@ func TestALogIsNoLargerThanItsFootprint(t *testing.T) {
 		for index := range uint64(1000) {
 			batch = append(batch, &raft.Log{Index: index + 1, Term: 1, Data: bytes.Repeat([]byte("x"), size)})
 		}
-		must(t, s.Log.StoreLogs(batch))
+		testutil.Must(t, s.Log.StoreLogs(batch))
 		file, err := os.ReadFile(filepath.Join(dir, logFile))
-		must(t, err)
+		testutil.Must(t, err)
 		const emptyLog = 32 << 10
 		if _, counted := s.LogSize(); int64(len(bytes.TrimRight(file, "\x00"))) > counted+emptyLog {
 			t.Errorf("entries of %d bytes take %d, and count for %d", size, len(bytes.TrimRight(file, "\x00")), counted)

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// A hold ends when its follower has taken nothing for retainIdle, and after
-	// holdLimit in any case, so that no follower fills the leader's disk.
+	// A retention ends when its follower has taken nothing for retainIdle, and after
+	// retainLimit in any case, so that no follower fills the leader's disk.
 	retainIdle  = 30 * time.Second
 	retainLimit = 15 * time.Minute
 )
@@ -53,7 +53,7 @@ func (hs *retentions) begin(id raft.ServerID, index uint64) {
 	hs.byFollower[id] = &retention{index: index, since: time.Now()}
 }
 
-// renew ends the follower's hold, if it has one, or notes its progress.
+// renew ends the follower's retention, if it has one, or notes its progress.
 func (hs *retentions) renew(id raft.ServerID, stillNeeded bool) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()

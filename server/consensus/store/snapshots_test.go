@@ -14,6 +14,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/internal/testutil"
 )
 
 var errPlanted = errors.New("planted fault")
@@ -62,7 +64,7 @@ func TestSnapshotFailsAtEachStepInTurn(t *testing.T) {
 			return file, err
 		}
 		if err := takeSnapshot(s, 200, state); faultAt > steps {
-			must(t, err)
+			testutil.Must(t, err)
 		} else if !errors.Is(err, errPlanted) || contents(t, s) != before || !onlyFile(snapshotID(50)) || s.Condition().Err != nil {
 			t.Fatalf("a fault at step %d gave %v, or changed the store", faultAt, err)
 		}
@@ -76,8 +78,8 @@ func TestDraftLeftByACrashIsRemoved(t *testing.T) {
 	t.Parallel()
 	dir, want := usedStore(t)
 	draft, err := new(snapshots).createDraft(filepath.Join(dir, snapshotDir))
-	must(t, err)
-	must(t, draft.Close())
+	testutil.Must(t, err)
+	testutil.Must(t, draft.Close())
 	got := contents(t, open(t, dir))
 	if _, err := os.Stat(draft.Name()); got != want || err == nil {
 		t.Error("the draft stays, or has changed the store")
@@ -102,11 +104,11 @@ func startRaft(t *testing.T, id raft.ServerID, machine raft.FSM) (*raft.Raft, *S
 	conf.LocalID, conf.Logger, conf.TrailingLogs = id, hclog.NewNullLogger(), 2
 	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = 50*time.Millisecond, 50*time.Millisecond, 50*time.Millisecond
 	transport, err := raft.NewTCPTransportWithLogger("127.0.0.1:0", nil, 2, time.Minute, conf.Logger)
-	must(t, err)
+	testutil.Must(t, err)
 	s := open(t, t.TempDir())
 	r, err := raft.NewRaft(conf, machine, s.Log, s.Votes, s.Snapshots, s.Transport(transport))
-	must(t, err)
-	t.Cleanup(func() { must(t, r.Shutdown().Error()) })
+	testutil.Must(t, err)
+	t.Cleanup(func() { testutil.Must(t, r.Shutdown().Error()) })
 	return r, s, transport.LocalAddr()
 }
 
@@ -122,19 +124,19 @@ func await(t *testing.T, what string, done func() bool) {
 func TestFollowerNeedsOneSnapshotHoweverFarTheLeaderMoves(t *testing.T) {
 	t.Parallel()
 	leader, store, address := startRaft(t, "a", &raft.MockFSM{})
-	must(t, leader.BootstrapCluster(raft.Configuration{Servers: []raft.Server{{ID: "a", Address: address}}}).Error())
+	testutil.Must(t, leader.BootstrapCluster(raft.Configuration{Servers: []raft.Server{{ID: "a", Address: address}}}).Error())
 	<-leader.LeaderCh()
 	writeAndCompact := func() {
 		for range 10 {
-			must(t, leader.Apply([]byte("x"), 0).Error())
+			testutil.Must(t, leader.Apply([]byte("x"), 0).Error())
 		}
-		must(t, leader.Snapshot().Error())
+		testutil.Must(t, leader.Snapshot().Error())
 	}
 	writeAndCompact()
 
 	machine := &slowMachine{proceed: make(chan struct{})}
 	follower, _, address := startRaft(t, "b", machine)
-	must(t, leader.AddNonvoter("b", address, 0, 0).Error())
+	testutil.Must(t, leader.AddNonvoter("b", address, 0, 0).Error())
 	await(t, "the snapshot to arrive", func() bool { return machine.restores.Load() > 0 })
 	for range 3 {
 		writeAndCompact()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc/digest"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -33,9 +34,7 @@ type Client struct {
 func Dial(t testing.TB, address string) *Client {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testutil.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return &Client{Conn: conn}
 }

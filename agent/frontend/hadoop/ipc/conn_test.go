@@ -16,6 +16,7 @@ import (
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
+	"github.com/muster-cluster/muster/internal/testutil"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -30,7 +31,7 @@ func largestCall(name string) []byte {
 
 func TestFailedCallLeavesConnectionOpen(t *testing.T) {
 	client := hadooptest.Dial(t, serveTCP(t, newServer(config(true))))
-	must(t, client.Claim("ann"))
+	testutil.Must(t, client.Claim("ann"))
 	method := func(version uint64) *pb.RequestHeader {
 		return &pb.RequestHeader{MethodName: new("getQueueInfo"), DeclaringClassProtocolName: new(string(ipc.ClientProtocol)), ClientProtocolVersion: &version}
 	}
@@ -60,7 +61,7 @@ func TestFailedCallLeavesConnectionOpen(t *testing.T) {
 
 func TestCallsAreAnsweredOutOfOrder(t *testing.T) {
 	client := hadooptest.Dial(t, serveTCP(t, newServer(config(true))))
-	must(t, client.Claim("ann"))
+	testutil.Must(t, client.Claim("ann"))
 	send(t, client, queueCall(0, "wait"), hadooptest.Frame(ipc.PingCallID), largestCall(""))
 	header, err := client.Receive(&pb.GetQueueInfoResponse{})
 	if err != nil || header.GetCallId() != 1 || string(header.GetClientId()) != "hadooptest" {
@@ -99,7 +100,7 @@ func badStreams() map[string]badStream {
 func TestMalformedStreamEndsOnlyItsConnection(t *testing.T) {
 	address := serveTCP(t, newServer(config(true)))
 	bystander := hadooptest.Dial(t, address)
-	must(t, bystander.Claim("bob"))
+	testutil.Must(t, bystander.Claim("bob"))
 	for name, stream := range badStreams() {
 		t.Run(name, func(t *testing.T) {
 			client := hadooptest.Dial(t, address)
@@ -142,10 +143,10 @@ func FuzzConnection(f *testing.F) {
 func TestClaimedNameCountsOnlyWhenOpen(t *testing.T) {
 	open, keyed := serveTCP(t, newServer(config(true))), serveTCP(t, newServer(config(false)))
 	for name, claim := range map[string]func(*testing.T, *hadooptest.Client, string){
-		"directly": func(t *testing.T, client *hadooptest.Client, user string) { must(t, client.Claim(user)) },
+		"directly": func(t *testing.T, client *hadooptest.Client, user string) { testutil.Must(t, client.Claim(user)) },
 		"through SASL": func(t *testing.T, client *hadooptest.Client, user string) {
 			_, err := client.Negotiate()
-			must(t, err)
+			testutil.Must(t, err)
 			send(t, client, hadooptest.Frame(ipc.SASLCallID, &pb.RpcSasl{
 				State: pb.RpcSasl_INITIATE.Enum(), Auths: []*pb.SaslAuth{{Method: new("SIMPLE"), Mechanism: new("")}},
 			}), hadooptest.ContextFrame(user))
@@ -172,15 +173,15 @@ func TestClaimedNameCountsOnlyWhenOpen(t *testing.T) {
 func TestTokenOpensOnlyItsOwnProtocol(t *testing.T) {
 	address := serveTCP(t, newServer(config(true)))
 	user := hadooptest.Dial(t, address)
-	must(t, user.LogIn(delegation(t, key, "ann", time.Hour)))
+	testutil.Must(t, user.LogIn(delegation(t, key, "ann", time.Hour)))
 	wantUser(t, user, "ann")
 	_, err := hadooptest.Call(user, ipc.Allocate, &pb.AllocateRequest{})
 	wantClass(t, err, ipc.AccessDenied, string(token.KindMaster))
 
 	issued, err := key.Issue(token.Identifier{Master: &pb.AMRMTokenIdentifier{AppAttemptId: &pb.ApplicationAttemptId{AttemptId: new(int32(7))}}}, "")
-	must(t, err)
+	testutil.Must(t, err)
 	master := hadooptest.Dial(t, address)
-	must(t, master.LogIn(issued))
+	testutil.Must(t, master.LogIn(issued))
 	if reply, err := hadooptest.Call(master, ipc.Allocate, &pb.AllocateRequest{}); err != nil || reply.GetResponseId() != 7 {
 		t.Errorf("the server sees attempt %d (error: %v), want 7", reply.GetResponseId(), err)
 	}
@@ -217,11 +218,11 @@ func TestRecordedLoginCannotBeReplayed(t *testing.T) {
 	address := serveTCP(t, newServer(config(false)))
 	first, second := hadooptest.Dial(t, address), hadooptest.Dial(t, address)
 	nonce, err := first.Negotiate()
-	must(t, err)
+	testutil.Must(t, err)
 	recorded := hadooptest.Exchange(delegation(t, key, "ann", time.Hour), nonce)
-	must(t, first.Answer(recorded))
+	testutil.Must(t, first.Answer(recorded))
 	_, err = second.Negotiate()
-	must(t, err)
+	testutil.Must(t, err)
 	wantClass(t, second.Answer(recorded), ipc.InvalidToken, "password is wrong")
 	wantUser(t, first, "ann")
 }
@@ -236,7 +237,7 @@ func TestAdmitJudgesEveryCall(t *testing.T) {
 		return nil
 	}
 	client := hadooptest.Dial(t, serveTCP(t, newServer(cfg)))
-	must(t, client.Claim("ann"))
+	testutil.Must(t, client.Claim("ann"))
 	wantUser(t, client, "ann")
 	deposed.Store(true)
 	_, err := whoAmI(client)

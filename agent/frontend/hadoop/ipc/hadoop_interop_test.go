@@ -27,6 +27,7 @@ import (
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/siteconfig"
+	"github.com/muster-cluster/muster/internal/testutil"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -89,7 +90,7 @@ func ourSchema() schema {
 
 func TestSchemaMatchesHadoopsJars(t *testing.T) {
 	jar, err := zip.OpenReader(hadooptest.Jar(t, "hadoop-client-api-*.jar"))
-	must(t, err)
+	testutil.Must(t, err)
 	defer jar.Close()
 	theirs, checked := schema{}, 0
 	for _, class := range descriptorClasses {
@@ -130,7 +131,7 @@ func readDescriptor(t *testing.T, jar fs.FS, class string) *descriptorpb.FileDes
 	const fullPiece = 16000
 	firstPiece := regexp.MustCompile(`(?s)^\n.\w+\.proto\x12`)
 	content, err := fs.ReadFile(jar, class+".class")
-	must(t, err)
+	testutil.Must(t, err)
 	var encoded []byte
 	for _, constant := range stringConstants(content) {
 		piece := latin1(constant)
@@ -212,7 +213,7 @@ func TestYarnCommandFindsTheLeader(t *testing.T) {
 				site.Servers = append(site.Servers, siteconfig.Server{IPC: netip.MustParseAddrPort(serveTCP(t, server))})
 			}
 			dir := t.TempDir()
-			must(t, site.Write(dir))
+			testutil.Must(t, site.Write(dir))
 
 			yarn := hadooptest.Yarn(t, dir, "application", "-list", "-appTypes", "SPARK")
 			yarn.Env = append(yarn.Env, "HADOOP_USER_NAME=claimed")

@@ -14,17 +14,11 @@ import (
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
+	"github.com/muster-cluster/muster/internal/testutil"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
 var key = token.Key{ID: 1, Secret: bytes.Repeat([]byte("k"), token.SecretSize)}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantClass(t *testing.T, err error, class ipc.Class, text string) {
 	t.Helper()
@@ -38,7 +32,7 @@ func delegation(t testing.TB, signer token.Key, owner string, life time.Duration
 	issued, err := signer.Issue(token.Identifier{
 		Delegation: &pb.YARNDelegationTokenIdentifier{Owner: &owner, MaxDate: new(time.Now().Add(life).UnixMilli())},
 	}, "")
-	must(t, err)
+	testutil.Must(t, err)
 	return issued
 }
 
@@ -96,12 +90,11 @@ func wantUser(t *testing.T, client *hadooptest.Client, want string) {
 func serve(t *testing.T, server *ipc.Server, listener net.Listener) {
 	done := make(chan error)
 	go func() { done <- server.Serve(t.Context(), listener) }()
-	t.Cleanup(func() { must(t, <-done) })
+	t.Cleanup(func() { testutil.Must(t, <-done) })
 }
 
 func serveTCP(t *testing.T, server *ipc.Server) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	listener := testutil.Listen(t)
 	serve(t, server, listener)
 	return listener.Addr().String()
 }
@@ -127,7 +120,7 @@ func (p *pipes) dial() *hadooptest.Client {
 
 func (p *pipes) dialAs(t *testing.T, user string) *hadooptest.Client {
 	client := p.dial()
-	must(t, client.Claim(user))
+	testutil.Must(t, client.Claim(user))
 	return client
 }
 
@@ -150,5 +143,5 @@ func (p *pipes) Addr() net.Addr { return &net.UnixAddr{Name: "pipes"} }
 func send(t *testing.T, client *hadooptest.Client, parts ...[]byte) {
 	t.Helper()
 	_, err := client.Write(bytes.Join(parts, nil))
-	must(t, err)
+	testutil.Must(t, err)
 }

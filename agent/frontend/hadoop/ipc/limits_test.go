@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/hadooptest"
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/ipc"
+	"github.com/muster-cluster/muster/internal/testutil"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -39,7 +40,7 @@ func TestSlowPeerIsDropped(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				client, start := servePipes(t, newServer(config(true))).dial(), time.Now()
 				if tc.loggedIn {
-					must(t, client.Claim("ann"))
+					testutil.Must(t, client.Claim("ann"))
 				}
 				if tc.atOnce != nil {
 					send(t, client, tc.atOnce)

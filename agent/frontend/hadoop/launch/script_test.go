@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -70,8 +71,7 @@ func TestScriptRefuses(t *testing.T) {
 		`variable "a.b"`:       {"/work", launchContext([]string{"true"}, "a.b=c")},
 		`directory "/my work"`: {"/my work", launchContext([]string{"true"})},
 	} {
-		if _, err := container(tc.dir).Script(tc.launch); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
-		}
+		_, err := container(tc.dir).Script(tc.launch)
+		testutil.ErrorContains(t, err, want)
 	}
 }

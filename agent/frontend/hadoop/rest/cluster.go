@@ -61,10 +61,7 @@ func listNodes(ctx context.Context, r Request) (Reply, error) {
 		return Reply{}, err
 	}
 	found, err := hadoop.Nodes(ctx, r.Client, states)
-	var nodes []object
-	for _, n := range found {
-		nodes = append(nodes, nodeOf(n))
-	}
+	nodes := structs.Each(found, nodeOf)
 	return Reply{body: object{"nodes": listed("node", nodes)}}, err
 }
 

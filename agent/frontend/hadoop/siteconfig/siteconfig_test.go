@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/agent/frontend/hadoop/token"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -19,20 +20,13 @@ var servers = []Server{
 	{IPC: netip.MustParseAddrPort("10.0.0.2:8032"), HTTP: netip.MustParseAddrPort("10.0.0.2:8500")},
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestEveryServerIsListed(t *testing.T) {
 	files, err := Site{Servers: servers}.Files()
-	must(t, err)
+	testutil.Must(t, err)
 	var site struct {
 		Properties []property `xml:"property"`
 	}
-	must(t, xml.Unmarshal(files["yarn-site.xml"], &site))
+	testutil.Must(t, xml.Unmarshal(files["yarn-site.xml"], &site))
 	for _, want := range []property{
 		{"yarn.resourcemanager.ha.rm-ids", "server1,server2"},
 		{"yarn.resourcemanager.address.server1", "10.0.0.1:8032"},
@@ -54,18 +48,18 @@ func TestTokenIsPrivateAndForEveryServer(t *testing.T) {
 	if filepath.Dir(path) == dir {
 		t.Error("Spark would ship the token file to its containers")
 	}
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte("old"), 0o644))
-	must(t, Site{Servers: servers, Token: &hadooppb.Token{Password: []byte("secret")}}.Write(dir))
+	testutil.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testutil.Must(t, os.WriteFile(path, []byte("old"), 0o644))
+	testutil.Must(t, Site{Servers: servers, Token: &hadooppb.Token{Password: []byte("secret")}}.Write(dir))
 	info, err := os.Stat(path)
-	must(t, err)
+	testutil.Must(t, err)
 	if runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the token file has the mode %s", info.Mode())
 	}
 	file, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	credentials, err := token.DecodeFile(file)
-	must(t, err)
+	testutil.Must(t, err)
 	if got := credentials.Tokens[0].Token; got.GetService() != "10.0.0.1:8032,10.0.0.2:8032" || string(got.Password) != "secret" {
 		t.Errorf("got the token %v", got)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	pb "github.com/muster-cluster/muster/rpc/hadooppb"
 )
 
@@ -79,9 +80,8 @@ func TestIssueRefuses(t *testing.T) {
 		"empty":         {key, Identifier{}},
 		"limit is 2048": {key, Identifier{Master: &pb.AMRMTokenIdentifier{}, Reference: strings.Repeat("x", maxIdentifier)}},
 	} {
-		if _, err := tc.key.Issue(tc.id, ""); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
-		}
+		_, err := tc.key.Issue(tc.id, "")
+		testutil.ErrorContains(t, err, want)
 	}
 }
 
