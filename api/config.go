@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -116,4 +117,23 @@ type HadoopConfig struct {
 // HadoopConfig returns what Hadoop's clients need to reach the cluster as the caller.
 func (c *Client) HadoopConfig(ctx context.Context) (HadoopConfig, error) {
 	return put[HadoopConfig](ctx, c, "/v1/hadoop/config", struct{}{})
+}
+
+// Duration is a time.Duration whose JSON form is a string such as "30s".
+type Duration time.Duration
+
+func (d Duration) String() string { return time.Duration(d).String() }
+
+// MarshalJSON implements json.Marshaler.
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var text string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	parsed, err := time.ParseDuration(text)
+	*d = Duration(parsed)
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func zone(name string) func(*structs.Fingerprint) {
@@ -120,4 +121,138 @@ func TestScheduleFiresOnceForEachTime(t *testing.T) {
 			t.Fatalf("run %d is attempt %d", attempt+1, w.status("bake").Attempt)
 		}
 	}
+}
+
+func oneNode(t *testing.T, changes ...func(*structs.Fingerprint)) *world {
+	w := newWorld(t, 1)
+	w.addNode(10, changes...)
+	return w
+}
+
+func TestGuaranteeIsTakenBackFromABorrower(t *testing.T) {
+	w := oneNode(t)
+	w.apply(queue("live", guarantee(70)), queue("batch", guarantee(30)), app("job", "bake", 20, 1, in("batch")))
+	w.expect("bake=10")
+	w.apply(app("fleet", "web", 9, 1, in("live")))
+	w.expect("web=7 bake=3")
+	w.expectReason("web", "2 of 9 waiting: each needs 1 cpu; queue live uses 7 of its 7 guaranteed; 0 free on 1 node; queue batch is within its guarantee")
+	w.finish("bake")
+	w.expect("web=7 bake=3")
+	w.expectPreempted(7)
+	if bake := w.status("bake"); bake.Failed > 0 || bake.LastFailure != "" {
+		t.Errorf("preemption counts as failure: %+v", bake)
+	}
+	if w.failOver(); w.plan() || w.wakeAt != 0 {
+		t.Errorf("a new leader of a cluster at rest writes, or wakes at %d", w.wakeAt)
+	}
+}
+
+func TestPreemptionTakesNoMoreThanIsNeeded(t *testing.T) {
+	w := oneNode(t)
+	w.apply(queue("live", guarantee(100)), app("job", "big", 1, 6))
+	w.expect("big=1")
+	w.apply(app("job", "small", 2, 1))
+	w.expect("small=2")
+	w.apply(app("fleet", "web", 1, 7, in("live")))
+	w.plan()
+	w.failOver() // while the victim is stopping
+	w.expect("web=1 big=0 small=2")
+	w.expectPreempted(1)
+}
+
+func TestNothingIsPreemptedForRoomThatIsBeingGivenUp(t *testing.T) {
+	w := oneNode(t)
+	w.apply(queue("live", guarantee(70)), app("fleet", "old", 10, 1))
+	w.expect("old=10")
+	w.apply(app("fleet", "old", 8, 1), app("fleet", "web", 3, 1, in("live")))
+	w.expect("old=7 web=3")
+	w.expectPreempted(1)
+}
+
+func TestPreemptionFindsTheHolderOfACountedResource(t *testing.T) {
+	const gpu = "resources = { gpu = 1 }"
+	w := oneNode(t, func(o *structs.Fingerprint) { o.Counted = map[string]int{"gpu": 1} })
+	w.apply(queue("live", guarantee(70)), app("job", "train", 1, 1, gpu))
+	w.expect("train=1")
+	w.apply(app("job", "bake", 3, 1))
+	w.expect("bake=3")
+	w.apply(app("fleet", "web", 1, 1, in("live"), gpu))
+	w.expect("web=1 train=0 bake=3")
+	w.expectReason("train", "1 node with too little gpu free")
+}
+
+func TestSiblingGivesWayUnderAParentsMax(t *testing.T) {
+	w := oneNode(t)
+	w.apply(queue("p", guarantee(40), `max = "40%"`), queue("p.x", guarantee(50)), queue("p.y", guarantee(50)), app("job", "x", 9, 1, in("p.x")))
+	w.expectReason("x", "5 of 9 waiting: each needs 1 cpu; queue p uses 4 of its max of 4")
+	w.apply(app("job", "y", 9, 1, in("p.y")))
+	w.expect("x=2 y=2")
+	w.expectPreempted(2)
+}
+
+func TestHeldContainersAreReclaimedOnlyWhereTheQueueSaysSo(t *testing.T) {
+	w := oneNode(t)
+	warned := func() (n int) {
+		for _, c := range w.live("arena") {
+			if c.Notice != nil {
+				n++
+			}
+		}
+		return n
+	}
+	w.apply(queue("live", guarantee(100)), app("fleet", "arena", 10, 1))
+	w.expect("arena=10")
+	w.apply(app("fleet", "web", 3, 1, in("live")))
+	w.expectReason("web", "queue default borrows, but ending those of its containers that are not held would not make room")
+
+	w.apply(queue("default", `reclaim_after = "1m"`))
+	if w.expect("arena=10 web=0"); warned() != 3 {
+		t.Fatalf("%d are warned", warned())
+	}
+	commit(w, fsm.Scale, wire.Scaling{Name: "web", Count: 2})
+	w.failOver()
+	if w.expect("arena=10 web=0"); warned() != 2 {
+		t.Fatalf("%d are warned after less is needed", warned())
+	}
+	w.now = w.wakeAt
+	w.expect("arena=8 web=2")
+}
+
+func TestWhoGetsRoomAsItComes(t *testing.T) {
+	a, b := app("job", "a", 20, 1, in("q")), app("job", "b", 20, 1, in("q"))
+	for name, tc := range map[string]struct {
+		file         []string
+		want, reason string
+	}{
+		"fair":                 {[]string{queue("q"), a, b}, "a=5 b=5", "0 free on 1 node"},
+		"fifo":                 {[]string{queue("q", `order = "fifo"`), a, b}, "a=10 b=0", ""},
+		"by dominant resource": {[]string{queue("q"), a, app("job", "b", 20, 1, in("q"), `memory = "25GiB"`)}, "a=8 b=2", ""},
+		"priority":             {[]string{queue("q"), a, app("job", "b", 7, 1, in("q"), "priority = 1")}, "a=3 b=7", ""},
+		"fleets before jobs":   {[]string{queue("q"), a, app("fleet", "b", 7, 1, in("q"))}, "a=3 b=7", ""},
+		"max":                  {[]string{queue("q", `max = "45%"`), a, b}, "a=2 b=2", "queue q uses 4 of its max of 4.5"},
+		"max of memory":        {[]string{queue("q", `max = { memory = "1%" }`), b}, "b=2", "each needs 256 MiB of memory; queue q uses 512 MiB of its max of 655 MiB"},
+		"too large for a max":  {[]string{queue("q", `max = "5%"`), b}, "b=0", "it could never fit"},
+		"max_running":          {[]string{queue("q", "max_running = 1"), app("job", "a", 2, 1, in("q")), b}, "a=2 b=0", "max_running = 1"},
+		"idle room is halved":  {[]string{queue("q", guarantee(20)), queue("r"), a, app("job", "b", 20, 1, in("r"))}, "a=6 b=4", ""},
+		"queue priority":       {[]string{queue("q", guarantee(20)), queue("r", "priority = 1"), a, app("job", "b", 20, 1, in("r"))}, "a=2 b=8", ""},
+		"parallelism":          {[]string{app("job", "b", 20, 1, "parallelism = 3")}, "b=3", "17 of 20 waiting: its parallelism is 3"},
+		"too large for a node": {[]string{app("job", "b", 1, 11)}, "b=0", "no node could ever take it, even when empty: 1 node with too little cpu (at most 10 cpu"},
+		"no such node":         {[]string{app("job", "b", 1, 1, `constraint "zone" {}`)}, "b=0", "1 node outside the constraint on zone"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := oneNode(t)
+			w.apply(tc.file...)
+			w.expect(tc.want)
+			w.expectReason("b", tc.reason)
+		})
+	}
+}
+
+func TestUserMax(t *testing.T) {
+	w := oneNode(t)
+	for _, w.user = range []string{"ann", "bob"} {
+		w.apply(queue("default", `user_max = "30%"`), app("job", w.user, 9, 1))
+	}
+	w.expect("ann=3 bob=3")
+	w.expectReason("bob", `in queue default, user "bob" uses 3 of its user_max of 3`)
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"container/list"
+	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -95,4 +96,147 @@ func (n *node) prospect() (w *structs.Worker, unmet []*reservation) {
 		}
 	}
 	return w, unmet
+}
+
+// Bounds on soft reservations, which leave room idle.
+const (
+	// nodesPerSoftReservation lets a tenth of the nodes have one, and at least one node.
+	nodesPerSoftReservation = 10
+	// maxOvertaken is how many of the asks that a pass gave up on it then looks out for.
+	maxOvertaken = 8
+)
+
+// reservation keeps the room for one container, as it comes free on a node, from all
+// others. It counts against its queue. A firm one awaits allocs that are going, for a
+// guarantee. A soft one awaits allocs that end by themselves, so that small asks
+// cannot starve a large one, and is alone on its node.
+type reservation struct {
+	ask  *ask
+	node *node
+	firm bool
+	// reviewed is the node's last change when the reservation was found attainable.
+	reviewed uint64
+}
+
+func (s *Scheduler) reserve(a *ask, n *node, firm bool) {
+	r := &reservation{ask: a, node: n, firm: firm}
+	s.reservations, a.reservations, n.reservations = append(s.reservations, r), append(a.reservations, r), append(n.reservations, r)
+	s.book(r, +1)
+}
+
+func (s *Scheduler) release(r *reservation) {
+	for _, list := range []*[]*reservation{&s.reservations, &r.ask.reservations, &r.node.reservations} {
+		i := slices.Index(*list, r)
+		*list = slices.Delete(*list, i, i+1)
+	}
+	r.ask.noVictims = false
+	s.book(r, -1)
+}
+
+func (s *Scheduler) book(r *reservation, sign int) {
+	amount := times(sign, r.ask.Need.Resources)
+	r.ask.charge(amount)
+	for q := range r.ask.queue.path() {
+		q.reserved = q.reserved.Plus(amount)
+	}
+	count(r.node.active, r.ask.application, sign)
+	s.touch(r.node)
+}
+
+// trim releases an ask's latest reservations until it has no more than n.
+func (s *Scheduler) trim(a *ask, n int) {
+	for len(a.reservations) > n {
+		s.release(a.reservations[len(a.reservations)-1])
+	}
+}
+
+// soft returns the soft reservation in a node's or an ask's list, where it would be the only one.
+func soft(reservations []*reservation) *reservation {
+	if len(reservations) > 0 && !reservations[0].firm {
+		return reservations[0]
+	}
+	return nil
+}
+
+// redeem fills the reservations whose room has come, and releases those whose room will not.
+func (p *pass) redeem() {
+	for _, r := range slices.Clone(p.reservations) {
+		switch {
+		case p.full():
+			return
+		case !r.justified():
+			p.release(r)
+		case r.ready():
+			p.release(r)
+			p.place(r.ask, r.node)
+		case r.reviewed != r.node.changed && !r.attainable():
+			p.release(r)
+		default:
+			r.reviewed = r.node.changed
+		}
+	}
+}
+
+func (r *reservation) justified() bool {
+	a := r.ask
+	if l, _ := a.limitedBy(limits[1:], none); l != nil || a.queue.overbooked(none) != nil {
+		return false
+	}
+	return !r.firm || a.queue.entitled(none)
+}
+
+func (r *reservation) ready() bool {
+	for q := range r.ask.queue.path() {
+		if !q.allows(q.used.Plus(r.ask.Need.Resources)) {
+			return false
+		}
+	}
+	return r.node.worker.Refuses(r.ask.Need) == structs.Fits
+}
+
+func (r *reservation) attainable() bool {
+	if !r.firm {
+		return r.node.without((*alloc).willEnd).Refuses(r.ask.Need) == structs.Fits
+	}
+	_, unmet := r.node.prospect()
+	return !slices.Contains(unmet, r)
+}
+
+// reserveForOvertaken gives a node that a later ask is about to get to an earlier
+// one that found no room, if it will have room for that. It reports whether it did.
+func (p *pass) reserveForOvertaken(n *node) bool {
+	if len(p.overtaken) == 0 || len(n.reservations) > 0 || p.soft >= max(1, len(p.nodes)/nodesPerSoftReservation) {
+		return false
+	}
+	later := n.without((*alloc).willEnd)
+	for i, a := range p.overtaken {
+		if a.allowed() && a.refusal(n, later) == structs.Fits {
+			p.overtaken = slices.Delete(p.overtaken, i, i+1)
+			p.reserve(a, n, false)
+			p.soft++
+			return true
+		}
+	}
+	return false
+}
+
+// displace ends a soft reservation that alone keeps a better claim off its node, and returns that node or nil.
+func (p *pass) displace(a *ask) *node {
+	if p.soft == 0 {
+		return nil
+	}
+	for _, r := range p.reservations {
+		if !r.firm && r.yieldsTo(a) && a.refusal(r.node, r.node.worker) == structs.Fits {
+			p.release(r)
+			return r.node
+		}
+	}
+	return nil
+}
+
+func (r *reservation) yieldsTo(a *ask) bool {
+	if a.queue == r.ask.queue {
+		return seniority(a.app, r.ask.app) < 0
+	}
+	return a.queue.isOwedBy(r.ask.queue, a.addition(), (*queue).claimed)
 }
