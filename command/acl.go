@@ -121,10 +121,7 @@ func (k aclKind[T]) runDelete(in *invocation) action {
 }
 
 func describeLinks(links api.Links, roles ...api.Link) string {
-	var parts []string
-	for _, policy := range links.Policies {
-		parts = append(parts, policy.Name)
-	}
+	parts := structs.Each(links.Policies, func(policy api.Link) string { return policy.Name })
 	for _, role := range roles {
 		parts = append(parts, "role "+role.Name)
 	}

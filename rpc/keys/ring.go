@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // Ring is the content of a key file. It never changes.
@@ -39,13 +41,7 @@ func (r *Ring) generations() []*generation {
 	return slices.DeleteFunc([]*generation{r.active, r.next, r.previous}, func(g *generation) bool { return g == nil })
 }
 
-func each[T any](r *Ring, of func(*generation) T) []T {
-	var all []T
-	for _, g := range r.generations() {
-		all = append(all, of(g))
-	}
-	return all
-}
+func each[T any](r *Ring, of func(*generation) T) []T { return structs.Each(r.generations(), of) }
 
 // IsServer reports whether this is a server key.
 func (r *Ring) IsServer() bool { return r.active.serverSecret != nil }

@@ -57,10 +57,7 @@ func TestAsksAreServedByPriorityOnTheNodesThatTheyPrefer(t *testing.T) {
 	early.Need.Constraints = []structs.Constraint{{Key: structs.NodeKey, NotIn: []string{"n0"}}}
 	s.want("app", "a", late, early)
 	round, _ := s.pass(1)
-	var got []string
-	for _, p := range round.Placements {
-		got = append(got, fmt.Sprint(p.Ask, ":", p.Node))
-	}
+	got := structs.Each(round.Placements, func(p wire.Placement) string { return fmt.Sprint(p.Ask, ":", p.Node) })
 	if want := []string{"2:n7", "2:n20", "2:n1", "1:n0"}; !slices.Equal(got, want) {
 		t.Errorf("placed %v, want %v", got, want)
 	}

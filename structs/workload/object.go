@@ -41,10 +41,7 @@ func readObject(outline []Outline, object cty.Value, name *string, settings []se
 	} else {
 		root.read(block.Body, settings)
 	}
-	var refusals []error
-	for _, p := range root.src.problems {
-		refusals = append(refusals, at[p.offsets[0]].NewErrorf("%s", p.message))
-	}
+	refusals := structs.Each(root.src.problems, func(p problem) error { return at[p.offsets[0]].NewErrorf("%s", p.message) })
 	return errors.Join(refusals...)
 }
 

@@ -66,7 +66,7 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 		want := f.instance()
 		flags = f.flags
 		var m musterv1.CheckServiceNode
-		testutil.Must(t, proto.Unmarshal(marshal(t, instanceToProto(want)), &m))
+		testutil.Must(t, proto.Unmarshal(must(proto.Marshal(instanceToProto(want)))(t), &m))
 		node := nodeFromProto(m.Node)
 		got := view.CheckServiceNode{Node: &node, Service: serviceFromProto(m.Service), Checks: structs.Each(m.Checks, checkFromProto)}
 
@@ -108,13 +108,6 @@ func TestConfigWithANumberOutOfRange(t *testing.T) {
 	if got, want := objectFromProto(objectToProto(`{"a":1e999,"b":2}`)), structs.JSONObject(`{"a":null,"b":2}`); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-}
-
-func marshal(t *testing.T, m proto.Message) []byte {
-	t.Helper()
-	data, err := proto.Marshal(m)
-	testutil.Must(t, err)
-	return data
 }
 
 func number(field protowire.Number, value uint64) []byte {
@@ -170,7 +163,7 @@ func TestFieldNumbersAreConsuls(t *testing.T) {
 			Definition: &musterv1.HealthCheckDefinition{HTTP: "url"}, RaftIndex: &musterv1.RaftIndex{CreateIndex: 3}, Type: "http",
 		}},
 	}, {Service: &musterv1.NodeService{LocallyRegisteredAsSidecar: true}}}}
-	if got := marshal(t, want); !bytes.Equal(got, raw) {
+	if got := must(proto.Marshal(want))(t); !bytes.Equal(got, raw) {
 		t.Errorf("got  %x\nwant %x", got, raw)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
+	"github.com/muster-cluster/muster/structs"
 )
 
 // awaitRunningOne returns the oldest container of a fleet, once that runs.
@@ -251,10 +252,7 @@ func TestPortRangesAreBlocksThatDoNotOverlap(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t, WithFlags("-port-range=22000-22024"))
 	dev.Muster("apply", "-detach", WriteWorkload(t, "fleet \"wide\" {\n count = 3\n command = %s\n port \"game\" { count = 10 }\n}", IdleStandIn.HCL()))
-	var firsts []int
-	for _, c := range dev.AwaitReady("wide", 2) {
-		firsts = append(firsts, c.Ports["game"])
-	}
+	firsts := structs.Each(dev.AwaitReady("wide", 2), func(c api.Container) int { return c.Ports["game"] })
 	slices.Sort(firsts)
 	Must(t, Equal(fmt.Sprint(firsts), "[22000 22010]"))
 	Eventually(t, "the third to wait", func() error { return Contains(dev.Muster("status", "wide"), "too few ports") })
