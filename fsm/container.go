@@ -202,7 +202,7 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 		return
 	}
 	listed := services.get(tx.State, onNode(c.Node, c.ID))
-	if !c.WasReady || !c.Serving() || c.SilentSince != 0 && !tx.Worker(c.Node).Listed {
+	if !c.WasReady || !c.Serving() || c.SilentSince != 0 && !tx.listsSilent(c, listed != nil) {
 		removeService(tx, listed)
 		return
 	}

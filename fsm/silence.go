@@ -29,6 +29,13 @@ func silence(tx *tx, node string) {
 	}
 }
 
+// listsSilent reports whether a container that is not heard of belongs in the catalog. One that its node
+// has deferred to a later report, on coming back, stays as it was.
+func (tx *tx) listsSilent(c *structs.Container, wasListed bool) bool {
+	worker := tx.Worker(c.Node)
+	return worker.Listed || worker.SilentSince == 0 && wasListed && tx.Format() >= structs.Format2
+}
+
 func delistOverdue(tx *tx, node string) bool {
 	worker := tx.Worker(node)
 	return worker != nil && tx.now >= worker.SilentSince.Add(structs.MaxOutage) && delist(tx, node)

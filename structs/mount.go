@@ -103,7 +103,16 @@ func (w Write) SharesWith(other Write) bool {
 
 // Excludes reports whether two containers of one node cannot have these rights at once.
 func (w Write) Excludes(other Write) bool {
-	return !w.SharesWith(other) && (Roots{w.Path}.Of(other.Path) != "" || Roots{other.Path}.Of(w.Path) != "")
+	return !w.SharesWith(other) && w.overlaps(other)
+}
+
+// ExcludesAtSameIndex reports whether two runs of one index of a job cannot have these rights at once, though other indexes can.
+func (w Write) ExcludesAtSameIndex(other Write) bool {
+	return w.Sharing == SharedByIndex && w.Application == other.Application && w.overlaps(other)
+}
+
+func (w Write) overlaps(other Write) bool {
+	return Roots{w.Path}.Of(other.Path) != "" || Roots{other.Path}.Of(w.Path) != ""
 }
 
 // Writes are those of one container.

@@ -116,10 +116,7 @@ func (w *world) judgeWait(state *fsm.State, app view.ApplicationStatus) {
 	if app.Fallback() != 0 || app.EveryNode || !strings.Contains(app.Waiting, "each needs") {
 		return
 	}
-	need := state.Need(&app.Application, app.Revision)
-	if pins := state.Pins(app.Name); len(pins) > 0 {
-		need = w.needOfWaitingIndex(app, need)
-	}
+	need := w.needOfWaitingIndex(app, state.Need(&app.Application, app.Revision))
 	for _, q := range state.QueueStatuses() {
 		if (q.Name == app.Queue || q.Name == structs.ParentQueue(app.Queue)) && !q.Used.Plus(need.Resources).Within(q.Bounds.Max) {
 			return

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
@@ -115,7 +116,7 @@ func (r *Runner) instruct(client Keeper) {
 		case c == nil || c.Ended() || c.preparing():
 		case c.unstarted() && (c.orders.Stop != nil || c.disowned): // a keeper died with its launch unread
 			r.end(c, structs.ExitUnknown, stoppedEarly)
-		case c.unstarted() && !room().TakeIfFree(c.Identity.Lease):
+		case c.unstarted() && (r.runsSameIndex(c) || !room().TakeIfFree(c.Identity.Lease)):
 			r.end(c, structs.ExitUnknown, "its room on node "+r.cfg.Node+" was taken by a container that the leader had given up on")
 		case c.unstarted():
 			client.Start(c.launch)
@@ -144,6 +145,18 @@ func (r *Runner) roomTaken() *structs.Worker {
 		}
 	}
 	return w
+}
+
+// runsSameIndex reports whether an earlier run of a job's index may still write what this one is to.
+func (r *Runner) runsSameIndex(c *container) bool {
+	for _, write := range c.Identity.Writes {
+		for _, other := range r.containers {
+			if !other.Ended() && !other.unstarted() && other.Identity.Index == c.Identity.Index && slices.ContainsFunc(other.Identity.Writes, write.ExcludesAtSameIndex) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // attach returns nil, after a pause, if no keeper can be had.
