@@ -169,6 +169,8 @@ type Application struct {
 	Failed    int
 	// Unready says why a running container is not ready, or is empty.
 	Unready string
+	// Starting says what a container that has not yet started is fetching, or is empty.
+	Starting string `json:",omitempty"`
 	// CrashesInARow counts the rounds of containers that ended soon after they started.
 	CrashesInARow int
 	// NewestSince is when the last of the ready containers began to run.

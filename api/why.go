@@ -26,6 +26,8 @@ type Explanation struct {
 	TrackingURL string `json:",omitempty"`
 	// Waiting says why containers are missing, and Unready why a running one is not ready.
 	Waiting, Unready string
+	// Starting says what a container is fetching.
+	Starting string `json:",omitempty"`
 	// Stopping names a container that has been told to go, while the application waits for nothing else.
 	Stopping string `json:",omitempty"`
 	// Verdict says why the current revision has failed its probation.
@@ -49,7 +51,7 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	}
 	e := &Explanation{
 		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: app.Waiting, Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,
-		RolledBack: app.RolledBack,
+		RolledBack: app.RolledBack, Starting: app.Starting,
 	}
 	if app.Outside != nil {
 		e.TrackingURL = app.Outside.TrackingURL
@@ -118,7 +120,7 @@ func (e *Explanation) String() string {
 	}
 	for _, part := range [][2]string{
 		{"", e.Waiting}, {"", e.Stopping}, {"its revision has failed: ", e.Verdict},
-		{"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
+		{"starting: ", e.Starting}, {"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
 	} {
 		if part[1] != "" {
 			lines = append(lines, part[0]+part[1])

@@ -112,7 +112,8 @@ func (in *invocation) showApplication(app *api.Application) {
 	for _, row := range append([][2]string{
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
 		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
-		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Not ready", app.Unready}, {"Last failure", app.LastFailure},
+		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Starting", app.Starting},
+		{"Not ready", app.Unready}, {"Last failure", app.LastFailure},
 	}, externalRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])

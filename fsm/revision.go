@@ -191,7 +191,7 @@ var StartContainer = newCommand(48, "start a container", 1, func(tx *tx, in *wir
 	case !in.Resources.Within(c.Resources):
 		return structs.None{}, structs.Errorf(structs.Invalid, "%s was granted %s, and cannot start with more; ask for a larger one", in.Container, c.Resources)
 	}
-	if refusal := tx.Worker(c.Node).Unable(template.Demands()); refusal != structs.Fits {
+	if refusal := tx.Worker(c.Node).Unable(template.Demands().In(c.Queue)); refusal != structs.Fits {
 		return structs.None{}, structs.Errorf(structs.Invalid, "%s is on node %s, which is %s", in.Container, c.Node, refusal)
 	}
 	launches.put(tx, &launch{Container: c.ID, Template: template})

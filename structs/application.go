@@ -93,7 +93,7 @@ func (a *Application) Unfinished() bool { return !a.Stopped && !a.Idle && a.Ende
 // Need returns what one container of the template takes, and of which nodes.
 func (a *Application) Need(t *Template) Need {
 	need := t.Need()
-	need.Counted, need.Constraints = a.Counted, a.Constraints
+	need.Counted, need.Constraints, need.Demands.Queue = a.Counted, a.Constraints, a.Queue
 	return need
 }
 

@@ -45,6 +45,8 @@ type Allowance struct {
 	ImageUsers []string `codec:"image_users,omitempty" json:",omitempty"`
 	// Paths are where mounts and file URLs may lead.
 	Paths Roots `codec:"paths,omitempty" json:",omitempty"`
+	// Ties are such paths for some queues only. A leader that does not know them places no work for their sake.
+	Ties []Tie `codec:"ties,omitempty" json:",omitempty" since:"2,optional"`
 }
 
 // Roots are clean, absolute paths, each standing for all that is beneath it too.
@@ -66,6 +68,8 @@ type Demands struct {
 	User     string
 	Paths    []string
 	Features []Feature
+	// Queue decides which tied paths it may use.
+	Queue string
 }
 
 // RefusedImages is the refusal of a node that lacks root, cgroups or a runtime.
@@ -105,10 +109,5 @@ func (a *Allowance) Lacks(d Demands) Refusal {
 	case d.User != "" && !slices.Contains(users, d.User) && !slices.Contains(users, AnyUser):
 		return Refusal("without " + flag + d.User)
 	}
-	for _, path := range d.Paths {
-		if a.Paths.Of(path) == "" {
-			return Refusal("without an -allow-path over " + path)
-		}
-	}
-	return Fits
+	return a.lacksPaths(d)
 }

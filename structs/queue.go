@@ -74,7 +74,7 @@ func (q *QueueSpec) Normalize() error {
 		return FieldPath{"order"}.Refuse(`%q is neither "fair" nor "fifo"`, q.Order)
 	}
 	return cmp.Or(
-		validateQueueName(q.Name),
+		ValidateQueueName(q.Name),
 		validateLabels(q.Labels),
 		ValidateRange(FieldPath{"priority"}, q.Priority, -MaxPriority, MaxPriority),
 		ValidateRange(FieldPath{"max_applications"}, q.MaxApplications, 0, MaxCount),
@@ -87,7 +87,8 @@ func (q *QueueSpec) Normalize() error {
 // PreemptionGrace returns the longest that one of the queue's containers may take to stop when it is preempted.
 func (q *QueueSpec) PreemptionGrace() Duration { return cmp.Or(q.MaxGrace, DefaultMaxGrace) }
 
-func validateQueueName(name string) error {
+// ValidateQueueName checks the form of a name, whether or not there is such a queue.
+func ValidateQueueName(name string) error {
 	switch parts := strings.Split(name, "."); {
 	case slices.ContainsFunc(parts, func(part string) bool { return !dnsLabel.MatchString(part) }):
 		return FieldPath{"name"}.Refuse("%q cannot name a queue; %s, and a dot after a parent's name", name, labelRule)

@@ -24,11 +24,20 @@ func (t *Template) Keys() []string {
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return key == "" })
 }
 
-// ImageLogin returns the credentials for the image's registry, which are empty if it needs none.
-func (t *Template) ImageLogin() (user, password string) {
-	user, password, _ = strings.Cut(strings.TrimRight(t.Resolved.Values[t.ImageAuthKV], "\r\n"), ":")
+// MaxLoginBytes bounds what is sent with each container that is to pull an image.
+const MaxLoginBytes = 16 << 10
+
+// Login is USER:PASSWORD for a registry, or empty.
+type Login string
+
+// Split returns the two parts.
+func (l Login) Split() (user, password string) {
+	user, password, _ = strings.Cut(strings.TrimRight(string(l), "\r\n"), ":")
 	return user, password
 }
+
+// ImageLogin returns what ImageAuthKV held when the template was applied.
+func (t *Template) ImageLogin() Login { return Login(t.Resolved.Values[t.ImageAuthKV]) }
 
 // ValidateValues checks the values from KV against the uses that they are put to. No refusal shows one.
 func (t *Template) ValidateValues() error {
@@ -37,8 +46,8 @@ func (t *Template) ValidateValues() error {
 			return FieldPath{"env_kv", name}.Refuse("key %q holds a NUL byte or over %d bytes, which no variable can; make it a file", t.EnvKV[name], MaxLaunchBytes)
 		}
 	}
-	if user, password := t.ImageLogin(); t.ImageAuthKV != "" && (user == "" || password == "") {
-		return FieldPath{"image_auth_kv"}.Refuse("key %q must hold USER:PASSWORD", t.ImageAuthKV)
+	if user, password := t.ImageLogin().Split(); t.ImageAuthKV != "" && (user == "" || password == "" || len(t.ImageLogin()) > MaxLoginBytes) {
+		return FieldPath{"image_auth_kv"}.Refuse("key %q must hold USER:PASSWORD, in at most %s", t.ImageAuthKV, Bytes(MaxLoginBytes))
 	}
 	return t.validateFileBytes()
 }

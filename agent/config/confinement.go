@@ -8,9 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/muster-cluster/muster/agent/node/hostpath"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -34,7 +36,7 @@ func (c *Confinement) declareConfinement(fs *flag.FlagSet) {
 	fs.Func("uid-range", fmt.Sprintf("the `uids` that a root agent gives to applications (default %s)", defaultUIDs), into(&c.UIDs, parseUIDs))
 	fs.Func("allow-user", "an `account` of this machine that containers may ask to run as; may be repeated", appendTo(&c.Allows.Users))
 	fs.Func("allow-image-user", "an `account` of an image, such as root, that containers may ask to run as; may be repeated", appendTo(&c.Allows.ImageUsers))
-	fs.Func("allow-path", "a `directory` under which containers may mount and use file URLs; may be repeated", c.allowPath)
+	fs.Func("allow-path", "a `directory` under which containers may mount and use file URLs, or QUEUE:DIRECTORY to tie it to a queue; may be repeated", c.allowPath)
 	fs.StringVar(&c.Runtime, "oci-runtime", "", "the `program` that runs images (default runc, or else crun, from PATH)")
 	fs.Func("pass-env", "the `name` of a variable of the agent's that containers get too; may be repeated", c.passEnv)
 }
@@ -60,11 +62,23 @@ func (c *Confinement) passEnv(name string) error {
 	return nil
 }
 
-func (c *Confinement) allowPath(path string) error {
-	if !filepath.IsAbs(path) {
-		return errors.New("give a full path, such as /srv/data")
+func (c *Confinement) allowPath(text string) error {
+	queue, path, _ := strings.Cut(text, ":")
+	switch {
+	case filepath.IsAbs(text):
+		c.Allows.Paths = append(c.Allows.Paths, filepath.Clean(text))
+	case !filepath.IsAbs(path):
+		return errors.New("give a full path, such as /srv/data, or a queue and one, such as eng:/srv/eng")
+	case structs.ValidateQueueName(queue) != nil:
+		return fmt.Errorf("%q cannot name a queue; give one queue each time, as in eng.batch:/srv/eng", queue)
+	default:
+		c.Allows.Ties = append(c.Allows.Ties, structs.Tie{Path: filepath.Clean(path), Queue: queue})
 	}
-	c.Allows.Paths = append(c.Allows.Paths, filepath.Clean(path))
+	for _, tie := range c.Allows.Ties {
+		if slices.Contains(c.Allows.Paths, tie.Path) {
+			return fmt.Errorf("%s is both open to all and tied to queue %s; drop one of them", tie.Path, tie.Queue)
+		}
+	}
 	return nil
 }
 
@@ -89,24 +103,14 @@ func (c *Config) completeConfinement() error {
 
 // checkOutOfReach refuses an -allow-path over or within a secret, since the agent opens such paths with its own rights.
 func (c *Confinement) checkOutOfReach(flag, secret string) error {
-	for _, root := range c.Allows.Paths {
-		a, b := realPath(root), realPath(secret)
+	all := c.Allows.PathsOf("")
+	for _, root := range slices.Concat(all.Open, all.Closed) {
+		a, b := hostpath.Real(root), hostpath.Real(secret)
 		if secret != "" && (structs.Roots{a}.Of(b) != "" || structs.Roots{b}.Of(a) != "") {
 			return fmt.Errorf("-allow-path %s would show containers %s %s; allow a directory apart from it", root, flag, secret)
 		}
 	}
 	return nil
-}
-
-// realPath follows the links in as much of a path as exists.
-func realPath(path string) string {
-	path, _ = filepath.Abs(path) // it fails only without a working directory, which the flag's use reports
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	} else if parent := filepath.Dir(path); parent != path && path != "" {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
 }
 
 func (c *Confinement) findRuntime() (err error) {

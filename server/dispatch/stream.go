@@ -115,7 +115,7 @@ func reminders(state *fsm.State, ids []string) (all []wire.Assignment) {
 	for _, id := range ids {
 		if c := state.Container(id); c != nil && !c.Vacant() {
 			all = append(all, assignment(state, c))
-			all[len(all)-1].Template = nil
+			all[len(all)-1].Template, all[len(all)-1].Login = nil, nil
 		}
 	}
 	return all
@@ -132,7 +132,12 @@ func assignment(state *fsm.State, c *structs.Container) wire.Assignment {
 		a.Container.Drain = nil // a game would act on it
 	}
 	if phase := c.Phase(); phase == structs.PhasePending || phase == structs.PhaseStarting {
-		a.Template = state.TemplateOf(c)
+		if a.Template = state.TemplateOf(c); a.Template != nil && a.Template.ImageAuthKV != "" {
+			a.Login = new(structs.Login) // if the key is gone, so is the login
+			for _, entry := range state.KV(&wire.KVQuery{Key: a.Template.ImageAuthKV}) {
+				a.Login = new(structs.Login(entry.Value[:min(len(entry.Value), structs.MaxLoginBytes)]))
+			}
+		}
 	}
 	return a
 }

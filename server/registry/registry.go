@@ -51,7 +51,7 @@ func Open(ctx context.Context, t *structs.Template) (v1.Image, error) {
 
 func options(ctx context.Context, t *structs.Template) []remote.Option {
 	login := authn.Anonymous
-	if user, password := t.ImageLogin(); user != "" {
+	if user, password := t.ImageLogin().Split(); user != "" {
 		login = &authn.Basic{Username: user, Password: password}
 	}
 	return []remote.Option{remote.WithContext(ctx), remote.WithAuth(login), remote.WithTransport(encrypted{})}

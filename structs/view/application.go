@@ -44,6 +44,8 @@ type ApplicationStatus struct {
 	Failed    int
 	// Unready says why a running container is not ready, or is empty.
 	Unready string
+	// Starting says what a container that has not yet started is fetching, or is empty.
+	Starting string `codec:"starting,omitempty" json:",omitempty" since:"2,optional"`
 	// CrashesInARow counts the rounds of containers that ended soon after they started.
 	CrashesInARow int
 	// NewestSince is when the last of the ready containers began to run.
@@ -90,7 +92,7 @@ func (n ContainerCounts) Minus(m ContainerCounts) ContainerCounts {
 }
 
 // StatusOf sums up an application from the counts of all its containers, and of those of its
-// current revision. It leaves NewestSince and Unready to Inspect.
+// current revision. It leaves NewestSince, Unready and Starting to Inspect.
 func StatusOf(app *structs.Application, all, current ContainerCounts) ApplicationStatus {
 	s := ApplicationStatus{
 		Application: *app, Live: all.Live, Running: all.Running, Held: all.Held, Claimed: all.Claimed, Draining: all.Draining,
@@ -112,6 +114,11 @@ func (s *ApplicationStatus) Inspect(c *structs.Container) {
 		s.NewestSince = max(s.NewestSince, c.RunningSince)
 	case c.SilentSince != 0:
 		s.Unready = c.ID + ": node " + c.Node + " is silent"
+	case c.Phase() == structs.PhaseStarting:
+		// Of the containers that wait for one download, only that which makes it has more to say.
+		if text := c.ID + ": " + c.Process.Preparing; len(text) > len(s.Starting) {
+			s.Starting = text
+		}
 	default:
 		for _, gate := range c.ReadinessGates {
 			if cond := c.Condition(gate); !cond.True && cond.Message != "" {

@@ -30,6 +30,8 @@ type Assignment struct {
 	// it is sent once and the node keeps it there.
 	Template *structs.Template
 	Slot     int
+	// Login is what the template's ImageAuthKV holds now. Without it, the node uses what that held when it was applied.
+	Login *structs.Login `codec:"login,omitempty" since:"2,optional"`
 	// GameVersion is that of the game on record. It is ahead of the node's if a keeper has taken over from an old file.
 	GameVersion uint64
 }

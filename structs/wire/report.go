@@ -75,7 +75,7 @@ func (u *Unfit) Drain() structs.Drain {
 func (r Report) InFirstFormat() Report {
 	if r.Fingerprint != nil {
 		r.Fingerprint = new(*r.Fingerprint)
-		r.Fingerprint.Features, r.Fingerprint.DiskCapacity = nil, 0
+		r.Fingerprint.Features, r.Fingerprint.DiskCapacity, r.Fingerprint.Allows.Ties = nil, 0, nil
 	}
 	r.Containers = slices.Clone(r.Containers)
 	for i := range r.Containers {

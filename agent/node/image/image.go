@@ -37,11 +37,14 @@ type Image struct {
 	Layers, Keys []string
 }
 
-// Puller gets images for one node.
+// Puller gets images for one container.
 type Puller struct {
 	Store *content.Store
 	// Roots are where archives may be.
-	Roots structs.Roots
+	Roots structs.PathAccess
+	// Login returns what the template's ImageAuthKV holds by now.
+	Login    func() structs.Login
+	Progress *content.Progress
 }
 
 // Pull returns the template's image. It asks a registry only for what the store lacks.
@@ -76,7 +79,7 @@ func (p Puller) fromRegistry(ctx context.Context, holder string, t *structs.Temp
 	defer cancel()
 	open := sync.OnceValues(func() (v1.Image, error) { return registry.Open(ctx, t) })
 	// The key covers the credentials, so that knowing a private image's digest is not enough to run it.
-	user, password := t.ImageLogin()
+	user, password := t.ImageLogin().Split()
 	key := fmt.Sprintf("image-%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{t.Image, t.Resolved.ImageDigest, user, password})))
 	dir, err := p.Store.Get(ctx, holder, key, func(_ context.Context, dir string) error {
 		image, err := open()

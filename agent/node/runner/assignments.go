@@ -55,7 +55,7 @@ func (r *Runner) assign(a wire.Assignment) {
 		c = r.admit(a)
 	}
 	c.forgotten, c.disowned = false, want.Ended()
-	c.assigned, c.leadersVersion, c.writes = true, a.GameVersion, want.Writes
+	c.assigned, c.leadersVersion, c.writes, c.login = true, a.GameVersion, want.Writes, a.Login
 	if c.orders = want.Orders(); c.stopping() {
 		c.endChecks()
 	}
@@ -75,7 +75,7 @@ func (r *Runner) assign(a wire.Assignment) {
 // admit adds a container that the node has no record of.
 func (r *Runner) admit(a wire.Assignment) *container {
 	want := a.Container
-	c := &container{Record: keeper.Record{Identity: want.Identity}}
+	c := &container{Record: keeper.Record{Identity: want.Identity}, queue: want.Queue}
 	r.containers[want.ID] = c
 	switch {
 	case want.Started():

@@ -18,6 +18,9 @@ type container struct {
 
 	// stopPreparing is set until it has a launch or has ended.
 	stopPreparing context.CancelFunc
+	// queue and login are from the leader's latest assignment, for its preparation.
+	queue string
+	login *structs.Login
 	// launch is set until a keeper has answered it, and launchSent if it has gone to the keeper since its records were last read.
 	launch     *keeper.Launch
 	launchSent bool

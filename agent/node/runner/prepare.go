@@ -17,7 +17,7 @@ import (
 // beginPreparing is called with the lock held. It works out the launch in a goroutine,
 // since that may take long, and then passes it to the keeper.
 func (r *Runner) beginPreparing(c *container, template *structs.Template) {
-	if refusal := r.cfg.Fingerprint.Unable(template.Demands()); refusal != structs.Fits {
+	if refusal := r.cfg.Fingerprint.Unable(template.Demands().In(c.queue)); refusal != structs.Fits {
 		r.end(c, sandbox.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
 		return
 	}
@@ -41,10 +41,10 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 	if c.Process.Preparing = describeFetch(template); c.hasNews() {
 		r.toReport.Add(c.id())
 	}
-	identity := c.Identity
+	identity, node := c.Identity, r.nodeFor(ctx, c, template)
 	r.helpers.Go(func() {
 		defer cancel()
-		launch, err := r.prepare(ctx, identity, template, account)
+		launch, err := r.prepare(ctx, node, identity, template, account)
 		if err == nil {
 			err = awaitPorts(ctx, identity, template)
 		}
@@ -73,7 +73,7 @@ func describeFetch(template *structs.Template) string {
 	return "fetching its artifacts"
 }
 
-func (r *Runner) prepare(ctx context.Context, identity structs.Identity, template *structs.Template, account *sandbox.Account) (*keeper.Launch, error) {
+func (r *Runner) prepare(ctx context.Context, node *sandbox.Node, identity structs.Identity, template *structs.Template, account *sandbox.Account) (*keeper.Launch, error) {
 	launch := &keeper.Launch{
 		Spec: sandbox.Spec{Identity: identity, Account: account}, Checks: template.Checks, LogLimit: template.LogBytes(),
 		Limits: cgroup.Limits{
@@ -83,18 +83,18 @@ func (r *Runner) prepare(ctx context.Context, identity structs.Identity, templat
 	if template.IsGame() {
 		launch.Game, launch.SDK = template.GameServer(identity, r.cfg.Fingerprint.PublicAddress), template.SDK != ""
 	}
-	err := sandbox.For(template).Prepare(ctx, r.node, template, launch.SDKPlaceholders(), &launch.Spec)
+	err := sandbox.For(template).Prepare(ctx, node, template, launch.SDKPlaceholders(), &launch.Spec)
 	if err == nil && len(template.Artifacts)+len(template.Files) > 0 {
-		err = r.populate(ctx, launch, template)
+		err = r.populate(ctx, node, launch, template)
 	}
 	return launch, err
 }
 
 // populate prepares the container's home.
-func (r *Runner) populate(ctx context.Context, launch *keeper.Launch, template *structs.Template) error {
+func (r *Runner) populate(ctx context.Context, node *sandbox.Node, launch *keeper.Launch, template *structs.Template) error {
 	id, account := launch.Identity.ID, launch.Account
 	isOther := account != nil && account.UID != 0 && account.UID != os.Geteuid()
-	fetcher := artifact.Fetcher{Store: r.content, Roots: r.cfg.Fingerprint.Allows.Paths, MayLink: isOther}
+	fetcher := artifact.Fetcher{Store: r.content, Roots: node.Roots, Progress: node.Images.Progress, MayLink: isOther}
 	return r.store.Stage(id, account, func(dir string) error {
 		if err := fetcher.Populate(ctx, id, template, dir); err != nil || !isOther {
 			return err

@@ -130,7 +130,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("open the cache of artifacts and images: %w", err)
 	}
 	r.node = &sandbox.Node{
-		Dir: r.store.Sandbox, Content: r.content, Runtime: r.cfg.Runtime, Roots: r.cfg.Fingerprint.Allows.Paths, UIDs: r.cfg.UIDs, Env: r.cfg.Env,
+		Dir: r.store.Sandbox, Runtime: r.cfg.Runtime, UIDs: r.cfg.UIDs, Env: r.cfg.Env,
 	}
 	if r.cfg.Ephemeral {
 		r.node.Path = os.Getenv("PATH")

@@ -12,7 +12,6 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/muster-cluster/muster/agent/node/image"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -26,9 +25,9 @@ type Image struct {
 	// Layers lists directories from the top down.
 	Layers  []string `codec:"layers,omitempty"`
 	WorkDir string   `codec:"work_dir,omitempty"`
-	// The source of each of Mounts must be under one of Roots.
+	// The source of each of Mounts must be open to it.
 	Mounts []structs.Mount `codec:"mounts,omitempty"`
-	Roots  structs.Roots   `codec:"roots,omitempty"`
+	structs.PathAccess
 }
 
 // oci runs an image under runc or crun.
@@ -37,7 +36,7 @@ type oci struct{}
 func (oci) Preparing() string { return "fetching its image" }
 
 func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map[string]string, spec *Spec) error {
-	pulled, err := image.Puller{Store: node.Content, Roots: node.Roots}.Pull(ctx, spec.Identity.ID, t)
+	pulled, err := node.Images.Pull(ctx, spec.Identity.ID, t)
 	if err != nil {
 		return err
 	}
@@ -58,7 +57,7 @@ func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map
 		return errors.New("the image has neither an entry point nor a command; give command")
 	}
 	spec.Held = pulled.Keys
-	spec.Image = &Image{Runtime: node.Runtime, Layers: pulled.Layers, Mounts: t.Mounts, Roots: node.Roots}
+	spec.Image = &Image{Runtime: node.Runtime, Layers: pulled.Layers, Mounts: t.Mounts, PathAccess: node.Roots}
 	if dir := pulled.Config.WorkingDir; dir != "" {
 		spec.Image.WorkDir = path.Join("/", dir)
 	}

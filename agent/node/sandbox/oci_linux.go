@@ -105,7 +105,7 @@ func (o *orders) makeBundle(b bundle) error {
 	spec := o.runtimeSpec()
 	for i, mount := range o.Image.Mounts {
 		pinned := b.path(fmt.Sprint("mount-", i))
-		if err := pin(o.Image.Roots, mount.Source, pinned); err != nil {
+		if err := pin(o.Image.PathAccess, mount.Source, pinned); err != nil {
 			return fmt.Errorf("mount %q: %w", mount.Target, err)
 		}
 		spec.Mounts = append(spec.Mounts, bindMount(pinned, mount.Target, mount.ReadOnly))
@@ -159,7 +159,7 @@ func (b bundle) stack(layers []string) error {
 }
 
 // pin mounts a source where no container can swap it for a link before the runtime gets to it.
-func pin(allowed structs.Roots, path, at string) error {
+func pin(allowed structs.PathAccess, path, at string) error {
 	source, err := hostpath.Open(allowed, path, unix.O_PATH)
 	if err != nil {
 		return err

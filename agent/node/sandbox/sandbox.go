@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
-	"github.com/muster-cluster/muster/agent/node/content"
+	"github.com/muster-cluster/muster/agent/node/image"
 	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -58,12 +58,13 @@ func choose(hasImage bool) Sandbox {
 // Node is what the agent gives to every sandbox.
 type Node struct {
 	// Dir returns a container's directory.
-	Dir     func(id string) Dir
-	Content *content.Store
+	Dir func(id string) Dir
+	// Images and Roots are those of the container that is being prepared.
+	Images image.Puller
 	// Runtime is the path of runc or crun, or "" for a node that runs no images.
 	Runtime string
-	// Roots are the paths of the machine that containers may use.
-	Roots structs.Roots
+	// Roots are the paths of the machine that it may use.
+	Roots structs.PathAccess
 	// UIDs are given to applications, so no named account may have one.
 	UIDs UIDRange
 	// Path, if set, is the PATH of the machine's programs.

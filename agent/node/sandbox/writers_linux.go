@@ -58,7 +58,7 @@ func (o *orders) lockWrites(dir string) error {
 	}
 	own := writer{Container: identity.ID, Index: identity.Index, PID: os.Getpid(), Ticks: stat.Ticks, Cgroup: o.Cgroup}
 	for _, write := range identity.Writes {
-		lineage, err := lineageOf(o.Image.Roots, write.Path)
+		lineage, err := lineageOf(o.Image.PathAccess, write.Path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf(`mount %s: this node has no such directory; make it, or name a node that has it in a constraint "node"`, write.Path)
 		} else if err != nil {
@@ -69,7 +69,7 @@ func (o *orders) lockWrites(dir string) error {
 	return own.enter(dir)
 }
 
-func lineageOf(allowed structs.Roots, path string) (lineage []inode, _ error) {
+func lineageOf(allowed structs.PathAccess, path string) (lineage []inode, _ error) {
 	source, err := hostpath.Open(allowed, path, unix.O_PATH)
 	if err != nil {
 		return nil, err

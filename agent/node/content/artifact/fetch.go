@@ -24,11 +24,12 @@ import (
 // fileName is the one name in the entry of an artifact that is not an archive.
 const fileName = "file"
 
-// Fetcher gets artifacts for one node.
+// Fetcher gets artifacts for one container.
 type Fetcher struct {
 	Store *content.Store
 	// Roots are where file URLs may lead.
-	Roots structs.Roots
+	Roots    structs.PathAccess
+	Progress *content.Progress
 	// MayLink is set if the container can only read what the agent owns.
 	MayLink bool
 }

@@ -224,6 +224,7 @@ export interface Application {
   Succeeded: number;
   Failed: number;
   Unready: string;
+  Starting?: string;
   CrashesInARow: number;
   NewestSince?: string;
   NextRun?: string;
