@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"testing"
 
 	. "github.com/muster-cluster/muster/e2e/harness"
@@ -15,12 +14,12 @@ import (
 
 // nextBuild is what a later release adds for a command that sets the key "motto".
 var nextBuild = map[string]string{
-	"fsm": `var SetMotto = newCommand(250, "set the motto", FormatVersion, ApplyKV.apply)`,
-	"rpc": `import "` + ModulePath + `structs/wire"
+	"fsm": `package fsm; var SetMotto = newCommand(250, "set the motto", FormatVersion, ApplyKV.apply)`,
+	"rpc": `package rpc; import "` + ModulePath + `structs/wire"
 		var SetMotto = Write[wire.KVOp, bool]{declare("KV.SetMotto", mayUseKeys)}`,
-	"server/endpoints": `import ("` + ModulePath + `fsm"; "` + ModulePath + `rpc")
+	"server/endpoints": `package endpoints; import ("` + ModulePath + `fsm"; "` + ModulePath + `rpc")
 		func (s *Server) bindMotto() { serveWrite(s, rpc.SetMotto, fsm.SetMotto) }`,
-	"agent/frontend/http": `import ("` + ModulePath + `rpc"; "` + ModulePath + `structs/wire")
+	"agent/frontend/http": `package httpapi; import ("` + ModulePath + `rpc"; "` + ModulePath + `structs/wire")
 		var _ = declare(route{"PUT /v1/motto/{text}", byServers, func(c *call) error {
 			return write(c, rpc.SetMotto, &wire.KVOp{Verb: wire.KVSet, Key: "motto", Value: []byte(c.path("text"))})
 		}})`,
@@ -30,7 +29,7 @@ var nextBuild = map[string]string{
 func buildNext(t *testing.T) (binary string) {
 	overlay := Overlay{}
 	for pkg, source := range nextBuild {
-		overlay[pkg+"/motto.go"] = "package " + filepath.Base(pkg) + "\n" + source
+		overlay[pkg+"/motto.go"] = source
 	}
 	overlay.Replace(t, "structs/format.go", "FormatVersion = ", "FormatVersion = 1 + ")
 	overlay.Replace(t, "server/endpoints/endpoints.go", "s.bindKV()", "s.bindKV(); s.bindMotto()")
