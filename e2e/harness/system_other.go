@@ -7,11 +7,11 @@ import (
 	"syscall"
 )
 
-const sigStop, sigCont syscall.Signal = 0, 0
+const sigStop, SigCont syscall.Signal = 0, 0
 
-func ownProcessGroup() *syscall.SysProcAttr { return nil }
+func OwnProcessGroup() *syscall.SysProcAttr { return nil }
 
-func signalGroup(int, syscall.Signal) error { return errors.ErrUnsupported }
+func SignalGroup(int, syscall.Signal) error { return errors.ErrUnsupported }
 
 func checkStopped(int) error { return errors.ErrUnsupported }
 
