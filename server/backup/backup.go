@@ -67,7 +67,7 @@ func (s *Schedule) Run(ctx context.Context) error {
 				s.Logger.Error("could not save a snapshot", "error", err)
 				continue
 			}
-			if s.saved = index; s.prune() != nil {
+			if s.saved = index; s.prune(name) != nil {
 				s.Logger.Warn("could not remove old snapshots", "directory", s.Dir)
 			}
 		}
@@ -77,11 +77,12 @@ func (s *Schedule) Run(ctx context.Context) error {
 }
 
 // prune removes only files that this node named, since the directory may hold others.
-func (s *Schedule) prune() error {
+// It spares the newest by name, which sorts before the rest if the clock has been set back.
+func (s *Schedule) prune(newest string) error {
 	own := regexp.MustCompile(`^` + regexp.QuoteMeta(s.prefix()) + `\d{8}T\d{6}Z-\d+\.snap$`)
 	entries, err := os.ReadDir(s.Dir)
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !own.MatchString(entry.Name()) })
-	for _, old := range entries[:max(len(entries)-s.Retain, 0)] {
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == newest || !own.MatchString(entry.Name()) })
+	for _, old := range entries[:max(len(entries)+1-s.Retain, 0)] {
 		err = errors.Join(err, os.Remove(filepath.Join(s.Dir, old.Name())))
 	}
 	return err
