@@ -33,7 +33,7 @@ func TestChaos(t *testing.T) {
 			var r chaosRun
 			t.Cleanup(func() { totals.add(&r, seed, t.Failed()) })
 			r.run(t, seed, faultsInARun, func(a *Agent) {
-				if a.Name == "client3" && seed%2 == 1 {
+				if a.Name == "client3" && seed%2 == 1 || strings.HasPrefix(a.Name, "server") && a.Name != "server4" && seed%3 == 0 {
 					a.Exec.Binary, r.nemesis.released = released, released
 				}
 			})

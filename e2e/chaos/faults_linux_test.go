@@ -63,8 +63,11 @@ var faults = map[string]fault{
 	"members: a server joins, another dies":   replaceServer(func(_ *nemesis, m *machine) { m.Kill() }),
 	"members: a client drains":                drainClient,
 	"restore":                                 restoreSnapshot,
-	"upgrade a client":                        upgradeClient,
+	"upgrade a client":                        upgradeOneOf((*nemesis).clients),
+	upgradeAServer:                            upgradeOneOf((*nemesis).servers),
 }
+
+const upgradeAServer = "upgrade a server"
 
 // victims picks machines, or none.
 type victims func(*nemesis) []*machine
@@ -118,9 +121,15 @@ func killAgents(choose victims) fault {
 	}
 }
 
-func upgradeClient(n *nemesis) *blow {
-	old := n.where(func(m *machine) bool { return n.released != "" && m.Exec.Binary == n.released })
-	return strike(old, itsAgent, func(m *machine) { m.wanted, m.Exec.Binary = false, ""; m.Kill() }, (*machine).boot)
+func upgradeOneOf(choose victims) fault {
+	return func(n *nemesis) *blow {
+		return strike(n.oneOf(n.outdated(choose(n))), itsAgent, func(m *machine) { m.wanted, m.Exec.Binary = false, ""; m.Kill() }, (*machine).boot)
+	}
+}
+
+// outdated returns those of the machines that run the last release.
+func (n *nemesis) outdated(machines []*machine) []*machine {
+	return slices.DeleteFunc(machines, func(m *machine) bool { return n.released == "" || m.Exec.Binary != n.released })
 }
 
 func pauseAgent(choose victims) fault {

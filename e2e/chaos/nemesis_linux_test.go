@@ -40,17 +40,38 @@ type nemesis struct {
 	errands  errgroup.Group
 }
 
-// run deals so many different faults, of those that MUSTER_CHAOS_FAULTS matches, and returns when all have healed.
-func (n *nemesis) run(count int) {
+// duringAnUpgrade matches the faults that the last release's servers are put through, as they are upgraded.
+const duringAnUpgrade = `^(SIGKILL (the leader|a follower|all servers)|partition: (leader|no majority)|packet loss|delay)`
+
+// upgradeServers deals an upgrade to each server that needs one, in among two other faults.
+func (n *nemesis) upgradeServers() {
+	if count := len(n.outdated(n.servers())); count > 0 {
+		deck := n.shuffled(append(n.deck(duringAnUpgrade)[:2], slices.Repeat([]string{upgradeAServer}, count)...))
+		n.deal(deck, len(deck))
+	}
+}
+
+// run deals so many different faults, of those that MUSTER_CHAOS_FAULTS matches.
+func (n *nemesis) run(count int) { n.deal(n.deck(os.Getenv("MUSTER_CHAOS_FAULTS")), count) }
+
+func (n *nemesis) deck(pattern string) []string {
+	wanted, err := regexp.Compile(pattern)
+	Must(n.t, err)
+	return n.shuffled(slices.DeleteFunc(slices.Sorted(maps.Keys(faults)), func(name string) bool { return !wanted.MatchString(name) }))
+}
+
+func (n *nemesis) shuffled(deck []string) []string {
+	n.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+	return deck
+}
+
+// deal takes so many faults from the deck, and returns when all have healed.
+func (n *nemesis) deal(deck []string, count int) {
 	type open struct {
 		*blow
 		name  string
 		until time.Time
 	}
-	wanted, err := regexp.Compile(os.Getenv("MUSTER_CHAOS_FAULTS"))
-	Must(n.t, err)
-	deck := slices.DeleteFunc(slices.Sorted(maps.Keys(faults)), func(name string) bool { return !wanted.MatchString(name) })
-	n.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 	var (
 		lengths []time.Duration
 		wounds  []open
@@ -60,7 +81,7 @@ func (n *nemesis) run(count int) {
 	}
 	// If no fault that is left has had a victim for so long, there is none to be had.
 	more := func(next time.Time) bool {
-		return len(n.dealt) < count && len(deck) > 0 && time.Since(next) < WaitLimit
+		return len(lengths) > 0 && len(deck) > 0 && time.Since(next) < WaitLimit
 	}
 	for next := time.Now(); more(next) || len(wounds) > 0; time.Sleep(nemesisLag) {
 		n.supervise()
@@ -72,12 +93,12 @@ func (n *nemesis) run(count int) {
 			}
 			return over
 		})
-		for i := 0; len(n.dealt) < count && time.Now().After(next) && i < len(deck); i++ {
+		for i := 0; len(lengths) > 0 && time.Now().After(next) && i < len(deck); i++ {
 			if b := faults[deck[i]](n); b != nil {
 				n.note("begin", deck[i], b.victims)
-				wounds = append(wounds, open{b, deck[i], time.Now().Add(lengths[len(n.dealt)])})
+				wounds = append(wounds, open{b, deck[i], time.Now().Add(lengths[0])})
 				n.dealt, next = append(n.dealt, deck[i]), time.Now().Add(faultEvery)
-				deck = slices.Delete(deck, i, i+1)
+				deck, lengths = slices.Delete(deck, i, i+1), lengths[1:]
 			}
 		}
 	}

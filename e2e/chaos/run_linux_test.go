@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -57,10 +58,18 @@ func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...Opt
 	Must(t, os.Chmod(r.journals, 0o777))
 	r.nemesis.testbed, r.nemesis.random, r.nemesis.history = r.testbed, random(1), &r.history
 	via := r.clients()[0]
-	via.Muster("apply", "-detach", chaosWorkload(t, r.allowed, r.journals, random(2)))
+	released, newer := chaosWorkload(t, r.allowed, r.journals, random(2))
+	via.Muster("apply", "-detach", released)
 	stopTraffic := startTraffic(r.testbed, &r.history, random(3))
 	Eventually(t, "the traffic to begin", func() error { return r.servedSince(0) })
 
+	r.nemesis.upgradeServers()
+	Eventually(t, "the cluster to take the newest settings", func() error {
+		if applied := via.Try("apply", "-detach", newer); applied.Code != 0 {
+			return errors.New(applied.String())
+		}
+		return nil
+	})
 	r.nemesis.run(faultCount)
 	healed := monotonic()
 	Eventually(t, "the cluster to recover", r.whole)

@@ -35,10 +35,14 @@ var (
 )
 
 // chaosWorkload asks for more than the clients have. Nothing in it is a force or a deadline, and no grace runs out.
-func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand) string {
-	var file strings.Builder
+// The second file has the fleets whose settings or promises the last release lacks.
+func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand) (released, newer string) {
+	var first, second strings.Builder
 	define := func(kind, role string, count int, settings ...string) {
-		size := chaosSizes[role]
+		size, file := chaosSizes[role], &first
+		if role == roleSteady || role == roleGlutton || role == roleLedger {
+			file = &second
+		}
 		if kind == "fleet" {
 			strategy := Pick(random, "rolling", "rolling", "in_place")
 			settings = append(settings, "priority = 1", fmt.Sprintf("shutdown_delay = %q", chaosShutdownDelay),
@@ -49,7 +53,7 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 			command = command[1:] // which is its entry point
 		}
 		list, _ := json.Marshal(command) // strings cannot fail
-		fmt.Fprintf(&file, "%s %q {\ncount = %d\ncommand = %s\ncpu = %v\nmemory = \"%dMiB\"\nport \"http\" {}\ngrace = \"1h\"\nlost_after = \"1s\"\n%s\n}\n",
+		fmt.Fprintf(file, "%s %q {\ncount = %d\ncommand = %s\ncpu = %v\nmemory = \"%dMiB\"\nport \"http\" {}\ngrace = \"1h\"\nlost_after = \"1s\"\n%s\n}\n",
 			kind, role, count, list, float64(size.MilliCPU)/1000, size.MiB, strings.Join(settings, "\n"))
 	}
 	archive := filepath.Join(allowed, "image.tar")
@@ -75,8 +79,8 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 		mount "/data" { source = %[4]q }`, archive, StandInBinary, journals, OpenDir(t, allowed, "ledger")))
 	define("job", roleTask, chaosJobIndexes, "retries = 100", `retry_delay = "100ms"`, `queue = "batch"`)
 	// The job only borrows, so it is preempted whenever a fleet finds no room.
-	file.WriteString("queue \"batch\" {}\n")
-	return WriteWorkload(t, "%s", file.String())
+	first.WriteString("queue \"batch\" {}\n")
+	return WriteWorkload(t, "%s", first.String()), WriteWorkload(t, "%s", second.String())
 }
 
 // operate rolls or scales a fleet, and runs the job again if it has ended.
