@@ -19,6 +19,8 @@ var ErrStaleTerm = errors.New("the leader changed while this was being decided")
 // Header is what the leader adds to each command.
 type Header struct {
 	Time structs.Time `codec:"time"`
+	// Stepped is the sum of the clock's steps when Time was read. A step since then moves Time, or refuses a decision.
+	Stepped structs.Duration `codec:"stepped,omitempty" since:"2"`
 	// Term, if set, must be the term of the entry. The leader's loops set it.
 	Term uint64 `codec:"term,omitempty"`
 	// Epoch, if set, must be that of the state, so that no decision outlives a restore.
@@ -111,8 +113,8 @@ func (c *Command[In, Out]) run(tx *tx, index, term uint64, body []byte) (any, er
 	if err := structs.Stored.Unmarshal(body, &e); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.name, err)
 	}
-	tx.index, tx.now = index+tx.settled().IndexOffset, e.Time
-	if e.Term != 0 && e.Term != term || e.Epoch != 0 && e.Epoch != tx.Epoch() {
+	tx.index, tx.now = index+tx.settled().IndexOffset, e.Time.Add(tx.Stepped()-e.Stepped)
+	if e.Term != 0 && (e.Term != term || e.Stepped != tx.Stepped()) || e.Epoch != 0 && e.Epoch != tx.Epoch() {
 		return result[Out]{err: ErrStaleTerm}, nil
 	}
 	return once(tx, e.Call, func() (r result[Out]) {

@@ -71,7 +71,8 @@ func newMachineAt(t *testing.T, format int) *machine {
 
 func (m *machine) encode(h Header, p proposal) []byte {
 	m.t.Helper()
-	h.Time = m.now
+	h.Stepped = m.State().Stepped()
+	h.Time = m.now.Add(h.Stepped)
 	data, err := p(h)
 	testutil.Must(m.t, err)
 	return data

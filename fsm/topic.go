@@ -38,8 +38,8 @@ var (
 	AllServices     = Topic{kindList, "services"}
 	AllChecks       = Topic{kindList, "checks"}
 	AllApplications = Topic{kindList, "applications"}
-	// Restores changes only when every topic does.
-	Restores   = Topic{kindList, "restores"}
+	// Takeovers changes when the leader must take over afresh: at a restore, which changes every topic, and at a step of the clock.
+	Takeovers  = Topic{kindList, "takeovers"}
 	AllWorkers = Topic{kindList, "workers"}
 )
 

@@ -20,6 +20,8 @@ type Cluster struct {
 	IndexOffset uint64 `codec:"index_offset,omitempty"`
 	// HandedOverAt is when a leader last gave way because the nodes could not reach it.
 	HandedOverAt Time `codec:"handed_over_at,omitempty" since:"2"`
+	// Stepped is the sum of the steps that the cluster's time has taken, to follow its leaders' clocks.
+	Stepped Duration `codec:"stepped,omitempty" since:"2"`
 	RaftIndex
 }
 

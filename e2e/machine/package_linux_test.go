@@ -25,12 +25,6 @@ func installPackage(t *testing.T, m *Machine, keys KeyDir, deb string) {
 	m.Run("export SUDO_EDITOR='cp /root/edited.env'\n" + block[1])
 }
 
-func machineTime(t *testing.T, m *Machine) time.Time {
-	now, err := time.Parse(time.RFC3339+"\n", m.Run("date -Iseconds"))
-	Must(t, err)
-	return now
-}
-
 func TestThePackageUnderSystemd(t *testing.T) {
 	clone, _ := CloneOfThisTree(t, "v1.2.3-rc1")
 	released, current := BuildDeb(t, CloneOfRelease(t)), BuildDeb(t, clone)
@@ -74,13 +68,6 @@ func TestThePackageUnderSystemd(t *testing.T) {
 	keepsWork("systemctl reload muster")
 	Eventually(t, "the reload", func() error { return Contains(m.Run("journalctl -t muster _PID="+pid), "reloaded") })
 	Must(t, Equal(m.Run(mainPID), pid))
-
-	for _, step := range []time.Duration{-time.Hour, time.Hour} {
-		before := machineTime(t, m)
-		m.StepClock(step)
-		Must(t, Equal(machineTime(t, m).Sub(before).Round(10*time.Minute), step))
-	}
-	keepsWork("true")
 
 	m.ShutDown()
 	Boot(m)

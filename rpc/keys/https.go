@@ -24,8 +24,8 @@ const (
 	// RenewEvery leaves a node two and a half days to reach a leader before its certificate expires.
 	RenewEvery = 12 * time.Hour
 	lifetime   = 72 * time.Hour
-	// clockSkew is how far behind a caller's clock may be.
-	clockSkew = time.Hour
+	// clockSkew is how far behind the issuer's a caller's clock may be. It allows for a clock that is set to the wrong time zone.
+	clockSkew = 24 * time.Hour
 )
 
 // httpsAuthority uses P-256, since browsers do not take Ed25519.

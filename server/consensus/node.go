@@ -72,6 +72,7 @@ type Node struct {
 	transport *orderlyTransport
 	storage   *storage
 	inFlight  inFlight
+	clock     steadyClock
 	caughtUp  atomic.Bool
 	// bootstrapping keeps status calls out while the server decides to form a cluster.
 	bootstrapping sync.Mutex
@@ -87,7 +88,7 @@ func New(cfg Config) (*Node, error) {
 // file turns out to be damaged, or the state machine meets an entry that it cannot read.
 func (n *Node) Run(ctx context.Context, lead func(*Term)) error {
 	group, ctx := errgroup.WithContext(ctx)
-	loops := []func(context.Context){n.logStorage, n.boundLog, n.catchUp, func(ctx context.Context) { n.followLeadership(ctx, lead) }}
+	loops := []func(context.Context){n.logStorage, n.boundLog, n.catchUp, n.followClock, func(ctx context.Context) { n.followLeadership(ctx, lead) }}
 	if n.cfg.EarlyElection {
 		loops = append(loops, n.electEarly)
 	}

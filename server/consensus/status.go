@@ -22,7 +22,7 @@ func (n *Node) Status() wire.ServerStatus {
 	defer n.bootstrapping.Unlock()
 	status := wire.ServerStatus{
 		Leader: n.LeaderAddress(), Term: n.raft.CurrentTerm(), LastIndex: n.raft.LastIndex(),
-		LastContact: structs.Duration(n.LastContact()),
+		LastContact: structs.Duration(n.LastContact()), SteadyTime: n.clock.at(readClocks()),
 	}
 	if cluster := n.FSM.State().Cluster(); cluster != nil {
 		status.ClusterID = cluster.ID

@@ -32,33 +32,36 @@ type Term struct {
 	Ctx context.Context
 
 	epoch         uint64
+	stepped       structs.Duration
 	confirmations coalesce.Group[structs.None]
 }
 
 // Current reports whether the term has not ended.
 func (t *Term) Current() bool {
-	return t.Ctx.Err() == nil && t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.Number && t.FSM.State().Epoch() == t.epoch
+	state := t.FSM.State()
+	return t.Ctx.Err() == nil && t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.Number && state.Epoch() == t.epoch && state.Stepped() == t.stepped
 }
 
 // followLeadership runs lead for each term that this server wins. Raft may
-// report two wins in a row, so every report ends the term before. So does a restore,
-// and so does a disk that cannot be written, at which Raft itself would only wait.
+// report two wins in a row, so every report ends the term before. So does a restore or a step
+// of the clock, and so does a disk that cannot be written, at which Raft itself would only wait.
 func (n *Node) followLeadership(ctx context.Context, lead func(*Term)) {
 	var running sync.WaitGroup
 	for isLeader := false; ctx.Err() == nil; {
 		leading, depose := context.WithCancel(ctx)
-		restored, done := n.FSM.Watch(fsm.Restores)
+		outdated, done := n.FSM.Watch(fsm.Takeovers)
 		disk := n.storage.Condition()
 		if isLeader && disk.Err == nil {
 			running.Go(func() {
 				if t := (&Term{Node: n, Number: n.raft.CurrentTerm(), Since: time.Now(), Ctx: leading}); t.Retry("take over", t.takeOver) {
+					running.Go(t.stepClock)
 					lead(t)
 				}
 			})
 		}
 		select {
 		case isLeader = <-n.raft.LeaderCh():
-		case <-restored:
+		case <-outdated:
 		case <-disk.Over:
 		case <-ctx.Done():
 		}
@@ -73,6 +76,8 @@ func (t *Term) takeOver() error {
 	if err := await(t.Ctx, t.raft.Barrier(enqueueTimeout)); err != nil {
 		return err
 	}
+	t.stepped = t.FSM.State().Stepped()
+	t.clock.lead(readClocks(), t.stepped)
 	if t.FSM.State().Cluster() == nil {
 		if _, err := Decide(t.Ctx, t, fsm.Establish, &structs.Cluster{ID: uuid.NewString(), Format: structs.Format1}); err != nil {
 			return err
@@ -122,13 +127,17 @@ const enqueueTimeout = 2 * time.Second
 
 // Decide commits a decision of the leader's own, which holds only in its term.
 func Decide[In, Out any](ctx context.Context, t *Term, command *fsm.Command[In, Out], in *In) (Out, error) {
-	return Propose(ctx, t.Node, command, fsm.Header{Term: t.Number, Epoch: t.epoch}, in)
+	return Propose(ctx, t.Node, command, fsm.Header{Term: t.Number, Epoch: t.epoch, Stepped: t.stepped}, in)
 }
 
 // Propose is the one place where an entry enters the log.
 func Propose[In, Out any](ctx context.Context, n *Node, command *fsm.Command[In, Out], header fsm.Header, in *In) (out Out, _ error) {
-	header.Time = structs.Now()
-	entry, err := command.Encode(n.FSM.State(), header, in)
+	state, began := n.FSM.State(), time.Now()
+	if header.Term == 0 {
+		header.Stepped = state.Stepped()
+	}
+	header.Time = n.clock.now(readClocks(), header.Stepped)
+	entry, err := command.Encode(state, header, in)
 	if err != nil {
 		return out, err
 	}
@@ -138,7 +147,7 @@ func Propose[In, Out any](ctx context.Context, n *Node, command *fsm.Command[In,
 	}
 	switch err := await(ctx, future); {
 	case err == nil:
-		commitSeconds.Observe(time.Since(header.Time.Std()).Seconds())
+		commitSeconds.Observe(time.Since(began).Seconds())
 		return command.Result(future.Response())
 	case ctx.Err() != nil:
 		return out, ctx.Err()

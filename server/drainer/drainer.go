@@ -9,14 +9,14 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// maxSleep bounds how late a deadline is met after the machine's clock is set forward.
+// maxSleep bounds how late a deadline is met after the machine's clock is set forward, at format 1.
 const maxSleep = time.Minute
 
 // Run works until the term ends. A worker changes whenever one of its containers ends.
 func Run(term *consensus.Term) {
 	for term.Ctx.Err() == nil {
 		changed, done := term.FSM.Watch(fsm.AllWorkers)
-		nodes, deadline := term.FSM.State().NodesToClear(structs.Now())
+		nodes, deadline := term.FSM.State().NodesToClear(term.Now())
 		for _, node := range nodes {
 			_, err := consensus.Decide(term.Ctx, term, fsm.ClearNode, &structs.Named{Name: node})
 			term.Failed("clear node "+node, err)
@@ -25,7 +25,7 @@ func Run(term *consensus.Term) {
 		if len(nodes) > 0 {
 			pause = 0
 		} else if deadline != 0 {
-			pause = min(pause, time.Until(deadline.Std()))
+			pause = min(pause, deadline.Sub(term.Now()).Std())
 		}
 		select {
 		case <-changed:

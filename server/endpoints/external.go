@@ -138,7 +138,7 @@ func forMaster[Q, R any](s *Server, attemptOf func(*Q) *structs.AttemptID, answe
 			return reply, rpc.Meta{}, structs.Errorf(structs.Denied, "Permission denied: the call is about %s, and the token is that of %s", *named, own)
 		}
 		err = s.asLeader(ctx, func(ctx context.Context, l *Leader) (err error) {
-			l.Masters.Heard(own, structs.Now())
+			l.Masters.Heard(own, l.Now())
 			reply, err = answer(ctx, l, req)
 			return err
 		})
@@ -164,6 +164,7 @@ func containerStatus(_ context.Context, l *Leader, req *rpc.Request[structs.Cont
 
 func (l *Leader) forMasters() masters.Leader {
 	return masters.Leader{
+		Now: l.Now,
 		FSM: l.FSM,
 		Register: func(in *wire.Registering) (wire.Registered, error) {
 			return consensus.Decide(l.Ctx, l.Term, fsm.RegisterMaster, in)

@@ -51,7 +51,7 @@ func (s *Server) preview(ctx context.Context, req *rpc.Request[wire.Submission])
 		if err := s.prepareSubmission(ctx, req.Caller, req.Body); err != nil {
 			return err
 		}
-		previews, err = s.FSM.State().Preview(req.Body, structs.Now())
+		previews, err = s.FSM.State().Preview(req.Body, s.Now())
 		return err
 	})
 	return previews, rpc.Meta{}, err

@@ -15,7 +15,7 @@ const interval = time.Minute
 // Run works until the term ends.
 func Run(term *consensus.Term) {
 	for rpc.Sleep(term.Ctx, interval) {
-		for term.FSM.State().Reapable(structs.Now()) {
+		for term.FSM.State().Reapable(term.Now()) {
 			if _, err := consensus.Decide(term.Ctx, term, fsm.Reap, &structs.None{}); term.Failed("reap", err) {
 				break
 			}

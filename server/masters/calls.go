@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
@@ -19,12 +18,11 @@ const progressStep = 0.01
 // Leader is what a call needs of the server.
 type Leader struct {
 	FSM *fsm.FSM
+	Now func() structs.Time
 	// Register and Exchange commit the commands of those names. They must return only once the outcome is known, or the term is over.
 	Register func(*wire.Registering) (wire.Registered, error)
 	Exchange func(*wire.Exchange) error
 }
-
-func now() structs.Time { return structs.TimeOf(time.Now()) }
 
 // takeTurn serialises the calls of an attempt. The caller ends its turn by receiving from s.turn.
 func (m *Masters) takeTurn(ctx context.Context, l Leader, attempt structs.AttemptID) (s *session, _ error) {
@@ -33,10 +31,10 @@ func (m *Masters) takeTurn(ctx context.Context, l Leader, attempt structs.Attemp
 			return nil, err
 		}
 		m.mu.Lock()
-		s = m.session(attempt, now())
+		s = m.session(attempt, l.Now())
 		m.mu.Unlock()
 	}
-	m.Heard(attempt, now())
+	m.Heard(attempt, l.Now())
 	select {
 	case s.turn <- struct{}{}:
 		return s, nil
@@ -104,7 +102,7 @@ func (m *Masters) Allocate(ctx context.Context, l Leader, in *wire.Allocating) (
 	defer cancel()
 	for mayWait := in.Wait > 0; ; {
 		changed, done := l.FSM.Watch(fsm.ExternalTopic(&in.Attempt.Application))
-		answered, err := m.answer(l.FSM.State(), s, mayWait)
+		answered, err := m.answer(l.FSM.State(), s, mayWait, l.Now())
 		if !answered {
 			select {
 			case <-changed:
@@ -161,10 +159,10 @@ func (m *Masters) change(state *fsm.State, s *session, in *wire.Allocating) erro
 }
 
 // answer makes the session's next answer, unless that would say nothing and may wait.
-func (m *Masters) answer(state *fsm.State, s *session, mayWait bool) (answered bool, _ error) {
+func (m *Masters) answer(state *fsm.State, s *session, mayWait bool, now structs.Time) (answered bool, _ error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s.heardAt, s.waiting = now(), false
+	s.heardAt, s.waiting = now, false
 	app, err := state.Attempt(s.attempt)
 	if err != nil {
 		return true, err

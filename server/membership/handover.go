@@ -47,7 +47,7 @@ func (c *Complaints) Recent() []string {
 func (l *Leader) HandOverIfCutOff() {
 	for rpc.Sleep(l.Ctx, structs.ComplaintInterval.Std()) {
 		state := l.FSM.State()
-		if state.Format() < structs.Format2 || structs.Now().Sub(state.Cluster().HandedOverAt).Std().Abs() < handOverEvery.Std() {
+		if state.Format() < structs.Format2 || l.Now().Sub(state.Cluster().HandedOverAt).Std().Abs() < handOverEvery.Std() {
 			continue
 		}
 		if successor := l.betterReached(state); successor != "" {

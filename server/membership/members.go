@@ -104,7 +104,7 @@ func (l *Leader) Record() error {
 		l.heard[structs.Fold(m.Name)] = m
 	}
 	if members = l.verified(members); time.Since(l.Since) > gossipGrace {
-		members = append(members, unheardOf(l.FSM.State(), members)...)
+		members = append(members, unheardOf(l.FSM.State(), members, l.Now())...)
 	}
 	return l.record(members)
 }
@@ -142,7 +142,7 @@ func (l *Leader) record(members []structs.Member) error {
 
 // unheardOf returns the recorded members that gossip does not know. Gossip forgets
 // failed members when it restarts, so they count as failed and not as gone.
-func unheardOf(state *fsm.State, gossiped []structs.Member) []structs.Member {
+func unheardOf(state *fsm.State, gossiped []structs.Member, now structs.Time) []structs.Member {
 	heard := make(map[string]bool, len(gossiped))
 	for _, m := range gossiped {
 		heard[structs.Fold(m.Name)] = true
@@ -154,7 +154,7 @@ func unheardOf(state *fsm.State, gossiped []structs.Member) []structs.Member {
 		}
 		m, worker := *recorded, state.Worker(recorded.Name)
 		inTouch := worker != nil && worker.SilentSince == 0
-		if m.Status = structs.MemberFailed; recorded.Status == structs.MemberFailed && !inTouch && structs.Now().Sub(m.Since) > structs.ReapAfter {
+		if m.Status = structs.MemberFailed; recorded.Status == structs.MemberFailed && !inTouch && now.Sub(m.Since) > structs.ReapAfter {
 			m.Status = structs.MemberGone
 		}
 		missing = append(missing, m)

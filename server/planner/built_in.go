@@ -125,7 +125,7 @@ func splitByPin(state *fsm.State, app *structs.Application, ask structs.Ask) (as
 const (
 	// maxRefusals is more than races explain. Past it the leader slows down, rather than fill the log.
 	maxRefusals = 8
-	// maxSleep bounds how late a schedule fires after the machine's clock is set forward.
+	// maxSleep bounds how late a schedule fires after the machine's clock is set forward, at format 1.
 	maxSleep = time.Minute
 )
 
@@ -154,7 +154,7 @@ func (p *Planner) Run(term *consensus.Term) {
 			return
 		}
 		began := time.Now()
-		round, wakeAt := p.Plan(structs.Now())
+		round, wakeAt := p.Plan(term.Now())
 		if !round.Empty() {
 			planSeconds.Observe(time.Since(began).Seconds())
 			placementsProposed.Add(float64(len(round.Placements)))
@@ -167,7 +167,7 @@ func (p *Planner) Run(term *consensus.Term) {
 			term.Failed("commit a scheduling round", err)
 		}
 		if alarm = nil; wakeAt != 0 {
-			alarm = time.After(min(time.Until(wakeAt.Std()), maxSleep))
+			alarm = time.After(min(wakeAt.Sub(term.Now()).Std(), maxSleep))
 		}
 	}
 }

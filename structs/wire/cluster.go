@@ -14,6 +14,8 @@ type ServerStatus struct {
 	Term        uint64
 	LastIndex   uint64
 	LastContact structs.Duration // negative if never
+	// SteadyTime is the cluster's time less its steps, or 0 if the server has not learned it.
+	SteadyTime structs.Time `codec:"steady_time,omitempty" since:"2,optional"`
 }
 
 // AttemptOnNode names an attempt whose master is calling a node.

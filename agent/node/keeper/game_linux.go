@@ -1,12 +1,15 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/node/sdk"
 	"github.com/muster-cluster/muster/structs"
@@ -17,6 +20,8 @@ import (
 type gameFile struct {
 	Server *structs.GameServer `codec:"server"`
 	Answer structs.Answer      `codec:"answer"`
+	// Booted is when the machine started, by the record's clock. The next keeper goes on from it, however the machine's has been set.
+	Booted structs.Time `codec:"booted,omitempty" since:"2,optional"`
 }
 
 // game is the part of a container that its SDK shares with the loop.
@@ -32,8 +37,10 @@ type game struct {
 // keepGame gives a container that has started its game.
 func (k *keeper) keepGame(c *container, first gameFile) {
 	g, id := &game{answer: first.Answer}, c.Identity.ID
+	booted := cmp.Or(first.Booted, structs.Now().Add(-uptime()))
 	// Like save, it carries on after a failure.
 	g.keep = func(file gameFile) {
+		file.Booted = booted
 		if err := swapFile(filepath.Join(k.store.Dir(id), gameName), file); err != nil {
 			k.log.Error("could not write a game's state", "container", id, "error", err)
 		}
@@ -42,11 +49,18 @@ func (k *keeper) keepGame(c *container, first gameFile) {
 	}
 	first.Server.Process = c.Process
 	g.keep(first)
-	g.record = sdk.NewRecord(first.Server, func(_, next *structs.GameServer) error {
+	g.record = sdk.NewRecord(first.Server, booted.Add(uptime()), func(_, next *structs.GameServer) error {
 		g.keep(gameFile{Server: next, Answer: g.answer})
 		return nil
 	})
 	c.game = g
+}
+
+// uptime reads the monotonic clock, which all processes share.
+func uptime() structs.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for an unknown clock
+	return structs.Duration(now.Nano())
 }
 
 // beginGame binds the endpoint before the program runs, and tells the program where.

@@ -50,7 +50,7 @@ var sharedServer = NewServer(slog.New(slog.DiscardHandler))
 
 func serve(t testing.TB, g *structs.GameServer, options Options) *fixture {
 	t.Helper()
-	f := &fixture{Record: NewRecord(g, keepAll), t: t, heartbeats: make(chan struct{}, 2)}
+	f := &fixture{Record: NewRecord(g, structs.Now(), keepAll), t: t, heartbeats: make(chan struct{}, 2)}
 	t.Cleanup(f.Close)
 	var err error
 	f.endpoint, err = sharedServer.Open(f, options)

@@ -33,7 +33,7 @@ func OpenLocal(first structs.GameServer, options Options, controlPort int, log *
 	if err != nil {
 		return nil, err
 	}
-	l.record = NewRecord(g, func(old, next *structs.GameServer) error {
+	l.record = NewRecord(g, structs.Now(), func(old, next *structs.GameServer) error {
 		for _, line := range narrate(old, next) {
 			say(line)
 		}

@@ -15,6 +15,8 @@ const commitRetry = time.Second
 // expired, and marks the game unhealthy if its heartbeats lapse.
 type Record struct {
 	commit func(old, next *structs.GameServer) error
+	// now runs by the monotonic clock, so that setting the machine's time ends no claim.
+	now func() structs.Time
 
 	mu      sync.Mutex
 	server  *structs.GameServer
@@ -25,12 +27,14 @@ type Record struct {
 	closed       bool
 }
 
-// NewRecord starts from g, whose heartbeats are due from now if it has started.
+// NewRecord starts from g, whose heartbeats are due from now if it has started. Its clock runs on from start.
 //
 // Each change is given to commit, one at a time and before anybody sees it; an
 // error refuses the change. commit must not call the Record, nor wait for a goroutine that may.
-func NewRecord(g *structs.GameServer, commit func(old, next *structs.GameServer) error) *Record {
-	r := &Record{commit: commit, server: g, changed: make(chan struct{})}
+func NewRecord(g *structs.GameServer, start structs.Time, commit func(old, next *structs.GameServer) error) *Record {
+	began := time.Now()
+	now := func() structs.Time { return start.Add(structs.Duration(time.Since(began))) }
+	r := &Record{commit: commit, now: now, server: g, changed: make(chan struct{})}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.timer = time.AfterFunc(0, r.tick)
@@ -74,7 +78,7 @@ func (r *Record) update(change structs.GameChange) (*structs.GameServer, error) 
 	if r.closed {
 		return nil, structs.Errorf(structs.Unavailable, "game server %s has ended", old.Identity.ID)
 	}
-	next, err := old.Updated(structs.TimeOf(time.Now()), change)
+	next, err := old.Updated(r.now(), change)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +109,7 @@ func (r *Record) owesHeartbeats() bool {
 func (r *Record) setTimer() {
 	wait := structs.MaxDuration.Std()
 	if claim := r.server.Claim; claim != nil && claim.Until != 0 {
-		wait = time.Until(claim.Until.Std())
+		wait = claim.Until.Sub(r.now()).Std()
 	}
 	if r.owesHeartbeats() {
 		wait = min(wait, time.Until(r.heartbeatDue))

@@ -25,7 +25,7 @@ func TestHeartbeatsAreDueFromTheStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := testGame("loaded")
 		g.Heartbeat, g.Process = structs.DefaultHeartbeat, structs.Process{}
-		r := NewRecord(g, keepAll)
+		r := NewRecord(g, structs.Now(), keepAll)
 		defer r.Close()
 		expect(t, stateAfter(r, time.Hour), structs.GameStarting)
 		_, err := r.Update(always(func(g *structs.GameServer, now structs.Time) { g.Process.StartedAt = now }))
@@ -40,7 +40,7 @@ func TestHeartbeatsAreDueFromTheStart(t *testing.T) {
 
 func TestAReservationExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRecord(testGame(structs.ConditionReady), keepAll)
+		r := NewRecord(testGame(structs.ConditionReady), structs.Now(), keepAll)
 		defer r.Close()
 		_, err := r.Update(reserveForAMinute)
 		must(t, err)
@@ -52,7 +52,7 @@ func TestAReservationExpires(t *testing.T) {
 func TestNothingChangesUnlessItIsCommitted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		errFull, start := errors.New("the disk is full"), time.Now()
-		r := NewRecord(testGame(structs.ConditionReady), func(_, _ *structs.GameServer) error {
+		r := NewRecord(testGame(structs.ConditionReady), structs.Now(), func(_, _ *structs.GameServer) error {
 			if since := time.Since(start); since > 0 && since < time.Hour {
 				return errFull
 			}
