@@ -124,6 +124,9 @@ func enterQueue(tx *tx, before, app *structs.Application) error {
 	}
 	earlier := tx.Queue(app.Queue).Used
 	for _, c := range tx.LiveContainers(app.Name) {
+		if err := tx.checkTies(c, app); err != nil {
+			return err
+		}
 		c = new(*c)
 		c.Queue, c.Notice = app.Queue, nil
 		putContainer(tx, c)
@@ -132,6 +135,19 @@ func enterQueue(tx *tx, before, app *structs.Application) error {
 	if q := tx.passesMax(app.Queue, structs.Resources{}); q != nil && brought != (structs.Resources{}) {
 		return structs.Errorf(structs.Conflict, "%s %q uses %s, which would take queue %q past its max; raise that, or shrink or stop the %[1]s first",
 			app.Kind, app.Name, brought, q.Name)
+	}
+	return nil
+}
+
+// checkTies keeps a container from taking a tied path along to another queue.
+func (s *State) checkTies(c *structs.Container, moved *structs.Application) error {
+	w, template := s.Worker(c.Node), s.TemplateOf(c)
+	if w == nil || len(w.Allows.Ties) == 0 || template == nil {
+		return nil
+	}
+	paths := structs.Demands{Paths: template.Demands().Paths}
+	if refusal := w.Allows.Lacks(paths.In(moved.Queue)); refusal != structs.Fits {
+		return structs.Errorf(structs.Conflict, "%s %q cannot move while %s is on node %s, %s; stop the %[1]s first", moved.Kind, moved.Name, c.ID, c.Node, refusal)
 	}
 	return nil
 }

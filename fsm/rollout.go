@@ -97,7 +97,7 @@ func reject(tx *tx, fleet *structs.Application, target *structs.Revision) {
 
 // staleValues is a clause that names the keys whose values a revision has and KV no longer does, or "".
 func (s *State) staleValues(r *structs.Revision) string {
-	stale := slices.DeleteFunc(r.Template.Keys(), func(key string) bool {
+	stale := slices.DeleteFunc(r.Template.ProcessKeys(), func(key string) bool {
 		now := kv.get(s, key)
 		return now != nil && string(now.Value) == r.Template.Resolved.Values[key]
 	})

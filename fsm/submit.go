@@ -95,7 +95,7 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 // adoptSpec copies the settings. A change to those that a container is made by makes a new revision.
 func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 	next := structs.Revision{Terms: spec.Terms(), Template: spec.Template}
-	if current := tx.revision(app.Name, app.Revision); current == nil {
+	if current := refreshLogin(tx, tx.revision(app.Name, app.Revision), &next.Template); current == nil {
 		revise(tx, app, next, "created")
 	} else if next.Restart = current.Restart; !current.Same(&next) {
 		revise(tx, app, next, "applied")
@@ -115,6 +115,22 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 		app.Count = spec.Buffer.Count(claims)
 	}
 	app.Labels, app.Buffer, app.Update, app.CountGiven = spec.Labels, spec.Buffer, spec.Update, spec.Count != nil
+}
+
+// refreshLogin keeps a registry's login, which may change every few hours, from making a new revision. It returns
+// the revision, which may be nil. Only a node too old to be sent the login with each container reads this copy.
+func refreshLogin(tx *tx, r *structs.Revision, applied *structs.Template) *structs.Revision {
+	key := applied.ImageAuthKV
+	if r == nil || tx.Format() < structs.Format2 || r.Template.ImageAuthKV != key || r.Template.ImageLogin() == applied.ImageLogin() ||
+		slices.Contains(r.Template.ProcessKeys(), key) {
+		return r
+	}
+	r = new(*r)
+	values := map[string]string{}
+	maps.Copy(values, r.Template.Resolved.Values)
+	values[key], r.Template.Resolved.Values = string(applied.ImageLogin()), values
+	revisions.put(tx, r)
+	return r
 }
 
 // Preview says what Submit would do, or how it would refuse. It runs that command on a copy of the state.

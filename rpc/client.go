@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // attemptTimeout is how long a server has to answer, beyond any wait that was asked for.
@@ -87,6 +88,9 @@ func (m ServerCall[Q, R]) CallAt(ctx context.Context, c *Client, address string,
 }
 
 func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool, req *Request[Q]) (R, error) {
+	if body, ok := any(req.Body).(wire.Pinner); ok && req.Body != nil && body.Pins() {
+		ctx = WithTimeout(ctx, wire.PinTimeout)
+	}
 	var resp response[R]
 	err := c.router.route(ctx, needsLeader, time.Time{}, func(address string) error { return attempt(ctx, c, address, m, req, &resp) })
 	return resp.Body, err

@@ -23,6 +23,7 @@ import (
 	"github.com/muster-cluster/muster/server/gc"
 	"github.com/muster-cluster/muster/server/membership"
 	"github.com/muster-cluster/muster/server/planner"
+	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/server/sessions"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -45,6 +46,7 @@ type Config struct {
 	Keys *keys.Identity
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an open cluster, where all may do all.
 	IsAdminToken func(secret string) bool
+	Registries   registry.Settings
 	// Client reaches the other servers.
 	Client *rpc.Client
 	Logger *slog.Logger
@@ -68,7 +70,9 @@ func New(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Server = endpoints.Bind(s.handlers, node, endpoints.Config{Datacenter: cfg.Datacenter, Gossip: cfg.Membership, Keys: cfg.Keys, IsAdminToken: cfg.IsAdminToken})
+	s.Server = endpoints.Bind(s.handlers, node, endpoints.Config{
+		Datacenter: cfg.Datacenter, Gossip: cfg.Membership, Keys: cfg.Keys, IsAdminToken: cfg.IsAdminToken, Registries: cfg.Registries,
+	})
 	return s, nil
 }
 

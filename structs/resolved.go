@@ -24,6 +24,18 @@ func (t *Template) Keys() []string {
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return key == "" })
 }
 
+// ProcessKeys lists those of Keys whose values a container gets.
+func (t Template) ProcessKeys() []string {
+	t.ImageAuthKV = ""
+	return t.Keys()
+}
+
+// HasTag reports whether the image is in a registry, and is not named by its digest.
+func (t *Template) HasTag() bool {
+	_, _, isArchive := t.ImageArchive()
+	return t.Image != "" && !isArchive && !strings.Contains(t.Image, "@")
+}
+
 // MaxLoginBytes bounds what is sent with each container that is to pull an image.
 const MaxLoginBytes = 16 << 10
 

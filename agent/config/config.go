@@ -16,6 +16,7 @@ import (
 	"github.com/muster-cluster/muster/agent/frontend/dns"
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/server/consensus"
+	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -54,6 +55,8 @@ type Config struct {
 	RetryInterval time.Duration
 
 	DNS dns.Settings
+	// Registries are for a server, which pins tags, as well as for a node that pulls.
+	Registries registry.Settings
 	LocalSettings
 	WorkSettings
 	HadoopSettings

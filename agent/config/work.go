@@ -44,6 +44,8 @@ func (c *Config) declareWork(fs *flag.FlagSet) {
 	c.MinFreeDisk, c.CacheSize = 256*structs.MiB, 10<<10*structs.MiB
 	fs.Func("cache-size", fmt.Sprintf("the `size` beyond which unused artifacts and layers are removed (default %s)", c.CacheSize), into(&c.CacheSize, structs.ParseBytes))
 	fs.Func("min-free-disk", fmt.Sprintf("the `size` of free disk below which no new work is taken (default %s)", c.MinFreeDisk), into(&c.MinFreeDisk, structs.ParseBytes))
+	fs.Func("registry-mirror", "a `REGISTRY=MIRROR` to ask first for images, such as docker.io=mirror.example.com; may be repeated", c.Registries.AddMirror)
+	fs.Func("registry-helper", "a `REGISTRY=HELPER` whose login, from docker-credential-HELPER, any container may pull with; may be repeated", c.Registries.AddHelper)
 	c.declareConfinement(fs)
 }
 

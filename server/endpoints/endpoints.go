@@ -15,6 +15,7 @@ import (
 	"github.com/muster-cluster/muster/server/dispatch"
 	"github.com/muster-cluster/muster/server/masters"
 	"github.com/muster-cluster/muster/server/membership"
+	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/server/sessions"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -24,6 +25,7 @@ import (
 type Config struct {
 	Datacenter string
 	Gossip     membership.Gossip
+	Registries registry.Settings
 	// Keys is nil on an open cluster, and so is IsAdminToken, which knows the tokens that came with the keys.
 	Keys         *keys.Identity
 	IsAdminToken func(secret string) bool

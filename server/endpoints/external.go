@@ -71,7 +71,7 @@ func (s *Server) prepareExternal(ctx context.Context, caller *rpc.Caller, spec *
 }
 
 func (s *Server) resolveLaunch(ctx context.Context, caller *rpc.Caller, launch *structs.Launch) error {
-	ctx, cancel := context.WithTimeout(ctx, pinTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wire.PinTimeout)
 	defer cancel()
 	return s.resolveTemplate(ctx, caller, &launch.Template)
 }

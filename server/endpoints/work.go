@@ -9,7 +9,6 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/consensus"
-	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/view"
@@ -84,15 +83,11 @@ func expectNewNames(caller *rpc.Caller, submission *wire.Submission) {
 	}
 }
 
-const (
-	// pinTimeout ends before the caller gives up on this server, so that it hears why.
-	pinTimeout    = 4 * time.Second
-	maxPinsAtOnce = 16
-)
+const maxPinsAtOnce = 16
 
 // resolve looks up what the specs' templates refer to, and replaces whatever a caller put there.
 func (s *Server) resolve(ctx context.Context, caller *rpc.Caller, specs []structs.Spec) error {
-	ctx, cancel := context.WithTimeout(ctx, pinTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wire.PinTimeout)
 	defer cancel()
 	var lookups errgroup.Group
 	lookups.SetLimit(maxPinsAtOnce)
@@ -128,7 +123,7 @@ func (s *Server) resolveTemplate(ctx context.Context, caller *rpc.Caller, t *str
 		return err
 	}
 	if _, _, isArchive := t.ImageArchive(); t.Image != "" && !isArchive {
-		if t.Resolved.ImageDigest, err = registry.Pin(ctx, t); err != nil {
+		if t.Resolved.ImageDigest, err = s.cfg.Registries.Pin(ctx, t); err != nil {
 			return &structs.FieldError{Path: []string{"image"}, Message: err.Error()}
 		}
 	}

@@ -47,6 +47,9 @@ func DiffSpecs(before, after structs.Spec) []Difference {
 		return settingsOf(structs.Spec{Template: s.Template.ProcessSettings(), Placing: structs.Placing{EveryNode: s.EveryNode, Counted: s.Counted}})
 	}
 	was, is := process(before), process(after)
+	for _, t := range []*structs.Template{&before.Template, &after.Template} {
+		t.Resolved = t.ProcessSettings().Resolved // a registry's login is read at each pull
+	}
 	changes := diff(settingsOf(before), settingsOf(after))
 	for i := range changes {
 		change := &changes[i]

@@ -1,10 +1,14 @@
 package content
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/muster-cluster/muster/internal/download"
 )
 
 // Progress is how far one container's downloads are. Several goroutines may use it.
@@ -29,11 +33,20 @@ func (p *Progress) Add(done, total int64) {
 	p.done, p.total = p.done+done, p.total+total
 }
 
-// Retrying notes a failure that is not final.
-func (p *Progress) Retrying(err error) {
+// Retry makes a download's tries, and shows why while it takes more than one.
+func (p *Progress) Retry(ctx context.Context, try func() error) error {
+	var last error
+	err := download.Retry(ctx, download.Tries, func(err error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.setback, last = err, err
+	}, try)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.setback = err
+	if errors.Is(p.setback, last) {
+		p.setback = nil
+	}
+	return err
 }
 
 // maxSetbackRunes keeps a server's words from swelling a report.

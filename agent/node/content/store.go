@@ -1,14 +1,17 @@
 // Package content keeps a node's downloads, unpacked, for as long as they are used or
 // there is room for them.
 //
-// A key must determine its content, as a checksum does. Callers only read an entry.
+// A key must determine its content, as a checksum does. Since a checksum is no secret, a caller must also
+// see to it that an entry goes only to those who could fetch it themselves. Callers only read an entry.
 package content
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,7 +32,7 @@ const (
 )
 
 const (
-	maxFills = 4
+	maxFills = 8
 	// FillTimeout bounds the making of one entry.
 	FillTimeout = 30 * time.Minute
 	keepUnused  = 7 * 24 * time.Hour
@@ -48,6 +51,8 @@ type Store struct {
 	held map[string][]string
 	// filling has a channel, closed at the end, for each entry that is being made.
 	filling map[string]chan struct{}
+	// locks has a channel, closed at the unlock, for each key that is locked.
+	locks map[string]chan struct{}
 }
 
 type entry struct {
@@ -59,7 +64,7 @@ type entry struct {
 func Open(dir string, limit int64) (*Store, error) {
 	s := &Store{
 		Limit: limit, dir: dir, fills: make(chan struct{}, maxFills),
-		entries: map[string]*entry{}, held: map[string][]string{}, filling: map[string]chan struct{}{},
+		entries: map[string]*entry{}, held: map[string][]string{}, filling: map[string]chan struct{}{}, locks: map[string]chan struct{}{},
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -97,6 +102,60 @@ func (s *Store) Release(holder string) {
 		}
 	}
 	delete(s.held, holder)
+}
+
+// Has holds an entry, and reports whether it is there.
+func (s *Store) Has(holder, key string) bool {
+	s.Retain(holder, key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.entries[key] != nil
+}
+
+// Lock waits until no other caller has locked the key. It spans the tries of a download and the pauses
+// between them, so that a server hears from one of the containers that wait for it, and not from each in turn.
+func (s *Store) Lock(ctx context.Context, key string) (unlock func(), _ error) {
+	for mine := make(chan struct{}); ; {
+		s.mu.Lock()
+		other := s.locks[key]
+		if other == nil {
+			s.locks[key] = mine
+		}
+		s.mu.Unlock()
+		if other == nil {
+			return func() {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				delete(s.locks, key)
+				close(mine)
+			}, nil
+		}
+		select {
+		case <-other:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// AddOrigin records that a held entry's content has been seen to come from somewhere.
+func (s *Store) AddOrigin(key, origin string) error {
+	return os.WriteFile(s.originPath(key, origin), nil, 0o600)
+}
+
+// HasOrigin reports whether AddOrigin has been called with these.
+func (s *Store) HasOrigin(key, origin string) bool {
+	_, err := os.Stat(s.originPath(key, origin))
+	return err == nil
+}
+
+func (s *Store) originPath(key, origin string) string {
+	return filepath.Join(s.dir, key, Key("origin", origin))
+}
+
+// Key returns one that differs if any of the parts does.
+func Key(kind string, parts ...string) string {
+	return fmt.Sprintf("%s-%x", kind, sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
 // Fill writes an entry's content into an empty directory.

@@ -2,6 +2,7 @@ package image
 
 import (
 	"archive/tar"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,10 +14,12 @@ import (
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/muster-cluster/muster/server/registry"
 )
 
 const (
-	maxDocumentBytes = 8 << 20
+	maxDocumentBytes = registry.MaxDocumentBytes
 	// maxHops bounds a chain of links, or of indexes.
 	maxHops = 4
 )
@@ -26,21 +29,34 @@ var errMissingLayer = errors.New("the manifest does not list it")
 // archive is a tar that `docker save` wrote, or one of an OCI layout.
 type archive struct{ file io.ReaderAt }
 
-func (a archive) source() (source, error) {
+// saved is the source of an image in an archive.
+type saved struct {
+	archive
+	configuration []byte
+	layers        []string
+}
+
+func (a archive) source() (saved, error) {
 	config, layers, err := a.dockerManifest()
 	if errors.Is(err, fs.ErrNotExist) {
 		config, layers, err = a.layoutManifest()
 	}
 	if err != nil {
-		return source{}, fmt.Errorf("read it as an uncompressed archive of one image: %w", err)
+		return saved{}, fmt.Errorf("read it as an uncompressed archive of one image: %w", err)
 	}
-	return source{config: config, layer: func(index int) (io.ReadCloser, error) {
-		if index >= len(layers) {
-			return nil, errMissingLayer
-		}
-		layer, err := a.open(layers[index], maxHops)
-		return io.NopCloser(layer), err
-	}}, nil
+	return saved{a, config, layers}, nil
+}
+
+func (s saved) config(context.Context) ([]byte, error)    { return s.configuration, nil }
+func (saved) size(context.Context, int) (int64, error)    { return 0, nil }
+func (saved) locate(context.Context, int) (string, error) { return "", nil }
+
+func (s saved) layer(_ context.Context, index int) (io.ReadCloser, string, error) {
+	if index >= len(s.layers) {
+		return nil, "", errMissingLayer
+	}
+	layer, err := s.open(s.layers[index], maxHops)
+	return io.NopCloser(layer), "", err
 }
 
 func (a archive) dockerManifest() (config []byte, layers []string, err error) {
@@ -80,9 +96,7 @@ func (a archive) layoutManifest() (config []byte, layers []string, err error) {
 			}
 			return config, layers, err
 		}
-		fitting := slices.DeleteFunc(document.Manifests, func(d v1.Descriptor) bool {
-			return d.Platform != nil && !d.Platform.Satisfies(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})
-		})
+		fitting := slices.DeleteFunc(document.Manifests, func(d v1.Descriptor) bool { return !registry.FitsMachine(d) })
 		if len(fitting) != 1 {
 			return nil, nil, fmt.Errorf("it has %d for linux/%s", len(fitting), runtime.GOARCH)
 		}

@@ -12,8 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"sync"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -24,22 +23,30 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+// The names in an image's entry in the store, and in a layer's.
 const (
-	configName = "config.json"
+	configName, parentsName = "config.json", "parents"
+	filesName, impliedName  = "files", "implied"
+)
+
+const (
 	// maxLayers is as many as Docker builds, and fit in a mount's options.
 	maxLayers = 128
+	// layersAtOnce leaves room in the store for the downloads of other containers.
+	layersAtOnce = 3
 )
 
 // Image is ready to run for as long as its holder is not released.
 type Image struct {
 	Config v1.Config
-	// Layers lists their directories from the top down, and Keys their names in the store.
+	// Layers lists their directories from the top down, and Keys the entries of the store that they are in.
 	Layers, Keys []string
 }
 
 // Puller gets images for one container.
 type Puller struct {
-	Store *content.Store
+	Store      *content.Store
+	Registries registry.Settings
 	// Roots are where archives may be.
 	Roots structs.PathAccess
 	// Login returns what the template's ImageAuthKV holds by now.
@@ -49,6 +56,8 @@ type Puller struct {
 
 // Pull returns the template's image. It asks a registry only for what the store lacks.
 func (p Puller) Pull(ctx context.Context, holder string, t *structs.Template) (image *Image, err error) {
+	ctx, cancel := context.WithTimeout(ctx, content.FillTimeout)
+	defer cancel()
 	if path, id, ok := t.ImageArchive(); ok {
 		image, err = p.fromArchive(ctx, holder, path, id)
 	} else {
@@ -60,49 +69,25 @@ func (p Puller) Pull(ctx context.Context, holder string, t *structs.Template) (i
 	return image, nil
 }
 
-// source is where an image's parts come from. A layer may be compressed.
-type source struct {
-	config []byte
-	layer  func(index int) (io.ReadCloser, error)
-}
-
-func layerOf(image v1.Image, index int) (io.ReadCloser, error) {
-	layers, err := image.Layers()
-	if err != nil || index >= len(layers) {
-		return nil, cmp.Or(err, errMissingLayer)
-	}
-	return layers[index].Compressed()
+// source is where an image's parts come from.
+type source interface {
+	config(ctx context.Context) ([]byte, error)
+	// size is that of a layer's download, or 0.
+	size(ctx context.Context, index int) (int64, error)
+	// layer opens one, which may be compressed. If origin is not empty, it names these very bytes at a host.
+	layer(ctx context.Context, index int) (_ io.ReadCloser, origin string, _ error)
+	// locate returns the origin that layer would, if it can without the download.
+	locate(ctx context.Context, index int) (origin string, _ error)
 }
 
 func (p Puller) fromRegistry(ctx context.Context, holder string, t *structs.Template) (*Image, error) {
-	ctx, cancel := context.WithTimeout(ctx, content.FillTimeout) // the library keeps the context that it is opened with
-	defer cancel()
-	open := sync.OnceValues(func() (v1.Image, error) { return registry.Open(ctx, t) })
-	// The key covers the credentials, so that knowing a private image's digest is not enough to run it.
-	user, password := t.ImageLogin().Split()
-	key := fmt.Sprintf("image-%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{t.Image, t.Resolved.ImageDigest, user, password})))
-	dir, err := p.Store.Get(ctx, holder, key, func(_ context.Context, dir string) error {
-		image, err := open()
-		if err != nil {
-			return err
-		}
-		config, err := image.RawConfigFile()
-		return cmp.Or(err, os.WriteFile(filepath.Join(dir, configName), config, 0o600))
-	})
+	repository, err := p.Registries.Open(t, p.Login)
 	if err != nil {
 		return nil, err
 	}
-	config, err := os.ReadFile(filepath.Join(dir, configName))
-	if err != nil {
-		return nil, err
-	}
-	return p.assemble(ctx, holder, source{config: config, layer: func(index int) (io.ReadCloser, error) {
-		image, err := open()
-		if err != nil {
-			return nil, err
-		}
-		return layerOf(image, index)
-	}})
+	// The submitter had the right to read the login's key, whose value changes too often to be used here.
+	key := content.Key("image", repository.Access(), t.Resolved.ImageDigest, t.ImageAuthKV)
+	return p.assemble(ctx, holder, key, &remote{Repository: repository, digest: t.Resolved.ImageDigest})
 }
 
 func (p Puller) fromArchive(ctx context.Context, holder, path, id string) (*Image, error) {
@@ -111,63 +96,83 @@ func (p Puller) fromArchive(ctx context.Context, holder, path, id string) (*Imag
 		return nil, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
 	from, err := archive{file}.source()
 	if err != nil {
 		return nil, err
 	}
-	if found := digestOf(from.config); id != "" && found != id {
+	found := digestOf(from.configuration)
+	if id != "" && found != id {
 		return nil, fmt.Errorf("its image ID is %s, not %s", found, id)
 	}
-	return p.assemble(ctx, holder, from)
+	version := fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	return p.assemble(ctx, holder, content.Key("archive", append([]string{path, version, found}, p.Roots.Closed...)...), from)
 }
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
-func (p Puller) assemble(ctx context.Context, holder string, from source) (*Image, error) {
-	config, err := v1.ParseConfigFile(bytes.NewReader(from.config))
-	switch {
+// assemble makes the image's own entry last. That it is there shows that the source has, or had, every layer.
+func (p Puller) assemble(ctx context.Context, holder, key string, from source) (*Image, error) {
+	unlock, err := p.Store.Lock(ctx, key)
+	if err != nil {
+		return nil, fmt.Errorf("wait for another container's download of it: %w", err)
+	}
+	defer unlock()
+	p.Progress.Begin("fetching its image")
+	pull := &pull{Puller: p, holder: holder, from: from, proven: p.Store.Has(holder, key)}
+	raw, err := pull.config(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	config, err := parseConfig(raw)
+	if err != nil {
+		return nil, err
+	}
+	layers, err := pull.layers(ctx, config.RootFS.DiffIDs)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := p.Store.Get(ctx, holder, key, func(ctx context.Context, dir string) error {
+		return cmp.Or(os.WriteFile(filepath.Join(dir, configName), raw, 0o600), writeParents(ctx, layers, filepath.Join(dir, parentsName)))
+	})
+	if err != nil {
+		return nil, err
+	}
+	image := &Image{Config: config.Config, Keys: []string{key}}
+	if _, err := os.Stat(filepath.Join(dir, parentsName)); err == nil {
+		image.Layers = []string{filepath.Join(dir, parentsName)}
+	}
+	for _, l := range layers {
+		image.Layers, image.Keys = append(image.Layers, filepath.Join(l.dir, filesName)), append(image.Keys, l.key)
+	}
+	return image, nil
+}
+
+func parseConfig(raw []byte) (*v1.ConfigFile, error) {
+	switch config, err := v1.ParseConfigFile(bytes.NewReader(raw)); {
 	case err != nil:
 		return nil, fmt.Errorf("read its configuration: %w", err)
 	case cmp.Or(config.OS, "linux") != "linux" || cmp.Or(config.Architecture, runtime.GOARCH) != runtime.GOARCH:
 		return nil, fmt.Errorf("it is built for %s/%s, and the node is linux/%s", config.OS, config.Architecture, runtime.GOARCH)
 	case len(config.RootFS.DiffIDs) == 0 || len(config.RootFS.DiffIDs) > maxLayers:
 		return nil, fmt.Errorf("it has %d layers, which is outside 1 to %d", len(config.RootFS.DiffIDs), maxLayers)
+	default:
+		return config, nil
 	}
-	image := &Image{Config: config.Config}
-	for index, id := range slices.Backward(config.RootFS.DiffIDs) {
-		key := "layer-" + id.Hex
-		if slices.Contains(image.Keys, key) { // the higher copy hides it, and overlayfs refuses both
-			continue
-		}
-		dir, err := p.Store.Get(ctx, holder, key, func(_ context.Context, dir string) error { return p.unpackLayer(from, index, id, dir) })
-		if err != nil {
-			return nil, fmt.Errorf("layer %d: %w", index+1, err)
-		}
-		image.Layers, image.Keys = append(image.Layers, dir), append(image.Keys, key)
-	}
-	return image, nil
 }
 
-func (p Puller) unpackLayer(from source, index int, id v1.Hash, dir string) error {
-	stream, err := from.layer(index)
-	if err != nil {
-		return err
+func writeParents(ctx context.Context, layers []*layer, dir string) error {
+	stack := make([]unpack.Unpacked, len(layers))
+	for i, l := range layers {
+		stack[i].Dir = filepath.Join(l.dir, filesName)
+		implied, err := os.ReadFile(filepath.Join(l.dir, impliedName))
+		if err != nil {
+			return err
+		}
+		stack[i].Implied = strings.FieldsFunc(string(implied), func(r rune) bool { return r == 0 })
 	}
-	defer stream.Close()
-	layer, err := unpack.Decompress(stream)
-	if err != nil {
-		return err
-	}
-	defer layer.Close()
-	hash := sha256.New()
-	if err := unpack.Layer(io.TeeReader(layer, hash), dir, p.Store.Limit); err != nil {
-		return err
-	}
-	if _, err := io.Copy(hash, io.LimitReader(layer, p.Store.Limit)); err != nil { // the padding after its last entry
-		return err
-	}
-	if found := fmt.Sprintf("sha256:%x", hash.Sum(nil)); found != id.String() {
-		return fmt.Errorf("its digest is %s, not %s", found, id)
-	}
-	return nil
+	return unpack.Parents(ctx, stack, dir)
 }

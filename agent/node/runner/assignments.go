@@ -55,7 +55,7 @@ func (r *Runner) assign(a wire.Assignment) {
 		c = r.admit(a)
 	}
 	c.forgotten, c.disowned = false, want.Ended()
-	c.assigned, c.leadersVersion, c.writes, c.login = true, a.GameVersion, want.Writes, a.Login
+	c.assigned, c.leadersVersion, c.writes, c.login = true, a.GameVersion, want.Writes, cmp.Or(a.Login, c.login)
 	if c.orders = want.Orders(); c.stopping() {
 		c.endChecks()
 	}

@@ -19,7 +19,7 @@ const firstProgressPause, lastProgressPause = 500 * time.Millisecond, 30 * time.
 func (r *Runner) nodeFor(ctx context.Context, c *container, template *structs.Template) *sandbox.Node {
 	node, progress := *r.node, &content.Progress{}
 	node.Roots = r.cfg.Fingerprint.Allows.PathsOf(c.queue)
-	node.Images = image.Puller{Store: r.content, Roots: node.Roots, Progress: progress, Login: func() structs.Login {
+	node.Images = image.Puller{Store: r.content, Registries: r.cfg.Registries, Roots: node.Roots, Progress: progress, Login: func() structs.Login {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if c.login != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -47,6 +48,7 @@ type Config struct {
 	MinFreeDisk, CacheSize structs.Bytes
 	Client                 *rpc.Client
 	Logger                 *slog.Logger
+	Registries             registry.Settings
 	// Adapt, if set, returns the template to run in place of one that only this node can complete.
 	Adapt func(t *structs.Template, home string) (*structs.Template, error)
 }

@@ -10,14 +10,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/muster-cluster/muster/agent/node/content"
 	"github.com/muster-cluster/muster/agent/node/content/unpack"
 	"github.com/muster-cluster/muster/agent/node/hostpath"
+	"github.com/muster-cluster/muster/internal/download"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -37,7 +36,7 @@ type Fetcher struct {
 // Fetch returns the artifact's file, or the directory that it is unpacked in. That is
 // shared and must not be changed. It stays until the store releases the holder.
 func (f Fetcher) Fetch(ctx context.Context, holder string, a structs.Artifact) (string, error) {
-	dir, err := f.Store.Get(ctx, holder, keyOf(a), func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
+	dir, err := f.get(ctx, holder, a)
 	if err != nil {
 		return "", fmt.Errorf("artifact %q: %w", a.Path, err)
 	}
@@ -47,11 +46,33 @@ func (f Fetcher) Fetch(ctx context.Context, holder string, a structs.Artifact) (
 	return dir, nil
 }
 
-func keyOf(a structs.Artifact) string {
-	if a.Stamp != nil {
-		return fmt.Sprintf("%s-stamped-%x", a.Format, sha256.Sum256(fmt.Appendf(nil, "%q %d %q", a.URL, a.Stamp.Modified, a.Stamp.Scope)))
+func (f Fetcher) get(ctx context.Context, holder string, a structs.Artifact) (dir string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, content.FillTimeout)
+	defer cancel()
+	key := f.keyOf(a)
+	unlock, err := f.Store.Lock(ctx, key)
+	if err != nil {
+		return "", fmt.Errorf("wait for another container's download of it: %w", err)
 	}
-	return string(a.Format) + "-" + strings.TrimPrefix(a.Checksum, "sha256:")
+	defer unlock()
+	f.Progress.Begin("fetching its artifacts (" + a.Path + ")")
+	err = f.Progress.Retry(ctx, func() (err error) {
+		dir, err = f.Store.Get(ctx, holder, key, func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
+		return err
+	})
+	return dir, err
+}
+
+// keyOf covers the whole URL, any part of which may be the login, and for a file what the queue may not reach.
+func (f Fetcher) keyOf(a structs.Artifact) string {
+	parts := []string{a.URL, a.Checksum}
+	if a.Stamp != nil {
+		parts = append(parts, fmt.Sprint(a.Stamp.Modified), a.Stamp.Scope)
+	}
+	if _, isFile := structs.FilePath(a.URL); isFile {
+		parts = append(parts, f.Roots.Closed...)
+	}
+	return content.Key(string(a.Format), parts...)
 }
 
 // fill unpacks nothing before its checksum is known to be right.
@@ -80,13 +101,15 @@ func (f Fetcher) fill(ctx context.Context, a structs.Artifact, dir string) error
 }
 
 func (f Fetcher) download(ctx context.Context, a structs.Artifact, to io.Writer) (int64, error) {
-	source, err := f.open(ctx, a.URL)
+	source, expected, err := f.open(ctx, a.URL)
 	if err != nil {
 		return 0, err
 	}
 	defer source.Close()
-	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, hash), io.LimitReader(source, f.Store.Limit+1))
+	hash, meter := sha256.New(), &content.Meter{Progress: f.Progress}
+	f.Progress.Add(0, expected)
+	defer func() { f.Progress.Add(-meter.Bytes, -expected) }()
+	size, err := io.Copy(io.MultiWriter(to, hash, meter), io.LimitReader(source, f.Store.Limit+1))
 	switch checksum := fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
 	case err != nil:
 		return 0, fmt.Errorf("after %d bytes: %w", size, err)
@@ -113,26 +136,28 @@ func checkStamp(source io.Reader, stamp *structs.Stamp) error {
 	return err
 }
 
+var client = &http.Client{Transport: download.Transport{Base: http.DefaultTransport, Stall: download.DefaultStall}}
+
 // open names only the host in an error. The rest of a URL may be a secret, and more people see a failure than a template.
-func (f Fetcher) open(ctx context.Context, address string) (io.ReadCloser, error) {
+// The size is 0 if it is not known.
+func (f Fetcher) open(ctx context.Context, address string) (_ io.ReadCloser, size int64, _ error) {
 	if path, ok := structs.FilePath(address); ok {
-		return hostpath.OpenRegular(f.Roots, path)
+		file, err := hostpath.OpenRegular(f.Roots, path)
+		return file, 0, err
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, 0, errors.Unwrap(err)
 	}
 	req.Header.Set("Accept-Encoding", "identity") // or a .tar.gz may arrive decompressed, with another checksum
 	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("get it from %s: %w", req.URL.Host, failure.Err)
-	} else if err != nil {
-		return nil, err
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, 0, errors.Unwrap(err)
 	}
 	if resp.StatusCode != http.StatusOK {
 		resp.Body.Close()
-		return nil, fmt.Errorf("%s answers %s", req.URL.Host, resp.Status)
+		return nil, 0, fmt.Errorf("%s answers %s", req.URL.Host, resp.Status)
 	}
-	return resp.Body, nil
+	return resp.Body, max(resp.ContentLength, 0), nil
 }

@@ -9,8 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"strings"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -18,23 +16,13 @@ import (
 // maxWindowBytes bounds the memory that a zstd stream may ask for.
 const maxWindowBytes = 128 << 20
 
-// An entry of a layer with such a name hides one in the layers below, or all in its directory.
-const whiteoutPrefix, opaqueName = ".wh.", ".wh..wh..opq"
-
-func isWhiteout(name string) bool { return strings.HasPrefix(path.Base(name), whiteoutPrefix) }
-
 // Tar extracts an uncompressed archive of plain files, whose relative links must stay within it.
 // A link to an absolute path is made, and never followed.
 func Tar(archive io.Reader, dir string, limit int64) error {
-	return fill(dir, limit, false, func(t *tree) error { return t.addTar(archive) })
+	return fill(dir, limit, func(t *tree) error { return eachEntry(archive, t.add) })
 }
 
-// Layer extracts an uncompressed layer of an image, in the form that overlayfs stacks. It needs root.
-func Layer(archive io.Reader, dir string, limit int64) error {
-	return fill(dir, limit, true, func(t *tree) error { return t.addTar(archive) })
-}
-
-func (t *tree) addTar(archive io.Reader) error {
+func eachEntry(archive io.Reader, add func(*tar.Header, io.Reader) error) error {
 	for entries := tar.NewReader(archive); ; {
 		switch header, err := entries.Next(); {
 		case errors.Is(err, io.EOF):
@@ -42,7 +30,7 @@ func (t *tree) addTar(archive io.Reader) error {
 		case err != nil:
 			return fmt.Errorf("read it as a tar: %w", err)
 		case header.Typeflag != tar.TypeXGlobalHeader:
-			if err := t.add(header, entries); err != nil {
+			if err := add(header, entries); err != nil {
 				return err
 			}
 		}

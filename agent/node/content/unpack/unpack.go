@@ -21,23 +21,27 @@ import (
 // entryCost is charged against the limit for each entry, which bounds their number too.
 const entryCost = 4096
 
+// Unpacked is a layer's directory, and the list that Layer has returned for it.
+type Unpacked struct {
+	Dir     string
+	Implied []string
+}
+
 // tree is a directory that is being filled.
 type tree struct {
 	root        *os.Root
 	used, limit int64
-	// layer keeps owners and modes, as an image needs.
-	layer bool
-	links []string
+	links       []string
 }
 
 // fill opens the directory for entries that take at most limit bytes.
-func fill(dir string, limit int64, layer bool, addAll func(*tree) error) error {
+func fill(dir string, limit int64, addAll func(*tree) error) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	t := &tree{root: root, limit: limit, layer: layer}
+	t := &tree{root: root, limit: limit}
 	if err := addAll(t); err != nil {
 		return err
 	}
@@ -71,34 +75,37 @@ func (t *tree) checkLinks() error {
 
 func (t *tree) add(header *tar.Header, content io.Reader) error {
 	name := path.Clean(header.Name)
-	if t.layer && path.IsAbs(name) {
-		name = path.Clean("." + name)
-	}
 	if !filepath.IsLocal(name) {
 		return fmt.Errorf("entry %q leaves its directory", header.Name)
 	}
-	if header.Size < 0 || header.Size > t.limit-t.used-entryCost {
-		return fmt.Errorf("it unpacks to more than %s, the agent's -cache-size", structs.Bytes(t.limit))
+	if err := t.charge(header.Size); err != nil {
+		return err
 	}
-	t.used += header.Size + entryCost
 	if err := t.create(name, header, content); err != nil {
 		return fmt.Errorf("entry %q: %w", header.Name, err)
 	}
 	return nil
 }
 
-func (t *tree) create(name string, header *tar.Header, content io.Reader) (err error) {
-	if err := t.makeDirs(path.Dir(name)); err != nil {
-		return err
+func (t *tree) charge(size int64) error {
+	if size < 0 || size > t.limit-t.used-entryCost {
+		return fmt.Errorf("it unpacks to more than %s, the agent's -cache-size", structs.Bytes(t.limit))
 	}
-	if t.layer && isWhiteout(name) {
-		return whiteOut(t.root, name)
-	}
-	// A later entry replaces an earlier one, and is not written through it.
+	t.used += size + entryCost
+	return nil
+}
+
+// vacate has a later entry replace an earlier one, and not be written through it. Two directories merge.
+func (t *tree) vacate(name string, header *tar.Header) error {
 	if old, err := t.root.Lstat(name); err == nil && (!old.IsDir() || header.Typeflag != tar.TypeDir) {
-		if err := t.root.RemoveAll(name); err != nil {
-			return err
-		}
+		return t.root.RemoveAll(name)
+	}
+	return nil
+}
+
+func (t *tree) create(name string, header *tar.Header, content io.Reader) (err error) {
+	if err := cmp.Or(t.makeDirs(path.Dir(name)), t.vacate(name, header)); err != nil {
+		return err
 	}
 	switch header.Typeflag {
 	case tar.TypeDir:
@@ -138,40 +145,25 @@ func (t *tree) symlink(name, target string) error {
 	if !path.IsAbs(target) && !filepath.IsLocal(path.Join(path.Dir(name), target)) {
 		return fmt.Errorf("its link to %q leaves its directory", target)
 	}
-	if !t.layer {
-		t.links = append(t.links, name)
-	}
+	t.links = append(t.links, name)
 	return t.root.Symlink(target, name)
 }
 
 func (t *tree) hardLink(name, target string) error {
-	if t.layer && path.IsAbs(target) {
-		target = "." + target
-	}
 	if !filepath.IsLocal(target) {
 		return fmt.Errorf("its link to %q leaves its directory", target)
 	}
-	if !t.layer { // the target may be a symbolic link, which means something else here
-		t.links = append(t.links, name)
-	}
+	t.links = append(t.links, name) // the target may be a symbolic link, which means something else here
 	return t.root.Link(target, name)
 }
 
-// describe sets the owner first, since that clears set-uid bits.
+// describe keeps of an entry's mode only whether it is executable.
 func (t *tree) describe(name string, header *tar.Header) error {
-	mode := header.FileInfo().Mode()
-	switch {
-	case t.layer:
-		if err := t.root.Lchown(name, header.Uid, header.Gid); err != nil {
-			return err
-		}
-	case mode.IsDir():
-		mode = 0o755
-	default:
-		mode = mode&0o111 | 0o644
-	}
+	mode := header.FileInfo().Mode()&0o111 | 0o644
 	if header.Typeflag == tar.TypeSymlink {
 		return nil
+	} else if header.FileInfo().IsDir() {
+		mode = 0o755
 	}
 	return cmp.Or(t.root.Chmod(name, mode), t.root.Chtimes(name, header.ModTime, header.ModTime))
 }

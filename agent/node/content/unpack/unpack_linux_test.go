@@ -63,17 +63,20 @@ func TestRefusesWhatLeavesItsDirectory(t *testing.T) {
 		"parent":                   {entries: []string{"../file"}},
 		"parent, later":            {entries: []string{"a/../../file"}},
 		"absolute":                 {entries: []string{outside + "/file"}, inImages: true},
-		"link to the parent":       {entries: []string{"a/link -> ../.."}},
-		"through a link to one":    {entries: []string{"link -> " + outside, "near -> link", "near/file"}},
+		"link to the parent":       {entries: []string{"a/link -> ../.."}, inImages: true},
+		"through a link to one":    {entries: []string{"link -> " + outside, "near -> link", "near/file"}, inImages: true},
 		"hard link through one":    {entries: []string{"link -> /etc", "hard = link/passwd"}},
-		"through an absolute link": {entries: []string{"link -> " + outside, "link/file"}},
+		"through an absolute link": {entries: []string{"link -> " + outside, "link/file"}, inImages: true},
 		"chain of links":           {entries: []string{"here -> .", "up -> here/.."}, inImages: true},
-		"through a chain":          {entries: []string{"here -> .", "up -> here/..", "up/file"}},
+		"through a chain":          {entries: []string{"here -> .", "up -> here/..", "up/file"}, inImages: true},
 		"hard link":                {entries: []string{"hard = ../file"}},
 	} {
 		for kind, extract := range map[string]func(string) error{
-			"tar":   func(dir string) error { return unpack.Tar(tarOf(t, tc.entries...), dir, limit) },
-			"layer": func(dir string) error { return unpack.Layer(tarOf(t, tc.entries...), dir, limit) },
+			"tar": func(dir string) error { return unpack.Tar(tarOf(t, tc.entries...), dir, limit) },
+			"layer": func(dir string) error {
+				_, err := unpack.Layer(tarOf(t, tc.entries...), dir, limit)
+				return err
+			},
 		} {
 			dir, err := os.MkdirTemp(outside, "")
 			if err != nil {

@@ -21,7 +21,7 @@ func Zip(archive io.ReaderAt, size int64, dir string, limit int64) error {
 	if err != nil {
 		return fmt.Errorf("read it as a zip: %w", err)
 	}
-	return fill(dir, limit, false, func(t *tree) error {
+	return fill(dir, limit, func(t *tree) error {
 		for _, entry := range entries.File {
 			if err := t.addZipped(entry); err != nil {
 				return err
