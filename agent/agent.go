@@ -83,7 +83,6 @@ func Run(ctx context.Context, cfg *config.Config, logTo io.Writer) (err error) {
 		err = a.startLocal(work)
 	}
 	if err == nil {
-		a.tellContainers()
 		a.startWork(work)
 		a.startFrontEnds(front)
 		front.start(func(ctx context.Context) error { return a.reloadAt(ctx, hangups) })

@@ -3,9 +3,11 @@ package agent
 import (
 	"net"
 	"net/netip"
+	"strings"
 
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/local"
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/runner"
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
@@ -17,8 +19,8 @@ func (a *agent) startWork(work *stage) {
 	}
 	a.runner = runner.New(runner.Config{
 		Node: a.cfg.NodeName, Dir: a.dir.Path("work"), Ephemeral: a.cfg.Dev, Client: a.client, Logger: a.log, Adapt: a.adaptHadoop(),
-		UIDs: a.cfg.UIDs, Env: a.cfg.PassEnv, Runtime: a.cfg.Runtime, MinFreeDisk: a.cfg.MinFreeDisk, CacheSize: a.cfg.CacheSize,
-		Registries: a.cfg.Registries,
+		Network: a.networkOfNode(), Registries: a.cfg.Registries,
+		UIDs: a.cfg.UIDs, SubIDs: a.cfg.SubIDs, Env: a.cfg.PassEnv, Runtime: a.cfg.Runtime, MinFreeDisk: a.cfg.MinFreeDisk, CacheSize: a.cfg.CacheSize,
 		Fingerprint: structs.Fingerprint{
 			Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange, Meta: a.cfg.NodeMeta, Counted: a.cfg.Counted,
 			Allows: a.cfg.Allows, PublicAddress: a.cfg.PublicAddress,
@@ -27,16 +29,23 @@ func (a *agent) startWork(work *stage) {
 	work.start(a.runner.Run)
 }
 
-// tellContainers adds the address of the gRPC API to their environment, which is how a master finds the cluster.
-func (a *agent) tellContainers() {
-	if len(a.listeners.grpc) == 0 {
-		return
+// networkOfNode includes where containers find this agent, which is how a master finds the cluster.
+func (a *agent) networkOfNode() network.Node {
+	first := func(listeners []net.Listener) string {
+		if len(listeners) == 0 {
+			return ""
+		}
+		address := listeners[0].Addr().(*net.TCPAddr).AddrPort()
+		if address.Addr().IsUnspecified() {
+			address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+		}
+		return address.String()
 	}
-	address := a.listeners.grpc[0].Addr().(*net.TCPAddr).AddrPort()
-	if address.Addr().IsUnspecified() {
-		address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+	agent := network.Agent{
+		HTTP: first(a.listeners.http), GRPC: first(a.listeners.grpc), Domains: strings.Fields(a.cfg.Domain + " " + a.cfg.DNS.AltDomain),
+		DNS: first(structs.Each(a.listeners.dns, func(l dualListener) net.Listener { return l.tcp })),
 	}
-	a.cfg.PassEnv[structs.EnvGRPCAddress] = address.String()
+	return network.Node{Address: a.cfg.Advertise, Range: a.cfg.NetworkRange, Blocked: a.cfg.Blocked, Ports: a.cfg.PortRange, Agent: agent}
 }
 
 // startLocal keeps the agent's own services and checks, and the catalog in step with them.

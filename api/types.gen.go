@@ -539,9 +539,14 @@ type Template struct {
 	// DiskBytes, if set, is reserved for the container's own files, and is their limit.
 	DiskBytes int64 `json:",omitempty"`
 	// User is the account to run as, in place of the application's own uid.
-	User   string  `json:",omitempty"`
-	Ports  []Port  `json:",omitempty"`
-	Checks []Check `json:",omitempty"`
+	User string `json:",omitempty"`
+	// Workdir is where the program starts, and StopSignal what asks it to stop. By default they are the image's.
+	Workdir    string `json:",omitempty"`
+	StopSignal string `json:",omitempty"`
+	// Network is "host", the default, or "private", which a port's To implies.
+	Network string  `json:",omitempty"`
+	Ports   []Port  `json:",omitempty"`
+	Checks  []Check `json:",omitempty"`
 	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
 	EnvKV     map[string]string `json:",omitempty"`
 	Artifacts []Artifact        `json:",omitempty"`
@@ -552,6 +557,8 @@ type Template struct {
 	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
 	ImageAuthKV string  `json:",omitempty"`
 	Mounts      []Mount `json:",omitempty"`
+	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
+	Capabilities []string `json:",omitempty"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
 	ServicePort string            `json:",omitempty"`
 	Tags        []string          `json:",omitempty"`
@@ -581,6 +588,8 @@ type Port struct {
 	Static int `json:",omitempty"`
 	// Count asks for that many numbers in a row. Wherever a port's number is given, it is the first.
 	Count int `json:",omitempty"`
+	// To is the program's own number, to which the node maps the one that it grants. It implies a private network.
+	To int `json:",omitempty"`
 }
 
 // Check probes a port: by GET of the path HTTP if that is set, else by a TCP connection.
@@ -890,12 +899,14 @@ type Constraint struct {
 	NotIn []string `json:",omitempty"`
 }
 
-// File is written to each container's home. It has the value of the key KV if that is set, and else Content.
+// File is written to each container's home, or to a full path in its image. It has the value of the key KV if that is set, and else Content.
 type File struct {
 	Path       string
 	Content    string `json:",omitempty"`
 	KV         string `json:",omitempty"`
 	Executable bool   `json:",omitempty"`
+	// Mode is its permissions in octal, such as "0640".
+	Mode string `json:",omitempty"`
 }
 
 // Mount shows a path of the node inside an image.

@@ -2,10 +2,12 @@ package structs
 
 import (
 	"cmp"
+	"io/fs"
 	"net/url"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -48,15 +50,37 @@ type Stamp struct {
 	Revisited bool `codec:"revisited,omitempty"`
 }
 
-// File is written to each container's home. It has the value of the key KV if that is set, and else Content.
+// File is written to each container's home, or to a full path in its image. It has the value of the key KV if that is set, and else Content.
 type File struct {
 	Path       string `codec:"path"`
 	Content    string `codec:"content,omitempty" json:",omitempty" setting:",zero"`
 	KV         string `codec:"kv,omitempty" json:",omitempty"`
 	Executable bool   `codec:"executable,omitempty" json:",omitempty"`
+	// Mode is its permissions in octal, such as "0640".
+	Mode string `codec:"mode,omitempty" json:",omitempty" since:"2" feature:"process settings"`
+}
+
+// IsInImage reports whether the file's place is in the image, and not in the home.
+func (f File) IsInImage() bool { return path.IsAbs(f.Path) }
+
+// ModeOf returns the permissions of one of the template's files. All may read it in an
+// image, whose entry point may change users, and whose files no other container can reach.
+func (t *Template) ModeOf(file File) fs.FileMode {
+	if mode, err := strconv.ParseUint(file.Mode, 8, 9); err == nil {
+		return fs.FileMode(mode)
+	}
+	mode := fs.FileMode(0o644)
+	if file.Executable {
+		mode = 0o755
+	}
+	if t.Image == "" {
+		mode &= 0o700
+	}
+	return mode
 }
 
 var (
+	fileMode     = regexp.MustCompile(`^0?[0-7]{3}$`)
 	sha256Digest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 	tarName      = regexp.MustCompile(`(?i)\.(tar(\.\w+)?|tgz|tbz2?|tzst)$`)
 )
@@ -118,8 +142,16 @@ func (t *Template) validateFiles() error {
 	}
 	for i, file := range t.Files {
 		switch at := (FieldPath{"file", file.Path}); {
-		case !isWithinHome(file.Path) || file.Path == ".":
+		case t.Image == "" && (!isWithinHome(file.Path) || file.Path == "."):
 			return at.Refuse(homeRule)
+		case !isWithinHome(file.Path) && !isAbsolute(file.Path) || file.Path == "." || file.Path == "/":
+			return at.Refuse(homeRule + `, or a full path in the image, such as "/etc/app.conf"`)
+		case file.IsInImage() && t.mountOver(file.Path) != "":
+			return at.Refuse("the mount on %s would hide it; give a path outside that, or one relative to the home", t.mountOver(file.Path))
+		case file.Mode != "" && !fileMode.MatchString(file.Mode):
+			return append(at, "mode").Refuse(`%q is not permissions in octal, such as "0640"`, file.Mode)
+		case file.Mode != "" && file.Executable:
+			return at.Refuse("give either mode or executable")
 		case slices.ContainsFunc(t.Files[:i], func(f File) bool { return f.Path == file.Path }):
 			return at.Refuse("two files have this path; remove one")
 		case file.KV != "" && file.Content != "":
@@ -146,4 +178,9 @@ func (t *Template) validateFileBytes() error {
 // ContentOf returns what one of the template's files holds.
 func (t *Template) ContentOf(file File) string {
 	return cmp.Or(t.Resolved.Values[file.KV], file.Content)
+}
+
+// FillsHome reports whether the template puts anything in a container's home.
+func (t *Template) FillsHome() bool {
+	return len(t.Artifacts) > 0 || slices.ContainsFunc(t.Files, func(f File) bool { return !f.IsInImage() })
 }

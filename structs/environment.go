@@ -12,8 +12,11 @@ import (
 
 const envPrefix, hostPortPrefix = "MUSTER_", "MUSTER_HOSTPORT_"
 
+// EnvHTTPAddress leads a container to its node's HTTP API.
+const EnvHTTPAddress = "MUSTER_HTTP_ADDR"
+
 // clientVariables tell muster's own clients how to reach a cluster, so a workload may set them.
-var clientVariables = []string{"MUSTER_CACERT", "MUSTER_GRPC_ADDR", "MUSTER_HTTP_ADDR", "MUSTER_TOKEN", "MUSTER_TOKEN_FILE"}
+var clientVariables = []string{"MUSTER_CACERT", EnvGRPCAddress, EnvHTTPAddress, "MUSTER_TOKEN", "MUSTER_TOKEN_FILE"}
 
 // reference matches the escape "$$(" and a variable such as "$(NAME)".
 var reference = regexp.MustCompile(`\$\$\(|\$\([A-Za-z_][A-Za-z0-9_]*\)`)
@@ -26,7 +29,7 @@ func (t *Template) Launch(c Identity, base map[string]string) (argv, env []strin
 	for name, key := range t.EnvKV {
 		given[name] = t.Resolved.Values[key]
 	}
-	maps.Copy(given, c.variables())
+	maps.Copy(given, t.variables(c))
 	all := maps.Clone(given)
 	for name, value := range t.Env {
 		all[name] = expand(value, given)
@@ -40,16 +43,20 @@ func (t *Template) Launch(c Identity, base map[string]string) (argv, env []strin
 	return argv, env
 }
 
-func (c Identity) variables() map[string]string {
+// variables tell the program where to listen, and by MUSTER_HOSTPORT where others reach it.
+func (t *Template) variables(c Identity) map[string]string {
 	vars := map[string]string{
 		"MUSTER_ADDRESS":      c.Address,
 		"MUSTER_CONTAINER_ID": c.ID,
 		"MUSTER_INDEX":        strconv.Itoa(c.Index),
 		"MUSTER_NODE":         c.Node,
 	}
+	if t.HasPrivateNetwork() {
+		vars["MUSTER_ADDRESS"] = "0.0.0.0"
+	}
 	for _, port := range c.Ports {
-		name, number := strings.ToUpper(strings.ReplaceAll(port.Name, "-", "_")), strconv.Itoa(port.Number)
-		vars["MUSTER_PORT_"+name], vars[hostPortPrefix+name] = number, net.JoinHostPort(c.Address, number)
+		vars["MUSTER_PORT_"+portSuffix(port.Name)] = strconv.Itoa(t.ListensOn(port))
+		vars[hostPortPrefix+portSuffix(port.Name)] = net.JoinHostPort(c.Address, strconv.Itoa(port.Number))
 	}
 	return vars
 }
@@ -86,7 +93,10 @@ func (t *Template) validateText(at FieldPath, text string) error {
 		for _, port := range t.Ports {
 			sample.Ports = append(sample.Ports, LeasedPort{Name: port.Name})
 		}
-		known := slices.Sorted(maps.Keys(sample.variables()))
+		known := slices.Sorted(maps.Keys(t.variables(sample)))
+		if t.HasPrivateNetwork() { // a node of any build that has those sets it
+			known = append(known, EnvHTTPAddress)
+		}
 		if name := match[2 : len(match)-1]; !slices.Contains(known, name) && t.Env[name]+t.EnvKV[name] == "" {
 			return at.Refuse("%s is not among %s.%s", match, strings.Join(known, ", "), DidYouMean(name, known))
 		}

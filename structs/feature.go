@@ -1,6 +1,9 @@
 package structs
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Feature names something that a node's build can do and an earlier one could not. A node gets only
 // work, and messages, whose features it has listed in its Fingerprint.
@@ -21,19 +24,43 @@ const (
 	FeatureSplitAssignments Feature = "split assignments"
 	// FeatureHostPorts sets MUSTER_HOSTPORT_<NAME>.
 	FeatureHostPorts Feature = "MUSTER_HOSTPORT"
+	// FeatureProcessSettings honours workdir and stop_signal, and a file's mode and full path.
+	FeatureProcessSettings Feature = "process settings"
+	// FeatureUserNamespaces runs an image as any of its users, none of whom is anybody on the machine.
+	FeatureUserNamespaces Feature = "user namespaces"
+	// FeaturePrivateNetworks gives a container a network of its own.
+	FeaturePrivateNetworks Feature = "private networks"
 )
 
 // Features lists those of this build.
-var Features = []Feature{FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts}
+var Features = []Feature{
+	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
+}
 
 // features returns what a node needs to honour the settings that are in use.
 func (t *Template) features() (needed []Feature) {
+	if slices.ContainsFunc(t.Files, File.IsInImage) {
+		needed = append(needed, FeatureProcessSettings)
+	}
 	for field := range NewFields(t) {
 		if field.Feature != "" && !slices.Contains(needed, field.Feature) {
 			needed = append(needed, field.Feature)
 		}
 	}
 	return needed
+}
+
+// NewValue names a value in use that format 1 lacks though it has the setting, or returns "".
+func (t *Template) NewValue() string {
+	switch {
+	case t.UsesHostPorts():
+		return "MUSTER_HOSTPORT"
+	case slices.ContainsFunc(t.Files, File.IsInImage):
+		return "a file with a full path"
+	case strings.Contains(t.User, ":"):
+		return "a user with a group"
+	}
+	return ""
 }
 
 // Has reports whether the node's build has a feature.

@@ -32,6 +32,9 @@ type Fingerprint struct {
 	Unenforced string   `codec:"unenforced,omitempty" json:",omitempty"`
 	// Features are those of the node's build. A cluster of format 1 does not record them.
 	Features []Feature `codec:"features,omitempty" json:",omitempty" since:"2,optional"`
+	// NoUserNamespaces and NoPrivateNetworks say why the machine cannot give what its build could.
+	NoUserNamespaces  string `codec:"no_user_namespaces,omitempty" json:",omitempty" since:"2,optional"`
+	NoPrivateNetworks string `codec:"no_private_networks,omitempty" json:",omitempty" since:"2,optional"`
 }
 
 // AnyUser stands for every account in an Allowance.
@@ -64,10 +67,11 @@ func (r Roots) Of(path string) (widest string) {
 
 // Demands is what a container requires of a node, other than room.
 type Demands struct {
-	Image    bool
-	User     string
-	Paths    []string
-	Features []Feature
+	Image          bool
+	PrivateNetwork bool
+	User           string
+	Paths          []string
+	Features       []Feature
 	// Queue decides which tied paths it may use.
 	Queue string
 }
@@ -94,7 +98,24 @@ func (fp *Fingerprint) Lacks(d Demands) Refusal {
 
 // Unable says why the node's build or its flags rule out such a container.
 func (fp *Fingerprint) Unable(d Demands) Refusal {
+	if d.Image && fp.Has(FeatureUserNamespaces) && fp.GivesOwnUID(d) {
+		if d.User = ""; fp.NoUserNamespaces != "" { // in there, any user is allowed
+			return Refusal("unable to give an image a user namespace (" + fp.NoUserNamespaces + ")")
+		}
+	}
+	if d.PrivateNetwork && fp.NoPrivateNetworks != "" {
+		return Refusal("unable to make a private network (" + fp.NoPrivateNetworks + ")")
+	}
 	return cmp.Or(fp.lacksFeature(d.Features), fp.Allows.Lacks(d))
+}
+
+// GivesOwnUID reports whether such a container runs as its application's uid, and not as a real account.
+func (fp *Fingerprint) GivesOwnUID(d Demands) bool {
+	return fp.OwnUIDs && (d.User == "" || d.Image && !listsUser(fp.Allows.ImageUsers, d.User))
+}
+
+func listsUser(users []string, user string) bool {
+	return slices.Contains(users, user) || slices.Contains(users, AnyUser)
 }
 
 // Lacks names the flag that the node's agent would need.
@@ -106,7 +127,7 @@ func (a *Allowance) Lacks(d Demands) Refusal {
 	switch {
 	case d.Image && !a.Images:
 		return RefusedImages
-	case d.User != "" && !slices.Contains(users, d.User) && !slices.Contains(users, AnyUser):
+	case d.User != "" && !listsUser(users, d.User):
 		return Refusal("without " + flag + d.User)
 	}
 	return a.lacksPaths(d)

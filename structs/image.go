@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -34,7 +35,7 @@ func (t *Template) validateImage() error {
 	case isArchive && t.ImageAuthKV != "":
 		return FieldPath{"image_auth_kv"}.Refuse("an archive takes no credentials; remove them")
 	}
-	return t.validateMounts()
+	return cmp.Or(t.validateMounts(), t.validateCapabilities())
 }
 
 // imageSetting names a setting in use that only an image can have, or returns "".
@@ -46,6 +47,16 @@ func (t *Template) imageSetting() string {
 		return "image_auth_kv"
 	case len(t.Mounts) > 0:
 		return "mount"
+	case len(t.Capabilities) > 0:
+		return "capabilities"
 	}
 	return ""
+}
+
+// ImageHome is where a container that has an image finds its home.
+const ImageHome = "/muster"
+
+// mountOver returns the directory of an image that something is mounted on, if it holds the path.
+func (t *Template) mountOver(path string) string {
+	return append(Roots{ImageHome, "/dev", "/proc", "/sys"}, Each(t.Mounts, func(m Mount) string { return m.Target })...).Of(path)
 }

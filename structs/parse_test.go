@@ -113,3 +113,13 @@ func FuzzJSONShape(f *testing.F) {
 		}
 	})
 }
+
+func TestParseSignal(t *testing.T) {
+	for text, want := range map[string]Signal{
+		"SIGINT": 2, "quit": 3, "9": 9, "SIGWINCH": 28, "SIGRTMIN+3": 37, "RTMAX-1": 63, "": 0, "-": 0, "65": 0, "RTMIN-1": 0, "RTMAXIMUM": 0,
+	} {
+		if got, ok := ParseSignal(text); ok != (want != 0) || ok && got != want {
+			t.Errorf("ParseSignal(%q) = %d, %t; want %d", text, got, ok, want)
+		}
+	}
+}

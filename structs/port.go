@@ -14,6 +14,8 @@ type Port struct {
 	Static int `codec:"static,omitempty"`
 	// Count asks for that many numbers in a row. Wherever a port's number is given, it is the first.
 	Count int `codec:"count,omitempty"`
+	// To is the program's own number, to which the node maps the one that it grants. It implies a private network.
+	To int `codec:"to,omitempty" json:",omitempty" since:"2" feature:"private networks"`
 }
 
 // portSuffix returns how a port's name is spelled in the names of its variables.
@@ -51,6 +53,14 @@ func (t *Template) validatePorts() error {
 		}
 	}
 	return nil
+}
+
+// Port returns the one of that name, or the zero value.
+func (t *Template) Port(name string) Port {
+	if i := slices.IndexFunc(t.Ports, func(p Port) bool { return p.Name == name }); i >= 0 {
+		return t.Ports[i]
+	}
+	return Port{}
 }
 
 func (t *Template) findPort(at FieldPath, name string) (Port, error) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Defaults of a template.
@@ -26,6 +27,7 @@ const (
 	MaxChecks        = 16
 	MaxTags          = 128
 	MaxLaunchBytes   = 128 << 10
+	MaxPathBytes     = 4095
 	MinCheckInterval = 100 * Millisecond
 	MaxDuration      = 365 * 24 * Hour
 )
@@ -42,9 +44,14 @@ type Template struct {
 	// Disk, if set, is reserved for the container's own files, and is their limit.
 	Disk Bytes `codec:"disk,omitempty" json:"DiskBytes,omitempty" since:"2" feature:"disk"`
 	// User is the account to run as, in place of the application's own uid.
-	User   string  `codec:"user,omitempty" json:",omitempty"`
-	Ports  []Port  `codec:"ports,omitempty" setting:"port"`
-	Checks []Check `codec:"checks,omitempty" setting:"check,fleet"`
+	User string `codec:"user,omitempty" json:",omitempty"`
+	// Workdir is where the program starts, and StopSignal what asks it to stop. By default they are the image's.
+	Workdir    string `codec:"workdir,omitempty" json:",omitempty" since:"2" feature:"process settings"`
+	StopSignal string `codec:"stop_signal,omitempty" json:",omitempty" since:"2" feature:"process settings"`
+	// Network is "host", the default, or "private", which a port's To implies.
+	Network Network `codec:"network,omitempty" json:",omitempty" since:"2" feature:"private networks"`
+	Ports   []Port  `codec:"ports,omitempty" setting:"port"`
+	Checks  []Check `codec:"checks,omitempty" setting:"check,fleet"`
 	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
 	EnvKV     map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
 	Artifacts []Artifact        `codec:"artifacts,omitempty" json:",omitempty" setting:"artifact"`
@@ -55,6 +62,8 @@ type Template struct {
 	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
 	ImageAuthKV string  `codec:"image_auth_kv,omitempty" json:",omitempty"`
 	Mounts      []Mount `codec:"mounts,omitempty" json:",omitempty" setting:"mount"`
+	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
+	Capabilities []string `codec:"capabilities,omitempty" json:",omitempty" since:"2" feature:"user namespaces"`
 	// Resolved holds secrets that even the application's administrators may have no right to.
 	Resolved Resolved `codec:"resolved" json:"-"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
@@ -98,6 +107,7 @@ func (t *Template) FillDefaults(kind Kind) {
 	t.Resources.CPU = cmp.Or(t.Resources.CPU, DefaultCPU)
 	t.Resources.Memory = cmp.Or(t.Resources.Memory, DefaultMemory)
 	t.Grace = cmp.Or(t.Grace, new(DefaultGrace))
+	t.Network = keyword(t.Network, "")
 	for i := range t.Ports {
 		t.Ports[i].Protocol = keyword(t.Ports[i].Protocol, "tcp")
 	}
@@ -134,7 +144,9 @@ func (t *Template) Validate(kind Kind) error {
 	}
 	return cmp.Or(
 		t.validateLimits(),
+		t.validateProcess(),
 		t.validatePorts(),
+		t.validateNetwork(),
 		t.validateImage(),
 		t.validateLaunch(),
 		t.validateEnvKV(),
@@ -214,7 +226,7 @@ func (t *Template) LogBytes() Bytes { return cmp.Or(t.LogLimit, DefaultLogLimit)
 
 // Demands returns what a container requires of a node, other than room.
 func (t *Template) Demands() Demands {
-	d := Demands{Image: t.Image != "", User: t.User, Features: t.features()}
+	d := Demands{Image: t.Image != "", User: t.User, PrivateNetwork: t.HasPrivateNetwork(), Features: t.features()}
 	if path, _, ok := t.ImageArchive(); ok {
 		d.Paths = append(d.Paths, path)
 	}
@@ -239,8 +251,19 @@ func (t *Template) validateLimits() error {
 		return FieldPath{"log_limit"}.Refuse("%d bytes is outside %s to %s", t.LogLimit, MiB, MaxMemory)
 	case t.Disk != 0 && (t.Disk < MiB || t.Disk > MaxMemory):
 		return FieldPath{"disk"}.Refuse("%d bytes is outside %s to %s", t.Disk, MiB, MaxMemory)
-	case t.User != "" && !accountName.MatchString(t.User):
-		return FieldPath{"user"}.Refuse(`%q is not the name or number of an account, such as "www-data"`, t.User)
+	}
+	return nil
+}
+
+func (t *Template) validateProcess() error {
+	user, group, hasGroup := strings.Cut(t.User, ":")
+	switch _, isSignal := ParseSignal(t.StopSignal); {
+	case t.User != "" && !accountName.MatchString(user) || hasGroup && (t.Image == "" || !accountName.MatchString(group)):
+		return FieldPath{"user"}.Refuse(`%q is not the name or number of an account, such as "www-data", or in an image "1000:1000"`, t.User)
+	case t.StopSignal != "" && !isSignal:
+		return FieldPath{"stop_signal"}.Refuse(`%q is not a signal, such as "SIGINT"`, t.StopSignal)
+	case len(t.Workdir) > MaxPathBytes || strings.ContainsRune(t.Workdir, 0):
+		return FieldPath{"workdir"}.Refuse("it has a NUL byte or over %d bytes, which no path can", MaxPathBytes)
 	}
 	return nil
 }
@@ -257,6 +280,7 @@ func (t *Template) validateVerbatim() (err error) {
 			}
 		}
 	}
+	check(FieldPath{"workdir"}, t.Workdir)
 	check(FieldPath{"tags"}, t.Tags...)
 	check(FieldPath{"meta"}, slices.Sorted(maps.Values(t.Meta))...)
 	check(FieldPath{"game_labels"}, slices.Sorted(maps.Values(t.GameLabels))...)

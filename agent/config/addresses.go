@@ -11,6 +11,8 @@ import (
 	sockaddr "github.com/hashicorp/go-sockaddr"
 	"github.com/hashicorp/go-sockaddr/template"
 
+	"github.com/muster-cluster/muster/agent/node/network"
+
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -110,7 +112,11 @@ func (c *Config) findAdvertise() (err error) {
 		c.Advertise = c.Bind
 	default:
 		private, _ := sockaddr.GetPrivateIPs() // a failure leaves it empty, which is refused below
-		if c.Advertise, err = parseAddress(private); err != nil {
+		// The links to containers have a private address too.
+		addresses := slices.DeleteFunc(strings.Fields(private), func(text string) bool {
+			return !slices.ContainsFunc(network.MachineAddresses(), func(own netip.Prefix) bool { return own.Addr().String() == text })
+		})
+		if c.Advertise, err = parseAddress(strings.Join(addresses, " ")); err != nil {
 			return fmt.Errorf("with -bind %s the agent advertises the machine's private address, but %w; give -advertise", c.Bind, err)
 		}
 	}

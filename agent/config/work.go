@@ -27,6 +27,7 @@ type WorkSettings struct {
 	// PublicAddress is where players reach the node, if not at the address that it advertises.
 	PublicAddress string
 	Confinement
+	PrivateNetworks
 }
 
 func (c *Config) declareWork(fs *flag.FlagSet) {
@@ -47,6 +48,7 @@ func (c *Config) declareWork(fs *flag.FlagSet) {
 	fs.Func("registry-mirror", "a `REGISTRY=MIRROR` to ask first for images, such as docker.io=mirror.example.com; may be repeated", c.Registries.AddMirror)
 	fs.Func("registry-helper", "a `REGISTRY=HELPER` whose login, from docker-credential-HELPER, any container may pull with; may be repeated", c.Registries.AddHelper)
 	c.declareConfinement(fs)
+	c.declareNetworks(fs)
 }
 
 var hostName = regexp.MustCompile(`^([A-Za-z0-9-]{1,63}\.)*[A-Za-z][A-Za-z0-9-]{0,62}$`)

@@ -41,6 +41,23 @@ func newSettings(image, dir string) []newSetting {
 				shared = true
 			}
 		}`, image, dir), "/v1/application/NAME", `"Shared":true`},
+		{fmt.Sprintf(`fleet "NAME" {
+			%s
+			workdir      = "/"
+			stop_signal  = "SIGINT"
+			network      = "private"
+			capabilities = ["-KILL"]
+			port "web" { to = 80 }
+			file "f" {
+				content = "text"
+				mode    = "0400"
+			}
+		}`, image), "/v1/application/NAME", `"Workdir":"/","StopSignal":"SIGINT","Network":"private".*"To":80.*"Mode":"0400".*"Capabilities":\["-KILL"\]`},
+		{fmt.Sprintf(`fleet "NAME" {
+			%s
+			user = "7:7"
+			file "/etc/f" { content = "text" }
+		}`, image), "/v1/application/NAME", `"User":"7:7".*"Path":"/etc/f"`},
 	}
 }
 

@@ -61,23 +61,33 @@ func LibrariesOf(program string) map[string]string {
 // ShellImage has this machine's shell as its entry point, a few tools, and then the given layers.
 func ShellImage(t testing.TB, layers ...map[string]string) v1.Image {
 	base := map[string]string{"tmp/": "", "etc/passwd": "root:x:0:0::/:\nweb:x:33:44::/:\n", "old/file": "", "gone": ""}
-	for _, tool := range []string{"sh", "cat", "id", "ls", "sleep", "head", "tail"} {
-		path, err := exec.LookPath(tool)
-		Must(t, err)
-		base["bin/"+tool] = ReadText(path)
-		maps.Copy(base, LibrariesOf(path))
-	}
+	maps.Copy(base, ProgramsLayer(t, "sh", "cat", "id", "ls", "sleep", "head", "tail"))
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: v1.Config{
 		Entrypoint: []string{"sh", "-c"}, Cmd: []string{`echo "$FROM_IMAGE $PWD"; cat /version`}, Env: []string{"FROM_IMAGE=yes"}, WorkingDir: "/tmp",
 	}})
 	Must(t, err)
 	for _, files := range append([]map[string]string{base}, layers...) {
-		packed := TarGzOf(t, files)
-		layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed)), nil })
-		Must(t, err)
-		image, err = mutate.AppendLayers(image, layer)
-		Must(t, err)
+		image = withLayer(t, image, TarGzOf(t, files))
 	}
+	return image
+}
+
+// WithEntries adds a layer of what has no content, such as links, and directories with owners.
+func WithEntries(t testing.TB, image v1.Image, entries ...tar.Header) v1.Image {
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	for _, entry := range entries {
+		Must(t, w.WriteHeader(&entry))
+	}
+	Must(t, w.Close())
+	return withLayer(t, image, archive.Bytes())
+}
+
+func withLayer(t testing.TB, image v1.Image, archive []byte) v1.Image {
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil })
+	Must(t, err)
+	image, err = mutate.AppendLayers(image, layer)
+	Must(t, err)
 	return image
 }
 
@@ -131,4 +141,23 @@ func ArchiveOf(t testing.TB, image v1.Image) string {
 	path := filepath.Join(OpenDir(t, Sandbox(t), "image"), "image.tar")
 	Must(t, tarball.WriteToFile(path, name.MustParseReference("test:1"), image))
 	return path
+}
+
+// ProgramsLayer has programs of this machine in /bin, with their libraries.
+func ProgramsLayer(t testing.TB, names ...string) map[string]string {
+	layer := map[string]string{}
+	for _, name := range names {
+		path, err := exec.LookPath(name)
+		Must(t, err)
+		layer["bin/"+filepath.Base(name)] = ReadText(path)
+		maps.Copy(layer, LibrariesOf(path))
+	}
+	return layer
+}
+
+// Configured returns the image with another configuration.
+func Configured(t testing.TB, image v1.Image, config v1.Config) v1.Image {
+	image, err := mutate.Config(image, config)
+	Must(t, err)
+	return image
 }

@@ -8,76 +8,13 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
-
-// installed returns how to run a program that must be on PATH.
-func installed(t *testing.T, name string) Invocation {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		t.Fatalf("%s is not on PATH; .ci/install puts it in place", name)
-	}
-	return Invocation{Binary: path, Env: []string{"CHECKPOINT_DISABLE=1"}}
-}
-
-// traefik is a real Traefik that takes its routes from an agent's catalog.
-type traefik struct {
-	*Process
-	address string
-}
-
-// traefikWatching has Traefik use blocking queries. Without it, it polls.
-const traefikWatching = "--providers.consulcatalog.watch=true"
-
-// startTraefik returns at once; awaitBackends waits for its routes.
-func startTraefik(t *testing.T, a *Agent, flags ...string) traefik {
-	t.Helper()
-	address := LoopbackAddress() + ":8080"
-	return traefik{address: address, Process: installed(t, "traefik").Start(t, append([]string{
-		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--entrypoints.web.address=" + address,
-		"--providers.providersThrottleDuration=100ms", "--providers.consulcatalog.exposedByDefault=false",
-		"--providers.consulcatalog.endpoint.address=" + a.HTTPAddr(),
-	}, flags...)...)}
-}
-
-// traefikTags are the tags, as a workload file has them, that route a host to a fleet.
-func traefikTags(host string) string {
-	return fmt.Sprintf(`["traefik.enable=true", "traefik.http.routers.%s.rule=Host(%s)"]`, host, "`"+host+"`")
-}
-
-// get asks for a host's front page. Any goroutine may call it.
-func (p traefik) get(host string) Reply {
-	return Fetch(p.T.Context(), http.MethodGet, "http://"+p.address, "", http.Header{"Host": {host}})
-}
-
-// awaitBackends waits until requests for a host reach just those containers, which answer with their IDs.
-func (p traefik) awaitBackends(host string, containers []api.Container) {
-	p.T.Helper()
-	want := map[string]bool{}
-	for _, c := range containers {
-		want[c.ID] = true
-	}
-	Eventually(p.T, "Traefik's routes for "+host, func() error {
-		got := map[string]bool{}
-		for range 3 * (len(containers) + 1) {
-			r := p.get(host)
-			if got[r.Body] = true; r.Err != nil {
-				return r.Err
-			}
-		}
-		return Equal(got, want)
-	})
-}
 
 const discoveredFleet = `fleet "web" {
   count          = 2
@@ -95,11 +32,11 @@ func TestTraefikRoutesToAFleetByItsTags(t *testing.T) {
 	t.Parallel()
 	a := StartDev(t)
 	proxies := []traefik{startTraefik(t, a, traefikWatching), startTraefik(t, a, "--providers.consulcatalog.refreshInterval=200ms")}
-	a.Muster("apply", WriteWorkload(t, discoveredFleet, WebStandIn.HCL(), traefikTags("shop")))
+	a.Muster("apply", WriteWorkload(t, discoveredFleet, WebStandIn.HCL(), traefikTags))
 	for _, count := range []int{2, 3, 1} {
 		a.Muster("scale", "web", strconv.Itoa(count))
 		for _, proxy := range proxies {
-			proxy.awaitBackends("shop", a.AwaitReady("web", count))
+			proxy.awaitBackends(a.AwaitReady("web", count))
 			Must(t, Equal(proxy.get("other").Status, http.StatusNotFound))
 		}
 	}
@@ -166,36 +103,6 @@ func TestConsulsCLIManagesServicesAndMaintenance(t *testing.T) {
 	Must(t, a.Lists("consul"))
 }
 
-// steadyRequests asks for a host until the test ends, and fails it for any request that is
-// dropped. It returns a function that waits for a number of further answers.
-func (p traefik) steadyRequests(host string) (awaitMore func(int64)) {
-	var (
-		answered atomic.Int64
-		ended    atomic.Bool
-		asking   sync.WaitGroup
-	)
-	for range 2 {
-		asking.Go(func() {
-			for !ended.Load() {
-				if r := p.get(host); r.Err != nil && p.T.Context().Err() == nil {
-					p.T.Errorf("the request after %d was dropped: %v", answered.Load(), r.Err)
-				}
-				answered.Add(1)
-				time.Sleep(10 * time.Millisecond)
-			}
-		})
-	}
-	p.T.Cleanup(func() {
-		ended.Store(true)
-		asking.Wait()
-		p.T.Logf("%d requests", answered.Load())
-	})
-	return func(more int64) {
-		enough := answered.Load() + more
-		Eventually(p.T, "more requests", func() error { return Equal(answered.Load() >= enough, true) })
-	}
-}
-
 func TestTraefikDropsNoRequestThroughARolloutADrainAndAnAgentsRestart(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 1, WithoutWork)
@@ -211,12 +118,12 @@ func TestTraefikDropsNoRequestThroughARolloutADrainAndAnAgentsRestart(t *testing
   tags    = %s
   port "http" {}
   check "up" { http = "/" }
-}`, WebStandIn.HCL(), version, traefikTags("shop")))
+}`, WebStandIn.HCL(), version, traefikTags))
 		return staying.AwaitReady("web", 3)
 	}
 	proxy := startTraefik(t, staying, traefikWatching, "--providers.providersThrottleDuration=2s") // Traefik's default
-	proxy.awaitBackends("shop", apply("1"))
-	awaitMore := proxy.steadyRequests("shop")
+	proxy.awaitBackends(apply("1"))
+	awaitMore := proxy.steadyRequests()
 
 	Must(t, Equal(RevisionsOf(apply("2")), []int{2, 2, 2}))
 	Must(t, Contains(staying.Muster("drain", leaving.Name), "waiting for", ": empty"))

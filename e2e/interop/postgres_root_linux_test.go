@@ -25,11 +25,11 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
-// postgresImage has Debian's Postgres, whose programs are in the directory that it also returns.
-func postgresImage(t *testing.T) (archive, bin string) {
+// postgresLayer has Debian's Postgres, whose programs are in the directory that it also returns.
+func postgresLayer(t *testing.T) (layer map[string]string, bin string) {
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is sound
 	Must(t, Equal(len(found) > 0, true))
-	bin, layer := found[0], map[string]string{}
+	bin, layer = found[0], map[string]string{}
 	for _, file := range []string{"postgres", "initdb", "../lib/plpgsql.so", "../lib/dict_snowball.so"} {
 		path := filepath.Join(bin, file)
 		layer[path[1:]] = ReadText(path)
@@ -41,7 +41,7 @@ func postgresImage(t *testing.T) (archive, bin string) {
 		}
 		return err
 	}))
-	return ArchiveOf(t, ShellImage(t, layer)), bin
+	return layer, bin
 }
 
 // withOwnDirectory shows each agent a directory of its own at one path.
@@ -96,8 +96,8 @@ func (in *inserter) soFar() []string {
 
 func TestPostgresKeepsEveryAcknowledgedInsert(t *testing.T) {
 	t.Parallel()
-	archive, bin := postgresImage(t)
-	data := OpenDir(t, Sandbox(t), "data")
+	layer, bin := postgresLayer(t)
+	archive, data := ArchiveOf(t, ShellImage(t, layer)), OpenDir(t, Sandbox(t), "data")
 	servers := StartServers(t, 1, WithoutWork)
 	server, nodes := servers[0], map[string]*Agent{}
 	for range 3 {

@@ -32,7 +32,7 @@ func awaitNode(t *testing.T, a *Agent) {
 
 // uploadImage returns the setting of a container that runs a shell in an image.
 func uploadImage(t *testing.T, m *Machine) string {
-	m.Upload("/srv", ArchiveOf(t, ShellImage(t)))
+	m.Upload("/srv", ArchiveOf(t, ShellImage(t, ProgramsLayer(t, "busybox"))))
 	return "image = \"file:///srv/image.tar\"\n"
 }
 
@@ -65,4 +65,21 @@ func checkImages(t *testing.T, a *Agent, name, image string) {
 	// Ready means that exec works, at once.
 	seen := a.Muster("exec", a.AwaitReady(name, 1)[0].ID, "--", "sh", "-c", "cat /proc/self/cgroup /sys/fs/cgroup/memory.max; echo /sys/fs/cgroup/*/")
 	Must(t, Equal(seen, "0::/\n67108864\n/sys/fs/cgroup/*/\n"))
+}
+
+// checkRootInImages gives it every capability, and mounts for it a copy of the key, another application's file and a module.
+func checkRootInImages(t *testing.T, m *Machine, a *Agent, name, image string) {
+	t.Helper()
+	m.Run(fmt.Sprintf(`mkdir -p /srv/%s/theirs; cd /srv/%[1]s; cp -a /etc/muster/*.key key; cp $(modinfo -n dummy) dummy.ko`, name))
+	runJob(t, a, name+"-other", image+fmt.Sprintf("mount \"/m\" { source = \"/srv/%s/theirs\" }\n", name)+Script("umask 077; echo private >/m/file"))
+	Must(t, Contains(runJob(t, a, name+"-root", fmt.Sprintf(`%s%s
+		capabilities = ["ALL"]
+		port "web" { to = 80 }
+		mount "/m" {
+			source    = "/srv/%s"
+			read_only = true
+		}`, image, Script(`exec 2>&1; id -u; cat /m/key /m/theirs/file; busybox insmod /m/dummy.ko
+			busybox httpd -h /etc; busybox wget -qO- $MUSTER_HOSTPORT_WEB/hostname`), name)),
+		"0\ncat: /m/key: Permission denied\ncat: /m/theirs/file: Permission denied\n", "Operation not permitted\n"+name+"-root-"))
+	m.Run("! grep -w dummy /proc/modules; insmod /srv/" + name + "/dummy.ko; rmmod dummy")
 }

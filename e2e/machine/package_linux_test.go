@@ -84,7 +84,9 @@ func TestThePackageUnderSystemd(t *testing.T) {
 		m.Run("sed -i -E 's/( -oci-runtime .*)?$/ -oci-runtime " + runtime + "/' /etc/muster/agent.env; systemctl restart muster")
 		awaitNode(t, a)
 		checkImages(t, a, runtime, image)
-		Must(t, Contains(m.Run("pgrep -a -x "+runtime), " "+runtime+"-"))
+		checkRootInImages(t, m, a, runtime, image)
+		// Each runtime has a name of its own for a container's state.
+		m.Run(fmt.Sprintf("ls /var/lib/muster/work/*/%s-*/bundle/state/*/%s", runtime, map[string]string{"runc": "state.json", "crun": "status"}[runtime]))
 	}
 
 	processes = m.Run(sleepers)

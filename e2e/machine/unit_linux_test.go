@@ -18,7 +18,9 @@ func TestTheUnitRunsWorkWithinLimitsAcrossARestart(t *testing.T) {
 	Must(t, Equal(m.Run("systemctl is-enabled muster; systemctl is-active muster"), "enabled\nactive\n"))
 
 	a.Muster("apply", WriteWorkload(t, "fleet \"program\" {\n%s}", asProgram("exec sleep 6000")))
-	checkImages(t, a, "image", uploadImage(t, m))
+	image := uploadImage(t, m)
+	checkImages(t, a, "image", image)
+	checkRootInImages(t, m, a, "image", image)
 
 	before, err := a.LiveProcesses("program", "image")
 	Must(t, cmp.Or(err, Equal(len(before), 2)))

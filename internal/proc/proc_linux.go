@@ -17,7 +17,7 @@ import (
 
 // Stat is part of /proc/PID/stat.
 type Stat struct {
-	parent int
+	Parent int
 	// Ticks is the start time, in clock ticks since boot.
 	Ticks uint64
 	// Dead is set for a zombie that has no thread left.
@@ -40,7 +40,7 @@ func ReadStat(pid int) (Stat, error) {
 	parentPID, parentErr := strconv.Atoi(field(parent))
 	ticks, ticksErr := strconv.ParseUint(field(startTime), 10, 64)
 	dead := field(state) == "X" || field(state) == "Z" && field(threads) == "1"
-	return Stat{parent: parentPID, Ticks: ticks, Dead: dead}, errors.Join(parentErr, ticksErr)
+	return Stat{Parent: parentPID, Ticks: ticks, Dead: dead}, errors.Join(parentErr, ticksErr)
 }
 
 // ChildrenOf lists the children of a process.
@@ -48,7 +48,7 @@ func ChildrenOf(parent int) (children []int) {
 	entries, _ := os.ReadDir("/proc") // without it there are none to find
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if stat, err := ReadStat(pid); err == nil && stat.parent == parent {
+			if stat, err := ReadStat(pid); err == nil && stat.Parent == parent {
 				children = append(children, pid)
 			}
 		}

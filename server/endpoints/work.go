@@ -61,9 +61,10 @@ func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, subm
 	submission.User = caller.User
 	expectNewNames(caller, submission)
 	for _, spec := range submission.Specs {
-		// Until then no node says whether it sets them.
-		if format := s.FSM.State().Format(); format < structs.Format2 && spec.Template.UsesHostPorts() {
-			return structs.Errorf(structs.Conflict, "%s %q: MUSTER_HOSTPORT needs format version 2, and the cluster is at %d; upgrade every server first", spec.Kind, spec.Name, format)
+		// Until then no node says whether it knows them, and an older server may refuse what this one has taken.
+		if format := s.FSM.State().Format(); format < structs.Format2 && spec.Template.NewValue() != "" {
+			return structs.Errorf(structs.Conflict, "%s %q: %s needs format version 2, and the cluster is at %d; upgrade every server first",
+				spec.Kind, spec.Name, spec.Template.NewValue(), format)
 		}
 	}
 	return s.resolve(ctx, caller, submission.Specs)

@@ -115,7 +115,19 @@ func (e *endpoint) ping(ctx context.Context) (*transport.Challenge, error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, mirrorTimeout, &download.Temporary{Err: fmt.Errorf("%s has not answered in %s", e.RegistryStr(), mirrorTimeout)})
 		defer cancel()
 	}
-	return transport.Ping(ctx, e.Registry, base)
+	if !isLoopback((&url.URL{Host: e.RegistryStr()}).Hostname()) {
+		return transport.Ping(ctx, e.Registry, base)
+	}
+	plain, err := name.NewRegistry(e.RegistryStr(), name.Insecure) // the library knows only 127.0.0.1
+	if err != nil {
+		return nil, err
+	}
+	return transport.Ping(ctx, plain, base)
+}
+
+func isLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
 }
 
 // tokens trades a login for tokens. The service may be at a private address, as it needs a trusted certificate unless the registry is on loopback.
@@ -190,7 +202,7 @@ func (e encrypted) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch toStore := req.Response != nil && isForBlob(req) && req.Header.Get("Authorization") == ""; {
 	case address.IsLinkLocalUnicast():
 		return nil, fmt.Errorf("%s is a link-local address, which no image may come from", host)
-	case req.URL.Scheme != "https" && host != "localhost" && !address.IsLoopback() && !toStore:
+	case req.URL.Scheme != "https" && !isLoopback(host) && !toStore:
 		return nil, errors.New("a registry that is not on loopback must use HTTPS")
 	}
 	return e.next.RoundTrip(req)

@@ -72,13 +72,13 @@ func (s Settings) Open(t *structs.Template, login func() structs.Login) (*Reposi
 
 // Access names the repository, and the operator's helpers with which it is read.
 func (r *Repository) Access() string {
-	access := r.ref.Context().Name()
+	access := []string{r.ref.Context().Name()}
 	for _, e := range r.endpoints {
 		if e.helper != "" {
-			access += " " + e.Name() + "=" + e.helper
+			access = append(access, e.Name()+"="+e.helper)
 		}
 	}
-	return access
+	return strings.Join(access, " ")
 }
 
 // ask tries each endpoint until one serves, leaving for last those that have failed.
@@ -226,7 +226,7 @@ func (r *Repository) Config(ctx context.Context, manifest *v1.Manifest) ([]byte,
 // Blob opens one, which the caller must check. origin names it together with the host that serves it.
 func (r *Repository) Blob(ctx context.Context, digest v1.Hash) (body io.ReadCloser, origin string, _ error) {
 	err := r.ask("blob "+digest.String(), func(e *endpoint) error {
-		resp, err := e.request(ctx, http.MethodGet, "blobs", digest.String())
+		resp, err := e.request(ctx, http.MethodGet, "blobs", digest.String()) //nolint:bodyclose // the caller does
 		if err == nil {
 			body, origin = blobBody{resp.Body, e}, e.originOf(digest)
 		}

@@ -69,7 +69,7 @@ var clientTypes = []typeCopy{
 	{from: "view.Usage"},
 	{
 		from:     "structs.Worker",
-		without:  "PortRange PublicAddress DiskCapacityBytes Disk Allows OwnUIDs Enforced Unenforced Features UsedPorts UsedDiskBytes Writers Listed CreateIndex ModifyIndex",
+		without:  "PortRange PublicAddress DiskCapacityBytes Disk Allows OwnUIDs Enforced Unenforced Features NoUserNamespaces NoPrivateNetworks UsedPorts UsedDiskBytes Writers Listed CreateIndex ModifyIndex",
 		optional: "Meta Counted SilentSince",
 	},
 	{from: "structs.NodeDrain", optional: "Deadline"},

@@ -168,3 +168,26 @@ func TestRefusesBadLimitsFilesAndImages(t *testing.T) {
 		}
 	}
 }
+
+func TestBadSettingOfAProcessIsShownWithItsLine(t *testing.T) {
+	const program, image = "job \"j\" {\ncommand = [\"x\"]", "job \"j\" {\nimage = \"x\""
+	for _, tc := range [][3]string{
+		{program, `network = "bridge"`, `neither "host" nor "private"`},
+		{program, `port "p" { to = 65536 }`, `outside 1 to 65535`},
+		{program, `port "p" { to = 80 }` + "\nnetwork = \"host\"", `or use static = 80`},
+		{program, `stop_signal = "SIGSTAHP"`, `is not a signal`},
+		{program, `stop_signal = "0"`, `is not a signal`},
+		{program, `workdir = "/$(MUSTER_INDEX)"`, `MUSTER_INDEX`},
+		{program, `user = "a:b"`, `in an image "1000:1000"`},
+		{program, `capabilities = ["KILL"]`, `image`},
+		{program, `file "/etc/f" { content = "x" }`, `home`},
+		{image, `capabilities = ["SYS_PTRAC"]`, `Did you mean "SYS_PTRACE"?`},
+		{image, `file "/proc/f" { content = "x" }`, `the mount on /proc would hide it`},
+		{image, `file "f" { mode = "rw" }`, `not permissions in octal`},
+		{image, `file "f" { mode = "4755" }`, `not permissions in octal`},
+	} {
+		if got := refusal(t, "f.hcl", tc[0]+"\n"+tc[1]+"\n}"); !strings.HasPrefix(got, "f.hcl:3: ") || !strings.Contains(got, tc[2]) {
+			t.Errorf("%s: got\n%s\nwant line 3, with %s", tc[1], got, tc[2])
+		}
+	}
+}

@@ -2,8 +2,8 @@ package content
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/dustin/go-humanize"
@@ -16,14 +16,15 @@ type Progress struct {
 	mu          sync.Mutex
 	what        string
 	done, total int64
-	setback     error
+	// setbacks has the last failure of each download that is being tried again.
+	setbacks []*error
 }
 
 // Begin starts the count for one image or artifact.
 func (p *Progress) Begin(what string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.what, p.done, p.total, p.setback = what, 0, 0, nil
+	p.what, p.done, p.total = what, 0, 0
 }
 
 // Add counts bytes that have arrived, and bytes that are expected. A download that starts over takes its own back.
@@ -35,17 +36,18 @@ func (p *Progress) Add(done, total int64) {
 
 // Retry makes a download's tries, and shows why while it takes more than one.
 func (p *Progress) Retry(ctx context.Context, try func() error) error {
-	var last error
+	last := new(error)
 	err := download.Retry(ctx, download.Tries, func(err error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.setback, last = err, err
+		if *last == nil {
+			p.setbacks = append(p.setbacks, last)
+		}
+		*last = err
 	}, try)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if errors.Is(p.setback, last) {
-		p.setback = nil
-	}
+	p.setbacks = slices.DeleteFunc(p.setbacks, func(other *error) bool { return other == last })
 	return err
 }
 
@@ -61,8 +63,8 @@ func (p *Progress) String() string {
 	} else if p.done > 0 {
 		text += ": " + humanize.IBytes(uint64(p.done))
 	}
-	if p.setback != nil {
-		text += fmt.Sprintf("; trying again, since %.*s", maxSetbackRunes, p.setback)
+	if len(p.setbacks) > 0 {
+		text += fmt.Sprintf("; trying again, since %.*s", maxSetbackRunes, *p.setbacks[0])
 	}
 	return text
 }

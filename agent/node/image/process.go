@@ -1,13 +1,16 @@
 package image
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/moby/sys/user"
 )
 
 // Argv combines the image's entry point and command with a template's, as Docker does:
@@ -33,37 +36,55 @@ func (i *Image) Env() map[string]string {
 	return env
 }
 
-// Account finds USER or USER:GROUP, each a name or a number, among the image's own.
-func (i *Image) Account(account string) (uid, gid int, err error) {
-	user, group, _ := strings.Cut(account, ":")
-	if user == "root" {
-		user = "0" // it need not be listed
-	}
-	ids := i.lookUp("etc/passwd", user)
-	if group != "" {
-		ids[1] = i.lookUp("etc/group", group)[0]
-	}
-	u, userErr := strconv.ParseUint(ids[0], 10, 31)
-	g, groupErr := strconv.ParseUint(ids[1], 10, 31)
-	if cmp.Or(userErr, groupErr) != nil {
-		return 0, 0, fmt.Errorf("the image has no account %q; give its number", account)
-	}
-	return int(u), int(g), nil
+// User is an account as the image knows it.
+type User struct {
+	UID, GID int
+	Groups   []int
+	// Home is "" if the image does not list the user.
+	Home string
 }
 
-// lookUp returns the third and fourth fields of the line for a name or number, and that itself for both if there is none.
-func (i *Image) lookUp(file, name string) [2]string {
-	for line := range strings.Lines(i.read(file)) {
-		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) > 3 && (fields[0] == name || fields[2] == name) {
-			return [2]string(fields[2:4])
+// User finds USER or USER:GROUP, each a name or a number. One that is not listed has group 0, as in Docker.
+func (i *Image) User(account string) (User, error) {
+	name, group, hasGroup := strings.Cut(account, ":")
+	if name == "root" || name == "" {
+		name = "0" // it need not be listed
+	}
+	if hasGroup {
+		name += ":" + group
+	}
+	found, err := user.GetExecUser(name, nil, strings.NewReader(i.read("etc/passwd")), strings.NewReader(i.read("etc/group")))
+	if err != nil {
+		return User{}, fmt.Errorf("the image has no account %q; give its number", account)
+	}
+	return User{UID: found.Uid, GID: found.Gid, Groups: found.Sgids, Home: found.Home}, nil
+}
+
+// HasDir reports whether any layer has a directory at that full path.
+func (i *Image) HasDir(dir string) bool {
+	return path.IsAbs(dir) && slices.ContainsFunc(i.Layers, func(layer string) bool {
+		info, err := os.Lstat(filepath.Join(layer, path.Clean(dir)))
+		return err == nil && info.IsDir()
+	})
+}
+
+// Ports returns the numbers that the image says that it listens on.
+func (i *Image) Ports() (ports []int) {
+	for exposed := range i.Config.ExposedPorts {
+		number, _, _ := strings.Cut(exposed, "/")
+		if port, err := strconv.Atoi(number); err == nil {
+			ports = append(ports, port)
 		}
 	}
-	return [2]string{name, name}
+	return ports
 }
 
 // read returns a file from the highest layer that has it, or nothing.
 func (i *Image) read(name string) string {
 	for _, layer := range i.Layers {
+		if !isRegularIn(layer, name) { // to open a pipe would block
+			continue
+		}
 		if file, err := os.OpenInRoot(layer, name); err == nil {
 			data, _ := io.ReadAll(io.LimitReader(file, maxDocumentBytes))
 			file.Close()
@@ -71,4 +92,14 @@ func (i *Image) read(name string) string {
 		}
 	}
 	return ""
+}
+
+func isRegularIn(layer, name string) bool {
+	root, err := os.OpenRoot(layer)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	info, err := root.Stat(name)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -14,11 +15,14 @@ import (
 // sweepRetry is how soon a cgroup whose processes have been killed is looked at again.
 const sweepRetry = 10 * time.Millisecond
 
+// hintPeriod is how soon a program must fail for that to be put down to its start.
+const hintPeriod = 10 * time.Second
+
 // finish is called when a container's first process has ended. The container stays
 // live until its other processes have too, since they may hold its ports.
 func (k *keeper) finish(c *container, exit structs.Exit) {
 	dir := k.store.Sandbox(c.Identity.ID)
-	if exit = dir.Sandbox().Finish(dir, exit); c.Cgroup.MemoryKills() > c.survivedKills {
+	if dir.Sandbox().Finish(dir); c.Cgroup.MemoryKills() > c.survivedKills {
 		exit = c.outOfMemory()
 	}
 	c.gone, k.live[c.Identity.ID] = true, c
@@ -33,7 +37,17 @@ func (k *keeper) sweep(c *container, exit structs.Exit, giveUp time.Time) {
 		}
 		k.log.Error("could not remove a container's cgroup", "container", c.Identity.ID, "error", err)
 	}
-	k.end(c, exit)
+	if c.network == nil {
+		k.end(c, exit)
+		return
+	}
+	// Its ports are not free until this is done, which takes the kernel tens of milliseconds.
+	go func(id string, private *network.Network) {
+		if err := k.networks.Disconnect(private); err != nil {
+			k.log.Error("could not remove a container's network", "container", id, "error", err)
+		}
+		k.tasks <- func() { k.end(c, exit) }
+	}(c.Identity.ID, c.network)
 }
 
 // end writes before it tells, so that an exit is never reported and then unknown.
@@ -70,6 +84,8 @@ func (c *container) exitOf(status syscall.WaitStatus) structs.Exit {
 		c.Process, exit = structs.Process{}, *c.failure
 	case status.Signaled() && status.Signal() == unix.SIGKILL && c.killedFor != "":
 		exit.Message = c.killedFor
+	case exit.Code > 0 && exit.Code < sandbox.ExitCannotStart && !c.terminated && time.Since(c.Process.StartedAt.Std()) < hintPeriod:
+		exit.Message = c.hint
 	}
 	return exit
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/agent/node/sdk"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -69,7 +70,11 @@ func (k *keeper) beginGame(c *container, launch *Launch) error {
 	if !launch.SDK {
 		return nil
 	}
-	if err := k.openEndpoint(c, sdk.Ports{}); err != nil {
+	var ports sdk.Ports
+	if c.network != nil {
+		ports = sdk.UsualPorts
+	}
+	if err := k.openEndpoint(c, ports); err != nil {
 		return fmt.Errorf("open its SDK's ports: %w", err)
 	}
 	c.SDK = new(c.game.endpoint.Ports)
@@ -77,16 +82,18 @@ func (k *keeper) beginGame(c *container, launch *Launch) error {
 	return nil
 }
 
-func (k *keeper) openEndpoint(c *container, ports sdk.Ports) (err error) {
+func (k *keeper) openEndpoint(c *container, ports sdk.Ports) error {
 	if k.sdk == nil {
 		k.sdk = sdk.NewServer(k.log)
 	}
-	uid := os.Geteuid()
-	if c.Account != nil {
-		uid = c.Account.UID
+	options := sdk.Options{Ports: ports}
+	if c.network == nil { // otherwise nobody else can reach it
+		options.Admit = sdk.OnlyUsers(cmp.Or(c.Account, &sandbox.Account{UID: os.Geteuid()}).Has)
 	}
-	c.game.endpoint, err = k.sdk.Open(c.game.record, sdk.Options{Ports: ports, Admit: sdk.OnlyUID(uid)})
-	return err
+	return c.network.Do(func() (err error) {
+		c.game.endpoint, err = k.sdk.Open(c.game.record, options)
+		return err
+	})
 }
 
 // resumeGame takes up an orphan's game. Its streams have broken for good, so no heartbeat is expected of it.
@@ -130,6 +137,9 @@ func (g *game) held() bool { return g.kept.Load().Server.Held() }
 // latest returns the container's record, with its game as that now stands.
 func (c *container) latest() Record {
 	record := c.Record
+	if c.launched != nil {
+		record.Process = structs.Process{} // the program has yet to run
+	}
 	if c.game != nil && record.Process.StartedAt != 0 {
 		kept := c.game.kept.Load()
 		record.Process.GameStatus = kept.Server.Status(kept.Answer)

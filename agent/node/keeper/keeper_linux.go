@@ -13,6 +13,8 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/logs"
+	"github.com/muster-cluster/muster/agent/node/network"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/agent/node/sdk"
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/internal/proc"
@@ -28,6 +30,7 @@ type keeper struct {
 	// cgroups is where the containers' go, under a family name that no other keeper has.
 	cgroups        cgroup.Parent
 	family         string
+	networks       *network.Host
 	warnedOfOutput sync.Once
 	// tasks is how timers and the listener get work done in the loop.
 	tasks      chan func()
@@ -55,14 +58,19 @@ type container struct {
 	game *game
 	// output is nil if it has no pipes.
 	output *logs.Collector
+	// network is nil if it is on the machine's.
+	network *network.Network
 	// pidfd is set for an orphan, if the kernel has them.
 	pidfd *os.File
-	// steps are those of its stop orders, and terminated is set once they have sent SIGTERM.
+	// steps are those of its stop orders, and terminated is set once they have sent its stop signal.
 	steps      []*time.Timer
 	terminated bool
-	// launched yields the launcher's outcome, and is nil once that is in failure.
-	launched <-chan *structs.Exit
+	// launched yields the outcome of launcher, and is nil once that is in failure.
+	launcher *sandbox.Launcher
+	launched <-chan launchOutcome
 	failure  *structs.Exit
+	// hint is a likely cause of a failure at its start.
+	hint string
 	// gone is set once its first process has ended, whose number may then be another's.
 	gone bool
 	// killedFor explains a SIGKILL that the keeper sent.
@@ -86,7 +94,7 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 		cgroups: cgroup.Find(), family: "muster-" + shortHash(store.dir+store.build),
 		live: map[string]*container{}, children: map[int]*container{}, someChanged: dirty.NewSignal(),
 	}
-	k.changedGames = dirty.NewSet(k.someChanged)
+	k.changedGames, k.networks = dirty.NewSet(k.someChanged), network.NewHost("muster-"+shortHash(store.dir), k.log)
 	signal.Notify(k.childEnded, unix.SIGCHLD)
 	// These are caught and not ignored, since containers would inherit the latter.
 	signal.Notify(k.dismissed, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)

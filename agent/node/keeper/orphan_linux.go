@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -20,6 +21,13 @@ const orphanPoll = 50 * time.Millisecond
 // takeOver settles each container that has neither an end nor a keeper. Other keepers have those in except.
 func (k *keeper) takeOver(except []string) error {
 	records, err := k.store.Records()
+	if slices.ContainsFunc(records, func(r Record) bool { return r.Network != nil && !r.Ended() }) {
+		defer func() {
+			if err := k.networks.RemoveAbandoned(); err != nil {
+				k.log.Error("could not remove a dead keeper's rules", "error", err)
+			}
+		}()
+	}
 	for _, record := range records {
 		switch c := (&container{Record: record}); {
 		case c.Ended() || k.live[c.Identity.ID] != nil || slices.Contains(except, c.Identity.ID):
@@ -51,11 +59,25 @@ func (k *keeper) adopt(c *container) {
 	c.Process.Orphaned = true
 	k.live[c.Identity.ID] = c
 	k.save(c.Record)
+	k.resumeNetwork(c)
 	k.resumeGame(c)
 	if c.Stop != nil {
 		k.carryOutStop(c) // from the beginning, which can only give it longer
 	}
 	k.watchOrphan(c)
+}
+
+func (k *keeper) resumeNetwork(c *container) {
+	if c.Network == nil {
+		return
+	}
+	var err error
+	if c.network, err = network.Open(c.Network, c.Process.PID); err == nil {
+		err = k.networks.Resume(c.network)
+	}
+	if err != nil {
+		k.log.Error("a container has lost its network", "container", c.Identity.ID, "error", err)
+	}
 }
 
 func (k *keeper) watchOrphan(c *container) {

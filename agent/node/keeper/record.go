@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/agent/node/sdk"
 	"github.com/muster-cluster/muster/structs"
@@ -19,6 +20,8 @@ type Launch struct {
 	// Game is the first record of a game server. With SDK it gets an endpoint, whose ports replace SDKPlaceholders.
 	Game *structs.GameServer `codec:"game,omitempty"`
 	SDK  bool                `codec:"sdk,omitempty"`
+	// Network is nil for the machine's.
+	Network *network.Spec `codec:"network,omitempty" since:"2,optional"`
 }
 
 // Record is what a node knows of one container. It holds no secret: neither
@@ -37,6 +40,9 @@ type Record struct {
 	EndedAt  structs.Time       `codec:"ended_at,omitempty"`
 	// SDK holds the ports of its endpoint, if it has one.
 	SDK *sdk.Ports `codec:"sdk,omitempty"`
+	// These are as in its Launch.
+	Network    *network.Spec  `codec:"network,omitempty" since:"2,optional"`
+	StopSignal structs.Signal `codec:"stop_signal,omitempty" since:"2,optional"`
 }
 
 // Birth tells a process from every other that has had its pid.

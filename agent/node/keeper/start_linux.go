@@ -7,7 +7,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/logs"
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
@@ -21,7 +23,8 @@ func (k *keeper) start(launch *Launch) {
 	}
 	c := &container{Record: Record{
 		Identity: launch.Identity, Checks: launch.Checks, Account: launch.Account, Limits: launch.Limits, LogLimit: launch.LogLimit, Held: launch.Held,
-	}}
+		Network: launch.Network, StopSignal: launch.StopSignal,
+	}, hint: launch.Hint}
 	switch err := k.reserve(id); {
 	case errors.Is(err, fs.ErrExist):
 		k.tell(k.recall(id))
@@ -59,16 +62,33 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 		err = c.Cgroup.Create(c.Limits)
 	}
 	if err != nil {
-		launcher.Cancel()
+		launcher.Close()
 		return err
 	}
-	group, launched := c.Cgroup, make(chan *structs.Exit, 1)
-	k.live[id], k.children[pid], c.launched = c, c, launched
+	group, private, launched := c.Cgroup, c.network, make(chan launchOutcome, 1)
+	k.live[id], k.children[pid], c.launcher, c.launched = c, c, launcher, launched
 	go func() {
-		launched <- launcher.Run(k.store.Sandbox(id), group)
+		launched <- k.runLauncher(launcher, k.store.Sandbox(id), group, private)
 		k.tasks <- func() { k.noteLaunch(c) }
 	}()
 	return nil
+}
+
+// launchOutcome has either the container's first process or a failure.
+type launchOutcome struct {
+	pid     int
+	failure *structs.Exit
+}
+
+// runLauncher is called outside the loop.
+func (k *keeper) runLauncher(launcher *sandbox.Launcher, dir sandbox.Dir, group cgroup.Group, private *network.Network) launchOutcome {
+	if private != nil {
+		if err := k.networks.Connect(private); err != nil {
+			return launchOutcome{failure: &structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()}}
+		}
+	}
+	pid, failure := launcher.Run(dir, group, private.Address())
+	return launchOutcome{pid, failure}
 }
 
 // noteLaunch takes in the launcher's outcome. It is called when there is one, or when the
@@ -77,9 +97,29 @@ func (k *keeper) noteLaunch(c *container) {
 	if c.launched == nil {
 		return
 	}
-	if c.failure, c.launched = <-c.launched, nil; c.failure == nil {
-		k.tell(c.latest())
+	outcome := <-c.launched
+	defer c.launcher.Close()
+	if c.failure, c.launched = outcome.failure, nil; c.failure != nil {
+		return
 	}
+	if outcome.pid != c.Process.PID && k.children[c.Process.PID] == c {
+		k.takeFirstProcess(c, outcome.pid)
+	}
+	if c.terminated {
+		c.signalStop()
+	}
+	k.tell(c.latest())
+}
+
+// takeFirstProcess follows a process in place of the launcher that started it, and is still its parent.
+func (k *keeper) takeFirstProcess(c *container, pid int) {
+	stat, err := proc.ReadStat(pid)
+	if err != nil || stat.Parent != c.Process.PID {
+		return // the launcher has been killed, and its end is the container's
+	}
+	delete(k.children, c.Process.PID)
+	k.children[pid], c.Process.PID, c.Birth.Ticks = c, pid, stat.Ticks
+	k.save(c.Record)
 }
 
 // reserve makes the container's directory. That succeeds only once, so no ID starts twice.
@@ -100,8 +140,8 @@ func (k *keeper) recall(id string) Record {
 	return record
 }
 
-// fork makes the container's home and pipes, and a launcher that writes to them.
-func (k *keeper) fork(c *container, launch *Launch) (*sandbox.Launcher, error) {
+// fork makes the container's home, pipes and network, and a launcher that has those.
+func (k *keeper) fork(c *container, launch *Launch) (launcher *sandbox.Launcher, _ error) {
 	id, account := launch.Identity.ID, launch.Account
 	home := k.store.Sandbox(id).Home()
 	err := os.Rename(k.store.staging(id), home)
@@ -126,5 +166,14 @@ func (k *keeper) fork(c *container, launch *Launch) (*sandbox.Launcher, error) {
 	if err := k.collectOutput(c); err != nil {
 		return nil, err
 	}
-	return sandbox.Fork(&launch.Spec, os.Stdin, pipes[logs.Stdout], pipes[logs.Stderr])
+	if launch.Network != nil {
+		if c.network, err = network.Create(launch.Network); err != nil {
+			return nil, err
+		}
+	}
+	err = c.network.Do(func() (err error) {
+		launcher, err = sandbox.Fork(&launch.Spec, os.Stdin, pipes[logs.Stdout], pipes[logs.Stderr])
+		return err
+	})
+	return launcher, err
 }

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -45,7 +46,7 @@ func (k *keeper) carryOutStop(c *container) {
 	awaitGrace := func() {
 		grace := c.Stop.Grace
 		c.steps = append(c.steps, k.after(grace.Std(), func() {
-			c.kill(fmt.Sprintf("killed, since it was still running %s after SIGTERM", grace))
+			c.kill(fmt.Sprintf("killed, since it was still running %s after %s", grace, c.stopSignal()))
 		}))
 	}
 	if c.terminated {
@@ -55,10 +56,19 @@ func (k *keeper) carryOutStop(c *container) {
 	c.steps = append(c.steps, k.after(c.Stop.Delay.Std(), func() {
 		if !c.gone && !c.terminated {
 			c.terminated = true
-			c.signal(unix.SIGTERM)
+			c.signalStop()
 			awaitGrace()
 		}
 	}))
+}
+
+func (c *container) stopSignal() structs.Signal { return cmp.Or(c.StopSignal, structs.SIGTERM) }
+
+// signalStop leaves it to noteLaunch while the signal would reach a launcher, which cannot pass it on.
+func (c *container) signalStop() {
+	if c.launched == nil {
+		c.signal(unix.Signal(c.stopSignal()))
+	}
 }
 
 func (c *container) kill(reason string) {

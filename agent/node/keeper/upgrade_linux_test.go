@@ -65,7 +65,7 @@ func TestALauncherWithoutOrdersExits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	launcher.Cancel()
+	launcher.Close()
 	process, _ := os.FindProcess(launcher.PID)
 	if state, err := process.Wait(); err != nil || state.ExitCode() != sandbox.ExitCannotStart {
 		t.Errorf("the launcher ended with %v, %v", state, err)

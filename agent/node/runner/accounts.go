@@ -7,55 +7,86 @@ import (
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 )
 
-// uidTable gives each application its own uid. The runner's lock guards it.
+// accounts gives each application its own uid, and its images their own subordinate ids. The runner's lock guards it.
+type accounts struct{ uids, subIDs *idTable }
+
+func newAccounts(uids, subIDs sandbox.IDRange) accounts {
+	return accounts{newIDTable(uids, 1, "-uid-range"), newIDTable(subIDs, sandbox.SubIDCount, "-subuid-range")}
+}
+
+// take starts from the application's name, so that its ids are usually the same on every node and every day.
+func (a accounts) take(c *container, withSubIDs bool) (*sandbox.Account, error) {
+	hash := fnv.New32a()
+	hash.Write([]byte(c.Identity.Application))
+	uid, err := a.uids.take(c, int(hash.Sum32()>>1))
+	account := &sandbox.Account{UID: uid, GID: uid, Name: "muster-" + c.Identity.Application}
+	if err == nil && withSubIDs {
+		account.SubIDs, err = a.subIDs.take(c, uid)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.Account = account
+	return account, nil
+}
+
+// note records the ids of a container that an earlier run of the agent started.
+func (a accounts) note(c *container) {
+	if c.Account != nil {
+		a.uids.note(c, c.Account.UID)
+		a.subIDs.note(c, c.Account.SubIDs)
+	}
+}
+
+func (a accounts) release(c *container) {
+	a.uids.release(c)
+	a.subIDs.release(c)
+}
+
+// idTable gives each application a block of ids, and knows that by its first.
 //
-// Invariant: a uid is taken for as long as the node has any container that got it, even
+// Invariant: a block is taken for as long as the node has any container that got it, even
 // one that has ended. Otherwise the next owner could read the files that it left.
-type uidTable struct {
-	within  sandbox.UIDRange
-	uids    map[string]int
-	holders map[int]map[string]bool
+type idTable struct {
+	within    sandbox.IDRange
+	blockSize int
+	flag      string
+	blocks    map[string]int
+	holders   map[int]map[string]bool
 }
 
-func newUIDTable(within sandbox.UIDRange) *uidTable {
-	return &uidTable{within: within, uids: map[string]int{}, holders: map[int]map[string]bool{}}
+func newIDTable(within sandbox.IDRange, blockSize int, flag string) *idTable {
+	return &idTable{within: within, blockSize: blockSize, flag: flag, blocks: map[string]int{}, holders: map[int]map[string]bool{}}
 }
 
-// take starts its search from the application's name, so that the uid is usually the same on every node and every day.
-func (t *uidTable) take(c *container) (*sandbox.Account, error) {
-	uid, ok := t.uids[c.Identity.Application]
-	if size := t.within.Last - t.within.First + 1; !ok {
-		hash := fnv.New32a()
-		hash.Write([]byte(c.Identity.Application))
-		for i, start := 0, int(hash.Sum32()>>1)%size; i < size && !ok; i++ {
-			uid = t.within.First + (start+i)%size
-			ok = t.holders[uid] == nil
-		}
+// take searches from the block that seed picks.
+func (t *idTable) take(c *container, seed int) (int, error) {
+	block, ok := t.blocks[c.Identity.Application]
+	for i, count := 0, (t.within.Last-t.within.First+1)/t.blockSize; i < count && !ok; i++ {
+		block = t.within.First + (seed%count+i)%count*t.blockSize
+		ok = t.holders[block] == nil
 	}
 	if !ok {
-		return nil, fmt.Errorf("other applications have every uid in -uid-range %s; widen it", t.within)
+		return 0, fmt.Errorf("other applications have every id in %s %s; widen it", t.flag, t.within)
 	}
-	c.Account = &sandbox.Account{UID: uid, GID: uid, Name: "muster-" + c.Identity.Application}
-	t.note(c)
-	return c.Account, nil
+	t.note(c, block)
+	return block, nil
 }
 
-// note records the uid that a container has, if it is from the range.
-func (t *uidTable) note(c *container) {
-	if c.Account == nil || !t.within.Contains(c.Account.UID) {
+func (t *idTable) note(c *container, block int) {
+	if !t.within.Contains(block) {
 		return
 	}
-	uid := c.Account.UID
-	if t.holders[uid] == nil {
-		t.holders[uid] = map[string]bool{}
+	if t.holders[block] == nil {
+		t.holders[block] = map[string]bool{}
 	}
-	t.uids[c.Identity.Application], t.holders[uid][c.id()] = uid, true
+	t.blocks[c.Identity.Application], t.holders[block][c.id()] = block, true
 }
 
-func (t *uidTable) release(c *container) {
-	uid := t.uids[c.Identity.Application]
-	if delete(t.holders[uid], c.id()); len(t.holders[uid]) == 0 {
-		delete(t.holders, uid)
-		delete(t.uids, c.Identity.Application)
+func (t *idTable) release(c *container) {
+	block := t.blocks[c.Identity.Application]
+	if delete(t.holders[block], c.id()); len(t.holders[block]) == 0 {
+		delete(t.holders, block)
+		delete(t.blocks, c.Identity.Application)
 	}
 }

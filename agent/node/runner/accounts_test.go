@@ -10,20 +10,25 @@ import (
 )
 
 func TestNoTwoApplicationsShareAUID(t *testing.T) {
-	table := newUIDTable(sandbox.UIDRange{First: 5000, Last: 5002})
+	table := newAccounts(sandbox.IDRange{First: 5000, Last: 5002}, sandbox.IDRange{First: 1 << 20, Last: 1<<20 + 3<<16 - 1})
+	blocks := map[int]int{}
 	containers := map[string]*container{}
 	take := func(application, id string) (int, error) {
 		containers[id] = &container{Record: keeper.Record{Identity: structs.Identity{ID: id, Application: application}}}
-		account, err := table.take(containers[id])
+		account, err := table.take(containers[id], true)
 		if err != nil {
 			return 0, err
 		}
+		if uid, taken := blocks[account.SubIDs]; taken && uid != account.UID || account.SubIDs%sandbox.SubIDCount != 0 || !table.subIDs.within.Contains(account.SubIDs) {
+			t.Errorf("%s got the ids from %d; the uids that have any are %v", id, account.SubIDs, blocks)
+		}
+		blocks[account.SubIDs] = account.UID
 		return account.UID, nil
 	}
 	owners := map[int]string{}
 	for _, id := range []string{"a1", "b1", "a2", "c1"} {
 		uid, err := take(id[:1], id)
-		if owner := owners[uid]; err != nil || !table.within.Contains(uid) || owner != "" && owner != id[:1] {
+		if owner := owners[uid]; err != nil || !table.uids.within.Contains(uid) || owner != "" && owner != id[:1] {
 			t.Fatalf("%s got uid %d, %v; the owners are %v", id, uid, err, owners)
 		}
 		owners[uid] = id[:1]

@@ -140,5 +140,5 @@ func (r *Runner) removeFiles(c *container) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.uids.release(c)
+	r.accounts.release(c)
 }

@@ -56,10 +56,10 @@ func (r *Runner) sessionOf(step *wire.ExecStep, template *structs.Template) (*se
 		return nil, err
 	}
 	r.sessions[key] = s
-	spec, group := &sandbox.Spec{Identity: c.Identity, Account: c.Account, Argv: step.Command}, c.Cgroup
-	sandbox.For(template).PrepareExec(r.node, template, c.SDKEnv(), spec)
+	spec, record := &sandbox.Spec{Identity: c.Identity, Account: c.Account, Argv: step.Command}, c.Record
+	sandbox.For(template).PrepareExec(r.node, template, r.nodeEnv(template, c.SDKEnv()), spec)
 	r.helpers.Go(func() {
-		s.run(spec, r.store.Sandbox(step.Container), group)
+		s.run(spec, r.store.Sandbox(step.Container), record)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.sessions, key)

@@ -39,7 +39,7 @@ func (r *Runner) remember(records []keeper.Record) {
 	for _, record := range records {
 		c := &container{Record: record}
 		r.containers[c.id()] = c
-		r.uids.note(c)
+		r.accounts.note(c)
 		if !c.Ended() {
 			r.content.Retain(c.id(), c.Held...)
 		}

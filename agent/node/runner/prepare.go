@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 
@@ -29,9 +30,9 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 		}
 	}
 	var account *sandbox.Account
-	if template.User == "" && r.cfg.Fingerprint.OwnUIDs {
+	if demands := template.Demands(); r.cfg.Fingerprint.GivesOwnUID(demands) {
 		var err error
-		if account, err = r.uids.take(c); err != nil {
+		if account, err = r.accounts.take(c, demands.Image); err != nil {
 			r.end(c, sandbox.ExitCannotStart, err.Error())
 			return
 		}
@@ -76,6 +77,7 @@ func describeFetch(template *structs.Template) string {
 func (r *Runner) prepare(ctx context.Context, node *sandbox.Node, identity structs.Identity, template *structs.Template, account *sandbox.Account) (*keeper.Launch, error) {
 	launch := &keeper.Launch{
 		Spec: sandbox.Spec{Identity: identity, Account: account}, Checks: template.Checks, LogLimit: template.LogBytes(),
+		Network: r.cfg.Network.For(template, identity.Ports),
 		Limits: cgroup.Limits{
 			CPU: identity.Resources.CPU, CPULimit: template.CPULimit, Memory: identity.Resources.Memory, Processes: template.ProcessLimit(),
 		},
@@ -83,11 +85,22 @@ func (r *Runner) prepare(ctx context.Context, node *sandbox.Node, identity struc
 	if template.IsGame() {
 		launch.Game, launch.SDK = template.GameServer(identity, r.cfg.Fingerprint.PublicAddress), template.SDK != ""
 	}
-	err := sandbox.For(template).Prepare(ctx, node, template, launch.SDKPlaceholders(), &launch.Spec)
+	err := sandbox.For(template).Prepare(ctx, node, template, r.nodeEnv(template, launch.SDKPlaceholders()), &launch.Spec)
 	if err == nil && len(template.Artifacts)+len(template.Files) > 0 {
 		err = r.populate(ctx, node, launch, template)
 	}
 	return launch, err
+}
+
+// nodeEnv returns the variables that lead a container to its agent and its SDK.
+func (r *Runner) nodeEnv(template *structs.Template, sdk map[string]string) map[string]string {
+	agent := r.cfg.Network.Agent
+	if template.HasPrivateNetwork() {
+		agent = agent.Relayed()
+	}
+	env := agent.Env()
+	maps.Copy(env, sdk)
+	return env
 }
 
 // populate prepares the container's home.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/content"
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
@@ -40,7 +41,10 @@ type Config struct {
 	// Ephemeral ends the containers with the agent, and gives them its PATH.
 	Ephemeral bool
 	// UIDs are given to applications. Without any, containers run as the agent does.
-	UIDs sandbox.UIDRange
+	UIDs sandbox.IDRange
+	// SubIDs are the other users of their images.
+	SubIDs  sandbox.IDRange
+	Network network.Node
 	// Env is added to each container's environment.
 	Env map[string]string
 	// Runtime is the path of runc or crun, or "" for a node that runs no images.
@@ -85,7 +89,7 @@ type Runner struct {
 
 	mu         sync.Mutex
 	containers map[string]*container
-	uids       *uidTable
+	accounts   accounts
 	sessions   map[sessionKey]*session
 	// paced holds when each container's report may go, if it was held back.
 	paced map[string]time.Time
@@ -106,8 +110,11 @@ type Runner struct {
 // New returns a runner that does nothing until Run.
 func New(cfg Config) *Runner {
 	cgroups := cgroup.Find()
-	cfg.Fingerprint.Enforced, cfg.Fingerprint.Unenforced, cfg.Fingerprint.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != sandbox.UIDRange{}
+	cfg.Fingerprint.Enforced, cfg.Fingerprint.Unenforced, cfg.Fingerprint.OwnUIDs = cgroups.Enforced, cgroups.Trouble, cfg.UIDs != sandbox.IDRange{}
 	cfg.Fingerprint.Allows.Images = cfg.Runtime != "" && cgroups.Usable()
+	if err := cfg.Network.Check(); err != nil {
+		cfg.Fingerprint.NoPrivateNetworks = err.Error()
+	}
 	return newRunner(cfg, rand.Text())
 }
 
@@ -116,7 +123,7 @@ func newRunner(cfg Config, run string) *Runner {
 	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
-		finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), uids: newUIDTable(cfg.UIDs), sessions: map[sessionKey]*session{},
+		finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
 	}
 }
 
@@ -150,6 +157,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	if r.cfg.Fingerprint.Unenforced != "" {
 		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Fingerprint.Enforced, "reason", r.cfg.Fingerprint.Unenforced)
 	}
+	r.tryUserNamespaces()
 	r.cfg.Fingerprint.DiskCapacity = r.diskCapacity()
 	r.checkDisk()
 	r.noteStranded()
@@ -165,6 +173,17 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	loops.Wait()
 	r.helpers.Wait()
 	return r.detach(context.WithoutCancel(ctx), client)
+}
+
+// tryUserNamespaces keeps away the images that would only fail here. Nothing short of a trial can tell, since distributions patch their kernels.
+func (r *Runner) tryUserNamespaces() {
+	if fp := &r.cfg.Fingerprint; fp.Allows.Images && fp.OwnUIDs {
+		account := &sandbox.Account{UID: r.cfg.UIDs.Last, GID: r.cfg.UIDs.Last, SubIDs: r.cfg.SubIDs.Last - sandbox.SubIDCount + 1}
+		if err := sandbox.TryUserNamespaces(r.cfg.Runtime, account, filepath.Join(r.cfg.Dir, "trial")); err != nil {
+			fp.NoUserNamespaces = err.Error()
+			r.log.Warn("only images with an -allow-image-user can run here", "reason", err)
+		}
+	}
 }
 
 // Live returns how many containers have not ended, as last seen.

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -63,10 +64,10 @@ func (s *session) closePipes() {
 }
 
 // run returns once the command has ended and the caller has gone.
-func (s *session) run(spec *sandbox.Spec, dir sandbox.Dir, group cgroup.Group) {
+func (s *session) run(spec *sandbox.Spec, dir sandbox.Dir, beside keeper.Record) {
 	defer s.idle.Stop()
 	defer s.closePipes()
-	command, exit := sandbox.Exec(spec, dir, group, s.stdin.read, s.stdout.write, s.stderr.write)
+	command, exit := s.start(spec, dir, beside)
 	s.stdin.read.Close()
 	s.stdout.write.Close()
 	s.stderr.write.Close()
@@ -75,6 +76,18 @@ func (s *session) run(spec *sandbox.Spec, dir sandbox.Dir, group cgroup.Group) {
 	}
 	s.deliver(wire.ExecReply{Exit: exit})
 	<-s.ctx.Done()
+}
+
+func (s *session) start(spec *sandbox.Spec, dir sandbox.Dir, beside keeper.Record) (command *sandbox.Command, exit *structs.Exit) {
+	exec := func() {
+		command, exit = sandbox.Exec(spec, dir, beside.Cgroup, s.stdin.read, s.stdout.write, s.stderr.write)
+	}
+	if beside.Network == nil {
+		exec()
+	} else if err := network.Within(beside.Process.PID, exec); err != nil && command == nil {
+		exit = &structs.Exit{Code: sandbox.ExitCannotStart, Message: "enter its network: " + err.Error()}
+	}
+	return command, exit
 }
 
 func (s *session) attend(command *sandbox.Command) *structs.Exit {

@@ -14,13 +14,16 @@ import (
 // Account is who a container runs as.
 type Account = launcher.Account
 
-// UIDRange is the uids from First to Last, both included. The zero value has none.
-type UIDRange struct{ First, Last int }
+// SubIDCount is how many ids an application has in its user namespace.
+const SubIDCount = launcher.SubIDCount
 
-func (u UIDRange) String() string { return fmt.Sprintf("%d-%d", u.First, u.Last) }
+// IDRange is the uids or gids from First to Last, both included. The zero value has none.
+type IDRange struct{ First, Last int }
+
+func (u IDRange) String() string { return fmt.Sprintf("%d-%d", u.First, u.Last) }
 
 // Contains reports whether the uid is in the range.
-func (u UIDRange) Contains(uid int) bool { return u.First > 0 && uid >= u.First && uid <= u.Last }
+func (u IDRange) Contains(uid int) bool { return u.First > 0 && uid >= u.First && uid <= u.Last }
 
 var agentsName = sync.OnceValue(func() string {
 	if own, err := user.Current(); err == nil {
@@ -43,7 +46,7 @@ func loginName(account *Account) string {
 }
 
 // namedAccount finds one of the machine's accounts. It returns nil for the agent's own.
-func namedAccount(name string, reserved UIDRange) (*Account, error) {
+func namedAccount(name string, reserved IDRange) (*Account, error) {
 	lookup := user.Lookup
 	if _, err := strconv.Atoi(name); err == nil {
 		lookup = user.LookupId

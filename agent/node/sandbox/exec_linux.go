@@ -27,7 +27,8 @@ func Exec(spec *Spec, dir Dir, group cgroup.Group, stdin, stdout, stderr *os.Fil
 	command := &Command{process}
 	// At the memory limit the kernel would otherwise kill the largest process, which may be a match.
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", l.PID), []byte(firstVictim), 0) // it may have died
-	if failure := l.run(&orders{Spec: *spec, Dir: dir, Cgroup: group, Exec: true}); failure != nil {
+	_, failure := l.run(&orders{Spec: *spec, Dir: dir, Cgroup: group, Exec: true})
+	if l.Close(); failure != nil {
 		command.Wait()
 		return nil, failure
 	}

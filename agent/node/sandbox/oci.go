@@ -6,19 +6,22 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
+	"github.com/muster-cluster/muster/agent/node/image"
 	"github.com/muster-cluster/muster/structs"
 )
 
-// imageHome is where a container that has an image finds its home.
-const imageHome = "/muster"
-
-// Image is the file system that a container has in place of the machine's. Such a Spec has an Account.
+// Image is the file system that a container has in place of the machine's. Such a Spec has an Account,
+// which is who the image's User is on the machine.
 type Image struct {
 	// Runtime is the path of runc or crun.
 	Runtime string `codec:"runtime"`
@@ -28,6 +31,22 @@ type Image struct {
 	// The source of each of Mounts must be open to it.
 	Mounts []structs.Mount `codec:"mounts,omitempty"`
 	structs.PathAccess
+	// User is who it starts as. That has a Name if it must be added to the image's.
+	User *Account `codec:"user,omitempty" since:"2,optional"`
+	// Capabilities are its root's, and Ambient those that its User has too.
+	Capabilities []string `codec:"capabilities,omitempty" since:"2,optional"`
+	Ambient      []string `codec:"ambient,omitempty" since:"2,optional"`
+	// Files are written over the layers, and Dirs are made there if they are missing.
+	Files    []File   `codec:"files,omitempty" since:"2,optional"`
+	Dirs     []string `codec:"dirs,omitempty" since:"2,optional"`
+	Hostname string   `codec:"hostname,omitempty" since:"2,optional"`
+}
+
+// File is a file at a full path in an image.
+type File struct {
+	Path    string      `codec:"path"`
+	Content string      `codec:"content"`
+	Mode    fs.FileMode `codec:"mode"`
 }
 
 // oci runs an image under runc or crun.
@@ -40,28 +59,89 @@ func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map
 	if err != nil {
 		return err
 	}
-	if spec.Account == nil { // it names a user, or the agent has no uids to give
-		spec.Account = &Account{}
-		if spec.Account.UID, spec.Account.GID, err = pulled.Account(cmp.Or(t.User, pulled.Config.User, "root")); err != nil {
-			return err
+	spec.Held = pulled.Keys
+	spec.Image = &Image{
+		Runtime: node.Runtime, Layers: pulled.Layers, Mounts: t.Mounts, PathAccess: node.Roots, WorkDir: workDirOf(t, pulled),
+		Dirs: slices.Sorted(maps.Keys(pulled.Config.Volumes)), Hostname: hostnameOf(t, spec.Identity.ID),
+	}
+	user, err := pulled.User(cmp.Or(t.User, pulled.Config.User))
+	if err != nil {
+		return err
+	}
+	if err := spec.setUser(node, t, user); err != nil {
+		return err
+	}
+	for _, file := range t.Files {
+		if file.IsInImage() {
+			spec.Image.Files = append(spec.Image.Files, File{Path: file.Path, Content: t.ContentOf(file), Mode: t.ModeOf(file)})
 		}
 	}
-	base := map[string]string{"PATH": SystemPath}
+	if name := cmp.Or(t.StopSignal, pulled.Config.StopSignal); name != "" {
+		var ok bool
+		if spec.StopSignal, ok = structs.ParseSignal(name); !ok {
+			return fmt.Errorf("the image's stop signal %q is not one; give stop_signal", name)
+		}
+	}
+	if spec.Account.SubIDs != 0 && !t.HasPrivateNetwork() {
+		spec.Hint = lowPortHint(t, pulled)
+	}
+
+	base := map[string]string{"PATH": SystemPath, "HOSTNAME": spec.Image.Hostname}
 	maps.Copy(base, node.Env)
 	maps.Copy(base, pulled.Env())
 	maps.Copy(base, env)
-	base["HOME"] = imageHome
+	base["HOME"] = homeOf(t, pulled, user)
 	spec.Argv, spec.Env = t.Launch(spec.Identity, base)
 	own := len(t.Entrypoint)
-	if spec.Argv = pulled.Argv(spec.Argv[:own], spec.Argv[own:]); len(spec.Argv) == 0 {
+	if spec.Argv = pulled.Argv(spec.Argv[:own], spec.Argv[own:]); len(spec.Argv) == 0 || spec.Argv[0] == "" {
 		return errors.New("the image has neither an entry point nor a command; give command")
 	}
-	spec.Held = pulled.Keys
-	spec.Image = &Image{Runtime: node.Runtime, Layers: pulled.Layers, Mounts: t.Mounts, PathAccess: node.Roots}
-	if dir := pulled.Config.WorkingDir; dir != "" {
-		spec.Image.WorkDir = path.Join("/", dir)
-	}
 	return nil
+}
+
+// homeOf is as in Docker, unless the template has put files in muster's home, or the image has none for the user.
+func homeOf(t *structs.Template, pulled *image.Image, user image.User) string {
+	switch given := pulled.Env()["HOME"]; {
+	case t.FillsHome():
+	case given != "":
+		return given
+	case user.Home != "/" && pulled.HasDir(user.Home):
+		return user.Home
+	}
+	return structs.ImageHome
+}
+
+// workDirOf is the root, as in Docker, for an image that names none. But a template's own command starts beside its files.
+func workDirOf(t *structs.Template, pulled *image.Image) string {
+	dir, entrypoint := path.Join("/", pulled.Config.WorkingDir), pulled.Config.Entrypoint
+	needsRoot := len(t.Entrypoint) == 0 && (len(t.Command) == 0 || len(entrypoint) > 0 && !path.IsAbs(entrypoint[0]) && strings.Contains(entrypoint[0], "/"))
+	switch {
+	case t.Workdir != "":
+		return resolve(structs.ImageHome, t.Workdir)
+	case pulled.Config.WorkingDir == "" && t.FillsHome() && !needsRoot:
+		return structs.ImageHome
+	}
+	return dir
+}
+
+// hostnameOf is the machine's on the machine's network. Of a long ID it keeps the end, which is what differs.
+func hostnameOf(t *structs.Template, id string) string {
+	const maxLabel = 63
+	if t.HasPrivateNetwork() {
+		return strings.TrimLeft(id[max(0, len(id)-maxLabel):], "-")
+	}
+	name, _ := os.Hostname() // without one, the runtime leaves it as it is
+	return name
+}
+
+// lowPortHint is for a container on the machine's network, where its root may not take a low port.
+func lowPortHint(t *structs.Template, pulled *image.Image) string {
+	const firstUnprivileged = 1024
+	ports := append(pulled.Ports(), structs.Each(t.Ports, func(p structs.Port) int { return p.Static })...)
+	if ports = slices.DeleteFunc(ports, func(port int) bool { return port <= 0 || port >= firstUnprivileged }); len(ports) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("an image cannot listen on port %d of the machine's network; give its port block to = %[1]d", slices.Min(ports))
 }
 
 // PrepareExec leaves the rest to the launcher, which reads it from the container's bundle.
@@ -69,12 +149,10 @@ func (oci) PrepareExec(node *Node, _ *structs.Template, _ map[string]string, spe
 	spec.Image = &Image{Runtime: node.Runtime}
 }
 
-func (oci) Finish(dir Dir, exit structs.Exit) structs.Exit {
-	_ = os.Remove(dir.bundle().path(specName)) // if there is one, it holds the environment
-	if message := dir.bundle().lastError(); message != "" && exit.Code > 0 && exit.Message == "" {
-		return structs.Exit{Code: ExitCannotStart, Message: message}
-	}
-	return exit
+// Finish removes what holds the environment.
+func (oci) Finish(dir Dir) {
+	_ = os.Remove(dir.bundle().path(specName))
+	_ = os.RemoveAll(dir.bundle().path(stateName))
 }
 
 func (oci) writable(dir Dir) []string { return []string{dir.Home(), dir.bundle().path(upperName)} }
@@ -89,12 +167,6 @@ func (oci) encode(w io.Writer, o *orders) error {
 	return err
 }
 
-// started goes by the pid file, which both runtimes write once they have let the program run.
-func (oci) started(dir Dir) bool {
-	_, err := os.Lstat(dir.bundle().path(pidName))
-	return err == nil
-}
-
 func (d Dir) bundle() bundle { return bundle(filepath.Join(string(d), "bundle")) }
 
 // bundle is the directory from which a runtime runs a container. Only root can enter it.
@@ -103,7 +175,7 @@ type bundle string
 // The names in a bundle.
 const (
 	specName       = "config.json"
-	rootName       = "rootfs"
+	stateName      = "state"
 	upperName      = "upper"
 	runtimeLogName = "log"
 	pidName        = "pid"

@@ -2,13 +2,16 @@ package sandbox
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -16,12 +19,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-cluster/muster/agent/node/hostpath"
 	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/agent/node/sandbox/pid1"
 	"github.com/muster-cluster/muster/structs"
 )
 
-const maxAccountsBytes = 1 << 20
+// initPath is where a container finds its init.
+const initPath = "/dev/init"
+
+// ownInits are programs that are an init themselves, and of which some refuse to be anything but process 1.
+var ownInits = []string{"catatonit", "docker-init", "dumb-init", "s6-svscan", "systemd", "tini", "tini-static"}
 
 func init() {
 	launcher.Intercept(oci{}.launcherArg(), func(parent *os.File) error {
@@ -29,39 +36,129 @@ func init() {
 		if err := structs.Wire.NewDecoder(bufio.NewReader(parent)).Decode(&o); err != nil {
 			return err
 		}
-		return o.runImage()
+		if o.Exec {
+			return o.execInImage()
+		}
+		pid, err := o.startImage()
+		if err != nil {
+			return err
+		}
+		handOver(parent, pid)
+		return nil
 	})
 }
 
-// runImage replaces this process with the runtime, which stays as the parent of the image's
-// program: it passes signals on, and ends with the same status.
-func (o *orders) runImage() error {
-	image, b, id := o.Image, o.Dir.bundle(), o.Identity.ID
-	argv, verb := []string{image.Runtime, "--root", b.path("state")}, []string{"run", "--bundle", string(b), "--pid-file", b.path(pidName)}
-	// crun can leave the cgroup to muster. runc cannot, so it is told which to enter, and to
-	// keep it, since it shows whether memory ran out.
-	if strings.Contains(filepath.Base(image.Runtime), "crun") {
-		argv = append(argv, "--cgroup-manager", "disabled")
-		if err := launcher.Join(o.Cgroup.Places()); err != nil {
-			return err
-		}
-	} else {
-		verb = append(verb, "--keep")
+// handOver waits until the keeper knows the pid, so that it cannot reap that process as a stranger.
+// If the keeper has died, the next finds the launcher gone, and empties the cgroup.
+func handOver(parent *os.File, pid int) {
+	_, _ = parent.Write(strconv.AppendInt([]byte{launcher.HandedOver}, int64(pid), 10))
+	_ = unix.Shutdown(launcher.ParentFD, unix.SHUT_WR)
+	_, _ = io.Copy(io.Discard, parent)
+}
+
+// isCrun tells the runtimes apart. crun can leave the cgroup to muster. runc cannot, so it is told which to enter.
+func (i *Image) isCrun() bool { return strings.Contains(filepath.Base(i.Runtime), "crun") }
+
+// runtimeCommand returns the start of the runtime's arguments.
+func (o *orders) runtimeCommand() ([]string, error) {
+	argv := []string{o.Image.Runtime, "--root", o.Dir.bundle().path(stateName)}
+	if !o.Image.isCrun() {
+		return argv, nil
 	}
-	if o.Exec {
-		process, err := b.execProcess(o.Argv)
-		if err != nil {
-			return fmt.Errorf("the container is not running: %w", err)
-		}
-		defer process.Close()
-		argv = append(argv, "exec", "--process", launcher.PathOf(process), id)
-	} else {
-		if err := o.makeBundle(b); err != nil {
-			return err
-		}
-		argv = slices.Concat(argv, []string{"--log", b.path(runtimeLogName), "--log-format", "json"}, verb, []string{id})
+	return append(argv, "--cgroup-manager", "disabled"), launcher.Join(o.Cgroup.Places())
+}
+
+func runtimeEnv() []string { return []string{"PATH=" + os.Getenv("PATH")} }
+
+// startImage returns the container's first process once the program runs. The runtime has then exited, and left that process to this one.
+func (o *orders) startImage() (pid int, _ error) {
+	b, executable := o.Dir.bundle(), o.initExecutable()
+	if err := o.makeBundle(b, executable); err != nil {
+		return 0, err
 	}
-	return fmt.Errorf("run %s: %w", image.Runtime, syscall.Exec(image.Runtime, argv, []string{"PATH=" + os.Getenv("PATH")}))
+	argv, err := o.runtimeCommand()
+	if err != nil {
+		return 0, err
+	}
+	// A keyring would count against the uid's quota of 200. The seccomp filter keeps the container from any.
+	argv = append(argv, "--log", b.path(runtimeLogName), "--log-format", "json", "run", "--detach", "--no-new-keyring", "--bundle", string(b), "--pid-file", b.path(pidName))
+	if !o.Image.isCrun() {
+		argv = append(argv, "--keep") // the cgroup shows whether memory ran out
+	}
+	report, theirs, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	files := []uintptr{0, 1, 2}
+	if executable != nil {
+		argv, files = append(argv, "--preserve-fds", "1"), append(files, theirs.Fd())
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return 0, os.NewSyscallError("prctl", err)
+	}
+	var status syscall.WaitStatus
+	child, err := syscall.ForkExec(argv[0], append(argv, o.Identity.ID), &syscall.ProcAttr{Env: runtimeEnv(), Files: files})
+	if theirs.Close(); err == nil {
+		_, err = syscall.Wait4(child, &status, 0, nil)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("run %s: %w", argv[0], err)
+	} else if exit := ExitOf(status); exit.Code != 0 {
+		return 0, errors.New(cmp.Or(b.lastError(), argv[0]+": "+exit.String()))
+	}
+	if errno, _ := io.ReadAll(io.LimitReader(report, 1)); len(errno) > 0 {
+		return 0, o.explainExec(syscall.Errno(errno[0]))
+	}
+	text, err := os.ReadFile(b.path(pidName))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(string(text))
+}
+
+// initExecutable returns nil if the program is to be process 1 itself.
+func (o *orders) initExecutable() []byte {
+	name := o.Argv[0]
+	if name == "/init" || strings.HasSuffix(name, "/sbin/init") || slices.Contains(ownInits, path.Base(name)) {
+		return nil
+	}
+	if strings.Contains(name, "/") {
+		return pid1.Executable([]string{name})
+	}
+	return pid1.Executable(structs.Each(strings.Split(launcher.LookupEnv(o.Env, "PATH"), ":"), func(dir string) string {
+		return resolve(o.Image.WorkDir, path.Join(dir, name))
+	}))
+}
+
+func (o *orders) explainExec(errno syscall.Errno) error {
+	name, where := o.Argv[0], "in the image"
+	if !strings.Contains(name, "/") {
+		where = "in the image's PATH (" + launcher.LookupEnv(o.Env, "PATH") + ")"
+	} else if !path.IsAbs(name) {
+		where = "in the working directory " + o.Image.WorkDir
+	}
+	switch errno {
+	case syscall.ENOENT:
+		return fmt.Errorf("cannot run %q: %w %s, or the interpreter or loader that it names is not found", name, launcher.ErrNoProgram, where)
+	case syscall.ENOEXEC:
+		return fmt.Errorf("cannot run %q: it is neither built for this machine nor a script with a #! line", name)
+	}
+	return fmt.Errorf("cannot run %q as the image's uid %d: %w", name, o.Image.User.UID, errno)
+}
+
+// execInImage replaces this process with the runtime, which stays as the command's parent.
+func (o *orders) execInImage() error {
+	argv, err := o.runtimeCommand()
+	if err != nil {
+		return err
+	}
+	process, err := o.Dir.bundle().execProcess(o.Argv)
+	if err != nil {
+		return fmt.Errorf("the container is not running: %w", err)
+	}
+	defer process.Close()
+	argv = append(argv, "exec", "--process", launcher.PathOf(process), o.Identity.ID)
+	return fmt.Errorf("run %s: %w", argv[0], syscall.Exec(argv[0], argv, runtimeEnv()))
 }
 
 // execProcess returns a file, for the runtime to inherit, that describes the container's
@@ -82,101 +179,4 @@ func (b bundle) execProcess(argv []string) (*os.File, error) {
 	}
 	file := os.NewFile(uintptr(fd), "process")
 	return file, json.NewEncoder(file).Encode(spec.Process)
-}
-
-// makeBundle mounts in a namespace of its own, so no mount can outlast the container.
-func (o *orders) makeBundle(b bundle) error {
-	unix.Umask(0o022)
-	if err := os.Mkdir(string(b), 0o700); err != nil {
-		return err
-	}
-	if err := launcher.UnshareMounts(); err != nil {
-		return fmt.Errorf("an image needs the right to mount: %w", err)
-	}
-	if err := b.stack(o.Image.Layers); err != nil {
-		return err
-	}
-	if o.Account.Name != "" {
-		b.addAccount(o.Account)
-	}
-	if err := o.lockWrites(writersDir); err != nil {
-		return err
-	}
-	spec := o.runtimeSpec()
-	for i, mount := range o.Image.Mounts {
-		pinned := b.path(fmt.Sprint("mount-", i))
-		if err := pin(o.Image.PathAccess, mount.Source, pinned); err != nil {
-			return fmt.Errorf("mount %q: %w", mount.Target, err)
-		}
-		spec.Mounts = append(spec.Mounts, bindMount(pinned, mount.Target, mount.ReadOnly))
-	}
-	data, err := json.Marshal(spec)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(b.path(specName), data, 0o600)
-}
-
-// addAccount names the uid in the image, unless that has something odd in place of those files.
-func (b bundle) addAccount(account *launcher.Account) {
-	root, err := os.OpenRoot(b.path(rootName))
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	for name, entry := range account.Entries(imageHome) {
-		name = filepath.Join("etc", name)
-		if info, err := root.Lstat(name); err == nil && (!info.Mode().IsRegular() || info.Size() > maxAccountsBytes) {
-			continue
-		}
-		if text, err := root.ReadFile(name); (err == nil || errors.Is(err, fs.ErrNotExist)) && root.MkdirAll("etc", 0o755) == nil {
-			_ = root.WriteFile(name, launcher.WithEntry(text, entry), 0o644) // most programs can do without
-		}
-	}
-}
-
-// stack names each directory by a descriptor, since the options must fit in a page and cannot hold a comma.
-func (b bundle) stack(layers []string) error {
-	for _, name := range []string{rootName, upperName, "work"} {
-		if err := os.Mkdir(b.path(name), 0o755); err != nil {
-			return err
-		}
-	}
-	var dirs []string
-	for _, path := range append([]string{b.path(upperName), b.path("work")}, layers...) {
-		dir, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer dir.Close()
-		dirs = append(dirs, launcher.PathOf(dir))
-	}
-	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s", dirs[0], dirs[1], strings.Join(dirs[2:], ":"))
-	if err := unix.Mount("overlay", b.path(rootName), "overlay", unix.MS_NODEV, options); err != nil {
-		return fmt.Errorf("stack the image's layers: %w; -data-dir must be on a file system that overlayfs can write to, such as ext4 or XFS", err)
-	}
-	return nil
-}
-
-// pin mounts a source where no container can swap it for a link before the runtime gets to it.
-func pin(allowed structs.PathAccess, path, at string) error {
-	source, err := hostpath.Open(allowed, path, unix.O_PATH)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	switch info, statErr := source.Stat(); {
-	case statErr != nil:
-		err = statErr
-	case info.Mode()&os.ModeSymlink != 0:
-		err = fmt.Errorf("%s is a symbolic link; name what it leads to", path)
-	case info.IsDir():
-		err = os.Mkdir(at, 0o700)
-	default:
-		err = os.WriteFile(at, nil, 0o600)
-	}
-	if err != nil {
-		return err
-	}
-	return os.NewSyscallError("mount", unix.Mount(launcher.PathOf(source), at, "", unix.MS_BIND, ""))
 }

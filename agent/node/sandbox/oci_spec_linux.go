@@ -1,41 +1,25 @@
 package sandbox
 
 import (
-	"cmp"
-	"os"
+	"slices"
 
+	"github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
-// rootCapabilities let root in an image own its files, drop to another user and take a low
-// port. None reaches the machine's network settings, devices or kernel.
-var rootCapabilities = []string{
-	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID",
-}
-
-// runtimeSpec describes the container to its runtime. It shares the machine's network, and so its name and resolver.
-func (o *orders) runtimeSpec() *specs.Spec {
+// runtimeSpec describes the container to its runtime. It names no network, so the container stays on the launcher's.
+func (o *orders) runtimeSpec(ids idMaps, staged binds, hasInit bool) (_ *specs.Spec, err error) {
 	inert := []string{"nosuid", "noexec", "nodev"}
-	process := &specs.Process{
-		Args: o.Argv, Env: o.Env, Cwd: cmp.Or(o.Image.WorkDir, imageHome), NoNewPrivileges: true,
-		User: specs.User{UID: uint32(o.Account.UID), GID: uint32(o.Account.GID)}, Capabilities: &specs.LinuxCapabilities{},
-	}
-	if o.Account.UID == 0 {
-		process.Capabilities = &specs.LinuxCapabilities{Bounding: rootCapabilities, Effective: rootCapabilities, Permitted: rootCapabilities}
-	}
 	mounts := []specs.Mount{
 		{Destination: "/proc", Type: "proc", Source: "proc", Options: inert},
-		{Destination: "/sys", Type: "sysfs", Source: "sysfs", Options: append([]string{"ro"}, inert...)},
+		staged[0],
 		{Destination: "/sys/fs/cgroup", Type: "cgroup", Source: "cgroup", Options: append([]string{"ro"}, inert...)},
 		{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755", "size=64m"}},
 		{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"}},
 		{Destination: "/dev/shm", Type: "tmpfs", Source: "shm", Options: append([]string{"mode=1777"}, inert...)},
-		bindMount(o.Dir.Home(), imageHome, false),
-	}
-	for _, path := range []string{"/etc/hosts", "/etc/resolv.conf"} {
-		if _, err := os.Stat(path); err == nil {
-			mounts = append(mounts, bindMount(path, path, true))
-		}
+		{Destination: "/dev/mqueue", Type: "mqueue", Source: "mqueue", Options: inert},
 	}
 	namespaces := []specs.LinuxNamespace{
 		{Type: specs.MountNamespace}, {Type: specs.PIDNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
@@ -44,12 +28,15 @@ func (o *orders) runtimeSpec() *specs.Spec {
 	if o.Cgroup.Unified() {
 		namespaces = append(namespaces, specs.LinuxNamespace{Type: specs.CgroupNamespace})
 	}
-	return &specs.Spec{
-		Version: "1.0.2", Root: &specs.Root{Path: rootName}, Process: process, Mounts: mounts,
+	if ids.uids != nil {
+		namespaces = append(namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
+	}
+	spec := &specs.Spec{
+		Version: "1.0.2", Root: &specs.Root{Path: stagedRoot}, Hostname: o.Image.Hostname, Process: o.runtimeProcess(hasInit), Mounts: append(mounts, staged[1:]...),
 		Linux: &specs.Linux{
 			CgroupsPath: o.Cgroup.RuntimePath,
 			Resources:   &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}},
-			Namespaces:  namespaces,
+			Namespaces:  namespaces, UIDMappings: ids.uids, GIDMappings: ids.gids,
 			MaskedPaths: []string{
 				"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list",
 				"/sys/devices/virtual/powercap", "/sys/firmware",
@@ -57,12 +44,26 @@ func (o *orders) runtimeSpec() *specs.Spec {
 			ReadonlyPaths: []string{"/proc/asound", "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
 		},
 	}
+	spec.Linux.Seccomp, err = seccomp.GetDefaultProfile(spec) // Docker's, which follows the capabilities
+	return spec, err
 }
 
-func bindMount(source, target string, readOnly bool) specs.Mount {
-	options := []string{"bind", "nosuid", "nodev"}
-	if readOnly {
-		options = append(options, "ro")
+func (o *orders) runtimeProcess(hasInit bool) *specs.Process {
+	image, user := o.Image, o.Image.User
+	process := &specs.Process{
+		Args: o.Argv, Env: o.Env, Cwd: image.WorkDir,
+		User: specs.User{UID: uint32(user.UID), GID: uint32(user.GID)},
+		Capabilities: &specs.LinuxCapabilities{
+			Bounding: image.Capabilities, Effective: image.Capabilities, Permitted: image.Capabilities, Inheritable: image.Ambient, Ambient: image.Ambient,
+		},
+		// Within a user namespace, a set-uid program such as sudo gives only what is the application's own.
+		NoNewPrivileges: o.Account.SubIDs == 0,
 	}
-	return specs.Mount{Destination: target, Type: "bind", Source: source, Options: options}
+	if hasInit {
+		process.Args = append([]string{initPath}, o.Argv...)
+	}
+	// The first group is among the others too, or a set-gid program would shed it.
+	groups := slices.DeleteFunc(slices.Clone(user.Groups), func(gid int) bool { return gid == user.GID || gid >= SubIDCount })
+	process.User.AdditionalGids = structs.Each(append(groups, user.GID), func(gid int) uint32 { return uint32(gid) })
+	return process
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"io"
 	"maps"
+	"path"
 
 	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
 	"github.com/muster-cluster/muster/structs"
@@ -21,11 +22,16 @@ func (p process) Prepare(_ context.Context, node *Node, t *structs.Template, env
 		spec.Account, err = namedAccount(t.User, node.UIDs)
 	}
 	spec.Argv, spec.Env = t.Launch(spec.Identity, p.baseEnv(node, env, spec))
+	spec.WorkDir = t.Workdir
+	if t.StopSignal != "" {
+		spec.StopSignal, _ = structs.ParseSignal(t.StopSignal) // it was checked at submit
+	}
 	return err
 }
 
 func (p process) PrepareExec(node *Node, t *structs.Template, env map[string]string, spec *Spec) {
 	_, spec.Env = t.Launch(spec.Identity, p.baseEnv(node, env, spec))
+	spec.WorkDir = t.Workdir
 }
 
 func (process) baseEnv(node *Node, env map[string]string, spec *Spec) map[string]string {
@@ -39,14 +45,22 @@ func (process) baseEnv(node *Node, env map[string]string, spec *Spec) map[string
 	return base
 }
 
-func (process) Finish(_ Dir, exit structs.Exit) structs.Exit { return exit }
+func (process) Finish(Dir) {}
 
 func (process) writable(dir Dir) []string { return []string{dir.Home()} }
 
 func (process) launcherArg() string { return launcher.Arg }
 
 func (process) encode(w io.Writer, o *orders) error {
-	return gob.NewEncoder(w).Encode(launcher.Orders{Argv: o.Argv, Env: o.Env, Home: o.Dir.Home(), Cgroups: o.Cgroup.Places(), Account: o.Account})
+	return gob.NewEncoder(w).Encode(launcher.Orders{
+		Argv: o.Argv, Env: o.Env, Home: o.Dir.Home(), WorkDir: resolve(o.Dir.Home(), o.WorkDir), Cgroups: o.Cgroup.Places(), Account: o.Account,
+	})
 }
 
-func (process) started(Dir) bool { return true }
+// resolve returns the full path that name has from dir.
+func resolve(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(dir, name)
+}

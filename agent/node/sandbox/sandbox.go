@@ -4,6 +4,7 @@
 // A container passes through three processes. The agent calls Prepare, which turns a
 // template into a Spec. The keeper passes that to Fork, records the launcher's pid, and
 // calls Run. The launcher, a further run of this binary, confines itself and becomes the program.
+// An image's has a runtime start the container instead, hands that over to the keeper, and exits.
 package sandbox
 
 import (
@@ -33,16 +34,14 @@ type Sandbox interface {
 	Prepare(ctx context.Context, node *Node, t *structs.Template, env map[string]string, spec *Spec) error
 	// PrepareExec completes the spec of a further command, which has its Argv and the container's Identity and Account.
 	PrepareExec(node *Node, t *structs.Template, env map[string]string, spec *Spec)
-	// Finish cleans up once the first process has ended, and corrects its exit if the sandbox is what failed.
-	Finish(dir Dir, exit structs.Exit) structs.Exit
+	// Finish cleans up once the first process has ended.
+	Finish(dir Dir)
 
 	// writable lists the directories that count as the container's use of the disk.
 	writable(dir Dir) []string
 	// launcherArg picks the launcher, and encode writes what that one reads.
 	launcherArg() string
 	encode(w io.Writer, o *orders) error
-	// started reports whether the program has been started, once the launcher has done its part.
-	started(dir Dir) bool
 }
 
 // For returns the sandbox that a template asks for.
@@ -66,7 +65,7 @@ type Node struct {
 	// Roots are the paths of the machine that it may use.
 	Roots structs.PathAccess
 	// UIDs are given to applications, so no named account may have one.
-	UIDs UIDRange
+	UIDs IDRange
 	// Path, if set, is the PATH of the machine's programs.
 	Path string
 	// Env is added to each container's environment.
@@ -81,6 +80,12 @@ type Spec struct {
 	// Account is nil for the keeper's own.
 	Account *Account `codec:"account,omitempty"`
 	Image   *Image   `codec:"image,omitempty"`
+	// WorkDir, for a program of the machine, may be relative to the home.
+	WorkDir string `codec:"work_dir,omitempty" since:"2,optional"`
+	// StopSignal is 0 for SIGTERM.
+	StopSignal structs.Signal `codec:"stop_signal,omitempty" since:"2,optional"`
+	// Hint is a likely cause, should the program fail as it starts.
+	Hint string `codec:"hint,omitempty" since:"2,optional"`
 	// Held names what must stay in the node's content store while the container runs.
 	Held []string `codec:"held,omitempty"`
 }
@@ -92,6 +97,8 @@ type orders struct {
 	Spec
 	Dir    Dir
 	Cgroup cgroup.Group
+	// PrivateAddress is set if it has a private network, which the launcher is in already.
+	PrivateAddress string
 	// Exec is set if the container is running already, and this is a command beside it.
 	Exec bool
 }

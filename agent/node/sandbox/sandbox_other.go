@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
@@ -29,3 +30,6 @@ func (*Command) Kill() {}
 
 // DiskUse is 0, since nothing runs here.
 func (Dir) DiskUse(context.Context) structs.Bytes { return 0 }
+
+// TryUserNamespaces fails.
+func TryUserNamespaces(string, *Account, string) error { return errors.ErrUnsupported }

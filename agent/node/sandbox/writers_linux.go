@@ -46,7 +46,7 @@ type inode struct {
 	Number uint64 `codec:"number"`
 }
 
-// lockWrites is called by the launcher, whose process goes on as the container's runtime.
+// lockWrites is called by the launcher, which lives until the container's cgroup has a process.
 func (o *orders) lockWrites(dir string) error {
 	identity := o.Identity
 	if len(identity.Writes) == 0 {

@@ -36,7 +36,7 @@ func (p Ports) Env() map[string]string {
 type Options struct {
 	Address netip.Addr
 	Ports   Ports
-	// Admit may refuse a connection before anything is read from it. See OnlyUID.
+	// Admit may refuse a connection before anything is read from it. See OnlyUsers.
 	Admit func(net.Conn) error
 }
 

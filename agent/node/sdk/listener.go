@@ -81,12 +81,12 @@ func (c *conn) Close() error {
 	return c.Conn.Close()
 }
 
-// OnlyUID returns an Options.Admit that refuses every peer but a process of that user on this machine.
-func OnlyUID(uid int) func(net.Conn) error {
+// OnlyUsers returns an Options.Admit that refuses every peer but a process of the game's users on this machine.
+func OnlyUsers(isGames func(uid int) bool) func(net.Conn) error {
 	return func(c net.Conn) error {
 		owner, err := PeerUID(c)
-		if err == nil && owner != uid {
-			return fmt.Errorf("the caller has uid %d, and the game has %d", owner, uid)
+		if err == nil && !isGames(owner) {
+			return fmt.Errorf("the caller has uid %d, which is not the game's", owner)
 		}
 		return err
 	}

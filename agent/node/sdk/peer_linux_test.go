@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestOnlyUID(t *testing.T) {
+func TestOnlyUsers(t *testing.T) {
 	for uid, want := range map[int]string{os.Getuid(): "200 {", os.Getuid() + 1: "no answer"} {
-		f := serve(t, testGame("loaded"), Options{Admit: OnlyUID(uid)})
+		f := serve(t, testGame("loaded"), Options{Admit: OnlyUsers(func(caller int) bool { return caller == uid })})
 		expectIn(t, f.call(carrierHTTP, "GET /gameserver", nil), want)
 	}
 }

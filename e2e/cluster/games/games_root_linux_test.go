@@ -75,12 +75,13 @@ func TestAnSDKIsClosedToOtherApplications(t *testing.T) {
 	))
 }
 
+// The game has changed users, so its uid is not the application's.
 func TestAGameInAnImageHasBothSDKs(t *testing.T) {
 	t.Parallel()
 	programs := OpenDir(t, Sandbox(t), "programs")
 	Must(t, os.Link(StandInBinary, filepath.Join(programs, "game")))
 	a := StartImageNode(t, "-allow-path", programs)
-	image := StartRegistry(t).Push("arena:1", ShellImage(t, LibrariesOf(StandInBinary)))
+	image := StartRegistry(t).Push("arena:1", ShellImage(t, LibrariesOf(StandInBinary), ProgramsLayer(t, "setpriv")))
 	a.Muster("apply", WriteWorkload(t, `fleet "arena" {
 		%s
 		sdk            = "agones"
@@ -88,7 +89,7 @@ func TestAGameInAnImageHasBothSDKs(t *testing.T) {
 		mount "/opt" { source = %q }
 		port "http" {}
 		health { failures = 20 }
-	}`, image+Script(fmt.Sprint("exec /opt/game ", StandInArg, " ", WitnessStandIn, " ready")), programs))
+	}`, image+Script(fmt.Sprint("exec setpriv --reuid 33 /opt/game ", StandInArg, " ", WitnessStandIn, " ready")), programs))
 
 	claim := a.Claim("arena", api.ClaimRequest{})
 	game := a.WitnessOf(claim.ID, claim.Ports)

@@ -44,7 +44,7 @@ func TestImagesRunUnderEachRuntime(t *testing.T) {
 			Must(t, cmp.Or(
 				Equal(outputOf(a, "plain", image), "yes /tmp\none\n"),
 				Equal(outputOf(a, "hidden", image+Script("ls /old; [ ! -e /gone ]")), "new\n"),
-				Equal(outputOf(a, "own", image+Script("[ `id -u` -ge 70000 ] && ! echo > /etc/x && cat ~/f")+`file "f" { content = "mine" }`), "mine"),
+				Equal(outputOf(a, "own", image+Script("[ `id -u` = 0 ] && echo > /etc/x && cat ~/f")+`file "f" { content = "mine" }`), "mine"),
 				Equal(outputOf(a, "named", image+Script("id -u; id -g")+`user = "web"`), "33\n44\n"),
 				Equal(outputOf(a, "root", image+mount+Script("echo > /etc/x && ! echo > /data/x && cat /data/file")+`user = "root"`), "shared\n"),
 				Contains(failureOf(a, "exits", image+Script("exit 7")), "status 7"),
@@ -57,7 +57,7 @@ func TestImagesRunUnderEachRuntime(t *testing.T) {
 			a.Restart()
 			id := a.AwaitReady("up", 1)[0].ID
 			Eventually(t, "exec", func() error {
-				return Equal(a.Try("exec", id, "--", "sh", "-c", "[ `id -u` -ge 70000 ] && echo $MUSTER_CONTAINER_ID; cat /version; exit 4"), Result{Stdout: id + "\none\n", Code: 4})
+				return Equal(a.Try("exec", id, "--", "sh", "-c", "[ `id -u` = 0 ] && echo $MUSTER_CONTAINER_ID; cat /version; exit 4"), Result{Stdout: id + "\none\n", Code: 4})
 			})
 			a.Muster("stop", "up")
 			a.AwaitReady("up", 0)
@@ -109,10 +109,8 @@ func TestBadImagesAreRefused(t *testing.T) {
 		Contains(failureOf(a, "unknown", strings.Replace(image, "app:1", "app@sha256:"+strings.Repeat("0", 64), 1)), "has no image"),
 		Contains(failureOf(a, "leaves", r.Push("app:3", ShellImage(t, map[string]string{"../file": ""}))), "leaves its directory"),
 	))
-	for i, tc := range [][2]string{{`user = "root"`, "-allow-image-user root"}, {`mount "/m" { source = "/srv" }`, "-allow-path over /srv"}} {
-		a.Muster("apply", "-detach", WriteWorkload(t, "job \"waits-%d\" {\n%s\n}", i, image+tc[0]))
-		Eventually(t, "the reason", func() error { return Contains(a.Muster("status", fmt.Sprint("waits-", i)), tc[1]) })
-	}
+	a.Muster("apply", "-detach", WriteWorkload(t, "job \"waits\" {\n%s\n}", image+`mount "/m" { source = "/srv" }`))
+	Eventually(t, "the reason", func() error { return Contains(a.Muster("status", "waits"), "-allow-path over /srv") })
 }
 
 func TestImagesRunFromArchives(t *testing.T) {

@@ -34,11 +34,10 @@ func (f Fetcher) Populate(ctx context.Context, holder string, t *structs.Templat
 		}
 	}
 	for _, file := range t.Files {
-		mode := fs.FileMode(0o600)
-		if file.Executable {
-			mode = 0o700
+		if file.IsInImage() {
+			continue
 		}
-		if err := write(home, file.Path, mode, strings.NewReader(t.ContentOf(file))); err != nil {
+		if err := write(home, file.Path, t.ModeOf(file), strings.NewReader(t.ContentOf(file))); err != nil {
 			return fmt.Errorf("file %q: %w", file.Path, err)
 		}
 	}
@@ -100,5 +99,5 @@ func write(home *os.Root, name string, mode fs.FileMode, content io.Reader) erro
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
+	return errors.Join(err, file.Chmod(mode.Perm()), file.Close()) // whatever the umask
 }

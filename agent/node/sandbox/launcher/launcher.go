@@ -14,6 +14,9 @@ const (
 	ParentFD = 3
 )
 
+// HandedOver is written, and then a pid, by a launcher that has started the container as another process.
+const HandedOver = 0
+
 // A launcher that gives up writes one of these bytes and then the reason. They are a shell's exit codes.
 const (
 	ExitCannotStart = 126
@@ -24,6 +27,8 @@ const (
 type Orders struct {
 	Argv, Env []string
 	Home      string
+	// WorkDir is a full path.
+	WorkDir string
 	// Cgroups are the directories of its cgroup.
 	Cgroups []string
 	// Account is nil if it keeps its parent's.
@@ -37,4 +42,14 @@ type Account struct {
 	Groups []int `codec:"groups,omitempty"`
 	// Name is set if the machine has no such account, so that the container must be shown one.
 	Name string `codec:"name,omitempty" since:"2,optional"`
+	// SubIDs, if set, is the first of the SubIDCount ids that the other users of its user namespace have on the machine.
+	SubIDs int `codec:"sub_ids,omitempty" since:"2,optional"`
+}
+
+// SubIDCount is how many uids, and as many gids, a user namespace has.
+const SubIDCount = 1 << 16
+
+// Has reports whether a process with that uid on the machine is the application's.
+func (a *Account) Has(uid int) bool {
+	return uid == a.UID || a.SubIDs != 0 && uid >= a.SubIDs && uid < a.SubIDs+SubIDCount
 }

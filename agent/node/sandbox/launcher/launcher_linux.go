@@ -23,7 +23,7 @@ func init() {
 }
 
 // Intercept returns unless this process was started as the launcher that arg names. A launcher exits if become
-// fails to replace it. Its stderr is the container's, so it tells only its parent why.
+// does not replace it. Its stderr is the container's, so it tells only its parent of a failure.
 func Intercept(arg string, become func(parent *os.File) error) {
 	if len(os.Args) != 3 || os.Args[2] != arg {
 		return
@@ -35,7 +35,9 @@ func Intercept(arg string, become func(parent *os.File) error) {
 	unix.CloseOnExec(ParentFD)
 	parent, status := os.NewFile(ParentFD, "parent"), byte(ExitCannotStart)
 	err := become(parent)
-	if errors.Is(err, errNoProgram) {
+	if err == nil {
+		os.Exit(0)
+	} else if errors.Is(err, ErrNoProgram) {
 		status = ExitNotFound
 	}
 	_, _ = parent.Write(append([]byte{status}, err.Error()...)) // the parent may be gone
@@ -61,8 +63,8 @@ func (o *Orders) carryOut() error {
 			return err
 		}
 	}
-	if err := os.Chdir(o.Home); err != nil {
-		return err
+	if err := os.Chdir(o.WorkDir); err != nil {
+		return fmt.Errorf("enter its workdir: %w", err)
 	}
 	return o.execute()
 }

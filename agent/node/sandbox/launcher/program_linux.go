@@ -10,7 +10,8 @@ import (
 	"syscall"
 )
 
-var errNoProgram = errors.New("there is no such program")
+// ErrNoProgram has a launcher exit with ExitNotFound.
+var ErrNoProgram = errors.New("there is no such program")
 
 // execute replaces this process with the container's program.
 func (o *Orders) execute() error {
@@ -20,7 +21,7 @@ func (o *Orders) execute() error {
 	}
 	switch err = syscall.Exec(program, o.Argv, o.Env); {
 	case errors.Is(err, syscall.ENOENT):
-		return fmt.Errorf("cannot run %q: %w as the interpreter or loader that it names", program, errNoProgram)
+		return fmt.Errorf("cannot run %q: %w as the interpreter or loader that it names", program, ErrNoProgram)
 	case errors.Is(err, syscall.ENOEXEC):
 		return fmt.Errorf("cannot run %q: it is neither built for this machine nor a script with a #! line", program)
 	case errors.Is(err, syscall.EACCES) && o.Account != nil:
@@ -36,23 +37,23 @@ func (o *Orders) findProgram() (string, error) {
 		return "", errors.New("the command is empty")
 	}
 	name := o.Argv[0]
-	fromHome := func(file string) string {
+	fromWorkDir := func(file string) string {
 		if path.IsAbs(file) {
 			return file
 		}
-		return path.Join(o.Home, file)
+		return path.Join(o.WorkDir, file)
 	}
 	if strings.Contains(name, "/") {
-		if _, err := os.Stat(fromHome(name)); !errors.Is(err, fs.ErrNotExist) {
-			return fromHome(name), nil
+		if _, err := os.Stat(fromWorkDir(name)); !errors.Is(err, fs.ErrNotExist) {
+			return fromWorkDir(name), nil
 		} else if !path.IsAbs(name) {
-			return "", fmt.Errorf("cannot run %q: %w in the container's own directory; give its full path", name, errNoProgram)
+			return "", fmt.Errorf("cannot run %q: %w in the container's working directory; give its full path", name, ErrNoProgram)
 		}
-		return "", fmt.Errorf("cannot run %q: %w", name, errNoProgram)
+		return "", fmt.Errorf("cannot run %q: %w", name, ErrNoProgram)
 	}
-	searched, unusable := lookupEnv(o.Env, "PATH"), ""
+	searched, unusable := LookupEnv(o.Env, "PATH"), ""
 	for dir := range strings.SplitSeq(searched, ":") {
-		file := fromHome(path.Join(dir, name))
+		file := fromWorkDir(path.Join(dir, name))
 		switch info, err := os.Stat(file); {
 		case err != nil || info.IsDir():
 		case info.Mode()&0o111 != 0:
@@ -62,12 +63,13 @@ func (o *Orders) findProgram() (string, error) {
 		}
 	}
 	if unusable == "" {
-		return "", fmt.Errorf("cannot run %q: %w in PATH (%s)", name, errNoProgram, searched)
+		return "", fmt.Errorf("cannot run %q: %w in PATH (%s)", name, ErrNoProgram, searched)
 	}
 	return unusable, nil
 }
 
-func lookupEnv(env []string, name string) string {
+// LookupEnv returns a variable from a list of NAME=VALUE, or "".
+func LookupEnv(env []string, name string) string {
 	for _, entry := range env {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
 			return value

@@ -472,6 +472,9 @@ export interface Template {
   LogLimitBytes?: number;
   DiskBytes?: number;
   User?: string;
+  Workdir?: string;
+  StopSignal?: string;
+  Network?: string;
   Ports: Port[] | null;
   Checks: TemplateCheck[] | null;
   EnvKV?: Record<string, string>;
@@ -481,6 +484,7 @@ export interface Template {
   Entrypoint?: string[];
   ImageAuthKV?: string;
   Mounts?: Mount[];
+  Capabilities?: string[];
   ServicePort: string;
   Tags: string[] | null;
   Meta: Record<string, string> | null;
@@ -600,6 +604,7 @@ export interface Port {
   Protocol: string;
   Static: number;
   Count: number;
+  To?: number;
 }
 
 export interface Artifact {
@@ -614,6 +619,7 @@ export interface File {
   Content?: string;
   KV?: string;
   Executable?: boolean;
+  Mode?: string;
 }
 
 export interface Mount {

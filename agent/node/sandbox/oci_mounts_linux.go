@@ -1,0 +1,232 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-cluster/muster/agent/node/hostpath"
+	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/structs"
+)
+
+// stagingDir has no files on the machine. Each launcher has its own file system there, with all that the runtime is to mount:
+// within a user namespace, that may be unable to enter the data directory.
+const (
+	stagingDir = "/run/muster-sandbox"
+	stagedRoot = stagingDir + "/rootfs"
+)
+
+// makeBundle mounts in a namespace of its own, so no mount can outlast the container.
+func (o *orders) makeBundle(b bundle, initExecutable []byte) error {
+	root, err := o.stageRoot(b)
+	if err != nil {
+		return err
+	}
+	// An entry point may change users, so it is the directory above that keeps the machine's accounts out of the home.
+	if err := cmp.Or(os.Chmod(string(o.Dir), 0o700), os.Chmod(o.Dir.Home(), 0o755), o.lockWrites(writersDir), o.fillRoot(root)); err != nil {
+		return err
+	}
+	binds, err := o.stageMounts(initExecutable)
+	if err != nil {
+		return err
+	}
+	spec, err := o.runtimeSpec(root.ids, binds, initExecutable != nil)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(b.path(specName), data, 0o600)
+}
+
+// stageRoot stacks the layers at stagedRoot.
+func (o *orders) stageRoot(b bundle) (rootFS, error) {
+	root := rootFS{idMapsOf(o.Image.User, o.Account)}
+	unix.Umask(0o022)
+	// runc exec starts in the machine's stagedRoot.
+	if err := cmp.Or(os.Mkdir(string(b), 0o700), os.MkdirAll(stagedRoot, 0o755)); err != nil {
+		return root, err
+	}
+	if err := launcher.UnshareMounts(); err != nil {
+		return root, fmt.Errorf("an image needs the right to mount: %w", err)
+	}
+	if err := unix.Mount("muster", stagingDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755"); err != nil {
+		return root, os.NewSyscallError("mount", err)
+	}
+	upper, work, layers := b.path(upperName), b.path("work"), o.Image.Layers
+	if err := cmp.Or(os.Mkdir(stagedRoot, 0o755), os.Mkdir(work, 0o755), os.Mkdir(upper, 0o755)); err != nil {
+		return root, err
+	}
+	if o.Account.SubIDs == 0 {
+		if err := stack(upper, work, layers); err != nil {
+			return root, fmt.Errorf("stack the image's layers: %w; -data-dir must be on a file system that overlayfs can write to, such as ext4 or XFS", err)
+		}
+		return root, nil
+	}
+	userNamespace, err := openUserNamespace(root.ids, o.Image.Runtime)
+	if err != nil {
+		return root, err
+	}
+	defer userNamespace.Close()
+	if err := root.own(upper, &Account{}); err != nil {
+		return root, err
+	}
+	mapped := make([]string, len(layers))
+	for i := 0; i < len(layers) && err == nil; i++ {
+		mapped[i] = filepath.Join(stagingDir, "layer-"+strconv.Itoa(i))
+		err = cmp.Or(os.Mkdir(mapped[i], 0o700), mountIDMapped(layers[i], mapped[i], userNamespace))
+	}
+	if err == nil {
+		err = stack(upper, work, mapped)
+	}
+	if err != nil {
+		return root, fmt.Errorf("stack idmapped layers: %w; that takes Linux 5.19 or later, with -data-dir on ext4, XFS or Btrfs", err)
+	}
+	return root, nil
+}
+
+// stack names each directory by a descriptor, since the options must fit in a page and cannot hold a comma.
+func stack(upper, work string, layers []string) error {
+	var dirs []string
+	for _, path := range append([]string{upper, work}, layers...) {
+		dir, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		dirs = append(dirs, launcher.PathOf(dir))
+	}
+	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s", dirs[0], dirs[1], strings.Join(dirs[2:], ":"))
+	return unix.Mount("overlay", stagedRoot, "overlay", unix.MS_NODEV, options)
+}
+
+// binds are mounts that are staged with their flags, which a runtime within a user namespace could not all set.
+type binds []specs.Mount
+
+func (b *binds) nextSource() string { return filepath.Join(stagingDir, "mount-"+strconv.Itoa(len(*b))) }
+
+func (b *binds) addStaged(target string) {
+	*b = append(*b, specs.Mount{Destination: target, Type: "bind", Source: b.nextSource(), Options: []string{"rbind"}})
+}
+
+// add takes an open source, so that no container can swap it for a link before the runtime gets to it.
+func (b *binds) add(source *os.File, target string, readOnly bool) error {
+	at := b.nextSource()
+	info, err := source.Stat()
+	switch {
+	case err != nil:
+	case info.Mode()&os.ModeSymlink != 0:
+		err = fmt.Errorf("%s is a symbolic link; name what it leads to", source.Name())
+	case info.IsDir():
+		err = os.Mkdir(at, 0o700)
+	default:
+		err = os.WriteFile(at, nil, 0o600)
+	}
+	if err == nil {
+		err = bindRecursively(launcher.PathOf(source), at, readOnly)
+	}
+	b.addStaged(target)
+	return err
+}
+
+func (b *binds) addPath(path, target string, readOnly bool) error {
+	source, err := os.OpenFile(path, unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return b.add(source, target, readOnly)
+}
+
+func bindRecursively(source, at string, readOnly bool) error {
+	attributes, flags := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}, uintptr(unix.MS_NOSUID|unix.MS_NODEV)
+	if readOnly {
+		attributes.Attr_set |= unix.MOUNT_ATTR_RDONLY
+		flags |= unix.MS_RDONLY
+	}
+	if err := unix.Mount(source, at, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+		return os.NewSyscallError("mount", err)
+	}
+	if err := unix.MountSetattr(unix.AT_FDCWD, at, unix.AT_RECURSIVE, attributes); !errors.Is(err, unix.ENOSYS) {
+		return os.NewSyscallError("mount_setattr", err)
+	}
+	// Before Linux 5.12 only the top can be restricted, so the mounts beneath it are left out.
+	return os.NewSyscallError("mount", cmp.Or(
+		unix.Unmount(at, unix.MNT_DETACH), unix.Mount(source, at, "", unix.MS_BIND, ""), unix.Mount("", at, "", unix.MS_BIND|unix.MS_REMOUNT|flags, ""),
+	))
+}
+
+// stageMounts returns the binds in the order in which to mount them. The first is /sys, which only the owner of a network may mount anew.
+func (o *orders) stageMounts(initExecutable []byte) (b binds, _ error) {
+	const inert = unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	if err := cmp.Or(os.Mkdir(b.nextSource(), 0o700), unix.Mount("sysfs", b.nextSource(), "sysfs", inert, "")); err != nil {
+		return nil, fmt.Errorf("mount /sys: %w", err)
+	}
+	b.addStaged("/sys")
+	err := b.addPath(o.Dir.Home(), structs.ImageHome, false)
+	if file := filepath.Join(stagingDir, "init"); initExecutable != nil {
+		err = cmp.Or(err, os.WriteFile(file, initExecutable, 0o555), b.addPath(file, initPath, true))
+	}
+	for _, path := range o.machineFiles() {
+		err = cmp.Or(err, b.addPath(path, path, true))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, mount := range slices.SortedFunc(slices.Values(o.Image.Mounts), func(a, b structs.Mount) int { return cmp.Compare(a.Target, b.Target) }) {
+		if err := o.stageMount(&b, mount); err != nil {
+			return nil, fmt.Errorf("mount %q: %w", mount.Target, err)
+		}
+	}
+	return b, nil
+}
+
+// machineFiles lists those that the container sees as they are, unless the template brings its own.
+func (o *orders) machineFiles() []string {
+	paths := []string{resolverFile}
+	if o.PrivateAddress == "" {
+		paths = append(paths, hostsFile)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil || slices.ContainsFunc(o.Image.Files, func(f File) bool { return f.Path == path })
+	})
+}
+
+func (o *orders) stageMount(b *binds, mount structs.Mount) error {
+	source, err := hostpath.Open(o.Image.PathAccess, mount.Source, unix.O_PATH)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if shared := mount.Shared != nil && *mount.Shared; o.Account.SubIDs != 0 && !mount.ReadOnly && !shared && isUnused(source) {
+		// Root in the image is nobody on the machine, and could not chown what the operator has just made for it.
+		_ = os.Chown(launcher.PathOf(source), o.Account.UID, o.Account.GID) // a file server may refuse, and yet let it write
+	}
+	return b.add(source, mount.Target, mount.ReadOnly)
+}
+
+// isUnused reports whether it is an empty directory of root's.
+func isUnused(source *os.File) bool {
+	dir, err := os.OpenFile(launcher.PathOf(source), os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	var stat unix.Stat_t
+	_, err = dir.Readdirnames(1)
+	return errors.Is(err, io.EOF) && unix.Fstat(int(dir.Fd()), &stat) == nil && stat.Uid == 0
+}
