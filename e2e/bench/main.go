@@ -1,4 +1,4 @@
-// Command bench measures muster beside Consul, etcd and Nomad. `make bench` runs it.
+// Command bench measures muster beside Consul, etcd, Nomad and Podman. `make bench` runs it.
 //
 // Each trial starts its own clusters, one at a time, checks the answers that it
 // times, and notes samples of some figures. The peers must be on PATH, and the
@@ -36,6 +36,9 @@ var trials = []trial{
 	{"kv/muster", kvTrial},
 	{"work/nomad", workTrial(startNomad)},
 	{"work/muster", workTrial(startMusterWorker)},
+	{"images/runc", imageTrial(startRunc)},
+	{"images/podman", imageTrial(startPodman)},
+	{"images/muster", imageTrial(startMusterEngine)},
 	{"placements/muster", placementsTrial},
 	{"claims/muster", claimsTrial},
 	{"growth/catalog", catalogGrowthTrial},
@@ -77,7 +80,7 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 		return hostServer(ctx, args[1:])
 	}
 	b, flags := &bench{}, flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "^(catalog|memory|kv|work|placements|claims)/", "a pattern for the names of the trials to run")
+	only := flags.String("only", "^(catalog|memory|kv|work|images|placements|claims)/", "a pattern for the names of the trials to run")
 	flags.IntVar(&b.samples, "samples", 3, "how often each figure is measured")
 	flags.IntVar(&b.shrink, "shrink", 1, "divide sizes and durations by this, only to see that the trials run")
 	flags.StringVar(&b.profiles, "profiles", "", "a directory for profiles of muster's servers")

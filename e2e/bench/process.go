@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -82,16 +83,19 @@ func (p *process) self() task {
 	return t
 }
 
-// family returns the process and its descendants.
-func (p *process) family() []task {
+func (p *process) family() []task { return familyOf(p.cmd.Process.Pid) }
+
+// familyOf returns those processes and their descendants.
+func familyOf(pids ...int) (family []task) {
 	children := map[int][]task{}
 	paths, _ := filepath.Glob("/proc/[0-9]*") // the pattern is sound
 	for _, path := range paths {
 		if t, alive := readTask(number(filepath.Base(path))); alive {
-			children[t.parent] = append(children[t.parent], t)
+			if children[t.parent] = append(children[t.parent], t); slices.Contains(pids, t.pid) {
+				family = append(family, t)
+			}
 		}
 	}
-	family := []task{p.self()}
 	for i := 0; i < len(family); i++ {
 		family = append(family, children[family[i].pid]...)
 	}
