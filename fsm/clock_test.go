@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -101,5 +102,21 @@ func TestWaitsKeepTheirLengthsAcrossAStep(t *testing.T) {
 		if m.do(lock(second)); kv.get(m.State(), "k").Session != second {
 			t.Errorf("a step of %s made a lock delay longer", by)
 		}
+	}
+}
+
+func TestARestoreKeepsTheStepsSinceItsBackup(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.do(submitOne(structs.Spec{Kind: structs.Job, Name: "a", Template: structs.Template{Command: []string{"true"}}}))
+	var backup bytes.Buffer
+	if err := m.State().WriteBackup(&backup); err != nil {
+		t.Fatal(err)
+	}
+	m.do(propose(StepClock, structs.Hour))
+	want := m.State().Application("a").CreatedAt
+	m.do(propose(Upload, wire.BackupPiece{Upload: "u", Data: backup.Bytes()}), propose(Restore, wire.Restoring{Upload: "u"}))
+	if got := m.State().Application("a").CreatedAt; m.State().Cluster().RestoredFrom != "u" || got != want {
+		t.Errorf("the restore from %q moved a time by %s", m.State().Cluster().RestoredFrom, got.Sub(want))
 	}
 }

@@ -38,7 +38,8 @@ func (g *generator) clientStep() proposal {
 		return propose(NewApplication, structs.None{})
 	}
 	return propose(SubmitExternal, wire.ExternalSpec{
-		ExternalSettings: structs.ExternalSettings{ID: id, Unmanaged: g.oneIn(3)}, Queue: pick(g, g.state.Queues()...).Name, Master: someLaunch(),
+		ExternalSettings: structs.ExternalSettings{ID: id, Unmanaged: g.oneIn(3), FailureWindow: pick(g, 0, structs.Minute)},
+		Queue:            pick(g, g.state.Queues()...).Name, Master: someLaunch(),
 	})
 }
 

@@ -88,6 +88,9 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	cluster.RestoredAt, cluster.RestoredIndex = max(tx.now, cluster.RestoredAt+1), tx.index
 	cluster.RestoredFrom, cluster.IndexOffset = in.Upload, cluster.IndexOffset+ahead
 	clusters.put(tx, cluster)
+	if origin.ID == cluster.ID && origin.Stepped != cluster.Stepped {
+		moveWaits(tx, step(cluster.Stepped-origin.Stepped))
+	}
 	migrate(tx, origin.Format)
 	if origin.ID == cluster.ID && !in.Revive && cluster.Format >= structs.Format2 {
 		out = keepRevocations(tx, present)

@@ -147,6 +147,9 @@ func TestAStepOfTheClockEndsNoWait(t *testing.T) {
 	for _, step := range []time.Duration{-time.Hour, time.Hour} {
 		t.Logf("a node and follower steps by %s, and then leads", step)
 		c.machine.StepClock(step)
+		if step < 0 {
+			Must(t, Equal(a.AwaitContainer(brief.ID, "there", func(api.Container) bool { return true }).Draining, false))
+		}
 		c.check(0)
 		a.AwaitContainer(brief.ID, "ended by its claim's TTL", IsEnded)
 		c.lead(a)
@@ -163,11 +166,11 @@ func TestAStepOfTheClockEndsNoWait(t *testing.T) {
 		ended := time.Now()
 		Must(t, a.Put("/v1/session/destroy/"+holder, "").Err)
 		c.machine.StepClock(step)
-		c.check(step)
 		EventuallyWithin(t, slowLimit, "the lock delay to end", func() error { return Equal(c.acquires(key, c.session), true) })
 		if took := time.Since(ended); took < time.Minute-time.Second {
 			t.Errorf("a lock delay of a minute ended after %s", took)
 		}
+		c.check(step)
 		c.machine.StepClock(-step)
 		c.check(0)
 		c.lead(c.steady)

@@ -32,7 +32,7 @@ const (
 )
 
 var refused = promauto.NewCounterVec(prometheus.CounterOpts{
-	Name: "muster_connections_refused_total", Help: "Connections refused or closed because too many were open.",
+	Name: "muster_connections_refused_total", Help: "Connections refused or closed because too many were open. door names the listener.",
 }, []string{"door"})
 
 // state is what a connection is doing.

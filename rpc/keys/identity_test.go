@@ -105,18 +105,19 @@ func TestANodesNameCannotMeanAnotherMachine(t *testing.T) {
 	}
 }
 
-func TestServerRenewsItsCertificate(t *testing.T) {
+func TestServerRenewsItsCertificateWhichAllowsForAWrongClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(24 * time.Hour) // the bubble's clock starts on the authority's first day
 		ring := New()
 		server, roots := identity(ring, "server"), x509.NewCertPool()
 		roots.AppendCertsFromPEM(ring.CA())
-		for range 10 {
+		for i := range 10 {
+			callersTime := func() time.Time { return time.Now().Add(time.Duration(i%3-1) * 23 * time.Hour) }
 			near, far := net.Pipe()
 			go func() {
 				_ = tls.Server(far, &tls.Config{GetCertificate: server.Certificate, SessionTicketsDisabled: true}).Handshake()
 			}()
-			err := tls.Client(near, &tls.Config{RootCAs: roots, ServerName: "consul.service.consul"}).Handshake()
+			err := tls.Client(near, &tls.Config{RootCAs: roots, ServerName: "consul.service.consul", Time: callersTime}).Handshake()
 			if near.Close(); err != nil {
 				t.Fatalf("at %s: %v", time.Now(), err)
 			}

@@ -77,11 +77,14 @@ func (s *Schedule) Run(ctx context.Context) error {
 }
 
 // prune removes only files that this node named, since the directory may hold others.
-// It spares the newest by name, which sorts before the rest if the clock has been set back.
+// Those that are dated after the newest go first, or after the clock was set back they would crowd out all that follow.
 func (s *Schedule) prune(newest string) error {
 	own := regexp.MustCompile(`^` + regexp.QuoteMeta(s.prefix()) + `\d{8}T\d{6}Z-\d+\.snap$`)
 	entries, err := os.ReadDir(s.Dir)
 	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == newest || !own.MatchString(entry.Name()) })
+	if later := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() > newest }); later > 0 {
+		entries = slices.Concat(entries[later:], entries[:later])
+	}
 	for _, old := range entries[:max(len(entries)+1-s.Retain, 0)] {
 		err = errors.Join(err, os.Remove(filepath.Join(s.Dir, old.Name())))
 	}

@@ -33,14 +33,14 @@ type view struct {
 	asks int
 	seen uint64
 	// domains holds the nodes by their value of the key to spread over, and ranking the domains that have room.
-	seats   map[*node]*seat
-	domains map[string]*domain
-	ranking *btree.BTreeG[*domain]
-	census  *census
+	candidates map[*node]*candidate
+	domains    map[string]*domain
+	ranking    *btree.BTreeG[*domain]
+	census     *census
 }
 
-// seat is a node as a view last saw it.
-type seat struct {
+// candidate is a node as a view last saw it.
+type candidate struct {
 	node   *node
 	domain *domain
 	name   string
@@ -53,11 +53,11 @@ type domain struct {
 	value string
 	// mine counts the application's containers on all its nodes, and open holds those that have room.
 	mine int
-	open *btree.BTreeG[*seat]
-	best *seat
+	open *btree.BTreeG[*candidate]
+	best *candidate
 }
 
-func compareSeats(a, b *seat) int {
+func compareSeats(a, b *candidate) int {
 	return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.mine, b.mine), cmp.Compare(a.load, b.load), cmp.Compare(a.name, b.name))
 }
 
@@ -76,7 +76,7 @@ func (s *Scheduler) viewFor(application string, a structs.Ask) *view {
 	}
 	key := fmt.Sprintf("%#v", sh)
 	if s.views[key] == nil {
-		s.views[key] = &view{shape: sh, seats: map[*node]*seat{}, domains: map[string]*domain{}, ranking: newTree(compareDomains)}
+		s.views[key] = &view{shape: sh, candidates: map[*node]*candidate{}, domains: map[string]*domain{}, ranking: newTree(compareDomains)}
 	}
 	return s.views[key]
 }
@@ -123,11 +123,11 @@ func (v *view) add(n *node) {
 	if v.domains[value] == nil {
 		v.domains[value] = &domain{value: value, open: newTree(compareSeats)}
 	}
-	st := &seat{node: n, domain: v.domains[value], name: w.Node, tier: v.tier(w, hasKey), load: w.Used.DominantShare(w.Capacity)}
+	st := &candidate{node: n, domain: v.domains[value], name: w.Node, tier: v.tier(w, hasKey), load: w.Used.DominantShare(w.Capacity)}
 	if st.mine = mine; v.pack {
 		st.mine, st.load = -mine, -st.load
 	}
-	v.seats[n] = st
+	v.candidates[n] = st
 	v.rerank(st.domain, func(d *domain) {
 		if d.mine += mine; fits {
 			d.open.Set(st)
@@ -148,8 +148,8 @@ func (v *view) tier(w *structs.Worker, hasKey bool) int {
 }
 
 func (v *view) drop(n *node) {
-	if st := v.seats[n]; st != nil {
-		delete(v.seats, n)
+	if st := v.candidates[n]; st != nil {
+		delete(v.candidates, n)
 		v.rerank(st.domain, func(d *domain) {
 			d.mine -= max(st.mine, -st.mine)
 			d.open.Delete(st)
