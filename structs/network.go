@@ -35,7 +35,7 @@ func (t *Template) validateNetwork() error {
 		case !isPortOrZero(port.To) || !isPortOrZero(port.From(port.To).Last):
 			return at.Refuse("%d is outside 1 to 65535, or its count goes past that", port.To)
 		case t.Network == HostNetwork:
-			return at.Refuse(`only a private network maps ports; remove network = "host", or use static = %d`, port.To)
+			return at.Refuse(`only a private network maps ports; remove either to or network = "host"`)
 		}
 	}
 	return nil

@@ -99,8 +99,6 @@ func (w *Worker) Unsuited(n Need) Refusal {
 		return RefusedSilent
 	case w.Drain != nil:
 		return RefusedDraining
-	case len(n.Avoid) > 0 && n.Avoid[Fold(w.Node)].Path != "":
-		return inUse(n.Avoid[Fold(w.Node)])
 	}
 	for _, c := range n.Constraints {
 		if !c.MetBy(w) {
@@ -110,7 +108,12 @@ func (w *Worker) Unsuited(n Need) Refusal {
 	if name := w.shortOf(n.Counted, nil); name != "" {
 		return Refusal("without enough " + name)
 	}
-	return w.Lacks(n.Demands)
+	// What will never change comes before what may.
+	lacks := w.Lacks(n.Demands)
+	if lacks == Fits && len(n.Avoid) > 0 && n.Avoid[Fold(w.Node)].Path != "" {
+		return inUse(n.Avoid[Fold(w.Node)])
+	}
+	return lacks
 }
 
 // shortOf returns the first, by name, of the counted resources of which too few are left.

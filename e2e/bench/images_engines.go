@@ -86,7 +86,8 @@ func startPodman(ctx context.Context, b *bench, image string) (*engine, error) {
 			pidFile := fmt.Sprintf("%s/%d.pid", dir, port)
 			// By default it raises these limits, which not every machine lets it.
 			_, err := podman(append([]string{
-				"run", "--detach", "--ulimit", "host", "--conmon-pidfile", pidFile, "--publish", fmt.Sprintf("%s:%d:80", hosts[0], port), image,
+				"run", "--detach", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=4096:4096", "--conmon-pidfile", pidFile,
+				"--publish", fmt.Sprintf("%s:%d:80", hosts[0], port), image,
 			}, serveOn(80)...)...)
 			pid, missing := os.ReadFile(pidFile)
 			monitors = append(monitors, number(strings.TrimSpace(string(pid))))

@@ -109,12 +109,17 @@ func (e *endpoint) connect(ctx context.Context) (_ *http.Client, scheme string, 
 	return e.client, e.scheme, nil
 }
 
-func (e *endpoint) ping(ctx context.Context) (*transport.Challenge, error) {
-	if e.isMirror {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, mirrorTimeout, &download.Temporary{Err: fmt.Errorf("%s has not answered in %s", e.RegistryStr(), mirrorTimeout)})
-		defer cancel()
+// limit bounds a short exchange with a mirror.
+func (e *endpoint) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !e.isMirror {
+		return ctx, func() {}
 	}
+	return context.WithTimeoutCause(ctx, mirrorTimeout, &download.Temporary{Err: fmt.Errorf("%s has not answered in %s", e.RegistryStr(), mirrorTimeout)})
+}
+
+func (e *endpoint) ping(ctx context.Context) (*transport.Challenge, error) {
+	ctx, cancel := e.limit(ctx)
+	defer cancel()
 	if !isLoopback((&url.URL{Host: e.RegistryStr()}).Hostname()) {
 		return transport.Ping(ctx, e.Registry, base)
 	}

@@ -70,6 +70,9 @@ func (s Settings) Open(t *structs.Template, login func() structs.Login) (*Reposi
 	return r, nil
 }
 
+// Host names the registry.
+func (r *Repository) Host() string { return r.ref.Context().RegistryStr() }
+
 // Access names the repository, and the operator's helpers with which it is read.
 func (r *Repository) Access() string {
 	access := []string{r.ref.Context().Name()}
@@ -118,7 +121,9 @@ func (s Settings) Pin(ctx context.Context, t *structs.Template) (digest string, 
 		return pinned.DigestStr(), nil
 	}
 	err = download.Retry(ctx, pinTries, func(error) {}, func() error {
-		return r.ask("image "+r.ref.String(), func(e *endpoint) (err error) {
+		return r.ask("image "+r.ref.Name(), func(e *endpoint) (err error) {
+			ctx, cancel := e.limit(ctx)
+			defer cancel()
 			digest, err = e.digestOf(ctx, r.ref.Identifier())
 			return err
 		})

@@ -58,9 +58,9 @@ func (p *pass) explain(a *ask) string {
 func explainImpossible(a *ask, c *census) string {
 	text := fmt.Sprintf("each needs %s; no node could ever take it, even when empty: %s", describeNeed(a.Need), listRefusals(c.whenEmpty))
 	if c.whenEmpty[structs.RefusedCPU]+c.whenEmpty[structs.RefusedMemory] > 0 {
-		text += fmt.Sprintf(" (at most %s)", c.largest)
+		return text + fmt.Sprintf(" (at most %s); ask for less, or add a node that suits it", c.largest)
 	}
-	return text + "; ask for less, or add a node that suits it"
+	return text + "; change what it asks for, or add a node that suits it"
 }
 
 func describeNeed(n structs.Need) string {

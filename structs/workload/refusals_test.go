@@ -174,7 +174,7 @@ func TestBadSettingOfAProcessIsShownWithItsLine(t *testing.T) {
 	for _, tc := range [][3]string{
 		{program, `network = "bridge"`, `neither "host" nor "private"`},
 		{program, `port "p" { to = 65536 }`, `outside 1 to 65535`},
-		{program, `port "p" { to = 80 }` + "\nnetwork = \"host\"", `or use static = 80`},
+		{program, `port "p" { to = 80 }` + "\nnetwork = \"host\"", `remove either to or`},
 		{program, `stop_signal = "SIGSTAHP"`, `is not a signal`},
 		{program, `stop_signal = "0"`, `is not a signal`},
 		{program, `workdir = "/$(MUSTER_INDEX)"`, `MUSTER_INDEX`},

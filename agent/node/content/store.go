@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,7 @@ const (
 )
 
 const (
+	// maxFills is for each host, so that a slow one holds up no other.
 	maxFills = 8
 	// FillTimeout bounds the making of one entry.
 	FillTimeout = 30 * time.Minute
@@ -43,14 +45,14 @@ type Store struct {
 	// Limit is the size of the largest entry, and that beyond which unused ones are removed.
 	Limit int64
 	dir   string
-	fills chan struct{}
 
 	mu      sync.Mutex
 	entries map[string]*entry
 	// held lists the keys that each holder has. A held entry is never removed.
 	held map[string][]string
-	// filling has a channel, closed at the end, for each entry that is being made.
-	filling map[string]chan struct{}
+	// filling has the keys that are being made, by host. Each end closes filled, and replaces it.
+	filling map[string][]string
+	filled  chan struct{}
 	// locks has a channel, closed at the unlock, for each key that is locked.
 	locks map[string]chan struct{}
 }
@@ -63,8 +65,8 @@ type entry struct {
 // Open reads the directory, which it makes if it is missing.
 func Open(dir string, limit int64) (*Store, error) {
 	s := &Store{
-		Limit: limit, dir: dir, fills: make(chan struct{}, maxFills),
-		entries: map[string]*entry{}, held: map[string][]string{}, filling: map[string]chan struct{}{}, locks: map[string]chan struct{}{},
+		Limit: limit, dir: dir, filled: make(chan struct{}),
+		entries: map[string]*entry{}, held: map[string][]string{}, filling: map[string][]string{}, locks: map[string]chan struct{}{},
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -161,27 +163,29 @@ func Key(kind string, parts ...string) string {
 // Fill writes an entry's content into an empty directory.
 type Fill func(ctx context.Context, dir string) error
 
-// Get holds an entry and returns its directory. If it is missing, one caller fills it while the others wait.
-func (s *Store) Get(ctx context.Context, holder, key string, fill Fill) (string, error) {
+// Get holds an entry and returns its directory. If it is missing, one caller for each host fills it while the others wait,
+// and the first to finish wins. host is where fill reads from, or "" for this machine.
+func (s *Store) Get(ctx context.Context, holder, key, host string, fill Fill) (string, error) {
 	s.Retain(holder, key)
 	for {
 		s.mu.Lock()
-		present, other := s.entries[key] != nil, s.filling[key]
-		if !present && other == nil {
-			s.filling[key] = make(chan struct{})
+		present, filled := s.entries[key] != nil, s.filled
+		mayFill := !present && len(s.filling[host]) < maxFills && !slices.Contains(s.filling[host], key)
+		if mayFill {
+			s.filling[host] = append(s.filling[host], key)
 		}
 		s.mu.Unlock()
 		switch {
 		case present:
 			_ = os.Chtimes(filepath.Join(s.dir, key, sizeName), time.Time{}, time.Now()) // it only orders removals
 			return filepath.Join(s.dir, key, contentName), nil
-		case other == nil:
-			if err := s.add(ctx, key, fill); err != nil {
+		case mayFill:
+			if err := s.add(ctx, key, host, fill); err != nil {
 				return "", err
 			}
 		default:
 			select {
-			case <-other:
+			case <-filled:
 			case <-ctx.Done():
 				return "", ctx.Err()
 			}
@@ -189,32 +193,31 @@ func (s *Store) Get(ctx context.Context, holder, key string, fill Fill) (string,
 	}
 }
 
-func (s *Store) add(ctx context.Context, key string, fill Fill) error {
-	size, err := s.build(ctx, key, fill)
+func (s *Store) add(ctx context.Context, key, host string, fill Fill) error {
+	scratch := s.scratch()
+	defer os.RemoveAll(scratch)
+	size, err := build(ctx, scratch, fill)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil {
-		s.entries[key] = &entry{size: size, usedAt: time.Now()}
+	if err == nil && s.entries[key] == nil {
+		if err = os.Rename(scratch, filepath.Join(s.dir, key)); err == nil {
+			s.entries[key] = &entry{size: size, usedAt: time.Now()}
+		}
 	}
-	close(s.filling[key])
-	delete(s.filling, key)
+	if s.filling[host] = slices.DeleteFunc(s.filling[host], func(other string) bool { return other == key }); len(s.filling[host]) == 0 {
+		delete(s.filling, host)
+	}
+	close(s.filled)
+	s.filled = make(chan struct{})
 	return err
 }
 
 // scratch returns an unused path, which the next Open removes.
 func (s *Store) scratch() string { return filepath.Join(s.dir, scratchName+"-"+rand.Text()) }
 
-func (s *Store) build(ctx context.Context, key string, fill Fill) (size int64, _ error) {
-	select {
-	case s.fills <- struct{}{}:
-		defer func() { <-s.fills }()
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
+func build(ctx context.Context, scratch string, fill Fill) (size int64, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, FillTimeout)
 	defer cancel()
-	scratch := s.scratch()
-	defer os.RemoveAll(scratch)
 	content := filepath.Join(scratch, contentName)
 	if err := os.MkdirAll(content, 0o755); err != nil {
 		return 0, err
@@ -231,8 +234,5 @@ func (s *Store) build(ctx context.Context, key string, fill Fill) (size int64, _
 	if err := cmp.Or(err, datadir.SyncAll(scratch)); err != nil {
 		return 0, err
 	}
-	if err := os.WriteFile(filepath.Join(scratch, sizeName), strconv.AppendInt(nil, size, 10), 0o600); err != nil {
-		return 0, err
-	}
-	return size, os.Rename(scratch, filepath.Join(s.dir, key))
+	return size, os.WriteFile(filepath.Join(scratch, sizeName), strconv.AppendInt(nil, size, 10), 0o600)
 }

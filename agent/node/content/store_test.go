@@ -39,7 +39,7 @@ func (s *shelf) open() {
 
 // get holds each entry under its own key.
 func (s *shelf) get(key string) {
-	dir, err := s.Get(s.Context(), key, key, func(_ context.Context, dir string) error {
+	dir, err := s.Get(s.Context(), key, key, "", func(_ context.Context, dir string) error {
 		s.fills.Add(1)
 		path := filepath.Join(dir, "file")
 		return errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, entryBytes))
@@ -65,7 +65,7 @@ func (s *shelf) wantAfterCollection(urgent bool, want string) {
 func TestFillsAnEntryOnceEvenAcrossRestarts(t *testing.T) {
 	s := newShelf(t)
 	broken := errors.New("broken")
-	if _, err := s.Get(t.Context(), "a", "a", func(context.Context, string) error { return broken }); !errors.Is(err, broken) {
+	if _, err := s.Get(t.Context(), "a", "a", "", func(context.Context, string) error { return broken }); !errors.Is(err, broken) {
 		t.Fatal(err)
 	}
 	s.wantAfterCollection(false, "")
@@ -78,6 +78,26 @@ func TestFillsAnEntryOnceEvenAcrossRestarts(t *testing.T) {
 	if s.get("a"); s.fills.Load() != 1 {
 		t.Errorf("it was filled %d times", s.fills.Load())
 	}
+}
+
+func TestASlowHostHoldsUpNoOther(t *testing.T) {
+	s := newShelf(t)
+	var begun, ended sync.WaitGroup
+	slow := make(chan struct{})
+	for _, key := range strings.Split("abcdefgh", "") {
+		begun.Add(1)
+		ended.Go(func() {
+			if _, err := s.Get(t.Context(), key, key, "slow", func(context.Context, string) error { begun.Done(); <-slow; return nil }); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	begun.Wait()
+	s.get("a")
+	s.get("z")
+	close(slow)
+	ended.Wait()
+	s.get("a") // it still has the file of the first to finish
 }
 
 func TestCollectsOnlyWhatIsNotHeldOldestFirst(t *testing.T) {

@@ -87,7 +87,7 @@ func (p Puller) fromRegistry(ctx context.Context, holder string, t *structs.Temp
 	}
 	// The submitter had the right to read the login's key, whose value changes too often to be used here.
 	key := content.Key("image", repository.Access(), t.Resolved.ImageDigest, t.ImageAuthKV)
-	return p.assemble(ctx, holder, key, &remote{Repository: repository, digest: t.Resolved.ImageDigest})
+	return p.assemble(ctx, holder, key, repository.Host(), &remote{Repository: repository, digest: t.Resolved.ImageDigest})
 }
 
 func (p Puller) fromArchive(ctx context.Context, holder, path, id string) (*Image, error) {
@@ -109,20 +109,20 @@ func (p Puller) fromArchive(ctx context.Context, holder, path, id string) (*Imag
 		return nil, fmt.Errorf("its image ID is %s, not %s", found, id)
 	}
 	version := fmt.Sprint(info.Size(), info.ModTime().UnixNano())
-	return p.assemble(ctx, holder, content.Key("archive", append([]string{path, version, found}, p.Roots.Closed...)...), from)
+	return p.assemble(ctx, holder, content.Key("archive", append([]string{path, version, found}, p.Roots.Closed...)...), "", from)
 }
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
 // assemble makes the image's own entry last. That it is there shows that the source has, or had, every layer.
-func (p Puller) assemble(ctx context.Context, holder, key string, from source) (*Image, error) {
+func (p Puller) assemble(ctx context.Context, holder, key, host string, from source) (*Image, error) {
 	unlock, err := p.Store.Lock(ctx, key)
 	if err != nil {
 		return nil, fmt.Errorf("wait for another container's download of it: %w", err)
 	}
 	defer unlock()
 	p.Progress.Begin("fetching its image")
-	pull := &pull{Puller: p, holder: holder, from: from, proven: p.Store.Has(holder, key)}
+	pull := &pull{Puller: p, holder: holder, host: host, from: from, proven: p.Store.Has(holder, key)}
 	raw, err := pull.config(ctx, key)
 	if err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (p Puller) assemble(ctx context.Context, holder, key string, from source) (
 	if err != nil {
 		return nil, err
 	}
-	dir, err := p.Store.Get(ctx, holder, key, func(ctx context.Context, dir string) error {
+	dir, err := p.Store.Get(ctx, holder, key, "", func(ctx context.Context, dir string) error {
 		return cmp.Or(os.WriteFile(filepath.Join(dir, configName), raw, 0o600), writeParents(ctx, layers, filepath.Join(dir, parentsName)))
 	})
 	if err != nil {

@@ -25,7 +25,9 @@ import (
 type pull struct {
 	Puller
 	holder string
-	from   source
+	// host is "" for an archive.
+	host string
+	from source
 	// proven is set if an earlier pull has seen that for all layers.
 	proven bool
 }
@@ -38,7 +40,7 @@ type layer struct {
 
 func (p *pull) config(ctx context.Context, key string) (config []byte, _ error) {
 	if p.proven {
-		dir, err := p.Store.Get(ctx, p.holder, key, nil) // it is there, and held
+		dir, err := p.Store.Get(ctx, p.holder, key, "", nil) // it is there, and held
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +98,7 @@ func (p *pull) expect(ctx context.Context, layers []*layer) error {
 func (p *pull) get(ctx context.Context, l *layer) (err error) {
 	var origin string
 	seen := p.proven
-	l.dir, err = p.Store.Get(ctx, p.holder, l.key, func(ctx context.Context, dir string) (err error) {
+	l.dir, err = p.Store.Get(ctx, p.holder, l.key, p.host, func(ctx context.Context, dir string) (err error) {
 		seen = true
 		origin, err = p.fill(ctx, l, dir)
 		return err

@@ -2,10 +2,6 @@ package image
 
 import (
 	"fmt"
-	"io"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,9 +10,11 @@ import (
 )
 
 // Argv combines the image's entry point and command with a template's, as Docker does:
-// a command replaces the image's, and an entry point replaces both.
+// a command replaces the image's, and an entry point replaces both, with nothing if it is "".
 func (i *Image) Argv(entrypoint, command []string) []string {
 	switch {
+	case slices.Equal(entrypoint, []string{""}):
+		return command
 	case len(entrypoint) > 0:
 		return slices.Concat(entrypoint, command)
 	case len(command) > 0:
@@ -60,14 +58,6 @@ func (i *Image) User(account string) (User, error) {
 	return User{UID: found.Uid, GID: found.Gid, Groups: found.Sgids, Home: found.Home}, nil
 }
 
-// HasDir reports whether any layer has a directory at that full path.
-func (i *Image) HasDir(dir string) bool {
-	return path.IsAbs(dir) && slices.ContainsFunc(i.Layers, func(layer string) bool {
-		info, err := os.Lstat(filepath.Join(layer, path.Clean(dir)))
-		return err == nil && info.IsDir()
-	})
-}
-
 // Ports returns the numbers that the image says that it listens on.
 func (i *Image) Ports() (ports []int) {
 	for exposed := range i.Config.ExposedPorts {
@@ -77,29 +67,4 @@ func (i *Image) Ports() (ports []int) {
 		}
 	}
 	return ports
-}
-
-// read returns a file from the highest layer that has it, or nothing.
-func (i *Image) read(name string) string {
-	for _, layer := range i.Layers {
-		if !isRegularIn(layer, name) { // to open a pipe would block
-			continue
-		}
-		if file, err := os.OpenInRoot(layer, name); err == nil {
-			data, _ := io.ReadAll(io.LimitReader(file, maxDocumentBytes))
-			file.Close()
-			return string(data)
-		}
-	}
-	return ""
-}
-
-func isRegularIn(layer, name string) bool {
-	root, err := os.OpenRoot(layer)
-	if err != nil {
-		return false
-	}
-	defer root.Close()
-	info, err := root.Stat(name)
-	return err == nil && info.Mode().IsRegular()
 }

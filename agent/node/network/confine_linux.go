@@ -71,6 +71,7 @@ func (n *Network) redirections(ports portMap) (rules []rule) {
 	if rules = append(rules, all(to(only(node.Address)), ports.translate())); !node.Address.IsLoopback() {
 		return rules
 	}
+	rules = append(rules, all(to(only(aliasOf(node.Address))), ports.translate()))
 	for _, m := range n.spec.Mappings {
 		if m.To <= node.Ports.Last && m.To+m.Count > node.Ports.First {
 			rules = append(rules, all(toPorts(m.protocol(), m.To, m.To+m.Count-1), accept))

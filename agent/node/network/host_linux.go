@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -54,8 +55,12 @@ func (h *Host) Connect(n *Network) error {
 			return cmp.Or(n.configureInner(), n.startRelay())
 		})
 	}
+	first := false
 	if err == nil {
-		err = h.add(n)
+		first, err = h.add(n)
+	}
+	if err == nil && first { // a ruleset that was saved before a reboot has tables
+		err = h.RemoveAbandoned()
 	}
 	if err != nil {
 		return fmt.Errorf("connect its private network: %w", err)
@@ -68,21 +73,22 @@ func (h *Host) Resume(n *Network) error {
 	if err := n.Do(n.findAddress); err != nil {
 		return err
 	}
-	return errors.Join(n.Do(n.startRelay), h.add(n))
+	_, err := h.add(n)
+	return errors.Join(err, n.Do(n.startRelay))
 }
 
-func (h *Host) add(n *Network) error {
+func (h *Host) add(n *Network) (first bool, _ error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.networks = append(h.networks, n)
 	if len(h.networks) == 1 {
 		h.repairs = time.AfterFunc(repairInterval, h.repair)
-		return h.write(true)
+		return true, h.write(true)
 	}
 	if h.table.add(n) != nil { // the firewall has just been reloaded
-		return h.write(false)
+		return false, h.write(false)
 	}
-	return forgetUntranslated(n)
+	return false, forgetMisled(n)
 }
 
 // write has the rules in place before it turns forwarding on.
@@ -91,7 +97,7 @@ func (h *Host) write(fresh bool) error {
 	if err := h.table.write(h.networks, h.borrowed, fresh); err != nil {
 		return fmt.Errorf("write the table %s: %w", h.table.Name, err)
 	}
-	return errors.Join(h.allowForwarding(), h.table.openDocker(), forgetUntranslated(h.networks...))
+	return errors.Join(h.allowForwarding(), h.table.openDocker(), forgetMisled(h.networks...))
 }
 
 func (h *Host) allowForwarding() error {
@@ -113,7 +119,7 @@ func (h *Host) repair() {
 	var err error
 	if slices.Equal(h.borrowed, linksToBorrow()) && h.table.isIntact(h.networks, h.borrowed) {
 		err = errors.Join(h.allowForwarding(), h.table.openDocker())
-	} else if err = h.write(false); err == nil {
+	} else if err = cmp.Or(h.write(false), h.RemoveAbandoned()); err == nil {
 		h.log.Warn("the machine's firewall or links have changed, so the containers' ports are mapped anew", "table", h.table.Name)
 	}
 	if failure := fmt.Sprint(err); failure != h.failure {
@@ -131,8 +137,8 @@ func (h *Host) Disconnect(n *Network) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	i := slices.Index(h.networks, n)
-	if i < 0 {
-		return unlinked
+	if i < 0 { // its link may have kept the last to go from turning forwarding off
+		return errors.Join(unlinked, returnLinks())
 	}
 	var err error
 	if h.networks = slices.Delete(h.networks, i, i+1); len(h.networks) == 0 {
@@ -179,11 +185,15 @@ func (f flowFilter) forget(networks ...*Network) error {
 	return err
 }
 
-func forgetUntranslated(networks ...*Network) error {
+// forgetMisled is for flows that began before a port was mapped, or that lead to an earlier holder.
+func forgetMisled(networks ...*Network) error {
 	return flowFilter(func(flow *netlink.ConntrackFlow) bool {
 		there, back := flow.Forward, flow.Reverse
-		return there.DstIP.Equal(back.SrcIP) && there.SrcIP.Equal(back.DstIP) && slices.ContainsFunc(networks, func(n *Network) bool {
-			return n.spec.mapsUDP(int(there.DstPort)) || there.SrcIP.Equal(n.address.AsSlice())
+		untranslated := there.DstIP.Equal(back.SrcIP) && there.SrcIP.Equal(back.DstIP)
+		answerer, _ := netip.AddrFromSlice(back.SrcIP.To4())
+		return slices.ContainsFunc(networks, func(n *Network) bool {
+			misled := untranslated || n.spec.Node.Range.Contains(answerer) && answerer != n.address
+			return misled && n.spec.mapsUDP(int(there.DstPort)) || untranslated && there.SrcIP.Equal(n.address.AsSlice())
 		})
 	}).forget(networks...)
 }

@@ -27,16 +27,17 @@ const (
 // relay listens within a namespace, and calls from the machine's. So the agent sees a local caller,
 // and names resolve even if the machine's resolver is on its loopback, or the agent is down.
 type relay struct {
-	agent   Agent
-	ctx     context.Context
-	cancel  context.CancelFunc
-	serving sync.WaitGroup
-	queries chan struct{}
+	agent      Agent
+	atLoopback bool
+	ctx        context.Context
+	cancel     context.CancelFunc
+	serving    sync.WaitGroup
+	queries    chan struct{}
 }
 
 // startRelay is called within the namespace.
 func (n *Network) startRelay() error {
-	r := &relay{agent: n.spec.Node.Agent, queries: make(chan struct{}, maxQueries)}
+	r := &relay{agent: n.spec.Node.Agent, atLoopback: n.spec.Node.Address.IsLoopback(), queries: make(chan struct{}, maxQueries)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	n.relay = r
 	packets, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(relayAddress, relayDNSPort)))
@@ -112,6 +113,9 @@ func pipe(to io.Writer, from io.Reader) {
 
 // ServeDNS asks the agent about its domains, and the machine's name servers about the rest.
 func (r *relay) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
+	if len(query.Question) != 1 { // a header can announce one that is not there
+		return
+	}
 	select {
 	case r.queries <- struct{}{}:
 		defer func() { <-r.queries }()
@@ -120,19 +124,35 @@ func (r *relay) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	}
 	reply := new(dns.Msg).SetRcode(query, dns.RcodeServerFailure)
 	client := dns.Client{Net: w.LocalAddr().Network(), Timeout: queryTimeout}
-	for _, server := range r.serversFor(query.Question[0].Name) { // the server lets in only queries of one question
+	for _, server := range r.serversFor(query.Question[0].Name) {
 		if answer, _, err := client.ExchangeContext(r.ctx, query, server); err == nil {
 			if reply = answer; answer.Rcode != dns.RcodeServerFailure && answer.Rcode != dns.RcodeRefused {
 				break
 			}
 		}
 	}
+	if r.atLoopback && r.agent.answersFor(query.Question[0].Name) {
+		useAliases(reply)
+	}
 	reply.Compress = true
 	_ = w.WriteMsg(reply) // the caller may have gone
 }
 
+// useAliases has a name lead to the node's mapped ports, and not to the container's own loopback.
+func useAliases(reply *dns.Msg) {
+	for _, record := range slices.Concat(reply.Answer, reply.Extra) {
+		if a, ok := record.(*dns.A); ok && a.A.IsLoopback() {
+			a.A = aliasOf(netip.AddrFrom4([4]byte(a.A.To4()))).AsSlice()
+		}
+	}
+}
+
+func (a Agent) answersFor(name string) bool {
+	return a.DNS != "" && slices.ContainsFunc(a.Domains, func(domain string) bool { return dns.IsSubDomain(dns.Fqdn(domain), name) })
+}
+
 func (r *relay) serversFor(name string) (servers []string) {
-	if r.agent.DNS != "" && slices.ContainsFunc(r.agent.Domains, func(domain string) bool { return dns.IsSubDomain(dns.Fqdn(domain), name) }) {
+	if r.agent.answersFor(name) {
 		return []string{r.agent.DNS}
 	}
 	for _, server := range nameServers() {

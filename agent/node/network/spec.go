@@ -1,7 +1,7 @@
 // Package network gives a container a network namespace of its own, joined to the machine by a routed veth pair.
 //
 // What confines a container is a ruleset inside its namespace. It has no rights over that, and no reload of the
-// machine's firewall reaches it. The machine's own rules only translate addresses, so to lose them closes ports and opens nothing.
+// machine's firewall reaches it. The machine's own rules only translate addresses, so to lose them closes ports and frees no container.
 //
 // A namespace has no name: it ends with its last process and the keeper's hold on it, and takes its links along.
 package network

@@ -159,8 +159,13 @@ func (t table) openDocker() error {
 	} else if rules, err := t.rulesAtDocker(conn); err != nil || len(rules) > 0 {
 		return err
 	}
-	for _, match := range []rule{inBy(linkPrefix), outBy(linkPrefix)} {
-		conn.InsertRule(&nftables.Rule{Table: dockerUser.Table, Chain: dockerUser, Exprs: all(match, rule{&expr.Counter{}}, accept), UserData: t.comment()})
+	count, goOn := rule{&expr.Counter{}}, rule{&expr.Verdict{Kind: expr.VerdictReturn}}
+	for _, r := range slices.Backward([]rule{
+		// What may enter Docker's own networks is for Docker to say.
+		all(inBy(linkPrefix), outBy("docker"), count, goOn), all(inBy(linkPrefix), outBy("br-"), count, goOn),
+		all(inBy(linkPrefix), count, accept), all(outBy(linkPrefix), count, accept),
+	}) {
+		conn.InsertRule(&nftables.Rule{Table: dockerUser.Table, Chain: dockerUser, Exprs: r, UserData: t.comment()})
 	}
 	return conn.Flush()
 }

@@ -33,7 +33,7 @@ func awaitPorts(ctx context.Context, c structs.Identity, template *structs.Templ
 			continue
 		}
 		first := c.Ports[leased].Number
-		if port.Static != 0 {
+		if port.Static != 0 && !template.HasPrivateNetwork() {
 			// Another protocol or address may share the number on purpose, as a machine's own resolver does with 53.
 			if address := net.JoinHostPort(c.Address, strconv.Itoa(first)); staysTaken(ctx, address, false) {
 				return fmt.Errorf("another program listens on %s, which is its static port; stop that, or pick another port", address)
@@ -41,7 +41,10 @@ func awaitPorts(ctx context.Context, c structs.Identity, template *structs.Templ
 			continue
 		}
 		for number := first; number <= max(first, c.Ports[leased].Last); number++ {
-			if staysTaken(ctx, net.JoinHostPort(host, strconv.Itoa(number)), true) {
+			switch taken := staysTaken(ctx, net.JoinHostPort(host, strconv.Itoa(number)), true); {
+			case taken && port.Static != 0: // the mapping would take its calls
+				return fmt.Errorf("another program has the TCP or UDP port %d, which is its static port; stop that, or pick another port", number)
+			case taken:
 				return fmt.Errorf("%w, %d; keep the agent's -port-range for containers", errPortTaken, number)
 			}
 		}

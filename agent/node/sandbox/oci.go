@@ -82,8 +82,8 @@ func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map
 			return fmt.Errorf("the image's stop signal %q is not one; give stop_signal", name)
 		}
 	}
-	if spec.Account.SubIDs != 0 && !t.HasPrivateNetwork() {
-		spec.Hint = lowPortHint(t, pulled)
+	if spec.Account.SubIDs != 0 {
+		spec.Hint = cmp.Or(lowPortHint(t, pulled), spec.ownerHint())
 	}
 
 	base := map[string]string{"PATH": SystemPath, "HOSTNAME": spec.Image.Hostname}
@@ -138,7 +138,7 @@ func hostnameOf(t *structs.Template, id string) string {
 func lowPortHint(t *structs.Template, pulled *image.Image) string {
 	const firstUnprivileged = 1024
 	ports := append(pulled.Ports(), structs.Each(t.Ports, func(p structs.Port) int { return p.Static })...)
-	if ports = slices.DeleteFunc(ports, func(port int) bool { return port <= 0 || port >= firstUnprivileged }); len(ports) == 0 {
+	if ports = slices.DeleteFunc(ports, func(port int) bool { return port <= 0 || port >= firstUnprivileged }); len(ports) == 0 || t.HasPrivateNetwork() {
 		return ""
 	}
 	return fmt.Sprintf("an image cannot listen on port %d of the machine's network; give its port block to = %[1]d", slices.Min(ports))

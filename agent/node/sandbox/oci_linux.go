@@ -122,12 +122,15 @@ func (o *orders) initExecutable() []byte {
 	if name == "/init" || strings.HasSuffix(name, "/sbin/init") || slices.Contains(ownInits, path.Base(name)) {
 		return nil
 	}
+	return pid1.Executable(candidatesFor(name, o.Env, o.Image.WorkDir))
+}
+
+// candidatesFor lists the paths at which a program may be.
+func candidatesFor(name string, env []string, workDir string) []string {
 	if strings.Contains(name, "/") {
-		return pid1.Executable([]string{name})
+		return []string{resolve(workDir, name)}
 	}
-	return pid1.Executable(structs.Each(strings.Split(launcher.LookupEnv(o.Env, "PATH"), ":"), func(dir string) string {
-		return resolve(o.Image.WorkDir, path.Join(dir, name))
-	}))
+	return structs.Each(strings.Split(launcher.LookupEnv(env, "PATH"), ":"), func(dir string) string { return resolve(workDir, path.Join(dir, name)) })
 }
 
 func (o *orders) explainExec(errno syscall.Errno) error {
@@ -153,7 +156,9 @@ func (o *orders) execInImage() error {
 		return err
 	}
 	process, err := o.Dir.bundle().execProcess(o.Argv)
-	if err != nil {
+	if errors.Is(err, launcher.ErrNoProgram) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("the container is not running: %w", err)
 	}
 	defer process.Close()
@@ -172,11 +177,30 @@ func (b bundle) execProcess(argv []string) (*os.File, error) {
 	if err := json.Unmarshal(data, &spec); err != nil {
 		return nil, err
 	}
-	spec.Process.Args = argv
+	if spec.Process.Args = argv; b.lacksAll(candidatesFor(argv[0], spec.Process.Env, spec.Process.Cwd)) {
+		return nil, fmt.Errorf("cannot run %q: %w in the image", argv[0], launcher.ErrNoProgram)
+	}
 	fd, err := unix.MemfdCreate("process", 0)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
 	file := os.NewFile(uintptr(fd), "process")
 	return file, json.NewEncoder(file).Encode(spec.Process)
+}
+
+// lacksAll is true only if the running container surely has none of the paths. A runtime would say so in words of its own.
+func (b bundle) lacksAll(paths []string) bool {
+	pid, _ := os.ReadFile(b.path(pidName))
+	root, err := os.OpenFile("/proc/"+string(pid)+"/root", unix.O_PATH, 0)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	return !slices.ContainsFunc(paths, func(path string) bool {
+		fd, err := unix.Openat2(int(root.Fd()), path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
+		if err == nil {
+			unix.Close(fd)
+		}
+		return !errors.Is(err, unix.ENOENT)
+	})
 }

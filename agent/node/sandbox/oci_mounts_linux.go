@@ -152,7 +152,9 @@ func (b *binds) addPath(path, target string, readOnly bool) error {
 }
 
 func bindRecursively(source, at string, readOnly bool) error {
-	attributes, flags := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}, uintptr(unix.MS_NOSUID|unix.MS_NODEV)
+	// What the machine mounts there later would be neither restricted nor locked, so it is not to show.
+	attributes := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV, Propagation: unix.MS_PRIVATE}
+	flags := uintptr(unix.MS_NOSUID | unix.MS_NODEV)
 	if readOnly {
 		attributes.Attr_set |= unix.MOUNT_ATTR_RDONLY
 		flags |= unix.MS_RDONLY
@@ -166,6 +168,7 @@ func bindRecursively(source, at string, readOnly bool) error {
 	// Before Linux 5.12 only the top can be restricted, so the mounts beneath it are left out.
 	return os.NewSyscallError("mount", cmp.Or(
 		unix.Unmount(at, unix.MNT_DETACH), unix.Mount(source, at, "", unix.MS_BIND, ""), unix.Mount("", at, "", unix.MS_BIND|unix.MS_REMOUNT|flags, ""),
+		unix.Mount("", at, "", unix.MS_PRIVATE, ""),
 	))
 }
 
@@ -212,15 +215,39 @@ func (o *orders) stageMount(b *binds, mount structs.Mount) error {
 		return err
 	}
 	defer source.Close()
-	if shared := mount.Shared != nil && *mount.Shared; o.Account.SubIDs != 0 && !mount.ReadOnly && !shared && isUnused(source) {
+	if o.Account.SubIDs != 0 && isUnclaimed(mount, source) {
 		// Root in the image is nobody on the machine, and could not chown what the operator has just made for it.
 		_ = os.Chown(launcher.PathOf(source), o.Account.UID, o.Account.GID) // a file server may refuse, and yet let it write
 	}
 	return b.add(source, mount.Target, mount.ReadOnly)
 }
 
-// isUnused reports whether it is an empty directory of root's.
-func isUnused(source *os.File) bool {
+// ownerHint names the first mount that belongs to somebody else on the machine, and is closed to the container.
+func (s *Spec) ownerHint() string {
+	for _, mount := range s.Image.Mounts {
+		source, err := hostpath.Open(s.Image.PathAccess, mount.Source, unix.O_PATH)
+		if err != nil {
+			continue // the launcher says so
+		}
+		var stat unix.Stat_t
+		err, given := unix.Fstat(int(source.Fd()), &stat), isUnclaimed(mount, source)
+		source.Close()
+		switch owner := int(stat.Uid); {
+		case err != nil || given || s.Account.Has(owner):
+		case mount.ReadOnly && stat.Mode&unix.S_IROTH == 0:
+			return fmt.Sprintf("%s belongs to the machine's uid %d, and others may not read it; this application is uid %d", mount.Source, owner, s.Account.UID)
+		case !mount.ReadOnly && stat.Mode&unix.S_IWOTH == 0:
+			return fmt.Sprintf("%s belongs to the machine's uid %d; to give it to this application, run chown -R %d:%d on it", mount.Source, owner, s.Account.UID, s.Account.GID)
+		}
+	}
+	return ""
+}
+
+// isUnclaimed reports whether it is an empty directory of root's, which only this application is to write.
+func isUnclaimed(mount structs.Mount, source *os.File) bool {
+	if mount.ReadOnly || mount.Shared != nil && *mount.Shared {
+		return false
+	}
 	dir, err := os.OpenFile(launcher.PathOf(source), os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return false

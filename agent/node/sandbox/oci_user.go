@@ -25,10 +25,10 @@ var (
 func (s *Spec) setUser(node *Node, t *structs.Template, user image.User) error {
 	s.Image.User = &Account{UID: user.UID, GID: user.GID, Groups: user.Groups}
 	if user.UID != 0 {
-		s.Image.Ambient = t.ChangeCapabilities(nil)
+		s.Image.Ambient = capabilitiesOf(t, nil)
 	}
 	if s.Account != nil {
-		if s.Image.Capabilities = t.ChangeCapabilities(defaultCapabilities); user.Home == "" {
+		if s.Image.Capabilities = capabilitiesOf(t, defaultCapabilities); user.Home == "" {
 			s.Image.User.Name = s.Account.Name
 		}
 		return nil
@@ -38,18 +38,31 @@ func (s *Spec) setUser(node *Node, t *structs.Template, user image.User) error {
 		user.GID = user.UID
 	}
 	s.Account = &Account{UID: user.UID, GID: user.GID}
+	confines := node.UIDs != (IDRange{})
+	if !confines {
+		s.Account.Groups = user.Groups
+	}
 	s.Image.User = s.Account
 	var allowed []string
 	if user.UID == 0 {
 		allowed = realRootCapabilities
 	}
-	s.Image.Capabilities = t.ChangeCapabilities(allowed)
+	s.Image.Capabilities = capabilitiesOf(t, allowed)
 	for _, name := range s.Image.Capabilities {
-		if confines := node.UIDs != (IDRange{}); confines && !slices.Contains(allowed, name) {
+		if confines && !slices.Contains(allowed, name) {
 			return fmt.Errorf("user %q is a real account by this node's -allow-image-user, so %s would count on the machine; remove user, or that capability", t.User, name)
 		}
 	}
 	return nil
+}
+
+// capabilitiesOf keeps KILL beside SETUID, which gives as much. The init could not otherwise stop a program that has changed users.
+func capabilitiesOf(t *structs.Template, base []string) []string {
+	set := t.ChangeCapabilities(base)
+	if slices.Contains(set, "CAP_SETUID") && !slices.Contains(set, "CAP_KILL") {
+		set = append(set, "CAP_KILL")
+	}
+	return set
 }
 
 // idMaps are a user namespace's. The zero value stands for none.

@@ -33,3 +33,5 @@ func (Dir) DiskUse(context.Context) structs.Bytes { return 0 }
 
 // TryUserNamespaces fails.
 func TryUserNamespaces(string, *Account, string) error { return errors.ErrUnsupported }
+
+func (*Spec) ownerHint() string { return "" }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
@@ -58,24 +60,42 @@ func (o *orders) lockWrites(dir string) error {
 	}
 	own := writer{Container: identity.ID, Index: identity.Index, PID: os.Getpid(), Ticks: stat.Ticks, Cgroup: o.Cgroup}
 	for _, write := range identity.Writes {
-		lineage, err := lineageOf(o.Image.PathAccess, write.Path)
+		lineages, err := lineagesOf(o.Image.PathAccess, write.Path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf(`mount %s: this node has no such directory; make it, or name a node that has it in a constraint "node"`, write.Path)
 		} else if err != nil {
 			return fmt.Errorf("mount %s: %w", write.Path, err)
 		}
-		own.Paths = append(own.Paths, writtenPath{write, lineage})
+		for _, lineage := range lineages {
+			own.Paths = append(own.Paths, writtenPath{write, lineage})
+		}
 	}
 	return own.enter(dir)
 }
 
-func lineageOf(allowed structs.PathAccess, path string) (lineage []inode, _ error) {
+// lineagesOf returns that of the path, and those of the mounts beneath it, which come along.
+func lineagesOf(allowed structs.PathAccess, path string) ([][]inode, error) {
 	source, err := hostpath.Open(allowed, path, unix.O_PATH)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
 	resolved, err := os.Readlink(launcher.PathOf(source))
+	if err != nil {
+		return nil, err
+	}
+	own, err := lineageOf(resolved)
+	mounts, unread := mountinfo.GetMounts(mountinfo.PrefixFilter(resolved))
+	lineages := [][]inode{own}
+	for _, mount := range mounts {
+		if lineage, hidden := lineageOf(mount.Mountpoint); hidden == nil && mount.Mountpoint != resolved {
+			lineages = append(lineages, lineage)
+		}
+	}
+	return lineages, cmp.Or(err, unread)
+}
+
+func lineageOf(resolved string) (lineage []inode, err error) {
 	for at := resolved; err == nil; at = filepath.Dir(at) {
 		var stat unix.Stat_t
 		err = unix.Lstat(at, &stat)

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"archive/tar"
 	"cmp"
 	"fmt"
 	"os"
@@ -43,6 +44,7 @@ func TestRootInAnImageIsNobodyOnTheMachine(t *testing.T) {
 		t.Errorf("on the machine, its root is %d and its web is %d", root, web)
 	}
 	Must(t, cmp.Or(
+		Contains(failureOf(a, "intruder", image+mountOf("/data", own)+Script("touch /data/new || exit 1")), own+" belongs to the machine's uid", "run chown -R "),
 		// An earlier build's container had the application's uid too, whatever the image's user.
 		Equal(outputOf(a, "first", image+mountOf("/data", own)+"user = \"web\"\n"+Script("echo more >>/data/roots; cat /data/roots")), "one\nmore\n"),
 		Equal(outputOf(a, "first", image+mountOf("/data", own)+Script("setpriv --reuid 33 --regid 44 --clear-groups cat /data/webs")), "two\n"),
@@ -103,6 +105,9 @@ func TestAnImagesConfigurationIsHonoured(t *testing.T) {
 		// The orphan is gone once the init has reaped it, and the shell is not that.
 		Equal(outputOf(a, "orphans", shell+Script("pid=`sh -c 'sleep 0 & echo $!'`; while [ -e /proc/$pid ]; do sleep 0.01; done; echo via 1 >/proc/1/fd/1; [ $$ != 1 ]")), "via 1\n"),
 		Equal(outputOf(a, "own-init", registry.Push("init:1", ShellImage(t, map[string]string{"init": "#!/bin/sh\necho $$"}))+`entrypoint = ["/init"]`), "1\n"),
+		Equal(outputOf(a, "cleared", shell+"entrypoint = [\"\"]\ncommand = [\"id\", \"-u\"]"), "0\n"),
+		Equal(outputOf(a, "linked", registry.Push("linked:1", WithEntries(t, ShellImage(t, map[string]string{"store/passwd": "app:x:5:6::/:"}),
+			tar.Header{Typeflag: tar.TypeSymlink, Name: "etc/passwd", Linkname: "/store/passwd"}))+Script("id -g")+`user = "app"`), "6\n"),
 		Contains(failureOf(a, "text", plain+`command = ["/text"]`), "neither built for this machine nor a script"),
 	))
 
@@ -112,6 +117,7 @@ func TestAnImagesConfigurationIsHonoured(t *testing.T) {
 		"images":  {interrupted + trapping, "up\nint\n", "exit status 0"},
 		"own":     {interrupted + trapping + `stop_signal = "usr1"`, "up\nusr1\n", "exit status 0"},
 		"deaf":    {shell + Script("echo up; exec sleep 600"), "up\n", "exit status 143"},
+		"dropped": {shell + Script("exec setpriv --reuid 33 sh -c 'echo up; exec sleep 600'") + `capabilities = ["-ALL", "SETUID"]`, "up\n", "exit status 143"},
 		"program": {inShell("trap 'echo usr1; exit 0' USR1; echo up; sleep 600 & wait") + `stop_signal = "SIGUSR1"`, "up\nusr1\n", "exit status 0"},
 	} {
 		a.Muster("apply", WriteWorkload(t, "fleet %q {\ngrace = \"10m\"\n%s\n}", name, tc.settings))
@@ -121,6 +127,17 @@ func TestAnImagesConfigurationIsHonoured(t *testing.T) {
 		ended := a.AwaitContainer(id, "stopped", IsEnded)
 		Must(t, cmp.Or(Equal(a.Muster("logs", id), tc.output), Equal(fmt.Sprint("exit status ", ended.Process.Exit.Code), tc.exit)))
 	}
+}
+
+func TestAWriterIsKeptOutOfWhatIsMountedBeneathAnothers(t *testing.T) {
+	t.Parallel()
+	srv := OpenDir(t, Sandbox(t), "srv")
+	Must(t, cmp.Or(os.MkdirAll(srv+"/outer/db", 0o755), os.Mkdir(srv+"/db", 0o755)))
+	a := StartServers(t, 1, WithFlags("-allow-path", srv), WithPrefix("unshare", "--mount", "sh", "-c", `mount --bind "$0/db" "$0/outer/db" && exec "$@"`, srv))[0]
+	Must(t, a.Put("/v1/kv/login", "me:secret").Err)
+	image := StartRegistry(t).Push("app:1", ShellImage(t)) + Script("exec sleep 600")
+	a.Muster("apply", WriteWorkload(t, "fleet \"outer\" {\n%s}", image+mountOf("/data", srv+"/outer")))
+	Must(t, Contains(failureOf(a, "inner", image+mountOf("/data", srv+"/db")), "in use by outer-"))
 }
 
 func TestNothingStaysBesideAnImageButItsInit(t *testing.T) {
@@ -136,6 +153,7 @@ func TestNothingStaysBesideAnImageButItsInit(t *testing.T) {
 		}
 		return Equal(children, []string{strconv.Itoa(init)})
 	})
+	Must(t, Equal(a.Try("exec", "idle", "--", "nothing").Code, 127))
 	var size, residentPages int
 	_, err := fmt.Sscan(ReadText(fmt.Sprintf("/proc/%d/statm", init)), &size, &residentPages)
 	Must(t, cmp.Or(err, Equal(size*os.Getpagesize() < 1<<20, true)))

@@ -99,7 +99,7 @@ type site struct {
 func startSite(t *testing.T, address string, options ...Option) site {
 	lan := NewLAN(t)
 	s := site{node: lan.AddHost("10.7.0.1"), neighbour: lan.AddHost("10.7.0.2")}
-	Invocation{Prefix: s.node.Prefix(), Binary: "sh"}.OK(t, "-c", "echo 0 >/proc/sys/net/ipv4/ip_forward")
+	Invocation{Prefix: s.node.Prefix(), Binary: "sh"}.OK(t, "-ec", "cd /proc/sys/net/ipv4; echo 0 >ip_forward; echo 10000 20000 >ip_local_port_range")
 	s.node.IP("route add default via 10.7.0.2")
 	s.neighbour.IP("route add default via 10.7.0.1") // so that it can try what it should not reach
 	on := func(a *Agent) { a.Address, a.ClientAddress = address, "127.0.0.1" }
@@ -245,7 +245,7 @@ func TestAPrivateNetworkMapsItsPortsAndIsClosedOtherwise(t *testing.T) {
 	check()
 	s.run("iptables-save | iptables-restore")
 	Eventually(t, "routing to be left to its new user", func() error { return Equal(strings.Contains(s.run("nft list ruleset"), `"eth0" drop`), false) })
-	Must(t, Equal(strings.Count(s.run("iptables -S DOCKER-USER"), "muster+"), 2))
+	Must(t, Equal(strings.Count(s.run("iptables -S DOCKER-USER"), "muster+"), 4))
 	s.Muster("delete", "web")
 	s.run("echo 0 >/proc/sys/net/ipv4/ip_forward")
 	Eventually(t, "a clean node", func() error { return Equal(s.leftovers(), "") })
@@ -262,7 +262,11 @@ func TestANodeOnLoopbackMapsPortsThereAlone(t *testing.T) {
 		s.within(one, "").reaches(t, network, at("127.0.0.1", one, network), one.ID)
 		s.within(one, "").reaches(t, network, at("127.0.0.1", other, network), other.ID)
 	}
-	s.within(one, "").misses(t, "127.0.0.1:31999")
+	fixed := s.greeters("fixed", 1, "port \"fixed\" {\nstatic = 5432\nto = 80\n}")[0]
+	s.within(one, "").reaches(t, "tcp", "fixed.service.consul:5432", fixed.ID)
+	s.within(fixed, "").reaches(t, "udp", "fixed.service.consul:5432", fixed.ID)
+	s.Muster("delete", "fixed")
+	s.within(one, "").misses(t, "127.0.0.1:31999", "web.service.consul:31999")
 	s.within(one, "eth0").misses(t, "127.0.0.1:31999")
 
 	// The neighbour sends loopback addresses to the node.
@@ -293,13 +297,24 @@ func TestAPrivateNetworkHasNamesTheAgentAndTheSDKs(t *testing.T) {
 		return err
 	}))
 	c := s.greeters("arena", 1, `sdk = "carrier"`, `deletable_gates = ["idle"]`, `readiness_gates = []`)[0]
+	// This query announces a question, and has none.
+	s.exec(c, "bash", "-c", `printf '\0\1\0\0\0\1\0\0\0\0\0\0' >/dev/udp/127.0.0.53/53`)
 	Must(t, cmp.Or(
 		Contains(s.exec(c, "getent", "ahostsv4", "arena.service.consul"), "10.7.0.1"),
 		Equal(s.exec(c, "dig", "+short", "+tcp", "arena.service.consul"), "10.7.0.1"),
 		Contains(s.exec(c, "getent", "ahostsv4", "example.test"), "10.7.0.2"),
 		Contains(s.exec(c, MusterBinary, "members"), s.Name),
 		Contains(s.exec(c, "curl", "-sS", "http://localhost:9358/gameserver", "http://localhost:9021/gameserver"), c.ID),
+		Equal(strings.Contains(ReadText(s.DataDir+"/work/keeper.log"), "panic"), false),
 	))
+}
+
+func TestAStaticPortTakesNoCallsOfTheMachines(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "10.7.0.1")
+	for name, port := range map[string]string{"at-loopback": "static = 8500", "within-range": "static = 8290\ncount = 20"} {
+		Must(t, Contains(failureOf(s.Agent, name, "command = [\"true\"]\nport \"p\" {\nto = 80\n"+port+"\n}"), "another program has the TCP or UDP port 8"))
+	}
 }
 
 func TestPlayersOfAFixedUDPPortOutlastTheAgentAndTheKeeper(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 
@@ -49,6 +50,10 @@ func (f Fetcher) Fetch(ctx context.Context, holder string, a structs.Artifact) (
 func (f Fetcher) get(ctx context.Context, holder string, a structs.Artifact) (dir string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, content.FillTimeout)
 	defer cancel()
+	source, err := url.Parse(a.URL)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
 	key := f.keyOf(a)
 	unlock, err := f.Store.Lock(ctx, key)
 	if err != nil {
@@ -57,7 +62,7 @@ func (f Fetcher) get(ctx context.Context, holder string, a structs.Artifact) (di
 	defer unlock()
 	f.Progress.Begin("fetching its artifacts (" + a.Path + ")")
 	err = f.Progress.Retry(ctx, func() (err error) {
-		dir, err = f.Store.Get(ctx, holder, key, func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
+		dir, err = f.Store.Get(ctx, holder, key, source.Host, func(ctx context.Context, dir string) error { return f.fill(ctx, a, dir) })
 		return err
 	})
 	return dir, err
