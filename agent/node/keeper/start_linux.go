@@ -88,6 +88,11 @@ func (k *keeper) runLauncher(launcher *sandbox.Launcher, dir sandbox.Dir, group 
 		}
 	}
 	pid, failure := launcher.Run(dir, group, private.Address())
+	if private != nil && failure == nil {
+		if err := private.RedirectFlows(); err != nil {
+			k.log.Error("callers that were sending to a container's UDP port may not reach it", "error", err)
+		}
+	}
 	return launchOutcome{pid, failure}
 }
 

@@ -74,7 +74,7 @@ func (h *Host) Resume(n *Network) error {
 		return err
 	}
 	_, err := h.add(n)
-	return errors.Join(err, n.Do(n.startRelay))
+	return errors.Join(err, n.Do(n.startRelay), n.RedirectFlows())
 }
 
 func (h *Host) add(n *Network) (first bool, _ error) {
@@ -86,9 +86,9 @@ func (h *Host) add(n *Network) (first bool, _ error) {
 		return true, h.write(true)
 	}
 	if h.table.add(n) != nil { // the firewall has just been reloaded
-		return false, h.write(false)
+		return false, h.rewrite()
 	}
-	return false, forgetMisled(n)
+	return false, nil
 }
 
 // write has the rules in place before it turns forwarding on.
@@ -97,8 +97,11 @@ func (h *Host) write(fresh bool) error {
 	if err := h.table.write(h.networks, h.borrowed, fresh); err != nil {
 		return fmt.Errorf("write the table %s: %w", h.table.Name, err)
 	}
-	return errors.Join(h.allowForwarding(), h.table.openDocker(), forgetMisled(h.networks...))
+	return errors.Join(h.allowForwarding(), h.table.openDocker())
 }
+
+// rewrite follows a spell in which the ports may have been closed.
+func (h *Host) rewrite() error { return cmp.Or(h.write(false), forgetMisled(h.networks...)) }
 
 func (h *Host) allowForwarding() error {
 	for _, n := range h.networks {
@@ -119,7 +122,7 @@ func (h *Host) repair() {
 	var err error
 	if slices.Equal(h.borrowed, linksToBorrow()) && h.table.isIntact(h.networks, h.borrowed) {
 		err = errors.Join(h.allowForwarding(), h.table.openDocker())
-	} else if err = cmp.Or(h.write(false), h.RemoveAbandoned()); err == nil {
+	} else if err = cmp.Or(h.rewrite(), h.RemoveAbandoned()); err == nil {
 		h.log.Warn("the machine's firewall or links have changed, so the containers' ports are mapped anew", "table", h.table.Name)
 	}
 	if failure := fmt.Sprint(err); failure != h.failure {
@@ -145,7 +148,7 @@ func (h *Host) Disconnect(n *Network) error {
 		h.repairs.Stop()
 		err = errors.Join(returnLinks(), h.table.delete())
 	} else if h.table.remove(n) != nil {
-		err = h.write(false)
+		err = h.rewrite()
 	}
 	return errors.Join(unlinked, err, forgetFlowsOf(n))
 }
@@ -184,6 +187,9 @@ func (f flowFilter) forget(networks ...*Network) error {
 	_, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, unix.AF_INET, f)
 	return err
 }
+
+// RedirectFlows follows Connect, and brings the callers that were sending to its UDP ports already. It takes milliseconds, which a start need not wait.
+func (n *Network) RedirectFlows() error { return forgetMisled(n) }
 
 // forgetMisled is for flows that began before a port was mapped, or that lead to an earlier holder.
 func forgetMisled(networks ...*Network) error {

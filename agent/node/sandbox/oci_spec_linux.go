@@ -10,7 +10,7 @@ import (
 )
 
 // runtimeSpec describes the container to its runtime. It names no network, so the container stays on the launcher's.
-func (o *orders) runtimeSpec(ids idMaps, staged binds, hasInit bool) (_ *specs.Spec, err error) {
+func (o *orders) runtimeSpec(ids idMaps, staged binds, hasInit bool) (*specs.Spec, error) {
 	inert := []string{"nosuid", "noexec", "nodev"}
 	mounts := []specs.Mount{
 		{Destination: "/proc", Type: "proc", Source: "proc", Options: inert},
@@ -44,8 +44,14 @@ func (o *orders) runtimeSpec(ids idMaps, staged binds, hasInit bool) (_ *specs.S
 			ReadonlyPaths: []string{"/proc/asound", "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
 		},
 	}
-	spec.Linux.Seccomp, err = seccomp.GetDefaultProfile(spec) // Docker's, which follows the capabilities
-	return spec, err
+	filter, err := seccomp.GetDefaultProfile(spec) // Docker's, which follows the capabilities
+	if err != nil {
+		return nil, err
+	}
+	// Each one takes milliseconds to compile, and kernels come with this one turned off.
+	filter.Architectures = slices.DeleteFunc(filter.Architectures, func(arch specs.Arch) bool { return arch == specs.ArchX32 })
+	spec.Linux.Seccomp = filter
+	return spec, nil
 }
 
 func (o *orders) runtimeProcess(hasInit bool) *specs.Process {
