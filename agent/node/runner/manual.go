@@ -21,6 +21,7 @@ func NewManual(node, run string, fingerprint structs.Fingerprint, records []keep
 	m := Manual{newRunner(Config{Node: node, Fingerprint: fingerprint}, run)}
 	m.r.lifetime, m.r.content = context.Background(), &content.Store{}
 	m.r.node = &sandbox.Node{Dir: m.r.store.Sandbox}
+	m.r.awaitPorts = func(context.Context, structs.Identity, *structs.Template) error { return nil }
 	m.r.remember(records)
 	m.Attach(records)
 	return m

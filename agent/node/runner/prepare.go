@@ -47,7 +47,7 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 		defer cancel()
 		launch, err := r.prepare(ctx, node, identity, template, account)
 		if err == nil {
-			err = awaitPorts(ctx, identity, template)
+			err = r.awaitPorts(ctx, identity, template)
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()

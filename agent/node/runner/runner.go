@@ -86,6 +86,8 @@ type Runner struct {
 	// finished is closed when Run returns.
 	finished           chan struct{}
 	fingerprintChanged dirty.Signal
+	// awaitPorts is replaced in a simulation, whose ports are not this machine's.
+	awaitPorts func(context.Context, structs.Identity, *structs.Template) error
 
 	mu         sync.Mutex
 	containers map[string]*container
@@ -122,7 +124,7 @@ func newRunner(cfg Config, run string) *Runner {
 	cfg.Fingerprint.Features = structs.Features
 	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
-		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(),
+		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(), awaitPorts: awaitPorts,
 		finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
 	}
 }
