@@ -148,7 +148,7 @@ func TestAStepOfTheClockEndsNoWait(t *testing.T) {
 		t.Logf("a node and follower steps by %s, and then leads", step)
 		c.machine.StepClock(step)
 		if step < 0 {
-			Must(t, Equal(a.AwaitContainer(brief.ID, "there", func(api.Container) bool { return true }).Draining, false))
+			Must(t, Equal(a.AwaitContainer(brief.ID, "there", func(api.Container) bool { return true }).Process.Exit, nil))
 		}
 		c.check(0)
 		a.AwaitContainer(brief.ID, "ended by its claim's TTL", IsEnded)
