@@ -42,6 +42,14 @@ func (r register) step(op operation) (legal bool, _ register) {
 	return !op.known() || op.Refused != applies, r
 }
 
+// stepLock differs in that a restore brings back no lock that has ended since.
+func (r register) stepLock(op operation) (legal bool, _ register) {
+	if op.Verb == verbRestore && r.now != r.saved {
+		return true, register{"", r.saved}
+	}
+	return r.step(op)
+}
+
 // tenancy is the one claim that a container or a key has in a run. A restore leaves it alone.
 type tenancy struct {
 	claim, key string

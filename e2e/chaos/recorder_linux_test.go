@@ -130,9 +130,10 @@ func (r *recorder) act(role string, done chan<- struct{}) {
 		r.holdIf("Ready")
 		CallSDK("CARRIER", "PUT", "/condition", `{"key": "retired", "value": "True"}`)
 	case roleGlutton:
-		if os.WriteFile("hoard", make([]byte, 2<<20), 0o644) == nil {
-			r.write(event{What: eventOverdrawn})
+		for os.WriteFile("hoard", make([]byte, 2<<20), 0o644) != nil { // its node's disk is full for a while
+			time.Sleep(100 * time.Millisecond)
 		}
+		r.write(event{What: eventOverdrawn})
 		for ; ; time.Sleep(20 * time.Millisecond) {
 			CallSDK("AGONES", "PUT", "/metadata/annotation", fmt.Sprintf(`{"key": "board", "value": "%s%d"}`, strings.Repeat("x", 60<<10), monotonic()))
 		}

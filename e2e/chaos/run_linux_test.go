@@ -87,7 +87,7 @@ func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...Opt
 	r.findings = map[string]finding{
 		checkerStates:   r.compareStates(),
 		checkerKV:       checkLinearizable(operations, "kv", modelOf(register.step), Sandbox(t)),
-		checkerLocks:    checkLinearizable(operations, "lock", modelOf(register.step), Sandbox(t)),
+		checkerLocks:    checkLinearizable(operations, "lock", modelOf(register.stepLock), Sandbox(t)),
 		checkerServices: checkLinearizable(operations, "catalog", modelOf(register.step), Sandbox(t)),
 		checkerClaims:   checkLinearizable(operations, "claim", modelOf(tenancy.step), Sandbox(t)),
 		checkerGlances:  checkGlances(operations),
