@@ -84,7 +84,7 @@ func TestASlowHostHoldsUpNoOther(t *testing.T) {
 	s := newShelf(t)
 	var begun, ended sync.WaitGroup
 	slow := make(chan struct{})
-	for _, key := range strings.Split("abcdefgh", "") {
+	for key := range strings.SplitSeq("abcdefgh", "") {
 		begun.Add(1)
 		ended.Go(func() {
 			if _, err := s.Get(t.Context(), key, key, "slow", func(context.Context, string) error { begun.Done(); <-slow; return nil }); err != nil {
