@@ -36,7 +36,7 @@ func TestAThousandPrivateImagesLeaveNothing(t *testing.T) {
 	Eventually(t, "a leader", func() error { return Equal(a.Try("status").Code, 0) })
 	traces := func() string {
 		return Invocation{Prefix: host.Prefix(), Binary: "sh"}.OK(t, "-ec", `ip -br link; ip route; ip netns list-id; nft list ruleset
-			conntrack -L -p udp --dport 7777 2>/dev/null; cat /proc/sys/net/ipv4/conf/*/forwarding; grep muster /proc/self/mountinfo || :`)
+			conntrack -L -p udp --dport 7777 2>/dev/null; cat /proc/sys/net/ipv4/conf/*/forwarding; grep -e muster-sandbox -e "$0" /proc/self/mountinfo || :`, a.DataDir)
 	}
 	before, patient := traces(), a.Command()
 	patient.Timeout = 20 * time.Minute
