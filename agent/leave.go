@@ -37,8 +37,14 @@ func (d *departure) request(ctx context.Context) error {
 	}
 }
 
-// requestLeave refuses if the cluster would lose its quorum. A server that knows no other is free to go.
+// requestLeave refuses if the cluster would lose its quorum, or any volume. A server that knows no other is free to go.
 func (a *agent) requestLeave(ctx context.Context) error {
+	if a.runner != nil && !a.cfg.Dev {
+		if volumes := a.runner.Volumes(); len(volumes) > 0 {
+			return structs.Errorf(structs.Conflict, "node %q has the volumes of %s, such as %s, which would be left behind; `muster drain %[1]s` moves them, and `muster volume delete` gives them up",
+				a.cfg.NodeName, structs.Plural(len(volumes), "container"), volumes[0])
+		}
+	}
 	if a.server != nil && a.server.HasOtherVoters() {
 		if _, err := rpc.MayLeave.Call(ctx, a.client, &structs.Named{Name: a.dir.NodeID}); err != nil {
 			return err
@@ -79,7 +85,7 @@ func (a *agent) leave(ctx context.Context) error {
 }
 
 // withdraw prepares for a stop after which the agent may well return. A server
-// keeps its vote, and a node with containers its place.
+// keeps its vote, and a node with containers or volumes its place.
 func (a *agent) withdraw(work *stage) {
 	a.log.Info("stopping")
 	_ = work.stop() // Run reports it
@@ -87,7 +93,7 @@ func (a *agent) withdraw(work *stage) {
 		ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
 		defer cancel()
 		a.server.StepDown(ctx)
-	} else if a.runner == nil || a.runner.Live() == 0 {
+	} else if a.runner == nil || a.runner.Live()+len(a.runner.Volumes()) == 0 {
 		if err := a.leavePool(); err != nil {
 			a.log.Warn("could not tell the others of leaving", "error", err)
 		}

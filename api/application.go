@@ -69,6 +69,16 @@ func forced(force bool) url.Values {
 	return values
 }
 
+// StopContainer ends one container. A fleet replaces it, and a job's index fails. Force ends it even if it is held.
+func (c *Client) StopContainer(ctx context.Context, id string, force bool) error {
+	return c.act(ctx, http.MethodPut, "/v1/container/"+id+"/stop", forced(force))
+}
+
+// RestartContainer ends one container and has its index start again: in a fleet, on the same node and ports.
+func (c *Client) RestartContainer(ctx context.Context, id string, force bool) error {
+	return c.act(ctx, http.MethodPut, "/v1/container/"+id+"/restart", forced(force))
+}
+
 // IsDeleting reports whether an application has been deleted, and only waits for its containers to end.
 func (c *Client) IsDeleting(ctx context.Context, name string) (bool, error) {
 	app, err := fetch[struct{ Deleting bool }](ctx, c, "/v1/application/"+name)

@@ -9,25 +9,39 @@ import (
 )
 
 const (
-	execInputBytes = 64 << 10
+	execInputBytes = 256 << 10
 	// A step is tried for long enough to ride out an election.
 	execTries, execPause = 20, 500 * time.Millisecond
 	execCancelTimeout    = 5 * time.Second
 )
 
-// Command is a program to run beside a container. It has no terminal.
+// Command is a program to run beside a container.
 type Command struct {
 	Args []string
 	// Stdin may be nil, for no input. A read of it that is under way may outlast Exec.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Task names the init, sidecar or cleanup task to run it in, in place of the container's program.
+	Task string
+	// Terminal, if set, gives it one of that size, whose output goes to Stdout. Resize may bring further sizes.
+	Terminal *TerminalSize
+	Resize   <-chan TerminalSize
+}
+
+type transfer struct {
+	Into, Live bool
+	Path, Name string
 }
 
 type execStep struct {
-	Command []string   `json:",omitempty"`
-	Input   *execInput `json:",omitempty"`
-	Read    uint64     `json:",omitempty"`
-	Cancel  bool       `json:",omitempty"`
+	Command  []string      `json:",omitempty"`
+	Transfer *transfer     `json:",omitempty"`
+	Task     string        `json:",omitempty"`
+	Terminal *TerminalSize `json:",omitempty"`
+	Resize   *TerminalSize `json:",omitempty"`
+	Input    *execInput    `json:",omitempty"`
+	Read     uint64        `json:",omitempty"`
+	Cancel   bool          `json:",omitempty"`
 }
 
 type execInput struct {
@@ -50,10 +64,50 @@ type execSession struct {
 // Exec runs a command as a container's user, with its environment, files and limits.
 // If ctx ends first, so does the command.
 func (c *Client) Exec(ctx context.Context, container string, cmd Command) (*Exit, error) {
-	s := execSession{client: c, path: "/v1/container/" + container + "/exec/" + rand.Text()}
-	if _, err := put[execReply](ctx, c, s.path, execStep{Command: cmd.Args}); err != nil {
+	s := c.sessionIn(container, rand.Text())
+	if _, err := put[execReply](ctx, c, s.path, execStep{Command: cmd.Args, Task: cmd.Task, Terminal: cmd.Terminal}); err != nil {
 		return nil, err
 	}
+	return s.attend(ctx, cmd)
+}
+
+func (c *Client) sessionIn(container, session string) execSession {
+	return execSession{client: c, path: "/v1/container/" + container + "/exec/" + session}
+}
+
+// Files is a file or a directory in a container, which may have ended. A relative Path is in the home.
+type Files struct{ Container, Task, Path string }
+
+// CopyFrom writes a tar that has the file or the directory at its top. notes is told what it leaves out.
+func (c *Client) CopyFrom(ctx context.Context, from Files, to, notes io.Writer) error {
+	return c.transferFiles(ctx, from, transfer{}, Command{Stdout: to, Stderr: notes})
+}
+
+// CopyTo takes a tar that has one file or directory at its top. If the path is a directory, that goes inside it, as name.
+func (c *Client) CopyTo(ctx context.Context, to Files, name string, from io.Reader) error {
+	return c.transferFiles(ctx, to, transfer{Into: true, Name: name}, Command{Stdin: from})
+}
+
+func (c *Client) transferFiles(ctx context.Context, files Files, t transfer, streams Command) error {
+	s := c.sessionIn(files.Container, rand.Text())
+	t.Path = files.Path
+	if _, err := put[execReply](ctx, c, s.path, execStep{Transfer: &t, Task: files.Task}); err != nil {
+		return err
+	}
+	return s.finishTransfer(ctx, streams)
+}
+
+func (s execSession) finishTransfer(ctx context.Context, streams Command) error {
+	exit, err := s.attend(ctx, streams)
+	if err == nil && exit.Code != 0 {
+		return &Error{Code: Invalid, Message: exit.Message}
+	}
+	return err
+}
+
+// attend passes a session's input and output until it ends.
+func (s execSession) attend(ctx context.Context, cmd Command) (*Exit, error) {
+	c := s.client
 	ctx, fail := context.WithCancelCause(ctx)
 	defer func() {
 		fail(nil)
@@ -66,6 +120,7 @@ func (c *Client) Exec(ctx context.Context, container string, cmd Command) (*Exit
 			fail(err)
 		}
 	}()
+	go s.passSizes(ctx, cmd.Resize)
 	for number := uint64(1); ; number++ {
 		piece, err := s.step(ctx, execStep{Read: number})
 		if err == nil {
@@ -75,6 +130,20 @@ func (c *Client) Exec(ctx context.Context, container string, cmd Command) (*Exit
 			return nil, context.Cause(ctx)
 		} else if err != nil || piece.Exit != nil {
 			return piece.Exit, err
+		}
+	}
+}
+
+func (s execSession) passSizes(ctx context.Context, sizes <-chan TerminalSize) {
+	for {
+		select {
+		case size, open := <-sizes:
+			if !open {
+				return
+			}
+			_, _ = s.step(ctx, execStep{Resize: &size}) // the reads meet any lasting failure
+		case <-ctx.Done():
+			return
 		}
 	}
 }

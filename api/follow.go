@@ -88,6 +88,7 @@ var (
 	ErrSuperseded = errors.New("it was superseded")
 	ErrStopped    = errors.New("somebody has stopped it")
 	ErrPaused     = errors.New("somebody has paused its rollout")
+	ErrHeldBack   = errors.New("it is held back")
 )
 
 // Await returns once what was applied has happened: a fleet is ready and has lasted its MinUptime, or its
@@ -145,6 +146,8 @@ func (w *awaited) judge(app *Application) (done bool, _ error) {
 		return true, fmt.Errorf("%w by a later change, and is at revision %d with a count of %d", ErrSuperseded, app.Revision, app.Count)
 	case !app.NextRun.IsZero():
 		return true, nil
+	case app.HeldBack != "":
+		return true, fmt.Errorf("%w, since %s", ErrHeldBack, app.HeldBack)
 	}
 	switch app.State {
 	case StateReady, StateCanary, StateSucceeded:

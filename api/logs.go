@@ -44,6 +44,9 @@ func (c *Client) logs(ctx context.Context, container string, from LogPosition, w
 	if opts.Tail != nil {
 		query.Set("tail", strconv.Itoa(max(*opts.Tail, 1)))
 	}
+	if opts.Task != "" {
+		query.Set("task", opts.Task)
+	}
 	if !opts.Since.IsZero() {
 		query.Set("since", opts.Since.UTC().Format(time.RFC3339Nano))
 	}
@@ -65,6 +68,8 @@ type LogOptions struct {
 	Since time.Time
 	// Tail, if set, keeps only so many last lines of what is there at the start.
 	Tail *int
+	// Task names an init, sidecar or cleanup task, whose output is apart from the program's.
+	Task string
 }
 
 // LogEntry is some bytes of one stream. At is zero for a container that an earlier build started.
@@ -111,7 +116,7 @@ func (f Follower) ReadLogs(ctx context.Context, c *Container, opts LogOptions, s
 		seek    = opts
 		untimed bool
 	)
-	for ; ; seek = (LogOptions{}) {
+	for ; ; seek = (LogOptions{Task: opts.Task}) {
 		chunk, err := f.readChunk(ctx, c, next, opts, seek)
 		if err != nil {
 			return err

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
@@ -19,9 +21,35 @@ const (
 // Run submits a job of one index, streams its output and returns its exit. If the container
 // is lost or removed, the job runs another, and Run follows that. If no node takes one within
 // timeout, and that is not 0, it fails with context.DeadlineExceeded. When it fails, it deletes the job.
-func (f Follower) Run(ctx context.Context, job Spec, timeout time.Duration, stdout, stderr io.Writer) (exit *Exit, err error) {
+func (f Follower) Run(ctx context.Context, job Spec, timeout time.Duration, stdout, stderr io.Writer) (*Exit, error) {
+	return f.run(ctx, job, timeout, func(c *Container) error { return f.CopyLogs(ctx, c, true, stdout, stderr) })
+}
+
+// RunOnTerminal is Run for a transient job whose template has a Terminal. Once the program has started it calls
+// attach for the input, output and sizes, and then, when the terminal has closed, the function that this returns.
+func (f Follower) RunOnTerminal(ctx context.Context, job Spec, timeout time.Duration, attach func(*Command) (detach func())) (*Exit, error) {
+	return f.run(ctx, job, timeout, func(c *Container) error {
+		err := f.Containers(ctx, job.Name, func(containers []Container) (bool, error) {
+			if i := slices.IndexFunc(containers, func(other Container) bool { return other.ID == c.ID }); i >= 0 {
+				c = &containers[i]
+				return c.Ended() || !c.Process.StartedAt.IsZero(), nil
+			}
+			return true, nil
+		})
+		if err != nil || c.Process.StartedAt.IsZero() {
+			return err
+		}
+		var streams Command
+		defer attach(&streams)()
+		_, err = f.Client.sessionIn(c.ID, wire.TerminalSession).attend(ctx, streams)
+		return err
+	})
+}
+
+// run has watch pass on the output of each of the job's containers.
+func (f Follower) run(ctx context.Context, job Spec, timeout time.Duration, watch func(*Container) error) (exit *Exit, err error) {
 	if err = f.submit(ctx, job); err == nil {
-		exit, err = f.attend(ctx, job.Name, timeout, stdout, stderr)
+		exit, err = f.attend(ctx, job.Name, timeout, watch)
 	} else if ctx.Err() == nil {
 		return nil, err
 	}
@@ -48,13 +76,13 @@ func (f Follower) abandon(job string) {
 	}
 }
 
-func (f Follower) attend(ctx context.Context, job string, timeout time.Duration, stdout, stderr io.Writer) (*Exit, error) {
+func (f Follower) attend(ctx context.Context, job string, timeout time.Duration, watch func(*Container) error) (*Exit, error) {
 	for seen := 0; ; seen++ {
 		c, err := f.awaitContainer(ctx, job, seen, timeout)
 		if err != nil {
 			return nil, err
 		}
-		if err := f.CopyLogs(ctx, c, true, stdout, stderr); err != nil && !IsTemporary(err) && CodeOf(err) != NotFound {
+		if err := watch(c); err != nil && !IsTemporary(err) && CodeOf(err) != NotFound {
 			return nil, err
 		}
 		err = f.Containers(ctx, job, func(containers []Container) (bool, error) {

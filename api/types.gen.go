@@ -65,6 +65,39 @@ const (
 	InPlace Strategy = "in_place"
 )
 
+// TaskKind says when a task runs.
+type TaskKind string
+
+// The kinds of task.
+const (
+	// InitTask runs to its end before the program.
+	InitTask TaskKind = "init"
+	// SidecarTask runs beside the program.
+	SidecarTask TaskKind = "sidecar"
+	// CleanupTask runs once the program and its sidecars have ended.
+	CleanupTask TaskKind = "cleanup"
+)
+
+// VolumeStatus is one volume of one index.
+type VolumeStatus struct {
+	Application string
+	Index       int
+	Name        string
+	Queue       string
+	Node        string
+	// SizeBytes is its reservation and limit, or 0. UsedBytes is by its node's last report.
+	SizeBytes int64
+	UsedBytes int64
+	// Container is the one that has it now, if any does.
+	Container string `json:",omitempty"`
+	// Trouble says why no container can have it.
+	Trouble string `json:",omitempty"`
+	// Moving says how far a move has come, or why one that is due has not begun.
+	Moving string `json:",omitempty"`
+	// MoveFailure says why its latest move was given up.
+	MoveFailure string `json:",omitempty"`
+}
+
 // Amount is a number of containers, such as "2", or a share of some count, such as "25%". Empty is unset.
 type Amount string
 
@@ -121,6 +154,8 @@ type Application struct {
 	Kind  Kind
 	Queue string
 	Count int
+	// After names the fleets that must be ready, and the jobs that must have succeeded, before a new revision or a run begins.
+	After []string `json:",omitempty"`
 	// User owns the application.
 	User     string
 	Priority int
@@ -171,6 +206,14 @@ type Application struct {
 	Unready string
 	// Starting says what a container that has not yet started is fetching, or is empty.
 	Starting string `json:",omitempty"`
+	// HeldBack says which of the applications that it comes after has failed, or is empty.
+	HeldBack string `json:",omitempty"`
+	// Sidecar describes one that has ended while its program runs, and SidecarIn and SidecarName say where its output is.
+	Sidecar     string `json:",omitempty"`
+	SidecarIn   string `json:",omitempty"`
+	SidecarName string `json:",omitempty"`
+	// Moving says how a move of its volumes stands, or is empty.
+	Moving string `json:",omitempty"`
 	// CrashesInARow counts the rounds of containers that ended soon after they started.
 	CrashesInARow int
 	// NewestSince is when the last of the ready containers began to run.
@@ -368,11 +411,13 @@ type OutsideState struct {
 
 // Process is what a node has reported of a container's process.
 type Process struct {
-	// Preparing says what the node is fetching, while that delays the start.
+	// Preparing says what delays the start, such as a download or an init step.
 	Preparing string `json:",omitempty"`
 	PID       int
 	StartedAt time.Time `json:",omitzero"`
 	Exit      *Exit     `json:",omitempty"`
+	// Group is set if the container has init, sidecar or cleanup tasks.
+	Group *Group `json:",omitempty"`
 }
 
 // QueueSpec describes a queue. A field that is left zero takes its default.
@@ -479,6 +524,8 @@ type Spec struct {
 	Template Template
 	// LostAfter is how long a container on a silent node goes unreplaced.
 	LostAfter Duration `json:",omitempty"`
+	// After names the fleets that must be ready, and the jobs that must have succeeded, before a new revision or a run begins.
+	After []string `json:",omitempty"`
 	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `json:",omitempty"`
 	// Priority orders the applications of one queue, the highest first.
@@ -557,6 +604,15 @@ type Template struct {
 	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
 	ImageAuthKV string  `json:",omitempty"`
 	Mounts      []Mount `json:",omitempty"`
+	// Volumes outlive the containers. Scratch lists the directories that the image declares as volumes, and that need not.
+	Volumes []Volume `json:",omitempty"`
+	Scratch []string `json:",omitempty"`
+	// Inits run in order before the program, Sidecars beside it, and Cleanups in order after it.
+	Inits    []Task `json:",omitempty"`
+	Sidecars []Task `json:",omitempty"`
+	Cleanups []Task `json:",omitempty"`
+	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
+	Terminal *TerminalSize `json:",omitempty"`
 	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
 	Capabilities []string `json:",omitempty"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.
@@ -592,15 +648,29 @@ type Port struct {
 	To int `json:",omitempty"`
 }
 
-// Check probes a port: by GET of the path HTTP if that is set, else by a TCP connection.
+// Check probes a container: by at most one of HTTP, Command, GRPC and UDP, or else by a TCP connection.
 type Check struct {
-	Name     string
-	Port     string   `json:",omitempty"`
-	HTTP     string   `json:",omitempty"`
+	Name string
+	Port string `json:",omitempty"`
+	// HTTP is a path to GET, with Headers.
+	HTTP    string            `json:",omitempty"`
+	Headers map[string]string `json:",omitempty"`
+	// Command runs in the container, and passes at exit status 0.
+	Command []string `json:",omitempty"`
+	// GRPC asks the standard health service, about GRPCService if that is set.
+	GRPC        bool   `json:",omitempty"`
+	GRPCService string `json:",omitempty"`
+	// UDP passes while a socket is bound to the port.
+	UDP bool `json:",omitempty"`
+	// TLS is for HTTP, gRPC and TCP. The certificate is not verified, since the node knows whom it calls.
+	TLS      bool     `json:",omitempty"`
 	Interval Duration `json:",omitempty"`
 	Timeout  Duration `json:",omitempty"`
 	// Failures is how many probes in a row must fail to make the container unready.
 	Failures int `json:",omitempty"`
+	// RestartAfter, if set, replaces a container that has failed for this long. One that has never passed has StartPeriod at least.
+	RestartAfter Duration  `json:",omitempty"`
+	StartPeriod  *Duration `json:",omitempty"`
 }
 
 // Artifact is a download that each container finds in its home.
@@ -618,6 +688,9 @@ type Artifact struct {
 type Usage struct {
 	Container string
 	Node      string
+	// Task names an init, sidecar or cleanup task, and is empty for the program. Limit is what that one may use.
+	Task  string    `json:",omitempty"`
+	Limit Resources `json:",omitzero"`
 	// Used is zero unless Measured. Its CPU is the mean over a moment.
 	Used      Resources
 	Processes int
@@ -658,6 +731,8 @@ type DrainStatus struct {
 	// Drain is nil if the node is not being drained.
 	Drain *NodeDrain
 	Left  []Straggler
+	// Volumes are those that have yet to leave it.
+	Volumes []VolumeStatus `json:",omitempty"`
 }
 
 // Straggler is a container on a node that is being drained.
@@ -882,6 +957,14 @@ type LeftOut struct {
 	Name string
 }
 
+// Group is how a container's tasks stand.
+type Group struct {
+	// Tasks lists those that have been started.
+	Tasks []TaskStatus
+	// ProgramExit is set once the program has ended, and only the tasks are left.
+	ProgramExit *Exit `json:",omitempty"`
+}
+
 // Difference is the change of one setting, named as in a workload file. A value that is not set is empty.
 type Difference struct {
 	Setting string
@@ -918,6 +1001,43 @@ type Mount struct {
 	Shared *bool `json:",omitempty"`
 }
 
+// Volume is a directory that each index keeps, whatever becomes of its containers.
+type Volume struct {
+	Name string
+	// Path is a full path in the image, or one within the home.
+	Path string
+	// SizeBytes, if set, is reserved for it, and is its limit.
+	SizeBytes int64 `json:",omitempty"`
+}
+
+// Task is a further process of a container, which shares its home, network and volumes.
+// Without an Image of its own it has the container's, with that one's user, entry point and directory.
+type Task struct {
+	Name    string
+	Command []string `json:",omitempty"`
+	// Env and EnvKV are added to the container's.
+	Env         map[string]string `json:",omitempty"`
+	EnvKV       map[string]string `json:",omitempty"`
+	Image       string            `json:",omitempty"`
+	Entrypoint  []string          `json:",omitempty"`
+	ImageAuthKV string            `json:",omitempty"`
+	User        string            `json:",omitempty"`
+	Workdir     string            `json:",omitempty"`
+	StopSignal  string            `json:",omitempty"`
+	// Resources of a sidecar are reserved beside the program's. A step has the program's unless it asks for others.
+	Resources     Resources `json:",omitzero"`
+	MilliCPULimit int64     `json:",omitempty"`
+	Processes     int       `json:",omitempty"`
+	// Timeout fails a step that has run this long.
+	Timeout Duration `json:",omitempty"`
+}
+
+// TerminalSize is that of a terminal, in characters.
+type TerminalSize struct {
+	Rows    uint16
+	Columns uint16
+}
+
 // GameHealth says how often a game must call Agones' Health.
 type GameHealth struct {
 	Disabled     bool      `json:",omitempty"`
@@ -939,4 +1059,14 @@ type List struct {
 	Name     string
 	Values   []string `json:",omitempty"`
 	Capacity int64
+}
+
+// TaskStatus is how one task stands.
+type TaskStatus struct {
+	Name    string
+	Kind    TaskKind
+	Running bool
+	// Restarts counts how often a sidecar has been started again, and Exit is how the task last ended.
+	Restarts int   `json:",omitempty"`
+	Exit     *Exit `json:",omitempty"`
 }

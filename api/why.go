@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,6 +31,11 @@ type Explanation struct {
 	Starting string `json:",omitempty"`
 	// Stopping names a container that has been told to go, while the application waits for nothing else.
 	Stopping string `json:",omitempty"`
+	// Moving says how a move of its volumes stands.
+	Moving string `json:",omitempty"`
+	// Sidecar describes one that has ended while its program runs, and SidecarOutput has that one's last lines.
+	Sidecar       string   `json:",omitempty"`
+	SidecarOutput []string `json:",omitempty"`
 	// Verdict says why the current revision has failed its probation.
 	Verdict string `json:",omitempty"`
 	// RolledBack is set if the last revision that was applied missed its deadline, or failed its probation.
@@ -50,8 +56,8 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 		return nil, err
 	}
 	e := &Explanation{
-		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: app.Waiting, Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,
-		RolledBack: app.RolledBack, Starting: app.Starting,
+		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: cmp.Or(app.HeldBack, app.Waiting), Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,
+		RolledBack: app.RolledBack, Starting: app.Starting, Sidecar: app.Sidecar,
 	}
 	if app.Outside != nil {
 		e.TrackingURL = app.Outside.TrackingURL
@@ -64,11 +70,40 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 		e.Stopping = describeStopping(app, containers)
 	}
 	if app.LastFailed != "" {
-		if e.Stdout, e.Stderr, err = c.tail(ctx, app.LastFailed); err != nil {
+		if e.Stdout, e.Stderr, err = c.tail(ctx, app.LastFailed, c.failedTask(ctx, app)); err != nil {
 			e.NoOutput = err.Error()
 		}
 	}
+	if app.Template != nil && len(app.Template.Volumes) > 0 {
+		volumes, _, _ := c.Volumes(ctx, name, Query{}) // the rest stands without them
+		if i := slices.IndexFunc(volumes, func(v VolumeStatus) bool { return v.Moving != "" }); i >= 0 {
+			e.Moving = strings.TrimSuffix(fmt.Sprintf("%s/%d: %s; %s", name, volumes[i].Index, volumes[i].Moving, volumes[i].MoveFailure), "; ")
+		}
+	}
+	if app.Sidecar != "" {
+		stdout, stderr, _ := c.tail(ctx, app.SidecarIn, app.SidecarName) // the rest stands without them
+		e.SidecarOutput = append(stdout, stderr...)
+	}
 	return e, ctx.Err()
+}
+
+// failedTask names the step to which an application's last failure is due, or returns "" if that is the program's.
+func (c *Client) failedTask(ctx context.Context, app *Application) string {
+	if app.Template == nil || len(app.Template.Inits)+len(app.Template.Cleanups) == 0 {
+		return ""
+	}
+	containers, _, _ := c.Containers(ctx, app.Name, Query{}) // without them, the program's output will do
+	i := slices.IndexFunc(containers, func(c Container) bool { return c.ID == app.LastFailed && c.Process.Group != nil })
+	if i < 0 {
+		return ""
+	}
+	group := containers[i].Process.Group
+	for _, task := range group.Tasks {
+		if task.Kind != SidecarTask && task.Exit != nil && task.Exit.Code != 0 && (group.ProgramExit == nil || group.ProgramExit.Code == 0) {
+			return task.Name
+		}
+	}
+	return ""
 }
 
 func describeStopping(app *Application, containers []Container) string {
@@ -82,6 +117,8 @@ func describeStopping(app *Application, containers []Container) string {
 		how = "is on a silent node"
 	case c.Held:
 		how = "is held"
+	case c.Process.Group != nil && c.Process.Group.ProgramExit != nil:
+		how = "waits for its sidecars and cleanup steps"
 	case app.Template != nil && app.Template.Grace != nil:
 		how = fmt.Sprintf("has up to its grace of %s to end", time.Duration(*app.Template.Grace))
 	}
@@ -92,9 +129,9 @@ func describeStopping(app *Application, containers []Container) string {
 	return text
 }
 
-func (c *Client) tail(ctx context.Context, container string) (stdout, stderr []string, _ error) {
+func (c *Client) tail(ctx context.Context, container, task string) (stdout, stderr []string, _ error) {
 	last, silent := map[bool][]byte{}, Follower{Client: c, Note: func(string, ...any) {}}
-	err := silent.ReadLogs(ctx, &Container{ID: container}, LogOptions{Tail: new(searchedLines)}, func(e LogEntry) error {
+	err := silent.ReadLogs(ctx, &Container{ID: container}, LogOptions{Tail: new(searchedLines), Task: task}, func(e LogEntry) error {
 		text := slices.Concat(last[e.Stderr], e.Data)
 		last[e.Stderr] = text[max(len(text)-tailBytes, 0):]
 		return nil
@@ -119,7 +156,7 @@ func (e *Explanation) String() string {
 		lines = append(lines, e.RolledBack.String())
 	}
 	for _, part := range [][2]string{
-		{"", e.Waiting}, {"", e.Stopping}, {"its revision has failed: ", e.Verdict},
+		{"", e.Waiting}, {"", e.Stopping}, {"volumes ", e.Moving}, {"its revision has failed: ", e.Verdict},
 		{"starting: ", e.Starting}, {"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
 	} {
 		if part[1] != "" {
@@ -131,6 +168,12 @@ func (e *Explanation) String() string {
 	}
 	for _, line := range e.Stderr {
 		lines = append(lines, "  stderr | "+line)
+	}
+	if e.Sidecar != "" {
+		lines = append(lines, e.Sidecar)
+	}
+	for _, line := range e.SidecarOutput {
+		lines = append(lines, "  sidecar | "+line)
 	}
 	if len(lines) == 1 {
 		lines[0] += "; nothing waits for room, and nothing has failed"

@@ -136,7 +136,7 @@ func describeProgress(app *api.Application) string {
 		return fmt.Sprintf("job %s: next runs at %s", app.Name, showTime(app.NextRun))
 	}
 	line := fmt.Sprintf("%s %s: %s", app.Kind, app.Name, progress(app))
-	switch why := cmp.Or(app.Waiting, app.Unready, app.Starting); {
+	switch why := cmp.Or(app.Moving, app.Waiting, app.Unready, app.Starting); {
 	case app.State == api.StateCanary || app.State == api.StatePaused:
 		line += "; " + describeRollout(app)
 	case why != "" && app.State != api.StateReady && app.State != api.StateSucceeded:

@@ -3,15 +3,17 @@ package command
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
 )
 
 var _ = declare(sectionCluster,
 	command{
-		name: "drain", arguments: "NODE", summary: "Empty a node, starting replacements first", setup: drain,
+		name: "drain", arguments: "NODE", summary: "Empty a node, starting replacements and moving volumes first", setup: drain,
 		examples: []string{"muster drain node-3 -deadline 1h", "muster drain node-3 -cancel"},
 	},
 )
@@ -82,8 +84,9 @@ func (in *invocation) awaitDrain(node string) error {
 			status, err = in.client.DrainStatus(in.ctx, node)
 			return err
 		})
-		b.drop(func(id string) bool {
-			return !slices.ContainsFunc(status.Left, func(s api.Straggler) bool { return s.Container == id })
+		b.drop(func(key string) bool {
+			return !slices.ContainsFunc(status.Left, func(s api.Straggler) bool { return s.Container == key }) &&
+				!slices.ContainsFunc(status.Volumes, func(v api.VolumeStatus) bool { return v.FullName() == key })
 		})
 		switch {
 		case api.CodeOf(err) == api.NotFound:
@@ -93,7 +96,10 @@ func (in *invocation) awaitDrain(node string) error {
 			return err
 		case status.Drain == nil:
 			return fmt.Errorf("somebody has cancelled the drain of node %s", node)
-		case len(status.Left) == 0:
+		case len(status.Left) == 0 && len(status.Volumes) > 0 && !status.Drain.Deadline.IsZero() && time.Now().After(status.Drain.Deadline):
+			names := strings.Join(structs.Each(status.Volumes, api.VolumeStatus.FullName), ", ")
+			return fmt.Errorf("node %s runs nothing since its deadline, but still has %s; their moves go on, as `muster volume list` shows", node, names)
+		case len(status.Left)+len(status.Volumes) == 0:
 			b.say(fmt.Sprintf("node %s: empty; it takes no work until `muster drain -cancel %[1]s`", node))
 			return nil
 		}
@@ -103,6 +109,9 @@ func (in *invocation) awaitDrain(node string) error {
 				held = "held since " + s.HeldSince.Local().Format(time.DateTime) + ", "
 			}
 			b.set(s.Container, fmt.Sprintf("%s: %swaiting for %s", s.Container, held, s.Why), status.Drain.Since)
+		}
+		for _, v := range status.Volumes {
+			b.set(v.FullName(), fmt.Sprintf("volume %s: %s", v.FullName(), describeVolume(v)), status.Drain.Since)
 		}
 		if !rpc.Sleep(in.ctx, drainPollEvery) {
 			return in.ctx.Err()

@@ -2,7 +2,6 @@ package command
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/muster-cluster/muster/api"
 )
@@ -10,24 +9,29 @@ import (
 var _ = declare(sectionWork,
 	command{
 		name: "exec", arguments: "NAME -- COMMAND...", summary: "Run a command beside a container, and return its exit status", setup: execIn,
-		examples: []string{"muster exec web -- ls -l"},
+		examples: []string{"muster exec web -- ls -l", "muster exec -t db -- psql", "muster exec -task ship web -- ps"},
 	},
 )
 
 func execIn(in *invocation) action {
 	interactive := in.flags.Bool("i", false, "pass standard input to the command")
+	onTerminal, task := in.terminalFlag(), in.taskFlag()
 	return in.connect(2, many, func() error {
-		id, err := in.pickContainer(in.args[0])
+		id, err := in.pickContainer(in.args[0], *task != "")
 		if err != nil {
 			return err
 		}
-		cmd := api.Command{Args: in.args[1:], Stdout: in.stdout, Stderr: in.stderr}
+		cmd := api.Command{Args: in.args[1:], Stdout: in.stdout, Stderr: in.stderr, Task: *task}
 		if *interactive {
 			cmd.Stdin = in.stdin
 		}
 		in.catchInterrupt()
+		restore := func() {}
+		if *onTerminal {
+			restore = in.attachTerminal(&cmd)
+		}
 		exit, err := in.client.Exec(in.ctx, id, cmd)
-		if err != nil {
+		if restore(); err != nil {
 			return err
 		}
 		if exit.Message != "" {
@@ -37,8 +41,8 @@ func execIn(in *invocation) action {
 	})
 }
 
-// pickContainer takes a container's ID, or an application's name for its oldest running container.
-func (in *invocation) pickContainer(name string) (string, error) {
+// pickContainer takes a container's ID, or an application's name for its oldest running container. If none runs, orLatest settles for its newest.
+func (in *invocation) pickContainer(name string, orLatest bool) (string, error) {
 	_, _, err := in.client.Application(in.ctx, name, api.Query{})
 	if api.CodeOf(err) == api.NotFound {
 		if c := in.findContainer(name); c != nil {
@@ -52,8 +56,13 @@ func (in *invocation) pickContainer(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	running := slices.DeleteFunc(containers, func(c api.Container) bool { return c.Phase != api.PhaseRunning })
-	if len(running) == 0 {
+	running := filtered(containers, func(c api.Container) bool { return c.Phase == api.PhaseRunning })
+	begun := filtered(containers, func(c api.Container) bool { return !c.Process.StartedAt.IsZero() || c.Process.Group != nil })
+	if len(running) == 0 && orLatest && len(begun) > 0 {
+		latest := begun[len(begun)-1]
+		in.warn("%s has no running container; this is %s, which is %s", name, latest.ID, latest.Phase)
+		return latest.ID, nil
+	} else if len(running) == 0 {
 		return "", fmt.Errorf("%s has no running container; see `muster status %[1]s`", name)
 	} else if len(running) > 1 {
 		in.warn("%s has %d running containers; this is %s", name, len(running), running[0].ID)

@@ -39,6 +39,7 @@ func logs(in *invocation) action {
 	in.flags.BoolVar(&view.previous, "previous", false, "show the containers before the current ones, or a job's run before its latest")
 	in.flags.BoolVar(&view.all, "all", false, "show every container that is on record")
 	in.flags.BoolVar(&view.timestamps, "timestamps", false, "begin each line with the time at which it arrived")
+	task := in.taskFlag()
 	in.flags.Func("since", "leave out what is older than a `time`: a duration such as 10m, or as in 2030-01-02T15:04:05Z", func(text string) (err error) {
 		view.Since, err = parseSince(text)
 		return err
@@ -55,6 +56,7 @@ func logs(in *invocation) action {
 			return in.misused("-previous shows containers that have ended, so it goes with neither -f nor -all")
 		}
 		name := in.args[0]
+		view.Task = *task
 		app, _, err := in.client.Application(in.ctx, name, api.Query{})
 		if api.CodeOf(err) == api.NotFound {
 			switch c := in.findContainer(name); {
@@ -112,7 +114,9 @@ func (v logView) choose(app *api.Application, containers []api.Container) []api.
 	}
 	current := latest(containers)
 	if app.Kind == api.Fleet {
-		if current = filtered(containers, func(c api.Container) bool { return !c.Ended() && !c.Process.StartedAt.IsZero() }); len(current) == 0 {
+		if current = filtered(containers, func(c api.Container) bool {
+			return !c.Ended() && (!c.Process.StartedAt.IsZero() || c.Process.Group != nil)
+		}); len(current) == 0 {
 			current = latest(filtered(containers, func(c api.Container) bool { return c.Ended() }))
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "restart", arguments: "NAME", summary: "Replace a fleet's containers by its strategy, or run a job again", setup: steer("restart"),
-		examples: []string{"muster restart -wait web"},
+		name: "restart", arguments: "NAME", summary: "Replace a fleet's containers by its strategy, run a job again, or restart one container", setup: steer("restart"),
+		examples: []string{"muster restart -wait web", "muster restart web-4kq7zr2m"},
 	},
 	command{
 		name: "promote", arguments: "FLEET", summary: "Let a rollout go on beyond its canaries", setup: steer("promote"),
@@ -48,9 +48,18 @@ func steer(verb string) func(*invocation) action {
 		if verb == "rollback" {
 			in.flags.UintVar(to, "to", 0, "the `revision`; by default the last one that worked")
 		}
+		force := new(bool)
+		if verb == "restart" {
+			in.flags.BoolVar(force, "force", false, "restart one container even if it is held")
+		}
 		in.jsonFlag()
 		return in.connect(1, 1, func() error {
 			name := in.args[0]
+			if c := in.containerNamed(name); c != nil && verb == "restart" {
+				return in.restartContainer(c, *force, *wait)
+			} else if err := in.refuseUnused("but for one container", "force"); err != nil {
+				return err
+			}
 			steered, err := in.client.Steer(in.ctx, name, api.Order{Action: verb, To: int(*to), Expect: int(*expect)})
 			if err == nil {
 				err = announce(in, steered)
@@ -64,6 +73,20 @@ func steer(verb string) func(*invocation) action {
 			return in.awaitApplications(in.ctx, []api.Applied{{Name: name, Revision: steered.Revision}})
 		})
 	}
+}
+
+func (in *invocation) restartContainer(c *api.Container, force, wait bool) error {
+	if err := in.refuseUnused("for one container", "expect", "json"); err != nil {
+		return err
+	}
+	if err := in.endContainer(c, ending{force: force}, "restarted", (*api.Client).RestartContainer); err != nil || !wait {
+		return err
+	}
+	app, _, err := in.client.Application(in.ctx, c.Application, api.Query{})
+	if err != nil {
+		return err
+	}
+	return in.awaitApplications(in.ctx, []api.Applied{{Name: app.Name, Revision: app.Revision}})
 }
 
 func listRevisions(in *invocation) action {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -15,8 +16,8 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "run", arguments: "-- COMMAND...", summary: "Run one container, stream its output and return its exit status", setup: runOnce,
-		examples: []string{"muster run -- uname -a", "muster run -cpu 2 -memory 1GiB -env MODE=full -- ./bake"},
+		name: "run", arguments: "-- [COMMAND...]", summary: "Run one container, stream its output and return its exit status", setup: runOnce,
+		examples: []string{"muster run -- uname -a", "muster run -cpu 2 -memory 1GiB -env MODE=full -- ./bake", "muster run -t -image debian:13 -- bash", "muster run -detach -resource gpu=1 -- ./train"},
 	},
 )
 
@@ -24,13 +25,29 @@ func runOnce(in *invocation) action {
 	spec := api.Spec{Kind: api.Job, Name: "run-" + strings.ToLower(rand.Text()[:6]), Transient: true}
 	declareSpecFlags(in, &spec)
 	timeout := in.flags.Duration("timeout", 0, "give up if no node has taken it after this long")
+	onTerminal := in.terminalFlag()
+	detach := in.flags.Bool("detach", false, "print the job's name once it is recorded, and leave it to run")
 	in.flagsFirst = true
-	return in.connect(1, many, func() error {
-		spec.Template.Command = in.args
+	return in.connect(0, many, func() error {
+		if spec.Template.Command = in.args; len(in.args) == 0 && spec.Template.Image == "" {
+			return in.misused("COMMAND is missing")
+		} else if *detach {
+			return in.runDetached(spec)
+		}
 		in.outliveTerminal()
 		follower, dropped := in.follower(), false
 		follower.Dropped = func() { dropped = true }
-		exit, err := follower.Run(in.ctx, spec, *timeout, in.stdout, in.stderr)
+		run := func() (*api.Exit, error) { return follower.Run(in.ctx, spec, *timeout, in.stdout, in.stderr) }
+		if *onTerminal {
+			spec.Template.Terminal = new(in.terminalSize())
+			run = func() (*api.Exit, error) {
+				return follower.RunOnTerminal(in.ctx, spec, *timeout, func(cmd *api.Command) func() {
+					cmd.Stdout = in.stdout
+					return in.attachTerminal(cmd)
+				})
+			}
+		}
+		exit, err := run()
 		switch {
 		case errors.Is(err, syscall.EPIPE):
 			return exitStatus(128 + syscall.SIGPIPE) // as a local command would end
@@ -46,6 +63,17 @@ func runOnce(in *invocation) action {
 		}
 		return exitStatus(exit.Code)
 	})
+}
+
+func (in *invocation) runDetached(spec api.Spec) error {
+	if err := in.refuseUnused("with -detach", "t", "it", "timeout"); err != nil {
+		return err
+	}
+	_, err := in.client.Apply(in.ctx, spec)
+	if err == nil {
+		in.say("%s", spec.Name)
+	}
+	return err
 }
 
 // outliveTerminal turns what would kill the command into errors, so that it can remove its job.
@@ -75,6 +103,25 @@ func declareSpecFlags(in *invocation, spec *api.Spec) {
 		limit, err := structs.ParseBytes(text)
 		template.LogLimitBytes = int64(limit)
 		return err
+	})
+	in.flags.StringVar(&template.Image, "image", "", "the `image` to run; without a command, it runs its own")
+	in.flags.StringVar(&template.ImageAuthKV, "image-auth-kv", "", "the `key` that holds USER:PASSWORD for its registry")
+	in.flags.Func("entrypoint", "a `program` in place of the image's entry point, or \"\" for none", func(program string) error {
+		template.Entrypoint = []string{program}
+		return nil
+	})
+	in.flags.StringVar(&template.User, "user", "", "the `account` to run as")
+	in.flags.StringVar(&template.Network, "network", "", "`private` for a network of its own, which resolves .consul names")
+	in.flags.Func("resource", "a `NAME=COUNT` of a node's counted resources, such as gpu=1; may be repeated", func(text string) error {
+		name, number, _ := strings.Cut(text, "=")
+		count, err := strconv.Atoi(number)
+		if err != nil {
+			return errors.New("write it as NAME=COUNT")
+		} else if spec.Counted == nil {
+			spec.Counted = map[string]int{}
+		}
+		spec.Counted[name] = count
+		return nil
 	})
 	template.Env = map[string]string{}
 	in.flags.Func("env", "a `NAME=VALUE` to set; may be repeated", func(text string) error {

@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
 )
 
 var _ = declare(sectionWork,
@@ -110,15 +112,24 @@ func (in *invocation) showApplication(app *api.Application) {
 		rolledBack = app.RolledBack.String()
 	}
 	for _, row := range append([][2]string{
-		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(app.Template.Resources)},
+		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(totalResources(app.Template))},
 		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
 		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Starting", app.Starting},
-		{"Not ready", app.Unready}, {"Last failure", app.LastFailure},
+		{"Not ready", app.Unready}, {"Sidecar", app.Sidecar}, {"Volumes", app.Moving}, {"After", strings.Join(app.After, ", ")}, {"Last failure", app.LastFailure},
 	}, externalRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
 		}
 	}
+}
+
+// totalResources includes the tasks'.
+func totalResources(t *api.Template) api.Resources {
+	var whole structs.Template
+	encoded, _ := json.Marshal(t)       //nolint:errchkjson // it has just been decoded
+	_ = json.Unmarshal(encoded, &whole) // the two models have one JSON form
+	total := whole.TotalResources()
+	return api.Resources{MilliCPU: int64(total.CPU), MemoryBytes: int64(total.Memory)}
 }
 
 func describeProbation(p *api.Probation) string {
@@ -251,6 +262,10 @@ func containerNote(c *api.Container) string {
 		return c.Drain.Reason
 	case c.Process.Exit != nil:
 		return describeExit(c.Process.Exit)
+	case c.Process.Group != nil && c.Process.Group.ProgramExit != nil:
+		return "cleaning up after " + describeExit(c.Process.Group.ProgramExit)
+	case c.Phase == api.PhaseStarting:
+		return c.Process.Preparing
 	case c.Claimed && c.Ready:
 		return "claimed for " + age(c.HeldSince)
 	case c.Ready:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
@@ -11,8 +12,8 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "stop", arguments: "NAME", summary: "End the containers of a fleet or job, and keep its definition", setup: stop,
-		examples: []string{"muster stop web"},
+		name: "stop", arguments: "NAME", summary: "End the containers of a fleet or job, and keep its definition; or end one container", setup: stop,
+		examples: []string{"muster stop web", "muster stop web-4kq7zr2m"},
 	},
 	command{
 		name: "delete", arguments: "NAME", summary: "End the containers of a fleet or job, and forget it; or delete an empty queue", setup: deleteApplication,
@@ -22,6 +23,9 @@ var _ = declare(sectionWork,
 
 func stop(in *invocation) action {
 	return in.withEnding(func(e ending) error {
+		if c := in.containerNamed(e.name); c != nil {
+			return in.endContainer(c, e, "stopped", (*api.Client).StopContainer)
+		}
 		return in.end(e, "stopped", (*api.Client).Stop)
 	})
 }
@@ -81,5 +85,37 @@ func (in *invocation) end(e ending, done string, order func(*api.Client, context
 	default:
 		in.say("%s: %s", name, done)
 	}
+	if volumes, _, _ := in.client.Volumes(in.ctx, name, api.Query{}); len(volumes) > 0 && done == "deleted" { // it is only a reminder
+		in.warn("%s left, with the data; applying %s again uses that, and `muster volume delete %[2]s` frees it", structs.Plural(len(volumes), "volume"), name)
+	}
 	return nil
+}
+
+// containerNamed returns nil unless the name is a container's, and no application's.
+func (in *invocation) containerNamed(name string) *api.Container {
+	if !strings.Contains(name, "-") {
+		return nil
+	} else if _, _, err := in.client.Application(in.ctx, name, api.Query{}); api.CodeOf(err) != api.NotFound {
+		return nil
+	}
+	return in.findContainer(name)
+}
+
+// endContainer waits for its end, unless it is held.
+func (in *invocation) endContainer(c *api.Container, e ending, done string, order func(*api.Client, context.Context, string, bool) error) error {
+	if err := order(in.client, in.ctx, c.ID, e.force); err != nil || e.detach {
+		return err
+	}
+	isHeld := false
+	err := in.follower().Containers(in.ctx, c.Application, func(containers []api.Container) (bool, error) {
+		live := filtered(containers, func(other api.Container) bool { return other.ID == c.ID && !other.Ended() })
+		isHeld = len(live) > 0 && live[0].Held && !e.force
+		return len(live) == 0 || isHeld, nil
+	})
+	if err == nil && isHeld {
+		in.say("%s will be %s once it is no longer held; -force does not wait for that", c.ID, done)
+	} else if err == nil {
+		in.say("%s: %s", c.ID, done)
+	}
+	return err
 }

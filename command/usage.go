@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -53,8 +54,11 @@ func (in *invocation) showUsage(usages []api.Usage, containers []api.Container) 
 		if u.Measured {
 			cpu, memory, processes = structs.MilliCPU(u.Used.MilliCPU).String(), structs.Bytes(u.Used.MemoryBytes).String(), strconv.Itoa(u.Processes)
 		}
-		grant := containers[i].Resources
-		t.row(u.Container, u.Node, fmt.Sprintf("%s of %s", cpu, structs.MilliCPU(grant.MilliCPU)),
+		name, grant := u.Container, cmp.Or(u.Limit, containers[i].Resources)
+		if u.Task != "" {
+			name += " " + u.Task
+		}
+		t.row(name, u.Node, fmt.Sprintf("%s of %s", cpu, structs.MilliCPU(grant.MilliCPU)),
 			fmt.Sprintf("%s of %s", memory, structs.Bytes(grant.MemoryBytes)), processes, u.Note)
 	}
 }

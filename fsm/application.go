@@ -74,8 +74,12 @@ func (s *State) countedStatus(app *structs.Application) view.ApplicationStatus {
 
 func (s *State) fullStatus(app *structs.Application) view.ApplicationStatus {
 	status := s.countedStatus(app)
+	template := s.Template(app.Name, app.Revision)
 	for c := range containersByApplication.scan(s, under(app.Name, livePart)) {
-		status.Inspect(c)
+		status.Inspect(c, template)
+	}
+	if status.Moving = s.describeMoves(app.Name); app.IsAwaiting() && app.Unfinished() && app.Obstacle != "" {
+		status.HeldBack = "it comes after " + app.Obstacle
 	}
 	return status
 }

@@ -39,6 +39,7 @@ func moveWaits(tx *tx, by step) {
 		by.move(&w.SilentSince)
 		editShared(&w.Drain, func(d *structs.NodeDrain) { by.move(&d.Since, &d.Deadline) })
 	})
+	editAll(tx, volumeSets, func(s *structs.VolumeSet) { editShared(&s.Failure, func(f *structs.MoveFailure) { by.move(&f.At) }) })
 	editAll(tx, containers, func(c *structs.Container) {
 		by.move(&c.CreatedAt, &c.RunningSince, &c.HeldSince, &c.SilentSince, &c.EndedAt)
 		editShared(&c.Notice, func(n *structs.Notice) { by.move(&n.At) })

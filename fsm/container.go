@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -108,6 +109,9 @@ func putContainer(tx *tx, c *structs.Container) {
 		indexClaimKeys(tx, before, c)
 		followPin(tx, before, c)
 		advertise(tx, c, template)
+		if c.VolumeDir != "" && c.Started() && (before == nil || !before.Started()) {
+			followStart(tx, c)
+		}
 	}
 }
 
@@ -177,7 +181,7 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	default:
 		c.Outcome = structs.PhaseFailed
 	}
-	stoppedForFailing := c.Stop != nil && c.Outcome == structs.PhaseFailed && (status != nil || c.Drain.Evicted)
+	stoppedForFailing := c.Stop != nil && c.Outcome == structs.PhaseFailed && (status != nil || c.Drain.Evicted || c.Drain.Unhealthy)
 	if stoppedForFailing {
 		exit = &structs.Exit{Code: exit.Code, Message: c.Drain.Reason}
 	}
@@ -190,11 +194,14 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	if stoppedForFailing {
 		accountForFailure(tx, c)
 	}
+	if c.VolumeDir != "" {
+		followEnd(tx, c)
+	}
 	accountForEnd(tx, c)
 }
 
 // advertise derives a container's catalog entry. A fleet's container is listed from
-// when it is first ready until it may be signalled, ends or is lost authz of; meanwhile
+// when it is first ready until it may be signalled, ends or is lost sight of; meanwhile
 // its checks say whether it is ready still.
 func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 	app := tx.Application(c.Application)
@@ -217,6 +224,14 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 		Address: c.Address, Port: c.Port(template.ServicePort),
 		Weights: structs.DefaultWeights, Owner: structs.OwnedByContainer,
 	}
+	if tx.Format() >= structs.Format2 {
+		service.Ports = structs.Each(c.Ports, func(p structs.LeasedPort) structs.ServicePort {
+			return structs.ServicePort{Name: p.Name, Port: p.Number, Default: p.Name == template.ServicePort}
+		})
+	}
+	if c.VolumeDir != "" { // which DNS takes for INDEX.NAME.service
+		service.Tags = append(slices.Clip(service.Tags), strconv.Itoa(c.Index))
+	}
 	if c.Process.GameStatus != nil {
 		service.Meta = c.GameServer().CatalogMeta(template.Meta)
 	}
@@ -224,7 +239,7 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 		service.TaggedAddresses = map[string]structs.ServiceAddress{"wan": {Address: public, Port: service.Port}}
 	}
 	putService(tx, service)
-	for _, check := range template.Checks {
+	for _, check := range template.ChecksOf(&c.Identity) {
 		advertiseGate(tx, service, c.Condition(check.Name), check.Kind())
 	}
 	for _, gate := range template.GameGates() {
@@ -242,3 +257,29 @@ func advertiseGate(tx *tx, service *structs.NodeService, gate structs.Condition,
 		Status: status, Output: gate.Message, Owner: structs.OwnedByContainer,
 	}, service)
 }
+
+// StopOne removes one container of a fleet or a job, by the usual path.
+var StopOne = newCommand(107, "stop one container", structs.Format2, func(tx *tx, in *wire.ContainerStop) (structs.None, error) {
+	c := containers.edit(tx, in.Container)
+	if c == nil {
+		return structs.None{}, structs.NoSuchContainer(in.Container)
+	}
+	d, app := structs.Drain{Reason: "somebody has restarted it", Restart: true, Force: in.Force}, tx.Application(c.Application)
+	switch {
+	case c.Ended():
+		return structs.None{}, structs.Errorf(structs.Conflict, "container %s has ended already; see `muster status %s`", c.ID, c.Application)
+	case c.Grant != nil:
+		return structs.None{}, structs.Errorf(structs.Invalid, "container %s is its own master's to stop; `muster stop %s` ends them all", c.ID, c.Application)
+	case c.SilentSince != 0:
+		return structs.None{}, structs.Errorf(structs.Conflict, "container %s is on node %s, which is silent; wait for it, or `muster force-leave %[2]s`", c.ID, c.Node)
+	case in.Restart && c.Drain != nil && !c.Drain.Restart:
+		return structs.None{}, structs.Errorf(structs.Conflict, "container %s is being removed already, since %s; `muster stop -force %[1]s` hurries that", c.ID, c.Drain.Reason)
+	case !in.Restart:
+		if d.Reason, d.Restart = "somebody has stopped it", false; app != nil && app.Kind == structs.Job {
+			d.Outcome, d.Final = structs.PhaseFailed, true
+		}
+	}
+	noteOf(tx, c, d.Reason)
+	drain(tx, c, d)
+	return structs.None{}, nil
+})

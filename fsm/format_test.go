@@ -55,9 +55,13 @@ func stateKeepsToItsFormat(_, s *State) error {
 func writersAddUp(_, s *State) error {
 	for _, w := range s.Workers() {
 		leased, counted, disk := map[structs.Write]int{}, map[structs.Write]int{}, structs.Bytes(0)
-		for _, c := range s.liveOn(w.Node) {
-			disk += c.Disk
-			for _, write := range c.Writes {
+		leases := structs.Each(s.liveOn(w.Node), func(c *structs.Container) structs.Lease { return c.Lease })
+		for set := range setsByTarget.scan(s, underNode(w.Node)) {
+			leases = append(leases, set.Move.Lease)
+		}
+		for _, lease := range leases {
+			disk += lease.Disk
+			for _, write := range lease.Writes {
 				leased[write]++
 			}
 		}

@@ -146,6 +146,7 @@ func (g *generator) submission() proposal {
 		if g.addPolicy(&spec); spec.Kind == structs.Fleet {
 			g.addUpdate(&spec)
 		}
+		g.addVolumes(&spec)
 		in.Specs = append(in.Specs, spec)
 	}
 	return propose(Submit, in)

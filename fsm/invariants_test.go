@@ -18,16 +18,26 @@ var invariants = []func(before, after *State) error{
 
 func accountsAddUp(_, s *State) error {
 	onNode, gpus, ports := map[string]structs.Resources{}, map[string]int{}, map[string][]int{}
-	for a := range containers.scan(s, "") {
-		if a.Ended() {
-			continue
-		} else if s.Worker(a.Node) == nil {
-			return fmt.Errorf("%s lacks its worker", a.ID)
+	leases := map[string][]structs.Lease{}
+	for c := range containers.scan(s, "") {
+		if !c.Ended() {
+			leases[structs.Fold(c.Node)] = append(leases[structs.Fold(c.Node)], c.Lease)
 		}
-		node := structs.Fold(a.Node)
-		onNode[node], gpus[node] = onNode[node].Plus(a.Resources), gpus[node]+a.Counted["gpu"]
-		for _, port := range a.Ports {
-			ports[node] = append(ports[node], port.Number)
+	}
+	for _, set := range s.VolumeSets("") {
+		if set.Move != nil {
+			leases[structs.Fold(set.Move.Node)] = append(leases[structs.Fold(set.Move.Node)], set.Move.Lease)
+		}
+	}
+	for node, granted := range leases {
+		if s.Worker(node) == nil {
+			return fmt.Errorf("%s has leases, and is no worker", node)
+		}
+		for _, a := range granted {
+			onNode[node], gpus[node] = onNode[node].Plus(a.Resources), gpus[node]+a.Counted["gpu"]
+			for _, port := range a.Ports {
+				ports[node] = append(ports[node], port.Number)
+			}
 		}
 	}
 	for _, w := range s.Workers() {
@@ -154,6 +164,7 @@ func questions() []question {
 		{AllServices, func(s *State) any { return []any{s.ServiceTags(&wire.NodeFilter{}), s.ServiceTags(racked)} }},
 		{AllApplications, func(s *State) any { return []any{s.Statuses(), containers.list(s, "")} }},
 		{AllWorkers, func(s *State) any { return s.Workers() }},
+		{AllVolumes, func(s *State) any { return s.VolumeSets("") }},
 		{AllQueues, func(s *State) any { return s.QueueStatuses() }},
 	}
 	for _, name := range someNodes {

@@ -36,6 +36,7 @@ func beginAttempt(tx *tx, job *structs.Application) {
 	job.Progress, job.EndedAt, job.Idle = structs.Progress{}, 0, false
 	job.LastFailed, job.LastFailure = "", ""
 	forgetSetbacks(tx, job.Name)
+	beginWait(tx, job)
 }
 
 // reviseJob has a job whose work has changed start over: at once, or when it is next due.
@@ -80,8 +81,12 @@ func fire(tx *tx, f wire.Firing) bool {
 }
 
 // takeIndex hands one of a job's indexes to a new container, if it is due.
-func takeIndex(tx *tx, job *structs.Application, index int) bool {
+// Indexes that wait for the nodes of their volumes may be passed over.
+func takeIndex(tx *tx, job *structs.Application, index int, hasVolumes bool) bool {
 	p := &job.Progress
+	for ; hasVolumes && p.Next < index && index < min(job.Count, p.Next+wire.MaxPlacements); p.Next++ {
+		runAgain(job, p.Next, 0)
+	}
 	if i := slices.IndexFunc(p.Again, func(r structs.Rerun) bool { return r.Index == index && r.At <= tx.now }); i >= 0 {
 		p.Again = slices.Concat(p.Again[:i], p.Again[i+1:])
 		return true
@@ -106,7 +111,7 @@ func accountForDrain(tx *tx, c *structs.Container, d structs.Drain) {
 	}
 	switch d.Outcome {
 	case structs.PhaseFailed:
-		failIndex(tx, job, c, structs.Exit{Code: structs.ExitUnknown, Message: d.Reason})
+		failIndex(tx, job, c, structs.Exit{Code: structs.ExitUnknown, Message: d.Reason}, d.Final)
 	case structs.PhaseSucceeded:
 		job.Progress.Succeeded++
 		endIfDone(tx, job)
@@ -122,17 +127,17 @@ func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
 		job.Progress.Succeeded++
 		endIfDone(tx, job)
 	case structs.PhaseFailed:
-		failIndex(tx, job, c, *c.Process.Exit)
+		failIndex(tx, job, c, *c.Process.Exit, false)
 	default:
 		runAgain(job, c.Index, 0)
 		note(tx, job, "%s; it will run again", describeEnd(c))
 	}
 }
 
-func failIndex(tx *tx, job *structs.Application, c *structs.Container, exit structs.Exit) {
+func failIndex(tx *tx, job *structs.Application, c *structs.Container, exit structs.Exit, final bool) {
 	setback := nextSetback(tx, c, exit)
 	job.LastFailed, job.LastFailure = c.ID, describe(c, exit.String())
-	if setback.Final = setback.Failures > job.Retries; setback.Final {
+	if setback.Final = final || setback.Failures > job.Retries; setback.Final {
 		job.Progress.Failed++
 		note(tx, job, "%s", job.LastFailure)
 		endIfDone(tx, job)

@@ -94,7 +94,7 @@ func (g *generator) steering() proposal {
 
 func (g *generator) fleetMove() proposal {
 	m := pick(g,
-		wire.Move{Finish: true}, wire.Move{Abandon: true}, wire.Move{Abandon: true}, wire.Move{Resize: &wire.Size{Count: 1 + g.IntN(3)}},
+		wire.Move{ReviewWait: true}, wire.Move{Finish: true}, wire.Move{Abandon: true}, wire.Move{Abandon: true}, wire.Move{Resize: &wire.Size{Count: 1 + g.IntN(3)}},
 		wire.Move{Headway: &structs.RolloutProgress{StalledSince: 1}}, wire.Move{Headway: &structs.RolloutProgress{StalledSince: 1, AwaitsPromotion: true}},
 	)
 	m.Application = pick(g, someApps...)
@@ -138,7 +138,7 @@ func specIndexFollowsSpec(before, s *State) error {
 
 func nothingIsPlacedOnADrainedNode(before, s *State) error {
 	for c := range containers.scan(s, "") {
-		if before.Container(c.ID) == nil && c.Revision != 0 && s.Epoch() == before.Epoch() && before.IsDraining(c.Node) {
+		if before.Container(c.ID) == nil && c.Revision != 0 && s.Epoch() == before.Epoch() && before.IsDraining(c.Node) && c.VolumeDir == "" {
 			return fmt.Errorf("%s was placed on %s", c.ID, c.Node)
 		}
 	}

@@ -30,6 +30,13 @@ func IsPinned(app *structs.Application, need structs.Need) bool {
 
 // NeedAt narrows a need to the node that has the index's data, if any does.
 func (s *State) NeedAt(app *structs.Application, need structs.Need, index int) structs.Need {
+	if need = s.needAtPin(app, need, index); len(need.Volumes) > 0 {
+		return s.needWithVolumes(app, need, index)
+	}
+	return need
+}
+
+func (s *State) needAtPin(app *structs.Application, need structs.Need, index int) structs.Need {
 	if !need.Writes.Exclusive() {
 		return need
 	}

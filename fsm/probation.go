@@ -85,7 +85,7 @@ func (s *State) sizeOfRevision(fleet *structs.Application) int {
 }
 
 func hasData(r *structs.Revision) bool {
-	return slices.ContainsFunc(r.Template.Mounts, func(m structs.Mount) bool { return !m.ReadOnly })
+	return len(r.Template.Volumes) > 0 || slices.ContainsFunc(r.Template.Mounts, func(m structs.Mount) bool { return !m.ReadOnly })
 }
 
 // failProbation marks the current revision, rolls it back if that is safe, and stores the fleet.

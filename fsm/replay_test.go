@@ -134,7 +134,14 @@ func (h *history) survey(before, after *State, kind byte, result string) {
 		count("an index to run again", len(app.Progress.Again) > 0)
 		count("a scheduled job that has run", app.Scheduled() && app.Progress.Next > 0)
 		count("a fleet on every node", app.EveryNode && app.Count > 0)
+		count("a wait for another", app.IsAwaiting())
 		count("an ended job", app.EndedAt != 0)
+	}
+	for _, set := range after.VolumeSets("") {
+		count("a move that has switched", set.Former != nil)
+		count("a move that has failed", set.Failure != nil)
+		count("a move that waits for its container's end", set.Move != nil && set.Move.Stage == structs.MoveStopping)
+		count("a copy that was found", set.Presumed)
 	}
 	for _, w := range after.Workers() {
 		count("a full node", w.Available().CPU < 200)

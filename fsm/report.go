@@ -58,7 +58,9 @@ func acceptReport(tx *tx, r *wire.Report) error {
 		worker.Fingerprint, worker.Run, worker.SilentSince, worker.Listed = *r.Fingerprint, r.Run, 0, false
 	}
 	worker.Sequence = r.Sequence
-	putWorker(tx, worker)
+	if putWorker(tx, worker); r.Fingerprint != nil {
+		reserveVolumeDisk(tx, r.Node) // it may have been away
+	}
 	return nil
 }
 
@@ -100,7 +102,9 @@ func observe(tx *tx, node string, item wire.ContainerReport, back *returns) *str
 		c.Process = item.Process
 	}
 	if item.Unfit != nil {
-		drain(tx, c, item.Unfit.Drain())
+		d := item.Unfit.Drain()
+		d.Force = d.Unhealthy && c.Held()
+		drain(tx, c, d)
 		c = new(*c)
 	}
 	switch exit := item.Process.Exit; {

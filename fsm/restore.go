@@ -95,6 +95,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	if origin.ID == cluster.ID && !in.Revive && cluster.Format >= structs.Format2 {
 		out = keepRevocations(tx, present)
 	}
+	keepVolumes(tx, present, origin.ID == cluster.ID)
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)
@@ -102,6 +103,9 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 		pin = new(*pin)
 		pin.Moving = false
 		pins.put(tx, pin)
+	}
+	for _, w := range tx.Workers() {
+		reserveVolumeDisk(tx, w.Node)
 	}
 	return out, nil
 })

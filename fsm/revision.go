@@ -30,6 +30,12 @@ func (s *State) revision(application string, number int) *structs.Revision {
 	return revisions.get(s, revisionKey(application, number))
 }
 
+// CoversVolumes reports whether a container's node is to refuse an image whose volumes its template leaves out.
+func (s *State) CoversVolumes(c *structs.Container) bool {
+	r := s.revision(c.Application, c.Revision)
+	return r != nil && r.CoversVolumes
+}
+
 // Need returns what a container of one of an application's revisions takes, and of which nodes.
 func (s *State) Need(app *structs.Application, revision int) structs.Need {
 	r := s.revision(app.Name, revision)
@@ -81,6 +87,7 @@ func revise(tx *tx, app *structs.Application, next structs.Revision, cause strin
 	if restarts {
 		app.LastFailed, app.LastFailure = "", ""
 		beginProbation(tx, app, from)
+		beginWait(tx, app)
 	}
 	if r := app.Rollout; r != nil && restarts && previous != nil && r.From != previous.Number {
 		markFailed(tx, *previous)

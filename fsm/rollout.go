@@ -132,6 +132,8 @@ func (s *State) rollbackTarget(fleet *structs.Application, revision int) (*struc
 func goBack(tx *tx, fleet *structs.Application, target *structs.Revision) {
 	revise(tx, fleet, *target, fmt.Sprintf("rollback to %d", target.Number))
 	allowMoves(tx, fleet.Name, nil)
+	fleet.Awaiting = nil
+	_ = followRevision(tx, fleet) // the volumes had that room before
 	if fleet.EveryNode {
 		fleet.Count = tx.countSuited(fleet)
 	}
@@ -197,12 +199,18 @@ func replaceInPlace(tx *tx, old *structs.Container) {
 	if fleet == nil || old.Drain == nil || !fleet.ReplacesInPlace(old) {
 		return
 	}
-	if tx.countsOf(fleet.Name).Active() >= fleet.Count || tx.hasItsCanaries(fleet) {
+	if set := tx.VolumeSet(fleet.Name, old.Index); set != nil && set.IsFrozen() {
+		return
+	}
+	if tx.countsOf(fleet.Name).Active() >= fleet.Count || old.Revision != fleet.Revision && tx.hasItsCanaries(fleet) {
 		return
 	}
 	name, _, _ := strings.Cut(old.ID, ".")
 	p := wire.Placement{
 		Container: fmt.Sprintf("%s.%d", name, fleet.Revision), Application: fleet.Name, Generation: fleet.Generation, Index: old.Index, Node: old.Node,
+	}
+	if old.Revision == fleet.Revision { // it was restarted, and perhaps not for the first time
+		p.Container += fmt.Sprintf(".%d", tx.index)
 	}
 	if place(tx, p) {
 		inheritPorts(tx, containers.edit(tx, p.Container), old.Lease)
@@ -223,7 +231,8 @@ func (s *State) hasItsCanaries(fleet *structs.Application) bool {
 
 // inheritPorts gives a new container the numbers that its ports had in an old lease.
 func inheritPorts(tx *tx, c *structs.Container, old structs.Lease) {
-	need := tx.Need(tx.Application(c.Application), c.Revision)
+	app := tx.Application(c.Application)
+	need := tx.NeedAt(app, tx.Need(app, c.Revision), c.Index)
 	need.Ports = slices.Clone(need.Ports)
 	release(tx, c)
 	worker := workers.edit(tx, structs.Fold(c.Node))

@@ -54,7 +54,7 @@ func place(tx *tx, p wire.Placement) bool {
 	if app == nil || app.Generation != p.Generation || !app.Unfinished() || worker == nil || tx.Container(p.Container) != nil {
 		return false
 	}
-	if p.Revision != 0 && p.Revision != app.Fallback() {
+	if p.Revision != 0 && p.Revision != app.Fallback() || p.Revision == 0 && app.IsAwaiting() {
 		return false
 	}
 	revision := cmp.Or(p.Revision, app.Revision)
@@ -65,10 +65,11 @@ func place(tx *tx, p wire.Placement) bool {
 	switch {
 	case worker.Refuses(need) != structs.Fits,
 		tx.keptOut(p.Node, need),
+		!tx.mayAttach(app, need, p.Index),
 		tx.passesMax(app.Queue, need.Resources) != nil,
 		app.External != nil && p.Master != app.External.NeedsMaster(),
 		app.EveryNode && tx.runsOn(app.Name, p.Node),
-		app.Kind == structs.Job && !takeIndex(tx, app, p.Index):
+		app.Kind == structs.Job && !takeIndex(tx, app, p.Index, len(need.Volumes) > 0):
 		return false
 	}
 	forgiveCrashes(tx, app)
@@ -83,7 +84,11 @@ func place(tx *tx, p wire.Placement) bool {
 		ReadinessGates: template.ReadinessGates(), DeletableGates: template.DeletableGates, CreatedAt: tx.now,
 		DefaultStop: template.StopOrder(),
 	}}
+	if implied := template.ImpliedCheck(); implied != nil && worker.Has(structs.FeatureChecks) {
+		c.ReadinessGates = []string{implied.Name}
+	}
 	workers.put(tx, worker)
+	c.VolumeDir = attachVolumes(tx, app, need.Volumes, p.Index, worker.Node)
 	putContainer(tx, c)
 	return true
 }

@@ -22,6 +22,10 @@ func silence(tx *tx, node string) {
 	worker.SilentSince = tx.now
 	worker.Listed = tx.Format() >= structs.Format2 && member != nil && member.Status == structs.MemberAlive
 	putWorker(tx, worker)
+	// Its container is better off where it was than waiting for this node.
+	abortMovesOf(tx, node, "it went silent", func(s *structs.VolumeSet) bool {
+		return s.IsFrozen() && structs.Fold(s.Move.Node) == structs.Fold(node)
+	})
 	for _, c := range tx.liveOn(node) {
 		c = new(*c)
 		c.SilentSince = tx.now

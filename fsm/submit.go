@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -38,7 +37,7 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *wire.Subm
 		}
 	}
 	// This comes last, so that one submission can give a queue children and move its applications to them.
-	if err := checkParents(tx, in.Queues); err != nil {
+	if err := cmp.Or(checkParents(tx, in.Queues), settleOrder(tx, in.Specs)); err != nil {
 		return nil, err
 	}
 	return applied, nil
@@ -63,7 +62,7 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 
 	unsaid := tx.checkStillShared(before, spec)
 	adoptSpec(tx, app, spec)
-	if err := cmp.Or(tx.checkSharing(app), unsaid); err != nil {
+	if err := cmp.Or(tx.checkSharing(app), unsaid, followRevision(tx, app)); err != nil {
 		return "", err
 	}
 	if allowMoves(tx, app.Name, app.Constraints) {
@@ -76,6 +75,9 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 	}
 	if app.EndedAt == 0 || app.Scheduled() {
 		app.Stopped, app.Force = false, false
+	}
+	if before.Stopped && app.Unfinished() || app.IsAwaiting() && !slices.Equal(app.After, before.After) {
+		beginWait(tx, app)
 	}
 	if reflect.DeepEqual(app, before) {
 		if app.Crashes.InARow > 0 && tx.Format() >= structs.Format2 { // whoever applies it again has mended something
@@ -94,13 +96,17 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 
 // adoptSpec copies the settings. A change to those that a container is made by makes a new revision.
 func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
-	next := structs.Revision{Terms: spec.Terms(), Template: spec.Template}
+	next := structs.Revision{Terms: spec.Terms(), Template: spec.Template, CoversVolumes: tx.Format() >= structs.Format2 && app.Kind == structs.Fleet}
+	app.Options = spec.Options
 	if current := refreshLogin(tx, tx.revision(app.Name, app.Revision), &next.Template); current == nil {
 		revise(tx, app, next, "created")
 	} else if next.Restart = current.Restart; !current.Same(&next) {
+		if current.SameProcess(&next) { // what runs already must still be able to start
+			next.CoversVolumes = current.CoversVolumes
+		}
 		revise(tx, app, next, "applied")
 	}
-	app.Queue, app.Options, app.Transient = spec.Queue, spec.Options, spec.Transient
+	app.Queue, app.Transient = spec.Queue, spec.Transient
 	app.Priority, app.Placing, app.Batch = spec.Priority, spec.Placing, spec.Batch
 	switch {
 	case spec.Count != nil:
@@ -206,9 +212,14 @@ func nextRuns(job *structs.Application) (runs []structs.Time) {
 
 func (s *State) placingWarnings(app *structs.Application) (warnings []string) {
 	all := s.Workers()
-	if why := whyNoneFits(all, s.Need(app, app.Revision)); why != "" {
+	need := s.Need(app, app.Revision)
+	for _, v := range need.Volumes {
+		need.VolumeDisk += v.Size
+	}
+	if why := whyNoneFits(all, need); why != "" {
 		warnings = append(warnings, why)
 	}
+	warnings = append(warnings, s.volumeWarnings(app, need.Volumes)...)
 	hasKey := func(w *structs.Worker) bool {
 		_, has := w.Value(app.Spread)
 		return has
@@ -235,9 +246,7 @@ func whyNoneFits(workers []*structs.Worker, need structs.Need) string {
 		largest = structs.Resources{CPU: max(largest.CPU, w.Capacity.CPU), Memory: max(largest.Memory, w.Capacity.Memory)}
 	}
 	why := fmt.Sprintf("no node could fit a container of %s, even if empty: %s", need.Resources,
-		strings.Join(structs.Each(slices.Sorted(maps.Keys(refusals)), func(r structs.Refusal) string {
-			return structs.Plural(refusals[r], "node") + " " + string(r)
-		}), ", "))
+		structs.ListRefusals(refusals))
 	if !need.Resources.Within(largest) {
 		why += "; the most that any offers is " + largest.String()
 	}

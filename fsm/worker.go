@@ -39,6 +39,7 @@ func release(tx *tx, c *structs.Container) {
 }
 
 func removeWorker(tx *tx, node string) {
+	abortMovesOf(tx, node, "node "+node+" has left the cluster", func(*structs.VolumeSet) bool { return true })
 	for _, c := range tx.liveOn(node) {
 		lose(tx, new(*c), "node "+node+" is no longer in the cluster")
 	}
@@ -168,6 +169,7 @@ func (s *State) DrainStatus(node string) (view.DrainStatus, error) {
 	if worker.Drain == nil {
 		return status, nil
 	}
+	status.Volumes = s.volumesLeaving(node)
 	for _, c := range s.liveOn(node) {
 		if apps[c.Application] == nil {
 			apps[c.Application] = s.Status(&structs.Named{Name: c.Application})
@@ -184,6 +186,11 @@ var ClearNode = newCommand(57, "clear a draining node", 1, func(tx *tx, node *st
 		return structs.None{}, nil
 	}
 	due, overdue := tx.dueToGo(worker, tx.now)
+	if tx.closesToVolumes(worker, tx.now) {
+		closed := new(*worker)
+		editShared(&closed.Drain, func(d *structs.NodeDrain) { d.Overdue = true })
+		workers.put(tx, closed)
+	}
 	for _, c := range due {
 		if overdue && c.SilentSince != 0 {
 			lose(tx, new(*c), "node "+worker.Node+" was silent at the deadline of its drain")
@@ -209,11 +216,16 @@ func (s *State) dueToGo(w *structs.Worker, now structs.Time) (due []*structs.Con
 	return slices.DeleteFunc(live, func(c *structs.Container) bool { return !c.Active() }), false
 }
 
+// closesToVolumes reports whether a node's deadline has just passed while it has volumes.
+func (s *State) closesToVolumes(w *structs.Worker, now structs.Time) bool {
+	return w.Drain.Deadline != 0 && now >= w.Drain.Deadline && !w.Drain.Overdue && setsByNode.first(s, underNode(w.Node)) != nil
+}
+
 // NodesToClear returns the nodes for which ClearNode has something to do, and the next deadline, or 0.
 func (s *State) NodesToClear(now structs.Time) (nodes []string, next structs.Time) {
 	var plan wire.Plan
 	for w := range drainingWorkers.scan(s, "") {
-		if due, _ := s.dueToGo(w, now); len(due) > 0 {
+		if due, _ := s.dueToGo(w, now); len(due) > 0 || s.closesToVolumes(w, now) {
 			nodes = append(nodes, w.Node)
 		}
 		if w.Drain.Deadline > now {
@@ -230,6 +242,10 @@ func move(tx *tx, m wire.Move) bool {
 		return false
 	case m.Resize != nil && fleet.Buffer != nil:
 		fleet.Count, fleet.SurplusSince = m.Resize.Count, m.Resize.SurplusSince
+	case m.ReviewWait:
+		if !reviewWait(tx, fleet) {
+			return false
+		}
 	case m.Recover:
 		if !noteRecovery(tx, fleet) {
 			return false

@@ -73,6 +73,7 @@ type Records interface {
 	Session(id string) *structs.Session
 	Application(name string) *structs.Application
 	Container(id string) *structs.Container
+	VolumeSets(application string) []*structs.VolumeSet
 }
 
 // Freshness is how new a server's state must be for it to judge a call.

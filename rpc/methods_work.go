@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
@@ -21,6 +22,10 @@ var (
 	Stop = Write[wire.Stopping, structs.None]{
 		declare("Work.Stop", manages(func(q *wire.Stopping) string { return q.Name })),
 	}
+	StopOne = Write[wire.ContainerStop, structs.None]{
+		declare("Work.StopOne", managesContainer(func(q *wire.ContainerStop) string { return q.Container })),
+	}
+
 	Application = Read[structs.Named, *view.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
 	// Definition holds the template, and so takes the same right as that.
 	Definition   = Read[structs.Named, *view.Definition]{declare("Work.Definition", manages(nameOf)), hideDefinition}
@@ -57,7 +62,12 @@ func maySubmit(c *Caller, s *wire.Submission) (err error) {
 	}
 	for i := range s.Specs {
 		spec := &s.Specs[i]
-		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name))
+		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name), mayUseVolumes(c, spec.Name))
+		for _, name := range spec.After { // it would learn how they stand
+			if other := c.Records.Application(name); other != nil {
+				err = cmp.Or(err, c.Need(acl.Queue, other.Queue, acl.Read))
+			}
+		}
 		if spec.Kind == structs.Fleet {
 			err = cmp.Or(err, c.Need(acl.Service, spec.Name, acl.Write))
 		}
@@ -82,15 +92,20 @@ func seesQueue(c *Caller, q view.QueueStatus) bool { return c.Allows(acl.Queue, 
 // has it, and the administrators of its queue.
 func mayManage(c *Caller, name string) error {
 	app := c.Records.Application(name)
-	switch {
-	case app == nil:
+	if app == nil {
 		return c.NeedAny(acl.Queue, acl.Submit)
-	case app.User == c.User:
-		return c.Need(acl.Queue, app.Queue, acl.Submit)
-	case c.Allows(acl.Queue, app.Queue, acl.Submit) && !c.Allows(acl.Queue, app.Queue, acl.Write):
-		return c.Refuse("is not of user %q, who owns %s %q, and lacks permission 'queue:admin' on %q", app.User, app.Kind, name, app.Queue)
 	}
-	return c.Need(acl.Queue, app.Queue, acl.Write)
+	return mayManageOwned(c, app.Queue, app.User, fmt.Sprintf("%s %q", app.Kind, name))
+}
+
+func mayManageOwned(c *Caller, queue, owner, what string) error {
+	switch {
+	case owner == c.User:
+		return c.Need(acl.Queue, queue, acl.Submit)
+	case c.Allows(acl.Queue, queue, acl.Submit) && !c.Allows(acl.Queue, queue, acl.Write):
+		return c.Refuse("is not of user %q, who owns %s, and lacks permission 'queue:admin' on %q", owner, what, queue)
+	}
+	return c.Need(acl.Queue, queue, acl.Write)
 }
 
 func manages[Q any](nameOf func(*Q) string) Right[Q] {

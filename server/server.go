@@ -118,6 +118,7 @@ func (s *Server) lead(term *consensus.Term) {
 	loops.Go(members.HandOverIfCutOff)
 	loops.Go(func() { gc.Run(term) })
 	loops.Go(func() { drainer.Run(term) })
+	loops.Go(func() { drainer.MoveVolumes(term) })
 	loops.Go(func() {
 		allocator.Run(term.Ctx, func(r *wire.ClaimRound) { commit(term, "offer claims", fsm.ApplyClaims, r) })
 	})

@@ -54,6 +54,10 @@ type Application struct {
 	Probation *Probation `codec:"probation,omitempty" json:",omitempty" since:"2"`
 	// Restarts counts the containers of a fleet that have ended unasked since its program last changed.
 	Restarts int `codec:"restarts,omitempty" since:"2"`
+	// Awaiting is set from when a revision or a run becomes due, until all of After are ready or have succeeded.
+	Awaiting []Awaited `codec:"awaiting,omitempty" json:"-" since:"2"`
+	// Obstacle names the one of those that has failed, while Awaiting is set.
+	Obstacle string `codec:"obstacle,omitempty" json:"-" since:"2"`
 	// SurplusSince is set while Count is more than Buffer needs.
 	SurplusSince Time `codec:"surplus_since,omitempty" json:"-"`
 
@@ -89,6 +93,9 @@ func (a *Application) Scheduled() bool { return a.Schedule.Cron != "" }
 
 // Unfinished reports whether the application has, or is about to ask for, containers that it will keep.
 func (a *Application) Unfinished() bool { return !a.Stopped && !a.Idle && a.EndedAt == 0 }
+
+// IsAwaiting reports whether its current revision, or its run, must wait for what it comes after.
+func (a *Application) IsAwaiting() bool { return len(a.Awaiting) > 0 }
 
 // Need returns what one container of the template takes, and of which nodes.
 func (a *Application) Need(t *Template) Need {
@@ -140,6 +147,8 @@ type Revision struct {
 	Failed bool   `codec:"failed,omitempty"`
 	// UsesHostPorts is what the template says, kept since that takes a search of all its text.
 	UsesHostPorts bool `codec:"uses_host_ports,omitempty" since:"2"`
+	// CoversVolumes is set unless the revision is from before a fleet had to say what becomes of its image's volumes.
+	CoversVolumes bool `codec:"covers_volumes,omitempty" since:"2"`
 	// Rejected is set if a person has rolled back from it.
 	Rejected  bool `codec:"rejected,omitempty" since:"2"`
 	CreatedAt Time `codec:"created_at"`
@@ -180,6 +189,11 @@ func (t Template) ProcessSettings() Template {
 	t.Mounts = slices.Clone(t.Mounts)
 	for i := range t.Mounts {
 		t.Mounts[i].Shared = nil // that shows in the lease
+	}
+	t.Volumes = Each(t.Volumes, func(v Volume) Volume { return Volume{Name: v.Name, Path: v.Path} })
+	t.Inits, t.Sidecars, t.Cleanups = slices.Clone(t.Inits), slices.Clone(t.Sidecars), slices.Clone(t.Cleanups)
+	for _, task := range t.Tasks {
+		task.ImageAuthKV = ""
 	}
 	values := map[string]string{}
 	for _, key := range t.Keys() {

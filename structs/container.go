@@ -36,6 +36,8 @@ type Identity struct {
 	ReadinessGates []string `codec:"readiness_gates,omitempty"`
 	DeletableGates []string `codec:"deletable_gates,omitempty"`
 	CreatedAt      Time     `codec:"created_at"`
+	// VolumeDir names the copy of its index's volumes that it has, if any.
+	VolumeDir string `codec:"volume_dir,omitempty" json:"-" since:"2"`
 	// DefaultStop is how its template had it stop, for a leader that adopts it and has no template.
 	DefaultStop *StopOrder `codec:"parting,omitempty" json:"-"`
 }
@@ -90,6 +92,12 @@ type Drain struct {
 	Provisional bool `codec:"provisional,omitempty" json:",omitempty" since:"2"`
 	// Evicted is set if its node asked for the removal, since it took too much of the disk.
 	Evicted bool `codec:"evicted,omitempty" json:",omitempty" since:"2"`
+	// Unhealthy is set if a check has failed for its restart_after.
+	Unhealthy bool `codec:"unhealthy,omitempty" json:"-" since:"2"`
+	// Restart is set if a person wants its successor in the same place.
+	Restart bool `codec:"restart,omitempty" json:"-" since:"2"`
+	// Final keeps a job's index that fails by this from being retried.
+	Final bool `codec:"final,omitempty" json:"-" since:"2"`
 	// MaxGrace, if set, bounds the stop order.
 	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
 }
@@ -106,6 +114,11 @@ func (d Drain) And(later Drain) Drain {
 	return d
 }
 
+// NoSuchContainer is the error for an ID that is not on record.
+func NoSuchContainer(id string) error {
+	return Errorf(NotFound, "there is no container %q; `muster status NAME` lists those that are still on record", id)
+}
+
 // Notice warns a container that queue For wants its room. It is lifted if that passes.
 type Notice struct {
 	For string `codec:"for"`
@@ -117,6 +130,8 @@ type Notice struct {
 type StopOrder struct {
 	Delay Duration `codec:"delay,omitempty"`
 	Grace Duration `codec:"grace,omitempty"`
+	// Cleanup is how long its tasks may outlast the program.
+	Cleanup Duration `codec:"cleanup,omitempty" json:",omitempty" since:"2"`
 	// Seen is the version of the game that the leader had when it gave the order.
 	Seen uint64 `codec:"seen,omitempty" json:"-"`
 }
@@ -124,7 +139,7 @@ type StopOrder struct {
 // Within returns the order with each of its waits cut to a bound, or o itself if they are within it or that is 0.
 // The usual delay is never cut, since callers would lose requests.
 func (o *StopOrder) Within(bound Duration) *StopOrder {
-	cut := StopOrder{Delay: min(o.Delay, max(bound, DefaultShutdownDelay)), Grace: min(o.Grace, bound), Seen: o.Seen}
+	cut := StopOrder{Delay: min(o.Delay, max(bound, DefaultShutdownDelay)), Grace: min(o.Grace, bound), Cleanup: min(o.Cleanup, bound), Seen: o.Seen}
 	if bound == 0 || cut == *o {
 		return o
 	}
@@ -133,7 +148,7 @@ func (o *StopOrder) Within(bound Duration) *StopOrder {
 
 // StopOrder returns how a container of the template is stopped once it has been ready.
 func (t *Template) StopOrder() *StopOrder {
-	return &StopOrder{Delay: *t.ShutdownDelay, Grace: *t.Grace}
+	return &StopOrder{Delay: *t.ShutdownDelay, Grace: *t.Grace, Cleanup: t.cleanupTime()}
 }
 
 // Condition is a named fact about a container, such as a check's result.
@@ -150,7 +165,7 @@ func (c *Container) Phase() Phase {
 		return c.Outcome
 	case c.SilentSince != 0:
 		return PhaseUnknown
-	case c.Stop != nil:
+	case c.Stop != nil || c.Process.IsCleaningUp():
 		return PhaseStopping
 	case c.Started():
 		return PhaseRunning
@@ -183,7 +198,9 @@ func (c *Container) Charged() bool { return !c.Ended() && c.SilentSince == 0 }
 func (c *Container) Ready() bool { return c.Phase() == PhaseRunning && c.allTrue(c.ReadinessGates) }
 
 // Serving reports whether the container runs and has no order to stop, by its node's last word.
-func (c *Container) Serving() bool { return c.Started() && !c.Ended() && c.Stop == nil }
+func (c *Container) Serving() bool {
+	return c.Started() && !c.Ended() && c.Stop == nil && !c.Process.IsCleaningUp()
+}
 
 // LastReady is Ready by the node's last word, even if that is now silent.
 func (c *Container) LastReady() bool { return c.Serving() && c.allTrue(c.ReadinessGates) }
@@ -239,7 +256,7 @@ func (c *Container) HeldUntil() string {
 
 // Process is what a node has reported of a container's process.
 type Process struct {
-	// Preparing says what the node is fetching, while that delays the start.
+	// Preparing says what delays the start, such as a download or an init step.
 	Preparing string `codec:"preparing,omitempty" json:",omitempty"`
 	PID       int    `codec:"pid,omitempty"`
 	StartedAt Time   `codec:"started_at,omitempty"`
@@ -248,6 +265,8 @@ type Process struct {
 	Orphaned bool `codec:"orphaned,omitempty"`
 	// GameStatus is what it has told its SDK, and the claim that its keeper has accepted for it.
 	GameStatus *GameStatus `codec:"play,omitempty" json:"Game,omitempty"`
+	// Group is set if the container has init, sidecar or cleanup tasks.
+	Group *Group `codec:"group,omitempty" json:",omitempty" since:"2"`
 }
 
 // Exit is how a process ended.

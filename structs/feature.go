@@ -30,11 +30,20 @@ const (
 	FeatureUserNamespaces Feature = "user namespaces"
 	// FeaturePrivateNetworks gives a container a network of its own.
 	FeaturePrivateNetworks Feature = "private networks"
+	// FeatureVolumes keeps volumes, and moves them.
+	FeatureVolumes Feature = "volumes"
+	// FeatureTasks runs init, sidecar and cleanup tasks.
+	FeatureTasks Feature = "tasks"
+	// FeatureChecks has the kinds of check beyond plain HTTP and TCP, and restart_after.
+	FeatureChecks Feature = "checks"
+	// FeatureDebugging has terminals, and copies files.
+	FeatureDebugging Feature = "debugging"
 )
 
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
+	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging,
 }
 
 // features returns what a node needs to honour the settings that are in use.

@@ -74,6 +74,8 @@ type Demands struct {
 	Features       []Feature
 	// Queue decides which tied paths it may use.
 	Queue string
+	// Tasks are those of its init, sidecar and cleanup tasks.
+	Tasks []Demands
 }
 
 // RefusedImages is the refusal of a node that lacks root, cgroups or a runtime.
@@ -106,7 +108,11 @@ func (fp *Fingerprint) Unable(d Demands) Refusal {
 	if d.PrivateNetwork && fp.NoPrivateNetworks != "" {
 		return Refusal("unable to make a private network (" + fp.NoPrivateNetworks + ")")
 	}
-	return cmp.Or(fp.lacksFeature(d.Features), fp.Allows.Lacks(d))
+	refusal := cmp.Or(fp.lacksFeature(d.Features), fp.Allows.Lacks(d))
+	for _, task := range d.Tasks {
+		refusal = cmp.Or(refusal, fp.Unable(task.In(d.Queue)))
+	}
+	return refusal
 }
 
 // GivesOwnUID reports whether such a container runs as its application's uid, and not as a real account.

@@ -12,6 +12,8 @@ type Resolved struct {
 	// Values holds the value of each of Template.Keys.
 	Values      map[string]string `codec:"values,omitempty" setting:"kv"`
 	ImageDigest string            `codec:"image_digest,omitempty"`
+	// TaskDigests has that of each task with an image of its own.
+	TaskDigests map[string]string `codec:"task_digests,omitempty" since:"2" feature:"-"`
 }
 
 // Keys lists the keys in KV that the template refers to.
@@ -20,21 +22,27 @@ func (t *Template) Keys() []string {
 	for _, file := range t.Files {
 		keys = append(keys, file.KV)
 	}
+	for _, task := range t.Tasks {
+		keys = append(slices.AppendSeq(keys, maps.Values(task.EnvKV)), task.ImageAuthKV)
+	}
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return key == "" })
 }
 
 // ProcessKeys lists those of Keys whose values a container gets.
 func (t Template) ProcessKeys() []string {
-	t.ImageAuthKV = ""
+	t = t.ProcessSettings()
 	return t.Keys()
 }
 
-// HasTag reports whether the image is in a registry, and is not named by its digest.
-func (t *Template) HasTag() bool {
+// InRegistry reports whether there is an image, and it is no archive.
+func (t *Template) InRegistry() bool {
 	_, _, isArchive := t.ImageArchive()
-	return t.Image != "" && !isArchive && !strings.Contains(t.Image, "@")
+	return t.Image != "" && !isArchive
 }
+
+// HasTag reports whether the image is in a registry, and is not named by its digest.
+func (t *Template) HasTag() bool { return t.InRegistry() && !strings.Contains(t.Image, "@") }
 
 // MaxLoginBytes bounds what is sent with each container that is to pull an image.
 const MaxLoginBytes = 16 << 10
@@ -60,6 +68,11 @@ func (t *Template) ValidateValues() error {
 	}
 	if user, password := t.ImageLogin().Split(); t.ImageAuthKV != "" && (user == "" || password == "" || len(t.ImageLogin()) > MaxLoginBytes) {
 		return FieldPath{"image_auth_kv"}.Refuse("key %q must hold USER:PASSWORD, in at most %s", t.ImageAuthKV, Bytes(MaxLoginBytes))
+	}
+	for kind, task := range t.Tasks {
+		if err := t.ForTask(task).ValidateValues(); err != nil {
+			return FieldPath{string(kind), task.Name}.Wrap(err)
+		}
 	}
 	return t.validateFileBytes()
 }

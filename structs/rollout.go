@@ -48,10 +48,10 @@ func (a *Application) RollbackDue() Time {
 	return r.StalledSince.Add(*a.Update.Deadline)
 }
 
-// HeldBack reports whether a rollout may go only so far until a person acts.
+// HeldBack reports whether a rollout may go only so far until a person acts, or until what it comes after is done.
 func (a *Application) HeldBack() bool {
 	r := a.Rollout
-	return r != nil && (r.Paused || !r.Promoted && a.Update.Canaries != "")
+	return r != nil && (r.Paused || a.IsAwaiting() || !r.Promoted && a.Update.Canaries != "")
 }
 
 // Fallback returns the revision that fills the places which a rollout that is held back may
@@ -65,6 +65,9 @@ func (a *Application) Fallback() int {
 
 // ReplacesInPlace reports whether a container that is removed keeps its place for its successor.
 func (a *Application) ReplacesInPlace(c *Container) bool {
+	if d := c.Drain; d != nil && d.Restart && d.Outcome == "" && c.Revision == a.Revision {
+		return a.Kind == Fleet && !a.Stopped && !a.IsAwaiting() && c.SilentSince == 0 && (a.Buffer == nil || c.Claim == nil)
+	}
 	if d := c.Drain; d != nil && (d.Outcome != "" || a.Fallback() != 0 && d.Successor != a.Revision) {
 		return false
 	}
@@ -195,31 +198,35 @@ func (u *Update) Pace(count int) (surge, unavailable int) {
 	return surge, u.Unavailable.Floor(count)
 }
 
-func (u *Update) fillDefaults(everyNode bool) {
+func (u *Update) fillDefaults(everyNode, hasVolumes bool) {
 	if u.Strategy == "" && u.Canaries != "" {
 		u.Strategy = Canary
+	} else if u.Strategy == "" && hasVolumes {
+		u.Strategy = InPlace
 	}
 	u.Strategy = keyword(u.Strategy, Rolling)
 	u.MinUptime, u.Deadline = cmp.Or(u.MinUptime, new(DefaultMinUptime)), cmp.Or(u.Deadline, new(DefaultDeadline))
 	if u.Strategy == Canary {
 		u.Canaries = cmp.Or(u.Canaries, "1")
 	}
-	if u.Strategy != Recreate {
+	if u.Strategy != Recreate && hasVolumes {
+		u.Unavailable = cmp.Or(u.Unavailable, "1")
+	} else if u.Strategy != Recreate {
 		u.Unavailable = cmp.Or(u.Unavailable, DefaultPace)
 	}
-	if u.Strategy != Recreate && u.Strategy != InPlace && !everyNode {
+	if u.Strategy != Recreate && u.Strategy != InPlace && !everyNode && !hasVolumes {
 		u.Surge = cmp.Or(u.Surge, DefaultPace)
 	}
 }
 
-func (u *Update) normalize(kind Kind, everyNode bool) error {
+func (u *Update) normalize(kind Kind, everyNode, hasVolumes bool) error {
 	if kind != Fleet {
 		if *u != (Update{}) {
 			return FieldPath{"update"}.Refuse("only a fleet is rolled out; remove the block, or make this a fleet")
 		}
 		return nil
 	}
-	u.fillDefaults(everyNode)
+	u.fillDefaults(everyNode, hasVolumes)
 	at := func(name string) FieldPath { return FieldPath{"update", name} }
 	if err := cmp.Or(
 		u.Surge.validate(at("surge")), u.Unavailable.validate(at("unavailable")), u.Canaries.validate(at("canaries")),

@@ -50,6 +50,8 @@ type Spec struct {
 type Options struct {
 	// LostAfter is how long a container on a silent node goes unreplaced.
 	LostAfter Duration `codec:"lost_after"`
+	// After names the fleets that must be ready, and the jobs that must have succeeded, before a new revision or a run begins.
+	After []string `codec:"after,omitempty" json:",omitempty" since:"2"`
 }
 
 // Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
@@ -73,6 +75,8 @@ func (s *Spec) Normalize() error {
 		return FieldPath{"transient"}.Refuse("a fleet never ends, so it cannot be transient")
 	case s.Transient && s.Schedule.Cron != "":
 		return FieldPath{"transient"}.Refuse("a scheduled job never ends, so it cannot be transient")
+	case s.Template.Terminal != nil && (!s.Transient || *s.Count != 1):
+		return FieldPath{"terminal"}.Refuse("only a transient job of one container has a terminal")
 	case s.EveryNode && s.Kind != Fleet:
 		return FieldPath{"every_node"}.Refuse("only a fleet takes every_node; remove it, or make this a fleet")
 	case s.EveryNode && s.Count != nil:
@@ -89,7 +93,9 @@ func (s *Spec) Normalize() error {
 		ValidateRange(FieldPath{"priority"}, s.Priority, -MaxPriority, MaxPriority),
 		s.validatePlacing(),
 		s.normalizeBatch(s.Kind),
-		s.Update.normalize(s.Kind, s.EveryNode),
+		s.Update.normalize(s.Kind, s.EveryNode, len(s.Template.Volumes) > 0),
+		s.validateVolumeUse(),
+		s.validateAfter(),
 		s.normalizeBuffer(),
 		validateLabels(s.Labels),
 	)

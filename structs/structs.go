@@ -12,6 +12,7 @@ package structs
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -122,4 +123,12 @@ type FieldPath []string
 // Refuse returns a FieldError about the setting.
 func (f FieldPath) Refuse(format string, args ...any) error {
 	return &FieldError{Path: f, Message: fmt.Sprintf(format, args...)}
+}
+
+// Wrap makes a refusal of a block's setting one of the file's.
+func (f FieldPath) Wrap(err error) error {
+	if inner, ok := errors.AsType[*FieldError](err); ok {
+		return &FieldError{Path: slices.Concat(f, inner.Path), Message: inner.Message}
+	}
+	return err
 }

@@ -62,6 +62,15 @@ type Template struct {
 	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
 	ImageAuthKV string  `codec:"image_auth_kv,omitempty" json:",omitempty"`
 	Mounts      []Mount `codec:"mounts,omitempty" json:",omitempty" setting:"mount"`
+	// Volumes outlive the containers. Scratch lists the directories that the image declares as volumes, and that need not.
+	Volumes []Volume `codec:"volumes,omitempty" json:",omitempty" setting:"volume" since:"2" feature:"volumes"`
+	Scratch []string `codec:"scratch,omitempty" json:",omitempty" since:"2" feature:"-"`
+	// Inits run in order before the program, Sidecars beside it, and Cleanups in order after it.
+	Inits    []Task `codec:"inits,omitempty" json:",omitempty" setting:"init" since:"2" feature:"tasks"`
+	Sidecars []Task `codec:"sidecars,omitempty" json:",omitempty" setting:"sidecar" since:"2" feature:"tasks"`
+	Cleanups []Task `codec:"cleanups,omitempty" json:",omitempty" setting:"cleanup" since:"2" feature:"tasks"`
+	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
+	Terminal *TerminalSize `codec:"terminal,omitempty" json:",omitempty" setting:"-" since:"2" feature:"debugging"`
 	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
 	Capabilities []string `codec:"capabilities,omitempty" json:",omitempty" since:"2" feature:"user namespaces"`
 	// Resolved holds secrets that even the application's administrators may have no right to.
@@ -90,7 +99,7 @@ type Template struct {
 
 // Need returns the room that one container takes.
 func (t *Template) Need() Need {
-	return Need{Resources: t.Resources, Ports: t.Ports, Disk: t.Disk, Demands: t.Demands()}
+	return Need{Resources: t.TotalResources(), Ports: t.Ports, Disk: t.Disk, Volumes: t.Volumes, Demands: t.Demands()}
 }
 
 // ReadinessGates names the conditions that make a container ready.
@@ -115,16 +124,13 @@ func (t *Template) FillDefaults(kind Kind) {
 		t.Artifacts[i].fillDefaults()
 	}
 	t.fillGameDefaults(kind)
+	t.fillTaskDefaults()
 	onlyPort := ""
 	if len(t.Ports) == 1 {
 		onlyPort = t.Ports[0].Name
 	}
 	for i := range t.Checks {
-		c := &t.Checks[i]
-		c.Port = cmp.Or(c.Port, onlyPort)
-		c.Interval = cmp.Or(c.Interval, DefaultCheckInterval)
-		c.Timeout = cmp.Or(c.Timeout, DefaultCheckTimeout)
-		c.Failures = cmp.Or(c.Failures, DefaultCheckFailures)
+		t.Checks[i].fillDefaults(onlyPort)
 	}
 	delay := Duration(0)
 	if kind == Fleet && len(t.Ports) > 0 {
@@ -136,28 +142,35 @@ func (t *Template) FillDefaults(kind Kind) {
 
 // Validate checks a template whose defaults are filled in. A refusal is a *FieldError.
 func (t *Template) Validate(kind Kind) error {
-	switch r := t.Resources; {
-	case r.CPU < 1 || r.CPU > MaxCPU:
-		return FieldPath{"cpu"}.Refuse("%s cores is outside 0.001 to %s", r.CPU, MaxCPU)
-	case r.Memory < MiB || r.Memory > MaxMemory:
-		return FieldPath{"memory"}.Refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
-	}
 	return cmp.Or(
-		t.validateLimits(),
-		t.validateProcess(),
 		t.validatePorts(),
 		t.validateNetwork(),
-		t.validateImage(),
-		t.validateLaunch(),
-		t.validateEnvKV(),
+		t.validateProgram(),
 		t.validateVerbatim(),
 		t.validateFiles(),
+		t.validateVolumes(),
+		t.validateTasks(),
 		t.validateService(kind),
 		t.validateChecks(),
 		t.validateGame(kind),
 		ValidateDuration(FieldPath{"shutdown_delay"}, *t.ShutdownDelay, 0),
 		ValidateDuration(FieldPath{"grace"}, *t.Grace, 0),
 	)
+}
+
+// validateProgram checks the settings that a task has too.
+func (t *Template) validateProgram() error {
+	return cmp.Or(t.validateResources(), t.validateLimits(), t.validateProcess(), t.validateImage(), t.validateLaunch(), t.validateEnvKV())
+}
+
+func (t *Template) validateResources() error {
+	switch r := t.Resources; {
+	case r.CPU < 1 || r.CPU > MaxCPU:
+		return FieldPath{"cpu"}.Refuse("%s cores is outside 0.001 to %s", r.CPU, MaxCPU)
+	case r.Memory < MiB || r.Memory > MaxMemory:
+		return FieldPath{"memory"}.Refuse("%d bytes is outside %s to %s", r.Memory, MiB, MaxMemory)
+	}
+	return nil
 }
 
 // ValidateDuration refuses a duration outside least to MaxDuration.
@@ -238,6 +251,9 @@ func (t *Template) Demands() Demands {
 			d.Paths = append(d.Paths, path)
 		}
 	}
+	for _, task := range t.Tasks {
+		d.Tasks = append(d.Tasks, t.ForTask(task).Demands())
+	}
 	return d
 }
 
@@ -281,11 +297,19 @@ func (t *Template) validateVerbatim() (err error) {
 		}
 	}
 	check(FieldPath{"workdir"}, t.Workdir)
+	check(FieldPath{"scratch"}, t.Scratch...)
 	check(FieldPath{"tags"}, t.Tags...)
 	check(FieldPath{"meta"}, slices.Sorted(maps.Values(t.Meta))...)
 	check(FieldPath{"game_labels"}, slices.Sorted(maps.Values(t.GameLabels))...)
 	for _, c := range t.Checks {
 		check(FieldPath{"check", c.Name, "http"}, c.HTTP)
+		check(FieldPath{"check", c.Name, "headers"}, slices.Sorted(maps.Values(c.Headers))...)
+	}
+	for _, v := range t.Volumes {
+		check(FieldPath{"volume", v.Name, "path"}, v.Path)
+	}
+	for kind, task := range t.Tasks {
+		check(FieldPath{string(kind), task.Name, "workdir"}, task.Workdir)
 	}
 	for _, m := range t.Mounts {
 		check(FieldPath{"mount", m.Target}, m.Target, m.Source)

@@ -16,13 +16,15 @@ type Worker struct {
 	Fingerprint
 	// Used is the room of its live containers.
 	//
-	// Invariant: from Used to Writers, these are the sum of its live containers' leases. Only
-	// Take and Free change them. UsedPorts is sorted.
+	// Invariant: from Used to Writers, these are the sum of the leases of its live containers, and of the moves
+	// of volumes to it. Only Take and Free change them. UsedPorts is sorted.
 	Used        Resources      `codec:"used"`
 	UsedPorts   []int          `codec:"used_ports,omitempty"`
 	UsedCounted map[string]int `codec:"used_counted,omitempty" json:",omitempty"`
 	UsedDisk    Bytes          `codec:"used_disk,omitempty" json:"UsedDiskBytes,omitempty" since:"2"`
 	Writers     []Writers      `codec:"writers,omitempty" json:",omitempty" since:"2"`
+	// VolumeDisk is the sum of the sizes of the volumes that it has, or is getting.
+	VolumeDisk Bytes `codec:"volume_disk,omitempty" json:"VolumeDiskBytes,omitempty" since:"2"`
 	// LastPort moves round the range, so that a client with an old address does
 	// not reach the next container.
 	LastPort int `codec:"last_port,omitempty" json:"-"`
@@ -52,6 +54,11 @@ type Need struct {
 	// the paths to be written hold the data of an index that is down, and that index's fleet.
 	Node  string
 	Avoid map[string]Write
+	// Volumes are the template's, and VolumeDisk is the room that has yet to be reserved for them.
+	Volumes    []Volume
+	VolumeDisk Bytes
+	// StaysInDrain lets it back onto its volumes while those wait to leave their node.
+	StaysInDrain bool
 }
 
 // Lease returns the part of a need's lease that is known before it is granted.
@@ -87,6 +94,11 @@ const (
 	RefusedPorts     Refusal = "with too few ports"
 )
 
+// ListRefusals words how many nodes have each.
+func ListRefusals(refusals map[Refusal]int) string {
+	return strings.Join(Each(slices.Sorted(maps.Keys(refusals)), func(r Refusal) string { return Plural(refusals[r], "node") + " " + string(r) }), ", ")
+}
+
 // Available returns what has not been granted.
 func (w *Worker) Available() Resources { return w.Capacity.Minus(w.Used) }
 
@@ -97,7 +109,7 @@ func (w *Worker) Unsuited(n Need) Refusal {
 		return RefusedElsewhere
 	case w.SilentSince != 0:
 		return RefusedSilent
-	case w.Drain != nil:
+	case w.Drain != nil && (!n.StaysInDrain || w.Drain.Overdue):
 		return RefusedDraining
 	}
 	for _, c := range n.Constraints {
@@ -138,14 +150,18 @@ func (w *Worker) Refuses(n Need) Refusal {
 		return RefusedCPU
 	case n.Resources.Memory > free.Memory:
 		return RefusedMemory
-	case !w.hasDisk(n.Disk):
+	case !w.HasDisk(n.Disk + n.VolumeDisk):
 		return RefusedDisk
 	}
 	return cmp.Or(w.refusesWrites(n.Writes), w.refusesPorts(n.Ports))
 }
 
-func (w *Worker) hasDisk(wanted Bytes) bool {
-	return wanted == 0 || w.UsedDisk+wanted <= w.DiskCapacity
+// FreeDisk returns the room that nothing has reserved.
+func (w *Worker) FreeDisk() Bytes { return w.DiskCapacity - w.UsedDisk - w.VolumeDisk }
+
+// HasDisk reports whether so much more can be reserved.
+func (w *Worker) HasDisk(wanted Bytes) bool {
+	return wanted == 0 || wanted <= w.FreeDisk()
 }
 
 // TakeIfFree takes a lease unless some of its room, ports or paths is taken, and reports whether it did.
@@ -163,6 +179,7 @@ func (w *Worker) Grant(n Need) Lease {
 	lease := n.portless()
 	lease.Ports, w.LastPort, _ = w.pickPorts(n.Ports)
 	w.Take(lease)
+	w.VolumeDisk += n.VolumeDisk
 	return lease
 }
 
@@ -234,6 +251,8 @@ type NodeDrain struct {
 	Since Time `codec:"since"`
 	// Deadline, if set, is when all that is left is stopped, held or not.
 	Deadline Time `codec:"deadline,omitempty"`
+	// Overdue is set once that has passed on a node with volumes, whose containers then no longer start there.
+	Overdue bool `codec:"overdue,omitempty" json:"-" since:"2"`
 }
 
 // DrainedReason is why a container is removed from a node that is being drained.

@@ -44,6 +44,10 @@ func applicationFields(outline []workload.Outline) fields {
 			f.sensitive = true
 		case "file":
 			f.inner[slices.IndexFunc(f.inner, func(f field) bool { return f.name == "content" })].sensitive = true
+		case string(structs.InitTask), string(structs.SidecarTask), string(structs.CleanupTask):
+			f.inner[slices.IndexFunc(f.inner, func(f field) bool { return f.name == "env" })].sensitive = true
+		case "check":
+			f.inner[slices.IndexFunc(f.inner, func(f field) bool { return f.name == "headers" })].sensitive = true
 		}
 	}
 	return fs

@@ -48,11 +48,11 @@ func TestChaos(t *testing.T) {
 }
 
 type chaosTotals struct {
-	mu                                               sync.Mutex
-	runs, operations, unknown, containers, preempted int
-	failed                                           []uint64
-	faults                                           map[string]int
-	findings                                         map[string]finding
+	mu                                                      sync.Mutex
+	runs, operations, unknown, containers, preempted, moves int
+	failed                                                  []uint64
+	faults                                                  map[string]int
+	findings                                                map[string]finding
 }
 
 func (c *chaosTotals) add(r *chaosRun, seed uint64, failed bool) {
@@ -64,7 +64,7 @@ func (c *chaosTotals) add(r *chaosRun, seed uint64, failed bool) {
 	operations, sightings := r.history.soFar()
 	c.operations += len(operations) + len(sightings)
 	c.unknown += len(slices.DeleteFunc(operations, operation.known))
-	c.containers, c.preempted = c.containers+len(r.lives), c.preempted+r.preempted
+	c.containers, c.preempted, c.moves = c.containers+len(r.lives), c.preempted+r.preempted, c.moves+r.moves
 	for _, name := range r.nemesis.dealt {
 		c.faults[name]++
 	}
@@ -88,6 +88,6 @@ func (c *chaosTotals) String() string {
 		violations += len(f.Violations)
 		fmt.Fprintf(&lines, "\n%-42s %7d checked, %d violations", checker, f.Checked, len(f.Violations))
 	}
-	return fmt.Sprintf("totals%s\n%d runs, %d operations (%d of unknown outcome), %d containers (%d preempted), %d faults, %d violations; failed seeds: %v",
-		&lines, c.runs, c.operations, c.unknown, c.containers, c.preempted, dealt, violations, c.failed)
+	return fmt.Sprintf("totals%s\n%d runs, %d operations (%d of unknown outcome), %d containers (%d preempted), %d moves of volumes, %d faults, %d violations; failed seeds: %v",
+		&lines, c.runs, c.operations, c.unknown, c.containers, c.preempted, c.moves, dealt, violations, c.failed)
 }

@@ -188,6 +188,32 @@ func checkOneWriter(lives []life) (f finding) {
 	return f
 }
 
+// checkVolumes is promise 9 for volumes: on whatever node, an index runs once at a time, and finds all that it has stored.
+func checkVolumes(lives []life) (f finding, moves int) {
+	vaults := livesOf(lives, roleVault)
+	slices.SortFunc(vaults, func(a, b life) int { return cmp.Compare(a[0].At, b[0].At) })
+	last, stored := map[string]life{}, map[string]int64{}
+	for _, l := range vaults {
+		id, index := l[0].ID, l[0].Index
+		if before := last[index]; before != nil {
+			f.expect(before.when(eventExit) < l[0].At, "%s started at %s, before %s had ended", id, l[0].At, before[0].ID)
+			if before[0].Node != l[0].Node {
+				moves++
+			}
+		}
+		last[index] = l
+		for _, e := range l {
+			switch e.What {
+			case eventFound:
+				f.expect(e.Size == stored[index], "%s found %d bytes on %s, and %d were stored", id, e.Size, l[0].Node, stored[index])
+			case eventStored:
+				stored[index] = e.Size
+			}
+		}
+	}
+	return f, moves
+}
+
 // checkEvictions is promise 10: a container that passes its limit on disk is ended. That its
 // chatter harms nobody shows in the other checkers, since the servers' disks would hold seconds of it.
 func checkEvictions(lives []life, closing instant) (f finding) {

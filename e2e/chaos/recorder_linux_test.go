@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -12,11 +13,13 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	. "github.com/muster-cluster/muster/e2e/harness"
+	"github.com/muster-cluster/muster/rpc"
 )
 
 // What a recorder does.
@@ -30,6 +33,8 @@ const (
 	// roleSteady is like roleWeb, but nobody rolls or scales it. roleLedger is the one writer of a directory.
 	roleSteady = "steady"
 	roleLedger = "ledger"
+	// roleVault appends to a file on its volume for as long as it runs.
+	roleVault = "vault"
 	// roleGlutton is a game that passes its limit on disk, and rewrites a large annotation without pause.
 	roleGlutton = "glutton"
 	// roleFlaky is like roleWeb, but later fails its check for good.
@@ -50,9 +55,12 @@ const (
 	eventSpared    = "spared"
 	eventOverdrawn = "overdrawn"
 	eventLetGo     = "let-go"
-	eventDone      = "done"
-	eventSignal    = "signal"
-	eventExit      = "exit"
+	// eventFound and eventStored have the size of the file on a volume, before the first write and after the last.
+	eventFound  = "found"
+	eventStored = "stored"
+	eventDone   = "done"
+	eventSignal = "signal"
+	eventExit   = "exit"
 )
 
 // closingFile, among the journals, tells games to let go.
@@ -62,7 +70,8 @@ type event struct {
 	At   instant
 	What string
 	// Key is that of the claim for which a match is played.
-	Key string `json:",omitempty"`
+	Key  string `json:",omitempty"`
+	Size int64  `json:",omitempty"`
 	// The rest is set at the start.
 	ID, Role, Node, Port, Index string `json:",omitempty"`
 }
@@ -90,6 +99,9 @@ var recorderStandIn = DeclareStandIn("recorder", func(args []string) (err error)
 		return err
 	}
 	go func() { _ = http.Serve(listener, r) }() // until the process ends
+	if role == roleVault {
+		defer r.keepAppending("data/file")()
+	}
 	go r.act(role, done)
 	select {
 	case <-done:
@@ -121,7 +133,7 @@ func (r *recorder) act(role string, done chan<- struct{}) {
 		r.ready.Store(false)
 		r.write(event{What: eventUnready})
 		return
-	} else if role == roleWeb || role == roleSteady || role == roleLedger {
+	} else if role == roleWeb || role == roleSteady || role == roleLedger || role == roleVault {
 		return
 	}
 	CallSDK("AGONES", "POST", "/ready", "{}")
@@ -142,6 +154,28 @@ func (r *recorder) act(role string, done chan<- struct{}) {
 		CallSDK("AGONES", "POST", "/allocate", "{}")
 		r.holdIf("Allocated")
 		CallSDK("AGONES", "POST", "/shutdown", "{}")
+	}
+}
+
+// keepAppending passes over writes that fail, as they do on a full disk.
+func (r *recorder) keepAppending(path string) (stop func()) {
+	stored := int64(len(ReadText(path)))
+	r.write(event{What: eventFound, Size: stored})
+	ctx, cancel := context.WithCancel(context.Background())
+	var appending sync.WaitGroup
+	appending.Go(func() {
+		for rpc.Sleep(ctx, 20*time.Millisecond) {
+			if file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644); err == nil {
+				n, _ := file.WriteString("x")
+				stored += int64(n)
+				file.Close()
+			}
+		}
+	})
+	return func() {
+		cancel()
+		appending.Wait()
+		r.write(event{What: eventStored, Size: stored})
 	}
 }
 

@@ -34,6 +34,7 @@ const (
 	checkerJob      = "each index of a job runs"
 	checkerSteady   = "silence stops no container that is needed"
 	checkerWriter   = "a directory has one writer"
+	checkerVolumes  = "a volume has one writer, and all its data"
 	checkerGluttons = "a workload's faults stay its own"
 	checkerStates   = "the servers' states are equal"
 )
@@ -41,12 +42,12 @@ const (
 // chaosRun is one cluster's ordeal. What it has got to can be read even if the test ends early.
 type chaosRun struct {
 	*testbed
-	history   history
-	nemesis   nemesis
-	journals  string
-	lives     []life
-	findings  map[string]finding
-	preempted int
+	history          history
+	nemesis          nemesis
+	journals         string
+	lives            []life
+	findings         map[string]finding
+	preempted, moves int
 }
 
 // run puts a new cluster through so many faults under traffic, lets it recover, ends all work and checks what was recorded.
@@ -77,6 +78,10 @@ func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...Opt
 	Eventually(t, "a held container to be wanted gone", func() error { return Equal(checkHeld(readLives(r.journals), false).Checked > 0, true) })
 	Eventually(t, "a glutton to be evicted", func() error { return Equal(checkEvictions(readLives(r.journals), never).Checked > 0, true) })
 	Eventually(t, "the containers that have turned unready to stop passing", r.unreadyAreFailing)
+	Eventually(t, "a volume to have moved", func() error {
+		_, moves := checkVolumes(readLives(r.journals))
+		return Equal(moves > 0, true)
+	})
 	stopTraffic()
 	closing := monotonic()
 	r.endWork(via)
@@ -100,6 +105,7 @@ func (r *chaosRun) run(t testing.TB, seed uint64, faultCount int, options ...Opt
 		checkerWriter:   checkOneWriter(r.lives),
 		checkerGluttons: checkEvictions(r.lives, closing),
 	}
+	r.findings[checkerVolumes], r.moves = checkVolumes(r.lives)
 	for checker, f := range r.findings {
 		if f.Checked == 0 {
 			t.Errorf("%s: the checker saw nothing", checker)

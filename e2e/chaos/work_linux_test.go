@@ -21,16 +21,17 @@ import (
 const (
 	chaosShutdownDelay = 500 * time.Millisecond
 	chaosJobIndexes    = 8
+	chaosVaults        = 2
 )
 
 // chaosSizes is what each application's containers reserve. An application is named for its role.
 var chaosSizes = map[string]room{
 	roleWeb: {100, 128, 1}, roleArena: {100, 128, 1}, roleLobby: {100, 128, 1}, roleHost: {100, 128, 1}, roleTask: {200, 256, 1},
-	roleSteady: {100, 128, 1}, roleLedger: {100, 128, 1}, roleGlutton: {100, 128, 1}, roleFlaky: {100, 128, 1},
+	roleSteady: {100, 128, 1}, roleLedger: {100, 128, 1}, roleGlutton: {100, 128, 1}, roleFlaky: {100, 128, 1}, roleVault: {100, 128, 1},
 }
 
 var (
-	rolledFleets = []string{roleWeb, roleArena, roleLobby, roleHost, roleLedger, roleFlaky}
+	rolledFleets = []string{roleWeb, roleArena, roleLobby, roleHost, roleLedger, roleFlaky, roleVault}
 	chaosFleets  = append([]string{roleSteady, roleGlutton}, rolledFleets...)
 )
 
@@ -40,11 +41,14 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 	var first, second strings.Builder
 	define := func(kind, role string, count int, settings ...string) {
 		size, file := chaosSizes[role], &first
-		if role == roleSteady || role == roleGlutton || role == roleLedger {
+		if role == roleSteady || role == roleGlutton || role == roleLedger || role == roleVault {
 			file = &second
 		}
 		if kind == "fleet" {
 			strategy := Pick(random, "rolling", "rolling", "in_place")
+			if role == roleVault {
+				strategy = "in_place"
+			}
 			settings = append(settings, "priority = 1", fmt.Sprintf("shutdown_delay = %q", chaosShutdownDelay),
 				fmt.Sprintf("update {\nstrategy = %q\nunavailable = 1\nmin_uptime = \"100ms\"\n}", strategy))
 		}
@@ -65,6 +69,7 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 	define("fleet", roleHost, 1, agones)
 	define("fleet", roleSteady, 1, "check \"up\" {\nhttp = \"/\"\ninterval = \"300ms\"\n}")
 	define("fleet", roleFlaky, 1, "check \"up\" {\nhttp = \"/\"\ninterval = \"300ms\"\n}")
+	define("fleet", roleVault, chaosVaults, `volume "data" { path = "data" }`)
 	define("fleet", roleGlutton, 1, agones, `disk = "1MiB"`)
 	define("fleet", roleLedger, 1, fmt.Sprintf(`image = "file://%s"
 		entrypoint = [%q]
@@ -83,7 +88,7 @@ func chaosWorkload(t testing.TB, allowed, journals string, random *mathrand.Rand
 	return WriteWorkload(t, "%s", first.String()), WriteWorkload(t, "%s", second.String())
 }
 
-// operate rolls or scales a fleet, and runs the job again if it has ended.
+// operate rolls or scales a fleet, asks for a volume to move, and runs the job again if it has ended.
 func (c *caller) operate() {
 	via := Pick(c.random, c.machines...)
 	order := func(application, what, body string) {
@@ -94,6 +99,7 @@ func (c *caller) operate() {
 	} else {
 		order(Pick(c.random, rolledFleets...), "restart", "")
 	}
+	via.askWithin(readTimeout, "PUT", fmt.Sprintf("/v1/volume-move/%s/%d", roleVault, c.random.IntN(chaosVaults)), "")
 	if via.jobHasSucceeded() == nil && c.random.IntN(2) == 0 {
 		order(roleTask, "restart", "")
 	}

@@ -58,6 +58,28 @@ func newSettings(image, dir string) []newSetting {
 			user = "7:7"
 			file "/etc/f" { content = "text" }
 		}`, image), "/v1/application/NAME", `"User":"7:7".*"Path":"/etc/f"`},
+		{fmt.Sprintf(`fleet "NAME" {
+			%s
+			scratch = ["/cache"]
+			volume "data" { path = "/data" }
+		}`, image), "/v1/application/NAME", `"Volumes":\[{"Name":"data","Path":"/data"}\],"Scratch":\["/cache"\]`},
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			init "first" { command = ["true"] }
+			sidecar "beside" { command = ["sleep", "600"] }
+			cleanup "last" { command = ["true"] }
+		}`, "/v1/application/NAME", `"Inits":.*"first".*"Sidecars":.*"beside".*"Cleanups":.*"last"`},
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			check "up" {
+				command       = ["true"]
+				restart_after = "7s"
+			}
+		}`, "/v1/application/NAME", `"Command":\["true"\].*"RestartAfter":"7s"`},
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			after   = ["arena"]
+		}`, "/v1/application/NAME/spec", `"After":\["arena"\]`},
 	}
 }
 

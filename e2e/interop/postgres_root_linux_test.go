@@ -4,45 +4,16 @@ package interop
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"io/fs"
-	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/muster-cluster/muster/agent/node/keeper/keepertest"
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
-	"github.com/muster-cluster/muster/rpc"
 )
-
-// postgresLayer has Debian's Postgres, whose programs are in the directory that it also returns.
-func postgresLayer(t *testing.T) (layer map[string]string, bin string) {
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is sound
-	Must(t, Equal(len(found) > 0, true))
-	bin, layer = found[0], map[string]string{}
-	for _, file := range []string{"postgres", "initdb", "../lib/plpgsql.so", "../lib/dict_snowball.so"} {
-		path := filepath.Join(bin, file)
-		layer[path[1:]] = ReadText(path)
-		maps.Copy(layer, LibrariesOf(path))
-	}
-	Must(t, filepath.WalkDir("/usr/share/postgresql", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			layer[path[1:]] = ReadText(path)
-		}
-		return err
-	}))
-	return layer, bin
-}
 
 // withOwnDirectory shows each agent a directory of its own at one path.
 func withOwnDirectory(path string) Option {
@@ -53,50 +24,9 @@ func withOwnDirectory(path string) Option {
 	}
 }
 
-// inserter writes to every Postgres of a fleet that has ever run, and notes what was acknowledged.
-type inserter struct {
-	psql  string
-	mu    sync.Mutex
-	acked []string
-}
-
-func (in *inserter) query(ctx context.Context, c api.Container, sql string) (string, error) {
-	output, err := exec.CommandContext(ctx, in.psql, "-XAtq", "-h", c.Address, "-p", strconv.Itoa(c.Ports["pg"]), "-U", "me", "-c", sql, "postgres").CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("%w: %s", err, output)
-	}
-	return string(output), err
-}
-
-func (in *inserter) run(ctx context.Context, via *Agent) {
-	known := map[string]api.Container{}
-	for n := 0; rpc.Sleep(ctx, 20*time.Millisecond); {
-		listed, _ := via.Containers("db") // the next turn asks again
-		for _, c := range listed {
-			if known[c.ID] = c; c.Phase == "stopped" {
-				delete(known, c.ID)
-			}
-		}
-		for _, c := range known {
-			n++
-			if _, err := in.query(ctx, c, fmt.Sprintf("insert into ledger values (%d)", n)); err == nil {
-				in.mu.Lock()
-				in.acked = append(in.acked, strconv.Itoa(n))
-				in.mu.Unlock()
-			}
-		}
-	}
-}
-
-func (in *inserter) soFar() []string {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return slices.Clone(in.acked)
-}
-
 func TestPostgresKeepsEveryAcknowledgedInsert(t *testing.T) {
 	t.Parallel()
-	layer, bin := postgresLayer(t)
+	layer, bin := PostgresLayer(t)
 	archive, data := ArchiveOf(t, ShellImage(t, layer)), OpenDir(t, Sandbox(t), "data")
 	servers := StartServers(t, 1, WithoutWork)
 	server, nodes := servers[0], map[string]*Agent{}
@@ -119,28 +49,11 @@ func TestPostgresKeepsEveryAcknowledgedInsert(t *testing.T) {
 			Script(`[ -e /data/pg/PG_VERSION ] || initdb -D /data/pg -A trust -U me; exec postgres -D /data/pg -k /tmp -h $MUSTER_ADDRESS -p $MUSTER_PORT_PG`), data)
 	}
 	server.Muster("apply", release(1))
-	first, in := server.AwaitReady("db", 1)[0], &inserter{psql: filepath.Join(bin, "psql")}
-	home := nodes[first.Node]
-	Eventually(t, "the table", func() error {
-		_, err := in.query(t.Context(), first, "create table ledger (n int)")
-		return err
-	})
-	ctx, stop := context.WithCancel(t.Context())
-	var writing sync.WaitGroup
-	writing.Go(func() { in.run(ctx, server) })
-	defer writing.Wait()
-	defer stop()
-	audit := func(after string) (current api.Container) {
+	home, in := nodes[server.AwaitReady("db", 1)[0].Node], StartInserter(t, Invocation{Binary: bin + "/psql"}, "me", server)
+	audit := func(after string) api.Container {
 		t.Helper()
-		current, before := server.AwaitReady("db", 1)[0], len(in.soFar())
-		Eventually(t, "inserts after "+after, func() error { return Equal(len(in.soFar()) >= before+5, true) })
-		acked := in.soFar()
-		rows, err := in.query(t.Context(), current, "select n from ledger")
-		Must(t, cmp.Or(err, Equal(current.Node, home.Name)))
-		kept := strings.Fields(rows)
-		if lost := slices.DeleteFunc(slices.Clone(acked), func(n string) bool { return slices.Contains(kept, n) }); len(lost) > 0 {
-			t.Fatalf("after %s, %d of %d acknowledged inserts are lost", after, len(lost), len(acked))
-		}
+		current := in.Audit(after)
+		Must(t, Equal(current.Node, home.Name))
 		return current
 	}
 	awaitWhy := func(parts ...string) {
@@ -177,7 +90,6 @@ func TestPostgresKeepsEveryAcknowledgedInsert(t *testing.T) {
 	Must(t, syscall.Kill(keepertest.PID(home.DataDir+"/work"), syscall.SIGKILL))
 	awaitSuccessor(running)
 	audit("the keeper's death")
-	t.Logf("all %d acknowledged inserts were kept", len(in.soFar()))
 }
 
 // The two clusters know nothing of each other, so only the node's own lock stands between their fleets.

@@ -34,7 +34,7 @@ func stockImage(t *testing.T, account, entrypoint string, layer map[string]strin
 	layer["etc/group"] = fmt.Sprintf("root:x:0:\n%s:x:%d:\n", account, stockAccount)
 	layer["usr/local/bin/entrypoint"] = "#!/bin/sh -e\n" + entrypoint
 	config.Entrypoint = []string{"entrypoint"}
-	return Configured(t, WithEntries(t, ShellImage(t, ProgramsLayer(t, "chown", "chmod", "mkdir", "setpriv"), layer), entries...), config)
+	return Configured(t, WithEntries(t, ShellImage(t, ProgramsLayer(t, "chown", "chmod", "mkdir", "mv", "setpriv"), layer), entries...), config)
 }
 
 func ownedDir(path string, mode int64) tar.Header {
@@ -59,8 +59,9 @@ func nginxImage(t *testing.T) v1.Image {
 const postgresData = "/var/lib/postgresql/data"
 
 func postgresImage(t *testing.T) (_ v1.Image, bin string) {
-	layer, bin := postgresLayer(t)
+	layer, bin := PostgresLayer(t)
 	return stockImage(t, "postgres", `
+		[ "$1" = postgres ] || exec "$@"
 		if [ "$(id -u)" = 0 ]; then
 			mkdir -p "$PGDATA"; chmod 700 "$PGDATA"; chown -R postgres "$PGDATA"
 			exec setpriv --reuid postgres --regid postgres --init-groups "$0" "$@"
@@ -85,14 +86,24 @@ func redisImage(t *testing.T) v1.Image {
 
 // publish serves an image from Debian's docker-registry, and returns the setting that names it.
 func publish(t *testing.T, image v1.Image) string {
-	address := LoopbackAddress() + ":5000"
-	installed(t, "docker-registry").Start(t, "serve", WriteFile(t, "registry.yml", fmt.Sprintf(
-		"{version: 0.1, storage: {filesystem: {rootdirectory: %q}}, http: {addr: %q}}", OpenDir(t, Sandbox(t), "registry"), address)))
-	Eventually(t, "the registry", func() error { return Fetch(t.Context(), http.MethodGet, "http://"+address+"/v2/", "", nil).Err })
-	ref, err := name.ParseReference(address+"/library/stock:1", name.Insecure)
-	Must(t, err)
-	Must(t, remote.Write(ref, image))
-	return fmt.Sprintf("image = %q", ref)
+	return fmt.Sprintf("image = %q", serveImages(t, nil, map[string]v1.Image{"stock:1": image})+"/library/stock:1")
+}
+
+// serveImages does so on the loopback of a host, or with nil of the test.
+func serveImages(t *testing.T, host *Host, images map[string]v1.Image) (address string) {
+	address = LoopbackAddress() + ":5000"
+	registry, transport := installed(t, "docker-registry"), http.DefaultTransport
+	if host != nil {
+		registry.Prefix, transport = host.Prefix(), host.Transport()
+	}
+	registry.Start(t, "serve", WriteFile(t, "registry.yml", fmt.Sprintf(
+		"{version: 0.1, storage: {filesystem: {rootdirectory: %q}}, http: {addr: %q}}", OpenDir(t, Sandbox(t), "registry"), address))).AwaitLog("listening on")
+	for tag, image := range images {
+		ref, err := name.ParseReference(address+"/library/"+tag, name.Insecure)
+		Must(t, err)
+		Must(t, remote.Write(ref, image, remote.WithTransport(transport)))
+	}
+	return address
 }
 
 // startStockNode returns a node with no flag but that for an empty directory of root's, which it also returns.
@@ -182,7 +193,7 @@ func TestStockRedisSavesAsItStops(t *testing.T) {
 	t.Parallel()
 	a, dir := startStockNode(t)
 	image := publish(t, redisImage(t))
-	for fleet, mount := range map[string]string{"kept": fmt.Sprintf("mount \"/data\" { source = %q }", dir), "cache": ""} {
+	for fleet, mount := range map[string]string{"kept": fmt.Sprintf("mount \"/data\" { source = %q }", dir), "cache": `scratch = ["/data"]`} {
 		a.Muster("apply", WriteWorkload(t, `fleet %q {
 			%s
 			%s

@@ -1,7 +1,11 @@
 package datadir
 
 import (
+	"context"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,4 +27,29 @@ func SyncAll(dir string) error {
 	}
 	defer file.Close()
 	return os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd())))
+}
+
+// Use returns how many bytes it would free to remove some trees.
+func Use(ctx context.Context, roots ...string) (used int64) {
+	// A file counts once all its links have been seen, so one that is linked from elsewhere never does.
+	links := map[uint64]uint64{}
+	for _, root := range roots {
+		// Files come and go meanwhile, so errors are passed over.
+		_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return nil
+			}
+			if info, err := entry.Info(); err == nil {
+				stat := info.Sys().(*syscall.Stat_t)
+				if isLinked := !entry.IsDir() && stat.Nlink > 1; isLinked {
+					if links[stat.Ino]++; links[stat.Ino] != uint64(stat.Nlink) { //nolint:unconvert // its type differs between machines
+						return nil
+					}
+				}
+				used += stat.Blocks * 512
+			}
+			return ctx.Err()
+		})
+	}
+	return used
 }

@@ -2,10 +2,16 @@
 
 package datadir
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
 // Free fails, since only a node that runs containers needs it.
 func Free(string) (uint64, error) { return 0, errors.ErrUnsupported }
 
 // SyncAll does nothing, for the same reason.
 func SyncAll(string) error { return nil }
+
+// Use is 0, for the same reason.
+func Use(context.Context, ...string) int64 { return 0 }

@@ -182,6 +182,11 @@ func (id *Identity) Dial(ctx context.Context, address string) (*Conn, error) {
 	return id.handshake(ctx, raw, tls.Client, true)
 }
 
+// Greet is the other side of Accept, for a node that calls another. The caller checks who that is.
+func (id *Identity) Greet(ctx context.Context, raw net.Conn) (*Conn, error) {
+	return id.handshake(ctx, raw, tls.Client, false)
+}
+
 func (id *Identity) handshake(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn, needServer bool) (*Conn, error) {
 	current, c := id.current.Load(), &Conn{raw: raw, id: id}
 	secured := side(raw, &tls.Config{

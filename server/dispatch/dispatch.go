@@ -54,6 +54,11 @@ func (d *Dispatcher) Observe(changes []fsm.Change) {
 			if s := d.streams[structs.Fold(c.Row().Node)]; s != nil && concernsNode(c.Before, c.After) {
 				s.containers.Add(c.Row().ID)
 			}
+		case fsm.RowChange[structs.VolumeSet]:
+			d.observeSet(c.Before)
+			d.observeSet(c.After)
+		case fsm.RowChange[structs.VolumeRemoval]:
+			d.observeVolume(c.Row().Node, c.Row().Dir)
 		case fsm.RowChange[structs.Cluster]:
 			for _, s := range d.streams {
 				s.changed.Raise() // the format may have risen
@@ -61,6 +66,21 @@ func (d *Dispatcher) Observe(changes []fsm.Change) {
 		case fsm.RowChange[structs.Worker]:
 			d.observeWorker(c.Before, c.After, structs.Fold(c.Row().Node))
 		}
+	}
+}
+
+func (d *Dispatcher) observeSet(set *structs.VolumeSet) {
+	if set == nil {
+		return
+	}
+	if d.observeVolume(set.Node, set.Dir()); set.Move != nil {
+		d.observeVolume(set.Move.Node, set.DirOf(set.Move.VolumeCopy))
+	}
+}
+
+func (d *Dispatcher) observeVolume(node, dir string) {
+	if s := d.streams[structs.Fold(node)]; s != nil {
+		s.containers.Add(volumeMark + dir)
 	}
 }
 

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
+
+// volumeMark starts the name of a directory of volumes, where that stands among the IDs of containers.
+const volumeMark = "/"
 
 // Stream is one node's connection. It queues only the IDs of what has changed, so
 // a slow node costs no more memory than it has containers.
@@ -71,7 +75,7 @@ func (s *Stream) Next() (message wire.Assignments, due bool) {
 	}
 	state, first := s.state(), s.format == 0
 	if first {
-		s.listing = idsOf(state.ContainersOn(s.node))
+		s.listing = append(structs.Each(state.VolumeDirsOn(s.node), func(dir string) string { return volumeMark + dir }), idsOf(state.ContainersOn(s.node))...)
 		s.pending = s.listing
 	}
 	worker := cmp.Or(state.Worker(s.node), &structs.Worker{})
@@ -80,7 +84,12 @@ func (s *Stream) Next() (message wire.Assignments, due bool) {
 	}
 	due, splits := message.Format != 0 || len(s.pending) > 0, worker.Has(structs.FeatureSplitAssignments)
 	for size := 0; len(s.pending) > 0 && size < wire.MessageBytes; s.pending = s.pending[1:] {
+		dir, isVolume := strings.CutPrefix(s.pending[0], volumeMark)
 		switch c := state.Container(s.pending[0]); {
+		case isVolume:
+			order := state.VolumeOrder(s.node, dir)
+			order.Login = loginOf(state, order.Template)
+			message.Volumes, size = append(message.Volumes, order), size+structs.Wire.Size(&order)
 		case c == nil:
 			message.Forgotten, size = append(message.Forgotten, s.pending[0]), size+len(s.pending[0])
 		case !c.Vacant(): // a node hears of a grant only once there is something to start, or to end
@@ -132,14 +141,23 @@ func assignment(state *fsm.State, c *structs.Container) wire.Assignment {
 		a.Container.Drain = nil // a game would act on it
 	}
 	if phase := c.Phase(); phase == structs.PhasePending || phase == structs.PhaseStarting {
-		if a.Template = state.TemplateOf(c); a.Template != nil && a.Template.ImageAuthKV != "" {
-			a.Login = new(structs.Login) // if the key is gone, so is the login
-			for _, entry := range state.KV(&wire.KVQuery{Key: a.Template.ImageAuthKV}) {
-				a.Login = new(structs.Login(entry.Value[:min(len(entry.Value), structs.MaxLoginBytes)]))
-			}
-		}
+		a.Template, a.CoversVolumes = state.TemplateOf(c), state.CoversVolumes(c)
+		a.Login = loginOf(state, a.Template)
+	} else if t := state.Template(c.Application, c.Revision); t != nil && c.Serving() && t.HasCommandChecks() {
+		a.Template = t
 	}
 	return a
+}
+
+// loginOf returns what a template's ImageAuthKV holds now, or nil if it names no key. t may be nil.
+func loginOf(state *fsm.State, t *structs.Template) *structs.Login {
+	if t == nil || t.ImageAuthKV == "" {
+		return nil
+	}
+	for _, entry := range state.KV(&wire.KVQuery{Key: t.ImageAuthKV}) {
+		return new(structs.Login(entry.Value[:min(len(entry.Value), structs.MaxLoginBytes)]))
+	}
+	return new(structs.Login) // if the key is gone, so is the login
 }
 
 // templateSlots mirrors the templates that the node remembers. The oldest makes way.

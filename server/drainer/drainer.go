@@ -1,4 +1,4 @@
-// Package drainer is the leader's loop that finishes the drains of nodes.
+// Package drainer has the leader's loops that finish the drains of nodes, and move volumes.
 package drainer
 
 import (

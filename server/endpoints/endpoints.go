@@ -92,6 +92,7 @@ func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s.bindExternal()
 	s.bindClaims()
 	s.bindNode()
+	s.bindVolumes()
 	s.bindSummaries()
 	return s
 }

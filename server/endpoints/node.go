@@ -62,13 +62,18 @@ func (l *Leader) container(id string) (*structs.Container, error) {
 	if c := l.FSM.State().Container(id); c != nil {
 		return c, nil
 	}
-	return nil, structs.Errorf(structs.NotFound, "there is no container %q; `muster status NAME` lists those that are still on record", id)
+	return nil, structs.NoSuchContainer(id)
 }
 
 func (l *Leader) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, error) {
 	c, err := l.container(q.Container)
 	if err != nil {
 		return wire.LogChunk{}, err
+	}
+	if t := l.FSM.State().TemplateOf(c); t != nil && q.Task != "" {
+		if _, err := t.ForTaskNamed(q.Task); err != nil {
+			return wire.LogChunk{}, err
+		}
 	}
 	if c.Vacant() { // its node has not heard of it
 		topic := fsm.ApplicationTopic(c.Application)
@@ -84,8 +89,17 @@ func (l *Leader) exec(ctx context.Context, step *wire.ExecStep) (wire.ExecReply,
 		return wire.ExecReply{}, err
 	}
 	call := wire.NodeCall{Exec: step}
-	if len(step.Command) > 0 {
+	if step.Starts() {
 		call.Template = l.FSM.State().TemplateOf(c)
+	}
+	switch worker := l.FSM.State().Worker(c.Node); {
+	case step.Volume != nil:
+		return wire.ExecReply{}, structs.Errorf(structs.Invalid, "a step is for a container or for a volume, and not for both")
+	case (step.Transfer != nil || step.Terminal != nil || step.Task != "") && worker != nil && !worker.Has(structs.FeatureDebugging):
+		return wire.ExecReply{}, structs.Errorf(structs.Conflict, "node %s runs a muster too old for terminals, tasks and copying files; upgrade its agent", c.Node)
+	case step.Transfer != nil:
+		l.Log.Info("copying a container's files", "container", c.ID, "path", step.Transfer.Path, "into", step.Transfer.Into)
+	case step.Starts():
 		l.Log.Info("running a command beside a container", "container", c.ID, "program", step.Command[0])
 	}
 	answer, err := l.Dispatcher.Call(ctx, c.Node, call)
@@ -100,7 +114,7 @@ func (l *Leader) usage(ctx context.Context, q *structs.Named) (usages []view.Usa
 	}
 	byNode := map[string][]string{}
 	for _, c := range state.LiveContainers(q.Name) {
-		if c.Started() {
+		if c.Started() || c.Process.Group != nil {
 			byNode[c.Node] = append(byNode[c.Node], c.ID)
 		}
 	}
@@ -124,7 +138,7 @@ func (l *Leader) usage(ctx context.Context, q *structs.Named) (usages []view.Usa
 		})
 	}
 	err := calls.Wait()
-	slices.SortFunc(usages, func(a, b view.Usage) int { return cmp.Compare(a.Container, b.Container) })
+	slices.SortStableFunc(usages, func(a, b view.Usage) int { return cmp.Compare(a.Container, b.Container) })
 	return usages, err
 }
 

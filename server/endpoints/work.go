@@ -2,6 +2,7 @@ package endpoints
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,6 +20,7 @@ func (s *Server) bindWork() {
 	servePreparedWrite(s, rpc.Submit, fsm.Submit, s.prepareSubmission)
 	serveWrite(s, rpc.Scale, fsm.Scale)
 	servePreparedWrite(s, rpc.Stop, fsm.Stop, prepareStopping)
+	serveWrite(s, rpc.StopOne, fsm.StopOne)
 	s.bindRollouts()
 	serveWrite(s, rpc.DeleteQueue, fsm.DeleteQueue)
 	serveRead(s, rpc.Queues, whole((*fsm.State).QueueStatuses), always[structs.None](fsm.AllQueues))
@@ -95,13 +97,46 @@ func (s *Server) resolve(ctx context.Context, caller *rpc.Caller, specs []struct
 	for i := range specs {
 		spec := &specs[i]
 		lookups.Go(func() error {
-			if err := s.resolveTemplate(ctx, caller, &spec.Template); err != nil {
+			if err := s.resolveSpec(ctx, caller, spec); err != nil {
 				return structs.Errorf(structs.CodeOf(err), "%s %q: %v", spec.Kind, spec.Name, err)
 			}
 			return nil
 		})
 	}
 	return lookups.Wait()
+}
+
+func (s *Server) resolveSpec(ctx context.Context, caller *rpc.Caller, spec *structs.Spec) error {
+	t := &spec.Template
+	if err := s.resolveTemplate(ctx, caller, t); err != nil {
+		return err
+	}
+	mustCover := spec.Kind == structs.Fleet && s.FSM.State().Format() >= structs.Format2
+	for kind, task := range t.Tasks {
+		if task.Image == "" || !t.ForTask(task).InRegistry() {
+			continue
+		}
+		digest, err := s.cfg.Registries.Pin(ctx, t.ForTask(task))
+		if err != nil {
+			return structs.FieldPath{string(kind), task.Name, "image"}.Refuse("%v", err)
+		} else if t.Resolved.TaskDigests == nil {
+			t.Resolved.TaskDigests = map[string]string{}
+		}
+		if t.Resolved.TaskDigests[task.Name] = digest; mustCover && kind == structs.SidecarTask {
+			if err := s.checkCovered(ctx, t.ForTask(task)); err != nil {
+				return structs.FieldPath{string(kind), task.Name}.Wrap(err)
+			}
+		}
+	}
+	if mustCover && t.InRegistry() {
+		return s.checkCovered(ctx, t)
+	}
+	return nil
+}
+
+// checkCovered spares a person the wait for a download. An image that the leader cannot read is left to the nodes, which check again.
+func (s *Server) checkCovered(ctx context.Context, t *structs.Template) error {
+	return t.CheckCovered(maps.Keys(s.cfg.Registries.DeclaredVolumes(ctx, t)))
 }
 
 func (s *Server) resolveTemplate(ctx context.Context, caller *rpc.Caller, t *structs.Template) (err error) {
@@ -123,7 +158,7 @@ func (s *Server) resolveTemplate(ctx context.Context, caller *rpc.Caller, t *str
 	if err := t.ValidateValues(); err != nil {
 		return err
 	}
-	if _, _, isArchive := t.ImageArchive(); t.Image != "" && !isArchive {
+	if t.InRegistry() {
 		if t.Resolved.ImageDigest, err = s.cfg.Registries.Pin(ctx, t); err != nil {
 			return &structs.FieldError{Path: []string{"image"}, Message: err.Error()}
 		}

@@ -21,6 +21,8 @@ type Nodes struct {
 	IsDraining func(node string) bool
 	// Pins is nil unless the fleet's indexes stay with their data.
 	Pins map[int]Pin
+	// HasVolumes has a count of N always mean the indexes below N, which callers know by name.
+	HasVolumes bool
 }
 
 // planning is one run of the master.
@@ -173,11 +175,14 @@ func (p *planning) ask(surge int) {
 	fleet := p.fleet
 	wanted := min(p.want, p.want+surge-len(p.stale)) - len(p.current) - len(p.spared) - p.vacating
 	old := min(p.lapsed, wanted)
+	if fleet.IsAwaiting() { // only the revision before may start
+		p.Withheld, wanted = max(wanted-old, 0), old
+	}
 	switch retryAt, awaited := fleet.Crashes.RetryAt(), p.awaited(); {
 	case fleet.EveryNode && p.count == 0:
 		p.Waiting = "no node meets its constraints, so change them or add a node that does"
 	case len(awaited) > 0 && p.recreates():
-		p.Withheld, p.Waiting = max(wanted, 0), p.describeAwaited(awaited)
+		p.Withheld, p.Waiting = p.Withheld+max(wanted, 0), p.describeAwaited(awaited)
 	case wanted <= 0 && slices.ContainsFunc(awaited, (*structs.Container).Held):
 		p.Waiting = p.describeAwaited(awaited)
 	case wanted <= 0:

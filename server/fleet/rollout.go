@@ -15,7 +15,7 @@ func (p *planning) allowance(current int) int {
 	switch {
 	case !p.fleet.HeldBack():
 		return p.want
-	case p.fleet.Rollout.Paused:
+	case p.fleet.Rollout.Paused || p.fleet.IsAwaiting():
 		return current + p.vacating
 	}
 	claimedCanaries := len(p.claimed) - countIf(p.claimed, p.isOutdated)
@@ -70,7 +70,7 @@ func (p *planning) describeAwaited(awaited containers) string {
 // followRollout records how far the rollout has come, and ends it one way or the other.
 func (p *planning) followRollout() {
 	fleet, r := p.fleet, p.fleet.Rollout
-	if r == nil {
+	if r == nil || fleet.IsAwaiting() {
 		return
 	}
 	arrived := len(p.stale)+p.vacating+len(p.Removals) == 0 && p.isProven()
@@ -122,6 +122,8 @@ type Pin struct {
 	Node, Path string
 	// Trouble says why the node cannot take the current revision, whatever else ends there.
 	Trouble structs.Refusal
+	// InVolumes is set if the data is there, and not in a mount. Trouble then reads after "which".
+	InVolumes bool
 }
 
 func (p *planning) recreates() bool { return p.fleet.Update.Strategy == structs.Recreate }
@@ -134,15 +136,15 @@ func (p *planning) mustStay(c *structs.Container) bool {
 	return p.Pins[c.Index].Trouble != structs.Fits || p.recreates() && c.SilentSince != 0
 }
 
-// firstIndexes returns n indexes that are not taken: those that have data, and then the lowest others.
+// firstIndexes returns n indexes that are not taken: those that have data in mounts, and then the lowest others.
 func (p *planning) firstIndexes(n int, taken map[int]bool) (first []int) {
 	for _, index := range slices.Sorted(maps.Keys(p.Pins)) {
-		if !taken[index] && len(first) < n {
+		if !taken[index] && len(first) < n && !p.HasVolumes {
 			first = append(first, index)
 		}
 	}
 	for index := 0; len(first) < n; index++ {
-		if _, pinned := p.Pins[index]; !pinned && !taken[index] {
+		if _, pinned := p.Pins[index]; (!pinned || p.HasVolumes) && !taken[index] {
 			first = append(first, index)
 		}
 	}
@@ -152,10 +154,10 @@ func (p *planning) firstIndexes(n int, taken map[int]bool) (first []int) {
 // dropSurplusIndexes shrinks a fleet whose indexes have data by its last ones, however they are doing,
 // so that a count always means the same data.
 func (p *planning) dropSurplusIndexes(active containers) containers {
-	if p.count >= len(p.Pins) || p.fleet.Buffer != nil {
+	if p.count >= len(p.Pins) && !p.HasVolumes || p.fleet.Buffer != nil {
 		return active
 	}
-	wanted := p.firstIndexes(p.count, nil) // all pinned, and so in order
+	wanted := p.firstIndexes(p.count, nil) // all pinned or all the lowest, and so in order
 	kept, surplus := split(active, func(c *structs.Container) bool {
 		_, found := slices.BinarySearch(wanted, c.Index)
 		return found
@@ -173,14 +175,14 @@ func (p *planning) withhold(ask structs.Ask) structs.Ask {
 	}
 	last := map[int]*structs.Container{}
 	for _, c := range p.live {
-		if p.recreates() || len(c.Writes) > 0 && c.SilentSince == 0 {
+		if p.recreates() || c.VolumeDir != "" || len(c.Writes) > 0 && c.SilentSince == 0 {
 			last[c.Index] = c
 		}
 	}
 	var due []int
 	for _, index := range ask.Indexes {
 		switch c := last[index]; {
-		case p.Pins[index].Trouble != structs.Fits && ask.Revision == 0:
+		case p.Pins[index].Trouble != structs.Fits && (ask.Revision == 0 || p.Pins[index].InVolumes):
 			p.Waiting = p.describePin(index)
 		case c != nil && c.SilentSince != 0:
 			p.Waiting = fmt.Sprintf("index %d starts once its last container has ended; %s", index, describeSilent(c))
@@ -212,8 +214,16 @@ func (p *planning) explainStaying() {
 
 func (p *planning) describePin(index int) string {
 	pin := p.Pins[index]
+	if pin.InVolumes {
+		return DescribeVolumes(index, pin.Node, string(pin.Trouble))
+	}
 	return fmt.Sprintf(`index %d has its data in %s on node %s, which is %s, so it starts nowhere else; `+
 		`wait for that node, or copy the data and name another in a constraint "node"`, index, pin.Path, pin.Node, pin.Trouble)
+}
+
+// DescribeVolumes says why an index does not start. The trouble is its node's, and reads after "which".
+func DescribeVolumes(index int, node, trouble string) string {
+	return fmt.Sprintf("index %d has its volumes on node %s, which %s", index, node, trouble)
 }
 
 func describeSilent(c *structs.Container) string {

@@ -20,7 +20,7 @@ func Plan(job *structs.Application, live []*structs.Container, clock structs.Clo
 	if job.Scheduled() && !job.Stopped {
 		followSchedule(&plan, job, now)
 	}
-	if job.Unfinished() {
+	if job.Unfinished() && !job.IsAwaiting() {
 		enforceTimeLimit(&plan, job, active, now)
 		ask(&plan, job, live, now)
 	}

@@ -26,7 +26,9 @@ const firstPinnedAsk = 2
 
 func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (wire.Plan, scheduler.Demand) {
 	nodes := fleet.Nodes{IsDraining: state.IsDraining, Pins: pinsOf(state, app)}
+	pinToVolumes(state, app, live, &nodes)
 	plan := fleet.Plan(app, live, nodes, clock)
+	followWait(state, app, clock.Now, &plan)
 	switch due := app.RecoversAt(live); {
 	case due == 0 || state.Format() < structs.Format2:
 	case due > clock.Now:
@@ -41,7 +43,7 @@ func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Co
 // That spares it a walk over all its containers for each claim, check and report of a game.
 func isSteady(state *fsm.State, app *structs.Application, live []*structs.Container) bool {
 	recovering := app.Crashes.InARow > 0 || app.Probation.Failed()
-	return !recovering && app.Rollout == nil && !app.Stopped && app.SurplusSince == 0 && len(live) == app.Count && !slices.ContainsFunc(live, func(c *structs.Container) bool {
+	return !recovering && app.Rollout == nil && !app.IsAwaiting() && !app.Stopped && app.SurplusSince == 0 && len(live) == app.Count && !slices.ContainsFunc(live, func(c *structs.Container) bool {
 		return !c.Active() || c.SilentSince != 0 || c.Revision != app.Revision || state.IsDraining(c.Node)
 	})
 }
@@ -78,11 +80,34 @@ func pinsOf(state *fsm.State, app *structs.Application) map[int]fleet.Pin {
 
 func consultJob(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (wire.Plan, scheduler.Demand) {
 	plan := job.Plan(app, live, clock)
+	followWait(state, app, clock.Now, &plan)
+	withholdTroubled(state, app, &plan)
 	demand := demandOf(state, app, plan)
 	if plan.Due != 0 {
 		demand.Asks = nil // the firing may change what it wants
 	}
 	return plan, demand
+}
+
+// followWait ends an application's wait for what it comes after, or says what that is.
+func followWait(state *fsm.State, app *structs.Application, now structs.Time, plan *wire.Plan) {
+	if !app.IsAwaiting() || !app.Unfinished() {
+		return
+	}
+	wait := state.WaitOf(app)
+	if wait.IsOver(now) || wait.Obstacle() != app.Obstacle {
+		plan.Moves = append(plan.Moves, wire.Move{Application: app.Name, Generation: app.Generation, ReviewWait: true})
+	}
+	switch {
+	case wait.IsOver(now):
+	case wait.Failed:
+		plan.Waiting = "it comes after " + wait.For
+	case wait.For != "":
+		plan.Waiting = "it waits for " + wait.For
+	default:
+		plan.Waiting = "it waits for what it comes after to last its min_uptime"
+		plan.Wake(wait.Until)
+	}
 }
 
 // demandOf gives a built-in master's asks the size and placing of its application.
@@ -100,7 +125,7 @@ func demandOf(state *fsm.State, app *structs.Application, plan wire.Plan) schedu
 
 // splitByPin gives each index that has data on a node an ask of its own.
 func splitByPin(state *fsm.State, app *structs.Application, ask structs.Ask) (asks []structs.Ask) {
-	if !ask.Need.Writes.Exclusive() {
+	if !ask.Need.Writes.Exclusive() && len(ask.Need.Volumes) == 0 {
 		ask.Need.Avoid = state.NodesToAvoid(ask.Need)
 		return []structs.Ask{ask}
 	}

@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -132,6 +133,28 @@ func (s Settings) Pin(ctx context.Context, t *structs.Template) (digest string, 
 		err = fmt.Errorf("%w; try again, or name the image by its digest", err)
 	}
 	return digest, err
+}
+
+// lookTimeout keeps a registry that is down from holding up an image that was named by its digest.
+const lookTimeout = 5 * time.Second
+
+// DeclaredVolumes returns the directories in which a pinned image says that it keeps data, or nil if that cannot be learnt now.
+func (s Settings) DeclaredVolumes(ctx context.Context, t *structs.Template) map[string]struct{} {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	r, err := s.Open(t, t.ImageLogin)
+	if err != nil {
+		return nil
+	}
+	manifest, err := r.Manifest(ctx, t.Resolved.ImageDigest)
+	if err != nil {
+		return nil
+	}
+	var file v1.ConfigFile
+	if raw, err := r.Config(ctx, manifest); err != nil || json.Unmarshal(raw, &file) != nil {
+		return nil
+	}
+	return file.Config.Volumes
 }
 
 // digestOf begins with a HEAD, which Docker Hub does not count as a pull.

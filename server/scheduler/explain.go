@@ -56,7 +56,7 @@ func (p *pass) explain(a *ask) string {
 }
 
 func explainImpossible(a *ask, c *census) string {
-	text := fmt.Sprintf("each needs %s; no node could ever take it, even when empty: %s", describeNeed(a.Need), listRefusals(c.whenEmpty))
+	text := fmt.Sprintf("each needs %s; no node could ever take it, even when empty: %s", describeNeed(a.Need), structs.ListRefusals(c.whenEmpty))
 	if c.whenEmpty[structs.RefusedCPU]+c.whenEmpty[structs.RefusedMemory] > 0 {
 		return text + fmt.Sprintf(" (at most %s); ask for less, or add a node that suits it", c.largest)
 	}
@@ -64,10 +64,10 @@ func explainImpossible(a *ask, c *census) string {
 }
 
 func describeNeed(n structs.Need) string {
-	if n.Disk == 0 {
+	if n.Disk+n.VolumeDisk == 0 {
 		return n.Resources.String()
 	}
-	return fmt.Sprintf("%s, and %s of disk", n.Resources, n.Disk)
+	return fmt.Sprintf("%s, and %s of disk", n.Resources, n.Disk+n.VolumeDisk)
 }
 
 func explainCeiling(a *ask, who string, has, ceiling structs.Resources, setting string) string {
@@ -104,7 +104,7 @@ func (p *pass) explainRoom(a *ask, c *census) string {
 		}
 	}
 	if len(others) > 0 {
-		parts = append(parts, listRefusals(others))
+		parts = append(parts, structs.ListRefusals(others))
 	}
 	if r := soft(a.reservations); r != nil {
 		return strings.Join(parts, "; ") + "; node " + r.node.worker.Node + " is reserved for it, as the work there ends"
@@ -133,14 +133,6 @@ func (p *pass) describeNeighbours(a *ask) (parts []string) {
 		parts = append(parts, "queue "+q.Name+" "+how)
 	}
 	return parts
-}
-
-func listRefusals(refusals map[structs.Refusal]int) string {
-	var counts []string
-	for _, refusal := range slices.Sorted(maps.Keys(refusals)) {
-		counts = append(counts, structs.Plural(refusals[refusal], "node")+" "+string(refusal))
-	}
-	return strings.Join(counts, ", ")
 }
 
 // dimension is one resource, for a reason to speak of.

@@ -14,6 +14,8 @@ var clientTypes = []typeCopy{
 	{from: "structs.Phase"},
 	{from: "structs.Kind"},
 	{from: "structs.Strategy"},
+	{from: "structs.TaskKind"},
+	{from: "view.VolumeStatus"},
 	{from: "structs.Amount"},
 	{from: "structs.Policy", optional: "ID"},
 	{from: "structs.Role", optional: "ID"},
@@ -69,7 +71,7 @@ var clientTypes = []typeCopy{
 	{from: "view.Usage"},
 	{
 		from:     "structs.Worker",
-		without:  "PortRange PublicAddress DiskCapacityBytes Disk Allows OwnUIDs Enforced Unenforced Features NoUserNamespaces NoPrivateNetworks UsedPorts UsedDiskBytes Writers Listed CreateIndex ModifyIndex",
+		without:  "PortRange PublicAddress DiskCapacityBytes Disk Allows OwnUIDs Enforced Unenforced Features NoUserNamespaces NoPrivateNetworks UsedPorts UsedDiskBytes VolumeDiskBytes Writers Listed CreateIndex ModifyIndex",
 		optional: "Meta Counted SilentSince",
 	},
 	{from: "structs.NodeDrain", optional: "Deadline"},

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -46,6 +47,14 @@ type ApplicationStatus struct {
 	Unready string
 	// Starting says what a container that has not yet started is fetching, or is empty.
 	Starting string `codec:"starting,omitempty" json:",omitempty" since:"2,optional"`
+	// HeldBack says which of the applications that it comes after has failed, or is empty.
+	HeldBack string `codec:"held_back,omitempty" json:",omitempty" since:"2,optional"`
+	// Sidecar describes one that has ended while its program runs, and SidecarIn and SidecarName say where its output is.
+	Sidecar     string `codec:"sidecar,omitempty" json:",omitempty" since:"2,optional"`
+	SidecarIn   string `codec:"sidecar_in,omitempty" json:",omitempty" since:"2,optional"`
+	SidecarName string `codec:"sidecar_name,omitempty" json:",omitempty" since:"2,optional"`
+	// Moving says how a move of its volumes stands, or is empty.
+	Moving string `codec:"moving,omitempty" json:",omitempty" since:"2,optional"`
 	// CrashesInARow counts the rounds of containers that ended soon after they started.
 	CrashesInARow int
 	// NewestSince is when the last of the ready containers began to run.
@@ -107,9 +116,12 @@ func StatusOf(app *structs.Application, all, current ContainerCounts) Applicatio
 }
 
 // Inspect takes what no count can tell from one of the application's live containers.
-func (s *ApplicationStatus) Inspect(c *structs.Container) {
+func (s *ApplicationStatus) Inspect(c *structs.Container, template *structs.Template) {
+	s.inspectSidecars(c)
 	switch {
 	case c.Drain != nil || c.Revision != s.Revision:
+	case c.Process.IsCleaningUp():
+		s.Unready = fmt.Sprintf("%s: its program has ended with %s, and its tasks have yet to", c.ID, c.Process.Group.ProgramExit)
 	case c.Ready():
 		s.NewestSince = max(s.NewestSince, c.RunningSince)
 	case c.SilentSince != 0:
@@ -122,8 +134,29 @@ func (s *ApplicationStatus) Inspect(c *structs.Container) {
 	default:
 		for _, gate := range c.ReadinessGates {
 			if cond := c.Condition(gate); !cond.True && cond.Message != "" {
-				s.Unready = c.ID + ": check " + gate + ": " + cond.Message
+				s.Unready = c.ID + ": check " + gate + ": " + cond.Message + adviseOnHang(c, template, gate)
 			}
+		}
+	}
+}
+
+func adviseOnHang(c *structs.Container, template *structs.Template, gate string) string {
+	if !c.WasReady || !slices.ContainsFunc(template.Checks, func(check structs.Check) bool { return check.Name == gate && check.RestartAfter == 0 }) {
+		return ""
+	}
+	return fmt.Sprintf(`; it was ready before, so if it hangs, `+"`muster restart %s`"+` replaces it, and restart_after = "30s" in the check would by itself`, c.ID)
+}
+
+// inspectSidecars prefers one that is down to one that has been started again.
+func (s *ApplicationStatus) inspectSidecars(c *structs.Container) {
+	if c.Process.Group == nil || !c.Serving() {
+		return
+	}
+	for _, task := range c.Process.Group.Tasks {
+		if task.Kind == structs.SidecarTask && task.Exit != nil && (s.Sidecar == "" || !task.Running) {
+			now := map[bool]string{true: "runs again", false: "is about to be started again"}[task.Running]
+			s.Sidecar = fmt.Sprintf("%s: sidecar %s ended with %s, and %s; %s so far", c.ID, task.Name, task.Exit, now, structs.Plural(task.Restarts, "restart"))
+			s.SidecarIn, s.SidecarName = c.ID, task.Name
 		}
 	}
 }
@@ -149,7 +182,7 @@ func (s *ApplicationStatus) state() State {
 		return StateCanary
 	case s.Probation.Failed() && s.Count > 0: // it is not ready for being up between two crashes
 		return StateFailing
-	case s.Kind == structs.Fleet && s.Rollout == nil && s.isFull():
+	case s.Kind == structs.Fleet && s.Rollout == nil && !s.IsAwaiting() && s.isFull():
 		return StateReady
 	case s.Crashes.InARow >= failingAfter:
 		return StateFailing
@@ -188,7 +221,7 @@ func (s *ApplicationStatus) externalState() State {
 
 // adviseOnRoom says what to set if a rollout can neither place a container nor remove one.
 func (s *ApplicationStatus) adviseOnRoom() string {
-	if s.Rollout == nil || s.Missing == 0 || s.Outdated == 0 || s.Ready+s.Outdated < s.Live || s.Crashes.RetryAt() != 0 {
+	if s.Rollout == nil || s.IsAwaiting() || s.Missing == 0 || s.Outdated == 0 || s.Ready+s.Outdated < s.Live || s.Crashes.RetryAt() != 0 {
 		return ""
 	}
 	_, unavailable := s.Update.Pace(s.Count)
@@ -232,6 +265,9 @@ type Result struct {
 // Usage is what a container is really using. It is measured on demand, and never stored.
 type Usage struct {
 	Container, Node string
+	// Task names an init, sidecar or cleanup task, and is empty for the program. Limit is what that one may use.
+	Task  string            `codec:"task,omitempty" json:",omitempty" since:"2,optional"`
+	Limit structs.Resources `codec:"limit,omitempty" json:",omitzero" since:"2,optional"`
 	// Used is zero unless Measured. Its CPU is the mean over a moment.
 	Used      structs.Resources
 	Processes int

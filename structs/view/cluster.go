@@ -76,6 +76,8 @@ type DrainStatus struct {
 	// Drain is nil if the node is not being drained.
 	Drain *structs.NodeDrain
 	Left  []Straggler
+	// Volumes are those that have yet to leave it.
+	Volumes []VolumeStatus `codec:"volumes,omitempty" json:",omitempty" since:"2,optional"`
 }
 
 // Straggler is a container on a node that is being drained.
@@ -107,6 +109,8 @@ func whyLeft(c *structs.Container, app *ApplicationStatus) string {
 		return "it to finish"
 	case c.Writes.Exclusive():
 		return fmt.Sprintf("`muster stop %s` or a deadline, since its data is in %s and it can run nowhere else", app.Name, c.Writes.ExclusivePath())
+	case c.VolumeDir != "":
+		return "its volumes to be copied"
 	case app.Waiting != "":
 		return "its replacement (" + app.Waiting + ")"
 	case app.Unready != "":

@@ -21,17 +21,20 @@ type Assignments struct {
 	// from a full list stops anything: it frees the files of what has ended.
 	Forgotten []string
 	Calls     []NodeCall
+	Volumes   []VolumeOrder `codec:"volumes,omitempty" since:"2,optional"`
 }
 
 // Assignment is the desired state of one container.
 type Assignment struct {
 	Container *structs.Container
-	// Template is set while the container is still to be started. With a Slot, which counts from 1,
+	// Template is set while the container is still to be started, or has checks that run commands. With a Slot, which counts from 1,
 	// it is sent once and the node keeps it there.
 	Template *structs.Template
 	Slot     int
 	// Login is what the template's ImageAuthKV holds now. Without it, the node uses what that held when it was applied.
 	Login *structs.Login `codec:"login,omitempty" since:"2,optional"`
+	// CoversVolumes is its revision's.
+	CoversVolumes bool `codec:"covers_volumes,omitempty" since:"2,optional"`
 	// GameVersion is that of the game on record. It is ahead of the node's if a keeper has taken over from an old file.
 	GameVersion uint64
 }
@@ -45,6 +48,8 @@ type NodeCall struct {
 	Exec  *ExecStep
 	// Template comes with the step that starts a command, since a node keeps no environment.
 	Template *structs.Template
+	// VolumeDir comes with the steps of an export or an import.
+	VolumeDir string `codec:"volume_dir,omitempty" since:"2,optional"`
 }
 
 // NodeAnswer is a node's reply to a NodeCall.

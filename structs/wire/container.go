@@ -15,6 +15,15 @@ type ContainerQuery struct {
 	Application string
 }
 
+// ContainerStop ends one container. A fleet replaces it, and a job's index fails.
+type ContainerStop struct {
+	Container string `codec:"container"`
+	// Restart has its index start again instead, for a fleet in the same place.
+	Restart bool `codec:"restart,omitempty"`
+	// Force ends it even if it is held.
+	Force bool `codec:"force,omitempty"`
+}
+
 // Limits of one read of a container's output.
 const (
 	MaxLogChunkBytes = 256 << 10
@@ -32,6 +41,8 @@ type LogQuery struct {
 	// Since and Tail let the node pass over output from before a time, or before so many last lines. It may pass over less.
 	Since structs.Time `codec:"since,omitempty" since:"2,optional"`
 	Tail  int          `codec:"tail,omitempty" since:"2,optional"`
+	// Task names an init, sidecar or cleanup task, whose output is apart from the program's.
+	Task string `codec:"task,omitempty" since:"2"`
 }
 
 // Normalize checks the query.
@@ -70,19 +81,41 @@ type LogPiece struct {
 // MaxExecInputBytes bounds the input that one step carries.
 const MaxExecInputBytes = 256 << 10
 
-// ExecStep is one step in running a command beside a container. It has one of
-// Command, Input, Read and Cancel. Repeating a step is harmless.
+// ExecStep is one step in running a command beside a container, or in copying files. It has one of
+// Command, Transfer, Input, Resize, Read and Cancel. Repeating a step is harmless.
 type ExecStep struct {
 	Container string `json:"-"`
+	// Volume is set in place of Container for an export or an import.
+	Volume *structs.VolumeName `codec:"volume,omitempty" json:"-" since:"2"`
 	// Session is picked at random by the caller, and is the same in each step.
 	Session string `json:"-"`
-	// Command starts it.
-	Command []string
-	Input   *ExecInput
+	// Command or Transfer starts it: in the program's place or that of Task, and on a terminal of that size if one is given.
+	Command  []string
+	Transfer *Transfer             `codec:"transfer,omitempty" since:"2"`
+	Task     string                `codec:"task,omitempty" since:"2"`
+	Terminal *structs.TerminalSize `codec:"terminal,omitempty" since:"2"`
+	Input    *ExecInput
+	Resize   *structs.TerminalSize `codec:"resize,omitempty" since:"2"`
 	// Read asks for the piece of output with this number, counting from 1, and waits a moment for it.
 	Read   uint64
 	Cancel bool
 }
+
+// TerminalSession is the session that the node starts by itself for a container that has a terminal.
+const TerminalSession = "terminal"
+
+// Transfer copies files as a tar, which is the session's output, or with Into its input.
+type Transfer struct {
+	Into bool `codec:"into,omitempty"`
+	// Path is in the container. What is copied to a directory goes inside that, as Name.
+	Path string `codec:"path,omitempty"`
+	Name string `codec:"name,omitempty"`
+	// Live exports a volume even if it is in use.
+	Live bool `codec:"live,omitempty"`
+}
+
+// Starts reports whether the step is the first of its session.
+func (s *ExecStep) Starts() bool { return len(s.Command) > 0 || s.Transfer != nil }
 
 // ExecInput is a part of a command's standard input.
 type ExecInput struct {
@@ -103,16 +136,22 @@ type ExecReply struct {
 
 // Normalize checks the step.
 func (s *ExecStep) Normalize() error {
-	parts := slices.DeleteFunc([]bool{len(s.Command) > 0, s.Input != nil, s.Read > 0, s.Cancel}, func(given bool) bool { return !given })
+	parts := slices.DeleteFunc([]bool{len(s.Command) > 0, s.Transfer != nil, s.Input != nil, s.Resize != nil, s.Read > 0, s.Cancel}, func(given bool) bool { return !given })
 	switch line := strings.Join(s.Command, " "); {
 	case len(parts) != 1:
-		return structs.Errorf(structs.Invalid, "a step has exactly one of Command, Input, Read and Cancel")
+		return structs.Errorf(structs.Invalid, "a step has exactly one of Command, Transfer, Input, Resize, Read and Cancel")
+	case s.Terminal != nil && len(s.Command) == 0, s.Task != "" && !s.Starts():
+		return structs.Errorf(structs.Invalid, "Terminal goes with Command, and Task with that or Transfer")
+	case s.Volume != nil && (len(s.Command) > 0 || s.Task != "" || s.Volume.Volume == "" || s.Volume.Index == nil):
+		return structs.Errorf(structs.Invalid, `a volume takes only a Transfer, and is named in full, as in "db/0/data"`)
+	case s.Transfer != nil && (s.Volume == nil) == (s.Transfer.Path == ""), s.Transfer != nil && len(s.Transfer.Path)+len(s.Transfer.Name) > structs.MaxPathBytes:
+		return structs.Errorf(structs.Invalid, "a container's Transfer has a Path of at most %d bytes, and a volume's has none", structs.MaxPathBytes)
 	case len(line) > structs.MaxLaunchBytes || strings.ContainsRune(line, 0):
 		return structs.Errorf(structs.Invalid, "a command has at most %d bytes, and no NUL", structs.MaxLaunchBytes)
 	case s.Input != nil && (s.Input.Offset < 0 || len(s.Input.Data) > MaxExecInputBytes):
 		return structs.Errorf(structs.Invalid, "input has an offset from 0 up, and at most %d bytes a step", MaxExecInputBytes)
 	}
-	if err := structs.ValidateName("session", s.Session); err != nil {
+	if err := structs.ValidateName("session", s.Session); err != nil || s.Volume != nil {
 		return err
 	}
 	return structs.ValidateName("container ID", s.Container)

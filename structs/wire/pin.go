@@ -15,7 +15,10 @@ type Pinner interface{ Pins() bool }
 
 // Pins reports whether any image has a tag.
 func (s *Submission) Pins() bool {
-	return slices.ContainsFunc(s.Specs, func(spec structs.Spec) bool { return spec.Template.HasTag() })
+	return slices.ContainsFunc(s.Specs, func(spec structs.Spec) bool {
+		// A fleet's images are read for the volumes that they declare, even if they are pinned.
+		return slices.ContainsFunc(spec.Template.Programs(), func(t *structs.Template) bool { return t.HasTag() || spec.Kind == structs.Fleet && t.InRegistry() })
+	})
 }
 
 // Pins reports whether the master's image has a tag.

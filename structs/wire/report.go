@@ -61,11 +61,15 @@ type Unfit struct {
 	Reason string `codec:"reason"`
 	// Evicted is set if the container is to blame, and so fails.
 	Evicted bool `codec:"evicted,omitempty"`
+	// Unhealthy is set if a check has failed for its restart_after. It fails too, even if it is held.
+	Unhealthy bool `codec:"unhealthy,omitempty"`
 }
 
 // Drain returns the removal that is due. It respects a hold.
 func (u *Unfit) Drain() structs.Drain {
-	if !u.Evicted {
+	if u.Unhealthy {
+		return structs.Drain{Reason: u.Reason, Outcome: structs.PhaseFailed, Unhealthy: true}
+	} else if !u.Evicted {
 		return structs.Drain{Reason: u.Reason}
 	}
 	return structs.Drain{Reason: u.Reason, Outcome: structs.PhaseFailed, Evicted: true, MaxGrace: ForcedGrace}

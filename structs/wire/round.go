@@ -104,6 +104,8 @@ type Move struct {
 	Headway *structs.RolloutProgress `codec:"headway,omitempty"`
 	// Recover forgets the crashes of a fleet that has since run well.
 	Recover bool `codec:"recover,omitempty" since:"2"`
+	// ReviewWait ends its wait for what it comes after, or records that one of those has failed.
+	ReviewWait bool `codec:"review_wait,omitempty" since:"2"`
 	// Finish ends the rollout, and Abandon rolls it back.
 	Finish  bool `codec:"finish,omitempty"`
 	Abandon bool `codec:"abandon,omitempty"`
@@ -162,7 +164,7 @@ func (p *Plan) RemoveObsolete(app *structs.Application, live []*structs.Containe
 			p.Remove(app, c, "its job was changed or run again")
 		case c.SilentSince == 0:
 			active = append(active, c)
-		case app.Kind == structs.Fleet && (c.Writes.Exclusive() || app.Update.Strategy == structs.Recreate):
+		case c.VolumeDir != "", app.Kind == structs.Fleet && (c.Writes.Exclusive() || app.Update.Strategy == structs.Recreate):
 			active = append(active, c) // it may be running, and there must be no second
 		case clock.Now >= lostAt:
 			p.Remove(app, c, "its node was silent for "+app.LostAfter.String())

@@ -101,14 +101,14 @@ func (s *scope) readRecord(block *hcl.Block, record reflect.Value) {
 	s.read(block.Body, settings)
 }
 
-// readCheck also takes tcp, which has no field since it only confirms that http is left out.
+// readCheck also takes tcp, which has no field since it only confirms that the other kinds are left out.
 func (s *scope) readCheck(body hcl.Body, check *structs.Check, settings []setting) {
 	var tcp *bool
 	afterHTTP := slices.IndexFunc(settings, func(s setting) bool { return s.name == "http" }) + 1
 	settings = slices.Insert(settings, afterHTTP, single(structs.SettingTag{Name: "tcp"}, reflect.ValueOf(&tcp).Elem()))
-	if s.read(body, settings) && tcp != nil && *tcp != (check.HTTP == "") {
+	if s.read(body, settings) && tcp != nil && *tcp != (check.Kind() == "tcp") {
 		s.refuseField(&structs.FieldError{
-			Path: []string{"tcp"}, Message: `a check is of one kind; give either tcp = true or a path, such as http = "/health"`,
+			Path: []string{"tcp"}, Message: `a check is of one kind; give either tcp = true or another, such as http = "/health"`,
 		})
 	}
 }

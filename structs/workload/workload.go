@@ -78,7 +78,16 @@ func (f *File) addSpec(s *scope, block *hcl.Block) {
 		s.refuse(s.at, "a file holds at most %d fleets and jobs; split it", structs.MaxSpecsPerRequest)
 	}
 	spec := structs.Spec{Kind: structs.Kind(block.Type), Name: block.Labels[0]}
-	s.readWhole(block, settingsFor(&spec), spec.Normalize)
+	s.readWhole(block, settingsFor(&spec), func() error {
+		return cmp.Or(spec.Normalize(), structs.CheckOrder(spec.Name, func(name string) []string {
+			if i := slices.IndexFunc(f.Specs, func(earlier structs.Spec) bool { return earlier.Name == name }); i >= 0 {
+				return f.Specs[i].After
+			} else if name == spec.Name {
+				return spec.After
+			}
+			return nil
+		}))
+	})
 	f.Specs = append(f.Specs, spec)
 }
 

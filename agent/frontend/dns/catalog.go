@@ -55,6 +55,7 @@ func (l listing) size() int {
 			size += len(key) + len(value)
 		}
 		if e.service != nil {
+			size += len(e.service.Ports) * nameBytes
 			for _, tag := range e.service.Tags {
 				size += len(tag)
 			}
@@ -85,7 +86,7 @@ func (c *catalog) instances(ctx context.Context, settings *Settings, s subject) 
 			for _, instance := range instances {
 				if s, health := instance.Service, instance.Health(); health != structs.Critical {
 					l.entries = append(l.entries, entry{node: instance.Node, warning: health == structs.Warning, service: &structs.NodeService{
-						Tags: s.Tags, Address: s.Address, TaggedAddresses: s.TaggedAddresses, Port: s.Port, Weights: s.Weights,
+						Tags: s.Tags, Address: s.Address, TaggedAddresses: s.TaggedAddresses, Port: s.Port, Weights: s.Weights, Ports: s.Ports, Owner: s.Owner,
 					}})
 				}
 			}

@@ -45,12 +45,26 @@ func (z zone) healthy(ctx context.Context, s subject) ([]entry, error) {
 	live, err := z.catalog.instances(ctx, z.Settings, s)
 	chosen := make([]entry, 0, len(live))
 	for _, e := range live {
-		if (!e.warning || !z.OnlyPassing) && (s.tag == "" || e.service.HasTags([]string{s.tag})) {
+		if e.warning && z.OnlyPassing {
+			continue
+		} else if s.tag == "" || e.service.HasTags([]string{s.tag}) {
+			chosen = append(chosen, e)
+		} else if port := portNamed(e.service, s.tag); port != 0 {
+			e.service = new(*e.service)
+			e.service.Port = port
 			chosen = append(chosen, e)
 		}
 	}
 	shuffle(chosen)
 	return chosen, err
+}
+
+// portNamed lets the name of a container's port stand where a tag would. It returns 0 if there is none.
+func portNamed(service *structs.NodeService, name string) int {
+	if i := slices.IndexFunc(service.Ports, func(p structs.ServicePort) bool { return p.Name == name }); i >= 0 && service.Owner == structs.OwnedByContainer {
+		return service.Ports[i].Port
+	}
+	return 0
 }
 
 func shuffle[T any](items []T) {

@@ -25,6 +25,8 @@ var _ = declare(
 	route{"GET /v1/queues" + blocking, byServers, listQueues},
 	route{"DELETE /v1/queue/{name}", byServers, deleteQueue},
 	route{"GET /v1/containers?application" + blocking, byServers, listContainers},
+	route{"PUT /v1/container/{id}/stop?force", byServers, stopContainer(false)},
+	route{"PUT /v1/container/{id}/restart?force", byServers, stopContainer(true)},
 	route{"GET /v1/workers" + blocking, byServers, listWorkers},
 )
 
@@ -62,6 +64,12 @@ func stopApplication(c *call) error {
 
 func deleteApplication(c *call) error {
 	return write(c, rpc.Stop, &wire.Stopping{Name: c.path("name"), Force: c.boolean("force"), Delete: true})
+}
+
+func stopContainer(restart bool) func(*call) error {
+	return func(c *call) error {
+		return write(c, rpc.StopOne, &wire.ContainerStop{Container: c.path("id"), Restart: restart, Force: c.boolean("force")})
+	}
 }
 
 func listResults(c *call) error {
@@ -150,7 +158,7 @@ func cancelDrain(c *call) error {
 
 // These are answered by a container's node.
 var _ = declare(
-	route{"GET /v1/container/{id}/logs?stdout&stderr&wait&tail&since", byServers, containerLogs},
+	route{"GET /v1/container/{id}/logs?stdout&stderr&wait&tail&since&task", byServers, containerLogs},
 	route{"PUT /v1/container/{id}/exec/{session}", byServers, containerExec},
 	route{"GET /v1/application/{name}/usage", byServers, applicationUsage},
 )
@@ -158,7 +166,7 @@ var _ = declare(
 func containerLogs(c *call) error {
 	q := &wire.LogQuery{
 		Container: c.path("id"), StdoutOffset: int64(c.number("stdout")), StderrOffset: int64(c.number("stderr")), Wait: c.duration("wait"),
-		Tail: int(min(c.number("tail"), math.MaxInt32)),
+		Tail: int(min(c.number("tail"), math.MaxInt32)), Task: c.query.Get("task"),
 	}
 	if c.has("since") {
 		since, err := time.Parse(time.RFC3339, c.query.Get("since"))

@@ -9,3 +9,6 @@ func Find() Parent { return Parent{Trouble: "only Linux has cgroups"} }
 
 // Sample fails, since there is nothing to read.
 func (Group) Sample() (Sample, error) { return Sample{}, errors.ErrUnsupported }
+
+// HasProcesses is false.
+func (Group) HasProcesses() bool { return false }

@@ -37,6 +37,15 @@ func (k *keeper) sweep(c *container, exit structs.Exit, giveUp time.Time) {
 		}
 		k.log.Error("could not remove a container's cgroup", "container", c.Identity.ID, "error", err)
 	}
+	if c.group != nil {
+		k.programEnded(c, exit)
+	} else {
+		k.release(c, exit)
+	}
+}
+
+// release is for a container that has no process left.
+func (k *keeper) release(c *container, exit structs.Exit) {
 	if c.network == nil {
 		k.end(c, exit)
 		return
@@ -65,7 +74,9 @@ func (k *keeper) end(c *container, exit structs.Exit) {
 	c.End(exit.Code, exit.Message)
 	delete(k.live, c.Identity.ID)
 	k.save(c.Record)
-	k.tell(c.Record)
+	if k.tell(c.Record); c.parent != nil {
+		k.taskEnded(c)
+	}
 }
 
 // outOfMemory is the exit of a container that has lost a process to the kernel's OOM killer.
@@ -81,7 +92,7 @@ func (c *container) exitOf(status syscall.WaitStatus) structs.Exit {
 	exit := sandbox.ExitOf(status)
 	switch {
 	case c.failure != nil:
-		c.Process, exit = structs.Process{}, *c.failure
+		c.Process, exit = structs.Process{Group: c.Process.Group}, *c.failure
 	case status.Signaled() && status.Signal() == unix.SIGKILL && c.killedFor != "":
 		exit.Message = c.killedFor
 	case exit.Code > 0 && exit.Code < sandbox.ExitCannotStart && !c.terminated && time.Since(c.Process.StartedAt.Std()) < hintPeriod:

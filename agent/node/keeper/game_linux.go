@@ -138,7 +138,7 @@ func (g *game) held() bool { return g.kept.Load().Server.Held() }
 func (c *container) latest() Record {
 	record := c.Record
 	if c.launched != nil {
-		record.Process = structs.Process{} // the program has yet to run
+		record.Process = structs.Process{Group: c.Process.Group} // the program has yet to run
 	}
 	if c.game != nil && record.Process.StartedAt != 0 {
 		kept := c.game.kept.Load()

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,7 +46,10 @@ type keeper struct {
 	agent *link[request, Update]
 	// greeted is false until the agent has had the list that later news builds on.
 	greeted bool
-	live    map[string]*container
+	// closing is set once it ends all its containers, and starts no further task.
+	closing bool
+	// live has the tasks too, by TaskID.
+	live map[string]*container
 	// Invariant: each pid here is a child that has not been reaped, so no other
 	// process or group can have the number. reap keeps it; signal relies on it.
 	children map[int]*container
@@ -54,6 +58,10 @@ type keeper struct {
 // container is a live container.
 type container struct {
 	Record
+	// group is nil unless it has tasks. parent is set if it is one, and so is task unless it is an orphan.
+	group  *group
+	parent *container
+	task   *TaskLaunch
 	// game is nil unless it is a game server, or has been offered a claim.
 	game *game
 	// output is nil if it has no pipes.
@@ -169,7 +177,7 @@ func (k *keeper) greet(h *hello) {
 			_ = c.Cgroup.Create(c.Limits)
 		}
 	}
-	k.agent.send(Update{Version: protocolVersion, Records: k.liveRecords()})
+	k.agent.send(Update{Version: protocolVersion, Records: slices.DeleteFunc(k.liveRecords(), func(r Record) bool { return r.Task != "" })})
 	k.greeted = true
 }
 
@@ -188,7 +196,7 @@ func (k *keeper) dropAgent() {
 }
 
 func (k *keeper) tell(record Record) {
-	if k.agent != nil && k.greeted {
+	if k.agent != nil && k.greeted && record.Task == "" {
 		k.agent.send(Update{Records: []Record{record}})
 	}
 }

@@ -36,7 +36,9 @@ func (k *keeper) monitor() {
 // handleOOMKill ends a container that has lost a process for want of memory, since the rest cannot be
 // trusted without it. A match is worth that risk, and its health checks still judge it.
 func (k *keeper) handleOOMKill(c *container, kills uint64) {
-	if c.game == nil || !c.game.held() {
+	if c.gone {
+		return
+	} else if c.game == nil || !c.game.held() {
 		c.kill(c.outOfMemory().Message)
 		return
 	}

@@ -31,6 +31,8 @@ func (k *keeper) takeOver(except []string) error {
 	for _, record := range records {
 		switch c := (&container{Record: record}); {
 		case c.Ended() || k.live[c.Identity.ID] != nil || slices.Contains(except, c.Identity.ID):
+		case c.Process.Group != nil && (c.Process.PID == 0 || c.Birth.BootID == k.bootID):
+			k.adoptGroup(c)
 		case c.Process.PID == 0:
 			k.end(c, unseen("its keeper or its machine died before its start was recorded"))
 		case c.Birth.BootID != k.bootID:

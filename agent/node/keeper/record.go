@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"path"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
@@ -22,6 +23,27 @@ type Launch struct {
 	SDK  bool                `codec:"sdk,omitempty"`
 	// Network is nil for the machine's.
 	Network *network.Spec `codec:"network,omitempty" since:"2,optional"`
+	// Tasks has the init steps, then the sidecars, and then the cleanup steps.
+	Tasks []*TaskLaunch `codec:"tasks,omitempty" since:"2,optional"`
+}
+
+// TaskLaunch is all that it takes to start a task. Its Identity is the container's.
+type TaskLaunch struct {
+	Launch  `codec:"launch"`
+	Name    string           `codec:"name"`
+	Kind    structs.TaskKind `codec:"kind"`
+	Timeout structs.Duration `codec:"timeout,omitempty"`
+}
+
+// TaskID stands for a task wherever a store takes a container's ID.
+func TaskID(container, task string) string { return path.Join(container, sandbox.TasksName, task) }
+
+// record returns what is kept of a launch.
+func (l *Launch) record() Record {
+	return Record{
+		Identity: l.Identity, Checks: l.Checks, Account: l.Account, Limits: l.Limits, LogLimit: l.LogLimit, Held: l.Held,
+		Network: l.Network, StopSignal: l.StopSignal, Volumes: l.Volumes,
+	}
 }
 
 // Record is what a node knows of one container. It holds no secret: neither
@@ -41,8 +63,11 @@ type Record struct {
 	// SDK holds the ports of its endpoint, if it has one.
 	SDK *sdk.Ports `codec:"sdk,omitempty"`
 	// These are as in its Launch.
-	Network    *network.Spec  `codec:"network,omitempty" since:"2,optional"`
-	StopSignal structs.Signal `codec:"stop_signal,omitempty" since:"2,optional"`
+	Network    *network.Spec    `codec:"network,omitempty" since:"2,optional"`
+	StopSignal structs.Signal   `codec:"stop_signal,omitempty" since:"2,optional"`
+	Volumes    []sandbox.Volume `codec:"volumes,omitempty" since:"2,optional"`
+	// Task is set in the record of a task, which only the keeper and TaskRecord see.
+	Task string `codec:"task,omitempty" since:"2,optional"`
 }
 
 // Birth tells a process from every other that has had its pid.
@@ -54,6 +79,11 @@ type Birth struct {
 
 // Ended reports whether the container has its exit status.
 func (r *Record) Ended() bool { return r.Process.Exit != nil }
+
+// Runs reports whether its program has started, and has not ended.
+func (r *Record) Runs() bool {
+	return r.Process.StartedAt != 0 && !r.Ended() && !r.Process.IsCleaningUp()
+}
 
 // End gives the container its exit status.
 func (r *Record) End(code int, message string) {

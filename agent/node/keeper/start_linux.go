@@ -1,10 +1,12 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
@@ -21,10 +23,7 @@ func (k *keeper) start(launch *Launch) {
 		k.tell(c.latest())
 		return
 	}
-	c := &container{Record: Record{
-		Identity: launch.Identity, Checks: launch.Checks, Account: launch.Account, Limits: launch.Limits, LogLimit: launch.LogLimit, Held: launch.Held,
-		Network: launch.Network, StopSignal: launch.StopSignal,
-	}, hint: launch.Hint}
+	c := &container{Record: launch.record(), hint: launch.Hint}
 	switch err := k.reserve(id); {
 	case errors.Is(err, fs.ErrExist):
 		k.tell(k.recall(id))
@@ -34,24 +33,39 @@ func (k *keeper) start(launch *Launch) {
 		k.tell(c.Record)
 		return
 	}
-	if err := k.launch(c, launch); err != nil {
-		c.Process = structs.Process{}
-		k.finish(c, structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()})
+	if len(launch.Tasks) > 0 {
+		k.startGroup(c, launch)
+		return
+	}
+	err := k.makeSurroundings(c, launch)
+	if err == nil {
+		err = k.launch(c, launch)
+	}
+	if err != nil {
+		k.failToStart(c, err)
 	}
 }
+
+func (k *keeper) failToStart(c *container, err error) {
+	c.Process = structs.Process{Group: c.Process.Group}
+	k.finish(c, structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()})
+}
+
+// sharedNetwork returns the one that the process is on, which for a task is its container's.
+func (c *container) sharedNetwork() *network.Network { return cmp.Or(c.parent, c).network }
 
 // launch gives a launcher its orders only once its pid and cgroup are on disk. So
 // whenever the keeper dies, the next finds everything that this one has made.
 func (k *keeper) launch(c *container, launch *Launch) error {
-	id := launch.Identity.ID
+	id := c.Identity.ID
 	launcher, err := k.fork(c, launch)
 	if err != nil {
 		return err
 	}
 	pid := launcher.PID
 	stat, err := proc.ReadStat(pid)
-	c.Process = structs.Process{PID: pid, StartedAt: structs.TimeOf(time.Now())}
-	c.Birth, c.Cgroup = Birth{BootID: k.bootID, Ticks: stat.Ticks}, k.cgroups.Group(k.family, id)
+	c.Process = structs.Process{PID: pid, StartedAt: structs.TimeOf(time.Now()), Group: c.Process.Group}
+	c.Birth, c.Cgroup = Birth{BootID: k.bootID, Ticks: stat.Ticks}, k.cgroups.Group(k.family, strings.TrimSuffix(launch.Identity.ID+"+"+c.Task, "+"))
 	if err == nil && launch.Game != nil {
 		err = k.beginGame(c, launch)
 	}
@@ -65,10 +79,11 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 		launcher.Close()
 		return err
 	}
-	group, private, launched := c.Cgroup, c.network, make(chan launchOutcome, 1)
+	group, private, launched := c.Cgroup, c.sharedNetwork(), make(chan launchOutcome, 1)
+	isConnected, isTask := c.group != nil || c.parent != nil, c.parent != nil
 	k.live[id], k.children[pid], c.launcher, c.launched = c, c, launcher, launched
 	go func() {
-		launched <- k.runLauncher(launcher, k.store.Sandbox(id), group, private)
+		launched <- k.runLauncher(launcher, k.store.Sandbox(id), group, private, isConnected, isTask)
 		k.tasks <- func() { k.noteLaunch(c) }
 	}()
 	return nil
@@ -81,14 +96,14 @@ type launchOutcome struct {
 }
 
 // runLauncher is called outside the loop.
-func (k *keeper) runLauncher(launcher *sandbox.Launcher, dir sandbox.Dir, group cgroup.Group, private *network.Network) launchOutcome {
-	if private != nil {
+func (k *keeper) runLauncher(launcher *sandbox.Launcher, dir sandbox.Dir, group cgroup.Group, private *network.Network, isConnected, isTask bool) launchOutcome {
+	if private != nil && !isConnected {
 		if err := k.networks.Connect(private); err != nil {
 			return launchOutcome{failure: &structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()}}
 		}
 	}
 	pid, failure := launcher.Run(dir, group, private.Address())
-	if private != nil && failure == nil {
+	if private != nil && failure == nil && !isTask {
 		if err := private.RedirectFlows(); err != nil {
 			k.log.Error("callers that were sending to a container's UDP port may not reach it", "error", err)
 		}
@@ -145,8 +160,8 @@ func (k *keeper) recall(id string) Record {
 	return record
 }
 
-// fork makes the container's home, pipes and network, and a launcher that has those.
-func (k *keeper) fork(c *container, launch *Launch) (launcher *sandbox.Launcher, _ error) {
+// makeSurroundings makes the container's home and its network.
+func (k *keeper) makeSurroundings(c *container, launch *Launch) error {
 	id, account := launch.Identity.ID, launch.Account
 	home := k.store.Sandbox(id).Home()
 	err := os.Rename(k.store.staging(id), home)
@@ -154,15 +169,23 @@ func (k *keeper) fork(c *container, launch *Launch) (launcher *sandbox.Launcher,
 		err = os.Mkdir(home, 0o700)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if account != nil {
 		if err := os.Chown(home, account.UID, account.GID); err != nil {
-			return nil, fmt.Errorf("give uid %d its home: %w", account.UID, err)
+			return fmt.Errorf("give uid %d its home: %w", account.UID, err)
 		}
 	}
+	if launch.Network != nil {
+		c.network, err = network.Create(launch.Network)
+	}
+	return err
+}
+
+// fork makes the process's pipes, and a launcher that has those.
+func (k *keeper) fork(c *container, launch *Launch) (launcher *sandbox.Launcher, _ error) {
 	// All the pipes of a user other than root share a small quota, which is best spent on matches.
-	pipes, err := logs.MakePipes(k.store.Dir(id), os.Geteuid() == 0 || launch.Game != nil)
+	pipes, err := logs.MakePipes(k.store.Dir(c.Identity.ID), os.Geteuid() == 0 || launch.Game != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -171,12 +194,7 @@ func (k *keeper) fork(c *container, launch *Launch) (launcher *sandbox.Launcher,
 	if err := k.collectOutput(c); err != nil {
 		return nil, err
 	}
-	if launch.Network != nil {
-		if c.network, err = network.Create(launch.Network); err != nil {
-			return nil, err
-		}
-	}
-	err = c.network.Do(func() (err error) {
+	err = c.sharedNetwork().Do(func() (err error) {
 		launcher, err = sandbox.Fork(&launch.Spec, os.Stdin, pipes[logs.Stdout], pipes[logs.Stderr])
 		return err
 	})

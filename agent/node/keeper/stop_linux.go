@@ -19,7 +19,10 @@ const killTimeout = 5 * time.Second
 
 func (k *keeper) obey(in *instruction) {
 	c := k.live[in.ID]
-	if c == nil || c.gone {
+	if c == nil {
+		return
+	} else if c.gone {
+		k.limitCleanup(c, in.Orders.Stop)
 		return
 	}
 	stop := in.Orders.Stop
@@ -32,8 +35,8 @@ func (k *keeper) obey(in *instruction) {
 	switch later := in.Orders.Stop; {
 	case c.Stop == nil && stop != nil:
 		c.Stop = stop
-	case c.Stop != nil && later != nil && (later.Delay < c.Stop.Delay || later.Grace < c.Stop.Grace):
-		c.Stop = &structs.StopOrder{Delay: min(c.Stop.Delay, later.Delay), Grace: min(c.Stop.Grace, later.Grace)}
+	case c.Stop != nil && later != nil && (later.Delay < c.Stop.Delay || later.Grace < c.Stop.Grace || later.Cleanup < c.Stop.Cleanup):
+		c.Stop = &structs.StopOrder{Delay: min(c.Stop.Delay, later.Delay), Grace: min(c.Stop.Grace, later.Grace), Cleanup: min(c.Stop.Cleanup, later.Cleanup)}
 	default:
 		return
 	}
@@ -66,12 +69,19 @@ func (c *container) stopSignal() structs.Signal { return cmp.Or(c.StopSignal, st
 
 // signalStop leaves it to noteLaunch while the signal would reach a launcher, which cannot pass it on.
 func (c *container) signalStop() {
+	for _, step := range c.initSteps() {
+		step.terminated = true
+		step.signalStop()
+	}
 	if c.launched == nil {
 		c.signal(unix.Signal(c.stopSignal()))
 	}
 }
 
 func (c *container) kill(reason string) {
+	for _, step := range c.initSteps() {
+		step.kill(reason)
+	}
 	c.killedFor = reason
 	c.signal(unix.SIGKILL)
 }
@@ -79,7 +89,7 @@ func (c *container) kill(reason string) {
 // signal reaches the container's whole process group.
 func (c *container) signal(sig unix.Signal) {
 	switch {
-	case c.gone:
+	case c.gone || c.Process.PID == 0:
 	case c.Process.Orphaned:
 		c.signalOrphan(sig)
 	default:
@@ -110,6 +120,7 @@ func (k *keeper) reap() (more bool) {
 // killAll leaves no process behind. Those that left their container's group become
 // the keeper's children as their parents die, so it kills children until it has none.
 func (k *keeper) killAll() error {
+	k.closing = true
 	for _, c := range k.live {
 		c.kill("killed, since its agent stopped")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/logs"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/internal/atomicfile"
+	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -78,6 +79,9 @@ func mkdirPassable(dir string) error {
 
 func (s Store) path(name string) string { return filepath.Join(s.dir, name) }
 
+// Root returns the store's own directory, with no link in its path.
+func (s Store) Root() string { return s.dir }
+
 // Dir returns the directory that holds a container's record and output.
 func (s Store) Dir(id string) string { return filepath.Join(s.dir, containersName, id) }
 
@@ -109,6 +113,14 @@ func (s Store) Records() ([]Record, error) {
 		records = append(records, record)
 	}
 	return records, nil
+}
+
+// TaskRecord reads that of one of a container's tasks.
+func (s Store) TaskRecord(id, task string) (Record, error) {
+	if err := cmp.Or(checkID(id), checkID(task)); err != nil {
+		return Record{}, err
+	}
+	return s.read(TaskID(id, task))
 }
 
 // read returns a record without a process if the file is missing or torn.
@@ -145,7 +157,7 @@ func (s Store) Remove(id string) error {
 	if checkID(id) != nil {
 		return nil
 	}
-	return errors.Join(removeTree(s.Dir(id)), removeTree(s.staging(id)))
+	return errors.Join(datadir.RemoveTree(s.Dir(id)), datadir.RemoveTree(s.staging(id)))
 }
 
 // RemoveHome frees what a container that has ended has left, other than its record and output.
@@ -153,25 +165,11 @@ func (s Store) RemoveHome(id string) error {
 	if checkID(id) != nil {
 		return nil
 	}
-	err := removeTree(s.staging(id))
+	err := datadir.RemoveTree(s.staging(id))
 	for _, tree := range s.Sandbox(id).Trees() {
-		err = errors.Join(err, removeTree(tree))
+		err = errors.Join(err, datadir.RemoveTree(tree))
 	}
 	return err
-}
-
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	// Programs leave read-only directories behind. RemoveAll reports any that stay so.
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && os.Geteuid() != 0 {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 func (s Store) staging(id string) string { return filepath.Join(s.dir, stagingName, id) }
@@ -183,7 +181,7 @@ func (s Store) Stage(id string, owner *sandbox.Account, populate func(dir string
 		return err
 	}
 	dir := s.staging(id)
-	if err := cmp.Or(removeTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := cmp.Or(datadir.RemoveTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	err := populate(dir)
@@ -193,18 +191,26 @@ func (s Store) Stage(id string, owner *sandbox.Account, populate func(dir string
 		})
 	}
 	if err != nil {
-		_ = removeTree(dir) // or it goes with the container's other files
+		_ = datadir.RemoveTree(dir) // or it goes with the container's other files
 	}
 	return err
 }
 
 // ClearStaging removes what an earlier run of the agent prepared and never started.
-func (s Store) ClearStaging() error { return removeTree(s.path(stagingName)) }
+func (s Store) ClearStaging() error { return datadir.RemoveTree(s.path(stagingName)) }
 
 // Output reads a container's log.
 func (s Store) Output(q *wire.LogQuery) (wire.LogChunk, error) {
-	if err := checkID(q.Container); err != nil {
+	if err := cmp.Or(checkID(q.Container), checkID(cmp.Or(q.Task, "none"))); err != nil {
 		return wire.LogChunk{}, err
 	}
-	return logs.Read(s.Dir(q.Container), q)
+	return logs.Read(s.LogDir(q), q)
+}
+
+// LogDir returns the directory that has the output which a query asks for.
+func (s Store) LogDir(q *wire.LogQuery) string {
+	if q.Task != "" {
+		return s.Dir(TaskID(q.Container, q.Task))
+	}
+	return s.Dir(q.Container)
 }

@@ -56,12 +56,15 @@ func (n *Network) chains(ports portMap) []chain {
 	}
 }
 
+// dockerResolver is where configurations written for Docker, nginx's among them, expect a name server.
+var dockerResolver = netip.AddrFrom4([4]byte{127, 0, 0, 11})
+
 // redirections lead the container to the keeper's resolver, to its own mapped ports, and on a node at a loopback address to its neighbours'.
 func (n *Network) redirections(ports portMap) (rules []rule) {
 	const dnsPort = 53
 	node, protocols := n.spec.Node, []byte{unix.IPPROTO_TCP, unix.IPPROTO_UDP}
 	toRelay := all(rule{&expr.Immediate{Register: r0, Data: relayAddress.AsSlice()}, &expr.Immediate{Register: r1, Data: portBytes(relayDNSPort)}}, translateTo)
-	for _, server := range nameServers() {
+	for _, server := range append(nameServers(), dockerResolver) {
 		for _, protocol := range protocols {
 			if server.Is4() {
 				rules = append(rules, all(to(only(server)), toPorts(protocol, dnsPort, dnsPort), toRelay))

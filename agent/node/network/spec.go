@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
@@ -148,4 +149,14 @@ func (s *Spec) mapsUDP(port int) bool {
 		}
 	}
 	return false
+}
+
+// Inside returns the container's own number for a port of the node. s is nil on the machine's network.
+func (s *Spec) Inside(port int) int {
+	if s != nil {
+		if i := slices.IndexFunc(s.Mappings, func(m Mapping) bool { return m.From == port }); i >= 0 {
+			return s.Mappings[i].To
+		}
+	}
+	return port
 }

@@ -17,6 +17,7 @@ func (r *Runner) receive(ctx context.Context, message wire.Assignments, leaving 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.format = max(r.format, message.Format)
+	r.volumes.Receive(message)
 	for _, a := range message.Containers {
 		if slot := a.Slot - 1; slot >= 0 && slot < len(r.templates) {
 			a.Template = cmp.Or(a.Template, r.templates[slot])
@@ -54,7 +55,10 @@ func (r *Runner) assign(a wire.Assignment) {
 	if c == nil {
 		c = r.admit(a)
 	}
-	c.forgotten, c.disowned = false, want.Ended()
+	if a.Template != nil && a.Template.HasCommandChecks() {
+		c.template = a.Template
+	}
+	c.forgotten, c.disowned, c.wasReady = false, want.Ended(), want.WasReady
 	c.assigned, c.leadersVersion, c.writes, c.login = true, a.GameVersion, want.Writes, cmp.Or(a.Login, c.login)
 	if c.orders = want.Orders(); c.stopping() {
 		c.endChecks()
@@ -85,7 +89,7 @@ func (r *Runner) admit(a wire.Assignment) *container {
 	case a.Template == nil:
 		r.end(c, structs.ExitUnknown, "its definition was gone before it started")
 	default:
-		r.beginPreparing(c, a.Template)
+		r.beginPreparing(c, a.Template, a.CoversVolumes)
 	}
 	return c
 }

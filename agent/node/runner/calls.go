@@ -18,7 +18,7 @@ func (r *Runner) answer(ctx context.Context, call wire.NodeCall) {
 	case call.Usage != nil:
 		answer.Usage = r.usage(ctx, call.Usage)
 	case call.Exec != nil:
-		answer.Exec, err = r.exec(ctx, call.Exec, call.Template)
+		answer.Exec, err = r.exec(ctx, call)
 	default:
 		err = structs.Errorf(structs.Conflict, "node %q does not know this call; upgrade its agent", r.cfg.Node)
 	}
@@ -42,6 +42,9 @@ func (r *Runner) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, err
 		}
 		// The end is noted before the files are read, so that no last words are missed.
 		started, ended, changed := c.Process.StartedAt != 0, c.Ended(), c.changed.next()
+		if task := c.Process.Group.Task(q.Task); q.Task != "" {
+			started, ended = task.Name != "", ended || task.Exit != nil && task.Kind != structs.SidecarTask
+		}
 		r.mu.Unlock()
 
 		chunk, err := r.store.Output(q)
@@ -51,7 +54,7 @@ func (r *Runner) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, err
 		}
 		if started && written == nil {
 			var unwatch func()
-			written, unwatch = r.output.watch(r.store.Dir(q.Container))
+			written, unwatch = r.output.watch(r.store.LogDir(q))
 			defer unwatch()
 			continue // it may have written before the watch began
 		}

@@ -21,6 +21,10 @@ type container struct {
 	// queue and login are from the leader's latest assignment, for its preparation.
 	queue string
 	login *structs.Login
+	// template is kept only for checks that run commands.
+	template *structs.Template
+	// volumesAtEase is what its volumes without a size took when the node last had room.
+	volumesAtEase *structs.Bytes
 	// launch is set until a keeper has answered it, and launchSent if it has gone to the keeper since its records were last read.
 	launch     *keeper.Launch
 	launchSent bool
@@ -44,9 +48,11 @@ type container struct {
 	// collected is set once its home has been removed.
 	collected bool
 
+	// wasReady is the leader's word, which covers the time before this run of the agent.
+	wasReady bool
 	// stopChecks is set once its checks have begun.
 	stopChecks context.CancelFunc
-	// changed is raised when it starts and when it ends.
+	// changed is raised when it, or one of its tasks, starts or ends.
 	changed broadcast
 }
 
@@ -78,16 +84,17 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 	if c.Ended() {
 		return
 	}
-	fresh := c.launch != nil
+	fresh := c.launch != nil || !c.preparing() && c.Process.StartedAt == 0
 	if c.preparing() { // an earlier run of the agent got there first
 		c.stopPreparing()
 		c.stopPreparing = nil
 	}
 	c.Record, c.launch = record, nil
+	r.retainVolumes(c.id(), c.Identity.VolumeDir, c.Volumes)
 	switch {
-	case c.Ended() || c.stopping():
+	case c.Ended() || c.stopping() || c.Process.IsCleaningUp():
 		c.endChecks()
-	case c.stopChecks == nil:
+	case c.stopChecks == nil && c.Runs():
 		r.beginChecks(ctx, c, fresh)
 	}
 	if !c.Ended() && c.Stop == nil && (c.orders.Stop != nil || c.stopsAlone) {
@@ -110,6 +117,7 @@ func (r *Runner) announce(c *container) {
 	if c.Ended() {
 		c.endChecks()
 		r.content.Release(c.id())
+		r.releaseVolumes(c)
 	}
 	c.changed.raise()
 	r.toReport.Add(c.id())

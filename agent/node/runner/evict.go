@@ -31,7 +31,7 @@ func (r *Runner) measure(ctx context.Context, all bool) (uses []diskUse) {
 	var ids []string
 	r.mu.Lock()
 	for id, c := range r.containers {
-		if !c.Ended() && c.Process.StartedAt != 0 && (all || c.Identity.Disk > 0) {
+		if !c.Ended() && (c.Process.StartedAt != 0 || c.Process.Group != nil) && (all || c.Identity.Disk > 0) {
 			ids, uses = append(ids, id), append(uses, diskUse{c: c, limit: c.Identity.Disk})
 		}
 	}
@@ -45,7 +45,7 @@ func (r *Runner) measure(ctx context.Context, all bool) (uses []diskUse) {
 // diskCapacity is the room that is free, or is used within a reservation.
 func (r *Runner) diskCapacity() structs.Bytes {
 	free, _ := datadir.Free(r.cfg.Dir) // probeDisk reports a failure
-	capacity := structs.Bytes(free) - r.cfg.MinFreeDisk
+	capacity := structs.Bytes(free) - r.cfg.MinFreeDisk + r.volumes.UsedWithinSizes()
 	for _, use := range r.measure(r.lifetime, false) {
 		capacity += min(use.used, use.limit)
 	}
@@ -62,6 +62,14 @@ func (r *Runner) evictForDisk(ctx context.Context) {
 		candidates []diskUse
 		freeable   structs.Bytes
 	)
+	for _, c := range r.containers {
+		// To stop it frees none of that, but keeps the disk from filling.
+		if len(c.Volumes) > 0 && !c.Ended() {
+			if growth := r.judgeVolumes(c, short > 0); growth >= leastEvicted && !c.held() && !c.evicted() {
+				candidates, freeable = append(candidates, diskUse{c: c, used: growth}), freeable+growth
+			}
+		}
+	}
 	for _, use := range uses {
 		if use.limit > 0 && use.used > use.limit {
 			r.evict(use.c, fmt.Sprintf("out of disk: its files took %s, over its limit of %s; raise disk, or use less", use.used, use.limit))
@@ -82,7 +90,7 @@ func (r *Runner) evictForDisk(ctx context.Context) {
 		return
 	}
 	most := slices.MaxFunc(candidates, func(a, b diskUse) int { return cmp.Compare(a.used, b.used) })
-	r.evict(most.c, fmt.Sprintf("out of disk: node %s had less than %s free, and its files took the most, %s; use less, or reserve room with disk",
+	r.evict(most.c, fmt.Sprintf("out of disk: node %s had less than %s free, and its files took the most, %s; use less, or reserve room with disk, or with a volume's size",
 		r.cfg.Node, r.cfg.MinFreeDisk, most.used))
 }
 
@@ -91,7 +99,7 @@ func (r *Runner) evict(c *container, reason string) {
 	if c.Ended() || c.evicted() {
 		return
 	}
-	r.log.Warn("stopping a container, and removing its files", "container", c.id(), "held", c.held(), "reason", reason)
+	r.log.Warn("stopping a container, and removing its files but for its volumes", "container", c.id(), "held", c.held(), "reason", reason)
 	c.unfit, c.evictedAt = &wire.Unfit{Reason: reason, Evicted: true}, time.Now()
 	r.toReport.Add(c.id())
 }

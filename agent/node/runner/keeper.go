@@ -42,6 +42,7 @@ func (r *Runner) remember(records []keeper.Record) {
 		r.accounts.note(c)
 		if !c.Ended() {
 			r.content.Retain(c.id(), c.Held...)
+			r.retainVolumes(c.id(), c.Identity.VolumeDir, c.Volumes)
 		}
 	}
 }

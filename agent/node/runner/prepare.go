@@ -17,7 +17,7 @@ import (
 
 // beginPreparing is called with the lock held. It works out the launch in a goroutine,
 // since that may take long, and then passes it to the keeper.
-func (r *Runner) beginPreparing(c *container, template *structs.Template) {
+func (r *Runner) beginPreparing(c *container, template *structs.Template, mustCover bool) {
 	if refusal := r.cfg.Fingerprint.Unable(template.Demands().In(c.queue)); refusal != structs.Fits {
 		r.end(c, sandbox.ExitCannotStart, fmt.Sprintf("it was placed on a node that is now %s", refusal))
 		return
@@ -29,12 +29,14 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 			return
 		}
 	}
-	var account *sandbox.Account
-	if demands := template.Demands(); r.cfg.Fingerprint.GivesOwnUID(demands) {
-		var err error
-		if account, err = r.accounts.take(c, demands.Image); err != nil {
-			r.end(c, sandbox.ExitCannotStart, err.Error())
-			return
+	p := &preparation{Runner: r, c: c, identity: c.Identity, template: template, mustCover: mustCover}
+	for _, program := range template.Programs() {
+		if demands := program.Demands(); r.cfg.Fingerprint.GivesOwnUID(demands) && (p.account == nil || demands.Image) {
+			var err error
+			if p.account, err = r.accounts.take(c, demands.Image); err != nil {
+				r.end(c, sandbox.ExitCannotStart, err.Error())
+				return
+			}
 		}
 	}
 	ctx, cancel := context.WithCancel(r.lifetime)
@@ -42,19 +44,23 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 	if c.Process.Preparing = describeFetch(template); c.hasNews() {
 		r.toReport.Add(c.id())
 	}
-	identity, node := c.Identity, r.nodeFor(ctx, c, template)
+	p.nodeFor = r.nodeFor(ctx, c, template)
 	r.helpers.Go(func() {
 		defer cancel()
-		launch, err := r.prepare(ctx, node, identity, template, account)
+		defer r.volumes.Release(preparer(p.identity.ID))
+		launch, err := p.prepare(ctx)
 		if err == nil {
-			err = r.awaitPorts(ctx, identity, template)
+			err = r.awaitPorts(ctx, p.identity, template)
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if err == nil && ctx.Err() == nil && template.Terminal != nil {
+			err = r.openTerminal(c, launch, *template.Terminal)
+		}
 		switch {
 		case ctx.Err() != nil: // it has been stopped, or the next run of the agent starts over
 			if c.Ended() {
-				r.content.Release(identity.ID)
+				r.content.Release(p.identity.ID)
 			}
 		case errors.Is(err, errPortTaken): // that is not its fault, so it counts as lost, and its successor gets another
 			r.end(c, structs.ExitUnknown, err.Error())
@@ -62,34 +68,80 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template) {
 			r.end(c, sandbox.ExitCannotStart, err.Error())
 		default:
 			c.launch, c.stopPreparing = launch, nil
-			r.toKeeper.Add(identity.ID)
+			r.retainVolumes(p.identity.ID, p.identity.VolumeDir, launch.Volumes)
+			r.toKeeper.Add(p.identity.ID)
 		}
 	})
 }
 
 func describeFetch(template *structs.Template) string {
-	if waitsFor := sandbox.For(template).Preparing(); waitsFor != "" || len(template.Artifacts) == 0 {
-		return waitsFor
+	for _, program := range template.Programs() {
+		if waitsFor := sandbox.For(program).Preparing(); waitsFor != "" {
+			return waitsFor
+		}
 	}
-	return "fetching its artifacts"
+	if len(template.Artifacts) > 0 {
+		return "fetching its artifacts"
+	}
+	return ""
 }
 
-func (r *Runner) prepare(ctx context.Context, node *sandbox.Node, identity structs.Identity, template *structs.Template, account *sandbox.Account) (*keeper.Launch, error) {
-	launch := &keeper.Launch{
-		Spec: sandbox.Spec{Identity: identity, Account: account}, Checks: template.Checks, LogLimit: template.LogBytes(),
-		Network: r.cfg.Network.For(template, identity.Ports),
-		Limits: cgroup.Limits{
-			CPU: identity.Resources.CPU, CPULimit: template.CPULimit, Memory: identity.Resources.Memory, Processes: template.ProcessLimit(),
-		},
-	}
+// preparation works out one container's launch, without the lock.
+type preparation struct {
+	*Runner
+	c        *container
+	identity structs.Identity
+	template *structs.Template
+	// account is the application's own, if any of its programs gets that.
+	account *sandbox.Account
+	nodeFor func(program *structs.Template) *sandbox.Node
+	// mustCover refuses an image whose volumes the template leaves out.
+	mustCover bool
+}
+
+func (p *preparation) prepare(ctx context.Context) (*keeper.Launch, error) {
+	template := p.template
+	launch := &keeper.Launch{Checks: template.ChecksOf(&p.identity), Network: p.cfg.Network.For(template, p.identity.Ports)}
 	if template.IsGame() {
-		launch.Game, launch.SDK = template.GameServer(identity, r.cfg.Fingerprint.PublicAddress), template.SDK != ""
+		launch.Game, launch.SDK = template.GameServer(p.identity, p.cfg.Fingerprint.PublicAddress), template.SDK != ""
 	}
-	err := sandbox.For(template).Prepare(ctx, node, template, r.nodeEnv(template, launch.SDKPlaceholders()), &launch.Spec)
-	if err == nil && len(template.Artifacts)+len(template.Files) > 0 {
-		err = r.populate(ctx, node, launch, template)
+	if err := p.prepareProgram(ctx, launch, template, p.mustCover); err != nil {
+		return nil, err
 	}
-	return launch, err
+	if len(template.TaskNames()) == 0 { // a master's own container has what it was granted
+		launch.Limits.CPU, launch.Limits.Memory = p.identity.Resources.CPU, p.identity.Resources.Memory
+	}
+	for kind, task := range template.Tasks {
+		own := &keeper.TaskLaunch{Name: task.Name, Kind: kind, Timeout: task.Timeout}
+		own.SDK = launch.SDK && kind != structs.InitTask // which comes before there is one
+		if err := p.prepareProgram(ctx, &own.Launch, template.ForTask(task), p.mustCover && kind == structs.SidecarTask); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", kind, task.Name, err)
+		}
+		launch.Tasks, launch.Held = append(launch.Tasks, own), append(launch.Held, own.Held...)
+	}
+	if p.identity.VolumeDir != "" {
+		if err := p.attachVolumes(ctx, p.c, launch, template); err != nil {
+			return nil, err
+		}
+	}
+	if len(template.Artifacts)+len(template.Files)+len(template.Volumes) == 0 {
+		return launch, nil
+	}
+	return launch, p.populate(ctx, p.nodeFor(template), launch, template)
+}
+
+// prepareProgram fills in what a task's launch has too.
+func (p *preparation) prepareProgram(ctx context.Context, launch *keeper.Launch, program *structs.Template, mustCover bool) error {
+	launch.Identity, launch.LogLimit = p.identity, program.LogBytes()
+	launch.Limits = cgroup.Limits{CPU: program.Resources.CPU, CPULimit: program.CPULimit, Memory: program.Resources.Memory, Processes: program.ProcessLimit()}
+	if p.cfg.Fingerprint.GivesOwnUID(program.Demands()) {
+		launch.Account = p.account
+	}
+	node := p.nodeFor(program)
+	if mustCover {
+		node.Vet = (*structs.Template).CheckCovered
+	}
+	return sandbox.For(program).Prepare(ctx, node, program, p.nodeEnv(program, launch.SDKPlaceholders()), &launch.Spec)
 }
 
 // nodeEnv returns the variables that lead a container to its agent and its SDK.
@@ -109,7 +161,9 @@ func (r *Runner) populate(ctx context.Context, node *sandbox.Node, launch *keepe
 	isOther := account != nil && account.UID != 0 && account.UID != os.Geteuid()
 	fetcher := artifact.Fetcher{Store: r.content, Roots: node.Roots, Progress: node.Images.Progress, MayLink: isOther}
 	return r.store.Stage(id, account, func(dir string) error {
-		if err := fetcher.Populate(ctx, id, template, dir); err != nil || !isOther {
+		if err := fetcher.Populate(ctx, id, template, dir); err != nil {
+			return err
+		} else if err := launch.MakeVolumePaths(dir); err != nil || !isOther {
 			return err
 		}
 		return checkRevisits(template, account)

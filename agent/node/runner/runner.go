@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
@@ -21,6 +22,8 @@ import (
 	"github.com/muster-cluster/muster/agent/node/content"
 	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
+	"github.com/muster-cluster/muster/agent/node/volume"
+	"github.com/muster-cluster/muster/rpc/keys"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 
@@ -45,6 +48,9 @@ type Config struct {
 	// SubIDs are the other users of their images.
 	SubIDs  sandbox.IDRange
 	Network network.Node
+	// Bind is where it listens for volumes that move here, and Keys, if set, how it knows their senders.
+	Bind netip.Addr
+	Keys *keys.Identity
 	// Env is added to each container's environment.
 	Env map[string]string
 	// Runtime is the path of runc or crun, or "" for a node that runs no images.
@@ -63,6 +69,8 @@ type Runner struct {
 	log     *slog.Logger
 	store   keeper.Store
 	content *content.Store
+	// volumes is replaced once, under the lock, when Run has found its directory.
+	volumes *volume.Store
 	node    *sandbox.Node
 	// lifetime ends when Run does.
 	lifetime context.Context
@@ -125,7 +133,7 @@ func newRunner(cfg Config, run string) *Runner {
 	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(), awaitPorts: awaitPorts,
-		finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
+		volumes: volume.New(volume.Config{}), finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
 	}
 }
 
@@ -140,6 +148,9 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	if r.content, err = content.Open(filepath.Join(r.cfg.Dir, "cache"), int64(r.cfg.CacheSize)); err != nil {
 		return fmt.Errorf("open the cache of artifacts and images: %w", err)
 	}
+	r.mu.Lock()
+	r.volumes = r.newVolumeStore()
+	r.mu.Unlock()
 	r.node = &sandbox.Node{
 		Dir: r.store.Sandbox, Runtime: r.cfg.Runtime, UIDs: r.cfg.UIDs, Env: r.cfg.Env,
 	}
@@ -171,6 +182,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	loops.Go(func() { r.complain(ctx) })
 	loops.Go(func() { r.freeFiles(ctx) })
 	loops.Go(func() { r.watchDisk(ctx) })
+	loops.Go(func() { r.volumes.Run(ctx) })
 	loops.Go(func() { client = r.followKeeper(ctx, client) })
 	loops.Wait()
 	r.helpers.Wait()

@@ -1,14 +1,15 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/muster-cluster/muster/agent/node/keeper"
-	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -21,11 +22,13 @@ const (
 	// lastWordsWait is how long a pipe may be quiet after the command's end. Its children may keep it open for ever.
 	lastWordsWait = 100 * time.Millisecond
 	pipeBytes     = 64 << 10
+	// endOfInput is Ctrl-D, since a terminal has no other.
+	endOfInput = "\x04"
 )
 
 type pipe struct{ read, write *os.File }
 
-// session is one command of `muster exec`. Nothing is queued: the command waits for its
+// session is one command of `muster exec`, one copy of files, or a program's terminal. Nothing is queued: the command waits for its
 // caller to read, and the caller for the command to.
 type session struct {
 	ctx                   context.Context
@@ -33,6 +36,8 @@ type session struct {
 	idle                  *time.Timer
 	stdin, stdout, stderr pipe
 	pieces                chan wire.ExecReply
+	// terminal, once it is set, gets the input and gives the output.
+	terminal atomic.Pointer[os.File]
 
 	writing sync.Mutex
 	taken   int64
@@ -56,6 +61,13 @@ func newSession(ctx context.Context) (s *session, err error) {
 	return s, nil
 }
 
+func (s *session) close() {
+	s.cancel()
+	s.idle.Stop()
+	s.closePipes()
+	s.terminal.Load().Close()
+}
+
 func (s *session) closePipes() {
 	for _, p := range []pipe{s.stdin, s.stdout, s.stderr} {
 		p.read.Close()
@@ -63,58 +75,73 @@ func (s *session) closePipes() {
 	}
 }
 
-// run returns once the command has ended and the caller has gone.
-func (s *session) run(spec *sandbox.Spec, dir sandbox.Dir, beside keeper.Record) {
-	defer s.idle.Stop()
-	defer s.closePipes()
-	command, exit := s.start(spec, dir, beside)
-	s.stdin.read.Close()
-	s.stdout.write.Close()
-	s.stderr.write.Close()
-	if command != nil {
-		exit = s.attend(command)
-	}
-	s.deliver(wire.ExecReply{Exit: exit})
+// run returns once the work is done and the caller has gone.
+func (s *session) run(do work) {
+	defer s.close()
+	s.deliver(wire.ExecReply{Exit: do(s)})
 	<-s.ctx.Done()
 }
 
-func (s *session) start(spec *sandbox.Spec, dir sandbox.Dir, beside keeper.Record) (command *sandbox.Command, exit *structs.Exit) {
-	exec := func() {
-		command, exit = sandbox.Exec(spec, dir, beside.Cgroup, s.stdin.read, s.stdout.write, s.stderr.write)
+// runCommand takes nil for a command without a terminal.
+func (s *session) runCommand(b beside, terminal *structs.TerminalSize) *structs.Exit {
+	var console *sandbox.Console
+	if terminal != nil {
+		var err error
+		if console, err = sandbox.OpenConsole(b.spec, *terminal, true, ""); err != nil {
+			return &structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()}
+		}
+		defer console.Close()
 	}
-	if beside.Network == nil {
-		exec()
-	} else if err := network.Within(beside.Process.PID, exec); err != nil && command == nil {
-		exit = &structs.Exit{Code: sandbox.ExitCannotStart, Message: "enter its network: " + err.Error()}
+	command, exit := b.start(s.stdin.read, s.stdout.write, s.stderr.write)
+	s.stdout.write.Close()
+	s.stderr.write.Close()
+	if console == nil || command == nil || s.takeTerminal(console) != nil {
+		s.stdin.read.Close()
 	}
-	return command, exit
+	if command == nil {
+		return exit
+	}
+	running, ended := context.WithCancel(context.Background())
+	var pumps sync.WaitGroup
+	defer pumps.Wait()
+	defer ended()
+	pumps.Go(func() { s.pumpAll(running) })
+	return new(await(s.ctx, command, hangUpGrace))
 }
 
-func (s *session) attend(command *sandbox.Command) *structs.Exit {
-	running, ended := context.WithCancel(context.Background())
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	defer ended()
-	helpers.Go(func() {
-		s.pump(running, s.stdout.read, func(data []byte) wire.ExecReply { return wire.ExecReply{Stdout: data} })
-	})
-	helpers.Go(func() {
-		s.pump(running, s.stderr.read, func(data []byte) wire.ExecReply { return wire.ExecReply{Stderr: data} })
-	})
-	helpers.Go(func() {
-		select {
-		case <-running.Done():
-			return
-		case <-s.ctx.Done():
-			command.HangUp()
-		}
-		select {
-		case <-running.Done():
-		case <-time.After(hangUpGrace):
-			command.Kill()
-		}
-	})
-	return new(command.Wait())
+func (s *session) takeTerminal(console *sandbox.Console) error {
+	master, err := console.Master()
+	if err == nil {
+		s.terminal.Store(master)
+	}
+	return err
+}
+
+func (s *session) resize(size structs.TerminalSize) {
+	if master := s.terminal.Load(); master != nil {
+		sandbox.Resize(master, size)
+	}
+}
+
+// pumpAll returns once the output has ended, or is quiet after running has.
+func (s *session) pumpAll(running context.Context) {
+	var pumps sync.WaitGroup
+	defer pumps.Wait()
+	master := s.terminal.Load()
+	if master == nil {
+		pumps.Go(func() {
+			s.pump(running, s.stderr.read, func(data []byte) wire.ExecReply { return wire.ExecReply{Stderr: data} })
+		})
+	} else {
+		defer master.Close()
+		defer s.stdin.write.Close() // the other end blocks, having been passed to a process
+		pumps.Go(func() {
+			if _, err := io.Copy(master, s.stdin.read); err == nil {
+				_, _ = master.WriteString(endOfInput) // it may have closed
+			}
+		})
+	}
+	s.pump(running, cmp.Or(master, s.stdout.read), func(data []byte) wire.ExecReply { return wire.ExecReply{Stdout: data} })
 }
 
 func (s *session) pump(running context.Context, from *os.File, piece func([]byte) wire.ExecReply) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -17,25 +18,38 @@ import (
 // usageWindow is the time over which the use of CPU is averaged: two periods of a cpu_limit.
 const usageWindow = 200 * time.Millisecond
 
-// usage measures the containers, and returns them in the same order.
+// usage measures the containers, each followed by its tasks that run.
 func (r *Runner) usage(ctx context.Context, ids []string) []view.Usage {
-	groups, before := make([]cgroup.Group, len(ids)), make([]cgroup.Sample, len(ids))
-	r.mu.Lock()
-	for i, id := range ids {
-		if c := r.containers[id]; c != nil {
-			groups[i] = c.Cgroup
+	var (
+		usages []view.Usage
+		groups []cgroup.Group
+	)
+	add := func(id string, record keeper.Record) {
+		limit := structs.Resources{CPU: record.Limits.CPU, Memory: record.Limits.Memory}
+		usages, groups = append(usages, view.Usage{Container: id, Task: record.Task, Node: r.cfg.Node, Limit: limit, Note: r.unenforced()}), append(groups, record.Cgroup)
+	}
+	for _, id := range ids {
+		r.mu.Lock()
+		record := cmp.Or(r.containers[id], &container{}).Record
+		r.mu.Unlock()
+		if record.Runs() || record.Process.Group == nil {
+			add(id, record)
+		}
+		for _, status := range cmp.Or(record.Process.Group, &structs.Group{}).Tasks {
+			if task, err := r.store.TaskRecord(id, status.Name); err == nil && task.Runs() {
+				add(id, task)
+			}
 		}
 	}
-	r.mu.Unlock()
-	began, failures := time.Now(), make([]error, len(ids))
+	before := make([]cgroup.Sample, len(groups))
+	began, failures := time.Now(), make([]error, len(groups))
 	for i, group := range groups {
 		before[i], failures[i] = group.Sample()
 	}
 	rpc.Sleep(ctx, usageWindow)
 	elapsed := time.Since(began)
-	usages := make([]view.Usage, len(ids))
 	for i, group := range groups {
-		usage := view.Usage{Container: ids[i], Node: r.cfg.Node, Note: r.unenforced()}
+		usage := &usages[i]
 		now, unread := group.Sample()
 		used, ended := usedBetween(before[i], now, elapsed)
 		if err := cmp.Or(failures[i], unread, ended); err == nil {
@@ -43,7 +57,6 @@ func (r *Runner) usage(ctx context.Context, ids []string) []view.Usage {
 		} else if usage.Note == "" {
 			usage.Note = "not measured: " + err.Error()
 		}
-		usages[i] = usage
 	}
 	return usages
 }

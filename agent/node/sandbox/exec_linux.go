@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -47,8 +48,13 @@ func (c *Command) Wait() structs.Exit {
 // HangUp signals the command and its process group as a closed terminal would.
 func (c *Command) HangUp() { c.signal(syscall.SIGHUP) }
 
-// Kill follows a HangUp that was ignored.
-func (c *Command) Kill() { c.signal(syscall.SIGKILL) }
+// Kill follows a HangUp that was ignored. In an image the command is the runtime's child, in a group of its own.
+func (c *Command) Kill() {
+	for _, child := range proc.ChildrenOf(c.process.Pid) {
+		_ = syscall.Kill(-child, syscall.SIGKILL) // it may lead no group
+	}
+	c.signal(syscall.SIGKILL)
+}
 
 func (c *Command) signal(sig syscall.Signal) {
 	if err := c.process.Signal(syscall.Signal(0)); !errors.Is(err, os.ErrProcessDone) {

@@ -40,6 +40,8 @@ type Image struct {
 	Files    []File   `codec:"files,omitempty" since:"2,optional"`
 	Dirs     []string `codec:"dirs,omitempty" since:"2,optional"`
 	Hostname string   `codec:"hostname,omitempty" since:"2,optional"`
+	// SharesHome is as in Node.
+	SharesHome bool `codec:"shares_home,omitempty" since:"2,optional"`
 }
 
 // File is a file at a full path in an image.
@@ -59,10 +61,15 @@ func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map
 	if err != nil {
 		return err
 	}
+	if node.Vet != nil {
+		if err := node.Vet(t, maps.Keys(pulled.Config.Volumes)); err != nil {
+			return err
+		}
+	}
 	spec.Held = pulled.Keys
 	spec.Image = &Image{
 		Runtime: node.Runtime, Layers: pulled.Layers, Mounts: t.Mounts, PathAccess: node.Roots, WorkDir: workDirOf(t, pulled),
-		Dirs: slices.Sorted(maps.Keys(pulled.Config.Volumes)), Hostname: hostnameOf(t, spec.Identity.ID),
+		Dirs: append(slices.Sorted(maps.Keys(pulled.Config.Volumes)), t.Scratch...), Hostname: hostnameOf(t, spec.Identity.ID), SharesHome: node.SharesHome,
 	}
 	user, err := pulled.User(cmp.Or(t.User, pulled.Config.User))
 	if err != nil {
@@ -154,8 +161,6 @@ func (oci) Finish(dir Dir) {
 	_ = os.Remove(dir.bundle().path(specName))
 	_ = os.RemoveAll(dir.bundle().path(stateName))
 }
-
-func (oci) writable(dir Dir) []string { return []string{dir.Home(), dir.bundle().path(upperName)} }
 
 func (oci) launcherArg() string { return "launch-image" }
 

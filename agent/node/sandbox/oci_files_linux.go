@@ -21,7 +21,11 @@ const (
 )
 
 // rootFS writes over the image's layers before anything runs there, so no link can change meanwhile.
-type rootFS struct{ ids idMaps }
+type rootFS struct {
+	ids idMaps
+	// userNamespace has those maps, or is nil if there are none.
+	userNamespace *os.File
+}
 
 // fillRoot adds what the template and the image's configuration ask for.
 func (o *orders) fillRoot(root rootFS) error {

@@ -85,6 +85,9 @@ func (o *orders) startImage() (pid int, _ error) {
 	if !o.Image.isCrun() {
 		argv = append(argv, "--keep") // the cgroup shows whether memory ran out
 	}
+	if o.Terminal != nil {
+		argv = append(argv, "--console-socket", o.Terminal.Path)
+	}
 	report, theirs, err := os.Pipe()
 	if err != nil {
 		return 0, err
@@ -116,10 +119,10 @@ func (o *orders) startImage() (pid int, _ error) {
 	return strconv.Atoi(string(text))
 }
 
-// initExecutable returns nil if the program is to be process 1 itself.
+// initExecutable returns nil if the program is to be process 1 itself, as one on a terminal must be to have that in the foreground.
 func (o *orders) initExecutable() []byte {
 	name := o.Argv[0]
-	if name == "/init" || strings.HasSuffix(name, "/sbin/init") || slices.Contains(ownInits, path.Base(name)) {
+	if o.Terminal != nil || name == "/init" || strings.HasSuffix(name, "/sbin/init") || slices.Contains(ownInits, path.Base(name)) {
 		return nil
 	}
 	return pid1.Executable(candidatesFor(name, o.Env, o.Image.WorkDir))
@@ -155,20 +158,26 @@ func (o *orders) execInImage() error {
 	if err != nil {
 		return err
 	}
-	process, err := o.Dir.bundle().execProcess(o.Argv)
+	process, err := o.Dir.bundle().execProcess(o.Argv, o.Terminal)
 	if errors.Is(err, launcher.ErrNoProgram) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("the container is not running: %w", err)
 	}
 	defer process.Close()
-	argv = append(argv, "exec", "--process", launcher.PathOf(process), o.Identity.ID)
+	if argv = append(argv, "exec", "--process", launcher.PathOf(process)); o.Terminal != nil {
+		// The runtime makes another terminal within the container, and relays to it.
+		if argv, err = append(argv, "--tty"), launcher.TakeTerminal(o.Terminal.Path, nil); err != nil {
+			return err
+		}
+	}
+	argv = append(argv, o.Identity.ID)
 	return fmt.Errorf("run %s: %w", argv[0], syscall.Exec(argv[0], argv, runtimeEnv()))
 }
 
 // execProcess returns a file, for the runtime to inherit, that describes the container's
 // process with another command. Given only the command, crun would run it as root.
-func (b bundle) execProcess(argv []string) (*os.File, error) {
+func (b bundle) execProcess(argv []string, terminal *Terminal) (*os.File, error) {
 	data, err := os.ReadFile(b.path(specName))
 	if err != nil {
 		return nil, err
@@ -179,6 +188,9 @@ func (b bundle) execProcess(argv []string) (*os.File, error) {
 	}
 	if spec.Process.Args = argv; b.lacksAll(candidatesFor(argv[0], spec.Process.Env, spec.Process.Cwd)) {
 		return nil, fmt.Errorf("cannot run %q: %w in the image", argv[0], launcher.ErrNoProgram)
+	}
+	if setTerminal(spec.Process, terminal); terminal != nil && launcher.LookupEnv(spec.Process.Env, "TERM") == "" {
+		spec.Process.Env = append(spec.Process.Env, defaultTerm)
 	}
 	fd, err := unix.MemfdCreate("process", 0)
 	if err != nil {

@@ -34,10 +34,14 @@ func (o *orders) makeBundle(b bundle, initExecutable []byte) error {
 		return err
 	}
 	// An entry point may change users, so it is the directory above that keeps the machine's accounts out of the home.
-	if err := cmp.Or(os.Chmod(string(o.Dir), 0o700), os.Chmod(o.Dir.Home(), 0o755), o.lockWrites(writersDir), o.fillRoot(root)); err != nil {
+	if !o.Image.SharesHome {
+		err = cmp.Or(os.Chmod(string(o.Dir.container()), 0o700), os.Chmod(o.Dir.Home(), 0o755))
+	}
+	layers := []byte(strings.Join(o.Image.Layers, "\x00"))
+	if err := cmp.Or(err, os.WriteFile(b.path(layersName), layers, 0o600), o.lockWrites(writersDir), o.fillRoot(root)); err != nil {
 		return err
 	}
-	binds, err := o.stageMounts(initExecutable)
+	binds, err := o.stageMounts(initExecutable, root.userNamespace)
 	if err != nil {
 		return err
 	}
@@ -54,7 +58,7 @@ func (o *orders) makeBundle(b bundle, initExecutable []byte) error {
 
 // stageRoot stacks the layers at stagedRoot.
 func (o *orders) stageRoot(b bundle) (rootFS, error) {
-	root := rootFS{idMapsOf(o.Image.User, o.Account)}
+	root := rootFS{ids: idMapsOf(o.Image.User, o.Account)}
 	unix.Umask(0o022)
 	// runc exec starts in the machine's stagedRoot.
 	if err := cmp.Or(os.Mkdir(string(b), 0o700), os.MkdirAll(stagedRoot, 0o755)); err != nil {
@@ -80,7 +84,7 @@ func (o *orders) stageRoot(b bundle) (rootFS, error) {
 	if err != nil {
 		return root, err
 	}
-	defer userNamespace.Close()
+	root.userNamespace = userNamespace // the launcher ends soon
 	if err := root.own(upper, &Account{}); err != nil {
 		return root, err
 	}
@@ -98,16 +102,29 @@ func (o *orders) stageRoot(b bundle) (rootFS, error) {
 	return root, nil
 }
 
-// stack names each directory by a descriptor, since the options must fit in a page and cannot hold a comma.
-func stack(upper, work string, layers []string) error {
-	var dirs []string
-	for _, path := range append([]string{upper, work}, layers...) {
+// openAll names each directory by a descriptor, since a mount's options must fit in a page and cannot hold a comma.
+func openAll(paths []string) (dirs []string, closeAll func(), _ error) {
+	var opened []*os.File
+	closeAll = func() {
+		for _, dir := range opened {
+			dir.Close()
+		}
+	}
+	for _, path := range paths {
 		dir, err := os.Open(path)
 		if err != nil {
-			return err
+			return nil, closeAll, err
 		}
-		defer dir.Close()
-		dirs = append(dirs, launcher.PathOf(dir))
+		opened, dirs = append(opened, dir), append(dirs, launcher.PathOf(dir))
+	}
+	return dirs, closeAll, nil
+}
+
+func stack(upper, work string, layers []string) error {
+	dirs, closeAll, err := openAll(append([]string{upper, work}, layers...))
+	defer closeAll()
+	if err != nil {
+		return err
 	}
 	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s", dirs[0], dirs[1], strings.Join(dirs[2:], ":"))
 	return unix.Mount("overlay", stagedRoot, "overlay", unix.MS_NODEV, options)
@@ -151,6 +168,18 @@ func (b *binds) addPath(path, target string, readOnly bool) error {
 	return b.add(source, target, readOnly)
 }
 
+// addVolume shows the files' owners as they are on disk, through the container's user namespace if it has one.
+func (b *binds) addVolume(v Volume, userNamespace *os.File) error {
+	if !v.HasImageIDs || userNamespace == nil {
+		return b.addPath(v.Source, v.PathInImage(), false)
+	}
+	mapped := b.nextSource() + "-mapped"
+	if err := cmp.Or(os.Mkdir(mapped, 0o700), mountIDMapped(v.Source, mapped, userNamespace)); err != nil {
+		return fmt.Errorf("%w; the volumes must be on a file system with idmapped mounts, such as ext4, XFS or Btrfs", err)
+	}
+	return b.addPath(mapped, v.PathInImage(), false)
+}
+
 func bindRecursively(source, at string, readOnly bool) error {
 	// What the machine mounts there later would be neither restricted nor locked, so it is not to show.
 	attributes := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV, Propagation: unix.MS_PRIVATE}
@@ -173,7 +202,7 @@ func bindRecursively(source, at string, readOnly bool) error {
 }
 
 // stageMounts returns the binds in the order in which to mount them. The first is /sys, which only the owner of a network may mount anew.
-func (o *orders) stageMounts(initExecutable []byte) (b binds, _ error) {
+func (o *orders) stageMounts(initExecutable []byte, userNamespace *os.File) (b binds, _ error) {
 	const inert = unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	if err := cmp.Or(os.Mkdir(b.nextSource(), 0o700), unix.Mount("sysfs", b.nextSource(), "sysfs", inert, "")); err != nil {
 		return nil, fmt.Errorf("mount /sys: %w", err)
@@ -188,6 +217,11 @@ func (o *orders) stageMounts(initExecutable []byte) (b binds, _ error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, v := range o.Volumes {
+		if err := b.addVolume(v, userNamespace); err != nil {
+			return nil, fmt.Errorf("volume %q: %w", v.Name, err)
+		}
 	}
 	for _, mount := range slices.SortedFunc(slices.Values(o.Image.Mounts), func(a, b structs.Mount) int { return cmp.Compare(a.Target, b.Target) }) {
 		if err := o.stageMount(&b, mount); err != nil {

@@ -65,11 +65,18 @@ func (o *orders) runtimeProcess(hasInit bool) *specs.Process {
 		// Within a user namespace, a set-uid program such as sudo gives only what is the application's own.
 		NoNewPrivileges: o.Account.SubIDs == 0,
 	}
-	if hasInit {
+	if setTerminal(process, o.Terminal); hasInit {
 		process.Args = append([]string{initPath}, o.Argv...)
 	}
 	// The first group is among the others too, or a set-gid program would shed it.
 	groups := slices.DeleteFunc(slices.Clone(user.Groups), func(gid int) bool { return gid == user.GID || gid >= SubIDCount })
 	process.User.AdditionalGids = structs.Each(append(groups, user.GID), func(gid int) uint32 { return uint32(gid) })
 	return process
+}
+
+// setTerminal takes nil for none.
+func setTerminal(process *specs.Process, terminal *Terminal) {
+	if process.Terminal, process.ConsoleSize = terminal != nil, nil; terminal != nil {
+		process.ConsoleSize = &specs.Box{Height: uint(terminal.Rows), Width: uint(terminal.Columns)}
+	}
 }

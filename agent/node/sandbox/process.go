@@ -47,14 +47,19 @@ func (process) baseEnv(node *Node, env map[string]string, spec *Spec) map[string
 
 func (process) Finish(Dir) {}
 
-func (process) writable(dir Dir) []string { return []string{dir.Home()} }
-
 func (process) launcherArg() string { return launcher.Arg }
 
 func (process) encode(w io.Writer, o *orders) error {
-	return gob.NewEncoder(w).Encode(launcher.Orders{
+	own := launcher.Orders{
 		Argv: o.Argv, Env: o.Env, Home: o.Dir.Home(), WorkDir: resolve(o.Dir.Home(), o.WorkDir), Cgroups: o.Cgroup.Places(), Account: o.Account,
-	})
+		Terminal: cmp.Or(o.Terminal, &Terminal{}).Path,
+	}
+	for _, v := range o.Volumes {
+		if !o.linksVolumes() {
+			own.Binds = append(own.Binds, launcher.Bind{Source: v.Source, InHome: v.Path})
+		}
+	}
+	return gob.NewEncoder(w).Encode(own)
 }
 
 // resolve returns the full path that name has from dir.

@@ -10,12 +10,15 @@ package sandbox
 import (
 	"context"
 	"io"
+	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/image"
 	"github.com/muster-cluster/muster/agent/node/sandbox/launcher"
+	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -37,8 +40,6 @@ type Sandbox interface {
 	// Finish cleans up once the first process has ended.
 	Finish(dir Dir)
 
-	// writable lists the directories that count as the container's use of the disk.
-	writable(dir Dir) []string
 	// launcherArg picks the launcher, and encode writes what that one reads.
 	launcherArg() string
 	encode(w io.Writer, o *orders) error
@@ -66,6 +67,10 @@ type Node struct {
 	Roots structs.PathAccess
 	// UIDs are given to applications, so no named account may have one.
 	UIDs IDRange
+	// Vet, if set, may refuse an image by the directories that it declares as volumes.
+	Vet func(t *structs.Template, declared iter.Seq[string]) error
+	// SharesHome is set for a task beside a program of the machine, which alone decides who may enter the home.
+	SharesHome bool
 	// Path, if set, is the PATH of the machine's programs.
 	Path string
 	// Env is added to each container's environment.
@@ -88,6 +93,15 @@ type Spec struct {
 	Hint string `codec:"hint,omitempty" since:"2,optional"`
 	// Held names what must stay in the node's content store while the container runs.
 	Held []string `codec:"held,omitempty"`
+
+	Volumes  []Volume  `codec:"volumes,omitempty" since:"2,optional"`
+	Terminal *Terminal `codec:"terminal,omitempty" since:"2,optional"`
+}
+
+// Terminal takes the place of a process's input and output. Path is the device, or for an image's program the socket to which the runtime sends one.
+type Terminal struct {
+	structs.TerminalSize
+	Path string `codec:"path"`
 }
 
 func (s *Spec) sandbox() Sandbox { return choose(s.Image != nil) }
@@ -106,11 +120,40 @@ type orders struct {
 // Dir is a container's directory. Its sandbox's files are there, beside the keeper's.
 type Dir string
 
-// Home returns the container's home, as the machine sees it.
-func (d Dir) Home() string { return filepath.Join(string(d), "home") }
+// TasksName is where a container's directory has one for each of its tasks.
+const TasksName = "tasks"
 
-// Trees lists what can be removed once the container has ended.
-func (d Dir) Trees() []string { return []string{d.Home(), string(d.bundle())} }
+// container returns the container's own directory, if d is a task's.
+func (d Dir) container() Dir {
+	if above := filepath.Dir(string(d)); filepath.Base(above) == TasksName {
+		return Dir(filepath.Dir(above))
+	}
+	return d
+}
+
+// withTasks returns d, and the directories of its tasks.
+func (d Dir) withTasks() []Dir {
+	tasks, _ := os.ReadDir(filepath.Join(string(d), TasksName)) // most have none
+	return append(structs.Each(tasks, func(task fs.DirEntry) Dir { return Dir(filepath.Join(string(d), TasksName, task.Name())) }), d)
+}
+
+// Home returns the container's home, as the machine sees it.
+func (d Dir) Home() string { return filepath.Join(string(d.container()), "home") }
+
+// Trees lists what can be removed once the container, or the task, has ended.
+func (d Dir) Trees() []string {
+	trees := structs.Each(d.withTasks(), func(each Dir) string { return string(each.bundle()) })
+	if d == d.container() {
+		trees = append(trees, d.Home())
+	}
+	return trees
+}
+
+// DiskUse returns the room that removing a container's home, and what it has written over its images, would free.
+func (d Dir) DiskUse(ctx context.Context) structs.Bytes {
+	uppers := structs.Each(d.withTasks(), func(each Dir) string { return each.bundle().path(upperName) })
+	return structs.Bytes(datadir.Use(ctx, append(uppers, d.Home())...))
+}
 
 // Sandbox returns the one that was started here, whichever build or keeper did so.
 func (d Dir) Sandbox() Sandbox {

@@ -3,7 +3,6 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
 	"os"
 
@@ -28,10 +27,28 @@ func (*Command) HangUp() {}
 // Kill does nothing.
 func (*Command) Kill() {}
 
-// DiskUse is 0, since nothing runs here.
-func (Dir) DiskUse(context.Context) structs.Bytes { return 0 }
-
 // TryUserNamespaces fails.
 func TryUserNamespaces(string, *Account, string) error { return errors.ErrUnsupported }
 
 func (*Spec) ownerHint() string { return "" }
+
+// Console is a terminal, which nothing here can get.
+type Console struct{}
+
+// OpenConsole fails.
+func OpenConsole(*Spec, structs.TerminalSize, bool, string) (*Console, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// Master fails.
+func (*Console) Master() (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// Close does nothing.
+func (*Console) Close() {}
+
+// Resize does nothing.
+func Resize(*os.File, structs.TerminalSize) {}
+
+func openLayers([]string) (*os.Root, error) { return nil, errors.ErrUnsupported }
+
+func openRunningImage(int, uint64) (*os.Root, error) { return nil, errors.ErrUnsupported }

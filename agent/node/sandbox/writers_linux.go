@@ -144,6 +144,9 @@ func (w *writer) isAlive() bool {
 }
 
 func (w *writer) yieldTo(other *writer) error {
+	if other.Container == w.Container { // it is a task of the same container
+		return nil
+	}
 	for _, mine := range w.Paths {
 		for _, theirs := range other.Paths {
 			sameIndex := mine.Sharing == structs.SharedByIndex && mine.Application == theirs.Application && w.Index == other.Index

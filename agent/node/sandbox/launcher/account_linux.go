@@ -82,7 +82,7 @@ func coverAllBut(closed, home string) error {
 	if err := os.MkdirAll(home, 0o711); err != nil {
 		return err
 	}
-	return unix.Mount(PathOf(dir), home, "", unix.MS_BIND, "")
+	return unix.Mount(PathOf(dir), home, "", unix.MS_BIND|unix.MS_REC, "")
 }
 
 // UnshareMounts keeps this thread's mounts from the machine, and ends them with its last descendant.

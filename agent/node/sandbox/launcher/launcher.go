@@ -33,7 +33,13 @@ type Orders struct {
 	Cgroups []string
 	// Account is nil if it keeps its parent's.
 	Account *Account
+	Binds   []Bind
+	// Terminal, if set, is the device that takes the place of its input and output.
+	Terminal string
 }
+
+// Bind shows a directory at a path within the home.
+type Bind struct{ Source, InHome string }
 
 // Account is who a container runs as.
 type Account struct {

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -45,6 +46,14 @@ func Intercept(arg string, become func(parent *os.File) error) {
 }
 
 func (o *Orders) carryOut() error {
+	if o.Terminal != "" {
+		if err := TakeTerminal(o.Terminal, o.Account); err != nil {
+			return err
+		}
+	}
+	if err := bindAll(o.Binds, o.Home); err != nil {
+		return err
+	}
 	if o.Account != nil && o.Account.Name != "" {
 		if err := showAccount(o.Account, o.Home); err != nil {
 			return err
@@ -67,6 +76,42 @@ func (o *Orders) carryOut() error {
 		return fmt.Errorf("enter its workdir: %w", err)
 	}
 	return o.execute()
+}
+
+// bindAll mounts for this process alone. It follows no link in the home, which the container may have changed.
+func bindAll(binds []Bind, home string) error {
+	if len(binds) == 0 {
+		return nil
+	} else if err := UnshareMounts(); err != nil {
+		return fmt.Errorf("a volume needs the right to mount: %w", err)
+	}
+	for _, b := range binds {
+		fd, err := unix.Openat2(unix.AT_FDCWD, path.Join(home, b.InHome), &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if err == nil {
+			target := os.NewFile(uintptr(fd), b.InHome)
+			err = unix.Mount(b.Source, PathOf(target), "", unix.MS_BIND, "")
+			target.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("mount its volume at %s: %w", b.InHome, err)
+		}
+	}
+	return nil
+}
+
+// TakeTerminal makes a device this session's terminal, and this process's input and output. owner may be nil.
+func TakeTerminal(device string, owner *Account) error {
+	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err == nil && owner != nil {
+		err = unix.Fchown(fd, owner.UID, -1)
+	}
+	if err == nil {
+		err = cmp.Or(unix.IoctlSetInt(fd, unix.TIOCSCTTY, 0), unix.Dup3(fd, 0, 0), unix.Dup3(fd, 1, 0), unix.Dup3(fd, 2, 0))
+	}
+	if err != nil {
+		return fmt.Errorf("take its terminal: %w", err)
+	}
+	return nil
 }
 
 // Join moves this process into the cgroup that has these directories.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,7 +41,7 @@ func showAccount(a *Account, home string) error {
 			continue
 		}
 		if _, missing := os.Stat(own); err == nil && missing != nil { // an exec finds it there, and in use
-			err = errors.Join(os.WriteFile(own, WithEntry(text, entry), 0o644), os.Chmod(own, 0o644))
+			err = writeOnce(own, WithEntry(text, entry))
 		}
 		if err == nil {
 			err = unix.Mount(own, machines, "", unix.MS_BIND, "")
@@ -48,6 +49,18 @@ func showAccount(a *Account, home string) error {
 		if err != nil {
 			return fmt.Errorf("give uid %d a line in %s: %w", a.UID, machines, err)
 		}
+	}
+	return nil
+}
+
+// writeOnce leaves a file alone that a sidecar's launcher has written meanwhile.
+func writeOnce(name string, text []byte) error {
+	draft := name + "." + strconv.Itoa(os.Getpid())
+	defer os.Remove(draft)
+	if err := errors.Join(os.WriteFile(draft, text, 0o644), os.Chmod(draft, 0o644)); err != nil {
+		return err
+	} else if err := os.Link(draft, name); !errors.Is(err, fs.ErrExist) {
+		return err
 	}
 	return nil
 }

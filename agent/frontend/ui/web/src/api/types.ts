@@ -82,6 +82,7 @@ export interface DrainStatus {
   Node: string;
   Drain: NodeDrain | null;
   Left: Straggler[];
+  Volumes?: VolumeStatus[];
 }
 
 export interface Service {
@@ -132,9 +133,17 @@ export interface TemplateCheck {
   Name: string;
   Port: string;
   HTTP: string;
+  Headers?: Record<string, string>;
+  Command?: string[];
+  GRPC?: boolean;
+  GRPCService?: string;
+  UDP?: boolean;
+  TLS?: boolean;
   Interval: string;
   Timeout: string;
   Failures: number;
+  RestartAfter?: string;
+  StartPeriod?: string;
 }
 
 export interface Instance {
@@ -175,6 +184,7 @@ export interface Application {
   Queue: string;
   Count: number;
   LostAfter: string;
+  After?: string[];
   Transient: boolean;
   User: string;
   Priority: number;
@@ -225,6 +235,11 @@ export interface Application {
   Failed: number;
   Unready: string;
   Starting?: string;
+  HeldBack?: string;
+  Sidecar?: string;
+  SidecarIn?: string;
+  SidecarName?: string;
+  Moving?: string;
   CrashesInARow: number;
   NewestSince?: string;
   NextRun?: string;
@@ -329,6 +344,20 @@ export interface Straggler {
   Why: string;
   CreatedAt: string | null;
   HeldSince: string | null;
+}
+
+export interface VolumeStatus {
+  Application: string;
+  Index: number;
+  Name: string;
+  Queue: string;
+  Node: string;
+  SizeBytes: number;
+  UsedBytes: number;
+  Container?: string;
+  Trouble?: string;
+  Moving?: string;
+  MoveFailure?: string;
 }
 
 export interface ServiceAddress {
@@ -484,6 +513,12 @@ export interface Template {
   Entrypoint?: string[];
   ImageAuthKV?: string;
   Mounts?: Mount[];
+  Volumes?: Volume[];
+  Scratch?: string[];
+  Inits?: Task[];
+  Sidecars?: Task[];
+  Cleanups?: Task[];
+  Terminal?: TerminalSize;
   Capabilities?: string[];
   ServicePort: string;
   Tags: string[] | null;
@@ -541,6 +576,7 @@ export interface Notice {
 export interface StopOrder {
   Delay: string;
   Grace: string;
+  Cleanup?: string;
 }
 
 export interface Process {
@@ -550,6 +586,7 @@ export interface Process {
   Exit: Exit | null;
   Orphaned: boolean;
   Game?: GameStatus;
+  Group?: Group;
 }
 
 export interface Condition {
@@ -629,6 +666,34 @@ export interface Mount {
   Shared?: boolean;
 }
 
+export interface Volume {
+  Name: string;
+  Path: string;
+  SizeBytes?: number;
+}
+
+export interface Task {
+  Name: string;
+  Command?: string[];
+  Env?: Record<string, string>;
+  EnvKV?: Record<string, string>;
+  Image?: string;
+  Entrypoint?: string[];
+  ImageAuthKV?: string;
+  User?: string;
+  Workdir?: string;
+  StopSignal?: string;
+  Resources?: Resources;
+  MilliCPULimit?: number;
+  Processes?: number;
+  Timeout?: string;
+}
+
+export interface TerminalSize {
+  Rows: number;
+  Columns: number;
+}
+
 export interface GameHealth {
   Disabled?: boolean;
   InitialDelay?: string;
@@ -664,6 +729,11 @@ export interface GameStatus {
   Claim: GameClaim | null;
   Allocations: number;
   AllocatedAt: string | null;
+}
+
+export interface Group {
+  Tasks: TaskStatus[] | null;
+  ProgramExit?: Exit;
 }
 
 export interface ExposePath {
@@ -702,4 +772,12 @@ export interface GameClaim {
   ID: string;
   Since: string | null;
   Until: string | null;
+}
+
+export interface TaskStatus {
+  Name: string;
+  Kind: string;
+  Running: boolean;
+  Restarts?: number;
+  Exit?: Exit;
 }
