@@ -3,6 +3,7 @@ package network
 import (
 	"errors"
 	"io/fs"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -59,5 +60,8 @@ func returnLinks() error {
 	if _, anyContainer := listLinks(); anyContainer {
 		return nil
 	}
-	return setForwarding(linksToBorrow(), "0")
+	if err := setForwarding(linksToBorrow(), "0"); err != nil {
+		return err
+	}
+	return guard(nil, netip.Prefix{})
 }

@@ -109,6 +109,9 @@ func (h *Host) allowForwarding() error {
 			_ = setLinkOption(name, "forwarding", "1") // it may have just gone
 		}
 	}
+	if err := guard(h.borrowed, h.networks[0].spec.Node.Range); err != nil {
+		return err
+	}
 	return setForwarding(h.borrowed, borrowedMark)
 }
 

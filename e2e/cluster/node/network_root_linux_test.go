@@ -189,9 +189,14 @@ func (s site) run(script string) string {
 	return Invocation{Prefix: s.node.Prefix(), Binary: "sh"}.OK(s.T, "-ec", script)
 }
 
+// routes asks the node's kernel whether it would pass on a packet from its neighbour's link, if the firewall let it.
+func (s site) routes(from, to string) bool {
+	return s.run("ip route get "+to+" from "+from+" iif eth0 2>/dev/null || :") != ""
+}
+
 // leftovers is "" on a node that has no trace of a private network.
 func (s site) leftovers() string {
-	return s.run("{ ip -br link; nft list ruleset; } | grep muster || :; grep -sv 0 /proc/sys/net/ipv4/conf/*/forwarding || :")
+	return s.run("{ ip -br link; nft list ruleset; } | grep muster || :; ip rule | grep iif || :; grep -sv 0 /proc/sys/net/ipv4/conf/*/forwarding || :")
 }
 
 func TestAPrivateNetworkMapsItsPortsAndIsClosedOtherwise(t *testing.T) {
@@ -199,6 +204,7 @@ func TestAPrivateNetworkMapsItsPortsAndIsClosedOtherwise(t *testing.T) {
 	s := startSite(t, "10.7.0.1", WithFlags("-network-block", "10.7.0.64/26"))
 	s.neighbour.IP("address add 10.7.0.77/24 dev eth0")
 	s.node.IP("link add inner0 up type veth peer name inner1")
+	s.run("ip link set inner1 up; ip address add 10.8.0.1/24 dev inner0")
 	greetOn(t, s.neighbour, "neighbour", "10.7.0.2:7")
 	greetOn(t, s.neighbour, "blocked", "10.7.0.77:7")
 	greetOn(t, s.node, "loopback", "127.0.0.1:7")
@@ -221,6 +227,7 @@ func TestAPrivateNetworkMapsItsPortsAndIsClosedOtherwise(t *testing.T) {
 		inside.misses(t, private+":80", private+":81", "127.0.0.1:7", "10.199.0.1:8", "10.7.0.77:7")
 		s.within(one, "eth0").misses(t, "127.0.0.1:7")
 		onHost(s.neighbour).misses(t, private+":81")
+		Must(t, Equal(s.routes("10.7.0.2", "10.8.0.2"), false))
 	}
 	check()
 	checkClosed()
@@ -237,6 +244,7 @@ func TestAPrivateNetworkMapsItsPortsAndIsClosedOtherwise(t *testing.T) {
 	s.run("nft list ruleset >" + Sandbox(t) + "/saved; nft flush ruleset")
 	checkClosed()
 	Must(t, syscall.Kill(keeper, syscall.SIGCONT))
+	s.run("ip rule add pref 32765 table local; ip rule del pref 0") // as for VRFs
 	check()
 	s.run("nft flush ruleset; nft -f " + Sandbox(t) + "/saved")
 
@@ -245,6 +253,7 @@ func TestAPrivateNetworkMapsItsPortsAndIsClosedOtherwise(t *testing.T) {
 	check()
 	s.run("iptables-save | iptables-restore")
 	Eventually(t, "routing to be left to its new user", func() error { return Equal(strings.Contains(s.run("nft list ruleset"), `"eth0" drop`), false) })
+	Eventually(t, "the machine to route", func() error { return Equal(s.routes("10.7.0.2", "10.8.0.2"), true) })
 	Must(t, Equal(strings.Count(s.run("iptables -S DOCKER-USER"), "muster+"), 4))
 	s.Muster("delete", "web")
 	s.run("echo 0 >/proc/sys/net/ipv4/ip_forward")
