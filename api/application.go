@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -44,6 +45,9 @@ func (c *Client) Applications(ctx context.Context, q Query) ([]Application, uint
 
 // Application returns one fleet or job. The index is set even if it is not found.
 func (c *Client) Application(ctx context.Context, name string, q Query) (*Application, uint64, error) {
+	if strings.Contains(name, "/") { // it would lead to another route
+		return nil, 0, &Error{Code: NotFound, Message: structs.NoSuchApplication(name, nil).Error()}
+	}
 	return get[*Application](ctx, c, "/v1/application/"+name, q.values())
 }
 

@@ -129,14 +129,18 @@ type awaited struct {
 	createIndex uint64
 	// lastFailed is the failure that there was already.
 	lastFailed string
+	// hadVerdict is set if it had failed its probation already.
+	hadVerdict bool
 }
 
 func (w *awaited) judge(app *Application) (done bool, _ error) {
+	hasVerdict := app.Probation != nil && app.Probation.Verdict != ""
 	if w.SpecIndex == 0 && app.Revision == w.Revision {
 		w.SpecIndex = app.SpecIndex
 	}
 	if app.SpecIndex == w.SpecIndex && w.createIndex == 0 {
 		w.attempt, w.createIndex, w.lastFailed = app.Attempt, app.CreateIndex, app.LastFailed
+		w.hadVerdict = hasVerdict
 	}
 	sameRun := app.Kind == Job && app.Attempt == w.attempt && app.CreateIndex == w.createIndex && app.NextRun.IsZero()
 	switch r := app.RolledBack; {
@@ -155,7 +159,9 @@ func (w *awaited) judge(app *Application) (done bool, _ error) {
 	case StateScheduled:
 		return true, errors.New("no time on its schedule is still to come; change the schedule")
 	case StateFailed, StateFailing:
-		if hasVerdict := app.Probation != nil && app.Probation.Verdict != ""; hasVerdict && app.LastFailed == w.lastFailed {
+		if hasVerdict && app.LastFailed == "" { // it missed its deadline
+			return true, ErrFailed
+		} else if hasVerdict && w.hadVerdict && app.LastFailed == w.lastFailed {
 			return false, nil // it is being tried again, and will either fail or be cleared
 		}
 		return true, fmt.Errorf("%w; the last failure was %s", ErrFailed, app.LastFailure)

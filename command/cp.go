@@ -23,7 +23,7 @@ var _ = declare(sectionWork,
 )
 
 // inContainer matches NAME:PATH. One letter would be a drive of Windows.
-var inContainer = regexp.MustCompile(`(?s)^([a-z0-9][a-z0-9.-]` + map[bool]string{true: "+", false: "*"}[runtime.GOOS == "windows"] + `):(.*)$`)
+var inContainer = regexp.MustCompile(`(?s)^([a-z0-9][a-z0-9.-]` + map[bool]string{true: "+", false: "*"}[runtime.GOOS == "windows"] + `(?:/\d+)?):(.*)$`)
 
 func copyFiles(in *invocation) action {
 	task := in.taskFlag()

@@ -65,7 +65,7 @@ func (in *invocation) pickContainer(name string, orLatest bool) (string, error) 
 	} else if len(running) == 0 {
 		return "", fmt.Errorf("%s has no running container; see `muster status %[1]s`", name)
 	} else if len(running) > 1 {
-		in.warn("%s has %d running containers; this is %s", name, len(running), running[0].ID)
+		in.warn("%s has %d running containers; this is %s, or %[1]s/%[4]d", name, len(running), running[0].ID, running[0].Index)
 	}
 	return running[0].ID, nil
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -254,8 +255,18 @@ func (in *invocation) noSuchApplication(name string) error {
 	return structs.NoSuchApplication(name, names)
 }
 
-// findContainer relies on a container's ID starting with its application's name.
+// findContainer takes an ID, which starts with its application's name, or NAME/INDEX for the latest container of that index.
 func (in *invocation) findContainer(id string) *api.Container {
+	if name, index, hasIndex := strings.Cut(id, "/"); hasIndex && name != "" {
+		containers, _, _ := in.client.Containers(in.ctx, name, api.Query{}) // a failure finds none
+		containers = filtered(containers, func(c api.Container) bool { return strconv.Itoa(c.Index) == index })
+		if running := filtered(containers, func(c api.Container) bool { return c.Phase == api.PhaseRunning }); len(running) > 0 {
+			containers = running
+		}
+		if len(containers) > 0 {
+			return &containers[len(containers)-1]
+		}
+	}
 	containers, _, _ := in.client.Containers(in.ctx, id[:max(strings.LastIndex(id, "-"), 0)], api.Query{}) // a failure finds none
 	if i := slices.IndexFunc(containers, func(c api.Container) bool { return c.ID == id }); i >= 0 {
 		return &containers[i]

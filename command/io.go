@@ -2,16 +2,19 @@ package command
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -172,4 +175,21 @@ func progress(app *api.Application) string {
 func joinPairs(pairs map[string]string) string {
 	parts := structs.Each(slices.Sorted(maps.Keys(pairs)), func(key string) string { return key + "=" + pairs[key] })
 	return strings.Join(parts, ", ")
+}
+
+// saveFile replaces a file, or the one that a link leads to, only once all is written. A device or a pipe is written through.
+func saveFile(path string, write func(io.Writer) error) error {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(file), file.Close())
+	} else if err == nil {
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+	}
+	return atomicfile.Write(path, 0o600, write)
 }

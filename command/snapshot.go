@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/internal/atomicfile"
 )
 
 var _ = declare(sectionCluster,
@@ -34,7 +33,7 @@ func saveSnapshot(in *invocation) action {
 	return in.connect(1, 1, func() error {
 		in.catchInterrupt()
 		var state *fsm.State
-		err := atomicfile.Write(in.args[0], 0o600, func(file io.Writer) error {
+		err := saveFile(in.args[0], func(file io.Writer) error {
 			arriving, sent := io.Pipe()
 			saved := make(chan error, 1)
 			go func() {

@@ -114,7 +114,7 @@ func (in *invocation) showApplication(app *api.Application) {
 	for _, row := range append([][2]string{
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(totalResources(app.Template))},
 		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
-		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", app.Waiting}, {"Starting", app.Starting},
+		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", cmp.Or(app.HeldBack, app.Waiting)}, {"Starting", app.Starting},
 		{"Not ready", app.Unready}, {"Sidecar", app.Sidecar}, {"Volumes", app.Moving}, {"After", strings.Join(app.After, ", ")}, {"Last failure", app.LastFailure},
 	}, externalRows(app)...) {
 		if row[1] != "" {

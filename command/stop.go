@@ -93,7 +93,7 @@ func (in *invocation) end(e ending, done string, order func(*api.Client, context
 
 // containerNamed returns nil unless the name is a container's, and no application's.
 func (in *invocation) containerNamed(name string) *api.Container {
-	if !strings.Contains(name, "-") {
+	if !strings.ContainsAny(name, "-/") {
 		return nil
 	} else if _, _, err := in.client.Application(in.ctx, name, api.Query{}); api.CodeOf(err) != api.NotFound {
 		return nil

@@ -2,16 +2,17 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
-	"github.com/muster-cluster/muster/internal/atomicfile"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -146,6 +147,8 @@ func exportVolume(in *invocation) action {
 		name, file := in.args[0], in.args[1]
 		if file == "-" && isTerminal(in.stdout) {
 			return in.misused("a tar is not for a terminal; name a file, or use a pipe")
+		} else if slices.Contains([]string{".gz", ".tgz", ".zst", ".bz2", ".xz", ".zip"}, filepath.Ext(file)) {
+			return in.misused("it writes a plain tar; to compress that, give - and use a pipe")
 		}
 		in.catchInterrupt()
 		meter := in.newMeter("exporting " + name)
@@ -155,7 +158,7 @@ func exportVolume(in *invocation) action {
 		if file == "-" {
 			return meter.end(export(in.stdout), "exported "+name)
 		}
-		return meter.end(atomicfile.Write(file, 0o600, export), "exported "+name)
+		return meter.end(saveFile(file, export), "exported "+name)
 	})
 }
 
@@ -171,15 +174,30 @@ func importVolume(in *invocation) action {
 			defer file.Close()
 			from = file
 		}
-		if _, missing := in.volumesNamed(name); missing != nil || *node != "" {
+		_, missing := in.volumesNamed(name)
+		if missing != nil || *node != "" {
 			if err := in.client.CreateVolume(in.ctx, name, *node); err != nil {
 				return err
 			}
 		}
 		in.catchInterrupt()
 		meter := in.newMeter("importing " + name)
-		return meter.end(in.client.ImportVolume(in.ctx, name, io.TeeReader(from, meter)), "imported "+name)
+		err := meter.end(in.client.ImportVolume(in.ctx, name, io.TeeReader(from, meter)), "imported "+name)
+		if err != nil && structs.CodeOf(missing) == structs.NotFound {
+			in.deleteUnwanted(name)
+		}
+		return err
 	})
+}
+
+// deleteUnwanted undoes the making of a volume, unless a container may have written to it since. If that fails, an empty one stays.
+func (in *invocation) deleteUnwanted(text string) {
+	ctx := context.WithoutCancel(in.ctx)
+	name, _ := structs.ParseVolumeName(text) // it has been made
+	app, _, err := in.client.Application(ctx, name.Application, api.Query{})
+	if err == nil && (*name.Index >= app.Count || app.State == api.StateStopped) {
+		_, _ = in.client.DeleteVolumes(ctx, text, false)
+	}
 }
 
 func deleteVolumes(in *invocation) action {

@@ -109,6 +109,8 @@ func (s *State) waitFor(awaited structs.Awaited, known map[string]Wait) Wait {
 		return Wait{For: name + ", which waits for " + own.For, Failed: true}
 	case state == view.StateFailing && app.Crashes.InARow > 0: // without a crash since, it is being tried again
 		return failed("keeps failing")
+	case state == view.StateScheduled:
+		return Wait{For: name + " to succeed at the next time on its schedule"}
 	case app.Kind == structs.Fleet:
 		return Wait{For: name + " to be ready"}
 	}

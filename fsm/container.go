@@ -274,6 +274,8 @@ var StopOne = newCommand(107, "stop one container", structs.Format2, func(tx *tx
 		return structs.None{}, structs.Errorf(structs.Conflict, "container %s is on node %s, which is silent; wait for it, or `muster force-leave %[2]s`", c.ID, c.Node)
 	case in.Restart && c.Drain != nil && !c.Drain.Restart:
 		return structs.None{}, structs.Errorf(structs.Conflict, "container %s is being removed already, since %s; `muster stop -force %[1]s` hurries that", c.ID, c.Drain.Reason)
+	case !in.Restart && c.Drain != nil && app != nil && app.Kind == structs.Job && !c.Drain.Final && !app.Stopped && !in.Force:
+		return structs.None{}, structs.Errorf(structs.Conflict, "container %s is being removed already, since %s, and its index runs again; stop the next one", c.ID, c.Drain.Reason)
 	case !in.Restart:
 		if d.Reason, d.Restart = "somebody has stopped it", false; app != nil && app.Kind == structs.Job {
 			d.Outcome, d.Final = structs.PhaseFailed, true

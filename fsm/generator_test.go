@@ -246,6 +246,9 @@ func (g *generator) report() proposal {
 			Meta: map[string]string{"zone": pick(g, "a", "a", "a", "b")}, Counted: map[string]int{"gpu": 2},
 			Allows: structs.Allowance{Images: true, Paths: structs.Roots{"/"}}, Features: structs.Features, DiskCapacity: 100 * structs.MiB,
 		}
+		if g.oneIn(10) {
+			r.Volumes = []structs.VolumeSet{*g.volumeSet()}
+		}
 	}
 	for _, c := range g.state.liveOn(r.Node) {
 		if g.known = append(g.known[max(0, len(g.known)-50):], c.Identity); !g.oneIn(12) {

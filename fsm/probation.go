@@ -103,14 +103,23 @@ func failProbation(tx *tx, fleet *structs.Application) {
 	case from == nil || from.Same(current) && fleet.Rollout == nil:
 		staying = "there is no other that is known to work"
 	case hasData(current):
-		staying = fmt.Sprintf("old code may not suit its data; `muster rollback %s` goes back", fleet.Name)
+		staying = keptForData(fleet)
 	case fleet.Rollout != nil && fleet.Rollout.Paused:
 		staying = "its rollout is paused"
 	default:
 		rollBackUnasked(tx, fleet, from, fleet.Probation.Verdict+"; the last failure was "+fleet.LastFailure)
 		return
 	}
-	fleet.Probation.Verdict += "; it stays, since " + staying
+	keepFailed(tx, fleet, staying)
+}
+
+func keptForData(fleet *structs.Application) string {
+	return fmt.Sprintf("old code may not suit its data; `muster rollback %s` goes back", fleet.Name)
+}
+
+// keepFailed stores a fleet that has a verdict, and is not rolled back.
+func keepFailed(tx *tx, fleet *structs.Application, reason string) {
+	fleet.Probation.Verdict += "; it stays, since " + reason
 	note(tx, fleet, "revision %d has failed: %s", fleet.Revision, fleet.Probation.Verdict)
 	applications.put(tx, fleet)
 }

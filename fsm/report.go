@@ -59,7 +59,8 @@ func acceptReport(tx *tx, r *wire.Report) error {
 	}
 	worker.Sequence = r.Sequence
 	if putWorker(tx, worker); r.Fingerprint != nil {
-		reserveVolumeDisk(tx, r.Node) // it may have been away
+		adoptSets(tx, worker, r.Volumes) // before anything can be placed there
+		reviewVolumesOn(tx, r.Node)
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 		pins.put(tx, pin)
 	}
 	for _, w := range tx.Workers() {
-		reserveVolumeDisk(tx, w.Node)
+		reviewVolumesOn(tx, w.Node)
 	}
 	return out, nil
 })
@@ -222,6 +222,7 @@ func (f *FSM) Disown(id string) {
 	if cluster := clusters.edit(&f.tx, clusterKey); cluster != nil {
 		cluster.ID = id
 		clusters.put(&f.tx, cluster)
+		doubtVolumes(&f.tx)
 		f.published.Store(f.tx.share())
 	}
 }

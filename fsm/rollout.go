@@ -180,6 +180,11 @@ func abandon(tx *tx, fleet *structs.Application) {
 		why += "; " + detail
 	}
 	markFailed(tx, *tx.revision(fleet.Name, fleet.Revision))
+	if fleet.Rollout.Irreversible {
+		fleet.Probation = &structs.Probation{From: fleet.Rollout.From, Verdict: why}
+		keepFailed(tx, fleet, keptForData(fleet))
+		return
+	}
 	rollBackUnasked(tx, fleet, tx.revision(fleet.Name, fleet.Rollout.From), why)
 }
 

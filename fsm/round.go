@@ -72,6 +72,9 @@ func place(tx *tx, p wire.Placement) bool {
 		app.Kind == structs.Job && !takeIndex(tx, app, p.Index, len(need.Volumes) > 0):
 		return false
 	}
+	if len(need.Volumes) > 0 && revision == app.Revision {
+		editShared(&app.Rollout, func(r *structs.Rollout) { r.Irreversible = true })
+	}
 	forgiveCrashes(tx, app)
 	if app.Probation != nil && app.Probation.Until == 0 {
 		timeProbation(tx, app)

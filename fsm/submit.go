@@ -62,7 +62,7 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 
 	unsaid := tx.checkStillShared(before, spec)
 	adoptSpec(tx, app, spec)
-	if err := cmp.Or(tx.checkSharing(app), unsaid, followRevision(tx, app)); err != nil {
+	if err := cmp.Or(tx.checkSharing(app), unsaid, handOverVolumes(tx, app)); err != nil {
 		return "", err
 	}
 	if allowMoves(tx, app.Name, app.Constraints) {

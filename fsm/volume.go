@@ -114,7 +114,12 @@ func (s *State) needWithVolumes(app *structs.Application, need structs.Need, ind
 // TroubleWith says why no new container can have a set, whatever room there is, or returns "". It reads after "which".
 func (s *State) TroubleWith(set *structs.VolumeSet) string {
 	giveUp := fmt.Sprintf("or `muster volume delete -force %s` to start empty", set.Name())
-	switch worker := s.Worker(set.Node); {
+	if set.Former != nil {
+		giveUp = fmt.Sprintf("or save the copy from before their move, which node %s has in work/volumes/%s, and then%s", set.Former.Node, set.DirOf(*set.Former), giveUp[2:])
+	}
+	switch worker, app := s.Worker(set.Node), s.Application(set.Application); {
+	case app != nil && app.User != set.User: // as after a restore
+		return fmt.Sprintf("keeps them for user %q; an administrator of queue %s hands them over by applying the file again", set.User, set.Queue)
 	case worker == nil:
 		return "is no longer in the cluster; bring that node back, " + giveUp
 	case worker.SilentSince != 0:
@@ -158,14 +163,27 @@ func attachVolumes(tx *tx, app *structs.Application, wanted []structs.Volume, in
 	return set.Dir()
 }
 
-// followRevision gives an application's sets its owner, and the sizes and constraints of its current revision.
+// handOverVolumes is for a submission, whose caller has the right to the sets.
+func handOverVolumes(tx *tx, app *structs.Application) error {
+	for _, set := range tx.VolumeSets(app.Name) {
+		set = new(*set)
+		set.Queue, set.User = app.Queue, app.User
+		volumeSets.put(tx, set)
+	}
+	return followRevision(tx, app)
+}
+
+// followRevision gives the sets that are an application's own the sizes and constraints of its current revision.
 // It fails if a node lacks the room, which a rollback overlooks.
 func followRevision(tx *tx, app *structs.Application) (tooLarge error) {
 	revision := tx.revision(app.Name, app.Revision)
 	for _, set := range tx.VolumeSets(app.Name) {
+		if set.User != app.User {
+			continue
+		}
 		worker, before := tx.Worker(set.Node), set
 		set = new(*set)
-		set.Queue, set.User, set.Volumes = app.Queue, app.User, slices.Clone(set.Volumes)
+		set.Volumes = slices.Clone(set.Volumes)
 		set.Misplaced = worker != nil && !revision.Admits(worker)
 		for _, v := range revision.Template.Volumes {
 			if i := slices.IndexFunc(set.Volumes, func(stored structs.StoredVolume) bool { return stored.Name == v.Name }); i >= 0 {
@@ -192,6 +210,9 @@ var CreateVolume = newCommand(102, "create a volume", structs.Format2, func(tx *
 	need.Volumes = slices.DeleteFunc(slices.Clone(need.Volumes), func(v structs.Volume) bool { return v.Name != in.Name.Volume })
 	if len(need.Volumes) == 0 || in.Name.Index == nil || *in.Name.Index >= structs.MaxCount {
 		return structs.None{}, structs.Errorf(structs.Invalid, `%s is not an index and a volume of %s %q; declare the volume there, and name it as in "db/0/data"`, in.Name, app.Kind, app.Name)
+	}
+	if in.Node != "" && tx.Worker(in.Node) == nil {
+		return structs.None{}, tx.noSuchWorker(in.Node)
 	}
 	need = tx.NeedAt(app, need, *in.Name.Index)
 	if in.Node != "" && need.Node != "" && structs.Fold(in.Node) != structs.Fold(need.Node) {
@@ -253,7 +274,8 @@ func evictUser(tx *tx, set *structs.VolumeSet, in *wire.VolumeChange) error {
 func keepOnly(tx *tx, set *structs.VolumeSet, kept []structs.StoredVolume) {
 	stored := tx.VolumeSet(set.Application, set.Index)
 	abortMove(tx, set, "")
-	if dropFormer(tx, set); len(kept) == 0 {
+	if len(kept) == 0 {
+		dropFormer(tx, set)
 		orderRemoval(tx, set.Node, set.Dir())
 		volumeSets.remove(tx, stored)
 		recountVolumeDisk(tx, stored)
@@ -261,7 +283,7 @@ func keepOnly(tx *tx, set *structs.VolumeSet, kept []structs.StoredVolume) {
 	}
 	for _, v := range set.Volumes {
 		if !slices.Contains(kept, v) {
-			orderRemoval(tx, set.Node, path.Join(set.Dir(), v.Dir()))
+			orderRemoval(tx, set.Node, path.Join(set.Dir(), v.Dir())) // in a former copy, it goes with the rest
 		}
 	}
 	set.Volumes = kept

@@ -139,6 +139,8 @@ func (s *State) whyNotStop(set *structs.VolumeSet) string {
 	switch {
 	case s.Worker(set.Move.Node).SilentSince != 0:
 		return "node " + set.Move.Node + ", which is silent"
+	case app != nil && (c == nil || c.Revision != app.Revision) && s.wouldStrand(app, set):
+		return "its rollout to go on"
 	case app == nil || app.Kind != structs.Fleet || c == nil || !c.Active() || !c.Ready():
 	case app.IsAwaiting() && c.Revision != app.Revision:
 		return "what its new revision comes after"
@@ -146,6 +148,23 @@ func (s *State) whyNotStop(set *structs.VolumeSet) string {
 		return "the other containers of " + app.Name + " to be ready"
 	}
 	return ""
+}
+
+// wouldStrand reports whether a rollout that is held back would let no revision start where a set is going.
+func (s *State) wouldStrand(app *structs.Application, set *structs.VolumeSet) bool {
+	old := s.revision(app.Name, app.Fallback())
+	if old == nil || old.Admits(s.Worker(set.Move.Node)) {
+		return false
+	} else if app.Rollout.Paused || app.IsAwaiting() {
+		return true
+	}
+	canaries := 0
+	for other := range volumeSets.scan(s, under(app.Name)) {
+		if c, w := s.userOf(other), s.Worker(other.Node); other.IsFrozen() || c != nil && c.Revision == app.Revision || w != nil && !old.Admits(w) {
+			canaries++
+		}
+	}
+	return canaries >= app.Update.Canaries.Ceil(app.Count)
 }
 
 // describeMove is for a person who waits for one. It is empty if none is due.
@@ -304,11 +323,8 @@ func switchCopies(tx *tx, set *structs.VolumeSet) {
 	move := set.Move
 	freeMoveLease(tx, move)
 	set.Former, set.VolumeCopy = new(set.VolumeCopy), move.VolumeCopy
-	set.Move, set.Request, set.Failure, set.Presumed, set.Misplaced = nil, nil, nil, false, false
+	set.Move, set.Request, set.Failure, set.Presumed, set.Misplaced = nil, nil, nil, false, tx.isOutsideConstraints(set)
 	app := tx.Application(set.Application)
-	if app != nil {
-		set.Misplaced = !tx.revision(app.Name, app.Revision).Admits(tx.Worker(set.Node))
-	}
 	putSet(tx, set)
 	noteOfSet(tx, set, "moved to node %s", set.Node)
 	// In a rollout it is the master that knows which revision is due.
@@ -364,6 +380,8 @@ var MoveVolumes = newCommand(106, "move volumes", structs.Format2, func(tx *tx, 
 		return structs.None{}, structs.NoSuchVolume(in.Name)
 	}
 	switch {
+	case in.Cancel && set.IsFrozen() && (set.Misplaced || tx.IsDraining(set.Node)): // so that the container runs again
+		abortMove(tx, set, "somebody has called it off")
 	case in.Cancel && (set.Misplaced || tx.IsDraining(set.Node)):
 		return structs.None{}, structs.Errorf(structs.Conflict, "the volumes %s move since node %s is being drained or is outside their constraints; undo that instead", set.Name(), set.Node)
 	case in.Cancel && set.Request == nil && set.Move == nil:
@@ -371,6 +389,7 @@ var MoveVolumes = newCommand(106, "move volumes", structs.Format2, func(tx *tx, 
 	case in.Cancel:
 		set.Request = nil
 		abortMove(tx, set, "")
+		noteOfSet(tx, set, "their move is called off, and they stay on node %s", set.Node)
 	case in.Node != "" && tx.Worker(in.Node) == nil:
 		return structs.None{}, tx.noSuchWorker(in.Node)
 	case structs.Fold(in.Node) == structs.Fold(set.Node):

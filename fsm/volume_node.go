@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"net"
+	"path"
 	"slices"
 	"strconv"
 
@@ -57,10 +58,7 @@ var ReportVolumes = newCommand(104, "report volumes", structs.Format2, func(tx *
 			observeCopy(tx, new(*set), state)
 		}
 	}
-	for _, found := range r.Found {
-		found.Node = worker.Node
-		adoptSet(tx, found)
-	}
+	adoptSets(tx, worker, r.Found)
 	for _, dir := range r.Removed {
 		volumeRemovals.remove(tx, volumeRemovals.get(tx.State, onNode(r.Node, dir)))
 	}
@@ -105,6 +103,23 @@ func dropFormer(tx *tx, set *structs.VolumeSet) {
 	}
 }
 
+func adoptSets(tx *tx, worker *structs.Worker, found []structs.VolumeSet) {
+	for _, set := range found {
+		set.Node = worker.Node
+		adoptSet(tx, set)
+	}
+}
+
+// adoptVolumes adds to a set that is known from a backup the volumes that its copy has gained since.
+func adoptVolumes(tx *tx, set *structs.VolumeSet, found []structs.StoredVolume) {
+	for _, v := range found {
+		if _, exists := set.Volume(v.Name); !exists && volumeRemovals.get(tx.State, onNode(set.Node, path.Join(set.Dir(), v.Dir()))) == nil {
+			set.Volumes = append(slices.Clip(set.Volumes), v)
+		}
+	}
+	putSet(tx, set)
+}
+
 // adoptSet records a copy that the cluster has lost track of, as after a recovery or in a new cluster, so that its index does not start empty.
 func adoptSet(tx *tx, found structs.VolumeSet) {
 	set := &structs.VolumeSet{Application: found.Application, Index: found.Index, Queue: found.Queue, User: found.User, VolumeCopy: found.VolumeCopy, Presumed: true}
@@ -114,7 +129,10 @@ func adoptSet(tx *tx, found structs.VolumeSet) {
 	if len(set.Volumes) == 0 || volumeRemovals.get(tx.State, onNode(set.Node, set.Dir())) != nil {
 		return
 	}
-	if known := tx.VolumeSet(set.Application, set.Index); known != nil {
+	if known := tx.VolumeSet(set.Application, set.Index); known != nil && known.VolumeCopy == set.VolumeCopy && known.Presumed && known.Move == nil {
+		adoptVolumes(tx, new(*known), set.Volumes)
+		return
+	} else if known != nil {
 		isMissing := slices.ContainsFunc(known.Volumes, func(v structs.StoredVolume) bool { return v.Missing })
 		if c := tx.userOf(known); known.Generation >= set.Generation || !known.Presumed && !isMissing || known.Move != nil || c != nil && c.Started() {
 			return
@@ -124,7 +142,34 @@ func adoptSet(tx *tx, found structs.VolumeSet) {
 		set.Queue, set.User = known.Queue, known.User
 	}
 	putSet(tx, set)
-	if app := tx.Application(set.Application); app != nil && app.User == set.User {
+	if app := tx.Application(set.Application); app != nil {
 		_ = followRevision(tx, app) // they take the room either way
 	}
+}
+
+// doubtVolumes is for a state that may be behind what has happened. A move that it has under way may have
+// ended long ago, and to give that up would remove the only copy.
+func doubtVolumes(tx *tx) {
+	for _, set := range tx.VolumeSets("") {
+		if set = new(*set); set.Move != nil {
+			freeMoveLease(tx, set.Move)
+		}
+		set.Move, set.Former, set.Presumed = nil, nil, true
+		putSet(tx, set)
+	}
+}
+
+// reviewVolumesOn follows a change of a node, or of all applications at once.
+func reviewVolumesOn(tx *tx, node string) {
+	for _, set := range tx.VolumeSetsOn(node) {
+		set = new(*set)
+		set.Misplaced = tx.isOutsideConstraints(set)
+		volumeSets.put(tx, set)
+	}
+	reserveVolumeDisk(tx, node)
+}
+
+func (s *State) isOutsideConstraints(set *structs.VolumeSet) bool {
+	app, worker := s.Application(set.Application), s.Worker(set.Node)
+	return app != nil && worker != nil && app.User == set.User && !s.revision(app.Name, app.Revision).Admits(worker)
 }

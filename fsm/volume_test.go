@@ -3,7 +3,10 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"testing"
 
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -174,4 +177,22 @@ func nothingStartsBeforeItsTurn(before, s *State) error {
 		}
 	}
 	return nil
+}
+
+func TestARecoveryGivesUpNoCopy(t *testing.T) {
+	t.Parallel()
+	isMoving := func(set *structs.VolumeSet) bool { return set.Move != nil }
+	h := newHistory(t, 0)
+	for seed := uint64(1); !slices.ContainsFunc(h.State().VolumeSets(""), isMoving); h.advance() {
+		if len(h.logs) == logLength {
+			h, seed = newHistory(t, seed), seed+1
+		}
+	}
+	before := h.State()
+	h.Disown("other")
+	after := h.State()
+	if slices.ContainsFunc(after.VolumeSets(""), isMoving) || volumeRemovals.size(after) != volumeRemovals.size(before) {
+		t.Errorf("the volumes went from %+v to %+v", before.VolumeSets(""), after.VolumeSets(""))
+	}
+	testutil.Must(t, cmp.Or(accountsAddUp(before, after), volumeDiskAddsUp(before, after)))
 }

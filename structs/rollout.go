@@ -11,6 +11,8 @@ import (
 
 // Rollout lasts from a new revision of a fleet until that has replaced the others and is ready.
 type Rollout struct {
+	// Irreversible is set once the new revision has been given a volume. Only a person may then go back.
+	Irreversible bool `codec:"irreversible,omitempty" json:"-" since:"2"`
 	// From is the latest revision that is known to work, or 0.
 	From     int  `codec:"from,omitempty"`
 	Paused   bool `codec:"paused,omitempty"`
@@ -42,7 +44,7 @@ func (r *RolledBack) String() string {
 // RollbackDue returns when the rollout is given up unless it gets further, or 0.
 func (a *Application) RollbackDue() Time {
 	r := a.Rollout
-	if r == nil || r.StalledSince == 0 || r.From == 0 || r.From == a.Revision || *a.Update.Deadline == 0 {
+	if r == nil || r.StalledSince == 0 || r.From == 0 || r.From == a.Revision || *a.Update.Deadline == 0 || r.Irreversible && a.Probation.Failed() {
 		return 0
 	}
 	return r.StalledSince.Add(*a.Update.Deadline)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Limits and defaults of a container's tasks.
@@ -14,6 +16,11 @@ const (
 
 // EnvExitCode tells a cleanup step how the program ended.
 const EnvExitCode = "MUSTER_EXIT_CODE"
+
+// WithExitCode replaces that variable, which is not known until long after the others are replaced.
+func WithExitCode(texts []string, code int) []string {
+	return Each(texts, func(text string) string { return strings.ReplaceAll(text, "$("+EnvExitCode+")", strconv.Itoa(code)) })
+}
 
 // TaskKind says when a task runs.
 type TaskKind string
@@ -177,7 +184,14 @@ func (t *Template) validateTasks() error {
 			return append(at, "timeout").Refuse("a sidecar runs for as long as the program; remove this")
 		}
 		seen = append(seen, task.Name)
-		if err := cmp.Or(ValidateDuration(FieldPath{"timeout"}, task.Timeout, 0), t.ForTask(task).validateProgram()); err != nil {
+		program := t.ForTask(task)
+		if kind == CleanupTask {
+			program.Command, program.Entrypoint = WithExitCode(program.Command, 0), WithExitCode(program.Entrypoint, 0)
+			for name, value := range program.Env {
+				program.Env[name] = WithExitCode([]string{value}, 0)[0]
+			}
+		}
+		if err := cmp.Or(ValidateDuration(FieldPath{"timeout"}, task.Timeout, 0), program.validateProgram()); err != nil {
 			return at.Wrap(err)
 		}
 	}

@@ -125,6 +125,7 @@ func (t *Template) FillDefaults(kind Kind) {
 	}
 	t.fillGameDefaults(kind)
 	t.fillTaskDefaults()
+	t.trimVolumePaths()
 	onlyPort := ""
 	if len(t.Ports) == 1 {
 		onlyPort = t.Ports[0].Name

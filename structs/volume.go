@@ -32,6 +32,16 @@ func (v Volume) PathInImage() string {
 	return path.Join(ImageHome, v.Path)
 }
 
+// trimVolumePaths takes "/data/" for "/data".
+func (t *Template) trimVolumePaths() {
+	for i, v := range t.Volumes {
+		t.Volumes[i].Path = strings.TrimSuffix(v.Path, "/")
+	}
+	for i, dir := range t.Scratch {
+		t.Scratch[i] = strings.TrimSuffix(dir, "/")
+	}
+}
+
 func (t *Template) validateVolumes() error {
 	if len(t.Volumes) > MaxVolumes {
 		return FieldPath{"volume"}.Refuse("there are %d volumes; the limit is %d", len(t.Volumes), MaxVolumes)

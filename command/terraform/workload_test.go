@@ -52,7 +52,8 @@ func eachLeaf(name string, v reflect.Value, check func(name string, change func(
 
 func TestEveryWorkloadFieldHasACounterpart(t *testing.T) {
 	// The kind is the resource's type, and a job that is forgotten would run again at each apply.
-	lacking := []string{"Spec.Kind", "Spec.Transient"}
+	// Only such a job has a terminal.
+	lacking := []string{"Spec.Kind", "Spec.Transient", "Spec.Template.Terminal.Rows", "Spec.Template.Terminal.Columns"}
 	var spec structs.Spec
 	var queue structs.QueueSpec
 	apps, fleet, job, q := applications(), fleetKind(), jobKind(), queueKind()

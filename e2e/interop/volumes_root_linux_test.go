@@ -119,6 +119,6 @@ func TestTutorialOfTheShop(t *testing.T) {
 	busybox["bin/httpd"] = busybox["bin/busybox"]
 	images, host := map[string]v1.Image{"postgres:17": postgres, "nginx:1.29": nginxImage(t), "busybox:1.37": Configured(t, ShellImage(t, busybox), v1.Config{})}, NewLAN(t).AddHost("10.0.0.1")
 	mirror, bin := serveImages(t, host, images), OpenDir(t, Sandbox(t), "bin")
-	Must(t, os.WriteFile(bin+"/muster", fmt.Appendf(nil, "#!/bin/sh\n[ $1 != agent ] || set -- \"$@\" -registry-mirror docker.io=http://%s\nexec %s \"$@\"\n", mirror, MusterBinary), 0o755))
+	Must(t, os.WriteFile(bin+"/muster", fmt.Appendf(nil, "#!/bin/sh\n[ $1 != agent ] || set -- \"$@\" -registry-mirror docker.io=%s\nexec %s \"$@\"\n", mirror, MusterBinary), 0o755))
 	NewReader(t, host.Prefix(), "PATH="+PathWith(bin)).Follow("tutorial-shop.md")
 }

@@ -2,6 +2,7 @@ package tartree
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -42,6 +43,8 @@ func (w *Writer) Create(h *tar.Header) (*os.File, error) {
 	}
 	if old, err := w.root.Lstat(h.Name); err == nil && old.IsDir() {
 		return nil, errors.New("a directory is in its place")
+	} else if err == nil && !w.Exact && old.Mode()&(fs.ModeDevice|fs.ModeNamedPipe|fs.ModeSocket) != 0 && h.Typeflag != tar.TypeFifo {
+		return nil, errors.New("a device, a pipe or a socket is in its place")
 	} else if err == nil {
 		if err := w.root.Remove(h.Name); err != nil {
 			return nil, err
@@ -89,12 +92,16 @@ func (w *Writer) makeDirs(name string) error {
 	return err
 }
 
-// ownByName is only for an exact copy, where nobody else can swap the entry.
+// ownByName is for what cannot be opened. Whoever could swap the entry meanwhile gains nothing: it has the directory.
 func (w *Writer) ownByName(h *tar.Header) error {
-	if !w.Exact || os.Geteuid() != 0 {
-		return nil
+	switch {
+	case os.Geteuid() != 0:
+	case w.Exact:
+		return w.root.Lchown(h.Name, h.Uid, h.Gid)
+	case w.Owner != nil:
+		return w.root.Lchown(h.Name, w.Owner[0], w.Owner[1])
 	}
-	return w.root.Lchown(h.Name, h.Uid, h.Gid)
+	return nil
 }
 
 // Describe gives an open file or directory its owner, mode, attributes and time.
@@ -127,7 +134,7 @@ func (w *Writer) DescribeDir(h *tar.Header) error {
 // trailerBytes end a whole archive.
 const trailerBytes = 1024
 
-// Unpack writes an archive. Unless as is "", that has one entry at its top, which gets this name. charge is told the size of each entry first, and may refuse.
+// Unpack writes an archive. Unless as is "", that has one entry at its top, which gets this name. charge is told of each piece first, and may refuse.
 func (w *Writer) Unpack(archive io.Reader, as string, charge func(bytes int64) error) error {
 	counted := &io.LimitedReader{R: archive, N: math.MaxInt64}
 	var dirs []*tar.Header
@@ -143,14 +150,14 @@ func (w *Writer) Unpack(archive io.Reader, as string, charge func(bytes int64) e
 		} else if h.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}
-		if err := cmp.Or(rename.apply(h), charge(h.Size)); err != nil {
+		if err := cmp.Or(rename.apply(h), charge(0)); err != nil {
 			return err
 		}
 		// A directory that was there keeps what it has, unless the copy is exact.
 		if _, missing := w.root.Lstat(h.Name); h.Typeflag == tar.TypeDir && (missing != nil || w.Exact) {
 			dirs = append(dirs, h)
 		}
-		if err := w.unpackEntry(h, entries); errors.Is(err, io.ErrUnexpectedEOF) {
+		if err := w.unpackEntry(h, entries, charge); errors.Is(err, io.ErrUnexpectedEOF) {
 			return errCutShort
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", h.Name, err)
@@ -166,15 +173,36 @@ func (w *Writer) Unpack(archive io.Reader, as string, charge func(bytes int64) e
 
 var errCutShort = errors.New("the tar is cut short, or is no tar")
 
-func (w *Writer) unpackEntry(h *tar.Header, content io.Reader) error {
+func (w *Writer) unpackEntry(h *tar.Header, content io.Reader, charge func(int64) error) error {
 	file, err := w.Create(h)
 	if file == nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); err == nil {
+	if err = copySparse(file, content, h.Size, charge); err == nil {
 		err = w.Describe(file, h)
 	}
 	return cmp.Or(err, file.Close())
+}
+
+// holeBytes is the shortest run of zeros that takes no room.
+const holeBytes = 64 << 10
+
+// copySparse makes holes again of what a tar has as zeros.
+func copySparse(file *os.File, content io.Reader, size int64, charge func(int64) error) error {
+	buffer := make([]byte, min(size, holeBytes))
+	for at := int64(0); at < size; at += holeBytes {
+		piece := buffer[:min(size-at, holeBytes)]
+		if _, err := io.ReadFull(content, piece); err != nil {
+			return err
+		} else if bytes.Count(piece, []byte{0}) == len(piece) {
+			continue
+		} else if err := charge(int64(len(piece))); err != nil {
+			return err
+		} else if _, err := file.WriteAt(piece, at); err != nil {
+			return err
+		}
+	}
+	return file.Truncate(size)
 }
 
 // renamer replaces the first element of each path.

@@ -124,6 +124,8 @@ type Pin struct {
 	Trouble structs.Refusal
 	// InVolumes is set if the data is there, and not in a mount. Trouble then reads after "which".
 	InVolumes bool
+	// FallbackTrouble is Trouble for the fallback revision, if the data is in volumes.
+	FallbackTrouble structs.Refusal
 }
 
 func (p *planning) recreates() bool { return p.fleet.Update.Strategy == structs.Recreate }
@@ -182,8 +184,10 @@ func (p *planning) withhold(ask structs.Ask) structs.Ask {
 	var due []int
 	for _, index := range ask.Indexes {
 		switch c := last[index]; {
-		case p.Pins[index].Trouble != structs.Fits && (ask.Revision == 0 || p.Pins[index].InVolumes):
+		case ask.Revision == 0 && p.Pins[index].Trouble != structs.Fits:
 			p.Waiting = p.describePin(index)
+		case ask.Revision != 0 && p.Pins[index].FallbackTrouble != structs.Fits:
+			p.Waiting = DescribeVolumes(index, p.Pins[index].Node, string(p.Pins[index].FallbackTrouble))
 		case c != nil && c.SilentSince != 0:
 			p.Waiting = fmt.Sprintf("index %d starts once its last container has ended; %s", index, describeSilent(c))
 		case c != nil:

@@ -24,8 +24,14 @@ func pinToVolumes(state *fsm.State, app *structs.Application, live []*structs.Co
 		users[c.VolumeDir] = c
 	}
 	for _, set := range state.VolumeSets(app.Name) {
-		trouble := troubleOf(state, set, state.NeedAt(app, need, set.Index), users[set.Dir()])
-		nodes.Pins[set.Index] = fleet.Pin{Node: set.Node, InVolumes: true, Trouble: structs.Refusal(trouble)}
+		troubleFor := func(need structs.Need) structs.Refusal {
+			return structs.Refusal(troubleOf(state, set, state.NeedAt(app, need, set.Index), users[set.Dir()]))
+		}
+		pin := fleet.Pin{Node: set.Node, InVolumes: true, Trouble: troubleFor(need)}
+		if app.Fallback() != 0 {
+			pin.FallbackTrouble = troubleFor(state.Need(app, app.Fallback()))
+		}
+		nodes.Pins[set.Index] = pin
 	}
 }
 

@@ -109,6 +109,9 @@ func StatusOf(app *structs.Application, all, current ContainerCounts) Applicatio
 	}
 	s.Waiting += s.adviseOnRoom()
 	s.RollbackAt, s.CrashesInARow = app.RollbackDue(), app.Crashes.InARow
+	if app.Rollout != nil && app.Rollout.Irreversible {
+		s.RollbackAt = 0
+	}
 	if s.State = s.state(); app.Scheduled() && !app.Stopped {
 		s.NextRun = app.Schedule.Next(app.FiredAt)
 	}

@@ -31,6 +31,8 @@ type Report struct {
 	Containers  []ContainerReport    `codec:"containers,omitempty"`
 	// Deferred lists the containers that a full report has no room for. They follow as changes.
 	Deferred []string `codec:"deferred,omitempty" since:"2"`
+	// Volumes, in a full report, are the first of the copies on its disk. Any more follow in a VolumeReport.
+	Volumes []structs.VolumeSet `codec:"volumes,omitempty" since:"2,optional"`
 }
 
 // OtherRun answers a full report that was passed over, since it does not follow the run on record.
@@ -81,7 +83,7 @@ func (r Report) InFirstFormat() Report {
 		r.Fingerprint = new(*r.Fingerprint)
 		r.Fingerprint.Features, r.Fingerprint.DiskCapacity, r.Fingerprint.Allows.Ties = nil, 0, nil
 	}
-	r.Containers = slices.Clone(r.Containers)
+	r.Containers, r.Volumes = slices.Clone(r.Containers), nil
 	for i := range r.Containers {
 		r.Containers[i].Unfit = nil
 	}
@@ -90,6 +92,9 @@ func (r Report) InFirstFormat() Report {
 
 // Normalize checks the report.
 func (r *Report) Normalize() error {
+	if err := (&VolumeReport{Node: r.Node, Found: r.Volumes}).Normalize(); err != nil {
+		return err
+	}
 	limit := MaxReportItems
 	if o := r.Fingerprint; o != nil {
 		limit = MaxFullReportItems

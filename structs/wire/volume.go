@@ -18,6 +18,12 @@ type VolumeChange struct {
 	Cancel bool `codec:"cancel,omitempty"`
 }
 
+// Normalize checks the name.
+func (c *VolumeChange) Normalize() error {
+	_, err := structs.ParseVolumeName(c.Name.String())
+	return err
+}
+
 // MoveStep has the move of one set take its next step, if one is due.
 type MoveStep struct {
 	Application string `codec:"application"`

@@ -88,6 +88,7 @@ func (k *keeper) advance(c *container) {
 	case g.busy || len(g.running) > 0 || g.begun && g.exit == nil:
 	case g.begun:
 		if step := g.take(structs.CleanupTask); step != nil && !k.closing {
+			step.Argv, step.Env = structs.WithExitCode(step.Argv, g.exit.Code), structs.WithExitCode(step.Env, g.exit.Code)
 			step.Env = append(step.Env, fmt.Sprintf("%s=%d", structs.EnvExitCode, g.exit.Code))
 			k.startTask(c, step)
 		} else {
@@ -98,7 +99,7 @@ func (k *keeper) advance(c *container) {
 		k.release(c, *cmp.Or(g.failure, &structs.Exit{Code: structs.ExitUnknown, Message: "it was stopped before it started"}))
 	default:
 		if step := g.take(structs.InitTask); step != nil {
-			c.Process.Preparing = "running its init step " + step.Name
+			c.Process.Preparing = fmt.Sprintf("running its init step %s, whose output `muster logs -task %[1]s %s` shows", step.Name, c.Identity.ID)
 			k.startTask(c, step)
 		} else {
 			k.startProgram(c)

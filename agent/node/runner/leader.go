@@ -34,7 +34,9 @@ func (r *Runner) followLeader(ctx context.Context) {
 	)
 	for {
 		fingerprint := r.fingerprint()
-		err := r.report(ctx, r.fullReport(fingerprint))
+		full := r.fullReport(fingerprint)
+		full.Volumes = r.volumes.Copies()
+		err := r.report(ctx, full)
 		if err == nil {
 			if warned {
 				r.log.Info("the node is in touch with the leader again")

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/content"
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
@@ -113,9 +115,14 @@ func (r *Runner) releaseVolumes(c *container) {
 	if c.Identity.VolumeDir == "" {
 		return
 	}
-	id, group := c.id(), c.Cgroup
+	id, groups, tasks := c.id(), []cgroup.Group{c.Cgroup}, cmp.Or(c.Process.Group, &structs.Group{}).Tasks
 	r.helpers.Go(func() {
-		for group.HasProcesses() && rpc.Sleep(r.lifetime, pressureInterval) { //nolint:revive // it only waits
+		for _, task := range tasks {
+			if record, err := r.store.TaskRecord(id, task.Name); err == nil {
+				groups = append(groups, record.Cgroup)
+			}
+		}
+		for slices.ContainsFunc(groups, cgroup.Group.HasProcesses) && rpc.Sleep(r.lifetime, pressureInterval) { //nolint:revive // it only waits
 		}
 		r.volumes.Release(id)
 	})

@@ -183,7 +183,7 @@ func (f *Files) Unpack(to, ownName string, from io.Reader, claim func(volume str
 	case found.volume != "":
 		err = claim(found.volume)
 	case f.PID == 0:
-		err = errors.New("it has ended, so nothing would read what is copied; only its volumes take files")
+		err = errors.New("its program is not running, so only its volumes take files; -task NAME copies to a task that is")
 	}
 	if err != nil {
 		return err

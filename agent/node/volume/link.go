@@ -12,6 +12,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,8 @@ const (
 	maxFrameBytes = 8 << 20
 	// stallTimeout ends a connection whose other end has gone without a word.
 	stallTimeout = 30 * time.Second
+	// answerTimeout gives up on a new node that is connected, but whose disk hangs.
+	answerTimeout = 10 * time.Minute
 )
 
 // frame is one message between the two nodes of a move. One of its parts is set.
@@ -70,6 +73,7 @@ func (e *linkError) Unwrap() error { return e.error }
 // link is a connection between the two nodes of a move.
 type link struct {
 	peer    string
+	conn    net.Conn
 	close   func()
 	in      *io.LimitedReader
 	decoder *gob.Decoder
@@ -81,7 +85,7 @@ type link struct {
 
 func newLink(ctx context.Context, conn net.Conn, peer string) *link {
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	l := &link{peer: peer, in: &io.LimitedReader{R: conn}, out: bufio.NewWriterSize(conn, 64<<10)}
+	l := &link{peer: peer, conn: conn, in: &io.LimitedReader{R: conn}, out: bufio.NewWriterSize(conn, 64<<10)}
 	l.decoder, l.encoder = gob.NewDecoder(l.in), gob.NewEncoder(l.out)
 	l.close = func() {
 		stop()
@@ -110,6 +114,16 @@ func (l *link) receive() (*frame, error) {
 		return nil, errors.New(f.Failure)
 	}
 	return f, nil
+}
+
+// receiveAnswer is receive for the old node, which never waits for anything but the new one's disk.
+func (l *link) receiveAnswer() (*frame, error) {
+	_ = l.conn.SetReadDeadline(time.Now().Add(answerTimeout)) // it fails only on a closed connection, as the read then will
+	f, err := l.receive()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fmt.Errorf("node %s has not answered for %s", l.peer, answerTimeout)
+	}
+	return f, err
 }
 
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: stallTimeout / 6, Interval: stallTimeout / 6, Count: 5}

@@ -48,6 +48,7 @@ type entry struct {
 	// described stands for the header that was last sent. stamp is the file's then, if a later change is sure to alter that.
 	described sum
 	stamp     stamp
+	lastRead  stamp
 	// pass is the last in which the sender saw it.
 	pass int
 }

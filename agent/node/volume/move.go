@@ -131,7 +131,7 @@ func (m *mover) send(ctx context.Context) error {
 			}
 		}
 		patience := copyingPatience
-		if m.currentStage() >= structs.MoveStopping {
+		if m.currentStage() == structs.MoveFinishing {
 			patience = finishingPatience
 		}
 		if _, mayPass := errors.AsType[*linkError](err); !mayPass || time.Since(inTouch) > patience || !rpc.Sleep(ctx, redialPause) {

@@ -16,7 +16,8 @@ import (
 )
 
 // settleTime is more than any file system's clock takes to tick. A file that changed within it may change again under the same stamp.
-const settleTime = 2 * time.Second
+// A write sets the stamp before its data, and may stall, so until quietTime has passed it takes a second read to trust one.
+const settleTime, quietTime = 2 * time.Second, time.Minute
 
 // sender brings the new copy up to date, a pass at a time. It sends only the blocks that differ, and reads only the files that may.
 type sender struct {
@@ -35,7 +36,7 @@ type sender struct {
 func (s *sender) begin() (isComplete bool, _ error) {
 	s.copied.Store(0)
 	for current := new(entry); ; {
-		f, err := s.link.receive()
+		f, err := s.link.receiveAnswer()
 		switch {
 		case err != nil:
 		case f.End != nil:
@@ -75,7 +76,7 @@ func (s *sender) pass(ctx context.Context, isFinal bool) (isPrepared bool, _ err
 	if _, isBroken := errors.AsType[*linkError](err); err != nil && !isBroken {
 		return false, err
 	}
-	answer, failure := s.link.receive() // after a break, it may say why
+	answer, failure := s.link.receiveAnswer() // after a break, it may say why
 	if err = cmp.Or(failure, err); err != nil {
 		return false, err
 	} else if answer.End == nil || answer.End.Final != isFinal {
@@ -102,9 +103,11 @@ func (s *sender) sendEntry(ctx context.Context, h *tar.Header, file *os.File, is
 	if described == e.described && (h.Typeflag != tar.TypeReg || now == e.stamp && now != stamp{}) {
 		return e, nil
 	}
-	if e.described, e.stamp = described, (stamp{}); now.changed < began.Add(-settleTime).UnixNano() {
+	age := began.Sub(time.Unix(0, now.changed))
+	if e.described, e.stamp = described, (stamp{}); age > quietTime || age > settleTime && now == e.lastRead {
 		e.stamp = now
 	}
+	e.lastRead = now
 	if err := s.link.send(&frame{Entry: h}); err != nil || h.Typeflag != tar.TypeReg {
 		return e, err
 	}

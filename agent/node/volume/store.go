@@ -58,6 +58,8 @@ type Store struct {
 	// orders are by directory. listed is set from when a stream has had them all, until the disk has been searched for others.
 	orders map[string]wire.VolumeOrder
 	listed bool
+	// heard is set once any stream has had them all.
+	heard bool
 	// holds are by holder.
 	holds map[string]hold
 	// used is what each volume was last measured at, by its path below the store.
@@ -111,12 +113,18 @@ func (s *Store) Receive(message wire.Assignments) {
 			delete(s.orders, order.Dir)
 		}
 	}
-	s.listed = s.listed || message.Full
+	s.listed, s.heard = s.listed || message.Full, s.heard || message.Full
 	s.raise()
 }
 
-// Names lists the sets that are in use here, as the leader last said.
+// Names lists the sets that are in use here, as the leader last said, or as the disk has it if the leader has yet to speak.
 func (s *Store) Names() (names []string) {
+	s.mu.Lock()
+	heard := s.heard
+	s.mu.Unlock()
+	if !heard {
+		return structs.Each(s.stored(), func(set structs.VolumeSet) string { return set.Name() })
+	}
 	for _, order := range s.snapshot() {
 		if order.Set != nil && !order.IsIncoming() {
 			names = append(names, order.Set.Name())

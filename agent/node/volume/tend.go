@@ -151,7 +151,10 @@ func syncDirs(paths ...string) error {
 
 // observe says what is on disk. A change in use is news only if it is large, or crosses the limit.
 func (s *Store) observe(order wire.VolumeOrder) (state wire.CopyState, isNews bool) {
-	state.Dir, isNews = order.Dir, order.Set.Former != nil
+	s.mu.Lock()
+	mayDropFormer := order.Set.Former != nil && s.holderOf(order.Dir, "") == "" // or else a container's start does that
+	s.mu.Unlock()
+	state.Dir = order.Dir
 	for _, recorded := range order.Set.Volumes {
 		v, path := recorded, s.pathOf(order.Dir, recorded)
 		_, err := os.Lstat(path)
@@ -161,11 +164,12 @@ func (s *Store) observe(order wire.VolumeOrder) (state wire.CopyState, isNews bo
 		}
 		s.mu.Unlock()
 		v.Missing = errors.Is(err, fs.ErrNotExist)
+		mayDropFormer = mayDropFormer && !v.Missing
 		change := max(v.Used-recorded.Used, recorded.Used-v.Used)
-		isNews = isNews || !v.Missing && (!v.Made || v.IsOverSize() != recorded.IsOverSize() || change > max(recorded.Used/20, 64<<10)) || v.Made && v.Missing != recorded.Missing
+		isNews = isNews || !v.Missing && (!v.Made || v.IsOverSize() != recorded.IsOverSize() || change >= max(recorded.Used/20, min(recorded.Used, 64<<10), 1)) || v.Made && v.Missing != recorded.Missing
 		state.Volumes = append(state.Volumes, v)
 	}
-	return state, isNews
+	return state, isNews || mayDropFormer
 }
 
 // discard moves a copy or a volume to the trash once nobody has it, and reports whether it has gone from there too.
@@ -205,6 +209,15 @@ func (s *Store) stored() (sets []structs.VolumeSet) {
 		}
 	}
 	return sets
+}
+
+// Copies returns the first of those on disk that are not about to be removed.
+func (s *Store) Copies() []structs.VolumeSet {
+	orders := s.snapshot()
+	sets := slices.DeleteFunc(s.stored(), func(set structs.VolumeSet) bool {
+		return slices.ContainsFunc(orders, func(o wire.VolumeOrder) bool { return o.Remove && o.Dir == set.Dir() })
+	})
+	return shift(&sets)
 }
 
 // strays returns the copies that a full list has left out, once for each list.

@@ -26,8 +26,8 @@ func TestTasksRunInTheirOrderAndShareTheHome(t *testing.T) {
 		cleanup "upload" { %s }
 	}`, oneLine("echo one $WHO >steps"), shell("echo two $WHO >>steps; echo said by two"),
 		oneLine("trap 'echo ship stopped >>steps; exit' TERM; touch shipping; sleep 600 & wait"),
-		shell("until [ -e shipping ]; do sleep 0.05; done; echo program >>steps"), oneLine("cat steps; echo code $MUSTER_EXIT_CODE")))
-	Must(t, Equal(a.Muster("logs", "-task", "upload", "match"), "one all\ntwo two\nprogram\nship stopped\ncode 0\n"))
+		shell("until [ -e shipping ]; do sleep 0.05; done; echo program >>steps"), oneLine("cat steps; echo code $MUSTER_EXIT_CODE $(MUSTER_EXIT_CODE)")))
+	Must(t, Equal(a.Muster("logs", "-task", "upload", "match"), "one all\ntwo two\nprogram\nship stopped\ncode 0 0\n"))
 	Must(t, Equal(a.Muster("logs", "-task", "two", "match"), "said by two\n"))
 	Must(t, Contains(a.Refuses("logs", "-task", "uplod", "match"), `Did you mean "upload"?`))
 

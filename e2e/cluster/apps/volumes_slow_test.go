@@ -121,9 +121,8 @@ func TestAVolumeThatIsGoneOrForgottenNeverStartsEmpty(t *testing.T) {
 	node.Kill()
 	Must(t, os.RemoveAll(a.DataDir))
 	LeaderOf(t, a.Start())
+	a.Muster("apply", "-detach", counter(t, "c"))
 	node.Start()
-	awaitOutput(t, a, []string{"volume", "list"}, "db/0/data")
-	a.Muster("apply", counter(t, "c"))
 	Must(t, Equal(startsOf(a, a.AwaitReady("db", 1)[0]), "a b c"))
 }
 
@@ -171,28 +170,78 @@ func otherNode(t *testing.T, a *Agent, node string) string {
 	return workers[slices.IndexFunc(workers, func(w api.Worker) bool { return w.Node != node })].Node
 }
 
+func TestANewConstraintMovesOnlyTheCanariesUntilAPromotion(t *testing.T) {
+	t.Parallel()
+	a, _ := startNodes(t, 2)
+	fleet := func(version, test, node string) string {
+		file := counter(t, version, "count = 2", fmt.Sprintf("constraint \"node\" { %s = [%q] }", test, node))
+		return WriteWorkload(t, "%s", strings.Replace(ReadText(file), `update { min_uptime = "0s" }`, "update { canaries = 1 }", 1))
+	}
+	first := otherNode(t, a, "")
+	a.Muster("apply", fleet("a", "in", first))
+	a.Muster("apply", fleet("b", "not_in", first))
+	awaitWhy(t, a, "db", "waits for its rollout to go on")
+	both := a.AwaitReady("db", 2)
+	Must(t, Equal(both[0].Node == first, both[1].Node != first))
+	a.Muster("promote", "-wait", "db")
+	Must(t, Equal(startsOf(a, indexOf(t, a, 2, 0))+", "+startsOf(a, indexOf(t, a, 2, 1)), "a b, a b"))
+}
+
+func TestARestoreHandsNoVolumeToAnotherUser(t *testing.T) {
+	t.Parallel()
+	a, _ := startNodes(t, 1, WithKeys(Keygen(t)))
+	rules := `queue "default" { policy = "submit" }` + "\n" + `service_prefix "" { policy = "write" }`
+	ann, bob := a.As(a.NewToken("ann", rules).SecretID), a.As(a.NewToken("bob", rules).SecretID)
+	ann.OK(t, "apply", counter(t, "ann"))
+	anns := a.SaveSnapshot()
+	ann.OK(t, "delete", "db")
+	ann.OK(t, "volume", "delete", "db")
+	bob.OK(t, "apply", counter(t, "bob"))
+	bob.OK(t, "stop", "db")
+	a.Muster("snapshot", "restore", anns)
+	awaitWhy(t, a, "db", `keeps them for user "bob"`)
+	Must(t, Contains(ann.Fails(t, "apply", counter(t, "ann")), "who owns the volumes"))
+}
+
+func TestARevisionThatHasRunOnAVolumeIsNotRolledBackUnasked(t *testing.T) {
+	t.Parallel()
+	a, _ := startNodes(t, 1)
+	a.Muster("apply", counter(t, "a"))
+	unready := strings.NewReplacer("touch up", "true", `min_uptime = "0s"`, `deadline = "3s"`).Replace(ReadText(counter(t, "b")))
+	Must(t, Contains(a.Refuses("apply", WriteWorkload(t, "%s", unready)), "no new container became ready in 3s", "it stays"))
+	Must(t, Equal(a.Muster("exec", "db/0", "--", "cat", "var/data/starts"), "a\nb\n"))
+	a.Muster("rollback", "-wait", "db")
+	Must(t, Equal(startsOf(a, a.AwaitReady("db", 1)[0]), "a b a"))
+}
+
 func TestExportAndImport(t *testing.T) {
 	t.Parallel()
 	a, dir := StartServers(t, 1, WithFlags("-work"))[0], Sandbox(t)
 	a.Muster("apply", counter(t, "a"))
-	a.Muster("exec", "db", "--", "sh", "-c", "head -c 3000000 /dev/urandom >var/data/large; ln var/data/large var/data/same")
+	a.Muster("exec", "db", "--", "sh", "-c", "head -c 3000000 /dev/urandom >var/data/large; ln var/data/large var/data/same; truncate -s 20M var/data/holes")
 	sums := a.Muster("exec", "db", "--", "sh", "-c", "cd var/data; sha256sum large; stat -c %h same")
 	Must(t, Contains(a.Refuses("volume", "export", "db/0/data", dir+"/db.tar"), "in use", "-live"))
 	a.Muster("volume", "export", "-live", "db/0/data", dir+"/live.tar")
 	a.Muster("stop", "db")
-	a.Muster("volume", "export", "db/0/data", dir+"/db.tar")
+	Must(t, cmp.Or(os.Rename(dir+"/live.tar", dir+"/db.tar"), os.Symlink("db.tar", dir+"/link")))
+	a.Muster("volume", "export", "db/0/data", dir+"/link")
+	Must(t, Equal(ReadText(dir+"/link") == ReadText(dir+"/db.tar"), true))
+	_, err := os.Readlink(dir + "/link")
+	Must(t, err)
 	Must(t, Contains(a.Refuses("volume", "import", "db/0/data", dir+"/db.tar"), "has files"))
 
 	whole := ReadText(dir + "/db.tar")
 	for _, cut := range []string{"", whole[:100_000], whole[:len(whole)-1024]} {
 		Must(t, Contains(a.Refuses("volume", "import", "db/1/data", WriteFile(t, "cut.tar", cut)), "cut short"))
 	}
+	Must(t, Contains(a.Refuses("volume", "list", "db/1"), "there is no volume"))
 	Must(t, Contains(a.Refuses("volume", "import", "db/1/dta", dir+"/db.tar"), "declare the volume"))
 	Invocation{Binary: "gzip"}.OK(t, dir+"/db.tar")
 	a.Muster("volume", "import", "db/1/data", dir+"/db.tar.gz")
 	a.Muster("apply", counter(t, "b", "count = 2"))
 	imported := indexOf(t, a, 2, 1)
 	Must(t, Equal(startsOf(a, imported), "a b"))
+	Must(t, Equal(a.Muster("exec", "db/1", "--", "stat", "-c", "%s %b", "var/data/holes"), "20971520 0\n"))
 	Must(t, Equal(a.Muster("exec", imported.ID, "--", "sh", "-c", "cd var/data; sha256sum large; stat -c %h same; touch large"), sums))
 }
 

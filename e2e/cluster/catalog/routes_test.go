@@ -22,24 +22,25 @@ var tokenRoutes = regexp.MustCompile(`^GET /v1/(status/\w+|catalog/datacenters|a
 
 // wellFormed gives a body or a query to the routes that would refuse an empty one before they look at rights.
 var wellFormed = map[string]struct{ query, body string }{
-	"GET /v1/summary/instances":                 {query: "?service=hidden"},
-	"PUT /v1/acl/policy":                        {body: `{"Name": "p"}`},
-	"PUT /v1/acl/policy/{id}":                   {body: `{"Name": "p"}`},
-	"PUT /v1/acl/role":                          {body: `{"Name": "r"}`},
-	"PUT /v1/acl/role/{id}":                     {body: `{"Name": "r"}`},
-	"PUT /v1/agent/check/register":              {body: `{"Name": "c", "TTL": "1m"}`},
-	"PUT /v1/agent/check/update/{id...}":        {body: `{"Status": "passing"}`},
-	"PUT /v1/agent/maintenance":                 {query: "?enable=true"},
-	"PUT /v1/agent/service/maintenance/{id...}": {query: "?enable=true"},
-	"PUT /v1/agent/service/register":            {body: `{"Name": "s"}`},
-	"PUT /v1/application/{name}/scale":          {body: `{"Count": 0}`},
-	"PUT /v1/applications":                      {body: `{"Specs": [{"Kind": "job", "Name": "j", "Template": {"Command": ["true"]}}]}`},
-	"PUT /v1/applications/plan":                 {body: `{"Specs": [{"Kind": "job", "Name": "j", "Template": {"Command": ["true"]}}]}`},
-	"PUT /v1/catalog/deregister":                {body: `{"Node": "hidden"}`},
-	"PUT /v1/catalog/register":                  {body: `{"Node": "n", "Address": "127.0.0.1"}`},
-	"PUT /v1/container/{id}/exec/{session}":     {body: `{"Command": ["true"]}`},
-	"PUT /v1/txn":                               {body: `[{"KV": {"Verb": "get", "Key": "hidden"}}]`},
-	"DELETE /v1/operator/raft/peer":             {query: "?id=hidden"},
+	"GET /v1/summary/instances":                                 {query: "?service=hidden"},
+	"PUT /v1/acl/policy":                                        {body: `{"Name": "p"}`},
+	"PUT /v1/acl/policy/{id}":                                   {body: `{"Name": "p"}`},
+	"PUT /v1/acl/role":                                          {body: `{"Name": "r"}`},
+	"PUT /v1/acl/role/{id}":                                     {body: `{"Name": "r"}`},
+	"PUT /v1/agent/check/register":                              {body: `{"Name": "c", "TTL": "1m"}`},
+	"PUT /v1/agent/check/update/{id...}":                        {body: `{"Status": "passing"}`},
+	"PUT /v1/agent/maintenance":                                 {query: "?enable=true"},
+	"PUT /v1/agent/service/maintenance/{id...}":                 {query: "?enable=true"},
+	"PUT /v1/agent/service/register":                            {body: `{"Name": "s"}`},
+	"PUT /v1/application/{name}/scale":                          {body: `{"Count": 0}`},
+	"PUT /v1/applications":                                      {body: `{"Specs": [{"Kind": "job", "Name": "j", "Template": {"Command": ["true"]}}]}`},
+	"PUT /v1/applications/plan":                                 {body: `{"Specs": [{"Kind": "job", "Name": "j", "Template": {"Command": ["true"]}}]}`},
+	"PUT /v1/catalog/deregister":                                {body: `{"Node": "hidden"}`},
+	"PUT /v1/catalog/register":                                  {body: `{"Node": "n", "Address": "127.0.0.1"}`},
+	"PUT /v1/container/{id}/exec/{session}":                     {body: `{"Command": ["true"]}`},
+	"PUT /v1/volume/{name}/{index}/{volume}/transfer/{session}": {body: `{"Transfer": {}}`},
+	"PUT /v1/txn":                                               {body: `[{"KV": {"Verb": "get", "Key": "hidden"}}]`},
+	"DELETE /v1/operator/raft/peer":                             {query: "?id=hidden"},
 }
 
 func TestEveryRouteRefusesATokenWithNoRights(t *testing.T) {
@@ -54,7 +55,7 @@ func TestEveryRouteRefusesATokenWithNoRights(t *testing.T) {
 	powerless := dev.NewToken("nobody", "# no rules")
 	arguments := strings.NewReplacer(
 		"container/{id}", "container/"+dev.AwaitReady("hidden", 1)[0].ID, "token/{id}", "token/"+powerless.AccessorID,
-		"{session...}", session.ID, "{state...}", "any", "session/node/{node...}", "session/node/hidden-node",
+		"{session...}", session.ID, "{index}", "0", "{state...}", "any", "session/node/{node...}", "session/node/hidden-node",
 	)
 
 	for _, pattern := range httpapi.Patterns() {
@@ -93,7 +94,7 @@ var probes = map[string]struct{ beside, value string }{
 func TestNoRouteIgnoresAParameter(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t, WithKeys(Keygen(t)), WithName("hidden-node"), WithHadoop)
-	dev.Muster("apply", WriteWorkload(t, `fleet "hidden" { command = %s }`, IdleStandIn.HCL()))
+	dev.Muster("apply", WriteWorkload(t, "fleet \"hidden\" {\ncommand = %s\nvolume \"data\" { path = \"data\" }\n}", IdleStandIn.HCL()))
 	const service = `"Connect": {"Native": true}, "Port": 1`
 	Must(t, dev.Put("/v1/catalog/register", `{"Node": "a", "Address": "127.0.0.1", "Service": {"Service": "hidden", `+service+`},
 		"Check": {"CheckID": "c", "ServiceID": "hidden"}}`).Err)
@@ -104,7 +105,7 @@ func TestNoRouteIgnoresAParameter(t *testing.T) {
 	submitted, _ := dev.SubmitByREST("sleep 600", "")
 	dev.AwaitLogs(submitted)
 	arguments := strings.NewReplacer("container/{id}", "container/"+dev.AwaitReady("hidden", 1)[0].ID, "{state...}", "any",
-		"{profile...}", "cmdline", "{session...}", "00000000-0000-0000-0000-000000000001")
+		"{index}", "0", "{volume}", "data", "volume-move/{name...}", "volume-move/hidden/0", "{profile...}", "cmdline", "{session...}", "00000000-0000-0000-0000-000000000001")
 
 	for _, pattern := range httpapi.Patterns() {
 		method, path, served := strings.Cut(pattern, " ")
