@@ -82,7 +82,7 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	}
 	if app.Sidecar != "" {
 		stdout, stderr, _ := c.tail(ctx, app.SidecarIn, app.SidecarName) // the rest stands without them
-		e.SidecarOutput = append(stdout, stderr...)
+		e.SidecarOutput = slices.Concat(stdout, stderr)
 	}
 	return e, ctx.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/internal/tartree"
@@ -32,7 +33,7 @@ func copyFiles(in *invocation) action {
 		if (from == nil) == (to == nil) {
 			return in.misused("write just one of the two as NAME:PATH, and a local path with a colon as ./PATH")
 		}
-		remote := append(from, to...)
+		remote := slices.Concat(from, to)
 		id, err := in.pickContainer(remote[1], true)
 		if err != nil {
 			return err

@@ -58,13 +58,14 @@ func (in *invocation) pickContainer(name string, orLatest bool) (string, error) 
 	}
 	running := filtered(containers, func(c api.Container) bool { return c.Phase == api.PhaseRunning })
 	begun := filtered(containers, func(c api.Container) bool { return !c.Process.StartedAt.IsZero() || c.Process.Group != nil })
-	if len(running) == 0 && orLatest && len(begun) > 0 {
+	switch {
+	case len(running) == 0 && orLatest && len(begun) > 0:
 		latest := begun[len(begun)-1]
 		in.warn("%s has no running container; this is %s, which is %s", name, latest.ID, latest.Phase)
 		return latest.ID, nil
-	} else if len(running) == 0 {
+	case len(running) == 0:
 		return "", fmt.Errorf("%s has no running container; see `muster status %[1]s`", name)
-	} else if len(running) > 1 {
+	case len(running) > 1:
 		in.warn("%s has %d running containers; this is %s, or %[1]s/%[4]d", name, len(running), running[0].ID, running[0].Index)
 	}
 	return running[0].ID, nil

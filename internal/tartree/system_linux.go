@@ -62,11 +62,12 @@ func readAttributes(file *os.File) (records map[string]string, _ error) {
 	for _, name := range names {
 		value := make([]byte, maxAttributeBytes)
 		size, err := unix.Fgetxattr(int(file.Fd()), name, value)
-		if errors.Is(err, unix.ENODATA) {
+		switch {
+		case errors.Is(err, unix.ENODATA):
 			continue
-		} else if err != nil {
+		case err != nil:
 			return nil, os.NewSyscallError("getxattr", err)
-		} else if records == nil {
+		case records == nil:
 			records = map[string]string{}
 		}
 		records[attributePrefix+name] = string(value[:size])

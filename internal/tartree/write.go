@@ -143,11 +143,13 @@ func (w *Writer) Unpack(archive io.Reader, as string, charge func(bytes int64) e
 		h, err := entries.Next()
 		if errors.Is(err, io.EOF) && before-counted.N >= trailerBytes {
 			break
-		} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		}
+		switch {
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 			return errCutShort
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("read it as a tar: %w", err)
-		} else if h.Typeflag == tar.TypeXGlobalHeader {
+		case h.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		}
 		if err := cmp.Or(rename.apply(h), charge(0)); err != nil {

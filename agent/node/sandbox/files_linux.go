@@ -51,7 +51,7 @@ func openLayers(layers []string) (root *os.Root, _ error) {
 // openRunningImage opens a container's root without what is mounted within that.
 func openRunningImage(pid int, ticks uint64) (*os.Root, error) {
 	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid))
-	defer namespace.Close()
+	defer namespace.Close() //nolint:staticcheck // a nil file takes it
 	if err != nil || !proc.IsRunning(pid, ticks) {
 		return nil, errors.New("it has just ended; try again")
 	}

@@ -123,7 +123,7 @@ func scramble(random *rand.Rand, dir string) {
 	somePath := func() string {
 		path := dir
 		for range 1 + random.IntN(2) {
-			path += "/" + string(rune('a'+random.IntN(3)))
+			path = filepath.Join(path, string(rune('a'+random.IntN(3))))
 		}
 		return path
 	}

@@ -62,11 +62,12 @@ type stamp struct {
 // put returns the entry for a header, and whether that replaces whatever had its name. A file or a directory is changed in place.
 func (m *manifest) put(h *tar.Header) (_ *entry, isNew bool, _ error) {
 	old := m.entries[h.Name]
-	if old != nil && old.kind == h.Typeflag && old.link == h.Linkname {
+	switch {
+	case old != nil && old.kind == h.Typeflag && old.link == h.Linkname:
 		return old, false, nil
-	} else if len(m.entries) >= maxEntries {
+	case len(m.entries) >= maxEntries:
 		return nil, false, fmt.Errorf("there are over %d files, which is more than can move; export and import them instead", maxEntries)
-	} else if m.entries == nil {
+	case m.entries == nil:
 		m.entries = map[string]*entry{}
 	}
 	if old != nil && old.kind == tar.TypeDir {

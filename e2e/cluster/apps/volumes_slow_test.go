@@ -31,9 +31,10 @@ func counter(t *testing.T, version string, settings ...string) string {
 	}`, shell("echo "+version+" >>var/data/starts; touch up"+idle), strings.Join(settings, "\n"))
 }
 
-func indexOf(t *testing.T, a *Agent, count, index int) api.Container {
+// indexOf waits for both containers of a fleet of two.
+func indexOf(t *testing.T, a *Agent, index int) api.Container {
 	t.Helper()
-	ready := a.AwaitReady("db", count)
+	ready := a.AwaitReady("db", 2)
 	return ready[slices.IndexFunc(ready, func(c api.Container) bool { return c.Index == index })]
 }
 
@@ -61,11 +62,11 @@ func TestAVolumeOutlivesAllButItsDeletion(t *testing.T) {
 	a, nodes := startNodes(t, 2)
 	empty := a.SaveSnapshot()
 	a.Muster("apply", counter(t, "a", "count = 2"))
-	first := indexOf(t, a, 2, 1)
+	first := indexOf(t, a, 1)
 	Must(t, Equal(ResolveSRV(t, a, "udp", "1.db.service.consul."), []string{net.JoinHostPort(first.Address, strconv.Itoa(first.Ports["sql"]))}))
 
 	a.Muster("apply", counter(t, "b", "count = 2"))
-	updated := indexOf(t, a, 2, 1)
+	updated := indexOf(t, a, 1)
 	Must(t, cmp.Or(Equal(updated.Node, first.Node), Equal(updated.Ports, first.Ports)))
 	Must(t, Contains(a.Refuses("volume", "delete", "db/1/data"), "in use by "+updated.ID))
 	a.Muster("scale", "db", "1")
@@ -73,7 +74,7 @@ func TestAVolumeOutlivesAllButItsDeletion(t *testing.T) {
 	a.Muster("delete", "db")
 	a.Muster("snapshot", "restore", empty)
 	a.Muster("apply", counter(t, "c", "count = 2"))
-	running, home := indexOf(t, a, 2, 1), nodes[first.Node]
+	running, home := indexOf(t, a, 1), nodes[first.Node]
 	Must(t, Equal(startsOf(a, running), "a b c"))
 	Must(t, Contains(home.Refuses("leave"), "db/1", "muster drain"))
 
@@ -184,7 +185,7 @@ func TestANewConstraintMovesOnlyTheCanariesUntilAPromotion(t *testing.T) {
 	both := a.AwaitReady("db", 2)
 	Must(t, Equal(both[0].Node == first, both[1].Node != first))
 	a.Muster("promote", "-wait", "db")
-	Must(t, Equal(startsOf(a, indexOf(t, a, 2, 0))+", "+startsOf(a, indexOf(t, a, 2, 1)), "a b, a b"))
+	Must(t, Equal(startsOf(a, indexOf(t, a, 0))+", "+startsOf(a, indexOf(t, a, 1)), "a b, a b"))
 }
 
 func TestARestoreHandsNoVolumeToAnotherUser(t *testing.T) {
@@ -239,7 +240,7 @@ func TestExportAndImport(t *testing.T) {
 	Invocation{Binary: "gzip"}.OK(t, dir+"/db.tar")
 	a.Muster("volume", "import", "db/1/data", dir+"/db.tar.gz")
 	a.Muster("apply", counter(t, "b", "count = 2"))
-	imported := indexOf(t, a, 2, 1)
+	imported := indexOf(t, a, 1)
 	Must(t, Equal(startsOf(a, imported), "a b"))
 	Must(t, Equal(a.Muster("exec", "db/1", "--", "stat", "-c", "%s %b", "var/data/holes"), "20971520 0\n"))
 	Must(t, Equal(a.Muster("exec", imported.ID, "--", "sh", "-c", "cd var/data; sha256sum large; stat -c %h same; touch large"), sums))
