@@ -595,15 +595,22 @@ type Template struct {
 	Ports   []Port  `json:",omitempty"`
 	Checks  []Check `json:",omitempty"`
 	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
-	EnvKV     map[string]string `json:",omitempty"`
+	EnvKV map[string]string `json:",omitempty"`
+	// EnvSecret maps variables to the secrets whose values they get. Secrets are read at each start.
+	EnvSecret map[string]string `json:",omitempty"`
 	Artifacts []Artifact        `json:",omitempty"`
 	Files     []File            `json:",omitempty"`
+	// Templates are files that follow the cluster.
+	Templates []FileTemplate `json:",omitempty"`
+	// Policies names those of each container's token, with which its templates read too.
+	Policies []string `json:",omitempty"`
 	// With an Image, Command replaces the image's and follows its entry point, unless Entrypoint replaces that.
 	Image      string   `json:",omitempty"`
 	Entrypoint []string `json:",omitempty"`
-	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
-	ImageAuthKV string  `json:",omitempty"`
-	Mounts      []Mount `json:",omitempty"`
+	// ImageAuthKV is the key that holds USER:PASSWORD for the registry, or ImageAuthSecret the secret.
+	ImageAuthKV     string  `json:",omitempty"`
+	ImageAuthSecret string  `json:",omitempty"`
+	Mounts          []Mount `json:",omitempty"`
 	// Volumes outlive the containers. Scratch lists the directories that the image declares as volumes, and that need not.
 	Volumes []Volume `json:",omitempty"`
 	Scratch []string `json:",omitempty"`
@@ -885,6 +892,8 @@ type Probation struct {
 type Event struct {
 	Time    time.Time
 	Message string
+	// Author is the user whose call caused it, if any did.
+	Author string `json:",omitempty"`
 }
 
 // Exit is how a process ended.
@@ -982,14 +991,25 @@ type Constraint struct {
 	NotIn []string `json:",omitempty"`
 }
 
-// File is written to each container's home, or to a full path in its image. It has the value of the key KV if that is set, and else Content.
+// File is written to each container's home, or to a full path in its image. It has Content, or the value of the key KV, or that of Secret.
 type File struct {
 	Path       string
 	Content    string `json:",omitempty"`
 	KV         string `json:",omitempty"`
+	Secret     string `json:",omitempty"`
 	Executable bool   `json:",omitempty"`
 	// Mode is its permissions in octal, such as "0640".
 	Mode string `json:",omitempty"`
+}
+
+// FileTemplate is a file that follows the catalog, keys and secrets. Content is in consul-template's language.
+type FileTemplate struct {
+	Path    string
+	Content string
+	// OnChange is "restart", the default, "none", or a signal such as "SIGHUP".
+	OnChange   string `json:",omitempty"`
+	Executable bool   `json:",omitempty"`
+	Mode       string `json:",omitempty"`
 }
 
 // Mount shows a path of the node inside an image.
@@ -1015,15 +1035,17 @@ type Volume struct {
 type Task struct {
 	Name    string
 	Command []string `json:",omitempty"`
-	// Env and EnvKV are added to the container's.
-	Env         map[string]string `json:",omitempty"`
-	EnvKV       map[string]string `json:",omitempty"`
-	Image       string            `json:",omitempty"`
-	Entrypoint  []string          `json:",omitempty"`
-	ImageAuthKV string            `json:",omitempty"`
-	User        string            `json:",omitempty"`
-	Workdir     string            `json:",omitempty"`
-	StopSignal  string            `json:",omitempty"`
+	// Env, EnvKV and EnvSecret are added to the container's.
+	Env             map[string]string `json:",omitempty"`
+	EnvKV           map[string]string `json:",omitempty"`
+	EnvSecret       map[string]string `json:",omitempty"`
+	Image           string            `json:",omitempty"`
+	Entrypoint      []string          `json:",omitempty"`
+	ImageAuthKV     string            `json:",omitempty"`
+	ImageAuthSecret string            `json:",omitempty"`
+	User            string            `json:",omitempty"`
+	Workdir         string            `json:",omitempty"`
+	StopSignal      string            `json:",omitempty"`
 	// Resources of a sidecar are reserved beside the program's. A step has the program's unless it asks for others.
 	Resources     Resources `json:",omitzero"`
 	MilliCPULimit int64     `json:",omitempty"`

@@ -127,6 +127,8 @@ func (c Crashes) RetryAt() Time {
 type Event struct {
 	Time    Time   `codec:"time"`
 	Message string `codec:"message"`
+	// Author is the user whose call caused it, if any did.
+	Author string `codec:"author,omitempty" json:",omitempty" since:"2"`
 }
 
 // NoSuchApplication is the error for a name that is not among the known ones.
@@ -150,8 +152,9 @@ type Revision struct {
 	// CoversVolumes is set unless the revision is from before a fleet had to say what becomes of its image's volumes.
 	CoversVolumes bool `codec:"covers_volumes,omitempty" since:"2"`
 	// Rejected is set if a person has rolled back from it.
-	Rejected  bool `codec:"rejected,omitempty" since:"2"`
-	CreatedAt Time `codec:"created_at"`
+	Rejected  bool   `codec:"rejected,omitempty" since:"2"`
+	CreatedAt Time   `codec:"created_at"`
+	Author    string `codec:"author,omitempty" since:"2"`
 	RaftIndex
 }
 
@@ -185,7 +188,8 @@ func (t *Terms) Admits(w *Worker) bool {
 
 // ProcessSettings leaves out what a running container is not affected by, or reads from its revision when it is needed.
 func (t Template) ProcessSettings() Template {
-	t.ServicePort, t.Tags, t.Meta, t.ShutdownDelay, t.Grace, t.ClaimTTL, t.ImageAuthKV = "", nil, nil, nil, nil, 0, ""
+	t.ServicePort, t.Tags, t.Meta, t.ShutdownDelay, t.Grace, t.ClaimTTL = "", nil, nil, nil, nil, 0
+	t.ImageAuthKV, t.ImageAuthSecret = "", ""
 	t.Mounts = slices.Clone(t.Mounts)
 	for i := range t.Mounts {
 		t.Mounts[i].Shared = nil // that shows in the lease
@@ -193,7 +197,7 @@ func (t Template) ProcessSettings() Template {
 	t.Volumes = Each(t.Volumes, func(v Volume) Volume { return Volume{Name: v.Name, Path: v.Path} })
 	t.Inits, t.Sidecars, t.Cleanups = slices.Clone(t.Inits), slices.Clone(t.Sidecars), slices.Clone(t.Cleanups)
 	for _, task := range t.Tasks {
-		task.ImageAuthKV = ""
+		task.ImageAuthKV, task.ImageAuthSecret = "", ""
 	}
 	values := map[string]string{}
 	for _, key := range t.Keys() {

@@ -50,14 +50,17 @@ type Stamp struct {
 	Revisited bool `codec:"revisited,omitempty"`
 }
 
-// File is written to each container's home, or to a full path in its image. It has the value of the key KV if that is set, and else Content.
+// File is written to each container's home, or to a full path in its image. It has Content, or the value of the key KV, or that of Secret.
 type File struct {
 	Path       string `codec:"path"`
 	Content    string `codec:"content,omitempty" json:",omitempty" setting:",zero"`
 	KV         string `codec:"kv,omitempty" json:",omitempty"`
+	Secret     string `codec:"secret,omitempty" json:",omitempty" since:"2" feature:"secrets, templates and policies"`
 	Executable bool   `codec:"executable,omitempty" json:",omitempty"`
 	// Mode is its permissions in octal, such as "0640".
 	Mode string `codec:"mode,omitempty" json:",omitempty" since:"2" feature:"process settings"`
+	// Link is set on a node, if the file is to be a link to that path.
+	Link string `codec:"-" json:"-"`
 }
 
 // IsInImage reports whether the file's place is in the image, and not in the home.
@@ -131,17 +134,27 @@ func (a *Artifact) validate() error {
 	return nil
 }
 
+// allFiles includes the rendered ones, last.
+func (t *Template) allFiles() []File {
+	return slices.Concat(t.Files, Each(t.Templates, FileTemplate.File))
+}
+
 func (t *Template) validateFiles() error {
-	if n := len(t.Artifacts) + len(t.Files); n > MaxFiles {
-		return FieldPath{"file"}.Refuse("there are %d files and artifacts; the limit is %d", n, MaxFiles)
+	if n := len(t.Artifacts) + len(t.Files) + len(t.Templates); n > MaxFiles {
+		return FieldPath{"file"}.Refuse("there are %d files, templates and artifacts; the limit is %d", n, MaxFiles)
 	}
 	for _, artifact := range t.Artifacts {
 		if err := artifact.validate(); err != nil {
 			return err
 		}
 	}
-	for i, file := range t.Files {
-		switch at := (FieldPath{"file", file.Path}); {
+	files := t.allFiles()
+	for i, file := range files {
+		at := FieldPath{"file", file.Path}
+		if i >= len(t.Files) {
+			at[0] = "template"
+		}
+		switch {
 		case t.Image == "" && (!isWithinHome(file.Path) || file.Path == "."):
 			return at.Refuse(homeRule)
 		case !isWithinHome(file.Path) && !isAbsolute(file.Path) || file.Path == "." || file.Path == "/":
@@ -152,10 +165,14 @@ func (t *Template) validateFiles() error {
 			return append(at, "mode").Refuse(`%q is not permissions in octal, such as "0640"`, file.Mode)
 		case file.Mode != "" && file.Executable:
 			return at.Refuse("give either mode or executable")
-		case slices.ContainsFunc(t.Files[:i], func(f File) bool { return f.Path == file.Path }):
+		case slices.ContainsFunc(files[:i], func(f File) bool { return f.Path == file.Path }):
 			return at.Refuse("two files have this path; remove one")
 		case file.KV != "" && file.Content != "":
 			return at.Refuse("give either content or kv")
+		case file.Secret != "" && file.KV+file.Content != "":
+			return at.Refuse("give only one of content, kv and secret")
+		case file.Secret != "" && ValidateSecretName(file.Secret) != nil:
+			return append(at, "secret").Refuse("%v", ValidateSecretName(file.Secret))
 		}
 	}
 	return t.validateFileBytes()
@@ -165,6 +182,9 @@ func (t *Template) validateFileBytes() error {
 	size := 0
 	for _, file := range t.Files {
 		size += len(file.Content)
+	}
+	for _, f := range t.Templates {
+		size += len(f.Content)
 	}
 	for _, value := range t.Resolved.Values {
 		size += len(value)

@@ -62,9 +62,10 @@ type Container struct {
 	SilentSince Time       `codec:"silent_since,omitempty"`
 
 	// Process and Conditions are observed state, which follows the node's reports.
-	Process    Process     `codec:"process"`
-	Conditions []Condition `codec:"conditions,omitempty"`
-	WasReady   bool        `codec:"was_ready,omitempty"`
+	Process    Process      `codec:"process"`
+	Conditions []Condition  `codec:"conditions,omitempty"`
+	WasReady   bool         `codec:"was_ready,omitempty"`
+	Inputs     *InputStatus `codec:"inputs,omitempty" json:"-" since:"2"`
 	// RunningSince is when the leader learnt of the start, by the leader's clock.
 	RunningSince Time `codec:"running_since,omitempty" json:"-"`
 	// HeldSince is when it was claimed, or else began to run. It is zero unless it is held.
@@ -94,7 +95,7 @@ type Drain struct {
 	Evicted bool `codec:"evicted,omitempty" json:",omitempty" since:"2"`
 	// Unhealthy is set if a check has failed for its restart_after.
 	Unhealthy bool `codec:"unhealthy,omitempty" json:"-" since:"2"`
-	// Restart is set if a person wants its successor in the same place.
+	// Restart is set if its successor is to be of the same revision, and in the same place.
 	Restart bool `codec:"restart,omitempty" json:"-" since:"2"`
 	// Final keeps a job's index that fails by this from being retried.
 	Final bool `codec:"final,omitempty" json:"-" since:"2"`

@@ -16,18 +16,21 @@ const envPrefix, hostPortPrefix = "MUSTER_", "MUSTER_HOSTPORT_"
 const EnvHTTPAddress = "MUSTER_HTTP_ADDR"
 
 // clientVariables tell muster's own clients how to reach a cluster, so a workload may set them.
-var clientVariables = []string{"MUSTER_CACERT", EnvGRPCAddress, EnvHTTPAddress, "MUSTER_TOKEN", "MUSTER_TOKEN_FILE"}
+var clientVariables = []string{"MUSTER_CACERT", EnvGRPCAddress, EnvHTTPAddress, "MUSTER_TOKEN", EnvTokenFile}
 
 // reference matches the escape "$$(" and a variable such as "$(NAME)".
 var reference = regexp.MustCompile(`\$\$\(|\$\([A-Za-z_][A-Za-z0-9_]*\)`)
 
 // Launch returns the command and environment of one container. The node's base
-// variables come first, then the template's, then muster's own. A value from KV is taken as it is.
+// variables come first, then the template's, then muster's own. A value from KV or a secret is taken as it is.
 func (t *Template) Launch(c Identity, base map[string]string) (argv, env []string) {
 	given := map[string]string{}
 	maps.Copy(given, base)
 	for name, key := range t.EnvKV {
 		given[name] = t.Resolved.Values[key]
+	}
+	for name, secret := range t.EnvSecret {
+		given[name] = t.Resolved.Secrets[secret]
 	}
 	maps.Copy(given, t.variables(c))
 	all := maps.Clone(given)
@@ -53,6 +56,9 @@ func (t *Template) variables(c Identity) map[string]string {
 	}
 	if t.HasPrivateNetwork() {
 		vars["MUSTER_ADDRESS"] = "0.0.0.0"
+	}
+	if len(t.Policies) > 0 {
+		vars[EnvTokenFile] = t.Resolved.TokenFile
 	}
 	for _, port := range c.Ports {
 		vars["MUSTER_PORT_"+portSuffix(port.Name)] = strconv.Itoa(t.ListensOn(port))
@@ -97,7 +103,7 @@ func (t *Template) validateText(at FieldPath, text string) error {
 		if t.HasPrivateNetwork() { // a node of any build that has those sets it
 			known = append(known, EnvHTTPAddress)
 		}
-		if name := match[2 : len(match)-1]; !slices.Contains(known, name) && t.Env[name]+t.EnvKV[name] == "" {
+		if name := match[2 : len(match)-1]; !slices.Contains(known, name) && t.Env[name]+t.EnvKV[name]+t.EnvSecret[name] == "" {
 			return at.Refuse("%s is not among %s.%s", match, strings.Join(known, ", "), DidYouMean(name, known))
 		}
 	}

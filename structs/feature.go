@@ -38,12 +38,14 @@ const (
 	FeatureChecks Feature = "checks"
 	// FeatureDebugging has terminals, and copies files.
 	FeatureDebugging Feature = "debugging"
+	// FeatureInputs gives a container secrets, a token and rendered templates.
+	FeatureInputs Feature = "secrets, templates and policies"
 )
 
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
-	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging,
+	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs,
 }
 
 // features returns what a node needs to honour the settings that are in use.

@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,11 @@ type Resolved struct {
 	ImageDigest string            `codec:"image_digest,omitempty"`
 	// TaskDigests has that of each task with an image of its own.
 	TaskDigests map[string]string `codec:"task_digests,omitempty" since:"2" feature:"-"`
+	// PolicyIDs are those of Template.Policies, so that another of the same name gives nothing.
+	PolicyIDs []string `codec:"policy_ids,omitempty" since:"2" feature:"-"`
+	// Secrets, by name, and TokenFile are set only in a copy that is about to be used.
+	Secrets   map[string]string `codec:"-"`
+	TokenFile string            `codec:"-"`
 }
 
 // Keys lists the keys in KV that the template refers to.
@@ -56,8 +62,23 @@ func (l Login) Split() (user, password string) {
 	return user, password
 }
 
-// ImageLogin returns what ImageAuthKV held when the template was applied.
-func (t *Template) ImageLogin() Login { return Login(t.Resolved.Values[t.ImageAuthKV]) }
+func (l Login) isValid() bool {
+	user, password := l.Split()
+	return user != "" && password != "" && len(l) <= MaxLoginBytes
+}
+
+// ImageLogin returns the value of ImageAuthSecret, or what ImageAuthKV held when the template was applied.
+func (t *Template) ImageLogin() Login {
+	return Login(cmp.Or(t.Resolved.Secrets[t.ImageAuthSecret], t.Resolved.Values[t.ImageAuthKV]))
+}
+
+// ImageLoginName says where that comes from, or is empty. No key has such a name as a secret gets here.
+func (t *Template) ImageLoginName() string {
+	if t.ImageAuthSecret != "" {
+		return "\x00secret " + t.ImageAuthSecret
+	}
+	return t.ImageAuthKV
+}
 
 // ValidateValues checks the values from KV against the uses that they are put to. No refusal shows one.
 func (t *Template) ValidateValues() error {
@@ -66,7 +87,7 @@ func (t *Template) ValidateValues() error {
 			return FieldPath{"env_kv", name}.Refuse("key %q holds a NUL byte or over %d bytes, which no variable can; make it a file", t.EnvKV[name], MaxLaunchBytes)
 		}
 	}
-	if user, password := t.ImageLogin().Split(); t.ImageAuthKV != "" && (user == "" || password == "" || len(t.ImageLogin()) > MaxLoginBytes) {
+	if t.ImageAuthKV != "" && !t.ImageLogin().isValid() {
 		return FieldPath{"image_auth_kv"}.Refuse("key %q must hold USER:PASSWORD, in at most %s", t.ImageAuthKV, Bytes(MaxLoginBytes))
 	}
 	for kind, task := range t.Tasks {

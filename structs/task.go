@@ -40,15 +40,17 @@ const (
 type Task struct {
 	Name    string   `codec:"name"`
 	Command []string `codec:"command,omitempty" json:",omitempty" setting:",command"`
-	// Env and EnvKV are added to the container's.
-	Env         map[string]string `codec:"env,omitempty" json:",omitempty"`
-	EnvKV       map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
-	Image       string            `codec:"image,omitempty" json:",omitempty"`
-	Entrypoint  []string          `codec:"entrypoint,omitempty" json:",omitempty" setting:",command"`
-	ImageAuthKV string            `codec:"image_auth_kv,omitempty" json:",omitempty"`
-	User        string            `codec:"user,omitempty" json:",omitempty"`
-	Workdir     string            `codec:"workdir,omitempty" json:",omitempty"`
-	StopSignal  string            `codec:"stop_signal,omitempty" json:",omitempty"`
+	// Env, EnvKV and EnvSecret are added to the container's.
+	Env             map[string]string `codec:"env,omitempty" json:",omitempty"`
+	EnvKV           map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
+	EnvSecret       map[string]string `codec:"env_secret,omitempty" json:",omitempty" since:"2" feature:"secrets, templates and policies"`
+	Image           string            `codec:"image,omitempty" json:",omitempty"`
+	Entrypoint      []string          `codec:"entrypoint,omitempty" json:",omitempty" setting:",command"`
+	ImageAuthKV     string            `codec:"image_auth_kv,omitempty" json:",omitempty"`
+	ImageAuthSecret string            `codec:"image_auth_secret,omitempty" json:",omitempty" since:"2" feature:"secrets, templates and policies"`
+	User            string            `codec:"user,omitempty" json:",omitempty"`
+	Workdir         string            `codec:"workdir,omitempty" json:",omitempty"`
+	StopSignal      string            `codec:"stop_signal,omitempty" json:",omitempty"`
 	// Resources of a sidecar are reserved beside the program's. A step has the program's unless it asks for others.
 	Resources Resources `codec:"resources" json:",omitzero" setting:",inline"`
 	CPULimit  MilliCPU  `codec:"cpu_limit,omitempty" json:"MilliCPULimit,omitempty"`
@@ -101,16 +103,15 @@ func (t *Template) ForTaskNamed(name string) (*Template, error) {
 func (t Template) ForTask(task *Task) *Template {
 	t.Inits, t.Sidecars, t.Cleanups, t.Checks, t.Terminal = nil, nil, nil, nil, nil
 	if task.Image != "" {
-		t.Image, t.ImageAuthKV, t.Resolved.ImageDigest = task.Image, "", t.Resolved.TaskDigests[task.Name]
+		t.Image, t.ImageAuthKV, t.ImageAuthSecret, t.Resolved.ImageDigest = task.Image, task.ImageAuthKV, task.ImageAuthSecret, t.Resolved.TaskDigests[task.Name]
 		t.Entrypoint, t.User, t.Workdir, t.StopSignal, t.Capabilities = nil, "", "", "", nil
 		t.Files = slices.DeleteFunc(slices.Clone(t.Files), File.IsInImage)
 	}
 	if t.Command = task.Command; len(task.Entrypoint) > 0 {
 		t.Entrypoint = task.Entrypoint
 	}
-	t.ImageAuthKV, t.User = cmp.Or(task.ImageAuthKV, t.ImageAuthKV), cmp.Or(task.User, t.User)
-	t.Workdir, t.StopSignal = cmp.Or(task.Workdir, t.Workdir), cmp.Or(task.StopSignal, t.StopSignal)
-	t.Env, t.EnvKV = overridden(t.Env, task.Env, task.EnvKV), overridden(t.EnvKV, task.EnvKV, task.Env)
+	t.User, t.Workdir, t.StopSignal = cmp.Or(task.User, t.User), cmp.Or(task.Workdir, t.Workdir), cmp.Or(task.StopSignal, t.StopSignal)
+	t.Env, t.EnvKV, t.EnvSecret = task.override(t.Env, task.Env), task.override(t.EnvKV, task.EnvKV), task.override(t.EnvSecret, task.EnvSecret)
 	if task.Resources.CPU != 0 {
 		t.Resources.CPU, t.CPULimit = task.Resources.CPU, 0
 	}
@@ -118,14 +119,15 @@ func (t Template) ForTask(task *Task) *Template {
 	return &t
 }
 
-// overridden returns base without the names in dropped, and with those in added.
-func overridden(base, added, dropped map[string]string) map[string]string {
+// override returns one of the container's maps of variables, without those that the task sets in any way, and with added.
+func (task *Task) override(base, added map[string]string) map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, base)
-	maps.DeleteFunc(all, func(name, _ string) bool {
-		_, isDropped := dropped[name]
-		return isDropped
-	})
+	for _, own := range []map[string]string{task.Env, task.EnvKV, task.EnvSecret} {
+		for name := range own {
+			delete(all, name)
+		}
+	}
 	maps.Copy(all, added)
 	return all
 }
@@ -180,6 +182,8 @@ func (t *Template) validateTasks() error {
 			return append(at, "command").Refuse("give what it runs, or an image of its own")
 		case task.Image == "" && task.ImageAuthKV != "":
 			return append(at, "image_auth_kv").Refuse("this is for an image of its own; remove it, or add image")
+		case task.Image == "" && task.ImageAuthSecret != "":
+			return append(at, "image_auth_secret").Refuse("this is for an image of its own; remove it, or add image")
 		case kind == SidecarTask && task.Timeout != 0:
 			return append(at, "timeout").Refuse("a sidecar runs for as long as the program; remove this")
 		}

@@ -53,15 +53,22 @@ type Template struct {
 	Ports   []Port  `codec:"ports,omitempty" setting:"port"`
 	Checks  []Check `codec:"checks,omitempty" setting:"check,fleet"`
 	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
-	EnvKV     map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
+	EnvKV map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
+	// EnvSecret maps variables to the secrets whose values they get. Secrets are read at each start.
+	EnvSecret map[string]string `codec:"env_secret,omitempty" json:",omitempty" since:"2" feature:"secrets, templates and policies"`
 	Artifacts []Artifact        `codec:"artifacts,omitempty" json:",omitempty" setting:"artifact"`
 	Files     []File            `codec:"files,omitempty" json:",omitempty" setting:"file"`
+	// Templates are files that follow the cluster.
+	Templates []FileTemplate `codec:"templates,omitempty" json:",omitempty" setting:"template" since:"2" feature:"secrets, templates and policies"`
+	// Policies names those of each container's token, with which its templates read too.
+	Policies []string `codec:"policies,omitempty" json:",omitempty" since:"2" feature:"secrets, templates and policies"`
 	// With an Image, Command replaces the image's and follows its entry point, unless Entrypoint replaces that.
 	Image      string   `codec:"image,omitempty" json:",omitempty"`
 	Entrypoint []string `codec:"entrypoint,omitempty" json:",omitempty" setting:",command"`
-	// ImageAuthKV is the key that holds USER:PASSWORD for the registry.
-	ImageAuthKV string  `codec:"image_auth_kv,omitempty" json:",omitempty"`
-	Mounts      []Mount `codec:"mounts,omitempty" json:",omitempty" setting:"mount"`
+	// ImageAuthKV is the key that holds USER:PASSWORD for the registry, or ImageAuthSecret the secret.
+	ImageAuthKV     string  `codec:"image_auth_kv,omitempty" json:",omitempty"`
+	ImageAuthSecret string  `codec:"image_auth_secret,omitempty" json:",omitempty" since:"2" feature:"secrets, templates and policies"`
+	Mounts          []Mount `codec:"mounts,omitempty" json:",omitempty" setting:"mount"`
 	// Volumes outlive the containers. Scratch lists the directories that the image declares as volumes, and that need not.
 	Volumes []Volume `codec:"volumes,omitempty" json:",omitempty" setting:"volume" since:"2" feature:"volumes"`
 	Scratch []string `codec:"scratch,omitempty" json:",omitempty" since:"2" feature:"-"`
@@ -123,6 +130,9 @@ func (t *Template) FillDefaults(kind Kind) {
 	for i := range t.Artifacts {
 		t.Artifacts[i].fillDefaults()
 	}
+	for i := range t.Templates {
+		t.Templates[i].fillDefaults()
+	}
 	t.fillGameDefaults(kind)
 	t.fillTaskDefaults()
 	t.trimVolumePaths()
@@ -149,6 +159,7 @@ func (t *Template) Validate(kind Kind) error {
 		t.validateProgram(),
 		t.validateVerbatim(),
 		t.validateFiles(),
+		t.validateInputs(),
 		t.validateVolumes(),
 		t.validateTasks(),
 		t.validateService(kind),
@@ -161,7 +172,7 @@ func (t *Template) Validate(kind Kind) error {
 
 // validateProgram checks the settings that a task has too.
 func (t *Template) validateProgram() error {
-	return cmp.Or(t.validateResources(), t.validateLimits(), t.validateProcess(), t.validateImage(), t.validateLaunch(), t.validateEnvKV())
+	return cmp.Or(t.validateResources(), t.validateLimits(), t.validateProcess(), t.validateImage(), t.validateLaunch(), t.validateEnvKV(), t.validateSecrets())
 }
 
 func (t *Template) validateResources() error {
@@ -320,6 +331,9 @@ func (t *Template) validateVerbatim() (err error) {
 	}
 	for _, f := range t.Files {
 		check(FieldPath{"file", f.Path}, f.Path)
+	}
+	for _, f := range t.Templates {
+		check(FieldPath{"template", f.Path}, f.Path)
 	}
 	return err
 }

@@ -88,7 +88,7 @@ func (t *Template) validateVolume(v Volume, earlier []Volume) error {
 	case slices.ContainsFunc(t.Mounts, func(m Mount) bool { return holds(m.Target, inImage) }):
 		return at.Refuse("it is within a mount; pick a path outside that")
 	}
-	for _, file := range slices.Concat(Each(t.Files, func(f File) string { return f.Path }), Each(t.Artifacts, func(a Artifact) string { return a.Path })) {
+	for _, file := range slices.Concat(Each(t.allFiles(), func(f File) string { return f.Path }), Each(t.Artifacts, func(a Artifact) string { return a.Path })) {
 		if holds(inImage, Volume{Path: file}.PathInImage()) {
 			return at.Refuse("it would hide the file or artifact %q; put that elsewhere, and have an init step copy it", file)
 		}

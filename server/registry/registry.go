@@ -64,7 +64,7 @@ func (s Settings) Open(t *structs.Template, login func() structs.Login) (*Reposi
 		}
 	}
 	last := &endpoint{Repository: own, helper: s.helperOf(own)}
-	if t.ImageAuthKV != "" {
+	if t.ImageLoginName() != "" {
 		last.login, last.helper = login, ""
 	}
 	r.endpoints = append(r.endpoints, last)

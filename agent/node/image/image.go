@@ -86,7 +86,7 @@ func (p Puller) fromRegistry(ctx context.Context, holder string, t *structs.Temp
 		return nil, err
 	}
 	// The submitter had the right to read the login's key, whose value changes too often to be used here.
-	key := content.Key("image", repository.Access(), t.Resolved.ImageDigest, t.ImageAuthKV)
+	key := content.Key("image", repository.Access(), t.Resolved.ImageDigest, t.ImageLoginName())
 	return p.assemble(ctx, holder, key, repository.Host(), &remote{Repository: repository, digest: t.Resolved.ImageDigest})
 }
 

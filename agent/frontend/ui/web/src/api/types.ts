@@ -250,6 +250,7 @@ export interface Application {
 export interface Event {
   Time: string;
   Message: string;
+  Author?: string;
 }
 
 export interface Revision {
@@ -507,11 +508,15 @@ export interface Template {
   Ports: Port[] | null;
   Checks: TemplateCheck[] | null;
   EnvKV?: Record<string, string>;
+  EnvSecret?: Record<string, string>;
   Artifacts?: Artifact[];
   Files?: File[];
+  Templates?: FileTemplate[];
+  Policies?: string[];
   Image?: string;
   Entrypoint?: string[];
   ImageAuthKV?: string;
+  ImageAuthSecret?: string;
   Mounts?: Mount[];
   Volumes?: Volume[];
   Scratch?: string[];
@@ -655,6 +660,15 @@ export interface File {
   Path: string;
   Content?: string;
   KV?: string;
+  Secret?: string;
+  Executable?: boolean;
+  Mode?: string;
+}
+
+export interface FileTemplate {
+  Path: string;
+  Content: string;
+  OnChange?: string;
   Executable?: boolean;
   Mode?: string;
 }
@@ -677,9 +691,11 @@ export interface Task {
   Command?: string[];
   Env?: Record<string, string>;
   EnvKV?: Record<string, string>;
+  EnvSecret?: Record<string, string>;
   Image?: string;
   Entrypoint?: string[];
   ImageAuthKV?: string;
+  ImageAuthSecret?: string;
   User?: string;
   Workdir?: string;
   StopSignal?: string;

@@ -1,0 +1,116 @@
+package consultemplate
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-cluster/muster/internal/testutil"
+)
+
+type fixed map[Query]Data
+
+func (f fixed) Read(q Query) (Data, error) { return f[q], nil }
+func (f fixed) Env(name string) (string, bool) {
+	return map[string]string{"ZONE": "a"}[name], name == "ZONE"
+}
+
+var cluster = fixed{
+	{ServiceQuery, "web"}: {Instances: []Instance{
+		{Address: "10.0.0.1", Port: 80, Status: "passing", Tags: []string{"v1.2"}}, {Address: "10.0.0.2", Port: 81, Status: "critical"},
+	}},
+	{Kind: ServicesQuery}: {Services: []Service{{Name: "web", Tags: []string{"t"}}}},
+	{Kind: NodesQuery}:    {Nodes: []Node{{Node: "n1"}}},
+	{KeyQuery, "size"}:    {Pairs: []Pair{{Value: "7\n"}}},
+	{SecretQuery, "db"}:   {Pairs: []Pair{{Value: `{"password": "hunter2"}`}}},
+	{TreeQuery, "app/"}:   {Pairs: []Pair{{Path: "app/"}, {Path: "app/a", Value: "1"}, {Path: "app/b/c", Value: "2"}}},
+}
+
+func render(t *testing.T, text string) (string, error) {
+	parsed, err := Parse("conf", text)
+	if err != nil {
+		return "", err
+	}
+	output, err := parsed.Render(t.Context(), cluster)
+	return string(output), err
+}
+
+func TestRendering(t *testing.T) {
+	for text, want := range map[string]string{
+		`{{ range service "web" }}{{ .Address }}:{{ .Port }} {{ end }}`:                                "10.0.0.1:80 ",
+		`{{ len (service "web|any") }}{{ len (service "web" "critical, warning") }}`:                   "21",
+		`{{ len (service "v1.2.web") }}{{ len (service "v2.web") }}{{ len (service "none") }}`:         "100",
+		`{{ range $tag, $s := services | byTag }}{{ $tag }}{{ (index $s 0).Name }}{{ end }}`:           "tweb",
+		`{{ range nodes }}{{ .Node }}{{ .Meta.absent }}{{ end }}`:                                      "n1",
+		`{{ key "/size" | parseInt | subtract 1 | divide 4 }} {{ divide 2.0 7 }} {{ modulo 4 7 }}`:     "1 3.5 3",
+		`{{ keyOrDefault "none" "x" }} {{ keyExists "none" }} {{ keyExists "size" }}`:                  "x false true",
+		`{{ range ls "app" }}{{ .Key }}={{ .Value }}{{ end }} {{ tree "app/" | explode | toJSON }}`:    `a=1 {"a":"1","b":{"c":"2"}}`,
+		`{{ range $k, $v := tree "app" | byKey }}{{ $k }}{{ $v.c.Value }}{{ end }}`:                    "b2",
+		`{{ (secret "db" | parseJSON).password }} {{ env "ZONE" }}{{ envOrDefault "NONE" "b" }}`:       "hunter2 ab",
+		`{{ "a,b" | split "," | join "-" | toUpper | replaceAll "-" "+" | printf "%4s" }}`:             " A+B",
+		`{{ range loop 1 3 }}{{ . }}{{ end }} {{ "a\n\nb" | indent 1 }}`:                               "12  a\n\n b",
+		`{{ range service "web" }}{{ .Tags | contains "v1.2" }} {{ in .Tags "x" }}{{ end }}`:           "true false",
+		`{{ define "x" }}<{{ . }}>{{ end }}{{ template "x" "ab" | regexReplaceAll "(a)" "$1$1" }}`:     "<aab>",
+		`{{ $n := 0 }}{{ range 3 }}{{ $n = add 2 $n }}{{ end }}{{ $n }} {{ "aGk=" | base64Decode }}`:   "6 hi",
+		`{{ with ("" | parseJSON) }}some{{ else }}none{{ end }}{{ "[1]" | parseJSON | toJSONPretty }}`: "none[\n  1\n]",
+	} {
+		if got, err := render(t, text); got != want || err != nil {
+			t.Errorf("%s gives %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestFailuresSayWhereAndQuoteNoValue(t *testing.T) {
+	for text, want := range map[string]string{
+		"\n{{ servise }}": `line 2: function "servise" not defined`,
+		`{{ _value 1 }}`:  "not defined",
+		`{{ range service "web" }}{{ .Adress }}{{end}}`: "line 1: at <.Adress>: can't evaluate field Adress in type Instance",
+		`{{ key "none" }}`:             `there is no key "none"`,
+		`{{ safeLs "none" }}`:          `there is no tree "none/"`,
+		`{{ service "web@dc2" }}`:      "no other datacenter",
+		`{{ secret "db" | parseInt }}`: "the value is not a whole number",
+		`{{ divide 0 1 }}`:             "divides by zero",
+	} {
+		if _, err := render(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s fails with %v; want %s", text, err, want)
+		}
+	}
+}
+
+func TestNoTemplatePassesTheBounds(t *testing.T) {
+	const large = `{{ $s := "x" }}{{ range 20 }}{{ $s = print $s $s }}{{ end }}`
+	for _, text := range []string{
+		`{{ range 1000000000000 }}{{ end }}`,
+		`{{ range 10000 }}{{ range 10000 }}{{ end }}{{ end }}`,
+		`{{ range "1e3" | parseFloat | printf "%.0f000000" | parseUint }}{{ end }}`,
+		`{{ define "x" }}{{ template "x" }}{{ end }}{{ template "x" }}`,
+		`{{ range 100000 }}a line of output{{ end }}`,
+		`{{ $s := "x" }}{{ range 99 }}{{ $s = printf "%s%s" $s $s }}{{ end }}`,
+		`{{ printf "%999999d" 1 }}`, `{{ loop 1000000000000 }}`, `{{ "a" | indent 1000000000000 | len }}`,
+		large + `{{ replaceAll "" $s $s }}`, large + `{{ regexReplaceAll "x" $s $s }}`, large + `{{ $s | split "" | join $s }}`,
+		large + `{{ html` + strings.Repeat(" $s", 9999) + ` }}`, large + `{{ printf "` + strings.Repeat("%[1]s", 999) + `" $s }}`,
+		`{{ "` + strings.Repeat("[", 9000) + strings.Repeat("]", 9000) + `" | parseJSON | toJSONPretty }}`,
+	} {
+		if _, err := render(t, text); !errors.Is(err, errLimit) {
+			t.Errorf("%.200s ends with %.200v", text, err)
+		}
+	}
+}
+
+func TestATrialFindsMistakesAndFixedQueries(t *testing.T) {
+	try := func(text string) ([]Query, error) {
+		parsed, err := Parse("conf", text)
+		testutil.Must(t, err)
+		return parsed.Try(t.Context())
+	}
+	asked, err := try(`{{ range services }}{{ service .Name }}{{ end }}{{ key (env "K") }}{{ secret "db" }}{{ key "n" | parseInt }}`)
+	if want := []Query{{Kind: ServicesQuery}, {SecretQuery, "db"}, {KeyQuery, "n"}}; err != nil || !slices.Equal(asked, want) {
+		t.Errorf("got %v, %v; want %v", asked, err, want)
+	}
+	for _, text := range []string{`{{ range service "a" }}{{ .Prot }}{{ end }}`, `{{ with secret "a" }}{{ .Data }}{{ end }}`, `{{ key }}`, `{{ key 1 }}`, `{{ service "a|ok" }}`} {
+		if _, err := try(text); err == nil {
+			t.Errorf("%s passes", text)
+		}
+	}
+}
