@@ -3,21 +3,18 @@ package command
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
-	"github.com/muster-cluster/muster/structs/workload"
 )
 
 var _ = declare(sectionWork,
 	command{
-		name: "apply", arguments: "FILE", summary: "Create or change the queues, fleets and jobs in a file, and wait for them", setup: apply,
-		examples: []string{"muster apply web.hcl", "muster apply -detach - < web.hcl"},
+		name: "apply", arguments: "FILE...", summary: "Create or change the queues, fleets and jobs in files or a directory, and wait for them", setup: apply,
+		examples: []string{"muster apply web.hcl", "muster apply -var env=prod -var-file prod.vars.hcl shop/", "muster apply -detach - < web.hcl"},
 	},
 )
 
@@ -25,8 +22,9 @@ func apply(in *invocation) action {
 	detach := in.flags.Bool("detach", false, "return once the change is recorded")
 	timeout := in.flags.Duration("timeout", 0, "stop waiting, and fail, after this long")
 	in.jsonFlag()
-	return in.connect(1, 1, func() error {
-		defined, err := in.readWorkload(in.args[0])
+	vars := in.varFlags()
+	return in.connect(1, many, func() error {
+		defined, err := in.readWorkload(in.args, *vars)
 		if err != nil {
 			return err
 		}
@@ -34,27 +32,6 @@ func apply(in *invocation) action {
 		defer cancel()
 		return in.applySpecs(ctx, defined, !*detach)
 	})
-}
-
-// readWorkload reads a file, or standard input for "-".
-func (in *invocation) readWorkload(path string) (defined api.Workload, err error) {
-	var file *workload.File
-	if path != "-" {
-		file, err = workload.Read(path)
-	} else if text, readErr := io.ReadAll(io.LimitReader(in.stdin, workload.MaxFileBytes+1)); readErr != nil {
-		err = readErr
-	} else {
-		file, err = workload.Parse("stdin", text)
-	}
-	if err != nil {
-		return defined, err
-	}
-	// The two models have one JSON form.
-	encoded, err := json.Marshal(file)
-	if err == nil {
-		err = json.Unmarshal(encoded, &defined)
-	}
-	return defined, err
 }
 
 func (in *invocation) applySpecs(ctx context.Context, defined api.Workload, wait bool) error {

@@ -83,7 +83,7 @@ func (in *invocation) runDemo(cluster *demoCluster) error {
 	if err := os.WriteFile(file, []byte(strings.ReplaceAll(demoWorkload, "[MUSTER,", "["+strconv.Quote(cluster.program)+",")), 0o600); err != nil {
 		return err
 	}
-	specs, err := in.readWorkload(file)
+	specs, err := in.readWorkload([]string{file}, nil)
 	if err != nil {
 		return err
 	}

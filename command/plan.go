@@ -11,8 +11,8 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "plan", arguments: "FILE", summary: "Show what applying a file would change, and what would restart", setup: plan,
-		examples: []string{"muster plan web.hcl"},
+		name: "plan", arguments: "FILE...", summary: "Show what applying files or a directory would change, and what would restart", setup: plan,
+		examples: []string{"muster plan web.hcl", "muster plan -var env=prod shop/"},
 	},
 )
 
@@ -21,8 +21,9 @@ const shownValueRunes = 200
 
 func plan(in *invocation) action {
 	asJSON := in.jsonFlag()
-	return in.connect(1, 1, func() error {
-		defined, err := in.readWorkload(in.args[0])
+	vars := in.varFlags()
+	return in.connect(1, many, func() error {
+		defined, err := in.readWorkload(in.args, *vars)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/internal/textfile"
@@ -11,26 +12,32 @@ import (
 var _ = declare(sectionCluster,
 	command{
 		name: "validate", arguments: "PATH...", summary: "Check an agent's config files and directories, or workload files", setup: validate,
-		examples: []string{"muster validate web.hcl", "muster validate /etc/muster/conf.d"},
+		examples: []string{"muster validate web.hcl", "muster validate -var env=prod shop/", "muster validate /etc/muster/conf.d"},
 	},
 )
 
 func validate(in *invocation) action {
 	source := config.Flags(in.flags)
 	quiet := in.flags.Bool("quiet", false, "print only errors")
+	vars := in.varFlags()
 	return in.parse(0, many, func() error {
-		workloads := 0
+		var workloads []string
 		for _, path := range in.args {
-			if text, _ := textfile.Read(path, workload.MaxFileBytes); !workload.DescribesWork(text) { // if it cannot be read, Check says why
-				source.Paths = append(source.Paths, path)
-			} else if err := validateWorkload(path); err != nil {
-				return err
+			if holdsWork(path) {
+				workloads = append(workloads, path)
 			} else {
-				workloads++
+				source.Paths = append(source.Paths, path)
 			}
 		}
-		if workloads+len(source.Paths) == 0 {
+		if len(workloads)+len(source.Paths) == 0 {
 			return in.misused("name a file or a directory")
+		}
+		if len(workloads) > 0 {
+			if err := in.validateWorkload(workloads, *vars); err != nil {
+				return err
+			}
+		} else if err := in.refuseUnused("without a workload file", "var", "var-file"); err != nil {
+			return err
 		}
 		cfg, err := source.Check()
 		if err != nil || *quiet {
@@ -44,15 +51,24 @@ func validate(in *invocation) action {
 	})
 }
 
-// validateWorkload also makes the check that only the cluster makes of a file that is applied.
-func validateWorkload(path string) error {
-	file, err := workload.Read(path)
+// holdsWork tells a workload's file or directory from an agent's. If it cannot be read, checking it as the second says why.
+func holdsWork(path string) bool {
+	files, _ := workload.Files(path)
+	return path == "-" || slices.ContainsFunc(files, func(file string) bool {
+		text, _ := textfile.Read(file, workload.MaxFileBytes)
+		return workload.DescribesWork(text)
+	})
+}
+
+// validateWorkload also makes the check that only the cluster makes of what is applied.
+func (in *invocation) validateWorkload(paths []string, vars []workload.Var) error {
+	file, err := workload.Load(workload.Input{Paths: paths, Stdin: in.stdin, Vars: vars})
 	if err != nil {
 		return err
 	}
 	for _, spec := range file.Specs {
 		if err := spec.CheckSharing(); err != nil {
-			return fmt.Errorf("%s: fleet %q: %w", path, spec.Name, err)
+			return fmt.Errorf("%s: fleet %q: %w", file.DefinedIn(spec.Name), spec.Name, err)
 		}
 	}
 	return nil

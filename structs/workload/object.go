@@ -33,13 +33,15 @@ func readObject(outline []Outline, object cty.Value, name *string, settings []se
 	root := newScope(&source{})
 	root.at = at.add(nil)
 	root.enter("name", "name: ", at.add(cty.GetAttrPath("name")))
-	block := &hcl.Block{Body: at.bodyOf(outline, object, nil)}
+	body := at.bodyOf(outline, object, nil)
 	root.src.text = make([]byte, len(at))
 	if object.IsWhollyKnown() {
 		*name = textOf(object.GetAttr("name"))
-		root.readWhole(block, settings, normalize)
+		if root.read(body, settings) {
+			root.check(normalize())
+		}
 	} else {
-		root.read(block.Body, settings)
+		root.read(body, settings)
 	}
 	refusals := structs.Each(root.src.problems, func(p problem) error { return at[p.offsets[0]].NewErrorf("%s", p.message) })
 	return errors.Join(refusals...)

@@ -17,6 +17,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	section := func(title string, outlines []Outline, pages ...string) {
 		page.Paragraph("## %s", title)
 		page.Table("Setting", "Type", "Explained in")
+		page.Row(manualtest.Code("name"), "string", "[Names](variables.md#names)")
 		for _, o := range outlines {
 			page.Row(manualtest.Code(o.Name), typeOf(o), explanationOf(t, o.Name, pages))
 			for _, inner := range o.Inner {

@@ -1,7 +1,10 @@
 package workload
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,13 +29,31 @@ func newScope(src *source) *scope { return &scope{src: src, inner: map[string]*s
 
 func (s *scope) enter(name, title string, at hcl.Range) *scope {
 	if s.inner[name] == nil {
-		s.inner[name] = &scope{src: s.src, name: name, title: s.title + title, at: at, inner: map[string]*scope{}}
+		s.inner[name] = s.child(name, title, at)
 	}
 	return s.inner[name]
 }
 
+// child returns a scope within this one, to which no path leads.
+func (s *scope) child(name, title string, at hcl.Range) *scope {
+	return &scope{src: s.src, name: name, title: s.title + title, at: at, inner: map[string]*scope{}}
+}
+
+// labelled is child for a block at the top of a file.
+func (s *scope) labelled(block *hcl.Block) *scope {
+	return s.child(block.Labels[0], fmt.Sprintf("%s %.70q: ", block.Type, block.Labels[0]), block.LabelRanges[0])
+}
+
 func (s *scope) refuse(at hcl.Range, format string, args ...any) {
 	s.src.refuse(s.title+fmt.Sprintf(format, args...), at)
+}
+
+// check shows what Normalize has refused. It is for a record that was read well, since a
+// setting that was not would be refused again, as missing.
+func (s *scope) check(err error) {
+	if refusal, ok := errors.AsType[*structs.FieldError](err); ok {
+		s.refuseField(refusal)
+	}
 }
 
 // refuseField points at the setting, or if that was left out, at its block.
@@ -62,10 +83,8 @@ func (s *scope) read(body hcl.Body, settings []setting) bool {
 	if s.src.adopt(s.title, diags); !diags.HasErrors() {
 		s.refuseStrangers(rest, settings)
 	}
-	for name, attr := range content.Attributes {
-		if !isNull(attr.Expr) {
-			find(settings, name).value(s.enter(name, name+": ", attr.NameRange), attr.Expr)
-		}
+	for _, attr := range inOrder(content.Attributes) {
+		s.readAttribute(attr, find(settings, attr.Name))
 	}
 	seen := map[string]hcl.Range{}
 	for _, block := range content.Blocks {
@@ -74,8 +93,26 @@ func (s *scope) read(body hcl.Body, settings []setting) bool {
 	return len(s.src.problems) == before
 }
 
+// inOrder goes by the file, so that a bound is met at the same setting each time.
+func inOrder(attrs hcl.Attributes) []*hcl.Attribute {
+	return slices.SortedFunc(maps.Values(attrs), func(a, b *hcl.Attribute) int { return cmp.Compare(a.NameRange.Start.Byte, b.NameRange.Start.Byte) })
+}
+
+// readAttribute takes null as if the setting were left out.
+func (s *scope) readAttribute(attr *hcl.Attribute, known *setting) {
+	inner := s.child(attr.Name, attr.Name+": ", attr.NameRange)
+	if known.asWritten {
+		known.value(inner, attr.Expr)
+	} else if expr, ok := inner.resolve(attr.Expr); ok && !isNull(expr) {
+		s.inner[attr.Name] = inner
+		known.value(inner, expr)
+	}
+}
+
 func (s *scope) readBlock(block *hcl.Block, known *setting, seen map[string]hcl.Range) {
-	if len(block.Labels) == 0 {
+	if known.repeats {
+		known.block(s, block)
+	} else if len(block.Labels) == 0 {
 		if s.isFirst(seen, block.Type, block.Type, block.TypeRange) {
 			known.block(s.enter(block.Type, block.Type+": ", block.TypeRange), block)
 		}
@@ -94,10 +131,13 @@ func find(settings []setting, name string) *setting {
 // isFirst notes where a name was met, and refuses it if it was met before.
 func (s *scope) isFirst(seen map[string]hcl.Range, key, name string, at hcl.Range) bool {
 	first, again := seen[key]
-	if again {
-		s.src.refuse(fmt.Sprintf("%sthe name %q is already taken, on line %d; rename or remove one", s.title, name, first.Start.Line), at, first)
-	} else {
+	switch {
+	case !again:
 		seen[key] = at
+	case first.Filename != at.Filename:
+		s.refuse(at, "the name %q is already taken, at %s:%d; rename or remove one", name, first.Filename, first.Start.Line)
+	default:
+		s.src.refuse(fmt.Sprintf("%sthe name %q is already taken, on line %d; rename or remove one", s.title, name, first.Start.Line), at, first)
 	}
 	return !again
 }

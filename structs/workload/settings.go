@@ -12,14 +12,6 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-func fileSettings(f *File) []setting {
-	return []setting{
-		{name: string(structs.QueueKind), namespace: "queue", block: f.addQueue},
-		{name: string(structs.Fleet), namespace: "application", block: f.addSpec},
-		{name: string(structs.Job), namespace: "application", block: f.addSpec},
-	}
-}
-
 // settingsFor binds a setting to each field of a record, as structs.SettingTag describes.
 func settingsFor[T any](record *T) []setting { return bindFields(reflect.ValueOf(record).Elem(), 0) }
 
@@ -123,6 +115,10 @@ type setting struct {
 	namespace string
 	// isMap lets a value be written as a block too, as in env { A = "b" }.
 	isMap bool
+	// repeats leaves it to block to enter a scope, and to refuse a name that is taken.
+	repeats bool
+	// asWritten gives value the expression itself, and not its result.
+	asWritten bool
 	// only is set if one kind of application has it, and the other does not.
 	only structs.Kind
 }

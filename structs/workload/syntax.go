@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -16,33 +15,6 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 )
-
-// maxDepth bounds nesting. HCL's parsers recurse, and have no bound of their own.
-const maxDepth = 32
-
-// templateSequence is the first character of a "${" or "%{" that is not escaped.
-type templateSequence byte
-
-func (t templateSequence) Error() string { return t.advice("") }
-
-// advice offers $(NAME) only in the settings where muster replaces it.
-func (t templateSequence) advice(setting string) string {
-	switch {
-	case t == '%':
-		return "%{...} has no meaning in a workload file; write %%{...} to pass it on as it is"
-	case setting == "command" || setting == "entrypoint" || setting == "env":
-		return "${...} has no meaning in a workload file; write $${...} to pass it on to a shell, " +
-			"or $(NAME) to have muster put in one of the container's variables"
-	}
-	return "${...} has no meaning in a workload file; write $${...} to keep it as it is, " +
-		"for a program to read. muster puts variables only into command, entrypoint and env"
-}
-
-var closerOf = map[hclsyntax.TokenType]hclsyntax.TokenType{
-	hclsyntax.TokenOBrace: hclsyntax.TokenCBrace,
-	hclsyntax.TokenOBrack: hclsyntax.TokenCBrack,
-	hclsyntax.TokenOParen: hclsyntax.TokenCParen,
-}
 
 // body parses the text. At a syntax error it returns nil, and reports only the
 // first, since the others mostly follow from it.
@@ -78,59 +50,77 @@ func (src *source) screenJSON() {
 	src.refuse(message, hcl.Range{Start: hcl.Pos{Byte: offset}})
 }
 
-// screenHCL refuses all that could make the parser recurse deeply, and the slips
-// for which its own messages would mislead.
 func (src *source) screenHCL() {
-	tokens, diags := hclsyntax.LexConfig(src.text, src.name, hcl.InitialPos)
-	var awaited []hclsyntax.TokenType
-	setting := "" // of a fleet or a job, in which the token is
-	for i, token := range tokens[:len(tokens)-1] {
-		if diags.HasErrors() && token.Range.Start.Byte >= diags[0].Subject.Start.Byte {
-			break
-		}
-		if closer, opens := closerOf[token.Type]; opens {
-			awaited = append(awaited, closer)
-		} else if last := len(awaited) - 1; last >= 0 && token.Type == awaited[last] {
-			awaited = awaited[:last]
-		}
-		if len(awaited) == 1 && token.Type == hclsyntax.TokenIdent {
-			setting = string(token.Bytes)
-		}
-		message := objection(token, tokens[i+1], setting)
-		if len(awaited) > maxDepth {
-			message = fmt.Sprintf("brackets are nested more than %d deep", maxDepth)
-		}
-		if message != "" {
-			src.refuse(message, token.Range)
-			return
-		}
-	}
-	if diags.HasErrors() {
-		src.adopt("", diags[:1])
-	}
+	src.adopt("", screen(hclsyntax.LexConfig, src.text, hcl.InitialPos, ""))
 }
 
-func objection(token, next hclsyntax.Token, setting string) string {
-	switch token.Type {
-	case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-		return templateSequence(token.Bytes[0]).advice(setting)
-	case hclsyntax.TokenNumberLit:
-		if next.Type == hclsyntax.TokenIdent {
-			return fmt.Sprintf(`a value with a unit needs quotes; write "%s%s"`, token.Bytes, next.Bytes)
-		}
-	case hclsyntax.TokenEqual:
-		if next.Type == hclsyntax.TokenCBrace {
-			return `a value must follow "="`
-		}
-	case hclsyntax.TokenMinus, hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
-		hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenAnd, hclsyntax.TokenOr,
-		hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual, hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq,
-		hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
-		if token.Type != hclsyntax.TokenMinus || next.Type != hclsyntax.TokenNumberLit {
-			return fmt.Sprintf("%q is out of place: a workload file computes nothing, and text needs quotes", token.Bytes)
-		}
+// parseExpression parses text that stands for a value or a type, and that starts at a place in the source.
+func (src *source) parseExpression(text []byte, start hcl.Pos) (hclsyntax.Expression, hcl.Diagnostics) {
+	if diags := screen(hclsyntax.LexExpression, text, start, ""); diags.HasErrors() {
+		return nil, diags
 	}
-	return ""
+	return hclsyntax.ParseExpression(text, src.name, start)
+}
+
+// embedded is a template in a string of JSON. Its ranges count in its own text, from the string's start.
+type embedded struct {
+	hclsyntax.Expression
+	text []byte
+	at   hcl.Range
+}
+
+func (e *embedded) Range() hcl.Range { return e.at }
+
+// native returns an expression of either form in HCL's own, and false if it has refused a part of it.
+// Unless it is verbatim, a string in JSON has the meaning that it has in HCL.
+func (s *scope) native(expr hcl.Expression, verbatim bool) (hclsyntax.Expression, bool) {
+	if already, ok := expr.(hclsyntax.Expression); ok {
+		return already, true
+	}
+	before := len(s.src.problems)
+	converted := mapLeaves(expr, func(leaf hcl.Expression) hclsyntax.Expression {
+		value, _ := leaf.Value(nil) // with no context it cannot fail
+		if value.Type() == cty.String && !verbatim {
+			text, plain := unescapeTemplate(value.AsString())
+			if !plain {
+				return s.parseTemplate([]byte(value.AsString()), leaf.Range())
+			}
+			value = cty.StringVal(text)
+		}
+		return &hclsyntax.LiteralValueExpr{Val: value, SrcRange: leaf.Range()}
+	})
+	return converted, len(s.src.problems) == before
+}
+
+func (s *scope) parseTemplate(text []byte, at hcl.Range) hclsyntax.Expression {
+	template := &embedded{text: text, at: at}
+	diags := screen(hclsyntax.LexTemplate, text, at.Start, s.name)
+	if !diags.HasErrors() {
+		template.Expression, diags = hclsyntax.ParseTemplate(text, s.src.name, at.Start)
+	}
+	if diags.HasErrors() {
+		s.refuse(at, "%s", describe(diags[0]))
+	}
+	return template
+}
+
+// mapLeaves copies the lists and maps that are written out, and replaces each key and each other value in them.
+func mapLeaves(expr hcl.Expression, replace func(hcl.Expression) hclsyntax.Expression) hclsyntax.Expression {
+	if items, notList := hcl.ExprList(expr); !notList.HasErrors() {
+		list := &hclsyntax.TupleConsExpr{SrcRange: expr.Range()}
+		for _, item := range items {
+			list.Exprs = append(list.Exprs, mapLeaves(item, replace))
+		}
+		return list
+	}
+	if items, notMap := hcl.ExprMap(expr); !notMap.HasErrors() {
+		pairs := &hclsyntax.ObjectConsExpr{SrcRange: expr.Range()}
+		for _, item := range items {
+			pairs.Items = append(pairs.Items, hclsyntax.ObjectConsItem{KeyExpr: replace(item.Key), ValueExpr: mapLeaves(item.Value, replace)})
+		}
+		return pairs
+	}
+	return replace(expr)
 }
 
 // withMapsAsValues returns a body in which each map that was written as a block is an attribute. JSON has one form for both.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,9 +20,7 @@ var errNotSingle = errors.New("this must be a single string or number")
 // text returns a single value, or refuses the expression.
 func (s *scope) text(expr hcl.Expression) (string, bool) {
 	text, err := s.src.literal(expr)
-	if sequence, ok := errors.AsType[templateSequence](err); ok {
-		s.refuse(expr.Range(), "%s", sequence.advice(s.name))
-	} else if err != nil {
+	if err != nil {
 		s.refuse(expr.Range(), "%v", err)
 	}
 	return text, err == nil
@@ -31,59 +30,61 @@ func (s *scope) text(expr hcl.Expression) (string, bool) {
 // version 1.10 must not reach a process as 1.1.
 func (src *source) literal(expr hcl.Expression) (string, error) {
 	written := string(expr.Range().SliceBytes(src.text))
-	switch e := expr.(type) {
-	case *hclsyntax.ObjectConsKeyExpr:
-		if _, bare := e.Wrapped.(*hclsyntax.ScopeTraversalExpr); bare {
+	if key, ok := expr.(*hclsyntax.ObjectConsKeyExpr); ok {
+		if isBare(key) {
 			return written, nil
 		}
-		return src.literal(e.Wrapped)
-	case *hclsyntax.ScopeTraversalExpr:
-		return "", fmt.Errorf("text needs quotes; write %q", written)
+		return src.literal(key.Wrapped)
 	}
 	switch value := constant(expr); {
 	case value.IsNull() || !value.Type().IsPrimitiveType():
 		return "", errNotSingle
 	case value.Type() != cty.String:
 		return written, nil
-	case src.json:
-		return unescapeTemplate(value.AsString())
 	default:
 		return value.AsString(), nil
 	}
 }
 
-// constant returns the value of a literal, and an unknown one for anything else.
-// It evaluates nothing more, since a few nested loops could take for ever.
+// isBare reports whether a key is a word, or words with dots. It is then text, and refers to nothing.
+func isBare(key *hclsyntax.ObjectConsKeyExpr) bool {
+	_, bare := key.Wrapped.(*hclsyntax.ScopeTraversalExpr)
+	return bare
+}
+
+// constant returns the value of a literal, and an unknown one for anything else. That of a negative number lacks its sign.
 func constant(expr hcl.Expression) cty.Value {
 	switch e := expr.(type) {
-	case *hclsyntax.LiteralValueExpr, *hclsyntax.TemplateExpr:
+	case *hclsyntax.LiteralValueExpr:
+		return e.Val
 	case *hclsyntax.UnaryOpExpr:
-		return constant(e.Val)
-	case hclsyntax.Expression:
-		return cty.DynamicVal
+		if number, ok := e.Val.(*hclsyntax.LiteralValueExpr); ok && e.Op == hclsyntax.OpNegate && number.Val.Type() == cty.Number {
+			return number.Val
+		}
+	case *hclsyntax.TemplateExpr:
+		if !slices.ContainsFunc(e.Parts, func(part hclsyntax.Expression) bool { return constant(part).Type() != cty.String }) {
+			value, _ := e.Value(nil) // joining strings cannot fail
+			return value
+		}
 	}
-	value, diags := expr.Value(nil)
-	if diags.HasErrors() {
-		return cty.DynamicVal
-	}
-	return value
+	return cty.DynamicVal
 }
 
 func isNull(expr hcl.Expression) bool { return constant(expr).IsNull() }
 
-// unescapeTemplate gives a string in JSON the meaning that it has in HCL.
-func unescapeTemplate(text string) (string, error) {
+// unescapeTemplate returns what a string in JSON means, and false if that has to be computed.
+func unescapeTemplate(text string) (_ string, plain bool) {
 	pieces := strings.SplitAfter(text, "{")
 	for i, piece := range pieces {
 		for _, opener := range []string{"${", "%{"} {
 			if before, escaped := strings.CutSuffix(piece, opener[:1]+opener); escaped {
 				pieces[i] = before + opener
 			} else if strings.HasSuffix(piece, opener) {
-				return "", templateSequence(opener[0])
+				return "", false
 			}
 		}
 	}
-	return strings.Join(pieces, ""), nil
+	return strings.Join(pieces, ""), true
 }
 
 func parseWhole(text string) (int, error) {

@@ -112,8 +112,8 @@ func TestBadSettingIsShownWithItsLine(t *testing.T) {
 		`count = 1.5`:                   `count: "1.5" is not a whole number`,
 		`count = -1`:                    `count: -1 is outside 0 to 1000000`,
 		`count = 1e999999`:              `count: 1e999999 is out of range`,
-		`count = 2 * 3`:                 `computes nothing`,
-		`count = [for a in [1] : a]`:    `count: this must be a single string or number`,
+		`count = 2 * 3`:                 `an agent takes only plain values`,
+		`count = [1]`:                   `count: this must be a single string or number`,
 		`queue = live`:                  `queue: text needs quotes; write "live"`,
 		`queue = 'live'`:                `Single quotes are not valid`,
 		`memory = 64MiB`:                `needs quotes; write "64MiB"`,
@@ -159,7 +159,7 @@ func TestRefusalsInFull(t *testing.T) {
 	for name, tc := range map[string]struct{ text, want string }{
 		"empty.hcl":  {"# nothing\n", `empty.hcl: the file defines nothing; add a block such as job "hello" { command = ["echo", "hello"] }`},
 		"latin1.hcl": {"\n# gr\xfc\xdf\n", `latin1.hcl: line 2 is not UTF-8 text; save the file as UTF-8`},
-		"volume.hcl": {`volume "data" {}`, `volume.hcl:1: "volume" is unknown here; the valid names are queue, fleet, job
+		"volume.hcl": {`volume "data" {}`, `volume.hcl:1: "volume" is unknown here; the valid names are queue, fleet, job, variable, locals
     1 | volume "data" {}`},
 		"words.hcl": {`job "a" { command = "sleep 60" }`, `words.hcl:1: job "a": command: this must be a list, such as ["sleep", "60"]
     1 | job "a" { command = "sleep 60" }`},
@@ -186,7 +186,7 @@ several.hcl:3: job "a": "cont" is unknown here. Did you mean "count"?
     2 | "count": 0}}}`},
 		"comma.json": {"{\"job\": {},\n}", `comma.json:2: this is not valid JSON: remove the comma before the closing bracket
     2 | }`},
-		"shell.json": {`{"job": {"a": {"command": ["${X}"]}}}`, `shell.json:1: job "a": command: ` + templateSequence('$').advice("command") + `
+		"shell.json": {`{"job": {"a": {"command": ["${X}"]}}}`, `shell.json:1: job "a": command: ` + interpolationAdvice("command") + `
     1 | {"job": {"a": {"command": ["${X}"]}}}`},
 	} {
 		if got := refusal(t, name, tc.text); got != tc.want {
@@ -206,8 +206,8 @@ func TestOutsizedFilesGetShortRefusals(t *testing.T) {
 		"blocks":           {strings.Repeat("a {\n", deep), "nested more than 32 deep"},
 		"wrong closers":    {"a = " + strings.Repeat("[)", deep), "nested more than 32 deep"},
 		"swallowed braces": {strings.Repeat("a {\nb = }\n", deep/4), "a value must follow"},
-		"negations":        {"a = " + strings.Repeat("-", deep), "computes nothing"},
-		"templates":        {"a = " + strings.Repeat(`"${`, deep/2), "has no meaning"},
+		"negations":        {"a = " + strings.Repeat("-", deep), "more than 256 operators"},
+		"templates":        {"a = " + strings.Repeat(`"${`, deep/2), "nested more than 32 deep"},
 		"JSON":             {strings.Repeat(`{"a":`, deep), "exceeded max depth"},
 		"many problems":    {strings.Repeat("a {}\n", 100), "\nand 90 more problems"},
 		"many jobs":        {many.String(), "f:257: job \"j256\": a file holds at most 256"},
@@ -231,6 +231,7 @@ func TestRead(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		sample(f, "full.hcl"), sample(f, "full.json"), "", "{", "\xff\xfe{\x00", `{"job": {"a": [null, 1]}, "fleet": []}`,
+		sample(f, "shop.hcl"), sample(f, "shop.json"),
 		`job "a" { command = "x ${y" }`, "job \"a\" {\n env = { (a) = -1, b.c = <<E\nE\n }\n}", `job "a" { count = -1[0].a }`,
 	} {
 		f.Add([]byte(seed))
