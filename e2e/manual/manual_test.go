@@ -78,7 +78,7 @@ func TestTheIndexHasARowForEveryPage(t *testing.T) {
 
 func TestTheGuidesWorkloadsAreValid(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"from-agones.md", "from-nomad.md", "from-yarn.md"} {
+	for _, page := range []string{"from-agones.md", "from-nomad.md", "from-yarn.md", "variables.md"} {
 		_, rest, _ := strings.Cut(manualtest.Read(t, "website", page), "```hcl\n")
 		example, _, found := strings.Cut(rest, "```")
 		Must(t, Equal(found, true))
