@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -172,11 +173,11 @@ func (b *block) setContent(text string) {
 // checkText warns of the one change that no escape prevents.
 func (b *block) checkText(name string, texts ...string) {
 	if slices.ContainsFunc(texts, func(text string) bool { return !isComposed(text) }) {
-		b.warn("the bytes of %s change, since HCL puts text in Unicode's composed form (NFC)", name)
+		b.warn("the bytes of %s change, since HCL holds only UTF-8 in Unicode's composed form (NFC)", name)
 	}
 }
 
-func isComposed(text string) bool { return cty.NormalizeString(text) == text }
+func isComposed(text string) bool { return utf8.ValidString(text) && cty.NormalizeString(text) == text }
 
 func quote(text string) string {
 	quoted := string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes())

@@ -2,16 +2,21 @@ package compose
 
 import (
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"github.com/muster-cluster/muster/internal/textfile"
 )
 
 // findCalls works out which services call which, and on what ports, since Compose has no need to say.
 func (c *converter) findCalls() {
 	// The groups are what marks a host, a name, a port, and what shows the name to be a scheme or a login.
 	addresses := regexp.MustCompile(`(//|@|host(?:name)?=|server=|-h |-host[ =])?([a-z0-9_][a-z0-9_.-]*)(:\d+\b)?(://|(?::?[^\s/@:,]*)@)?`)
-	hostVariable := regexp.MustCompile(`(?i)host|addr|server|ur[il]|endpoint|broker|upstream|backend|seed`)
+	hostVariable := regexp.MustCompile(`(?i)host|addr|server|(^|_)ur[il]|endpoint|broker|upstream|backend|seed`)
 	byHost := map[string][]*service{}
 	for _, s := range c.active {
 		for _, host := range s.hosts {
@@ -37,11 +42,23 @@ func (c *converter) findCalls() {
 		for _, config := range s.Configs {
 			scan(c.contents[config.Source], false)
 		}
+		for _, v := range s.Volumes {
+			scan(mountedText(v), false)
+		}
 		for _, name := range s.dependencies() {
 			s.call(c.service(name), 0)
 		}
 		scan(strings.Join(s.healthTest(), " "), false)
 	}
+}
+
+// mountedText returns the content of a small file that is mounted, since a proxy's configuration names the ports that it calls.
+func mountedText(v types.ServiceVolumeConfig) string {
+	if info, err := os.Stat(v.Source); v.Type != types.VolumeTypeBind || err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return ""
+	}
+	text, _ := textfile.Read(v.Source, maxInlineBytes) // it serves only for a guess
+	return string(text)
 }
 
 // call records a call to a port, or with 0 to one that is not known.

@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/compose-spec/compose-go/v2/types"
 )
@@ -35,7 +34,7 @@ func (c *converter) readConfig(name string) error {
 		if err != nil && !errors.Is(err, errTooLarge) {
 			return err
 		}
-		if content = string(raw); err != nil || len(raw) > maxInlineBytes || !utf8.Valid(raw) || !isComposed(content) {
+		if content = string(raw); err != nil || len(raw) > maxInlineBytes || !isComposed(content) {
 			return nil
 		}
 	}

@@ -104,5 +104,5 @@ func (s *service) writeResolver() {
 		content += "options " + strings.Join(s.DNSOpts, " ") + "\n"
 	}
 	s.comment("Lets it call other services by their bare names.")
-	s.nest("file", resolverFile, func(b *block) { b.set("content", quote(content)) })
+	s.nest("file", resolverFile, func(b *block) { b.setContent(content) })
 }

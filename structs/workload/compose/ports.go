@@ -16,12 +16,17 @@ func (c *converter) planPorts() {
 			s.planPublished()
 		}
 	}
-	for _, s := range c.active {
-		if !s.isOnHostNetwork() && !s.isJob() {
-			s.planCalled()
+	// Those that are called have the first pick.
+	for _, called := range []bool{true, false} {
+		for _, s := range c.active {
+			if !s.isOnHostNetwork() && !s.isJob() && s.isCalled() == called {
+				s.planCalled()
+			}
 		}
 	}
 }
+
+func (s *service) isCalled() bool { return len(s.callers)+len(s.calledOn) > 0 }
 
 // holder returns the service's port that has one of the numbers on the node, or nil.
 func (s *service) holder(wanted structs.Port) *structs.Port {
@@ -128,7 +133,7 @@ func (s *service) openPort(port structs.Port) {
 	port.Static = port.To
 	isNew := s.holder(port) == nil
 	isContested := s.GetScale() > 1 || len(s.rivals(port)) > 0
-	if isNew && isContested && len(s.callers)+len(s.calledOn) == 0 {
+	if isNew && isContested && !s.isCalled() {
 		port.Static = 0
 		s.addPort(port)
 		s.portNote("no service is seen to call it, so port %d gets a number from the node's range; set static if one does", port.To)
@@ -177,7 +182,7 @@ func (s *service) writePorts() {
 			}
 		})
 	}
-	if !s.hasStaticPort() || s.isJob() {
+	if s.isJob() || !slices.ContainsFunc(s.ports, func(p structs.Port) bool { return p.Static != 0 }) {
 		return
 	}
 	if s.GetScale() > 1 {
@@ -185,10 +190,6 @@ func (s *service) writePorts() {
 	}
 	s.comment("The next container may need the port of the last.")
 	s.nest("update", "", func(b *block) { b.setNumber("unavailable", 1) })
-}
-
-func (s *service) hasStaticPort() bool {
-	return slices.ContainsFunc(s.ports, func(p structs.Port) bool { return p.Static != 0 })
 }
 
 func numbers(port structs.Port) string {
