@@ -2,7 +2,6 @@ package compose
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +25,11 @@ const (
 type mapping = map[string]any
 
 // budget counts what a project has grown to.
-type budget struct{ values, bytes int }
+type budget struct {
+	values, bytes int
+	// files has those that were read, since a pipe can be read only once.
+	files map[string][]byte
+}
 
 func (b *budget) spend(values, bytes int) error {
 	b.values, b.bytes = b.values+values, b.bytes+bytes
@@ -39,6 +42,9 @@ func (b *budget) spend(values, bytes int) error {
 var errTooLarge = fmt.Errorf("the file is larger than the limit of %d bytes", maxFileBytes)
 
 func (b *budget) readBytes(path string) ([]byte, error) {
+	if raw, ok := b.files[path]; ok {
+		return raw, b.spend(1, len(raw))
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -48,7 +54,11 @@ func (b *budget) readBytes(path string) ([]byte, error) {
 	if len(raw) > maxFileBytes {
 		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
-	return raw, cmp.Or(err, b.spend(1, len(raw)))
+	if err != nil {
+		return nil, err
+	}
+	b.files[path] = raw
+	return raw, b.spend(1, len(raw))
 }
 
 // readText keeps the blanks at the ends of lines, which textfile.Read drops, since they may be part of a value.

@@ -127,13 +127,14 @@ func (s scope) canonicalize(content mapping) error {
 		return paths.ResolveRelativePaths(part, s.dir, nil)
 	}
 	for _, section := range slices.Sorted(maps.Keys(content)) {
-		if content[section] == nil {
+		switch {
+		case content[section] == nil:
 			delete(content, section)
-		} else if section != "services" {
+		case section != "services":
 			if err := guard(section, func() error { return longForm(mapping{section: content[section]}) }); err != nil {
 				return err
 			}
-		} else if within(content, section) == nil {
+		case within(content, section) == nil:
 			return errors.New("services must map names to services")
 		}
 	}

@@ -133,13 +133,14 @@ func (s *service) openPort(port structs.Port) {
 	port.Static = port.To
 	isNew := s.holder(port) == nil
 	isContested := s.GetScale() > 1 || len(s.rivals(port)) > 0
-	if isNew && isContested && !s.isCalled() {
+	switch {
+	case isNew && isContested && !s.isCalled():
 		port.Static = 0
 		s.addPort(port)
 		s.portNote("no service is seen to call it, so port %d gets a number from the node's range; set static if one does", port.To)
-	} else if !s.addPort(port) {
+	case !s.addPort(port):
 		s.portNote("other services cannot call port %d, since that number of the node is published for another", port.To)
-	} else if isNew {
+	case isNew:
 		s.opened = append(s.opened, port.Static)
 	}
 }

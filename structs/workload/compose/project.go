@@ -36,7 +36,7 @@ type project struct {
 var overrideFiles = []string{"compose.override.yaml", "compose.override.yml", "docker-compose.override.yaml", "docker-compose.override.yml"}
 
 func load(options Options) (*project, error) {
-	p := &project{services: map[string]types.ServiceConfig{}}
+	p := &project{budget: budget{files: map[string][]byte{}}, services: map[string]types.ServiceConfig{}}
 	defer logrus.SetFormatter(logrus.StandardLogger().Formatter)
 	logrus.SetFormatter(p)
 
@@ -78,7 +78,7 @@ func (p *project) findName(dir string, files []string) error {
 	const variable = "COMPOSE_PROJECT_NAME"
 	name := filepath.Base(dir)
 	for _, file := range files {
-		var own budget
+		own := budget{files: p.files}
 		text, err := own.readText(file)
 		if err != nil {
 			return err

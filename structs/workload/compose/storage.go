@@ -103,7 +103,9 @@ func (s *service) writeVolume(v types.ServiceVolumeConfig) {
 
 // volumeName goes by the path for a volume that has no name, or that the service mounts twice.
 func (s *service) volumeName(v types.ServiceVolumeConfig) string {
-	isTwin := func(other types.ServiceVolumeConfig) bool { return other.Source == v.Source && other.Target != v.Target }
+	isTwin := func(other types.ServiceVolumeConfig) bool {
+		return other.Source == v.Source && other.Target != v.Target
+	}
 	if v.Source == "" || slices.ContainsFunc(s.Volumes, isTwin) {
 		return v.Source + v.Target
 	}
