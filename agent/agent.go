@@ -117,7 +117,7 @@ func (a *agent) startCore(core *stage) (err error) {
 	core.start(func(ctx context.Context) error { return a.pool.RetryJoin(ctx, a.cfg.RetryJoin, a.cfg.RetryInterval) })
 
 	a.client = rpc.NewClient(a.pool.Servers)
-	if a.keys != nil {
+	if a.client.Name = a.cfg.NodeName; a.keys != nil {
 		a.client.UseKeys(a.keys)
 	}
 	core.start(func(ctx context.Context) error {
@@ -139,7 +139,7 @@ func (a *agent) startServer(core *stage) (err error) {
 	cfg := server.Config{
 		NodeID: a.dir.NodeID, Datacenter: a.cfg.Datacenter, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
 		Expect: a.cfg.BootstrapExpect, Raft: a.cfg.Raft, Membership: a.pool, Client: a.client, Logger: a.log,
-		Keys: a.keys, IsAdminToken: a.adminTokens(), Registries: a.cfg.Registries,
+		Keys: a.keys, IsAdminToken: a.adminTokens(), Registries: a.cfg.Registries, Audit: a.cfg.Audit,
 	}
 	if !a.cfg.InMemory() {
 		cfg.Dir = a.dir.Path(raftDir)

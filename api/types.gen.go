@@ -98,6 +98,45 @@ type VolumeStatus struct {
 	MoveFailure string `json:",omitempty"`
 }
 
+// SecretStatus is a secret without its value.
+type SecretStatus struct {
+	Name string
+	// Version changes with the value.
+	Version   string
+	UpdatedAt time.Time
+	Author    string `json:",omitempty"`
+	// Encrypted is false on an open cluster. Unreadable is set if it was encrypted with a key that this cluster lacks.
+	Encrypted  bool
+	Unreadable bool `json:",omitempty"`
+}
+
+// SecretValue is a secret with its value.
+type SecretValue struct {
+	SecretStatus
+	Value []byte
+}
+
+// AuditRecord says who did what. It holds no value of a secret, a key or a variable.
+type AuditRecord struct {
+	// Number rises with each record.
+	Number int
+	Time   time.Time
+	// User and Accessor are those of the caller's token. On an open cluster, User is the caller's own word.
+	User     string
+	Accessor string `json:",omitempty"`
+	// From is the caller's address, and Via the agent that it called.
+	From    string `json:",omitempty"`
+	Via     string `json:",omitempty"`
+	Action  string
+	Targets []string `json:",omitempty"`
+	Detail  string   `json:",omitempty"`
+	// Result is "ok", "begun", "unchanged" or the code of Error.
+	Result string
+	Error  string `json:",omitempty"`
+	// Count is set if the record stands for so many calls.
+	Count int `json:",omitempty"`
+}
+
 // Amount is a number of containers, such as "2", or a share of some count, such as "25%". Empty is unset.
 type Amount string
 
@@ -214,6 +253,11 @@ type Application struct {
 	SidecarName string `json:",omitempty"`
 	// Moving says how a move of its volumes stands, or is empty.
 	Moving string `json:",omitempty"`
+	// OlderSecrets counts the containers that started with an earlier value of a secret, and WithOlderSecrets has the first of them.
+	OlderSecrets     int      `json:",omitempty"`
+	WithOlderSecrets []string `json:",omitempty"`
+	// Templates says why a container's rendered file is not current, or is empty.
+	Templates string `json:",omitempty"`
 	// CrashesInARow counts the rounds of containers that ended soon after they started.
 	CrashesInARow int
 	// NewestSince is when the last of the ready containers began to run.
@@ -481,6 +525,8 @@ type Revision struct {
 	CreatedAt time.Time
 	// Live counts its containers that have not ended.
 	Live int
+	// Author is the user whose call made it. One that muster made has none.
+	Author string `json:",omitempty"`
 }
 
 // Steered says what came of an order about a rollout.

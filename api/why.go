@@ -36,6 +36,8 @@ type Explanation struct {
 	// Sidecar describes one that has ended while its program runs, and SidecarOutput has that one's last lines.
 	Sidecar       string   `json:",omitempty"`
 	SidecarOutput []string `json:",omitempty"`
+	// Inputs says which containers have an older value of a secret, or a rendered file that is not current.
+	Inputs string `json:",omitempty"`
 	// Verdict says why the current revision has failed its probation.
 	Verdict string `json:",omitempty"`
 	// RolledBack is set if the last revision that was applied missed its deadline, or failed its probation.
@@ -57,7 +59,7 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	}
 	e := &Explanation{
 		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: cmp.Or(app.HeldBack, app.Waiting), Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,
-		RolledBack: app.RolledBack, Starting: app.Starting, Sidecar: app.Sidecar,
+		RolledBack: app.RolledBack, Starting: app.Starting, Sidecar: app.Sidecar, Inputs: cmp.Or(app.Templates, app.DescribeOlderSecrets()),
 	}
 	if app.Outside != nil {
 		e.TrackingURL = app.Outside.TrackingURL
@@ -156,7 +158,7 @@ func (e *Explanation) String() string {
 		lines = append(lines, e.RolledBack.String())
 	}
 	for _, part := range [][2]string{
-		{"", e.Waiting}, {"", e.Stopping}, {"volumes ", e.Moving}, {"its revision has failed: ", e.Verdict},
+		{"", e.Waiting}, {"", e.Stopping}, {"volumes ", e.Moving}, {"", e.Inputs}, {"its revision has failed: ", e.Verdict},
 		{"starting: ", e.Starting}, {"not ready: ", e.Unready}, {"last failure: ", e.Failure}, {"its output cannot be read: ", e.NoOutput},
 	} {
 		if part[1] != "" {

@@ -46,18 +46,22 @@ func (in *invocation) showPreview(p api.Preview) {
 	} else {
 		in.say("%s %s: would be %s%s", p.Kind, p.Name, p.Action, describeEffect(p))
 	}
-	for _, change := range p.Changes {
-		line := fmt.Sprintf("  %s: %s -> %s", change.Setting, showValue(change.Before), showValue(change.After))
-		if change.Restarts {
-			line += "  (restarts)"
-		}
-		in.say("%s", oneLine(line))
-	}
+	in.showDifferences(p.Changes)
 	if len(p.NextRuns) > 0 {
 		in.say("  next runs: %s", strings.Join(structs.Each(p.NextRuns, showTime), ", "))
 	}
 	for _, warning := range p.Warnings {
 		in.say("  warning: %s", oneLine(warning))
+	}
+}
+
+func (in *invocation) showDifferences(changes []api.Difference) {
+	for _, change := range changes {
+		line := fmt.Sprintf("  %s: %s -> %s", change.Setting, showValue(change.Before), showValue(change.After))
+		if change.Restarts {
+			line += "  (restarts)"
+		}
+		in.say("%s", oneLine(line))
 	}
 }
 

@@ -1,10 +1,12 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/structs"
 )
 
 var _ = declare(sectionWork,
@@ -29,8 +31,8 @@ var _ = declare(sectionWork,
 		examples: []string{"muster rollback web", "muster rollback web -to 3"},
 	},
 	command{
-		name: "revisions", arguments: "NAME", summary: "List the revisions of a fleet or job", setup: listRevisions,
-		examples: []string{"muster revisions web"},
+		name: "revisions", arguments: "NAME [[FROM] TO]", summary: "List the revisions that are kept, or show the difference between two", setup: listRevisions,
+		examples: []string{"muster revisions web", "muster revisions web 3 5"},
 	},
 )
 
@@ -91,7 +93,10 @@ func (in *invocation) restartContainer(c *api.Container, force, wait bool) error
 
 func listRevisions(in *invocation) action {
 	asJSON := in.jsonFlag()
-	return in.connect(1, 1, func() error {
+	return in.connect(1, 3, func() error {
+		if len(in.args) > 1 {
+			return in.compareRevisions(*asJSON)
+		}
 		revisions, _, err := in.client.Revisions(in.ctx, in.args[0], api.Query{})
 		switch {
 		case err != nil:
@@ -101,7 +106,7 @@ func listRevisions(in *invocation) action {
 		case *asJSON:
 			return printJSON(in.stdout, revisions)
 		}
-		t := newTable(in.stdout, "Revision", "Age", "Containers", "Cause")
+		t := newTable(in.stdout, "Revision", "Age", "Containers", "Author", "Cause")
 		defer t.end()
 		for _, r := range revisions {
 			if r.Failed {
@@ -110,8 +115,29 @@ func listRevisions(in *invocation) action {
 			if r.Rejected {
 				r.Cause += "; rolled back from"
 			}
-			t.row(strconv.Itoa(r.Number), age(r.CreatedAt), strconv.Itoa(r.Live), r.Cause)
+			t.row(strconv.Itoa(r.Number), age(r.CreatedAt), strconv.Itoa(r.Live), cmp.Or(r.Author, "-"), r.Cause)
 		}
 		return nil
 	})
+}
+
+// compareRevisions takes one number for what that revision changed.
+func (in *invocation) compareRevisions(asJSON bool) error {
+	to, badTo := strconv.ParseUint(in.args[len(in.args)-1], 10, 31)
+	from, badFrom := strconv.ParseUint(in.args[1], 10, 31)
+	if badTo != nil || badFrom != nil || to == 0 {
+		return in.misused("give the numbers of revisions, which `muster revisions %s` lists", in.args[0])
+	} else if len(in.args) == 2 {
+		from = to - 1
+	}
+	differences, err := in.client.CompareRevisions(in.ctx, in.args[0], int(from), int(to))
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(in.stdout, differences)
+	}
+	in.say("from revision %d to %d: %s", from, to, structs.Plural(len(differences), "difference"))
+	in.showDifferences(differences)
+	return nil
 }

@@ -106,6 +106,7 @@ func declareSpecFlags(in *invocation, spec *api.Spec) {
 	})
 	in.flags.StringVar(&template.Image, "image", "", "the `image` to run; without a command, it runs its own")
 	in.flags.StringVar(&template.ImageAuthKV, "image-auth-kv", "", "the `key` that holds USER:PASSWORD for its registry")
+	in.flags.StringVar(&template.ImageAuthSecret, "image-auth-secret", "", "the `secret` that holds those")
 	in.flags.Func("entrypoint", "a `program` in place of the image's entry point, or \"\" for none", func(program string) error {
 		template.Entrypoint = []string{program}
 		return nil

@@ -15,7 +15,7 @@ import (
 
 var _ = declare(sectionCluster,
 	command{
-		name: "snapshot save", arguments: "FILE", summary: "Save the cluster's whole state, secrets included", setup: saveSnapshot,
+		name: "snapshot save", arguments: "FILE", summary: "Save the cluster's whole state, tokens included", setup: saveSnapshot,
 		examples: []string{"muster snapshot save backup.snap"},
 	},
 	command{
@@ -94,9 +94,11 @@ func inspectSnapshot(in *invocation) action {
 
 func restoreSnapshot(in *invocation) action {
 	revive := in.flags.Bool("revive", false, "also bring back the tokens and sessions that have ended since this cluster took it")
+	oldKey := in.flags.String("old-key", "", "the server.key `file` of the cluster that took it, if that is another, to open its secrets")
 	return in.connect(1, 1, func() error {
 		state, err := readSnapshot(in.args[0])
-		if err != nil {
+		oldKeys, badKey := loadWrappingKeys(*oldKey)
+		if err = cmp.Or(err, badKey); err != nil {
 			return fmt.Errorf("%w; nothing has changed", err)
 		}
 		file, err := os.Open(in.args[0])
@@ -105,11 +107,14 @@ func restoreSnapshot(in *invocation) action {
 		}
 		defer file.Close()
 		restored, err := in.client.Restore(in.ctx, file, api.RestoreOptions{Revive: *revive})
-		if err == nil {
-			in.say("Restored the snapshot of index %d.", state.Index())
-			listLeftOut(in, restored)
+		if err != nil {
+			return err
 		}
-		return err
+		in.say("Restored the snapshot of index %d.", state.Index())
+		if listLeftOut(in, restored); len(state.Secrets("")) == 0 {
+			return nil
+		}
+		return in.unseal(oldKeys)
 	})
 }
 

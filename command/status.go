@@ -56,13 +56,16 @@ func status(in *invocation) action {
 		}
 		in.showApplication(app)
 		in.showResults(results, *all)
-		in.showContainers(slices.Clone(containers), *all)
+		in.showContainers(app, slices.Clone(containers), *all)
 		if len(usages) > 0 {
 			in.say("")
 			in.showUsage(usages, containers)
 		}
 		in.say("\nEvents")
 		for _, event := range app.Events {
+			if event.Author != "" {
+				event.Message += " (by " + event.Author + ")"
+			}
 			in.say("  %s  %s", event.Time.Local().Format(time.DateTime), oneLine(event.Message))
 		}
 		return nil
@@ -115,7 +118,8 @@ func (in *invocation) showApplication(app *api.Application) {
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(totalResources(app.Template))},
 		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
 		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", cmp.Or(app.HeldBack, app.Waiting)}, {"Starting", app.Starting},
-		{"Not ready", app.Unready}, {"Sidecar", app.Sidecar}, {"Volumes", app.Moving}, {"After", strings.Join(app.After, ", ")}, {"Last failure", app.LastFailure},
+		{"Not ready", app.Unready}, {"Sidecar", app.Sidecar}, {"Volumes", app.Moving},
+		{"Secrets", app.DescribeOlderSecrets()}, {"Templates", app.Templates}, {"After", strings.Join(app.After, ", ")}, {"Last failure", app.LastFailure},
 	}, externalRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
@@ -225,7 +229,7 @@ func (in *invocation) showResults(results []api.Result, all bool) {
 	}
 }
 
-func (in *invocation) showContainers(containers []api.Container, all bool) {
+func (in *invocation) showContainers(app *api.Application, containers []api.Container, all bool) {
 	hidden, ended := 0, 0
 	for i, c := range slices.Backward(containers) {
 		if c.Ended() {
@@ -244,7 +248,11 @@ func (in *invocation) showContainers(containers []api.Container, all bool) {
 		for _, name := range slices.Sorted(maps.Keys(c.Ports)) {
 			ports = append(ports, name+"="+net.JoinHostPort(c.Address, strconv.Itoa(c.Ports[name])))
 		}
-		t.row(c.ID, strconv.Itoa(c.Index), strconv.Itoa(c.Revision), c.Node, string(c.Phase), age(c.CreatedAt), cmp.Or(strings.Join(ports, ","), "-"), containerNote(&c))
+		note := containerNote(&c)
+		if slices.Contains(app.WithOlderSecrets, c.ID) {
+			note = strings.TrimPrefix(note+"; older secret", "; ")
+		}
+		t.row(c.ID, strconv.Itoa(c.Index), strconv.Itoa(c.Revision), c.Node, string(c.Phase), age(c.CreatedAt), cmp.Or(strings.Join(ports, ","), "-"), note)
 	}
 	if t.end(); hidden > 0 {
 		in.say("and %d more that have ended; -all lists them", hidden)

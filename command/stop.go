@@ -81,7 +81,7 @@ func (in *invocation) end(e ending, done string, order func(*api.Client, context
 		return err
 	case len(left) > 0:
 		in.say("%s will be %s after %s, held or on a silent node; -force does not wait for them", name, done, structs.Plural(len(left), "container"))
-		in.showContainers(left, true)
+		in.showContainers(&api.Application{}, left, true)
 	default:
 		in.say("%s: %s", name, done)
 	}

@@ -74,9 +74,10 @@ func (s *State) countedStatus(app *structs.Application) view.ApplicationStatus {
 
 func (s *State) fullStatus(app *structs.Application) view.ApplicationStatus {
 	status := s.countedStatus(app)
-	template := s.Template(app.Name, app.Revision)
+	template, secretVersions := s.Template(app.Name, app.Revision), map[int]string{}
 	for c := range containersByApplication.scan(s, under(app.Name, livePart)) {
 		status.Inspect(c, template)
+		s.inspectInputs(&status, c, secretVersions)
 	}
 	if status.Moving = s.describeMoves(app.Name); app.IsAwaiting() && app.Unfinished() && app.Obstacle != "" {
 		status.HeldBack = "it comes after " + app.Obstacle
@@ -207,7 +208,7 @@ func putDesired(tx *tx, app *structs.Application) {
 
 func note(tx *tx, app *structs.Application, format string, args ...any) {
 	recent := app.Events[max(0, len(app.Events)-keptEvents+1):]
-	app.Events = slices.Concat(recent, []structs.Event{{Time: tx.now, Message: fmt.Sprintf(format, args...)}})
+	app.Events = slices.Concat(recent, []structs.Event{{Time: tx.now, Message: fmt.Sprintf(format, args...), Author: tx.author}})
 }
 
 func finishDeleting(tx *tx, name string) {

@@ -27,6 +27,8 @@ type Header struct {
 	Epoch uint64 `codec:"epoch,omitempty"`
 	// Call, if set, makes a repeat of the command return the first result.
 	Call *structs.CallID `codec:"call,omitempty"`
+	// Audit, if set, is added to the trail with the command's outcome.
+	Audit *structs.AuditRecord `codec:"audit,omitempty" since:"2"`
 }
 
 // entry is a log entry after its first byte, which is the command's kind.
@@ -71,6 +73,9 @@ func newCommand[In, Out any](kind byte, name string, since int, apply func(*tx, 
 func (c *Command[In, Out]) Encode(s *State, h Header, in *In) ([]byte, error) {
 	if err := c.checkFormat(s.Format(), in); err != nil {
 		return nil, err
+	}
+	if s.Format() < structs.Format2 {
+		h.Audit = nil
 	}
 	data, err := structs.Stored.MarshalAfter([]byte{c.kind}, &entry[In]{Header: h, Input: in})
 	if err != nil {
@@ -117,11 +122,17 @@ func (c *Command[In, Out]) run(tx *tx, index, term uint64, body []byte) (any, er
 	if e.Term != 0 && (e.Term != term || e.Stepped != tx.Stepped()) || e.Epoch != 0 && e.Epoch != tx.Epoch() {
 		return result[Out]{err: ErrStaleTerm}, nil
 	}
+	if tx.author = ""; e.Audit != nil {
+		tx.author = e.Audit.User
+	}
 	return once(tx, e.Call, func() (r result[Out]) {
 		r.err = tx.atomically(func() (err error) {
 			r.value, err = c.apply(tx, e.Input)
 			return err
 		})
+		if e.Audit != nil {
+			audit(tx, *e.Audit, r)
+		}
 		return r
 	})
 }

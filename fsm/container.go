@@ -109,6 +109,9 @@ func putContainer(tx *tx, c *structs.Container) {
 		indexClaimKeys(tx, before, c)
 		followPin(tx, before, c)
 		advertise(tx, c, template)
+		if c.Ended() && template != nil && len(template.Policies) > 0 {
+			tx.touch(containerTokens)
+		}
 		if c.VolumeDir != "" && c.Started() && (before == nil || !before.Started()) {
 			followStart(tx, c)
 		}

@@ -147,6 +147,7 @@ func (g *generator) submission() proposal {
 			g.addUpdate(&spec)
 		}
 		g.addVolumes(&spec)
+		g.addSecrets(&spec)
 		in.Specs = append(in.Specs, spec)
 	}
 	return propose(Submit, in)
@@ -273,6 +274,9 @@ func (g *generator) observation(c structs.Identity, ending bool) wire.ContainerR
 	item := wire.ContainerReport{
 		ID: c.ID, Identity: &c, Process: structs.Process{PID: 7, StartedAt: 1, Orphaned: g.oneIn(60)},
 		Conditions: []structs.Condition{{Name: "up", True: !g.oneIn(4)}, {Name: "retired", True: g.oneIn(6)}}[:g.IntN(3)],
+	}
+	if g.oneIn(5) {
+		item.Inputs = &structs.InputStatus{Secrets: pick(g, "", "old"), Changed: pick(g, "", "", "conf")}
 	}
 	if g.oneIn(60) {
 		item.Unfit = &wire.Unfit{Reason: "test", Evicted: g.oneIn(2)}

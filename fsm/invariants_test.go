@@ -165,6 +165,7 @@ func questions() []question {
 		{AllApplications, func(s *State) any { return []any{s.Statuses(), containers.list(s, "")} }},
 		{AllWorkers, func(s *State) any { return s.Workers() }},
 		{AllVolumes, func(s *State) any { return s.VolumeSets("") }},
+		{AllSecrets, func(s *State) any { return s.Secrets("") }},
 		{AllQueues, func(s *State) any { return s.QueueStatuses() }},
 	}
 	for _, name := range someNodes {

@@ -97,7 +97,7 @@ func (n named[T]) describe(s *State, links []structs.Link) (described []structs.
 // stored, so that they cover the resources that a later version adds.
 var builtIn = map[string]string{
 	structs.ManagementPolicyID: acl.Format(acl.Everything(acl.Write)),
-	structs.ReadOnlyPolicyID:   acl.Format(acl.Everything(acl.Read)),
+	structs.ReadOnlyPolicyID:   acl.Format(acl.ReadOnly()),
 }
 
 func establishRights(tx *tx) {

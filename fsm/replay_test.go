@@ -66,6 +66,9 @@ func (h *history) drawAny() []byte {
 	if g.oneIn(50) {
 		header.Term = testTerm - 1
 	}
+	if g.oneIn(8) {
+		header.Audit = &structs.AuditRecord{User: "ann", Action: "test"}
+	}
 	if g.oneIn(2) {
 		header.Call = &structs.CallID{Caller: pick(g, "x", "y", "z"), Sequence: sequence, Floor: sequence - min(sequence, g.Uint64N(12))}
 	}

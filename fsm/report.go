@@ -102,6 +102,11 @@ func observe(tx *tx, node string, item wire.ContainerReport, back *returns) *str
 	if item.Process.StartedAt != 0 || !c.Started() {
 		c.Process = item.Process
 	}
+	c.Inputs = cmp.Or(item.Inputs, c.Inputs)
+	if app := tx.Application(c.Application); c.AwaitsRestart() && c.Active() && item.Process.Exit == nil && app != nil && app.Kind == structs.Job {
+		drain(tx, c, structs.Drain{Reason: c.RestartReason(), Restart: true}) // a fleet's master paces its own
+		c = new(*c)
+	}
 	if item.Unfit != nil {
 		d := item.Unfit.Drain()
 		d.Force = d.Unhealthy && c.Held()

@@ -96,6 +96,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 		out = keepRevocations(tx, present)
 	}
 	keepVolumes(tx, present, origin.ID == cluster.ID)
+	keepAudit(tx, present, origin.ID == cluster.ID)
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)

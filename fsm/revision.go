@@ -56,9 +56,22 @@ func (s *State) Need(app *structs.Application, revision int) structs.Need {
 func (s *State) Revisions(name *structs.Named) (past []view.PastRevision) {
 	live := s.liveByRevision(name.Name)
 	for e := range revisions.scan(s, under(name.Name)) {
-		past = append(past, view.PastRevision{Number: e.Number, Cause: e.Cause, Failed: e.Failed, Rejected: e.Rejected, CreatedAt: e.CreatedAt, Live: live[e.Number]})
+		past = append(past, view.PastRevision{Number: e.Number, Cause: e.Cause, Failed: e.Failed, Rejected: e.Rejected, CreatedAt: e.CreatedAt, Author: e.Author, Live: live[e.Number]})
 	}
 	return past
+}
+
+// CompareRevisions lists the settings in which two differ.
+func (s *State) CompareRevisions(q *wire.Comparison) ([]view.Difference, error) {
+	var specs []structs.Spec
+	for _, number := range []int{q.From, q.To} {
+		r := s.revision(q.Name, number)
+		if r == nil {
+			return nil, structs.Errorf(structs.NotFound, "%s has no revision %d; `muster revisions %[1]s` lists those that are kept", q.Name, number)
+		}
+		specs = append(specs, structs.Spec{Template: r.Template, Placing: structs.Placing{Constraints: r.Constraints, EveryNode: r.EveryNode, Counted: r.Counted}})
+	}
+	return view.DiffSpecs(specs[0], specs[1]), nil
 }
 
 func (s *State) liveByRevision(application string) map[int]int {
@@ -74,7 +87,7 @@ func (s *State) liveByRevision(application string) map[int]int {
 func revise(tx *tx, app *structs.Application, next structs.Revision, cause string) {
 	previous, from := tx.revision(app.Name, app.Revision), lastWorking(tx, app)
 	app.Revision++
-	next.Application, next.Number, next.Cause, next.CreatedAt = app.Name, app.Revision, cause, tx.now
+	next.Application, next.Number, next.Cause, next.CreatedAt, next.Author = app.Name, app.Revision, cause, tx.now, tx.author
 	next.Rejected, next.UsesHostPorts = false, tx.Format() >= structs.Format2 && next.Template.UsesHostPorts()
 	restarts := previous == nil || !previous.SameProcess(&next)
 	next.Failed = !restarts && app.Probation.Failed()

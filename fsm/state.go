@@ -101,7 +101,9 @@ func sortable[N ~int | ~int64 | ~uint64](n N) string {
 type tx struct {
 	*State
 	// now is the leader's time in the entry being applied.
-	now     structs.Time
+	now structs.Time
+	// author is the user whose call the entry is, if it is in the audit trail.
+	author  string
 	changes []Change
 	touched []Topic
 	// recent holds the topics that the running command has touched last.

@@ -175,6 +175,9 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 		p.Changes = view.DiffSpecs(s.specOf(before), after.specOf(app))
 	}
 	p.NextRuns, p.Warnings = nextRuns(app), after.placingWarnings(app)
+	if before != nil && before.Queue != app.Queue {
+		p.Warnings = slices.Insert(p.Warnings, 0, fmt.Sprintf("it would move from queue %s to queue %s, whose share it would then use, and whose administrators would manage it", before.Queue, app.Queue))
+	}
 	outdated := 0
 	for _, c := range after.LiveContainers(app.Name) {
 		switch {

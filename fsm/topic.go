@@ -49,6 +49,12 @@ var (
 	catalogAndWorkParts = []Topic{AllNodes, AllServices, AllChecks, AllApplications, AllWorkers}
 )
 
+// AnyRights is woken with AllRights, and when a container's token ends, which changes nobody else's rights. It has no index.
+var (
+	AnyRights       = Topic{kindList, "rights and containers' tokens"}
+	containerTokens = Topic{kindList, "containers' tokens"}
+)
+
 // Unwatched is the topic of a read that neither blocks nor is cached. Its index never moves.
 var Unwatched = Topic{kindList, "unwatched"}
 
@@ -219,6 +225,9 @@ func (ws *watches) wake(topics []Topic) {
 		ws.fire(t)
 		if t.kind == kindList && slices.Contains(catalogAndWorkParts, t) {
 			ws.fire(CatalogAndWork)
+		}
+		if t == AllRights || t == containerTokens {
+			ws.fire(AnyRights)
 		}
 		if t.kind != kindKey {
 			continue

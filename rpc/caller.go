@@ -60,8 +60,17 @@ type Caller struct {
 	// Stranger is set for an anonymous caller on another machine.
 	Stranger bool
 	// Version changes whenever the rights do. It is 0 if they cannot.
-	Version uint64
-	Records Records
+	Version  uint64
+	Records  Records
+	Policies PolicyReader
+}
+
+// PolicyReader answers what takes the parsing of policies other than the caller's.
+type PolicyReader interface {
+	// RightsOf returns what a token with these policies may do.
+	RightsOf(ids []string) (*acl.Rights, error)
+	// Reserves reports whether some policy's job rule keeps a name for its holders.
+	Reserves(name string) bool
 }
 
 // Records is what a Right may look up, since a call can touch more than it names.
@@ -73,6 +82,7 @@ type Records interface {
 	Session(id string) *structs.Session
 	Application(name string) *structs.Application
 	Container(id string) *structs.Container
+	TemplateOf(*structs.Container) *structs.Template
 	VolumeSets(application string) []*structs.VolumeSet
 }
 

@@ -25,6 +25,9 @@ const attemptTimeout = 5 * time.Second
 
 // Client sends calls to the servers. It is safe for concurrent use.
 type Client struct {
+	// Name is its agent's, for the audit trail. Set it before any call.
+	Name string
+
 	router router
 	pool   pool
 	calls  *calls
@@ -99,7 +102,7 @@ func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool
 func attempt[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) error {
 	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout+timeoutOf(ctx))
 	defer cancel()
-	*resp, req.Credential = response[R]{}, CredentialOf(ctx)
+	*resp, req.Credential, req.Source = response[R]{}, CredentialOf(ctx), c.sourceOf(ctx)
 	var (
 		err     error
 		reached = true
@@ -157,7 +160,7 @@ func (m Stream[Q, R]) Follow(ctx context.Context, c *Client, q *Q, receive func(
 	var ended error
 	err := c.router.route(ctx, true, time.Time{}, func(address string) error {
 		began := false
-		err := m.follow(ctx, c, address, &Request[Q]{Body: q, Credential: CredentialOf(ctx)}, func(msg R) error {
+		err := m.follow(ctx, c, address, &Request[Q]{Body: q, Credential: CredentialOf(ctx), Source: c.sourceOf(ctx)}, func(msg R) error {
 			began = true
 			return receive(msg)
 		})

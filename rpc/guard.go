@@ -17,10 +17,13 @@ import (
 type guard[Q any] struct {
 	method
 	right Right[Q]
+	// describe is nil unless calls are in the audit trail, and auditOption is set if they are only on request.
+	describe    func(*Q) action
+	auditOption string
 }
 
 func declare[Q any](name string, right Right[Q]) guard[Q] {
-	g := guard[Q]{method{name: name}, right}
+	g := guard[Q]{method: method{name: name}, right: right}
 	declared = append(declared, g)
 	return g
 }
@@ -47,8 +50,10 @@ func (g guard[Q]) admit(ctx context.Context, auth Authenticator, req *Request[Q]
 func guarded[Q, R any](s *Server, g guard[Q], freshness Freshness, h Handler[Q, R]) Handler[Q, R] {
 	return func(ctx context.Context, req *Request[Q]) (reply R, _ Meta, _ error) {
 		if err := g.admit(ctx, s.auth, req, freshness); err != nil {
+			g.countDenial(s, req, err)
 			return reply, Meta{}, err
 		}
+		g.beginAudit(s, req)
 		return h(ctx, req)
 	}
 }
@@ -91,9 +96,18 @@ func whileRightsLast(ctx context.Context, auth Authenticator, caller *Caller, ho
 }
 
 // serve ends a stream whose caller loses the right to it.
-func (m Stream[Q, R]) serve(ctx context.Context, auth Authenticator, req *Request[Q], stream func(context.Context) error) error {
+func (m Stream[Q, R]) serve(ctx context.Context, s *Server, req *Request[Q], stream func(context.Context) error) error {
+	auth := s.auth
 	if err := m.admit(ctx, auth, req, Leading); err != nil {
+		m.countDenial(s, req, err)
 		return err
+	}
+	if m.beginAudit(s, req); req.describe != nil {
+		record := req.Audit()
+		record.Result = structs.AuditBegun
+		if err := s.auditor.Record(ctx, *record); err != nil {
+			return err
+		}
 	}
 	recheck := func() error {
 		caller, err := auth.Identify(ctx, req.Credential, Leading)
@@ -110,13 +124,14 @@ func (m Stream[Q, R]) serve(ctx context.Context, auth Authenticator, req *Reques
 }
 
 // serve answers a read with the rights that its caller has when the answer is ready.
-func (m Read[Q, R]) serve(ctx context.Context, auth Authenticator, req *Request[Q], h Handler[Q, R]) (reply R, meta Meta, err error) {
-	freshness := Leading
+func (m Read[Q, R]) serve(ctx context.Context, s *Server, req *Request[Q], h Handler[Q, R]) (reply R, meta Meta, err error) {
+	auth, freshness := s.auth, Leading
 	if req.Options.Consistency == Stale {
 		freshness = CaughtUp
 	}
 	req = new(*req) // the options change below, and a local caller would see that
 	if err := m.admit(ctx, auth, req, freshness); err != nil {
+		m.countDenial(s, req, err)
 		return reply, meta, err
 	}
 	version := req.Caller.Version

@@ -108,8 +108,11 @@ type Request[Q any] struct {
 	Call       *structs.CallID `codec:"c,omitempty"`
 	Body       *Q              `codec:"b"`
 	Credential Credential      `codec:"w"`
-	// Caller is set by the server, before the handler runs.
-	Caller *Caller `codec:"-"`
+	Source     *Source         `codec:"s,omitempty" since:"2,optional"`
+	// Caller and the rest are set by the server, before the handler runs.
+	Caller   *Caller `codec:"-"`
+	describe func(*Q) action
+	class    structs.AuditClass
 }
 
 type response[R any] struct {

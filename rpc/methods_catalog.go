@@ -12,8 +12,8 @@ import (
 
 // The methods about the catalog.
 var (
-	Register     = Write[wire.Registration, structs.None]{declare("Catalog.Register", mayRegister)}
-	Deregister   = Write[wire.Deregistration, structs.None]{declare("Catalog.Deregister", mayDeregister)}
+	Register     = Write[wire.Registration, structs.None]{declare("Catalog.Register", mayRegister).auditedOn(structs.AuditCatalog, describeRegistration)}
+	Deregister   = Write[wire.Deregistration, structs.None]{declare("Catalog.Deregister", mayDeregister).auditedOn(structs.AuditCatalog, describeDeregistration)}
 	Nodes        = Read[wire.NodeFilter, []*structs.Node]{declare("Catalog.Nodes", anybody[wire.NodeFilter]), those(seesNode)}
 	NodeServices = Read[structs.Named, view.NodeServices]{declare("Catalog.NodeServices", anybody[structs.Named]), visibleOnNode}
 	Services     = Read[wire.NodeFilter, map[string][]string]{declare("Catalog.Services", anybody[wire.NodeFilter]), visibleServices}
@@ -27,7 +27,7 @@ var (
 var (
 	AgentEntries = Read[structs.Named, view.NodeServices]{declare("Node.Entries", nodeItself(nameOf)), whole[view.NodeServices]}
 	SyncNode     = Write[wire.NodeSync, structs.None]{
-		declare("Node.Sync", nodeItself(func(s *wire.NodeSync) string { return s.Node.Node })),
+		declare("Node.Sync", nodeItself(func(s *wire.NodeSync) string { return s.Node.Node })).auditedOn(structs.AuditCatalog, describeSync),
 	}
 )
 

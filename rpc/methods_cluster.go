@@ -12,7 +12,7 @@ var (
 	ServerStatus = ServerCall[structs.None, wire.ServerStatus]{declare("Status.Server", insiders[structs.None])}
 	AppliedIndex = LeaderCall[structs.None, uint64]{declare("Status.AppliedIndex", servers[structs.None])}
 	ForgetMember = LeaderCall[structs.Named, structs.None]{
-		declare("Cluster.ForgetMember", needs[structs.Named](acl.Operator, acl.Write)),
+		declare("Cluster.ForgetMember", needs[structs.Named](acl.Operator, acl.Write)).audited(named("force-leave")),
 	}
 )
 
@@ -21,9 +21,9 @@ var (
 	// Enrol sends an HTTPS certificate at once, and another whenever that is due. A server gets empty ones.
 	// It needs no right beyond the key file, which the caller proved when it connected.
 	Enrol      = Stream[structs.Member, []byte]{declare("Keys.Enrol", anybody[structs.Member])}
-	Depart     = LeaderCall[structs.Named, structs.None]{declare("Keys.Depart", nodeItself(nameOf))}
+	Depart     = LeaderCall[structs.Named, structs.None]{declare("Keys.Depart", nodeItself(nameOf)).audited(describeFirst("leave"))}
 	RemoveNode = LeaderCall[wire.NodeRemoval, structs.None]{
-		declare("Keys.RemoveNode", needs[wire.NodeRemoval](acl.Operator, acl.Write)),
+		declare("Keys.RemoveNode", needs[wire.NodeRemoval](acl.Operator, acl.Write)).audited(func(q *wire.NodeRemoval) action { return did("remove node", q.Node) }),
 	}
 )
 
@@ -32,14 +32,16 @@ var (
 	// RaftPeers is a server's own view, without health, so it works with no leader.
 	RaftPeers      = ServerCall[structs.None, view.ClusterHealth]{declare("Operator.Peers", needs[structs.None](acl.Operator, acl.Read))}
 	ClusterHealth  = LeaderCall[structs.None, view.ClusterHealth]{declare("Operator.Health", needs[structs.None](acl.Operator, acl.Read))}
-	RemovePeer     = LeaderCall[structs.Named, structs.None]{declare("Operator.RemovePeer", needs[structs.Named](acl.Operator, acl.Write))}
-	TransferLeader = LeaderCall[structs.Named, structs.None]{declare("Operator.TransferLeader", needs[structs.Named](acl.Operator, acl.Write))}
+	RemovePeer     = LeaderCall[structs.Named, structs.None]{declare("Operator.RemovePeer", needs[structs.Named](acl.Operator, acl.Write)).audited(describeFirst("remove peer"))}
+	TransferLeader = LeaderCall[structs.Named, structs.None]{declare("Operator.TransferLeader", needs[structs.Named](acl.Operator, acl.Write)).audited(describeFirst("transfer leader"))}
 	MayLeave       = LeaderCall[structs.Named, structs.None]{declare("Operator.MayLeave", servers[structs.Named])}
 
 	// A backup holds every token, so it takes the right that gives all others.
-	SaveBackup    = Stream[structs.None, wire.BackupPiece]{declare("Operator.SaveBackup", managesRights[structs.None](acl.Write))}
+	SaveBackup    = Stream[structs.None, wire.BackupPiece]{declare("Operator.SaveBackup", managesRights[structs.None](acl.Write)).audited(describeAs[structs.None]("snapshot save"))}
 	UploadBackup  = Write[wire.BackupPiece, structs.None]{declare("Operator.UploadBackup", managesRights[wire.BackupPiece](acl.Write))}
-	RestoreBackup = Write[wire.Restoring, wire.Restored]{declare("Operator.RestoreBackup", managesRights[wire.Restoring](acl.Write))}
+	RestoreBackup = Write[wire.Restoring, wire.Restored]{declare("Operator.RestoreBackup", managesRights[wire.Restoring](acl.Write)).audited(describeAs[wire.Restoring]("snapshot restore"))}
+
+	Audit = Read[wire.AuditQuery, []*structs.AuditRecord]{declare("Operator.Audit", needs[wire.AuditQuery](acl.Audit, acl.Read)), whole[[]*structs.AuditRecord]}
 )
 
 // The methods of nodes, and those that are relayed to them.
@@ -56,10 +58,10 @@ var (
 	Complaints = ServerCall[structs.None, []string]{declare("Node.Complaints", insiders[structs.None])}
 
 	Logs = LeaderCall[wire.LogQuery, wire.LogChunk]{
-		declare("Work.Logs", managesContainer(func(q *wire.LogQuery) string { return q.Container })),
+		declare("Work.Logs", managesContainer(mayReadLogs, func(q *wire.LogQuery) string { return q.Container })),
 	}
 	Exec = LeaderCall[wire.ExecStep, wire.ExecReply]{
-		declare("Work.Exec", managesContainer(func(s *wire.ExecStep) string { return s.Container })),
+		declare("Work.Exec", mayEnter).audited(describeExecStep),
 	}
 	Usage = LeaderCall[structs.Named, []view.Usage]{declare("Work.Usage", views(nameOf))}
 )
@@ -102,18 +104,21 @@ var (
 	OwnRights = Read[structs.None, acl.Grant]{declare("ACL.OwnRights", anybody[structs.None]), whole[acl.Grant]}
 	OwnToken  = Read[structs.None, *structs.Token]{declare("ACL.OwnToken", hasToken), whole[*structs.Token]}
 
-	SavePolicy   = Write[wire.Saving[structs.Policy], *structs.Policy]{declare("ACL.SavePolicy", managesRights[wire.Saving[structs.Policy]](acl.Write))}
-	DeletePolicy = Write[structs.Link, structs.None]{declare("ACL.DeletePolicy", managesRights[structs.Link](acl.Write))}
+	SavePolicy = Write[wire.Saving[structs.Policy], *structs.Policy]{declare("ACL.SavePolicy", managesRights[wire.Saving[structs.Policy]](acl.Write)).
+			audited(describeSaving("policy", describePolicy))}
+	DeletePolicy = Write[structs.Link, structs.None]{declare("ACL.DeletePolicy", managesRights[structs.Link](acl.Write)).audited(describeLink("policy delete"))}
 	Policy       = Read[structs.Link, *structs.Policy]{declare("ACL.Policy", managesRights[structs.Link](acl.Read)), whole[*structs.Policy]}
 	Policies     = Read[structs.None, []*structs.Policy]{declare("ACL.Policies", managesRights[structs.None](acl.Read)), whole[[]*structs.Policy]}
 
-	SaveRole   = Write[wire.Saving[structs.Role], *structs.Role]{declare("ACL.SaveRole", managesRights[wire.Saving[structs.Role]](acl.Write))}
-	DeleteRole = Write[structs.Link, structs.None]{declare("ACL.DeleteRole", managesRights[structs.Link](acl.Write))}
+	SaveRole = Write[wire.Saving[structs.Role], *structs.Role]{declare("ACL.SaveRole", managesRights[wire.Saving[structs.Role]](acl.Write)).
+			audited(describeSaving("role", describeRole))}
+	DeleteRole = Write[structs.Link, structs.None]{declare("ACL.DeleteRole", managesRights[structs.Link](acl.Write)).audited(describeLink("role delete"))}
 	Role       = Read[structs.Link, *structs.Role]{declare("ACL.Role", managesRights[structs.Link](acl.Read)), whole[*structs.Role]}
 	Roles      = Read[structs.None, []*structs.Role]{declare("ACL.Roles", managesRights[structs.None](acl.Read)), whole[[]*structs.Role]}
 
-	SaveToken   = Write[wire.Saving[structs.Token], *structs.Token]{declare("ACL.SaveToken", managesRights[wire.Saving[structs.Token]](acl.Write))}
-	DeleteToken = Write[structs.Named, structs.None]{declare("ACL.DeleteToken", managesRights[structs.Named](acl.Write))}
+	SaveToken = Write[wire.Saving[structs.Token], *structs.Token]{declare("ACL.SaveToken", managesRights[wire.Saving[structs.Token]](acl.Write)).
+			audited(describeSaving("token", describeToken))}
+	DeleteToken = Write[structs.Named, structs.None]{declare("ACL.DeleteToken", managesRights[structs.Named](acl.Write)).audited(named("token delete"))}
 	Token       = Read[structs.Named, *structs.Token]{declare("ACL.Token", managesRights[structs.Named](acl.Read)), hideSecret}
 	Tokens      = Read[structs.None, []*structs.Token]{declare("ACL.Tokens", managesRights[structs.None](acl.Read)), hideSecrets}
 )

@@ -12,8 +12,10 @@ import (
 // The methods by which clients run applications that bring their own masters.
 var (
 	NewApplication = Write[structs.None, wire.NewApplication]{declare("Outside.NewApplication", submitsWork)}
-	SubmitExternal = Write[wire.ExternalSpec, structs.None]{declare("Outside.Submit", maySubmitExternal)}
-	KillExternal   = Write[wire.Killing, structs.None]{declare("Outside.Kill", mayKill)}
+	SubmitExternal = Write[wire.ExternalSpec, structs.None]{declare("Outside.Submit", maySubmitExternal).
+			audited(func(q *wire.ExternalSpec) action { return did("submit", q.ID.String()) })}
+	KillExternal = Write[wire.Killing, structs.None]{declare("Outside.Kill", mayKill).
+			audited(func(q *wire.Killing) action { return did("kill", q.ID.String()) })}
 	// ApplicationReport is nil for an unknown ID.
 	ApplicationReport  = Read[structs.ApplicationID, *view.ApplicationReport]{declare("Outside.Report", viewsExternal), hideDetails}
 	ApplicationReports = Read[structs.None, []view.ApplicationReport]{declare("Outside.Reports", viewsWork[structs.None]), siftReports}
@@ -37,9 +39,9 @@ var (
 
 // The methods about delegation tokens. RenewDelegation returns the new expiry.
 var (
-	Delegate         = Write[wire.Delegating, *structs.Token]{declare("Delegation.Get", mayDelegate)}
+	Delegate         = Write[wire.Delegating, *structs.Token]{declare("Delegation.Get", mayDelegate).audited(describeAs[wire.Delegating]("delegation create"))}
 	RenewDelegation  = Write[wire.Delegated, structs.Time]{declare("Delegation.Renew", isUser[wire.Delegated])}
-	CancelDelegation = Write[wire.Delegated, structs.None]{declare("Delegation.Cancel", isUser[wire.Delegated])}
+	CancelDelegation = Write[wire.Delegated, structs.None]{declare("Delegation.Cancel", isUser[wire.Delegated]).audited(describeAs[wire.Delegated]("delegation cancel"))}
 )
 
 // The methods that Hadoop's protocols need beyond those of any external application.

@@ -10,7 +10,7 @@ import (
 
 // The methods about the key-value store.
 var (
-	KVApply = Write[wire.KVOp, bool]{declare("KV.Apply", mayUseKeys)}
+	KVApply = Write[wire.KVOp, bool]{declare("KV.Apply", mayUseKeys).auditedOn(structs.AuditKeys, describeKeyOp)}
 	KVRead  = Read[wire.KVQuery, []*structs.KVEntry]{declare("KV.Read", mayReadKeys), those(seesKey)}
 )
 
@@ -35,11 +35,13 @@ func seesKey(c *Caller, entry *structs.KVEntry) bool { return c.Allows(acl.Key, 
 
 // The methods about sessions. Their rules go by the name of the session's node.
 var (
-	CreateSession  = Write[structs.Session, wire.SessionID]{declare("Session.Create", mayCreateSession)}
-	DestroySession = Write[wire.SessionID, structs.None]{declare("Session.Destroy", mayWriteSession)}
-	RenewSession   = LeaderCall[wire.SessionID, *structs.Session]{declare("Session.Renew", mayWriteSession)}
-	SessionInfo    = Read[wire.SessionID, []*structs.Session]{declare("Session.Info", anybody[wire.SessionID]), those(seesSession)}
-	Sessions       = Read[wire.SessionQuery, []*structs.Session]{declare("Session.List", anybody[wire.SessionQuery]), those(seesSession)}
+	CreateSession = Write[structs.Session, wire.SessionID]{declare("Session.Create", mayCreateSession).
+			auditedOn(structs.AuditSessions, func(s *structs.Session) action { return describeSession("session create", s.ID) })}
+	DestroySession = Write[wire.SessionID, structs.None]{declare("Session.Destroy", mayWriteSession).
+			auditedOn(structs.AuditSessions, func(s *wire.SessionID) action { return describeSession("session destroy", s.ID) })}
+	RenewSession = LeaderCall[wire.SessionID, *structs.Session]{declare("Session.Renew", mayWriteSession)}
+	SessionInfo  = Read[wire.SessionID, []*structs.Session]{declare("Session.Info", anybody[wire.SessionID]), those(seesSession)}
+	Sessions     = Read[wire.SessionQuery, []*structs.Session]{declare("Session.List", anybody[wire.SessionQuery]), those(seesSession)}
 )
 
 func mayCreateSession(c *Caller, s *structs.Session) error {
@@ -57,7 +59,7 @@ func seesSession(c *Caller, s *structs.Session) bool { return c.Allows(acl.Sessi
 
 // The methods about transactions.
 var (
-	ApplyTxn = Write[wire.Txn, wire.TxnOutcome]{declare("Txn.Apply", mayTransact)}
+	ApplyTxn = Write[wire.Txn, wire.TxnOutcome]{declare("Txn.Apply", mayTransact).auditedOn(structs.AuditKeys, describeTxn)}
 	ReadTxn  = Read[wire.Txn, wire.TxnOutcome]{declare("Txn.Read", mayTransact), VisibleOutcome}
 )
 

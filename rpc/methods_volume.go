@@ -12,12 +12,12 @@ import (
 // The methods about volumes.
 var (
 	Volumes       = Read[wire.VolumeQuery, []view.VolumeStatus]{declare("Volume.List", viewsWork[wire.VolumeQuery]), those(seesVolume)}
-	CreateVolume  = Write[wire.VolumeChange, structs.None]{declare("Volume.Create", mayChangeVolumes)}
-	MoveVolumes   = Write[wire.VolumeChange, structs.None]{declare("Volume.Move", mayChangeVolumes)}
-	DeleteVolumes = Write[wire.VolumeChange, []view.VolumeStatus]{declare("Volume.Delete", mayChangeVolumes)}
+	CreateVolume  = Write[wire.VolumeChange, structs.None]{declare("Volume.Create", mayChangeVolumes).audited(describeVolumeChange("volume create"))}
+	MoveVolumes   = Write[wire.VolumeChange, structs.None]{declare("Volume.Move", mayChangeVolumes).audited(describeVolumeChange("volume move"))}
+	DeleteVolumes = Write[wire.VolumeChange, []view.VolumeStatus]{declare("Volume.Delete", mayChangeVolumes).audited(describeVolumeChange("volume delete"))}
 
 	// TransferVolume is one step of an export or an import.
-	TransferVolume = LeaderCall[wire.ExecStep, wire.ExecReply]{declare("Volume.Transfer", mayTransferVolume)}
+	TransferVolume = LeaderCall[wire.ExecStep, wire.ExecReply]{declare("Volume.Transfer", mayTransferVolume).audited(describeExecStep)}
 
 	ReportVolumes = Write[wire.VolumeReport, structs.None]{
 		declare("Node.ReportVolumes", nodeItself(func(r *wire.VolumeReport) string { return r.Node })),

@@ -15,15 +15,15 @@ import (
 
 // The methods about queues, applications and their containers.
 var (
-	Submit = Write[wire.Submission, []wire.Applied]{declare("Work.Submit", maySubmit)}
+	Submit = Write[wire.Submission, []wire.Applied]{declare("Work.Submit", maySubmit).audited(describeSubmission)}
 	Scale  = Write[wire.Scaling, structs.None]{
-		declare("Work.Scale", manages(func(q *wire.Scaling) string { return q.Name })),
+		declare("Work.Scale", operates(func(q *wire.Scaling) string { return q.Name })).audited(describeScaling),
 	}
 	Stop = Write[wire.Stopping, structs.None]{
-		declare("Work.Stop", manages(func(q *wire.Stopping) string { return q.Name })),
+		declare("Work.Stop", mayStop).audited(describeStopping),
 	}
 	StopOne = Write[wire.ContainerStop, structs.None]{
-		declare("Work.StopOne", managesContainer(func(q *wire.ContainerStop) string { return q.Container })),
+		declare("Work.StopOne", managesContainer(mayOperateWork, func(q *wire.ContainerStop) string { return q.Container })).audited(describeContainerStop),
 	}
 
 	Application = Read[structs.Named, *view.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
@@ -40,18 +40,22 @@ var (
 	}
 	Results     = Read[structs.Named, []view.Result]{declare("Work.Results", views(nameOf)), whole[[]view.Result]}
 	Queues      = Read[structs.None, []view.QueueStatus]{declare("Work.Queues", viewsWork[structs.None]), those(seesQueue)}
-	DeleteQueue = Write[structs.Named, structs.None]{declare("Work.DeleteQueue", mayDeleteQueue)}
+	DeleteQueue = Write[structs.Named, structs.None]{declare("Work.DeleteQueue", mayDeleteQueue).audited(named("delete queue"))}
 )
 
 // The methods about rollouts and drains.
 var (
 	Preview = LeaderCall[wire.Submission, []view.Preview]{declare("Work.Preview", maySubmit)}
 	Steer   = Write[wire.Steering, wire.Steered]{
-		declare("Work.Steer", manages(func(q *wire.Steering) string { return q.Name })),
+		declare("Work.Steer", operates(func(q *wire.Steering) string { return q.Name })).audited(describeSteering),
 	}
 	Revisions = Read[structs.Named, []view.PastRevision]{declare("Work.Revisions", views(nameOf)), whole[[]view.PastRevision]}
+	// CompareRevisions shows templates, and so takes the same right as Definition.
+	CompareRevisions = LeaderCall[wire.Comparison, []view.Difference]{
+		declare("Work.CompareRevisions", manages(func(q *wire.Comparison) string { return q.Name })),
+	}
 	// A drain moves, and at its deadline ends, the work of every queue. So it is for operators.
-	DrainNode   = Write[wire.Draining, structs.None]{declare("Work.DrainNode", needs[wire.Draining](acl.Operator, acl.Write))}
+	DrainNode   = Write[wire.Draining, structs.None]{declare("Work.DrainNode", needs[wire.Draining](acl.Operator, acl.Write)).audited(describeDraining)}
 	DrainStatus = LeaderCall[structs.Named, view.DrainStatus]{declare("Work.DrainStatus", needs[structs.Named](acl.Operator, acl.Read))}
 )
 
@@ -62,7 +66,7 @@ func maySubmit(c *Caller, s *wire.Submission) (err error) {
 	}
 	for i := range s.Specs {
 		spec := &s.Specs[i]
-		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name), mayUseVolumes(c, spec.Name))
+		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name), mayUseVolumes(c, spec.Name), mayTakeName(c, spec))
 		for _, name := range spec.After { // it would learn how they stand
 			if other := c.Records.Application(name); other != nil {
 				err = cmp.Or(err, c.Need(acl.Queue, other.Queue, acl.Read))
@@ -73,6 +77,14 @@ func maySubmit(c *Caller, s *wire.Submission) (err error) {
 		}
 	}
 	return err
+}
+
+// mayTakeName leaves a name to anybody, unless a job rule of the caller's or of another policy speaks of it.
+func mayTakeName(c *Caller, spec *structs.Spec) error {
+	if !c.IsUnlimited() && (spec.Kind == structs.Job && c.Mentions(acl.Job, spec.Name) || c.Policies.Reserves(spec.Name)) {
+		return c.Need(acl.Job, spec.Name, acl.Write)
+	}
+	return nil
 }
 
 // mayDefineQueue belongs to the administrators of the parent, or at the top to those
@@ -112,16 +124,42 @@ func manages[Q any](nameOf func(*Q) string) Right[Q] {
 	return func(c *Caller, q *Q) error { return mayManage(c, nameOf(q)) }
 }
 
+// mayOperateWork is the right to scale, stop and steer an application, which shows nothing of what it is given.
+func mayOperateWork(c *Caller, name string) error { return mayManageOr(c, name, acl.Write) }
+
+func mayReadLogs(c *Caller, name string) error { return mayManageOr(c, name, acl.Read) }
+
+func mayManageOr(c *Caller, name string, work acl.Level) error {
+	switch app := c.Records.Application(name); {
+	case app == nil && c.NeedAny(acl.Work, work) == nil:
+	case app != nil && c.Allows(acl.Work, app.Queue, work) && c.Allows(acl.Queue, app.Queue, acl.Read):
+	default:
+		return mayManage(c, name)
+	}
+	return nil
+}
+
+func operates[Q any](nameOf func(*Q) string) Right[Q] {
+	return func(c *Caller, q *Q) error { return mayOperateWork(c, nameOf(q)) }
+}
+
+func mayStop(c *Caller, q *wire.Stopping) error {
+	if q.Delete {
+		return mayManage(c, q.Name)
+	}
+	return mayOperateWork(c, q.Name)
+}
+
 // managesContainer leaves a container whose application is gone to the cluster's operators.
-func managesContainer[Q any](idOf func(*Q) string) Right[Q] {
+func managesContainer[Q any](may func(c *Caller, application string) error, idOf func(*Q) string) Right[Q] {
 	return func(c *Caller, q *Q) error {
 		switch container := c.Records.Container(idOf(q)); {
 		case container == nil:
-			return c.NeedAny(acl.Queue, acl.Submit)
+			return may(c, "")
 		case c.Records.Application(container.Application) == nil:
 			return c.Need(acl.Operator, "", acl.Write)
 		default:
-			return mayManage(c, container.Application)
+			return may(c, container.Application)
 		}
 	}
 }
@@ -191,8 +229,8 @@ func hideDefinition(c *Caller, d *view.Definition) *view.Definition {
 
 // The methods about claims. Claim is called through MakeClaim.
 var (
-	Claim   = LeaderCall[wire.ClaimRequest, *structs.GameServer]{declare("Work.Claim", mayMakeClaim)}
-	Release = Write[structs.Named, bool]{declare("Work.Release", mayRelease)}
+	Claim   = LeaderCall[wire.ClaimRequest, *structs.GameServer]{declare("Work.Claim", mayMakeClaim).auditedOn(structs.AuditClaims, describeClaim)}
+	Release = Write[structs.Named, bool]{declare("Work.Release", mayRelease).auditedOn(structs.AuditClaims, describeRelease)}
 )
 
 // MakeClaim calls Claim so that it can be repeated to another leader, and waits as long as it may take.

@@ -50,6 +50,8 @@ type Server struct {
 	batchHandlers map[string]batchHandler
 	service       grpc.ServiceDesc
 	auth          Authenticator
+	// auditor may be nil.
+	auditor Auditor
 	// origins is nil on an open cluster.
 	origins func(keys.Peer) (Origin, error)
 }
@@ -66,7 +68,7 @@ func (s *Server) SetAuthenticator(auth Authenticator) { s.auth = auth }
 
 // Bind sets the method's handler.
 func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) {
-	bind(s, m.method, func(ctx context.Context, req *Request[Q]) (R, Meta, error) { return m.serve(ctx, s.auth, req, h) })
+	bind(s, m.method, func(ctx context.Context, req *Request[Q]) (R, Meta, error) { return m.serve(ctx, s, req, h) })
 }
 
 // Bind sets the method's handler.
@@ -80,7 +82,7 @@ func (m Write[Q, R]) Bind(s *Server, h Handler[Q, R]) {
 
 // Bind sets the method's handler.
 func (m LeaderCall[Q, R]) Bind(s *Server, h Handler[Q, R]) {
-	bind(s, m.method, guarded(s, m.guard, Leading, h))
+	bind(s, m.method, guarded(s, m.guard, Leading, withAudit(s, h)))
 }
 
 // Bind sets the method's handler.
@@ -118,7 +120,7 @@ func (m Stream[Q, R]) Bind(s *Server, h StreamHandler[Q, R]) {
 		if ctx, err = s.withOrigin(ctx, m.method); err != nil {
 			return err
 		}
-		return m.serve(ctx, s.auth, req, func(ctx context.Context) error { return h(ctx, req, send) })
+		return m.serve(ctx, s, req, func(ctx context.Context) error { return h(ctx, req, send) })
 	})
 	s.handlers[m.name] = checked
 	desc := grpc.StreamDesc{

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/server/audit"
 	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/server/dispatch"
@@ -24,6 +25,7 @@ import (
 	"github.com/muster-cluster/muster/server/membership"
 	"github.com/muster-cluster/muster/server/planner"
 	"github.com/muster-cluster/muster/server/registry"
+	"github.com/muster-cluster/muster/server/secrets"
 	"github.com/muster-cluster/muster/server/sessions"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -46,7 +48,9 @@ type Config struct {
 	Keys *keys.Identity
 	// IsAdminToken knows the tokens that came with the keys. It is nil on an open cluster, where all may do all.
 	IsAdminToken func(secret string) bool
-	Registries   registry.Settings
+	// Audit has those of structs.AuditOptions that are wanted.
+	Audit      []string
+	Registries registry.Settings
 	// Client reaches the other servers.
 	Client *rpc.Client
 	Logger *slog.Logger
@@ -58,6 +62,7 @@ type Server struct {
 	cfg      Config
 	mux      *rpc.Mux
 	handlers *rpc.Server
+	trail    *audit.Trail
 }
 
 // New opens the server's storage and starts Raft. Run must follow.
@@ -70,8 +75,9 @@ func New(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.trail = audit.New(node, cfg.Audit)
 	s.Server = endpoints.Bind(s.handlers, node, endpoints.Config{
-		Datacenter: cfg.Datacenter, Gossip: cfg.Membership, Keys: cfg.Keys, IsAdminToken: cfg.IsAdminToken, Registries: cfg.Registries,
+		Datacenter: cfg.Datacenter, Gossip: cfg.Membership, Keys: cfg.Keys, IsAdminToken: cfg.IsAdminToken, Registries: cfg.Registries, Audit: s.trail,
 	})
 	return s, nil
 }
@@ -108,6 +114,7 @@ func (s *Server) lead(term *consensus.Term) {
 	for _, session := range s.FSM.State().Sessions(&wire.SessionQuery{}) {
 		timers.Start(session)
 	}
+	s.trail.Begin()
 	term.Ready()
 	s.SetLeader(&endpoints.Leader{Term: term, Members: members, Dispatcher: dispatcher, Claims: allocator, Sessions: timers, Masters: plans.External})
 	defer s.SetLeader(nil)
@@ -117,6 +124,8 @@ func (s *Server) lead(term *consensus.Term) {
 	loops.Go(members.Run)
 	loops.Go(members.HandOverIfCutOff)
 	loops.Go(func() { gc.Run(term) })
+	loops.Go(func() { s.trail.Run(term) })
+	loops.Go(func() { secrets.Sealer{Keys: s.cfg.Keys}.Run(term) })
 	loops.Go(func() { drainer.Run(term) })
 	loops.Go(func() { drainer.MoveVolumes(term) })
 	loops.Go(func() {

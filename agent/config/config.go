@@ -32,7 +32,9 @@ type Config struct {
 	NodeMeta        map[string]string
 	DataDir         string
 	Backups         Backups
-	Raft            consensus.Tuning
+	// Audit has the frequent writes that the trail is to record too.
+	Audit []string
+	Raft  consensus.Tuning
 
 	// Bind is where other agents connect, and Advertise is how they reach it.
 	Bind      netip.Addr

@@ -5,13 +5,22 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 func (c *Config) declare(fs *flag.FlagSet) {
 	c.declareRole(fs)
 	c.declareNetwork(fs)
 	c.Backups.declare(fs)
+	fs.Func("audit", "a `kind` of write that the audit trail records too while this server leads: keys, catalog, sessions or claims; may be repeated", func(kind string) error {
+		if c.Audit = append(c.Audit, strings.ToLower(kind)); !slices.Contains(structs.AuditOptions, strings.ToLower(kind)) {
+			return fmt.Errorf("give one of %q, and the flag again for another", structs.AuditOptions)
+		}
+		return nil
+	})
 	c.declareDNS(fs)
 	c.declareLocal(fs)
 	c.declareWork(fs)

@@ -150,7 +150,7 @@ func (c *Config) warnOfIdleSettings() {
 		{*c.Work, "this agent takes no work", "cpu memory resource port-range public-address cache-size min-free-disk " +
 			"allow-path allow-user allow-image-user uid-range oci-runtime pass-env hadoop-user"},
 		{*c.Work || c.Server, "this agent neither takes work nor is a server", "registry-mirror registry-helper"},
-		{c.Server, "this agent is no server", "raft-early-election raft-snapshot-interval raft-snapshot-threshold raft-trailing-logs server-port"},
+		{c.Server, "this agent is no server", "audit raft-early-election raft-snapshot-interval raft-snapshot-threshold raft-trailing-logs server-port"},
 		{c.Keyed(), "an agent without a key serves no HTTPS", "addresses.https"},
 		{c.Ports.HTTP > 0, "the HTTP port is off", "addresses.http allow-host"},
 		{c.Ports.GRPC > 0, "the gRPC port is off", "addresses.grpc"},

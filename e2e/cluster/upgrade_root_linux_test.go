@@ -80,6 +80,10 @@ func newSettings(image, dir string) []newSetting {
 			command = ` + IdleStandIn.HCL() + `
 			after   = ["arena"]
 		}`, "/v1/application/NAME/spec", `"After":\["arena"\]`},
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			template "peers" { content = "{{ len nodes | minimum 1 }}" }
+		}`, "/v1/application/NAME", `"Templates":\[{"Path":"peers"`},
 	}
 }
 

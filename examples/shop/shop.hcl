@@ -1,14 +1,25 @@
-# A database, its migration, an application and a proxy in front. website/tutorial-shop.md applies it.
+# A database, its migration, an application and a proxy in front. website/tutorial-shop.md applies it twice.
+
+variable "env" { default = "staging" }
+variable "http_port" { default = 8080 }
+variable "db_port" { default = 5432 }
+variable "release" { default = "1" }
+
+locals {
+  db_address  = { PGHOST = "0.${var.env}-db.service.consul", PGPORT = var.db_port, PGUSER = "postgres" }
+  db_password = { PGPASSWORD = "${var.env}/db" }
+}
 
 fleet "db" {
-  image  = "postgres:17"
-  memory = "512MiB"
-  env    = { POSTGRES_PASSWORD = "change-me" }
+  name       = "${var.env}-db"
+  image      = "postgres:17"
+  memory     = "512MiB"
+  env_secret = { POSTGRES_PASSWORD = "${var.env}/db" }
 
   volume "data" { path = "/var/lib/postgresql/data" }
 
   port "pg" {
-    static = 5432
+    static = var.db_port
     to     = 5432
   }
   # Over TCP, since the image's first start runs a server that listens only on a socket.
@@ -19,11 +30,13 @@ fleet "db" {
 }
 
 job "migrate" {
-  after   = ["db"]
-  image   = "postgres:17"
-  network = "private"
-  env     = { PGHOST = "0.db.service.consul", PGUSER = "postgres", PGPASSWORD = "change-me" }
-  command = ["psql", "-v", "ON_ERROR_STOP=1", "-f", "schema.sql"]
+  name       = "${var.env}-migrate"
+  after      = ["${var.env}-db"]
+  image      = "postgres:17"
+  network    = "private"
+  env        = local.db_address
+  env_secret = local.db_password
+  command    = ["psql", "-v", "ON_ERROR_STOP=1", "-f", "schema.sql"]
 
   file "schema.sql" {
     content = <<-SQL
@@ -35,17 +48,21 @@ job "migrate" {
 
 # The program serves a page from its home. An init step writes that once, and a sidecar keeps it fresh.
 fleet "shop" {
-  after   = ["migrate"]
-  image   = "busybox:1.37"
-  command = ["httpd", "-f", "-p", "8080", "-h", "/muster"]
-  grace   = "1s"
-  env     = { PGHOST = "0.db.service.consul", PGUSER = "postgres", PGPASSWORD = "change-me" }
+  name       = "${var.env}-shop"
+  after      = ["${var.env}-migrate"]
+  count      = 2
+  image      = "busybox:1.37"
+  command    = ["httpd", "-f", "-p", "8080", "-h", "/muster"]
+  grace      = "1s"
+  env        = local.db_address
+  env_secret = local.db_password
 
   file "render" {
     executable = true
     content    = <<-SH
       #!/bin/sh -e
-      psql -At -F ': ' -c 'select name, price from products order by name' >/muster/next
+      echo '${var.env}, release ${var.release}' >/muster/next
+      psql -At -F ': ' -c 'select name, price from products order by name' >>/muster/next
       mv /muster/next /muster/index.html
     SH
   }
@@ -60,29 +77,30 @@ fleet "shop" {
   }
   scratch = ["/var/lib/postgresql/data"] # the sidecar's image declares it
 
-  port "http" {
-    static = 8081
-    to     = 8080
-  }
+  port "http" { to = 8080 }
   check "up" { http = "/" }
 }
 
 fleet "front" {
-  after = ["shop"]
+  name  = "${var.env}-front"
+  after = ["${var.env}-shop"]
   image = "nginx:1.29"
 
-  file "/etc/nginx/conf.d/default.conf" {
-    content = <<-NGINX
-      resolver 127.0.0.11 valid=5s ipv6=off;
+  template "/etc/nginx/conf.d/default.conf" {
+    on_change = "SIGHUP"
+    content   = <<-NGINX
+      upstream shop {
+        {{ range service "${var.env}-shop" }}server {{ .Address }}:{{ .Port }};
+        {{ else }}server 127.0.0.1:1 down;{{ end }}
+      }
       server {
         listen 80;
-        set $shop shop.service.consul;
-        location / { proxy_pass http://$shop:8081; }
+        location / { proxy_pass http://shop; }
       }
     NGINX
   }
   port "http" {
-    static = 8080
+    static = var.http_port
     to     = 80
   }
   check "up" { http = "/" }

@@ -128,7 +128,7 @@ func (r reader) read(kind Kind, name string) (Data, error) {
 	return data, nil
 }
 
-var statuses = []string{"passing", "warning", "critical", "maintenance", "any"}
+var statuses = []string{"passing", "warning", "critical", "any"}
 
 // service takes "[TAG.]NAME[|STATUS,…]", or the statuses as a second argument.
 func (r reader) service(words ...string) ([]Instance, error) {

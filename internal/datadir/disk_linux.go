@@ -53,3 +53,9 @@ func Use(ctx context.Context, roots ...string) (used int64) {
 	}
 	return used
 }
+
+// IsInMemory reports whether a directory is on a tmpfs.
+func IsInMemory(dir string) bool {
+	var system unix.Statfs_t
+	return unix.Statfs(dir, &system) == nil && system.Type == unix.TMPFS_MAGIC
+}

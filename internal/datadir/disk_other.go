@@ -15,3 +15,6 @@ func SyncAll(string) error { return nil }
 
 // Use is 0, for the same reason.
 func Use(context.Context, ...string) int64 { return 0 }
+
+// IsInMemory knows of no tmpfs.
+func IsInMemory(string) bool { return false }

@@ -25,13 +25,17 @@ import (
 //	muster-key 1 server
 //	active   BASE64
 //	previous BASE64
+//
+// Version 2 adds any number of "retired" lines. A file without them is written as version 1.
 const (
 	magic        = "muster-key"
-	fileVersion  = 1
+	fileVersion  = 2
 	maxFileBytes = 64 << 10
 
 	roleServer = "server"
 	roleNode   = "node"
+
+	retiredState = "retired"
 )
 
 var states = []string{"active", "next", "previous"}
@@ -70,8 +74,9 @@ func shellWord(text string) string {
 // parse never quotes the text in an error, since any of it may be secret.
 func parse(text string) (*Ring, error) {
 	var (
-		role  string
-		found [3]*generation
+		role    string
+		found   [3]*generation
+		retired []WrappingKey
 	)
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
@@ -88,6 +93,9 @@ func parse(text string) (*Ring, error) {
 		}
 		state, g := slices.Index(states, words[0]), parseGeneration(role, words[len(words)-1])
 		switch {
+		case words[0] == retiredState && len(words) == 2 && g != nil && role == roleServer:
+			retired = append(retired, g.stored())
+			continue
 		case state < 0 || len(words) != 2 || g == nil:
 			return nil, fmt.Errorf("line %d is damaged; copy the file again", i+1)
 		case found[state] != nil:
@@ -101,7 +109,9 @@ func parse(text string) (*Ring, error) {
 	case found[0] == nil:
 		return nil, errors.New("it has no active key; copy the file again")
 	}
-	return newRing(found[0], found[1], found[2]), nil
+	ring := newRing(found[0], found[1], found[2])
+	ring.retired = retired
+	return ring, nil
 }
 
 func parseHeader(words []string) (role string, _ error) {
@@ -144,12 +154,19 @@ func (r *Ring) File() []byte {
 	if r.IsServer() {
 		role, power = roleServer, "owns the cluster"
 	}
+	version := 1
+	if len(r.retired) > 0 {
+		version = fileVersion
+	}
 	var file bytes.Buffer
-	fmt.Fprintf(&file, "# Keep this secret: whoever has it %s.\n%s %d %s\n", power, magic, fileVersion, role)
+	fmt.Fprintf(&file, "# Keep this secret: whoever has it %s.\n%s %d %s\n", power, magic, version, role)
 	for i, g := range []*generation{r.active, r.next, r.previous} {
 		if g != nil {
 			fmt.Fprintf(&file, "%-8s %s # %s\n", states[i], encode(g.stored()), g.id())
 		}
+	}
+	for _, key := range r.retired {
+		fmt.Fprintf(&file, "%-8s %s # opens old secrets\n", retiredState, encode(key))
 	}
 	return file.Bytes()
 }

@@ -21,6 +21,8 @@ import (
 type Ring struct {
 	// Only active is never nil.
 	active, next, previous *generation
+	// retired has the wrapping keys of earlier generations, so that old backups open.
+	retired []WrappingKey
 	// adminTokens is worked out once, since every call is checked against it.
 	adminTokens []string
 }
@@ -68,14 +70,18 @@ const (
 )
 
 // Rotate returns a server key as it is one step further into a rotation.
-func (r *Ring) Rotate() (*Ring, Step) {
+func (r *Ring) Rotate() (rotated *Ring, step Step) {
+	retired := r.retired
 	switch {
 	case r.next != nil:
-		return newRing(r.next, nil, r.active), Switched
+		rotated, step = newRing(r.next, nil, r.active), Switched
 	case r.previous != nil:
-		return newRing(r.active, nil, nil), Retired
+		rotated, step, retired = newRing(r.active, nil, nil), Retired, append(slices.Clip(retired), r.previous.wrappingKey())
+	default:
+		rotated, step = newRing(r.active, newGeneration(), nil), Added
 	}
-	return newRing(r.active, newGeneration(), nil), Added
+	rotated.retired = retired
+	return rotated, step
 }
 
 // IDs names the generations, the active one first. They are no secret.

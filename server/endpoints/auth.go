@@ -23,7 +23,7 @@ type authenticator struct {
 	*Server
 
 	mu sync.Mutex
-	// compiled holds only tokens that exist, and only for one version of the rights.
+	// compiled holds only tokens that exist and the policies of templates, and only for one version of the rights.
 	compiled   map[rpc.Credential]rpc.Caller
 	compiledAt [2]uint64
 }
@@ -48,7 +48,7 @@ func (a *authenticator) Identify(ctx context.Context, credential rpc.Credential,
 			return nil, err
 		}
 	}
-	caller.Origin, caller.Records = origin, state
+	caller.Origin, caller.Records, caller.Policies = origin, state, policyReader{a, state}
 	return &caller, nil
 }
 
@@ -72,36 +72,46 @@ func (a *authenticator) holder(state *fsm.State, credential rpc.Credential, fres
 func (a *authenticator) lookUp(state *fsm.State, credential rpc.Credential) (rpc.Caller, error) {
 	if strings.HasPrefix(credential.Token, structs.AttemptPrefix) {
 		return master(state, credential.Token)
+	} else if strings.HasPrefix(credential.Token, structs.ContainerTokenPrefix) {
+		return a.container(state, credential.Token)
 	}
 	key := rpc.Credential{Token: credential.Token}
 	if key.Token == "" || key.Token == structs.AnonymousSecret {
 		key = rpc.Credential{Token: structs.AnonymousSecret, Loopback: credential.Loopback}
 	}
+	return a.cached(state, key, func() (rpc.Caller, error) {
+		token := state.TokenBySecret(key.Token)
+		if token == nil {
+			return rpc.Caller{}, structs.ErrNoSuchToken
+		}
+		grant, err := a.grantOf(state, token)
+		if key.Loopback {
+			grant.Rules = append(grant.Rules, acl.CatalogReader...)
+		}
+		return rpc.Caller{Rights: grant.Compile(), Version: versionOf(grant), Stranger: token.AccessorID == structs.AnonymousID && !key.Loopback}, err
+	})
+}
+
+// maxCompiled bounds the cache, since a plan may name any set of policies.
+const maxCompiled = 100_000
+
+// cached keeps what compile returns, unless it fails. The key of a token has no User, and that of anything else has.
+func (a *authenticator) cached(state *fsm.State, key rpc.Credential, compile func() (rpc.Caller, error)) (rpc.Caller, error) {
 	version := [2]uint64{state.Epoch(), state.IndexOf(fsm.AllRights)}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.compiledAt != version {
+	if a.compiledAt != version || len(a.compiled) >= maxCompiled {
 		a.compiled, a.compiledAt = map[rpc.Credential]rpc.Caller{}, version
 	}
 	if caller, ok := a.compiled[key]; ok {
 		return caller, nil
 	}
-	token := state.TokenBySecret(key.Token)
-	if token == nil {
-		return rpc.Caller{}, structs.ErrNoSuchToken
-	}
-	grant, err := a.grantOf(state, token)
+	caller, err := compile()
 	if err != nil {
 		return rpc.Caller{}, err
 	}
-	if key.Loopback {
-		grant.Rules = append(grant.Rules, acl.CatalogReader...)
-	}
-	a.compiled[key] = rpc.Caller{
-		Rights: grant.Compile(), Version: versionOf(grant),
-		Stranger: token.AccessorID == structs.AnonymousID && !key.Loopback,
-	}
-	return a.compiled[key], nil
+	a.compiled[key] = caller
+	return caller, nil
 }
 
 func (a *authenticator) grantOf(state *fsm.State, token *structs.Token) (acl.Grant, error) {
@@ -144,7 +154,7 @@ func rulesOf(state *fsm.State, token *structs.Token, datacenter string) (rules [
 
 // RightsChanged implements rpc.Authenticator.
 func (a *authenticator) RightsChanged() (changed <-chan struct{}, done func()) {
-	return a.FSM.Watch(fsm.AllRights)
+	return a.FSM.Watch(fsm.AnyRights)
 }
 
 // isSigned reports whether a token claims to be one that even an open cluster checks.
@@ -205,8 +215,7 @@ func (s *Server) bindRights() {
 		if in.Create {
 			in.Record.ID = uuid.NewString()
 		}
-		_, err := acl.Parse(in.Record.Rules)
-		return err
+		return checkRules(s.FSM.State(), in.Record.Rules)
 	})
 	serveWrite(s, rpc.DeletePolicy, fsm.DeletePolicy)
 	serveRead(s, rpc.Policy, (*fsm.State).Policy, always[structs.Link](fsm.AllRights))
@@ -236,7 +245,7 @@ func (s *Server) bindRights() {
 func (s *Server) ownToken(ctx context.Context, req *rpc.Request[structs.None]) (*structs.Token, rpc.Meta, error) {
 	return reader(s, func(state *fsm.State, _ *structs.None) *structs.Token {
 		if req.Caller.Accessor != structs.AdminID {
-			return state.TokenBySecret(req.Credential.Token)
+			return cmp.Or(state.TokenBySecret(req.Credential.Token), containerToken(state, req.Credential.Token))
 		}
 		management := state.Policy(&structs.Link{ID: structs.ManagementPolicyID})
 		return &structs.Token{

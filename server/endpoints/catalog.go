@@ -49,7 +49,7 @@ func (s *Server) bindKV() {
 		if refused := admitTxn(s.FSM.State(), req.Body); len(refused) > 0 {
 			return wire.TxnOutcome{Errors: refused}, rpc.Meta{}, nil
 		}
-		outcome, err := consensus.Propose(ctx, s.Node, fsm.ApplyTxn, fsm.Header{Call: req.Call}, req.Body)
+		outcome, err := consensus.Propose(ctx, s.Node, fsm.ApplyTxn, headerOf(req), req.Body)
 		return rpc.VisibleOutcome(req.Caller, outcome), rpc.Meta{}, err
 	})
 }

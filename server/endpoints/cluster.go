@@ -34,6 +34,7 @@ func (s *Server) bindOperator() {
 	serveMembership(s, rpc.RemovePeer, (*membership.Leader).RemovePeer)
 	serveMembership(s, rpc.TransferLeader, (*membership.Leader).TransferLeader)
 	serveMembership(s, rpc.MayLeave, (*membership.Leader).MayLeave)
+	serveRead(s, rpc.Audit, (*fsm.State).Audit, always[wire.AuditQuery](fsm.AuditTrail))
 	s.bindBackups()
 }
 

@@ -29,6 +29,7 @@ type Config struct {
 	// Keys is nil on an open cluster, and so is IsAdminToken, which knows the tokens that came with the keys.
 	Keys         *keys.Identity
 	IsAdminToken func(secret string) bool
+	Audit        rpc.Auditor
 }
 
 // Server is the endpoints of one server.
@@ -36,6 +37,7 @@ type Server struct {
 	*consensus.Node
 	cfg      Config
 	handlers *rpc.Server
+	auth     *authenticator
 	leading  atomic.Pointer[Leader]
 }
 
@@ -80,7 +82,9 @@ func (s *Server) asLeader(ctx context.Context, work func(context.Context, *Leade
 // Bind says how each method is answered.
 func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s := &Server{Node: node, cfg: cfg, handlers: handlers}
-	handlers.SetAuthenticator(&authenticator{Server: s})
+	s.auth = &authenticator{Server: s}
+	handlers.SetAuthenticator(s.auth)
+	handlers.SetAuditor(cfg.Audit)
 	s.bindCluster()
 	s.bindRights()
 	s.bindOperator()
@@ -93,6 +97,7 @@ func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s.bindClaims()
 	s.bindNode()
 	s.bindVolumes()
+	s.bindSecrets()
 	s.bindSummaries()
 	return s
 }
@@ -117,11 +122,20 @@ func serveWrite[Q, R any](s *Server, m rpc.Write[Q, R], command *fsm.Command[Q, 
 func servePreparedWrite[Q, R any](s *Server, m rpc.Write[Q, R], command *fsm.Command[Q, R], prepare func(context.Context, *rpc.Caller, *Q) error) {
 	m.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[Q]) (reply R, _ rpc.Meta, err error) {
 		if err := prepare(ctx, req.Caller, req.Body); err != nil {
+			if record := req.Audit(); record != nil {
+				record.SetOutcome(err)
+				s.cfg.Audit.Count(*record)
+			}
 			return reply, rpc.Meta{}, err
 		}
-		reply, err = consensus.Propose(ctx, s.Node, command, fsm.Header{Call: req.Call}, req.Body)
+		reply, err = consensus.Propose(ctx, s.Node, command, headerOf(req), req.Body)
 		return reply, rpc.Meta{}, err
 	})
+}
+
+// headerOf is for the command that a write becomes.
+func headerOf[Q any](req *rpc.Request[Q]) fsm.Header {
+	return fsm.Header{Call: req.Call, Audit: req.Audit()}
 }
 
 // serveMembership is serveOnLeader for a method of the members' loop.

@@ -73,7 +73,10 @@ func (s *Server) prepareExternal(ctx context.Context, caller *rpc.Caller, spec *
 func (s *Server) resolveLaunch(ctx context.Context, caller *rpc.Caller, launch *structs.Launch) error {
 	ctx, cancel := context.WithTimeout(ctx, wire.PinTimeout)
 	defer cancel()
-	return s.resolveTemplate(ctx, caller, &launch.Template)
+	spec := &structs.Spec{Template: launch.Template}
+	err := s.resolveSpec(ctx, caller, spec)
+	launch.Template = spec.Template
+	return err
 }
 
 func (s *Server) queueRights(_ context.Context, req *rpc.Request[structs.None]) (all []view.QueueRights, _ rpc.Meta, _ error) {
@@ -148,7 +151,7 @@ func forMaster[Q, R any](s *Server, attemptOf func(*Q) *structs.AttemptID, answe
 
 func committing[Q, R any](command *fsm.Command[Q, R]) masterCall[Q, R] {
 	return func(ctx context.Context, l *Leader, req *rpc.Request[Q]) (R, error) {
-		return consensus.Propose(ctx, l.Node, command, fsm.Header{Call: req.Call}, req.Body)
+		return consensus.Propose(ctx, l.Node, command, headerOf(req), req.Body)
 	}
 }
 

@@ -41,6 +41,9 @@ func (s *Server) bindRollouts() {
 	rpc.Preview.Bind(s.handlers, s.preview)
 	serveWrite(s, rpc.Steer, fsm.Steer)
 	serveRead(s, rpc.Revisions, (*fsm.State).Revisions, byName(fsm.ApplicationTopic))
+	serveOnLeader(s, rpc.CompareRevisions, func(l *Leader, _ context.Context, q *wire.Comparison) ([]view.Difference, error) {
+		return l.FSM.State().CompareRevisions(q)
+	})
 	serveWrite(s, rpc.DrainNode, fsm.DrainNode)
 	serveOnLeader(s, rpc.DrainStatus, func(l *Leader, _ context.Context, node *structs.Named) (view.DrainStatus, error) {
 		return l.FSM.State().DrainStatus(node.Name)
@@ -108,30 +111,40 @@ func (s *Server) resolve(ctx context.Context, caller *rpc.Caller, specs []struct
 
 func (s *Server) resolveSpec(ctx context.Context, caller *rpc.Caller, spec *structs.Spec) error {
 	t := &spec.Template
-	if err := s.resolveTemplate(ctx, caller, t); err != nil {
+	if err := s.resolveKeys(caller, t); err != nil {
+		return err
+	}
+	withSecrets, err := s.resolveInputs(ctx, caller, spec)
+	if err != nil {
 		return err
 	}
 	mustCover := spec.Kind == structs.Fleet && s.FSM.State().Format() >= structs.Format2
+	if t.InRegistry() {
+		if t.Resolved.ImageDigest, err = s.pin(ctx, withSecrets, mustCover); err != nil {
+			return err
+		}
+	}
 	for kind, task := range t.Tasks {
 		if task.Image == "" || !t.ForTask(task).InRegistry() {
 			continue
-		}
-		digest, err := s.cfg.Registries.Pin(ctx, t.ForTask(task))
-		if err != nil {
-			return structs.FieldPath{string(kind), task.Name, "image"}.Refuse("%v", err)
 		} else if t.Resolved.TaskDigests == nil {
 			t.Resolved.TaskDigests = map[string]string{}
 		}
-		if t.Resolved.TaskDigests[task.Name] = digest; mustCover && kind == structs.SidecarTask {
-			if err := s.checkCovered(ctx, t.ForTask(task)); err != nil {
-				return structs.FieldPath{string(kind), task.Name}.Wrap(err)
-			}
+		if t.Resolved.TaskDigests[task.Name], err = s.pin(ctx, withSecrets.ForTask(task), mustCover && kind == structs.SidecarTask); err != nil {
+			return structs.FieldPath{string(kind), task.Name}.Wrap(err)
 		}
 	}
-	if mustCover && t.InRegistry() {
-		return s.checkCovered(ctx, t)
-	}
 	return nil
+}
+
+// pin returns the digest of a program's image, which it also sets.
+func (s *Server) pin(ctx context.Context, program *structs.Template, mustCover bool) (_ string, err error) {
+	if program.Resolved.ImageDigest, err = s.cfg.Registries.Pin(ctx, program); err != nil {
+		return "", structs.FieldPath{"image"}.Refuse("%v", err)
+	} else if mustCover {
+		err = s.checkCovered(ctx, program)
+	}
+	return program.Resolved.ImageDigest, err
 }
 
 // checkCovered spares a person the wait for a download. An image that the leader cannot read is left to the nodes, which check again.
@@ -139,7 +152,7 @@ func (s *Server) checkCovered(ctx context.Context, t *structs.Template) error {
 	return t.CheckCovered(maps.Keys(s.cfg.Registries.DeclaredVolumes(ctx, t)))
 }
 
-func (s *Server) resolveTemplate(ctx context.Context, caller *rpc.Caller, t *structs.Template) (err error) {
+func (s *Server) resolveKeys(caller *rpc.Caller, t *structs.Template) error {
 	t.Resolved = structs.Resolved{}
 	state := s.FSM.State()
 	for _, key := range t.Keys() {
@@ -155,15 +168,7 @@ func (s *Server) resolveTemplate(ctx context.Context, caller *rpc.Caller, t *str
 		}
 		t.Resolved.Values[key] = string(entries[0].Value)
 	}
-	if err := t.ValidateValues(); err != nil {
-		return err
-	}
-	if t.InRegistry() {
-		if t.Resolved.ImageDigest, err = s.cfg.Registries.Pin(ctx, t); err != nil {
-			return &structs.FieldError{Path: []string{"image"}, Message: err.Error()}
-		}
-	}
-	return nil
+	return t.ValidateValues()
 }
 
 // releaseTimeout is how long a release waits for the keeper, so that its caller sees the claim gone.
@@ -181,7 +186,7 @@ func (s *Server) bindClaims() {
 		if err := structs.CheckClaimID(req.Body.Name); err != nil {
 			return false, rpc.Meta{}, err
 		}
-		stood, err := consensus.Propose(ctx, s.Node, fsm.Release, fsm.Header{Call: req.Call}, req.Body)
+		stood, err := consensus.Propose(ctx, s.Node, fsm.Release, headerOf(req), req.Body)
 		if stood {
 			s.awaitRelease(ctx, req.Body.Name)
 		}

@@ -100,7 +100,14 @@ func (p *planning) sort(active containers) (surge, unavailable int) {
 	return p.fleet.Update.Pace(p.want)
 }
 
-func (p *planning) isOutdated(c *structs.Container) bool { return c.Revision != p.fleet.Revision }
+func (p *planning) isOutdated(c *structs.Container) bool {
+	return c.Revision != p.fleet.Revision || p.restarts(c)
+}
+
+// restarts reports whether a container of the current revision is to be replaced for a change of a template.
+func (p *planning) restarts(c *structs.Container) bool {
+	return c.AwaitsRestart() && c.Revision == p.fleet.Revision && p.fleet.Rollout == nil && !c.Held()
+}
 
 func (p *planning) isDisplaced(c *structs.Container) bool {
 	return p.IsDraining(c.Node) && p.Pins[c.Index].Node == ""
@@ -158,6 +165,13 @@ func (p *planning) replace(some containers, isDue func(*structs.Container) bool)
 	for _, c := range due {
 		if p.isDisplaced(c) {
 			p.Remove(p.fleet, c, structs.DrainedReason(c.Node))
+			continue
+		}
+		if p.restarts(c) {
+			if p.Remove(p.fleet, c, c.RestartReason()); p.fleet.Update.Strategy == structs.InPlace {
+				p.Removals[len(p.Removals)-1].Drain.Restart = true
+				p.vacating++
+			}
 			continue
 		}
 		p.Remove(p.fleet, c, fmt.Sprintf("revision %d replaces it", p.fleet.Revision))

@@ -51,7 +51,7 @@ func (p *planning) awaited() containers {
 		case p.fleet.EveryNode && !c.Active() && c.SilentSince == 0 && !p.IsDraining(c.Node):
 			return true // its successor would be on the same node, whatever its index
 		}
-		return p.isOutdated(c) && (p.fleet.Rollout != nil || c.Revision == 0 || c.Active())
+		return p.isOutdated(c) && (p.fleet.Rollout != nil || c.Revision == 0 || c.Active() || p.restarts(c))
 	})
 	return awaited
 }

@@ -44,14 +44,14 @@ func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Co
 func isSteady(state *fsm.State, app *structs.Application, live []*structs.Container) bool {
 	recovering := app.Crashes.InARow > 0 || app.Probation.Failed()
 	return !recovering && app.Rollout == nil && !app.IsAwaiting() && !app.Stopped && app.SurplusSince == 0 && len(live) == app.Count && !slices.ContainsFunc(live, func(c *structs.Container) bool {
-		return !c.Active() || c.SilentSince != 0 || c.Revision != app.Revision || state.IsDraining(c.Node)
+		return !c.Active() || c.SilentSince != 0 || c.Revision != app.Revision || c.AwaitsRestart() || state.IsDraining(c.Node)
 	})
 }
 
 // isMinor reports whether a container still fills the same place. A claim counts only where a buffer follows the claims.
 func isMinor(state *fsm.State, change fsm.RowChange[structs.Container]) bool {
 	was, is := change.Before, change.After
-	if was == nil || is == nil || !was.Active() || !is.Active() || was.SilentSince != is.SilentSince || was.Revision != is.Revision {
+	if was == nil || is == nil || !was.Active() || !is.Active() || was.SilentSince != is.SilentSince || was.Revision != is.Revision || is.AwaitsRestart() {
 		return false
 	}
 	app := state.Application(is.Application)

@@ -116,3 +116,36 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestNobodyCoversMoreThanTheyHave(t *testing.T) {
+	const (
+		most   = `key_prefix "" { policy = "write" }  key_prefix "hr/" { policy = "deny" }`
+		anyKey = `key_prefix "" { policy = "read" }`
+	)
+	compile := func(text string) *Rights {
+		rules, err := Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return Grant{Rules: rules}.Compile()
+	}
+	for _, tc := range []struct {
+		has, gives string
+		covers     bool
+	}{
+		{most, most, true},
+		{most, anyKey, false},
+		{anyKey, most, false},
+		{most, `key "hr" { policy = "write" }`, true},
+		{most, `key_prefix "h" { policy = "read" }`, false},
+		{`key "a" { policy = "read" }`, `key_prefix "a" { policy = "read" }`, false},
+		{anyKey + `key "a" { policy = "deny" }`, `key_prefix "a" { policy = "read" }`, false},
+		{anyKey, `operator = "read"`, false},
+		{`queue "q" { policy = "submit" }`, `queue "q" { policy = "read", work = "logs" }`, false},
+		{`queue "q" { policy = "admin" }`, `queue "q" { policy = "read", work = "operate" }`, true},
+	} {
+		if err := compile(tc.has).NeedAllOf(compile(tc.gives)); (err == nil) != tc.covers {
+			t.Errorf("with %s, to give %s: %v", tc.has, tc.gives, err)
+		}
+	}
+}

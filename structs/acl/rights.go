@@ -46,7 +46,9 @@ func (g Grant) Compile() *Rights {
 		slices.SortFunc(lengths, func(a, b int) int { return b - a })
 	}
 	r.all = !slices.ContainsFunc(Everything(Write), func(rule Rule) bool { return r.levels[rule.Target] != Write }) &&
-		!slices.ContainsFunc(g.Rules, func(rule Rule) bool { return r.level(rule.Resource, rule.Name, !rule.Prefix) != Write })
+		!slices.ContainsFunc(g.Rules, func(rule Rule) bool {
+			return rule.Resource != Work && r.level(rule.Resource, rule.Name, !rule.Prefix) != Write
+		})
 	return r
 }
 
@@ -64,7 +66,7 @@ func (r *Rights) IsUnlimited() bool { return r.all }
 
 // canonical folds the names that the catalog compares without case, or "DB" would get round a rule for "db".
 func (r Resource) canonical(name string) string {
-	if r == Key || r == Queue {
+	if r == Key || r == Queue || r == Secret || r == Work {
 		return name
 	}
 	return structs.Fold(name)
@@ -72,6 +74,11 @@ func (r Resource) canonical(name string) string {
 
 // level is that of the rule for the name itself, or else of the longest prefix.
 func (r *Rights) level(resource Resource, name string, exact bool) Level {
+	return cmp.Or(r.ruleFor(resource, name, exact), Deny)
+}
+
+// ruleFor is level, but 0 if no rule applies.
+func (r *Rights) ruleFor(resource Resource, name string, exact bool) Level {
 	name = resource.canonical(name)
 	if level, ok := r.levels[Target{resource, name, false}]; ok && exact {
 		return level
@@ -81,7 +88,26 @@ func (r *Rights) level(resource Resource, name string, exact bool) Level {
 			return level
 		}
 	}
-	return Deny
+	return 0
+}
+
+// Mentions reports whether any rule applies to a name, if only to deny it.
+func (r *Rights) Mentions(resource Resource, name string) bool {
+	return r.ruleFor(resource, name, true) != 0
+}
+
+// NeedAllOf refuses unless all that other allows is allowed. A level can change only at a name that one of the two has a rule for.
+func (r *Rights) NeedAllOf(other *Rights) error {
+	for _, rule := range slices.Concat(other.Rules, r.Rules) {
+		for _, exact := range []bool{true, false} {
+			given := other.level(rule.Resource, rule.Name, exact)
+			isAdmin := rule.Resource == Work && r.level(Queue, rule.Name, exact) == Write
+			if given != Deny && !r.all && !isAdmin && !r.level(rule.Resource, rule.Name, exact).includes(given) {
+				return r.Refuse("lacks permission '%s:%s' on %q", rule.Resource, rule.Resource.nameOf(given), rule.Name+map[bool]string{false: "…"}[exact || !isNamed[rule.Resource]])
+			}
+		}
+	}
+	return nil
 }
 
 func (l Level) includes(needed Level) bool { return l != Deny && l >= needed }
@@ -97,7 +123,7 @@ func (r *Rights) Need(resource Resource, name string, level Level) error {
 		return nil
 	}
 	on := ""
-	if isNamed[resource] {
+	if isNamed[resource] || resource == Work {
 		on = fmt.Sprintf(" on %q", name)
 	}
 	return r.Refuse("lacks permission '%s:%s'%s", resource, resource.nameOf(level), on)

@@ -1,4 +1,4 @@
-// Package acl reads Consul's rule syntax, with queue rules added, and decides what
+// Package acl reads Consul's rule syntax, with rules of muster's own added, and decides what
 // a set of rules allows.
 package acl
 
@@ -14,7 +14,7 @@ import (
 // Resource is a kind of thing that rules guard.
 type Resource string
 
-// The resources. ACL and Operator are single things, whose name is "".
+// The resources. ACL, Audit and Operator are single things, whose name is "".
 const (
 	ACL      Resource = "acl"
 	Operator Resource = "operator"
@@ -24,13 +24,18 @@ const (
 	Queue    Resource = "queue"
 	Service  Resource = "service"
 	Session  Resource = "session"
+	Audit    Resource = "audit"
+	Job      Resource = "job"
+	Secret   Resource = "secret"
+	// Work is given within a queue rule, by the queue's name: Read is for its logs, and Write operates its applications too.
+	Work Resource = "work"
 )
 
 // isNamed has every resource that a rule may name. Those without a constant guard
 // what muster lacks, and are accepted so that Consul's policies load as they are.
 var isNamed = map[Resource]bool{
-	ACL: false, Operator: false, "keyring": false, "mesh": false, "peering": false,
-	Agent: true, Key: true, Node: true, Queue: true, Service: true, Session: true, "event": true, "query": true, "identity": true,
+	ACL: false, Audit: false, Operator: false, "keyring": false, "mesh": false, "peering": false,
+	Agent: true, Job: true, Secret: true, Key: true, Node: true, Queue: true, Service: true, Session: true, "event": true, "query": true, "identity": true,
 }
 
 // Level is how much may be done. Each includes those below it, apart from Deny,
@@ -54,12 +59,18 @@ func (r Resource) levels() map[string]Level {
 		levels["list"] = Read
 	case Queue:
 		levels["submit"], levels["admin"] = Submit, Write
+	case Work:
+		return map[string]Level{"deny": Deny, "logs": Read, "operate": Write}
 	}
 	return levels
 }
 
 func (r Resource) nameOf(level Level) string {
 	switch {
+	case r == Work && level == Read:
+		return "logs"
+	case r == Work:
+		return "operate"
 	case level == Read:
 		return "read"
 	case level == Submit:
@@ -89,6 +100,16 @@ func Everything(level Level) (rules []Rule) {
 		rules = append(rules, Rule{Target{resource, "", isNamed[resource]}, level})
 	}
 	return rules
+}
+
+// ReadOnly leaves out secrets, which would give much more than a view.
+func ReadOnly() []Rule {
+	return slices.DeleteFunc(Everything(Read), func(r Rule) bool { return r.Resource == Secret })
+}
+
+// IsInFirstFormat reports whether a server of format 1 can read the rule.
+func (r Rule) IsInFirstFormat() bool {
+	return !slices.Contains([]Resource{Audit, Job, Secret, Work}, r.Resource)
 }
 
 // Format writes rules in the syntax that Parse reads. Their names must need no escapes.
@@ -133,34 +154,38 @@ func appendRules(rules []Rule, item hcl1.Value) ([]Rule, error) {
 	groups, err := item.Objects()
 	for _, group := range groups {
 		for _, named := range group.Items {
-			level, err := parseBody(resource, named)
+			level, work, err := parseBody(resource, named)
 			if err != nil {
 				return nil, err
 			}
-			rules = append(rules, Rule{Target{resource, named.Key, prefix}, level})
+			if rules = append(rules, Rule{Target{resource, named.Key, prefix}, level}); work != 0 {
+				rules = append(rules, Rule{Target{Work, named.Key, prefix}, work})
+			}
 		}
 	}
 	return rules, err
 }
 
-func parseBody(resource Resource, named hcl1.Value) (level Level, err error) {
+func parseBody(resource Resource, named hcl1.Value) (level, work Level, err error) {
 	bodies, _ := named.Objects() // a lone value has no policy, which is refused below
 	for _, body := range bodies {
 		for _, setting := range body.Items {
 			if setting.Key == "policy" {
 				level, err = parseLevel(resource, setting)
+			} else if setting.Key == string(Work) && resource == Queue {
+				work, err = parseLevel(Work, setting)
 			} else if setting.Key != "intentions" {
 				err = setting.Errorf("a rule has no setting %q.%s", setting.Key, structs.DidYouMean(setting.Key, []string{"policy"}))
 			}
 			if err != nil {
-				return 0, err
+				return 0, 0, err
 			}
 		}
 	}
 	if level == 0 {
-		return 0, named.Errorf(`write the rule with a name and a policy, as in %s "NAME" { policy = "read" }`, resource)
+		return 0, 0, named.Errorf(`write the rule with a name and a policy, as in %s "NAME" { policy = "read" }`, resource)
 	}
-	return level, nil
+	return level, work, nil
 }
 
 func parseLevel(resource Resource, v hcl1.Value) (Level, error) {

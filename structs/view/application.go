@@ -55,6 +55,11 @@ type ApplicationStatus struct {
 	SidecarName string `codec:"sidecar_name,omitempty" json:",omitempty" since:"2,optional"`
 	// Moving says how a move of its volumes stands, or is empty.
 	Moving string `codec:"moving,omitempty" json:",omitempty" since:"2,optional"`
+	// OlderSecrets counts the containers that started with an earlier value of a secret, and WithOlderSecrets has the first of them.
+	OlderSecrets     int      `codec:"older_secrets,omitempty" json:",omitempty" since:"2,optional"`
+	WithOlderSecrets []string `codec:"with_older_secrets,omitempty" json:",omitempty" since:"2,optional"`
+	// Templates says why a container's rendered file is not current, or is empty.
+	Templates string `codec:"templates,omitempty" json:",omitempty" since:"2,optional"`
 	// CrashesInARow counts the rounds of containers that ended soon after they started.
 	CrashesInARow int
 	// NewestSince is when the last of the ready containers began to run.
@@ -140,6 +145,27 @@ func (s *ApplicationStatus) Inspect(c *structs.Container, template *structs.Temp
 				s.Unready = c.ID + ": check " + gate + ": " + cond.Message + adviseOnHang(c, template, gate)
 			}
 		}
+	}
+}
+
+// maxNamedContainers bounds a list of them in a status.
+const maxNamedContainers = 100
+
+// InspectInputs takes the sum of the present versions of the container's secrets.
+func (s *ApplicationStatus) InspectInputs(c *structs.Container, secrets string) {
+	if c.Inputs.Secrets != secrets {
+		if s.OlderSecrets++; len(s.WithOlderSecrets) < maxNamedContainers {
+			s.WithOlderSecrets = append(s.WithOlderSecrets, c.ID)
+		}
+	}
+	switch {
+	case c.Inputs.Trouble != "":
+		s.Templates = c.ID + ": " + c.Inputs.Trouble
+	case s.Templates != "" || !c.AwaitsRestart() || !c.Active():
+	case c.Held():
+		s.Templates = c.ID + ": " + c.RestartReason() + ", so it restarts once it is no longer held"
+	default:
+		s.Templates = c.ID + ": " + c.RestartReason() + ", so it restarts in its turn, and after any rollout"
 	}
 }
 
@@ -251,6 +277,8 @@ type PastRevision struct {
 	CreatedAt structs.Time
 	// Live counts its containers that have not ended.
 	Live int
+	// Author is the user whose call made it. One that muster made has none.
+	Author string `codec:"author,omitempty" json:",omitempty" since:"2,optional"`
 }
 
 // Result is how the indexes from First to Last of a job stand. They all stand alike.

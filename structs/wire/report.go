@@ -54,6 +54,8 @@ type ContainerReport struct {
 	Identity *structs.Identity `codec:"identity,omitempty"`
 	// Edit, if set, stands for the data of the process's game, which is left out.
 	Edit *structs.GameEdit `codec:"edit,omitempty" since:"2"`
+	// Inputs is nil for a container that has none, or whose are not yet known.
+	Inputs *structs.InputStatus `codec:"inputs,omitempty" since:"2,optional"`
 	// Unfit is set if the node itself wants it removed.
 	Unfit *Unfit `codec:"unfit,omitempty" since:"2,optional"`
 }
@@ -85,7 +87,7 @@ func (r Report) InFirstFormat() Report {
 	}
 	r.Containers, r.Volumes = slices.Clone(r.Containers), nil
 	for i := range r.Containers {
-		r.Containers[i].Unfit = nil
+		r.Containers[i].Unfit, r.Containers[i].Inputs = nil, nil
 	}
 	return r
 }

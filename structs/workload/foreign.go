@@ -27,7 +27,7 @@ var foreignFormats = []foreignFormat{
 	{"an Agones manifest", "from-agones.md", foreignOnly(`apiVersion"?\s*:\s*["']?([\w.]+\.)?agones\.dev/`)},
 	{"a Carrier manifest", "games.md", foreignOnly(`apiVersion"?\s*:\s*["']?carrier\.ocgi\.dev/`)},
 	{"a Kubernetes manifest", "workloads.md", foreignOnly(`(?m)^[\s{-]*"?apiVersion"?\s*:`)},
-	{"a Compose file", "from-compose.md", foreignOnly(`(?m)^["']?services["']?\s*:\s*([#&].*)?$|"services"\s*:\s*\{\s*"[^"]+"\s*:\s*\{[^}]*"(image|build)"\s*:`)},
+	{"a Compose file (`muster convert` translates it)", "from-compose.md", foreignOnly(`(?m)^["']?services["']?\s*:\s*([#&].*)?$|"services"\s*:\s*\{\s*"[^"]+"\s*:\s*\{[^}]*"(image|build)"\s*:`)},
 	{"a Terraform module", "terraform.md", foreignOnly(`(?m)^resource\s+"muster_`)},
 }
 

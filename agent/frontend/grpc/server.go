@@ -151,7 +151,7 @@ func (s *Server) withCredential(ctx context.Context) context.Context {
 		credential.Token = strings.TrimSpace(token)
 	}
 	if from, ok := peer.FromContext(ctx); ok {
-		credential.Loopback = rpc.IsLoopback(from.Addr.String())
+		ctx, credential.Loopback = rpc.WithSource(ctx, from.Addr.String()), rpc.IsLoopback(from.Addr.String())
 		if s.cfg.DefaultToken != nil {
 			credential = credential.Or(s.cfg.DefaultToken(from.LocalAddr, from.Addr.String()))
 		}

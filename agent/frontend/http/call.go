@@ -37,7 +37,7 @@ func (s *Server) handler(route route) http.HandlerFunc {
 	name, accepted := route.name(), route.accepted()
 	return func(w http.ResponseWriter, r *http.Request) {
 		query, err := parseQuery(r.URL.RawQuery)
-		c := &call{Server: s, w: w, r: r, query: query, ctx: rpc.WithCredential(r.Context(), s.credentialOf(r, query))}
+		c := &call{Server: s, w: w, r: r, query: query, ctx: rpc.WithCredential(rpc.WithSource(r.Context(), r.RemoteAddr), s.credentialOf(r, query))}
 		defer c.freeRoom()
 		if err == nil && !isAbsent(route) {
 			err = c.checkRequest(route, accepted)

@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/muster-cluster/muster/agent/node/sandbox"
+	"github.com/muster-cluster/muster/structs"
 )
 
 // Supported reports whether this system can run containers.
@@ -23,3 +24,6 @@ func dial(Store) (net.Conn, error) { return nil, errUnsupported }
 func spawn(Store, bool) (net.Conn, <-chan error, error) { return nil, nil, errUnsupported }
 
 func chownUnshared(string, *sandbox.Account) error { return errUnsupported }
+
+// Signal has no container to send one to.
+func Signal(Record, structs.Signal) error { return errors.ErrUnsupported }

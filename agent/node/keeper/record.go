@@ -42,7 +42,7 @@ func TaskID(container, task string) string { return path.Join(container, sandbox
 func (l *Launch) record() Record {
 	return Record{
 		Identity: l.Identity, Checks: l.Checks, Account: l.Account, Limits: l.Limits, LogLimit: l.LogLimit, Held: l.Held,
-		Network: l.Network, StopSignal: l.StopSignal, Volumes: l.Volumes,
+		Network: l.Network, StopSignal: l.StopSignal, Volumes: l.Volumes, Inputs: l.Inputs,
 	}
 }
 
@@ -66,6 +66,7 @@ type Record struct {
 	Network    *network.Spec    `codec:"network,omitempty" since:"2,optional"`
 	StopSignal structs.Signal   `codec:"stop_signal,omitempty" since:"2,optional"`
 	Volumes    []sandbox.Volume `codec:"volumes,omitempty" since:"2,optional"`
+	Inputs     string           `codec:"inputs,omitempty" since:"2,optional"`
 	// Task is set in the record of a task, which only the keeper and TaskRecord see.
 	Task string `codec:"task,omitempty" since:"2,optional"`
 }

@@ -139,3 +139,13 @@ func (k *keeper) killAll() error {
 	}
 	return nil
 }
+
+// Signal sends one that is no stop to a container's first process. It needs no keeper.
+func Signal(record Record, signal structs.Signal) error {
+	process, _ := os.FindProcess(record.Process.PID) // it cannot fail, and pins the process, which is then checked
+	defer process.Release()                          //nolint:errcheck // nor can this
+	if !proc.IsRunning(record.Process.PID, record.Birth.Ticks) {
+		return os.ErrProcessDone
+	}
+	return process.Signal(syscall.Signal(signal))
+}

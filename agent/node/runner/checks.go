@@ -83,7 +83,7 @@ func (p commandProbe) Try(ctx context.Context) probe.Result {
 	if template == nil || err != nil { // a restarted agent has yet to hear from the leader
 		return probe.Result{Status: structs.Warning}
 	}
-	asProgram := *template
+	asProgram := *withInputs(template, record.Inputs)
 	asProgram.Entrypoint, asProgram.Command = nil, p.argv
 	argv, _ := asProgram.Launch(record.Identity, p.r.nodeEnv(template, record.SDKEnv()))
 	command, exit := p.r.besideOf(record.Identity, record, template, argv).start(null, null, null)

@@ -50,6 +50,9 @@ type container struct {
 
 	// wasReady is the leader's word, which covers the time before this run of the agent.
 	wasReady bool
+	// stopInputs is set once its inputs are followed, and inputs once it is known how they stand.
+	stopInputs func()
+	inputs     *structs.InputStatus
 	// stopChecks is set once its checks have begun.
 	stopChecks context.CancelFunc
 	// changed is raised when it, or one of its tasks, starts or ends.
@@ -91,6 +94,7 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 	}
 	c.Record, c.launch = record, nil
 	r.retainVolumes(c.id(), c.Identity.VolumeDir, c.Volumes)
+	r.followInputs(c)
 	switch {
 	case c.Ended() || c.stopping() || c.Process.IsCleaningUp():
 		c.endChecks()
@@ -118,6 +122,7 @@ func (r *Runner) announce(c *container) {
 		c.endChecks()
 		r.content.Release(c.id())
 		r.releaseVolumes(c)
+		r.releaseInputs(c)
 	}
 	c.changed.raise()
 	r.toReport.Add(c.id())

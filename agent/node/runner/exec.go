@@ -122,6 +122,7 @@ type beside struct {
 
 func (r *Runner) besideOf(identity structs.Identity, record keeper.Record, template *structs.Template, argv []string) beside {
 	spec := &sandbox.Spec{Identity: identity, Account: record.Account, Volumes: record.Volumes, Argv: argv}
+	template = withInputs(template, record.Inputs)
 	sandbox.For(template).PrepareExec(r.node, template, r.nodeEnv(template, record.SDKEnv()), spec)
 	return beside{spec, r.store.Sandbox(record.Identity.ID), record}
 }

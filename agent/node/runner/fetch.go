@@ -17,7 +17,7 @@ const firstProgressPause, lastProgressPause = 500 * time.Millisecond, 30 * time.
 // pullerFor gets the image of one of a template's programs. current returns what the template's own ImageAuthKV holds by now, or nil.
 func (r *Runner) pullerFor(queue string, program *structs.Template, progress *content.Progress, whole *structs.Template, current func() *structs.Login) image.Puller {
 	return image.Puller{Store: r.content, Registries: r.cfg.Registries, Roots: r.cfg.Fingerprint.Allows.PathsOf(queue), Progress: progress, Login: func() structs.Login {
-		if login := current(); login != nil && program.ImageAuthKV == whole.ImageAuthKV {
+		if login := current(); login != nil && program.ImageAuthKV != "" && program.ImageAuthKV == whole.ImageAuthKV {
 			return *login
 		}
 		return program.ImageLogin()

@@ -10,9 +10,11 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/content/artifact"
+	"github.com/muster-cluster/muster/agent/node/inputs"
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // beginPreparing is called with the lock held. It works out the launch in a goroutine,
@@ -57,6 +59,9 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template, mustCo
 		if err == nil && ctx.Err() == nil && template.Terminal != nil {
 			err = r.openTerminal(c, launch, *template.Terminal)
 		}
+		if err != nil || ctx.Err() != nil {
+			p.dir.Remove()
+		}
 		switch {
 		case ctx.Err() != nil: // it has been stopped, or the next run of the agent starts over
 			if c.Ended() {
@@ -67,7 +72,7 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template, mustCo
 		case err != nil:
 			r.end(c, sandbox.ExitCannotStart, err.Error())
 		default:
-			c.launch, c.stopPreparing = launch, nil
+			c.launch, c.Inputs, c.stopPreparing = launch, launch.Inputs, nil
 			r.retainVolumes(p.identity.ID, p.identity.VolumeDir, launch.Volumes)
 			r.toKeeper.Add(p.identity.ID)
 		}
@@ -97,9 +102,25 @@ type preparation struct {
 	nodeFor func(program *structs.Template) *sandbox.Node
 	// mustCover refuses an image whose volumes the template leaves out.
 	mustCover bool
+	// given and dir are set if it has inputs.
+	given wire.Inputs
+	dir   inputs.Dir
 }
 
 func (p *preparation) prepare(ctx context.Context) (*keeper.Launch, error) {
+	if !p.template.HasInputs() {
+		return p.assemble(ctx)
+	} else if err := p.fetchInputs(ctx); err != nil {
+		return nil, err
+	}
+	launch, err := p.assemble(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return launch, p.writeInputs(ctx, launch)
+}
+
+func (p *preparation) assemble(ctx context.Context) (*keeper.Launch, error) {
 	template := p.template
 	launch := &keeper.Launch{Checks: template.ChecksOf(&p.identity), Network: p.cfg.Network.For(template, p.identity.Ports)}
 	if template.IsGame() {
@@ -132,7 +153,7 @@ func (p *preparation) prepare(ctx context.Context) (*keeper.Launch, error) {
 
 // prepareProgram fills in what a task's launch has too.
 func (p *preparation) prepareProgram(ctx context.Context, launch *keeper.Launch, program *structs.Template, mustCover bool) error {
-	launch.Identity, launch.LogLimit = p.identity, program.LogBytes()
+	launch.Identity, launch.LogLimit, launch.Inputs = p.identity, program.LogBytes(), string(p.dir)
 	launch.Limits = cgroup.Limits{CPU: program.Resources.CPU, CPULimit: program.CPULimit, Memory: program.Resources.Memory, Processes: program.ProcessLimit()}
 	if p.cfg.Fingerprint.GivesOwnUID(program.Demands()) {
 		launch.Account = p.account

@@ -120,7 +120,7 @@ func (r *Runner) changes(now time.Time) (items []wire.ContainerReport, retryAt t
 
 // report includes a running container's identity if the leader may have to adopt it.
 func (c *container) report() wire.ContainerReport {
-	item := wire.ContainerReport{ID: c.id(), Process: c.Process, Conditions: c.conditions, Stopping: c.stopping(), Unfit: c.unfit}
+	item := wire.ContainerReport{ID: c.id(), Process: c.Process, Conditions: c.conditions, Stopping: c.stopping(), Unfit: c.unfit, Inputs: c.inputs}
 	if status := c.Process.GameStatus; status != nil {
 		item.Conditions = structs.MergeConditions(status.PlainConditions(), c.conditions)
 	}

@@ -27,6 +27,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
 
+	"github.com/muster-cluster/muster/agent/node/inputs"
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/rpc"
@@ -71,6 +72,7 @@ type Runner struct {
 	content *content.Store
 	// volumes is replaced once, under the lock, when Run has found its directory.
 	volumes *volume.Store
+	inputs  *inputs.Store
 	node    *sandbox.Node
 	// lifetime ends when Run does.
 	lifetime context.Context
@@ -151,6 +153,8 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	r.mu.Lock()
 	r.volumes = r.newVolumeStore()
 	r.mu.Unlock()
+	r.inputs = inputs.New(r.cfg.Node, r.store.Root(), r.cfg.Client)
+	defer r.inputs.Wait()
 	r.node = &sandbox.Node{
 		Dir: r.store.Sandbox, Runtime: r.cfg.Runtime, UIDs: r.cfg.UIDs, Env: r.cfg.Env,
 	}
@@ -164,6 +168,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 		}
 		return err
 	}
+	r.sweepInputs()
 	if err := r.store.ClearStaging(); err != nil {
 		r.log.Warn("could not remove what was prepared before a restart", "error", err)
 	}
@@ -186,6 +191,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	loops.Go(func() { client = r.followKeeper(ctx, client) })
 	loops.Wait()
 	r.helpers.Wait()
+	defer r.sweepInputs()
 	return r.detach(context.WithoutCancel(ctx), client)
 }
 

@@ -48,6 +48,13 @@ func (r *Runner) prefetch(ctx context.Context, order wire.VolumeOrder) error {
 		return nil
 	}
 	context.AfterFunc(ctx, func() { r.content.Release(order.Dir) })
+	if slices.ContainsFunc(order.Template.Programs(), func(p *structs.Template) bool { return p.ImageAuthSecret != "" }) {
+		logins, err := rpc.Inputs.Call(ctx, r.cfg.Client, &wire.InputsQuery{Node: r.cfg.Node, Application: order.Set.Application})
+		if err != nil {
+			return fmt.Errorf("node %s could not run its container: %w", r.cfg.Node, err)
+		}
+		order.Template = order.Template.WithSecrets(logins.Secrets)
+	}
 	for _, program := range order.Template.Programs() {
 		if program.Image == "" {
 			continue

@@ -49,6 +49,8 @@ type File struct {
 	Path    string      `codec:"path"`
 	Content string      `codec:"content"`
 	Mode    fs.FileMode `codec:"mode"`
+	// Link, if set, makes it a symbolic link.
+	Link string `codec:"link,omitempty" since:"2,optional"`
 }
 
 // oci runs an image under runc or crun.
@@ -80,7 +82,7 @@ func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map
 	}
 	for _, file := range t.Files {
 		if file.IsInImage() {
-			spec.Image.Files = append(spec.Image.Files, File{Path: file.Path, Content: t.ContentOf(file), Mode: t.ModeOf(file)})
+			spec.Image.Files = append(spec.Image.Files, File{Path: file.Path, Content: t.ContentOf(file), Mode: t.ModeOf(file), Link: file.Link})
 		}
 	}
 	if name := cmp.Or(t.StopSignal, pulled.Config.StopSignal); name != "" {

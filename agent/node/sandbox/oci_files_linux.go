@@ -31,11 +31,11 @@ type rootFS struct {
 func (o *orders) fillRoot(root rootFS) error {
 	// Most programs can do without these, should the image have something odd in their place.
 	name := o.Image.Hostname
-	_ = root.write(File{"/etc/hostname", name + "\n", 0o644}, &Account{})
+	_ = root.write(File{Path: "/etc/hostname", Content: name + "\n", Mode: 0o644}, &Account{})
 	if o.PrivateAddress != "" {
 		machines, _ := os.ReadFile(hostsFile)
 		own := fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n", o.PrivateAddress, name)
-		_ = root.write(File{hostsFile, own + string(machines), 0o644}, &Account{})
+		_ = root.write(File{Path: hostsFile, Content: own + string(machines), Mode: 0o644}, &Account{})
 	}
 	if o.Image.User.Name != "" {
 		root.addAccount(o.Image.User)
@@ -83,6 +83,9 @@ func (r rootFS) write(file File, owner *Account) error {
 	if err := os.Remove(at); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("replace what the image has there: %w", errors.Unwrap(err))
 	}
+	if file.Link != "" {
+		return cmp.Or(os.Symlink(file.Link, at), r.own(at, owner))
+	}
 	if err := os.WriteFile(at, []byte(file.Content), 0o600); err != nil {
 		return err
 	}
@@ -98,6 +101,6 @@ func (r rootFS) addAccount(user *Account) {
 			continue
 		}
 		text, _ := os.ReadFile(at) // there may be none
-		_ = r.write(File{name, string(launcher.WithEntry(text, entry)), 0o644}, &Account{})
+		_ = r.write(File{Path: name, Content: string(launcher.WithEntry(text, entry)), Mode: 0o644}, &Account{})
 	}
 }

@@ -50,10 +50,22 @@ func (o *orders) makeBundle(b bundle, initExecutable []byte) error {
 		return err
 	}
 	data, err := json.Marshal(spec)
+	if err == nil && o.Inputs != "" {
+		err = b.keepInMemory(o.Inputs)
+	}
 	if err != nil {
 		return err
 	}
 	return os.WriteFile(b.path(specName), data, 0o600)
+}
+
+// keepInMemory makes links of the spec, and of the runtime's state, in which crun has a copy of that.
+func (b bundle) keepInMemory(inputs string) error {
+	dir := filepath.Join(inputs, "runtime-"+filepath.Base(filepath.Dir(string(b))))
+	return cmp.Or(
+		os.RemoveAll(dir), os.MkdirAll(filepath.Join(dir, stateName), 0o700), // a sidecar may have run before
+		os.Symlink(filepath.Join(dir, specName), b.path(specName)), os.Symlink(filepath.Join(dir, stateName), b.path(stateName)),
+	)
 }
 
 // stageRoot stacks the layers at stagedRoot.
@@ -228,7 +240,10 @@ func (o *orders) stageMounts(initExecutable []byte, userNamespace *os.File) (b b
 			return nil, fmt.Errorf("mount %q: %w", mount.Target, err)
 		}
 	}
-	return b, nil
+	if o.Inputs != "" {
+		err = b.addPath(InputFiles(o.Inputs), InputFiles(o.Inputs), true)
+	}
+	return b, err
 }
 
 // machineFiles lists those that the container sees as they are, unless the template brings its own.

@@ -96,7 +96,12 @@ type Spec struct {
 
 	Volumes  []Volume  `codec:"volumes,omitempty" since:"2,optional"`
 	Terminal *Terminal `codec:"terminal,omitempty" since:"2,optional"`
+	// Inputs, if set, is a directory in memory, which takes whatever would hold the environment.
+	Inputs string `codec:"inputs,omitempty" since:"2,optional"`
 }
+
+// InputFiles returns the part of a spec's Inputs that the container sees, by the same path.
+func InputFiles(inputs string) string { return filepath.Join(inputs, "files") }
 
 // Terminal takes the place of a process's input and output. Path is the device, or for an image's program the socket to which the runtime sends one.
 type Terminal struct {

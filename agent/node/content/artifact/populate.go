@@ -37,7 +37,12 @@ func (f Fetcher) Populate(ctx context.Context, holder string, t *structs.Templat
 		if file.IsInImage() {
 			continue
 		}
-		if err := write(home, file.Path, t.ModeOf(file), strings.NewReader(t.ContentOf(file))); err != nil {
+		if file.Link != "" {
+			err = cmp.Or(home.MkdirAll(filepath.Dir(file.Path), 0o755), vacate(home, file.Path), home.Symlink(file.Link, file.Path))
+		} else {
+			err = write(home, file.Path, t.ModeOf(file), strings.NewReader(t.ContentOf(file)))
+		}
+		if err != nil {
 			return fmt.Errorf("file %q: %w", file.Path, err)
 		}
 	}

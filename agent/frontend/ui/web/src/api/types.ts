@@ -240,6 +240,9 @@ export interface Application {
   SidecarIn?: string;
   SidecarName?: string;
   Moving?: string;
+  OlderSecrets?: number;
+  WithOlderSecrets?: string[];
+  Templates?: string;
   CrashesInARow: number;
   NewestSince?: string;
   NextRun?: string;
@@ -260,6 +263,7 @@ export interface Revision {
   Rejected: boolean;
   CreatedAt: string;
   Live: number;
+  Author?: string;
 }
 
 export interface Result {

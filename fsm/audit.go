@@ -1,0 +1,96 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+// AuditTrail is the topic of the audit records.
+var AuditTrail = Topic{kindList, "audit"}
+
+// The bounds of the trail, beyond which a class loses its oldest records.
+const maxChangeBytes, maxOtherBytes = 8 << 20, 2 << 20
+
+var (
+	auditRecords = newTable("audit", func(r *structs.AuditRecord) string { return sortable(r.Number) },
+		func(tx *tx, _ *structs.AuditRecord) { tx.touch(AuditTrail) }).from(structs.Format2)
+
+	auditByClass = auditRecords.by(func(r *structs.AuditRecord) string { return join(classKey(r), sortable(r.Number)) })
+	auditWeights = newTally(auditRecords, func(r *structs.AuditRecord) (string, weight) { return classKey(r), weight(r.Weight()) })
+)
+
+func classKey(r *structs.AuditRecord) string { return strconv.Itoa(int(r.Class)) }
+
+type weight int64
+
+func (w weight) Plus(other weight) weight  { return w + other }
+func (w weight) Minus(other weight) weight { return w - other }
+
+// RecordAudit adds the records of calls that are no command of their own.
+var RecordAudit = newCommand(111, "add to the audit trail", structs.Format2, func(tx *tx, in *[]structs.AuditRecord) (structs.None, error) {
+	for _, record := range *in {
+		record.Time = tx.now
+		appendAudit(tx, record)
+	}
+	return structs.None{}, nil
+})
+
+func appendAudit(tx *tx, record structs.AuditRecord) {
+	_, last, _ := auditRecords.rows(tx.State).Max()
+	record.Number = max(record.Number, cmp.Or(last, &structs.AuditRecord{}).Number+1)
+	record.Abridge()
+	auditRecords.put(tx, &record)
+	most := weight(maxOtherBytes)
+	if record.Class == structs.AuditChange {
+		most = maxChangeBytes
+	}
+	for class := classKey(&record); auditWeights.get(tx.State, class) > most; {
+		auditRecords.remove(tx, auditByClass.first(tx.State, under(class)))
+	}
+}
+
+// audit records a command in its own entry, so that there is never the one without the other.
+func audit[Out any](tx *tx, record structs.AuditRecord, r result[Out]) {
+	record.Time = tx.now
+	record.SetOutcome(r.err)
+	if held, isCondition := any(r.value).(bool); isCondition && !held && r.err == nil {
+		record.Result = structs.AuditUnchanged
+	} else if outcome, isTxn := any(r.value).(wire.TxnOutcome); isTxn && len(outcome.Errors) > 0 {
+		record.Result = structs.AuditUnchanged
+	}
+	appendAudit(tx, record)
+}
+
+// Audit returns a page of records, oldest first.
+func (s *State) Audit(q *wire.AuditQuery) (page []*structs.AuditRecord) {
+	rows, most := auditRecords.rows(s), min(cmp.Or(q.Last, wire.MaxAuditPage), wire.MaxAuditPage)
+	collect := func(_ string, r *structs.AuditRecord) bool {
+		if r.Number > q.After && q.Matches(r) {
+			page = append(page, r)
+		}
+		return r.Number > q.After && len(page) < most
+	}
+	if q.Last == 0 {
+		rows.Ascend(sortable(q.After+1), collect)
+		return page
+	}
+	rows.Reverse(collect)
+	slices.Reverse(page)
+	return page
+}
+
+// keepAudit carries the trail over a restore. Another cluster's goes before it, since that may be all that is left of it.
+func keepAudit(tx *tx, present *State, sameCluster bool) {
+	for _, record := range auditRecords.list(tx.State, "") {
+		if sameCluster {
+			auditRecords.remove(tx, record)
+		}
+	}
+	for record := range auditRecords.scan(present, "") {
+		appendAudit(tx, *record)
+	}
+}
