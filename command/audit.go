@@ -12,7 +12,7 @@ import (
 var _ = declare(sectionCluster,
 	command{
 		name: "audit", summary: "Show who has changed what, and who was refused", setup: showAudit,
-		examples: []string{"muster audit -target web -action delete", "muster audit -user ann -since 24h", "muster audit -f -json -after 1041 >>audit.jsonl"},
+		examples: []string{"muster audit -target web -action delete", "muster audit -user ann -since 24h", "muster audit -f -json -after 1041 > audit.jsonl"},
 	},
 )
 

@@ -19,7 +19,7 @@ import (
 var _ = declare(sectionWork,
 	command{
 		name: "secret put", arguments: "SECRET [VALUE]", summary: "Set a secret, to VALUE, @FILE, or else what you type or pipe in", setup: putSecret,
-		examples: []string{"muster secret put shop/db", "muster secret put shop/tls @shop.key", "openssl rand -hex 16 | muster secret put shop/db"},
+		examples: []string{"muster secret put shop/db", "muster secret put shop/tls @shop.key", "muster secret put shop/db < password.txt"},
 	},
 	command{
 		name: "secret get", arguments: "SECRET", summary: "Print a secret's value", setup: getSecret,

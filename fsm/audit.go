@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -15,15 +16,25 @@ var AuditTrail = Topic{kindList, "audit"}
 // The bounds of the trail, beyond which a class loses its oldest records.
 const maxChangeBytes, maxOtherBytes = 8 << 20, 2 << 20
 
+// A kind of record that has one kindShare of a full class loses its own oldest, so that a flood erases little else.
+const kindShare = 8
+
 var (
 	auditRecords = newTable("audit", func(r *structs.AuditRecord) string { return sortable(r.Number) },
 		func(tx *tx, _ *structs.AuditRecord) { tx.touch(AuditTrail) }).from(structs.Format2)
 
 	auditByClass = auditRecords.by(func(r *structs.AuditRecord) string { return join(classKey(r), sortable(r.Number)) })
+	auditByKind  = auditRecords.by(func(r *structs.AuditRecord) string { return join(auditKind(r), sortable(r.Number)) })
 	auditWeights = newTally(auditRecords, func(r *structs.AuditRecord) (string, weight) { return classKey(r), weight(r.Weight()) })
+	kindWeights  = newTally(auditRecords, func(r *structs.AuditRecord) (string, weight) { return auditKind(r), weight(r.Weight()) })
 )
 
 func classKey(r *structs.AuditRecord) string { return strconv.Itoa(int(r.Class)) }
+
+// auditKind is shared by the records of a caller that repeats itself.
+func auditKind(r *structs.AuditRecord) string {
+	return fmt.Sprintf("%d %q %q %q", r.Class, r.User, r.Action, r.Result)
+}
 
 type weight int64
 
@@ -48,8 +59,12 @@ func appendAudit(tx *tx, record structs.AuditRecord) {
 	if record.Class == structs.AuditChange {
 		most = maxChangeBytes
 	}
-	for class := classKey(&record); auditWeights.get(tx.State, class) > most; {
-		auditRecords.remove(tx, auditByClass.first(tx.State, under(class)))
+	for class, kind := classKey(&record), auditKind(&record); auditWeights.get(tx.State, class) > most; {
+		oldest := auditByClass.first(tx.State, under(class))
+		if kindWeights.get(tx.State, kind) > most/kindShare {
+			oldest = auditByKind.first(tx.State, under(kind))
+		}
+		auditRecords.remove(tx, oldest)
 	}
 }
 
@@ -91,6 +106,8 @@ func keepAudit(tx *tx, present *State, sameCluster bool) {
 		}
 	}
 	for record := range auditRecords.scan(present, "") {
-		appendAudit(tx, *record)
+		if same := auditRecords.get(tx.State, sortable(record.Number)); same == nil || same.Time != record.Time {
+			appendAudit(tx, *record)
+		}
 	}
 }

@@ -103,7 +103,8 @@ func observe(tx *tx, node string, item wire.ContainerReport, back *returns) *str
 		c.Process = item.Process
 	}
 	c.Inputs = cmp.Or(item.Inputs, c.Inputs)
-	if app := tx.Application(c.Application); c.AwaitsRestart() && c.Active() && item.Process.Exit == nil && app != nil && app.Kind == structs.Job {
+	runs := item.Process.Exit == nil && !item.Process.IsCleaningUp()
+	if app := tx.Application(c.Application); c.AwaitsRestart() && c.Active() && runs && app != nil && app.Kind == structs.Job {
 		drain(tx, c, structs.Drain{Reason: c.RestartReason(), Restart: true}) // a fleet's master paces its own
 		c = new(*c)
 	}
@@ -137,7 +138,7 @@ func adopt(tx *tx, node string, item wire.ContainerReport) *structs.Container {
 	}
 	if lost := tx.Container(item.ID); lost != nil {
 		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
-		c.Claim = lost.LostClaim
+		c.Claim, c.PolicyIDs = lost.LostClaim, lost.PolicyIDs
 	}
 	if len(c.Writes) == 0 {
 		c.Writes = tx.presumedWrites(c)

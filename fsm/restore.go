@@ -204,6 +204,7 @@ func keepContainer(tx *tx, running *structs.Container, back *returns) {
 		c = adopt(tx, running.Node, wire.ContainerReport{ID: running.ID, Identity: &running.Identity})
 	}
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
+	c.PolicyIDs = running.PolicyIDs
 	if c.MayReturn() && running.Drain == nil {
 		back.reinstate(tx, c, c.Process) // its node has come back since
 	}

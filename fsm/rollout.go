@@ -107,6 +107,16 @@ func (s *State) staleValues(r *structs.Revision) string {
 	return fmt.Sprintf("; it brings back the old value of %q, which has since changed in KV; apply that revision's file to use the new one", stale)
 }
 
+// RollbackTemplates returns what a rollback would leave and what it would go to, or nil if it would be refused.
+func (s *State) RollbackTemplates(name string, revision int) (current, target *structs.Template) {
+	if fleet := s.Application(name); fleet != nil {
+		if r, err := s.rollbackTarget(fleet, revision); err == nil {
+			return s.Template(name, fleet.Revision), &r.Template
+		}
+	}
+	return nil, nil
+}
+
 func (s *State) rollbackTarget(fleet *structs.Application, revision int) (*structs.Revision, error) {
 	if revision == 0 && fleet.Rollout != nil && fleet.Rollout.From != fleet.Revision {
 		revision = fleet.Rollout.From

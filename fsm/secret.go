@@ -114,11 +114,3 @@ func (s *State) inspectInputs(status *view.ApplicationStatus, c *structs.Contain
 	}
 	status.InspectInputs(c, versions[c.Revision])
 }
-
-// PolicyIDsOf returns those of a live container's token. It reports whether there is such a container.
-func (s *State) PolicyIDsOf(c *structs.Container) (ids []string, isLive bool) {
-	if c == nil || c.Ended() {
-		return nil, false
-	}
-	return cmp.Or(s.TemplateOf(c), &structs.Template{}).Resolved.PolicyIDs, true
-}

@@ -45,6 +45,19 @@ func theTrailOnlyGrows(before, s *State) error {
 	return nil
 }
 
+func TestRepeatingAnActionErasesNoOther(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.do(propose(RecordAudit, []structs.AuditRecord{{User: "ann", Action: "delete"}}))
+	flood := slices.Repeat([]structs.AuditRecord{{User: "ann", Action: "scale", Detail: strings.Repeat("x", 300)}}, 5000)
+	for range 4 {
+		m.do(propose(RecordAudit, flood))
+	}
+	if first := m.State().Audit(&wire.AuditQuery{}); first[0].Action != "delete" || first[1].Number == 2 {
+		t.Errorf("the trail starts with %+v and %+v", first[0], first[1])
+	}
+}
+
 func TestAFloodOfOneClassSparesTheOthers(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)

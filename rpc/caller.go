@@ -83,6 +83,7 @@ type Records interface {
 	Application(name string) *structs.Application
 	Container(id string) *structs.Container
 	TemplateOf(*structs.Container) *structs.Template
+	RollbackTemplates(fleet string, revision int) (current, target *structs.Template)
 	VolumeSets(application string) []*structs.VolumeSet
 }
 

@@ -12,7 +12,7 @@ var (
 	ServerStatus = ServerCall[structs.None, wire.ServerStatus]{declare("Status.Server", insiders[structs.None])}
 	AppliedIndex = LeaderCall[structs.None, uint64]{declare("Status.AppliedIndex", servers[structs.None])}
 	ForgetMember = LeaderCall[structs.Named, structs.None]{
-		declare("Cluster.ForgetMember", needs[structs.Named](acl.Operator, acl.Write)).audited(named("force-leave")),
+		declare("Cluster.ForgetMember", needs[structs.Named](acl.Operator, acl.Write)).audited(describeFirst("force-leave")),
 	}
 )
 
@@ -23,7 +23,9 @@ var (
 	Enrol      = Stream[structs.Member, []byte]{declare("Keys.Enrol", anybody[structs.Member])}
 	Depart     = LeaderCall[structs.Named, structs.None]{declare("Keys.Depart", nodeItself(nameOf)).audited(describeFirst("leave"))}
 	RemoveNode = LeaderCall[wire.NodeRemoval, structs.None]{
-		declare("Keys.RemoveNode", needs[wire.NodeRemoval](acl.Operator, acl.Write)).audited(func(q *wire.NodeRemoval) action { return did("remove node", q.Node) }),
+		declare("Keys.RemoveNode", needs[wire.NodeRemoval](acl.Operator, acl.Write)).audited(func(q *wire.NodeRemoval) action {
+			return action{name: "remove node", targets: []string{q.Node}, first: true}
+		}),
 	}
 )
 

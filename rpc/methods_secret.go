@@ -23,7 +23,7 @@ var (
 	// ResealSecrets follows a restore, and takes the same right. It returns the names of those that are still unreadable.
 	ResealSecrets = LeaderCall[wire.Resealing, []string]{
 		declare("Secret.Reseal", managesRights[wire.Resealing](acl.Write)).audited(func(q *wire.Resealing) action {
-			return did(either(len(q.Keys) > 0, "secret unseal", ""))
+			return action{name: either(len(q.Keys) > 0, "secret unseal", ""), first: true}
 		}),
 	}
 
@@ -69,10 +69,12 @@ func mayEnter(c *Caller, step *wire.ExecStep) error {
 	container := c.Records.Container(step.Container)
 	if err != nil || container == nil || !step.Starts() && step.Session != wire.TerminalSession {
 		return err
-	} else if t := c.Records.TemplateOf(container); t != nil {
-		return MayHaveInputs(c, t)
-	} else if container.Inputs != nil { // its revision is not known, as after a restore
+	}
+	switch t := c.Records.TemplateOf(container); {
+	case container.Inputs != nil && (t == nil || container.Inputs.Refused): // nobody knows what it holds
 		return c.Need(acl.ACL, "", acl.Write)
+	case t != nil:
+		return MayHaveInputs(c, t)
 	}
 	return nil
 }

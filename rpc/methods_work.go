@@ -47,7 +47,7 @@ var (
 var (
 	Preview = LeaderCall[wire.Submission, []view.Preview]{declare("Work.Preview", maySubmit)}
 	Steer   = Write[wire.Steering, wire.Steered]{
-		declare("Work.Steer", operates(func(q *wire.Steering) string { return q.Name })).audited(describeSteering),
+		declare("Work.Steer", maySteer).audited(describeSteering),
 	}
 	Revisions = Read[structs.Named, []view.PastRevision]{declare("Work.Revisions", views(nameOf)), whole[[]view.PastRevision]}
 	// CompareRevisions shows templates, and so takes the same right as Definition.
@@ -141,6 +141,17 @@ func mayManageOr(c *Caller, name string, work acl.Level) error {
 
 func operates[Q any](nameOf func(*Q) string) Right[Q] {
 	return func(c *Caller, q *Q) error { return mayOperateWork(c, nameOf(q)) }
+}
+
+// maySteer needs the right to the secrets and policies that a rollback would bring back.
+func maySteer(c *Caller, q *wire.Steering) error {
+	if err := mayOperateWork(c, q.Name); err != nil || q.Steer != wire.SteerRollback {
+		return err
+	}
+	if current, target := c.Records.RollbackTemplates(q.Name, q.Revision); target != nil && !current.HasInputsOf(target) {
+		return MayHaveInputs(c, target)
+	}
+	return nil
 }
 
 func mayStop(c *Caller, q *wire.Stopping) error {

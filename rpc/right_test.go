@@ -60,12 +60,20 @@ var openToAll = map[string]string{
 	"Summary.Instances":    "it lists only what the caller may see",
 }
 
+type noPolicies struct{}
+
+func (noPolicies) RightsOf([]string) (*acl.Rights, error) { return acl.Grant{}.Compile(), nil }
+func (noPolicies) Reserves(string) bool                   { return false }
+
 func TestEveryMethodRefusesACallerWithNoRights(t *testing.T) {
 	// The caller's agent is an enrolled node, but not the one that the requests name.
 	nobody := &Caller{
 		Rights: acl.Grant{Accessor: structs.AnonymousID}.Compile(), Origin: Origin{Node: "other"}, Stranger: true, Records: fsm.New().State(),
+		Policies: noPolicies{},
 	}
-	everybody := &Caller{Rights: acl.Unlimited(structs.AdminID, "x"), Origin: Origin{Node: "x", Server: true}, Records: nobody.Records}
+	everybody := &Caller{
+		Rights: acl.Unlimited(structs.AdminID, "x"), Origin: Origin{Node: "x", Server: true}, Records: nobody.Records, Policies: noPolicies{},
+	}
 	for _, m := range declared {
 		judge := m.(interface{ judge(*Caller) error }).judge
 		if refused := structs.CodeOf(judge(nobody)) == structs.Denied; refused == (openToAll[m.Name()] != "") {

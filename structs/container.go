@@ -50,6 +50,8 @@ type Container struct {
 	User  string `codec:"user,omitempty"`
 	// Master marks the container of an application's master.
 	Master bool `codec:"master,omitempty" json:",omitempty"`
+	// PolicyIDs are those of its token, which lasts even if its revision is lost.
+	PolicyIDs []string `codec:"policy_ids,omitempty" json:"-" since:"2"`
 
 	// Desired state, written only by the leader.
 	Grant  *Grant  `codec:"grant,omitempty" json:",omitempty"`

@@ -83,6 +83,12 @@ func (t *Template) HasInputs() bool {
 	return len(t.Templates)+len(t.Policies) > 0 || len(t.SecretNames()) > 0
 }
 
+// HasInputsOf reports whether it names every secret and policy that the other does.
+func (t *Template) HasInputsOf(other *Template) bool {
+	own := append(t.SecretNames(), t.Resolved.PolicyIDs...)
+	return !slices.ContainsFunc(append(other.SecretNames(), other.Resolved.PolicyIDs...), func(name string) bool { return !slices.Contains(own, name) })
+}
+
 // WithSecrets returns a template that has the values. It must never be stored or sent.
 func (t Template) WithSecrets(values map[string]string) *Template {
 	t.Resolved.Secrets = values
@@ -120,6 +126,8 @@ type InputStatus struct {
 	Changed string `codec:"changed,omitempty"`
 	// Trouble says why a template's file is not current.
 	Trouble string `codec:"trouble,omitempty"`
+	// Refused is set if its policies no longer give all that its files may still hold.
+	Refused bool `codec:"refused,omitempty"`
 }
 
 // AwaitsRestart reports whether one of its templates has asked for that.

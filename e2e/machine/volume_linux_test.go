@@ -4,11 +4,10 @@ package machine
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
-	"slices"
 	"testing"
 
-	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
 
@@ -49,10 +48,13 @@ func TestPowerCutsLoseNoRowOfAVolume(t *testing.T) {
 		awaitNode(t, a)
 		EventuallyWithin(t, slowLimit, "the database to be back on "+onto, func() error {
 			containers, err := a.Containers("db")
-			return cmp.Or(err, Equal(slices.ContainsFunc(containers, func(c api.Container) bool {
-				_, err := in.Query(c, "select 1")
-				return c.Ready && c.Node == onto && err == nil
-			}), true))
+			for _, c := range containers {
+				if c.Ready && c.Node == onto {
+					_, err := in.Query(c, "select 1")
+					return err
+				}
+			}
+			return cmp.Or(err, errors.New(a.Try("status", "db").String()+a.Try("logs", "-tail", "5", "db").String()))
 		})
 		in.Audit("a cut " + when)
 	}

@@ -143,7 +143,7 @@ func (r reader) service(words ...string) ([]Instance, error) {
 	}
 	data, err := r.read(ServiceQuery, name)
 	return slices.DeleteFunc(slices.Clone(data.Instances), func(i Instance) bool {
-		return tag != "" && !slices.Contains(i.Tags, tag) || !slices.Contains(wanted, i.Status) && !slices.Contains(wanted, "any")
+		return tag != "" && !slices.Contains(i.Tags, tag) && i.ID != sample || !slices.Contains(wanted, i.Status) && !slices.Contains(wanted, "any")
 	}), err
 }
 

@@ -147,7 +147,7 @@ func regexReplaceAll(pattern, with, s string) (string, error) {
 // parser takes an empty text for the zero value, as that of a key with no default.
 func parser[T any](what string, parse func(string) (T, error)) func(string) (T, error) {
 	return func(s string) (value T, err error) {
-		if s = strings.TrimSpace(s); s == "" {
+		if s = strings.TrimSpace(s); s == "" || s == sample {
 			return value, nil
 		} else if value, err = parse(s); err != nil {
 			err = errors.New("the value is not " + what)
@@ -307,7 +307,7 @@ func explode(pairs []Pair) (map[string]any, error) {
 			}
 			var isFolder bool
 			if at, isFolder = at[folder].(map[string]any); !isFolder {
-				return nil, fmt.Errorf("%q is both a key and a folder", folder)
+				return nil, errors.New("a name is both a key and a folder")
 			}
 		}
 		at[parts[len(parts)-1]] = p.Value

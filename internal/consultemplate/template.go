@@ -4,6 +4,7 @@
 package consultemplate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (t *Template) Render(ctx context.Context, source Source) ([]byte, error) {
 	bound, _ := t.parsed.Clone() // it cannot fail
 	b := &budget{ctx: ctx}
 	if err := bound.Funcs(reader{source}.functions()).Funcs(b.functions()).Execute(b, nil); err != nil {
-		return nil, tidy(t.parsed.Name(), err)
+		return nil, withoutValues(tidy(t.parsed.Name(), err))
 	}
 	return b.output, nil
 }
@@ -54,18 +55,35 @@ func (f *failure) Unwrap() error { return f.cause }
 
 var libraryWords = regexp.MustCompile(`^(\d+)(?::\d+)?: (?:executing "[^"]*" (?:at <_\w+>: )?)?`)
 
-func tidy(name string, err error) error {
+func tidy(name string, err error) *failure {
 	text := libraryWords.ReplaceAllString(strings.TrimPrefix(err.Error(), "template: "+name+":"), "line $1: ")
 	return &failure{strings.NewReplacer(" | "+chargeValue, "", "consultemplate.", "", "error calling "+chargeValue+": ", "", "error calling "+chargeLoop+": ", "").Replace(text), err}
 }
 
-// sample is each value in a trial.
-const sample = "(sample)"
+var place = regexp.MustCompile(`^line \d+: (?:at <.*?>: )?(?:error calling (\w+): )?`)
+
+// withoutValues cuts short the library's own messages, which may quote a part of a secret. Those of a mistake name only types.
+func withoutValues(f *failure) error {
+	head := place.FindStringSubmatch(f.text)
+	if head == nil || helpers[head[1]] != nil || (reader{}).functions()[head[1]] != nil || errors.Is(f, errLimit) {
+		return f
+	}
+	if at := mistake.FindStringIndex(f.text[len(head[0]):]); at == nil || at[0] != 0 {
+		f.text = head[0] + "a value is not of the kind or the size that this needs"
+	}
+	return f
+}
+
+// sample is each value in a trial. It parses as anything, and stands for any tag.
+const sample = "(sample\x00)"
 
 // samples answers each query with one item.
-type samples struct{ asked []Query }
+type samples struct {
+	env   map[string]string
+	asked []Query
+}
 
-func (s *samples) Env(string) (string, bool) { return sample, true }
+func (s *samples) Env(name string) (string, bool) { return cmp.Or(s.env[name], sample), true }
 
 func (s *samples) Read(q Query) (Data, error) {
 	if !strings.Contains(strings.ToLower(q.Name), sample) && !slices.Contains(s.asked, q) {
@@ -81,11 +99,11 @@ func (s *samples) Read(q Query) (Data, error) {
 	}, nil
 }
 
-var mistake = regexp.MustCompile(`can't evaluate field|wrong number of args|wrong type for value|can't give argument|not defined|expected \w+; found`)
+var mistake = regexp.MustCompile(`can't evaluate field|wrong number of args|wrong type for value|can't give argument|template "[^"]*" not defined|expected \w+; found`)
 
-// Try renders with made-up data. It returns the queries whose names do not depend on that, and any failure that no data could mend.
-func (t *Template) Try(ctx context.Context) ([]Query, error) {
-	source := &samples{}
+// Try renders with the variables that are known, and made-up data. It returns the queries whose names do not depend on that, and any failure that no data could mend.
+func (t *Template) Try(ctx context.Context, env map[string]string) ([]Query, error) {
+	source := &samples{env: env}
 	_, err := t.Render(ctx, source)
 	if _, isQuery := errors.AsType[*QueryError](err); err != nil && !isQuery && !errors.Is(err, errLimit) && !mistake.MatchString(err.Error()) {
 		err = nil

@@ -66,11 +66,12 @@ func TestFailuresSayWhereAndQuoteNoValue(t *testing.T) {
 		"\n{{ servise }}": `line 2: function "servise" not defined`,
 		`{{ _value 1 }}`:  "not defined",
 		`{{ range service "web" }}{{ .Adress }}{{end}}`: "line 1: at <.Adress>: can't evaluate field Adress in type Instance",
-		`{{ key "none" }}`:             `there is no key "none"`,
-		`{{ safeLs "none" }}`:          `there is no tree "none/"`,
-		`{{ service "web@dc2" }}`:      "no other datacenter",
-		`{{ secret "db" | parseInt }}`: "the value is not a whole number",
-		`{{ divide 0 1 }}`:             "divides by zero",
+		`{{ key "none" }}`:                 `there is no key "none"`,
+		`{{ safeLs "none" }}`:              `there is no tree "none/"`,
+		`{{ service "web@dc2" }}`:          "no other datacenter",
+		`{{ secret "db" | parseInt }}`:     "the value is not a whole number",
+		`{{ range secret "db" }}{{ end }}`: "a value is not of the kind",
+		`{{ divide 0 1 }}`:                 "divides by zero",
 	} {
 		if _, err := render(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s fails with %v; want %s", text, err, want)
@@ -102,13 +103,13 @@ func TestATrialFindsMistakesAndFixedQueries(t *testing.T) {
 	try := func(text string) ([]Query, error) {
 		parsed, err := Parse("conf", text)
 		testutil.Must(t, err)
-		return parsed.Try(t.Context())
+		return parsed.Try(t.Context(), map[string]string{"SELF": "web"})
 	}
-	asked, err := try(`{{ range services }}{{ service .Name }}{{ end }}{{ key (env "K") }}{{ secret "db" }}{{ key "n" | parseInt }}`)
-	if want := []Query{{Kind: ServicesQuery}, {SecretQuery, "db"}, {KeyQuery, "n"}}; err != nil || !slices.Equal(asked, want) {
+	asked, err := try(`{{ range services }}{{ service .Name }}{{ end }}{{ key (env "K") }}{{ (secret "db" | parseJSON).user }}{{ key "n" | parseInt }}{{ service (env "SELF") }}`)
+	if want := []Query{{Kind: ServicesQuery}, {SecretQuery, "db"}, {KeyQuery, "n"}, {ServiceQuery, "web"}}; err != nil || !slices.Equal(asked, want) {
 		t.Errorf("got %v, %v; want %v", asked, err, want)
 	}
-	for _, text := range []string{`{{ range service "a" }}{{ .Prot }}{{ end }}`, `{{ with secret "a" }}{{ .Data }}{{ end }}`, `{{ key }}`, `{{ key 1 }}`, `{{ service "a|ok" }}`} {
+	for _, text := range []string{`{{ range service "tag.a" }}{{ .Prot }}{{ end }}`, `{{ with secret "a" }}{{ .Data }}{{ end }}`, `{{ key }}`, `{{ key 1 }}`, `{{ service "a|ok" }}`} {
 		if _, err := try(text); err == nil {
 			t.Errorf("%s passes", text)
 		}

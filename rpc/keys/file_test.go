@@ -46,7 +46,7 @@ func TestBadFileIsRefusedWithoutShowingIt(t *testing.T) {
 		"empty":         {"", "not a key file"},
 		"bare secret":   {secret, "not a key file"},
 		"ca.pem":        {string(ring.CA()), "not a key file"},
-		"newer":         {strings.Replace(text, "muster-key 1", "muster-key 2", 1), "run a newer muster"},
+		"newer":         {strings.Replace(text, "muster-key 1", "muster-key 3", 1), "run a newer muster"},
 		"other role":    {strings.Replace(text, "1 server", "1 node", 1), "line 3 is damaged"},
 		"cut short":     {strings.Replace(text, secret, secret[:44], 1), "line 3 is damaged"},
 		"altered":       {strings.Replace(text, secret, "AAAAAAAA"+secret[8:], 1), "line 3 is damaged"},

@@ -54,13 +54,12 @@ func (p policyReader) Reserves(name string) bool {
 func containerToken(state *fsm.State, secret string) *structs.Token {
 	subject, isSigned := state.SigningKey().Subject(secret)
 	c := state.Container(strings.TrimPrefix(subject, structs.ContainerTokenPrefix))
-	ids, _ := state.PolicyIDsOf(c)
-	if !isSigned || len(ids) == 0 {
+	if !isSigned || c == nil || c.Ended() || len(c.PolicyIDs) == 0 {
 		return nil
 	}
 	return &structs.Token{
 		AccessorID: c.ID, SecretID: secret, User: structs.UserOf(c.Application), CreateTime: c.CreatedAt,
-		Description: "The token of a container, which ends with it", Links: linksTo(state, ids),
+		Description: "The token of a container, which ends with it", Links: linksTo(state, c.PolicyIDs),
 	}
 }
 

@@ -107,7 +107,7 @@ func (s *Server) resolveInputs(ctx context.Context, caller *rpc.Caller, spec *st
 			return nil, structs.FieldPath{"policies"}.Refuse("there is no policy %q; `muster acl policy list` shows them", name)
 		}
 	}
-	if err := rpc.MayHaveInputs(caller, t); err != nil {
+	if err := cmp.Or(rpc.MayHaveInputs(caller, t), mayRunBeside(caller, state, spec.Name)); err != nil {
 		return nil, err
 	}
 	values, err := s.sealer().Values(state, t.SecretNames())
@@ -115,4 +115,20 @@ func (s *Server) resolveInputs(ctx context.Context, caller *rpc.Caller, spec *st
 		return nil, structs.Errorf(structs.Invalid, "%v", err)
 	}
 	return t.WithSecrets(values), cmp.Or(t.ValidateSecretValues(values), s.tryTemplates(ctx, state, spec))
+}
+
+// mayRunBeside is needed since a new container has the uid of the old ones, and can read what those were given.
+func mayRunBeside(caller *rpc.Caller, state *fsm.State, application string) error {
+	if caller.IsUnlimited() {
+		return nil
+	}
+	for _, r := range state.Revisions(&structs.Named{Name: application}) {
+		if r.Live == 0 {
+			continue
+		}
+		if err := rpc.MayHaveInputs(caller, state.Template(application, r.Number)); err != nil {
+			return structs.Errorf(structs.CodeOf(err), "%v; revision %d, which still runs, has that, so stop it first", err, r.Number)
+		}
+	}
+	return nil
 }

@@ -54,7 +54,7 @@ func (s *Server) tryTemplates(ctx context.Context, state *fsm.State, spec *struc
 	for _, f := range spec.Template.Templates {
 		at := structs.FieldPath{"template", f.Path}
 		parsed, _ := f.Parse() // Normalize has
-		asked, err := parsed.Try(ctx)
+		asked, err := parsed.Try(ctx, spec.Template.Env)
 		if err != nil {
 			return at.Refuse("%v", err)
 		}
@@ -114,10 +114,7 @@ func topicOf(q consultemplate.Query) fsm.Topic {
 
 func (s *Server) answerTemplate(state *fsm.State, q *wire.TemplateQuery) (answer wire.TemplateData, _ error) {
 	onNode := state.ContainersOn(q.Node)
-	i := slices.IndexFunc(onNode, func(c *structs.Container) bool {
-		ids, isLive := state.PolicyIDsOf(c)
-		return isLive && slices.Equal(ids, q.PolicyIDs)
-	})
+	i := slices.IndexFunc(onNode, func(c *structs.Container) bool { return !c.Ended() && slices.Equal(c.PolicyIDs, q.PolicyIDs) })
 	if i < 0 {
 		return answer, structs.Errorf(structs.Conflict, "the cluster has no record of a container on node %s with these policies", q.Node)
 	}

@@ -26,6 +26,8 @@ const (
 	settlePause = 50 * time.Millisecond
 	// renderingShare is how many times longer the pause is than the time that rendering has taken.
 	renderingShare = 5
+	// signalPoll is how often a signal is tried that came too early.
+	signalPoll = 100 * time.Millisecond
 )
 
 // Renderer keeps one container's rendered files current. Only one goroutine may use it.
@@ -39,6 +41,8 @@ type Renderer struct {
 	reading, read map[*watch]bool
 	// secrets has the values that no message may show.
 	secrets []string
+	// refused is set if the last rendering was denied something.
+	refused bool
 }
 
 // Renderer reads the record that Fill has written. Close must follow.
@@ -68,6 +72,7 @@ func (r *Renderer) Close() {
 // Read implements consultemplate.Source.
 func (r *Renderer) Read(q consultemplate.Query) (consultemplate.Data, error) {
 	w, data, err := r.watches.read(wire.TemplateQuery{PolicyIDs: r.record.PolicyIDs, Query: q}, r.changed)
+	r.refused = r.refused || err != nil && structs.CodeOf(err) == structs.Denied
 	if r.read[w] = true; len(r.read) > consultemplate.MaxQueries {
 		return data, consultemplate.ErrTooManyQueries
 	}
@@ -89,7 +94,7 @@ func (r *Renderer) Env(name string) (string, bool) {
 
 // render replaces each file that has changed, and leaves those that cannot be rendered. With owe, it first notes that a signal or a restart is due.
 func (r *Renderer) render(ctx context.Context, owe bool) (failure error) {
-	r.read, r.secrets = map[*watch]bool{}, slices.Collect(maps.Values(r.record.Secrets))
+	r.read, r.refused, r.secrets = map[*watch]bool{}, false, slices.Collect(maps.Values(r.record.Secrets))
 	size := 0
 	for i, t := range r.record.Templates {
 		content, err := r.parsed[i].Render(ctx, r)
@@ -166,8 +171,8 @@ func (r *Renderer) RenderFirst(ctx context.Context, waiting func(reason string))
 type Program struct {
 	// Report is told how its inputs stand, whenever that changes.
 	Report func(structs.InputStatus)
-	// Signal returns once it has sent one, or ctx has ended.
-	Signal func(context.Context, structs.Signal)
+	// Signal reports false if it is too early for one.
+	Signal func(structs.Signal) bool
 }
 
 // Follow keeps the files current until ctx ends.
@@ -177,40 +182,68 @@ func (r *Renderer) Follow(ctx context.Context, p Program) {
 		began := time.Now()
 		err := r.render(ctx, true)
 		took = time.Since(began)
-		status := structs.InputStatus{Secrets: r.record.Versions, Trouble: r.describe(err)}
+		status := structs.InputStatus{Secrets: r.record.Versions, Trouble: r.describe(err), Refused: r.refused}
 		if errors.Is(err, errUnanswered) {
-			status.Trouble = cmp.Or(last, &structs.InputStatus{}).Trouble
+			before := cmp.Or(last, &structs.InputStatus{})
+			status.Trouble, status.Refused = before.Trouble, before.Refused
 		}
-		var signals []structs.Signal
-		var paid []string
-		for _, t := range r.record.Templates {
-			marker := r.dir.path(owedPrefix + t.File().InputName())
-			if _, missing := os.Lstat(marker); missing != nil {
-				continue
-			} else if signal, isSignal := structs.ParseSignal(t.OnChange); isSignal {
-				signals, paid = append(signals, signal), append(paid, marker)
-			} else {
-				status.Changed = cmp.Or(status.Changed, t.Path)
-			}
-		}
+		status.Changed = r.changedForRestart()
 		if ctx.Err() == nil && (last == nil || *last != status) {
 			last = &status
 			p.Report(status)
 		}
-		for _, signal := range slices.Compact(slices.Sorted(slices.Values(signals))) {
-			p.Signal(ctx, signal)
-		}
-		if ctx.Err() != nil || len(r.record.Templates) == 0 {
+		if len(r.record.Templates) == 0 || !r.awaitChange(ctx, p) {
 			return
 		}
-		for _, marker := range paid {
-			_ = os.Remove(marker) // at worst it is signalled again
+		rpc.Sleep(ctx, max(settlePause, renderingShare*took))
+	}
+}
+
+// owed returns the marker of a template whose change the program has not been told of, or "".
+func (r *Renderer) owed(t Template) string {
+	marker := r.dir.path(owedPrefix + t.File().InputName())
+	if _, err := os.Lstat(marker); err != nil {
+		return ""
+	}
+	return marker
+}
+
+func (r *Renderer) changedForRestart() string {
+	for _, t := range r.record.Templates {
+		if t.OnChange == structs.OnChangeRestart && r.owed(t) != "" {
+			return t.Path
+		}
+	}
+	return ""
+}
+
+// awaitChange sends the signals that are due meanwhile. It reports false once ctx has ended.
+func (r *Renderer) awaitChange(ctx context.Context, p Program) bool {
+	for ctx.Err() == nil {
+		var again <-chan time.Time
+		if !r.signal(p) {
+			again = time.After(signalPoll)
 		}
 		select {
 		case <-r.changed:
-			rpc.Sleep(ctx, max(settlePause, renderingShare*took))
+			return true
+		case <-again:
 		case <-ctx.Done():
-			return
 		}
 	}
+	return false
+}
+
+// signal sends each that is due once, and reports whether none is left.
+func (r *Renderer) signal(p Program) bool {
+	sent := map[structs.Signal]bool{}
+	for _, t := range r.record.Templates {
+		if signal, isSignal := structs.ParseSignal(t.OnChange); isSignal && r.owed(t) != "" {
+			if sent[signal] = sent[signal] || p.Signal(signal); !sent[signal] {
+				return false
+			}
+			_ = os.Remove(r.owed(t)) // at worst it is signalled again
+		}
+	}
+	return true
 }

@@ -9,14 +9,13 @@ import (
 
 	"github.com/muster-cluster/muster/agent/node/inputs"
 	"github.com/muster-cluster/muster/agent/node/keeper"
-	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // A program may die of a signal that comes before it has set itself up. So none is sent until it has run for signalAfter and passed its checks,
 // or else for slowStart, since the signal may be what mends those.
-const signalAfter, slowStart, signalPoll = time.Second, 30 * time.Second, 100 * time.Millisecond
+const signalAfter, slowStart = time.Second, 30 * time.Second
 
 // fetchInputs waits for the container's secrets and token, and gives the preparation a template that has them.
 func (p *preparation) fetchInputs(ctx context.Context) (err error) {
@@ -74,10 +73,7 @@ func (r *Runner) followInputs(c *container) {
 			return
 		}
 		defer renderer.Close()
-		renderer.Follow(ctx, inputs.Program{Report: report, Signal: func(ctx context.Context, signal structs.Signal) {
-			for !r.signalIfSetUp(c, signal) && rpc.Sleep(ctx, signalPoll) { //nolint:revive // it only waits
-			}
-		}})
+		renderer.Follow(ctx, inputs.Program{Report: report, Signal: func(signal structs.Signal) bool { return r.signalIfSetUp(c, signal) }})
 	})
 }
 

@@ -37,12 +37,15 @@ func (r *Runner) remember(records []keeper.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, record := range records {
-		c := &container{Record: record}
+		c, before := &container{Record: record}, r.containers[record.Identity.ID]
 		r.containers[c.id()] = c
 		r.accounts.note(c)
 		if !c.Ended() {
 			r.content.Retain(c.id(), c.Held...)
 			r.retainVolumes(c.id(), c.Identity.VolumeDir, c.Volumes)
+		} else if before != nil && !before.Ended() { // a new keeper has found it gone, as after a reboot
+			r.content.Release(c.id())
+			r.releaseVolumes(c)
 		}
 	}
 }

@@ -101,6 +101,7 @@ func TestNoRouteIgnoresAParameter(t *testing.T) {
 	Must(t, dev.Put("/v1/agent/service/register", `{"Name": "hidden", `+service+`, "Check": {"CheckID": "hidden", "TTL": "1h"}}`).Err)
 	Must(t, dev.Put("/v1/kv/hidden", "x").Err)
 	Must(t, dev.Put("/v1/kv/hidden/d/e", "x").Err)
+	dev.Muster("secret", "put", "hidden", "@"+WriteWorkload(t, "x"))
 	Must(t, dev.Put("/v1/acl/role", `{"Name": "hidden"}`).Err)
 	submitted, _ := dev.SubmitByREST("sleep 600", "")
 	dev.AwaitLogs(submitted)

@@ -80,13 +80,14 @@ func TestRulesForTeams(t *testing.T) {
 	ann.OK(t, "apply", job("eng-report"))
 
 	fleet := "fleet \"app\" {\nenv = { KEY = \"hidden\" }\n%s%s\n}"
+	ann.OK(t, "apply", WriteWorkload(t, fleet, serving("echo hello; :"), ""))
 	ann.OK(t, "apply", WriteWorkload(t, fleet, serving("echo hello"), ""))
 	given := func(work string) Invocation {
 		return a.As(a.NewToken(work, fmt.Sprintf("queue \"default\" {\npolicy = \"read\"\nwork = %q\n}", work)).SecretID)
 	}
 	reader, operator := given("logs"), given("operate")
 	bob.Fails(t, "logs", "app")
-	Eventually(t, "the logs", func() error { return Equal(reader.OK(t, "logs", "app"), "hello\n") })
+	Eventually(t, "the logs", func() error { return Contains(reader.OK(t, "logs", "app"), "hello\n") })
 	reader.Fails(t, "restart", "app")
 	for _, command := range []string{"restart -wait app", "scale app 2", "rollback app", "status -json app", "stop app"} {
 		Must(t, Equal(strings.Contains(operator.OK(t, strings.Fields(command)...), "hidden"), false))

@@ -149,3 +149,17 @@ func TestAContainersTokenHasItsPoliciesAndEndsWithIt(t *testing.T) {
 	Must(t, Equal((<-blocked).Status, http.StatusForbidden))
 	awaitOutput(t, a, "audit -user application:app", "key set other", "denied")
 }
+
+func TestNoSecretIsTakenByAnotherRevision(t *testing.T) {
+	t.Parallel()
+	_, a := StartKeyed(t)
+	a.Muster("secret", "put", "db", planted)
+	fleet := func(settings string) string {
+		return WriteWorkload(t, "fleet \"app\" {\nshutdown_delay = \"0s\"\nupdate { min_uptime = \"0s\" }\n%s\n%s}", settings, serving("echo $PASSWORD"))
+	}
+	a.Muster("apply", fleet(`env_secret = { PASSWORD = "db" }`))
+	boss := a.As(a.NewToken("boss", strings.Replace(team, "submit", "admin", 1)).SecretID)
+	Must(t, Contains(boss.Fails(t, "apply", fleet("")), "'secret:read'", "revision 1, which still runs"))
+	a.Muster("apply", fleet(""))
+	Must(t, Contains(boss.Fails(t, "rollback", "app"), "'secret:read'"))
+}

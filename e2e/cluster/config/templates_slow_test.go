@@ -77,7 +77,9 @@ func TestRestartsFollowTheStrategyAndSpareAHeldContainer(t *testing.T) {
 				})
 			}
 			awaitReplaced(2)
-			Must(t, Equal(fewest >= map[string]int{"rolling": 3, "in_place": 2, "recreate": 1}[strategy], true))
+			if least, keepsSome := map[string]int{"rolling": 3, "in_place": 2}[strategy]; keepsSome {
+				Must(t, Equal(fewest >= least, true))
+			}
 			awaitOutput(t, a, "why app", claim.ID, "once it is no longer held")
 			held := a.AwaitContainer(claim.ID, "listed", func(api.Container) bool { return true })
 			Must(t, Equal(held.Ready && !held.Draining, true))

@@ -109,7 +109,7 @@ func (c *converter) secretName(source string) string {
 
 func (s *service) askForSecret(source string) {
 	s.all.keys.at("secrets", source).takeEach("file", "environment", "external")
-	secret, put := s.all.secrets[source], "muster secret put "+shellWord(s.all.secretName(source))
+	secret, put := s.all.secrets[source], "muster secret put -raw "+shellWord(s.all.secretName(source))
 	switch {
 	case bool(secret.External):
 		s.all.keys.take("secrets", source, "name")
@@ -122,14 +122,15 @@ func (s *service) askForSecret(source string) {
 	s.ask("store the secret "+source+" first", put)
 }
 
-// secretWithValue returns the secret whose variable has this value, or "", so that a copy in environment is not printed.
-func (c *converter) secretWithValue(value string) string {
-	for _, name := range slices.Sorted(maps.Keys(c.secrets)) {
-		if variable := c.secrets[name].Environment; variable != "" && value != "" && c.env[variable] == value {
-			return name
+// secretIn returns the secret whose variable was copied into this one, or "", and whether that is all of its value.
+func (c *converter) secretIn(variable, value string) (name string, isWhole bool) {
+	for _, each := range slices.Sorted(maps.Keys(c.secrets)) {
+		secret := c.env[c.secrets[each].Environment]
+		if secret != "" && strings.Contains(value, secret) && !c.literals[variable+"="+value] && !isWhole {
+			name, isWhole = each, value == secret
 		}
 	}
-	return ""
+	return name, isWhole
 }
 
 func inShellName(r rune) rune {

@@ -36,7 +36,7 @@ type project struct {
 var overrideFiles = []string{"compose.override.yaml", "compose.override.yml", "docker-compose.override.yaml", "docker-compose.override.yml"}
 
 func load(options Options) (*project, error) {
-	p := &project{budget: budget{files: map[string][]byte{}}, services: map[string]types.ServiceConfig{}}
+	p := &project{budget: budget{files: map[string][]byte{}, literals: map[string]bool{}}, services: map[string]types.ServiceConfig{}}
 	defer logrus.SetFormatter(logrus.StandardLogger().Formatter)
 	logrus.SetFormatter(p)
 

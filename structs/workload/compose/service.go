@@ -219,9 +219,15 @@ func (s *service) writeEnv() {
 	plain, secret := map[string]string{}, map[string]string{}
 	var sources []string
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		if source := s.all.secretWithValue(s.env[name]); source != "" {
+		switch source, isWhole := s.all.secretIn(name, s.env[name]); {
+		case isWhole:
 			secret[name], sources = s.all.secretName(source), append(sources, source)
-		} else {
+		case source != "":
+			copied := "SECRET_" + strings.ToUpper(strings.Map(inShellName, source))
+			secret[copied], sources = s.all.secretName(source), append(sources, source)
+			parts := strings.Split(s.env[name], s.all.env[s.all.secrets[source].Environment])
+			plain[name] = strings.Join(structs.Each(parts, verbatim), "$("+copied+")")
+		default:
 			plain[name] = verbatim(s.env[name])
 		}
 	}

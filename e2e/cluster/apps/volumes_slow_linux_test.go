@@ -11,10 +11,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
+	"github.com/muster-cluster/muster/internal/proc"
 )
 
 // counter notes each of its starts in its volume.
@@ -101,6 +103,27 @@ func awaitIndexElsewhere(t *testing.T, a *Agent, index int, node string) (id str
 		return cmp.Or(err, Equal(id != "", true))
 	})
 	return id
+}
+
+// That is what an agent finds after a reboot.
+func TestAVolumeIsUsedAgainAfterItsContainerDiedUnseen(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1)[0]
+	a.Muster("apply", counter(t, "v1"))
+	pid := a.AwaitReady("db", 1)[0].Process.PID
+	program, err := proc.ReadStat(pid)
+	Must(t, err)
+	keeper, err := proc.ReadStat(program.Parent)
+	Must(t, err)
+	a.Kill()
+	Must(t, cmp.Or(syscall.Kill(program.Parent, syscall.SIGKILL), syscall.Kill(-pid, syscall.SIGKILL)))
+	Eventually(t, "both to end", func() error {
+		return Equal(proc.IsRunning(program.Parent, keeper.Ticks) || proc.IsRunning(pid, program.Ticks), false)
+	})
+	a.Start()
+	Eventually(t, "a second start", func() error {
+		return Contains(a.Try("exec", "db", "--", "cat", "var/data/starts").String(), "v1\nv1\n")
+	})
 }
 
 func TestAVolumeThatIsGoneOrForgottenNeverStartsEmpty(t *testing.T) {
