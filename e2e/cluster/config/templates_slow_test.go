@@ -108,7 +108,7 @@ func TestPlanFindsATemplatesMistakes(t *testing.T) {
 		Must(t, Contains(a.Refuses("plan", following(t, content, "restart", "")), `template`, "conf/app", refusal))
 	}
 	// A name that only the container knows is judged when it is read.
-	a.Muster("secret", "put", "db", planted)
-	a.Muster("apply", "-detach", following(t, `{{ secret (env "NAME") }}`, "none", `env = { NAME = "db" }`))
+	a.Muster("secret", "put", "db0", planted)
+	a.Muster("apply", "-detach", following(t, `{{ secret (print "db" (env "MUSTER_INDEX")) }}`, "none", ""))
 	awaitOutput(t, a, "why app", "Permission denied")
 }

@@ -295,16 +295,24 @@ volumes: {DB_data: }`}.write(t)
 	got.warns("a: volumes is not carried over: /code/modules lies within /code", "a: the volume DB_data is no longer shared with b", "/srv/own must exist", "a: tmpfs becomes scratch")
 }
 
+func TestAValueThatEqualsASecretByChanceStays(t *testing.T) {
+	web := convert(t, files{".env": "PASSWORD=postgres", "compose.yaml": `
+services: {web: {image: i, environment: [USER=postgres, "PASS=${PASSWORD}"]}}
+secrets: {db: {environment: PASSWORD}}`}.write(t)).specs["web"].Template
+	equal(t, web.Env, map[string]string{"USER": "postgres"})
+	equal(t, web.EnvSecret, map[string]string{"PASS": "shop/db"})
+}
+
 func TestConfigsAndSecrets(t *testing.T) {
-	options := files{"it's.txt": "hush-1", "text": "a \r\nb", "binary": "\xff", ".env": "TOKEN=hush-2\nMOTD=hi\nOTHER=same", "compose.yaml": `
+	options := files{"it's.txt": "hush-1", "text": "a \r\nb", "binary": "\xff", ".env": "TOKEN=hush-2\nMOTD=hi", "compose.yaml": `
 services:
   web:
     image: i
-    environment: {TOKEN: , COPY: "${TOKEN}", URL: "db://${TOKEN}@db", USER: same}
+    environment: {TOKEN: , COPY: "${TOKEN}", URL: "db://${TOKEN}@db"}
     configs: [text, binary, {source: motd, target: /etc/motd, mode: 0440}]
     secrets: [key, {source: token, target: other, mode: 0400}, {source: theirs, target: /etc/theirs}]
 configs: {text: {file: text}, binary: {file: binary}, motd: {environment: MOTD}}
-secrets: {key: {file: "it's.txt"}, token: {environment: TOKEN}, other: {environment: OTHER}, theirs: {external: true, name: team/theirs}}`}.write(t)
+secrets: {key: {file: "it's.txt"}, token: {environment: TOKEN}, theirs: {external: true, name: team/theirs}}`}.write(t)
 	got, dir := convert(t, options), filepath.Dir(options.Files[0])
 	web := got.specs["web"].Template
 	equal(t, web.Files, []structs.File{
@@ -313,7 +321,7 @@ secrets: {key: {file: "it's.txt"}, token: {environment: TOKEN}, other: {environm
 	})
 	equal(t, web.Mounts, []structs.Mount{{Target: "/binary", Source: dir + "/binary", ReadOnly: true}})
 	equal(t, web.EnvSecret, map[string]string{"TOKEN": "shop/token", "COPY": "shop/token", "SECRET_TOKEN": "shop/token"})
-	equal(t, web.Env, map[string]string{"URL": "db://$(SECRET_TOKEN)@db", "USER": "same"})
+	equal(t, web.Env, map[string]string{"URL": "db://$(SECRET_TOKEN)@db"})
 	got.warns(`muster secret put -raw shop/key '@`+dir+`/it'\''s.txt'`, `printf %s "${TOKEN:?}" | muster secret put -raw shop/token -`, "muster secret put -raw team/theirs -")
 	equal(t, got.dropped(), nil)
 	if all := string(got.Text) + strings.Join(got.Warnings, ""); strings.Contains(all, "hush") {
