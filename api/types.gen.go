@@ -137,6 +137,46 @@ type AuditRecord struct {
 	Count int `json:",omitempty"`
 }
 
+// IntentionAction is what an intention does with a connection.
+type IntentionAction string
+
+// The actions.
+const (
+	IntentionAllow IntentionAction = "allow"
+	IntentionDeny  IntentionAction = "deny"
+)
+
+// Intention says whether one service may connect to another through the mesh.
+type Intention struct {
+	ID          string `json:",omitempty"`
+	Description string `json:",omitempty"`
+	// SourceName and DestinationName are services, or "*" for all.
+	SourceName      string
+	DestinationName string
+	Action          IntentionAction
+	Meta            map[string]string `json:",omitempty"`
+	// Precedence says which of those that match decides: the highest.
+	Precedence int
+	// Declared is set if it follows from the allow of the fleet that is its destination.
+	Declared    bool      `json:",omitempty"`
+	CreatedAt   time.Time `json:",omitzero"`
+	UpdatedAt   time.Time `json:",omitzero"`
+	CreateIndex uint64
+	ModifyIndex uint64
+}
+
+// Root is a root that the mesh trusts.
+type Root struct {
+	ID        string
+	Name      string
+	NotBefore time.Time
+	NotAfter  time.Time
+	// RootCert is in PEM.
+	RootCert string
+	// Active is set for the one that signs.
+	Active bool
+}
+
 // Amount is a number of containers, such as "2", or a share of some count, such as "25%". Empty is unset.
 type Amount string
 
@@ -640,6 +680,8 @@ type Template struct {
 	Network string  `json:",omitempty"`
 	Ports   []Port  `json:",omitempty"`
 	Checks  []Check `json:",omitempty"`
+	// Upstreams are the services that it calls by name, through the mesh. They imply a private network.
+	Upstreams []MeshUpstream `json:",omitempty"`
 	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
 	EnvKV map[string]string `json:",omitempty"`
 	// EnvSecret maps variables to the secrets whose values they get. Secrets are read at each start.
@@ -699,6 +741,8 @@ type Port struct {
 	Count int `json:",omitempty"`
 	// To is the program's own number, to which the node maps the one that it grants. It implies a private network.
 	To int `json:",omitempty"`
+	// Allow closes the port to all but these services, which reach it through the mesh. It implies a private network.
+	Allow []string `json:",omitempty"`
 }
 
 // Check probes a container: by at most one of HTTP, Command, GRPC and UDP, or else by a TCP connection.
@@ -1035,6 +1079,13 @@ type Constraint struct {
 	Key   string
 	In    []string `json:",omitempty"`
 	NotIn []string `json:",omitempty"`
+}
+
+// MeshUpstream is a name that leads a container to a passing instance of a service.
+type MeshUpstream struct {
+	Name string
+	// Service is Name, unless it is given.
+	Service string `json:",omitempty"`
 }
 
 // File is written to each container's home, or to a full path in its image. It has Content, or the value of the key KV, or that of Secret.

@@ -38,6 +38,8 @@ type Explanation struct {
 	SidecarOutput []string `json:",omitempty"`
 	// Inputs says which containers have an older value of a secret, or a rendered file that is not current.
 	Inputs string `json:",omitempty"`
+	// Mesh says what keeps it from its upstreams, and which of its connections have lately failed.
+	Mesh []string `json:",omitempty"`
 	// Verdict says why the current revision has failed its probation.
 	Verdict string `json:",omitempty"`
 	// RolledBack is set if the last revision that was applied missed its deadline, or failed its probation.
@@ -81,6 +83,9 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 		if i := slices.IndexFunc(volumes, func(v VolumeStatus) bool { return v.Moving != "" }); i >= 0 {
 			e.Moving = strings.TrimSuffix(fmt.Sprintf("%s/%d: %s; %s", name, volumes[i].Index, volumes[i].Moving, volumes[i].MoveFailure), "; ")
 		}
+	}
+	if t := app.Template; t != nil && (len(t.Upstreams) > 0 || slices.ContainsFunc(t.Ports, func(p Port) bool { return len(p.Allow) > 0 })) {
+		e.Mesh, _, _ = get[[]string](ctx, c, "/v1/application/"+name+"/mesh", nil) // the rest stands without them
 	}
 	if app.Sidecar != "" {
 		stdout, stderr, _ := c.tail(ctx, app.SidecarIn, app.SidecarName) // the rest stands without them
@@ -171,7 +176,7 @@ func (e *Explanation) String() string {
 	for _, line := range e.Stderr {
 		lines = append(lines, "  stderr | "+line)
 	}
-	if e.Sidecar != "" {
+	if lines = append(lines, e.Mesh...); e.Sidecar != "" {
 		lines = append(lines, e.Sidecar)
 	}
 	for _, line := range e.SidecarOutput {

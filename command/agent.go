@@ -4,6 +4,7 @@ import (
 	"github.com/muster-cluster/muster/agent"
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/node/keeper"
+	"github.com/muster-cluster/muster/agent/node/proxy"
 )
 
 var _ = declare(sectionStart,
@@ -12,6 +13,7 @@ var _ = declare(sectionStart,
 		examples: []string{"muster agent -dev", "muster agent -server -bootstrap-expect 3 -bind 10.0.0.1 -retry-join 10.0.0.2 -key-file server.key -data-dir data"},
 	},
 	command{name: "keeper", setup: runKeeper},
+	command{name: proxy.Command, setup: runProxy},
 )
 
 func runAgent(in *invocation) action {
@@ -28,4 +30,8 @@ func runAgent(in *invocation) action {
 
 func runKeeper(in *invocation) action {
 	return func() error { return keeper.Main(in.args) }
+}
+
+func runProxy(in *invocation) action {
+	return func() error { return proxy.Main(in.args) }
 }

@@ -42,7 +42,7 @@ var _ = declare(sectionWork,
 const unencrypted = "this cluster has no keys, so it stores secrets unencrypted, and any caller may read them"
 
 func putSecret(in *invocation) action {
-	raw := in.flags.Bool("raw", false, "keep every byte; otherwise a text of one line loses its line end")
+	raw := in.flags.Bool("raw", false, "keep every byte; otherwise a text is stored as plain UTF-8, and one of one line loses its line end")
 	in.jsonFlag()
 	return in.connect(1, 2, func() error {
 		if err := structs.ValidateSecretName(in.args[0]); err != nil {
@@ -74,6 +74,7 @@ func (in *invocation) readSecretValue(argument string, raw bool) ([]byte, error)
 	}
 	value, err := in.readData(argument)
 	if text, notText := textfile.ToUTF8(value); !raw && notText == nil && utf8.Valid(text) && !bytes.ContainsRune(text, 0) {
+		value = text
 		if line := bytes.TrimRight(text, "\r\n"); !bytes.ContainsAny(line, "\r\n") {
 			value = line
 		}

@@ -98,16 +98,24 @@ func (s *State) Audit(q *wire.AuditQuery) (page []*structs.AuditRecord) {
 	return page
 }
 
-// keepAudit carries the trail over a restore. Another cluster's goes before it, since that may be all that is left of it.
+// keepAudit carries the trail over a restore, with its numbers. Another cluster's is added, since that may be all that is left of it.
 func keepAudit(tx *tx, present *State, sameCluster bool) {
-	for _, record := range auditRecords.list(tx.State, "") {
-		if sameCluster {
-			auditRecords.remove(tx, record)
-		}
+	type occasion struct {
+		at           structs.Time
+		user, action string
+	}
+	brought, known := auditRecords.list(tx.State, ""), map[occasion]bool{}
+	for _, record := range brought {
+		auditRecords.remove(tx, record)
 	}
 	for record := range auditRecords.scan(present, "") {
-		if same := auditRecords.get(tx.State, sortable(record.Number)); same == nil || same.Time != record.Time {
-			appendAudit(tx, *record)
+		known[occasion{record.Time, record.User, record.Action}] = true
+		appendAudit(tx, *record)
+	}
+	for _, record := range brought {
+		if added := *record; !sameCluster && !known[occasion{record.Time, record.User, record.Action}] {
+			added.Number = 0
+			appendAudit(tx, added)
 		}
 	}
 }

@@ -112,6 +112,7 @@ func putContainer(tx *tx, c *structs.Container) {
 		if c.Ended() && template != nil && len(template.Policies) > 0 {
 			tx.touch(containerTokens)
 		}
+		followInMesh(tx, before, c)
 		if c.VolumeDir != "" && c.Started() && (before == nil || !before.Started()) {
 			followStart(tx, c)
 		}
@@ -212,6 +213,9 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 		return
 	}
 	listed := services.get(tx.State, onNode(c.Node, c.ID))
+	if c.InMesh {
+		defer advertiseProxy(tx, c, template)
+	}
 	if !c.WasReady || !c.Serving() || c.SilentSince != 0 && !tx.listsSilent(c, listed != nil) {
 		removeService(tx, listed)
 		return
@@ -225,7 +229,7 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 	service := &structs.NodeService{
 		Node: c.Node, ID: c.ID, Service: c.Application, Tags: template.Tags, Meta: template.Meta,
 		Address: c.Address, Port: c.Port(template.ServicePort),
-		Weights: structs.DefaultWeights, Owner: structs.OwnedByContainer,
+		Weights: structs.DefaultWeights, Owner: structs.OwnedByContainer, Connect: structs.Connect{Native: template.Port(template.ServicePort).InMesh()},
 	}
 	if tx.Format() >= structs.Format2 {
 		service.Ports = structs.Each(c.Ports, func(p structs.LeasedPort) structs.ServicePort {
@@ -241,6 +245,10 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 	if public := tx.publicAddress(c.Node); public != "" {
 		service.TaggedAddresses = map[string]structs.ServiceAddress{"wan": {Address: public, Port: service.Port}}
 	}
+	advertiseAs(tx, service, c, template)
+}
+
+func advertiseAs(tx *tx, service *structs.NodeService, c *structs.Container, template *structs.Template) {
 	putService(tx, service)
 	for _, check := range template.ChecksOf(&c.Identity) {
 		advertiseGate(tx, service, c.Condition(check.Name), check.Kind())

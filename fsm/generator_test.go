@@ -148,6 +148,7 @@ func (g *generator) submission() proposal {
 		}
 		g.addVolumes(&spec)
 		g.addSecrets(&spec)
+		g.addAllow(&spec)
 		in.Specs = append(in.Specs, spec)
 	}
 	return propose(Submit, in)

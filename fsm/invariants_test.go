@@ -168,6 +168,7 @@ func questions() []question {
 		{AllSecrets, func(s *State) any { return s.Secrets("") }},
 		{AllQueues, func(s *State) any { return s.QueueStatuses() }},
 	}
+	all = append(all, meshQuestions()...)
 	for _, name := range someNodes {
 		all = append(all, question{NodeTopic(name), func(s *State) any { return s.NodeServices(&structs.Named{Name: name}) }})
 	}

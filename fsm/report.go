@@ -138,7 +138,7 @@ func adopt(tx *tx, node string, item wire.ContainerReport) *structs.Container {
 	}
 	if lost := tx.Container(item.ID); lost != nil {
 		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
-		c.Claim, c.PolicyIDs = lost.LostClaim, lost.PolicyIDs
+		c.Claim, c.PolicyIDs, c.InMesh = lost.LostClaim, lost.PolicyIDs, lost.InMesh
 	}
 	if len(c.Writes) == 0 {
 		c.Writes = tx.presumedWrites(c)

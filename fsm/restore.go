@@ -97,6 +97,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	}
 	keepVolumes(tx, present, origin.ID == cluster.ID)
 	keepAudit(tx, present, origin.ID == cluster.ID)
+	keepRoots(tx, present)
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)
@@ -204,7 +205,7 @@ func keepContainer(tx *tx, running *structs.Container, back *returns) {
 		c = adopt(tx, running.Node, wire.ContainerReport{ID: running.ID, Identity: &running.Identity})
 	}
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
-	c.PolicyIDs = running.PolicyIDs
+	c.PolicyIDs, c.InMesh = running.PolicyIDs, running.InMesh
 	if c.MayReturn() && running.Drain == nil {
 		back.reinstate(tx, c, c.Process) // its node has come back since
 	}

@@ -91,7 +91,7 @@ func place(tx *tx, p wire.Placement) bool {
 		c.ReadinessGates = []string{implied.Name}
 	}
 	workers.put(tx, worker)
-	c.PolicyIDs = template.Resolved.PolicyIDs
+	c.PolicyIDs, c.InMesh = template.Resolved.PolicyIDs, template.InMesh()
 	c.VolumeDir = attachVolumes(tx, app, need.Volumes, p.Index, worker.Node)
 	putContainer(tx, c)
 	return true

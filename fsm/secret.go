@@ -18,7 +18,7 @@ var (
 	secrets = newTable("secrets", func(s *structs.Secret) string { return s.Name }, func(tx *tx, _ *structs.Secret) { tx.touch(AllSecrets) }).from(structs.Format2)
 
 	revisionsWithSecrets = revisions.by(func(r *structs.Revision) string {
-		if len(r.Template.SecretNames()) == 0 {
+		if len(r.Template.SecretNames())+len(r.Template.Resolved.TemplateSecrets) == 0 {
 			return ""
 		}
 		return revisionKey(r.Application, r.Number)
@@ -43,7 +43,9 @@ func (s *State) SecretVersions(t *structs.Template) string {
 
 // revisionsUsing returns the revisions that name a secret.
 func (s *State) revisionsUsing(name string) []*structs.Revision {
-	return slices.DeleteFunc(revisionsWithSecrets.list(s, ""), func(r *structs.Revision) bool { return !slices.Contains(r.Template.SecretNames(), name) })
+	return slices.DeleteFunc(revisionsWithSecrets.list(s, ""), func(r *structs.Revision) bool {
+		return !slices.Contains(r.Template.SecretNames(), name) && !slices.Contains(r.Template.Resolved.TemplateSecrets, name)
+	})
 }
 
 // touchUsers is for a change of a secret's value, which an application's status shows.

@@ -62,7 +62,7 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 
 	unsaid := tx.checkStillShared(before, spec)
 	adoptSpec(tx, app, spec)
-	if err := cmp.Or(tx.checkSharing(app), unsaid, handOverVolumes(tx, app)); err != nil {
+	if err := cmp.Or(tx.checkSharing(app), unsaid, tx.checkAllow(spec), handOverVolumes(tx, app)); err != nil {
 		return "", err
 	}
 	if allowMoves(tx, app.Name, app.Constraints) {
@@ -174,7 +174,12 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 	if before != nil {
 		p.Changes = view.DiffSpecs(s.specOf(before), after.specOf(app))
 	}
-	p.NextRuns, p.Warnings = nextRuns(app), after.placingWarnings(app)
+	p.NextRuns, p.Warnings = nextRuns(app), append(after.placingWarnings(app), after.upstreamWarnings(app.Name, after.Template(app.Name, app.Revision), true)...)
+	for _, name := range after.Template(app.Name, app.Revision).Resolved.TemplateSecrets {
+		if s.Secret(name) == nil {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("a template that reads it would wait, since %v", structs.NoSuchSecret(name)))
+		}
+	}
 	if before != nil && before.Queue != app.Queue {
 		p.Warnings = slices.Insert(p.Warnings, 0, fmt.Sprintf("it would move from queue %s to queue %s, whose share it would then use, and whose administrators would manage it", before.Queue, app.Queue))
 	}

@@ -27,6 +27,8 @@ const (
 	kindSession      topicKind = "e"
 	kindNodeSessions topicKind = "h"
 	kindPrefix       topicKind = "p"
+	kindIntentions   topicKind = "i"
+	kindUpstream     topicKind = "u"
 	// kindFloor is named for another kind. It marks the last reaping of that
 	// kind's tombstones, and stands in for them.
 	kindFloor topicKind = "f"
@@ -113,6 +115,12 @@ func (s *State) changedAt(t Topic) (index uint64) {
 		}
 		return index
 	}
+	if t.kind == kindUpstream {
+		for _, part := range upstreamParts {
+			index = max(index, s.changedAt(Topic{part, t.name}))
+		}
+		return index
+	}
 	if t.kind == kindPrefix {
 		return s.prefixIndex(t.name)
 	}
@@ -151,6 +159,8 @@ func (s *State) isTombstone(m *mark) bool {
 		return servicesByName.first(s, under(m.Name)) == nil
 	case kindConnect:
 		return servicesByConnectName.first(s, under(m.Name)) == nil
+	case kindIntentions:
+		return intentions.first(s, under(m.Name)) == nil
 	case kindApplication:
 		return applications.get(s, m.Name) == nil && containersByApplication.first(s, under(m.Name)) == nil
 	default:
@@ -225,6 +235,9 @@ func (ws *watches) wake(topics []Topic) {
 		ws.fire(t)
 		if t.kind == kindList && slices.Contains(catalogAndWorkParts, t) {
 			ws.fire(CatalogAndWork)
+		}
+		if slices.Contains(upstreamParts, t.kind) {
+			ws.fire(Topic{kindUpstream, t.name})
 		}
 		if t == AllRights || t == containerTokens {
 			ws.fire(AnyRights)

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // Credential is what a front end knows of its caller. The zero value is an
@@ -84,6 +85,7 @@ type Records interface {
 	Container(id string) *structs.Container
 	TemplateOf(*structs.Container) *structs.Template
 	RollbackTemplates(fleet string, revision int) (current, target *structs.Template)
+	Intention(*wire.IntentionName) *structs.Intention
 	VolumeSets(application string) []*structs.VolumeSet
 }
 

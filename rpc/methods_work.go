@@ -66,7 +66,7 @@ func maySubmit(c *Caller, s *wire.Submission) (err error) {
 	}
 	for i := range s.Specs {
 		spec := &s.Specs[i]
-		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name), mayUseVolumes(c, spec.Name), mayTakeName(c, spec))
+		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name), mayUseVolumes(c, spec.Name), mayTakeName(c, spec), mayJoinMesh(c, spec))
 		for _, name := range spec.After { // it would learn how they stand
 			if other := c.Records.Application(name); other != nil {
 				err = cmp.Or(err, c.Need(acl.Queue, other.Queue, acl.Read))
@@ -209,7 +209,7 @@ func hideTemplate(c *Caller, s *view.ApplicationStatus) *view.ApplicationStatus 
 		return nil
 	case s.User != c.User && !c.Allows(acl.Queue, s.Queue, acl.Write) || !c.Allows(acl.Queue, s.Queue, acl.Submit):
 		s = new(*s)
-		s.Template = &structs.Template{Resources: s.Template.Resources, Ports: s.Template.Ports}
+		s.Template = &structs.Template{Resources: s.Template.Resources, Ports: s.Template.Ports, Upstreams: s.Template.Upstreams}
 		if s.External != nil && !seesDetails(c, s.User, s.Queue, s.External) {
 			s.External = withoutDetails(*s.External)
 		}

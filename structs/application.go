@@ -190,6 +190,12 @@ func (t *Terms) Admits(w *Worker) bool {
 func (t Template) ProcessSettings() Template {
 	t.ServicePort, t.Tags, t.Meta, t.ShutdownDelay, t.Grace, t.ClaimTTL = "", nil, nil, nil, nil, 0
 	t.ImageAuthKV, t.ImageAuthSecret = "", ""
+	t.Ports = slices.Clone(t.Ports)
+	for i, port := range t.Ports {
+		if port.InMesh() {
+			t.Ports[i].Allow = []string{AnyService} // who is allowed is in the intentions
+		}
+	}
 	t.Mounts = slices.Clone(t.Mounts)
 	for i := range t.Mounts {
 		t.Mounts[i].Shared = nil // that shows in the lease

@@ -50,7 +50,8 @@ type Container struct {
 	User  string `codec:"user,omitempty"`
 	// Master marks the container of an application's master.
 	Master bool `codec:"master,omitempty" json:",omitempty"`
-	// PolicyIDs are those of its token, which lasts even if its revision is lost.
+	// PolicyIDs are those of its token, and InMesh lets its node have its certificate. Both last even if its revision is lost.
+	InMesh    bool     `codec:"in_mesh,omitempty" json:"-" since:"2"`
 	PolicyIDs []string `codec:"policy_ids,omitempty" json:"-" since:"2"`
 
 	// Desired state, written only by the leader.

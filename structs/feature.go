@@ -40,12 +40,14 @@ const (
 	FeatureDebugging Feature = "debugging"
 	// FeatureInputs gives a container secrets, a token and rendered templates.
 	FeatureInputs Feature = "secrets, templates and policies"
+	// FeatureMesh runs the proxy, for upstreams and for ports with allow.
+	FeatureMesh Feature = "mesh"
 )
 
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
-	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs,
+	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs, FeatureMesh,
 }
 
 // features returns what a node needs to honour the settings that are in use.

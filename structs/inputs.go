@@ -2,6 +2,7 @@ package structs
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -87,6 +88,19 @@ func (t *Template) HasInputs() bool {
 func (t *Template) HasInputsOf(other *Template) bool {
 	own := append(t.SecretNames(), t.Resolved.PolicyIDs...)
 	return !slices.ContainsFunc(append(other.SecretNames(), other.Resolved.PolicyIDs...), func(name string) bool { return !slices.Contains(own, name) })
+}
+
+// ErrSecretProgram is for a program whose name has a secret's value. Every message about its start would show that.
+var ErrSecretProgram = errors.New("the name of its program has a secret in it; give the program and each of its arguments as items of their own")
+
+// NamesProgramBySecret reports whether a program that is about to be run has its name from one.
+func (t *Template) NamesProgramBySecret(c Identity, program string) bool {
+	if len(t.Resolved.Secrets) == 0 || len(t.Entrypoint)+len(t.Command) == 0 {
+		return false
+	}
+	with, _ := t.Launch(c, nil)
+	without, _ := t.WithSecrets(nil).Launch(c, nil)
+	return with[0] != without[0] && (t.Image == "" || with[0] == program) // an image's entry point may come before it
 }
 
 // WithSecrets returns a template that has the values. It must never be stored or sent.

@@ -15,9 +15,9 @@ const (
 	PrivateNetwork Network = "private"
 )
 
-// HasPrivateNetwork reports whether the template asks for one, by name or by a port's To.
+// HasPrivateNetwork reports whether the template asks for one, by name or by a setting that needs one.
 func (t *Template) HasPrivateNetwork() bool {
-	return t.Network == PrivateNetwork || slices.ContainsFunc(t.Ports, func(p Port) bool { return p.To != 0 })
+	return t.Network == PrivateNetwork || t.InMesh() || slices.ContainsFunc(t.Ports, func(p Port) bool { return p.To != 0 })
 }
 
 // ListensOn returns the number on which the program listens for a port that it has been granted.

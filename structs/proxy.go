@@ -8,8 +8,7 @@ import (
 	"reflect"
 )
 
-// Proxy configures a service-mesh proxy. muster stores and serves it, and runs
-// no proxy itself.
+// Proxy configures a proxy that a caller runs, such as Consul's. muster's own needs none.
 type Proxy struct {
 	DestinationServiceName string           `codec:"destination_name,omitempty" json:",omitempty"`
 	DestinationServiceID   string           `codec:"destination_id,omitempty" json:",omitempty"`

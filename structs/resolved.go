@@ -17,6 +17,8 @@ type Resolved struct {
 	TaskDigests map[string]string `codec:"task_digests,omitempty" since:"2" feature:"-"`
 	// PolicyIDs are those of Template.Policies, so that another of the same name gives nothing.
 	PolicyIDs []string `codec:"policy_ids,omitempty" since:"2" feature:"-"`
+	// TemplateSecrets are those that its templates read by a fixed name.
+	TemplateSecrets []string `codec:"template_secrets,omitempty" since:"2" feature:"-"`
 	// Secrets, by name, and TokenFile are set only in a copy that is about to be used.
 	Secrets   map[string]string `codec:"-"`
 	TokenFile string            `codec:"-"`

@@ -52,6 +52,8 @@ type Template struct {
 	Network Network `codec:"network,omitempty" json:",omitempty" since:"2" feature:"private networks"`
 	Ports   []Port  `codec:"ports,omitempty" setting:"port"`
 	Checks  []Check `codec:"checks,omitempty" setting:"check,fleet"`
+	// Upstreams are the services that it calls by name, through the mesh. They imply a private network.
+	Upstreams []MeshUpstream `codec:"upstreams,omitempty" json:",omitempty" setting:"upstream" since:"2" feature:"mesh"`
 	// EnvKV maps variables to the keys whose values they get. Keys are read when the template is applied.
 	EnvKV map[string]string `codec:"env_kv,omitempty" json:",omitempty"`
 	// EnvSecret maps variables to the secrets whose values they get. Secrets are read at each start.
@@ -135,6 +137,7 @@ func (t *Template) FillDefaults(kind Kind) {
 	}
 	t.fillGameDefaults(kind)
 	t.fillTaskDefaults()
+	t.fillMeshDefaults()
 	t.trimVolumePaths()
 	onlyPort := ""
 	if len(t.Ports) == 1 {
@@ -156,6 +159,7 @@ func (t *Template) Validate(kind Kind) error {
 	return cmp.Or(
 		t.validatePorts(),
 		t.validateNetwork(),
+		t.validateMesh(kind),
 		t.validateProgram(),
 		t.validateVerbatim(),
 		t.validateFiles(),

@@ -4,4 +4,4 @@ package main
 
 import "testing"
 
-func TestTheTrialsOfImagesRun(t *testing.T) { tryTrials(t, true) }
+func TestTheTrialsOfImagesAndTheMeshRun(t *testing.T) { tryTrials(t, true) }

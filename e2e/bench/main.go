@@ -1,4 +1,4 @@
-// Command bench measures muster beside Consul, etcd, Nomad and Podman. `make bench` runs it.
+// Command bench measures muster beside Consul, etcd, Nomad, Podman and HAProxy. `make bench` runs it.
 //
 // Each trial starts its own clusters, one at a time, checks the answers that it
 // times, and notes samples of some figures. The peers must be on PATH, and the
@@ -39,6 +39,9 @@ var trials = []trial{
 	{"images/runc", imageTrial(startRunc)},
 	{"images/podman", imageTrial(startPodman)},
 	{"images/muster", imageTrial(startMusterEngine)},
+	{"mesh/consul", meshTrial(consulProxies)},
+	{"mesh/haproxy", meshTrial(haproxies)},
+	{"mesh/muster", meshTrial(musterProxies)},
 	{"placements/muster", placementsTrial},
 	{"claims/muster", claimsTrial},
 	{"volumes/muster", volumeTrial},
@@ -79,9 +82,11 @@ func main() {
 func run(ctx context.Context, args []string, out io.Writer) (err error) {
 	if len(args) > 0 && args[0] == hostCommand {
 		return hostServer(ctx, args[1:])
+	} else if len(args) == 2 && args[0] == echoCommand {
+		return serveEcho(args[1])
 	}
 	b, flags := &bench{}, flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "^(catalog|memory|kv|work|images|placements|claims|volumes)/", "a pattern for the names of the trials to run")
+	only := flags.String("only", "^(catalog|memory|kv|work|images|mesh|placements|claims|volumes)/", "a pattern for the names of the trials to run")
 	flags.IntVar(&b.samples, "samples", 3, "how often each figure is measured")
 	flags.IntVar(&b.shrink, "shrink", 1, "divide sizes and durations by this, only to see that the trials run")
 	flags.StringVar(&b.profiles, "profiles", "", "a directory for profiles of muster's servers")

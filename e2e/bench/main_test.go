@@ -5,23 +5,24 @@ package main
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == hostCommand {
+	if len(os.Args) > 1 && (os.Args[1] == hostCommand || os.Args[1] == echoCommand) {
 		main()
 		return
 	}
 	m.Run()
 }
 
-// tryTrials runs either those of images, which need root, or all the others. The figures of so small a run mean nothing, so none is looked at.
+// tryTrials runs either those of images and the mesh, which need root, or all the others. The figures of so small a run mean nothing, so none is looked at.
 func tryTrials(t *testing.T, images bool) {
 	var chosen []string
 	for _, trial := range trials {
-		if strings.HasPrefix(trial.name, "images/") == images {
+		if regexp.MustCompile("^(images|mesh)/").MatchString(trial.name) == images {
 			chosen = append(chosen, regexp.QuoteMeta(trial.name))
 		}
 	}
@@ -31,7 +32,7 @@ func tryTrials(t *testing.T, images bool) {
 		t.Fatal(err)
 	}
 	for _, c := range comparisons {
-		ofImages := c.ours.figure == firstReplyTime || c.ours.figure == imageMemory
+		ofImages := slices.Contains([]figure{firstReplyTime, imageMemory, meshThroughput, meshLatency, meshConnect}, c.ours.figure)
 		if ofImages == images && !strings.Contains(out.String(), "| "+c.ours.name+" | "+c.ours.subject+": ") {
 			t.Errorf("the report lacks %q for %s", c.ours.name, c.ours.subject)
 		}

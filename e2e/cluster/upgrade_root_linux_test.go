@@ -84,6 +84,11 @@ func newSettings(image, dir string) []newSetting {
 			command = ` + IdleStandIn.HCL() + `
 			template "peers" { content = "{{ len nodes | minimum 1 }}" }
 		}`, "/v1/application/NAME", `"Templates":\[{"Path":"peers"`},
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			port "web" { allow = ["*"] }
+			upstream "arena" {}
+		}`, "/v1/application/NAME", `"Allow":\["\*"\].*"Upstreams":\[{"Name":"arena"`},
 	}
 }
 

@@ -111,13 +111,19 @@ func onlyCopy(t *testing.T, node *Agent) (dir string) {
 	return dirs[0]
 }
 
-// The tutorial's images are stood in for by a mirror, which its agent is given behind the reader's back.
-func TestTutorialOfTheShop(t *testing.T) {
-	t.Parallel()
-	postgres, _ := postgresImage(t)
+// shopImages stand in for those of examples/shop. bin has Postgres's programs.
+func shopImages(t *testing.T) (_ map[string]v1.Image, bin string) {
+	postgres, bin := postgresImage(t)
 	busybox := ProgramsLayer(t, "busybox")
 	busybox["bin/httpd"] = busybox["bin/busybox"]
-	images, host := map[string]v1.Image{"postgres:17": postgres, "nginx:1.29": nginxImage(t), "busybox:1.37": Configured(t, ShellImage(t, busybox), v1.Config{})}, NewLAN(t).AddHost("10.0.0.1")
+	return map[string]v1.Image{"postgres:17": postgres, "nginx:1.29": nginxImage(t), "busybox:1.37": Configured(t, ShellImage(t, busybox), v1.Config{})}, bin
+}
+
+// The tutorial's agent is given a mirror behind the reader's back.
+func TestTutorialOfTheShop(t *testing.T) {
+	t.Parallel()
+	images, _ := shopImages(t)
+	host := NewLAN(t).AddHost("10.0.0.1")
 	mirror, bin := serveImages(t, host, images), OpenDir(t, Sandbox(t), "bin")
 	Must(t, os.WriteFile(bin+"/muster", fmt.Appendf(nil, "#!/bin/sh\n[ $1 != agent ] || set -- \"$@\" -registry-mirror docker.io=%s\nexec %s \"$@\"\n", mirror, MusterBinary), 0o755))
 	NewReader(t, host.Prefix(), "PATH="+PathWith(bin)).Follow("tutorial-shop.md")

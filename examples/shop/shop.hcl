@@ -2,11 +2,10 @@
 
 variable "env" { default = "staging" }
 variable "http_port" { default = 8080 }
-variable "db_port" { default = 5432 }
 variable "release" { default = "1" }
 
 locals {
-  db_address  = { PGHOST = "0.${var.env}-db.service.consul", PGPORT = var.db_port, PGUSER = "postgres" }
+  db_address  = { PGHOST = "db", PGUSER = "postgres" }
   db_password = { PGPASSWORD = "${var.env}/db" }
 }
 
@@ -19,8 +18,8 @@ fleet "db" {
   volume "data" { path = "/var/lib/postgresql/data" }
 
   port "pg" {
-    static = var.db_port
-    to     = 5432
+    to    = 5432
+    allow = ["${var.env}-migrate", "${var.env}-shop"]
   }
   # Over TCP, since the image's first start runs a server that listens only on a socket.
   check "up" {
@@ -33,10 +32,11 @@ job "migrate" {
   name       = "${var.env}-migrate"
   after      = ["${var.env}-db"]
   image      = "postgres:17"
-  network    = "private"
   env        = local.db_address
   env_secret = local.db_password
   command    = ["psql", "-v", "ON_ERROR_STOP=1", "-f", "schema.sql"]
+
+  upstream "db" { service = "${var.env}-db" }
 
   file "schema.sql" {
     content = <<-SQL
@@ -56,6 +56,8 @@ fleet "shop" {
   grace      = "1s"
   env        = local.db_address
   env_secret = local.db_password
+
+  upstream "db" { service = "${var.env}-db" }
 
   file "render" {
     executable = true

@@ -88,6 +88,8 @@ type budget struct {
 	ctx          context.Context
 	steps, bytes int
 	output       []byte
+	// isTrial is set if the values are made up, and so may lack fields.
+	isTrial bool
 }
 
 func (b *budget) functions() template.FuncMap {
@@ -133,6 +135,8 @@ func (b *budget) charge(steps, bytes int) error {
 func (b *budget) Write(data []byte) (int, error) {
 	if len(b.output)+len(data) > MaxOutputBytes {
 		return 0, fmt.Errorf("%w: its output has over %d bytes", errLimit, MaxOutputBytes)
+	} else if string(data) == "<no value>" && !b.isTrial { // the library's way to print nil
+		return 0, errors.New("it prints a field that its data lacks; check the name, or give a default with `or`")
 	}
 	b.output = append(b.output, data...)
 	return len(data), nil

@@ -37,7 +37,8 @@ func (t *Template) Render(ctx context.Context, source Source) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxTime)
 	defer cancel()
 	bound, _ := t.parsed.Clone() // it cannot fail
-	b := &budget{ctx: ctx}
+	_, isTrial := source.(*samples)
+	b := &budget{ctx: ctx, isTrial: isTrial}
 	if err := bound.Funcs(reader{source}.functions()).Funcs(b.functions()).Execute(b, nil); err != nil {
 		return nil, withoutValues(tidy(t.parsed.Name(), err))
 	}

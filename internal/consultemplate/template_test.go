@@ -71,6 +71,7 @@ func TestFailuresSayWhereAndQuoteNoValue(t *testing.T) {
 		`{{ service "web@dc2" }}`:          "no other datacenter",
 		`{{ secret "db" | parseInt }}`:     "the value is not a whole number",
 		`{{ range secret "db" }}{{ end }}`: "a value is not of the kind",
+		`{{ ("{}" | parseJSON).nope }}`:    "a field that its data lacks",
 		`{{ divide 0 1 }}`:                 "divides by zero",
 	} {
 		if _, err := render(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

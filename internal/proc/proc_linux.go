@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -107,4 +108,14 @@ func ConnOf(fd int) (net.Conn, error) {
 	file := os.NewFile(uintptr(fd), "socket")
 	defer file.Close()
 	return net.FileConn(file)
+}
+
+// AtSocket names a socket through a descriptor of its directory, since an address holds 108 bytes and a path may be longer.
+func AtSocket[T any](path string, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return none, err
+	}
+	defer dir.Close()
+	return use(&net.UnixAddr{Net: "unix", Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path))})
 }

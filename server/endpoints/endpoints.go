@@ -98,6 +98,7 @@ func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s.bindNode()
 	s.bindVolumes()
 	s.bindSecrets()
+	s.bindMesh()
 	s.bindSummaries()
 	return s
 }

@@ -44,7 +44,7 @@ func (r templateRights) check(q consultemplate.Query) error {
 		resource, allowed = acl.Key+"_prefix", r.sees(acl.Key, q.Name)
 	}
 	if !allowed {
-		return structs.Errorf(structs.Denied, `Permission denied: name in policies one that has %s %q { policy = "read" }`, resource, q.Name)
+		return structs.Errorf(structs.Denied, `Permission denied: name in policies one that has %s %q { policy = "read" }, and apply it`, resource, q.Name)
 	}
 	return nil
 }
@@ -64,6 +64,8 @@ func (s *Server) tryTemplates(ctx context.Context, state *fsm.State, spec *struc
 				return at.Refuse("it reads %s: %v", q, err)
 			} else if q.Kind == consultemplate.ServiceQuery && structs.Fold(q.Name) == spec.Name && f.OnChange == structs.OnChangeRestart {
 				return at.Refuse(`it reads the fleet's own service, so each restart would cause the next; give on_change a signal, or "none"`)
+			} else if named := &spec.Template.Resolved.TemplateSecrets; q.Kind == consultemplate.SecretQuery && !slices.Contains(*named, q.Name) {
+				*named = append(*named, q.Name)
 			}
 		}
 	}
@@ -114,7 +116,9 @@ func topicOf(q consultemplate.Query) fsm.Topic {
 
 func (s *Server) answerTemplate(state *fsm.State, q *wire.TemplateQuery) (answer wire.TemplateData, _ error) {
 	onNode := state.ContainersOn(q.Node)
-	i := slices.IndexFunc(onNode, func(c *structs.Container) bool { return !c.Ended() && slices.Equal(c.PolicyIDs, q.PolicyIDs) })
+	i := slices.IndexFunc(onNode, func(c *structs.Container) bool {
+		return !c.Ended() && slices.Equal(c.PolicyIDs, q.PolicyIDs) && (q.Query.Kind != consultemplate.SecretQuery || c.Application == q.Application)
+	})
 	if i < 0 {
 		return answer, structs.Errorf(structs.Conflict, "the cluster has no record of a container on node %s with these policies", q.Node)
 	}

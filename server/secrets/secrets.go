@@ -88,7 +88,8 @@ func (s Sealer) Values(state *fsm.State, names []string) (map[string]string, err
 // Statuses lists the secrets that a query selects.
 func (s Sealer) Statuses(state *fsm.State, q *wire.SecretQuery) []view.SecretStatus {
 	known := structs.Each(s.wrappingKeys(), keys.WrappingKey.ID)
-	return structs.Each(state.Secrets(q.Prefix), func(secret *structs.Secret) view.SecretStatus {
+	listed := slices.DeleteFunc(state.Secrets(q.Prefix), func(secret *structs.Secret) bool { return secret.Name == structs.CAKeyName })
+	return structs.Each(listed, func(secret *structs.Secret) view.SecretStatus {
 		status := fsm.StatusOfSecret(secret)
 		status.Unreadable = status.Encrypted && !slices.Contains(known, secret.KeyID)
 		return status

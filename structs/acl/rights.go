@@ -47,7 +47,7 @@ func (g Grant) Compile() *Rights {
 	}
 	r.all = !slices.ContainsFunc(Everything(Write), func(rule Rule) bool { return r.levels[rule.Target] != Write }) &&
 		!slices.ContainsFunc(g.Rules, func(rule Rule) bool {
-			return rule.Resource != Work && r.level(rule.Resource, rule.Name, !rule.Prefix) != Write
+			return rule.Resource != Work && rule.Resource != Intention && r.level(rule.Resource, rule.Name, !rule.Prefix) != Write
 		})
 	return r
 }
@@ -79,16 +79,47 @@ func (r *Rights) level(resource Resource, name string, exact bool) Level {
 
 // ruleFor is level, but 0 if no rule applies.
 func (r *Rights) ruleFor(resource Resource, name string, exact bool) Level {
+	if resource != Intention {
+		return r.levels[r.targetFor(resource, name, exact)]
+	}
+	// As in Consul, whoever may see a service may read its intentions, unless the same rule says otherwise.
+	service := r.targetFor(Service, name, exact)
+	if given := r.levels[Target{Intention, service.Name, service.Prefix}]; given != 0 || !r.levels[service].includes(Read) {
+		return min(given, Deny)
+	}
+	return Read
+}
+
+// targetFor returns that of the rule which applies, or one that has none.
+func (r *Rights) targetFor(resource Resource, name string, exact bool) Target {
 	name = resource.canonical(name)
-	if level, ok := r.levels[Target{resource, name, false}]; ok && exact {
-		return level
+	if target := (Target{resource, name, false}); exact && r.levels[target] != 0 {
+		return target
 	}
 	for _, length := range r.prefixLengths[resource] {
-		if level, ok := r.levels[Target{resource, name[:min(length, len(name))], true}]; ok {
-			return level
+		if target := (Target{resource, name[:min(length, len(name))], true}); r.levels[target] != 0 {
+			return target
 		}
 	}
-	return 0
+	return Target{resource, name, true}
+}
+
+// NeedIntention is Need for the intentions of a destination. To read those of "*" takes the right to some, and to write them the right to all.
+func (r *Rights) NeedIntention(destination string, level Level) error {
+	if destination != structs.AnyService {
+		return r.Need(Intention, destination, level)
+	}
+	some, all := false, r.level(Intention, "", false).includes(level)
+	for target := range r.levels {
+		if target.Resource == Service {
+			allowed := r.level(Intention, target.Name, !target.Prefix).includes(level)
+			some, all = some || allowed, all && allowed
+		}
+	}
+	if r.all || all || some && level == Read {
+		return nil
+	}
+	return r.Refuse("lacks permission 'intentions:%s' on every service", Intention.nameOf(level))
 }
 
 // Mentions reports whether any rule applies to a name, if only to deny it.
@@ -98,7 +129,13 @@ func (r *Rights) Mentions(resource Resource, name string) bool {
 
 // NeedAllOf refuses unless all that other allows is allowed. A level can change only at a name that one of the two has a rule for.
 func (r *Rights) NeedAllOf(other *Rights) error {
-	for _, rule := range slices.Concat(other.Rules, r.Rules) {
+	rules := slices.Concat(other.Rules, r.Rules)
+	for _, rule := range rules {
+		if rule.Resource == Service {
+			rules = append(rules, Rule{Target: Target{Intention, rule.Name, rule.Prefix}})
+		}
+	}
+	for _, rule := range rules {
 		for _, exact := range []bool{true, false} {
 			given := other.level(rule.Resource, rule.Name, exact)
 			isAdmin := rule.Resource == Work && r.level(Queue, rule.Name, exact) == Write
@@ -110,7 +147,7 @@ func (r *Rights) NeedAllOf(other *Rights) error {
 	return nil
 }
 
-func (l Level) includes(needed Level) bool { return l != Deny && l >= needed }
+func (l Level) includes(needed Level) bool { return l < Deny && l >= needed }
 
 // Allows reports whether the named thing may be used at a level.
 func (r *Rights) Allows(resource Resource, name string, level Level) bool {
@@ -123,7 +160,7 @@ func (r *Rights) Need(resource Resource, name string, level Level) error {
 		return nil
 	}
 	on := ""
-	if isNamed[resource] || resource == Work {
+	if isNamed[resource] || resource == Work || resource == Intention {
 		on = fmt.Sprintf(" on %q", name)
 	}
 	return r.Refuse("lacks permission '%s:%s'%s", resource, resource.nameOf(level), on)

@@ -3,6 +3,7 @@
 package acl
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ const (
 	Secret   Resource = "secret"
 	// Work is given within a queue rule, by the queue's name: Read is for its logs, and Write operates its applications too.
 	Work Resource = "work"
+	// Intention is given within a service rule, by the destination's name. See Rights.NeedIntention.
+	Intention Resource = "intentions"
 )
 
 // isNamed has every resource that a rule may name. Those without a constant guard
@@ -50,6 +53,8 @@ const (
 	// Write is called admin in a queue rule.
 	Write
 	Deny
+	// Garbled is that of intentions with an unknown word, which format 1 stored. It allows nothing.
+	Garbled
 )
 
 func (r Resource) levels() map[string]Level {
@@ -154,38 +159,42 @@ func appendRules(rules []Rule, item hcl1.Value) ([]Rule, error) {
 	groups, err := item.Objects()
 	for _, group := range groups {
 		for _, named := range group.Items {
-			level, work, err := parseBody(resource, named)
+			level, inner, err := parseBody(resource, named)
 			if err != nil {
 				return nil, err
 			}
-			if rules = append(rules, Rule{Target{resource, named.Key, prefix}, level}); work != 0 {
-				rules = append(rules, Rule{Target{Work, named.Key, prefix}, work})
+			if rules = append(rules, Rule{Target{resource, named.Key, prefix}, level}); inner.Level != 0 {
+				rules = append(rules, Rule{Target{inner.Resource, named.Key, prefix}, inner.Level})
 			}
 		}
 	}
 	return rules, err
 }
 
-func parseBody(resource Resource, named hcl1.Value) (level, work Level, err error) {
+// parseBody also returns the rule that is given within this one, if any.
+func parseBody(resource Resource, named hcl1.Value) (level Level, inner Rule, err error) {
 	bodies, _ := named.Objects() // a lone value has no policy, which is refused below
 	for _, body := range bodies {
 		for _, setting := range body.Items {
 			if setting.Key == "policy" {
 				level, err = parseLevel(resource, setting)
 			} else if setting.Key == string(Work) && resource == Queue {
-				work, err = parseLevel(Work, setting)
-			} else if setting.Key != "intentions" {
+				inner.Resource = Work
+				inner.Level, err = parseLevel(Work, setting)
+			} else if setting.Key == string(Intention) && resource == Service && setting.Text != "" {
+				inner.Resource, inner.Level = Intention, cmp.Or(Intention.levels()[strings.ToLower(setting.Text)], Garbled)
+			} else if setting.Key != string(Intention) {
 				err = setting.Errorf("a rule has no setting %q.%s", setting.Key, structs.DidYouMean(setting.Key, []string{"policy"}))
 			}
 			if err != nil {
-				return 0, 0, err
+				return 0, inner, err
 			}
 		}
 	}
 	if level == 0 {
-		return 0, 0, named.Errorf(`write the rule with a name and a policy, as in %s "NAME" { policy = "read" }`, resource)
+		return 0, inner, named.Errorf(`write the rule with a name and a policy, as in %s "NAME" { policy = "read" }`, resource)
 	}
-	return level, work, nil
+	return level, inner, nil
 }
 
 func parseLevel(resource Resource, v hcl1.Value) (Level, error) {

@@ -71,6 +71,8 @@ type TemplateQuery struct {
 	PolicyIDs []string             `codec:"policies,omitempty"`
 	Query     consultemplate.Query `codec:"query"`
 	Have      string               `codec:"have,omitempty"`
+	// Application is set for a secret, so that the audit trail names its reader.
+	Application string `codec:"application,omitempty"`
 }
 
 // TemplateData has no Data if Digest is the one that the node has.

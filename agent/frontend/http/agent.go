@@ -142,7 +142,7 @@ func (c *call) debugConfig() debugConfig {
 	}
 	return debugConfig{
 		Datacenter: a.Datacenter, PrimaryDatacenter: a.Datacenter, NodeName: a.NodeName, NodeID: c.NodeID, Version: consulVersion,
-		ServerMode: a.Server, DevMode: a.Dev, ACLsEnabled: a.Keyed(), BootstrapExpect: a.BootstrapExpect, ACLDefaultPolicy: policy,
+		ServerMode: a.Server, DevMode: a.Dev, ACLsEnabled: a.Keyed(), ConnectEnabled: true, BootstrapExpect: a.BootstrapExpect, ACLDefaultPolicy: policy,
 		DataDir: a.DataDir, DNSDomain: a.Domain + ".", DNSAltDomain: a.DNS.AltDomain, DNSRecursors: orEmpty(a.DNS.Recursors),
 		BindAddr: a.Bind, AdvertiseAddrLAN: a.Advertise, ClientAddrs: a.Client, RetryJoinLAN: orEmpty(a.RetryJoin),
 		HTTPAddrs: urls("tcp", a.Addresses.HTTP, a.Ports.HTTP), HTTPSAddrs: urls("tcp", a.Addresses.HTTPS, https),

@@ -162,9 +162,9 @@ var (
 	// consulTuning is what Consul's clients may add to any call. It has no effect on a route that does not list it.
 	consulTuning = []string{"index", "wait", "stale", "max_stale", "consistent", "cached", "near", "relay-factor", "merge-central-config", "_"}
 	// repeatable have each of their values read.
-	repeatable = []string{"tag", "node-meta", "state", "states", "finalStatus", "user", "queue", "applicationTypes", "applicationTags", "deSelects"}
+	repeatable = []string{"tag", "name", "node-meta", "state", "states", "finalStatus", "user", "queue", "applicationTypes", "applicationTags", "deSelects"}
 
-	consulRoute = regexp.MustCompile(`^\w+ /v1/(acl|agent|catalog|health|kv|operator/(raft|autopilot)|session|snapshot|status|txn)\b`)
+	consulRoute = regexp.MustCompile(`^\w+ /v1/(acl|agent|catalog|connect|health|kv|operator/(raft|autopilot)|session|snapshot|status|txn)\b`)
 )
 
 // parseQuery takes a semicolon as text.

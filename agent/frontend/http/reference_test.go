@@ -52,6 +52,8 @@ var ownRoutes = map[string]routeNote{
 	"PUT /v1/volume-move/{name...}":                             {"Begins to move those of one index, to `?node=` if given", nil, nil},
 	"DELETE /v1/volume-move/{name...}":                          {"Calls that off", nil, nil},
 	"GET /v1/application/{name}/revisions/difference":           {"Lists the settings that differ between two, to those who may change it. It does not block", nil, []api.Difference{}},
+	"GET /v1/application/{name}/mesh":                           {"Says what keeps it from its upstreams, and which of its connections have lately failed. It does not block", nil, nil},
+	"PUT /v1/mesh/rotate":                                       {"Gives the [mesh](mesh.md) a new root; `?drop-old` ends the trust in the others", nil, api.Root{}},
 	"GET /v1/secrets":                                           {"Lists the [secrets](secrets.md), without their values", nil, []api.SecretStatus{}},
 	"PUT /v1/secrets/unseal":                                    {"Opens restored secrets with another cluster's keys; use `api.Client.UnsealSecrets`", nil, nil},
 	"GET /v1/secret/{name...}":                                  {"Gives one, with its value in base64. It does not block", nil, api.SecretValue{}},

@@ -50,9 +50,8 @@ var absent = []struct {
 	paths  []string
 }{
 	{"muster has no prepared queries; use /v1/health/service/NAME with tag, filter and near", []string{"query"}},
-	{"muster has no Connect CA, and issues no certificates to services", []string{"connect/ca", "agent/connect/ca"}},
-	{"muster has no intentions", []string{"connect/intentions", "agent/connect/authorize"}},
-	{"muster stores proxies' registrations, but has no config entries and runs no mesh or gateway", []string{
+	{"muster's CA has no settings; `muster mesh rotate` replaces its root", []string{"connect/ca/configuration"}},
+	{"muster's mesh carries TCP, and has no config entries, Envoy or gateways; see /v1/connect/intentions", []string{
 		"config", "discovery-chain", "catalog/gateway-services", "health/ingress", "exported-services", "imported-services",
 	}},
 	{"muster serves one datacenter, and has no federation or peering", []string{"peering", "peerings", "operator/area", "coordinate/datacenters"}},

@@ -60,6 +60,7 @@ type Server struct {
 	mux     *http.ServeMux
 	replies *cache.Cache[*reply]
 	room    *semaphore.Weighted
+	leaves  leaves
 }
 
 // New returns a server with all routes.

@@ -93,7 +93,8 @@ func (s *Store) Sweep(inUse []string) {
 // Record is all that it takes to keep a container's inputs current, and to run a command beside it, after the agent has restarted.
 type Record struct {
 	wire.Inputs
-	PolicyIDs []string `codec:"policies"`
+	Application string   `codec:"application"`
+	PolicyIDs   []string `codec:"policies"`
 	// Env is the program's.
 	Env       []string   `codec:"env"`
 	Templates []Template `codec:"templates"`
@@ -108,8 +109,8 @@ type Template struct {
 }
 
 // Fill writes the record, the token and the secret files. It lets the account through to them, unless a sandbox mounts them.
-func (d Dir) Fill(t *structs.Template, given wire.Inputs, env []string, account *sandbox.Account) error {
-	record := &Record{Inputs: given, PolicyIDs: t.Resolved.PolicyIDs, Env: env}
+func (d Dir) Fill(application string, t *structs.Template, given wire.Inputs, env []string, account *sandbox.Account) error {
+	record := &Record{Inputs: given, Application: application, PolicyIDs: t.Resolved.PolicyIDs, Env: env}
 	record.Templates = structs.Each(t.Templates, func(f structs.FileTemplate) Template { return Template{f, t.ModeOf(f.File())} })
 	if account != nil && os.Geteuid() == 0 {
 		record.Owner = &[2]int{account.UID, account.GID}

@@ -71,7 +71,11 @@ func (r *Renderer) Close() {
 
 // Read implements consultemplate.Source.
 func (r *Renderer) Read(q consultemplate.Query) (consultemplate.Data, error) {
-	w, data, err := r.watches.read(wire.TemplateQuery{PolicyIDs: r.record.PolicyIDs, Query: q}, r.changed)
+	query := wire.TemplateQuery{PolicyIDs: r.record.PolicyIDs, Query: q}
+	if q.Kind == consultemplate.SecretQuery {
+		query.Application = r.record.Application
+	}
+	w, data, err := r.watches.read(query, r.changed)
 	r.refused = r.refused || err != nil && structs.CodeOf(err) == structs.Denied
 	if r.read[w] = true; len(r.read) > consultemplate.MaxQueries {
 		return data, consultemplate.ErrTooManyQueries

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/node/proxy"
+
 	"github.com/gofrs/flock"
 
 	"github.com/muster-cluster/muster/internal/proc"
@@ -34,6 +36,9 @@ var ownBuild = sync.OnceValue(func() string {
 func shortHash(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
 
 func (s Store) socketName() string { return keeperPrefix + s.build + ".sock" }
+
+// Proxy says where the node's proxy is, and which build would start one.
+func (s Store) Proxy() proxy.Home { return proxy.Home{Dir: s.path("proxy"), Build: s.build} }
 
 // builds returns the store as each build sees it whose keeper has left a lock file.
 func (s Store) builds() (stores []Store) {

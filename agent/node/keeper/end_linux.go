@@ -52,7 +52,7 @@ func (k *keeper) release(c *container, exit structs.Exit) {
 	}
 	// Its ports are not free until this is done, which takes the kernel tens of milliseconds.
 	go func(id string, private *network.Network) {
-		if err := k.networks.Disconnect(private); err != nil {
+		if err := k.disconnect(id, private); err != nil {
 			k.log.Error("could not remove a container's network", "container", id, "error", err)
 		}
 		k.tasks <- func() { k.end(c, exit) }

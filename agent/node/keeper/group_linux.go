@@ -75,10 +75,10 @@ func (k *keeper) startGroup(c *container, launch *Launch) {
 		return
 	}
 	c.group.busy = true
-	go func(private *network.Network) {
-		err := k.networks.Connect(private)
+	go func(id string, private *network.Network) {
+		err := k.connect(id, private)
 		k.tasks <- func() { connected(err) }
-	}(c.network)
+	}(c.Identity.ID, c.network)
 }
 
 // advance takes the next step, if nothing that it must wait for runs.

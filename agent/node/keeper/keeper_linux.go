@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/node/proxy"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/agent/node/cgroup"
@@ -32,6 +34,7 @@ type keeper struct {
 	cgroups        cgroup.Parent
 	family         string
 	networks       *network.Host
+	proxy          *proxy.Link
 	warnedOfOutput sync.Once
 	// tasks is how timers and the listener get work done in the loop.
 	tasks      chan func()
@@ -103,6 +106,7 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 		live: map[string]*container{}, children: map[int]*container{}, someChanged: dirty.NewSignal(),
 	}
 	k.changedGames, k.networks = dirty.NewSet(k.someChanged), network.NewHost("muster-"+shortHash(store.dir), k.log)
+	k.proxy = proxy.NewLink(store.Proxy(), k.log, nil)
 	signal.Notify(k.childEnded, unix.SIGCHLD)
 	// These are caught and not ignored, since containers would inherit the latter.
 	signal.Notify(k.dismissed, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)

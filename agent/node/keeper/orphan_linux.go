@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -67,19 +66,6 @@ func (k *keeper) adopt(c *container) {
 		k.carryOutStop(c) // from the beginning, which can only give it longer
 	}
 	k.watchOrphan(c)
-}
-
-func (k *keeper) resumeNetwork(c *container) {
-	if c.Network == nil {
-		return
-	}
-	var err error
-	if c.network, err = network.Open(c.Network, c.Process.PID); err == nil {
-		err = k.networks.Resume(c.network)
-	}
-	if err != nil {
-		k.log.Error("a container has lost its network", "container", c.Identity.ID, "error", err)
-	}
 }
 
 func (k *keeper) watchOrphan(c *container) {

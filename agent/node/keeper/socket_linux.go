@@ -45,7 +45,7 @@ func spawn(store Store, ephemeral bool) (net.Conn, <-chan error, error) {
 }
 
 func dial(store Store) (net.Conn, error) {
-	return atSocket(store, func(address *net.UnixAddr) (net.Conn, error) { return net.Dial("unix", address.Name) })
+	return proc.AtSocket(store.path(store.socketName()), func(address *net.UnixAddr) (net.Conn, error) { return net.Dial("unix", address.Name) })
 }
 
 // listen replaces a dead keeper's socket, so the caller holds the lock.
@@ -53,7 +53,7 @@ func listen(store Store) (*net.UnixListener, error) {
 	if err := os.Remove(store.path(store.socketName())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := atSocket(store, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
+	listener, err := proc.AtSocket(store.path(store.socketName()), func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
 	if err != nil {
 		return nil, err
 	}
@@ -63,15 +63,4 @@ func listen(store Store) (*net.UnixListener, error) {
 		return nil, err
 	}
 	return listener, nil
-}
-
-// atSocket names the socket through a descriptor of its directory, since an
-// address holds 108 bytes and a data directory's path may be longer.
-func atSocket[T any](store Store, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
-	dir, err := os.Open(store.dir)
-	if err != nil {
-		return none, err
-	}
-	defer dir.Close()
-	return use(&net.UnixAddr{Net: "unix", Name: launcher.PathOf(dir) + "/" + store.socketName()})
 }

@@ -83,7 +83,7 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 	isConnected, isTask := c.group != nil || c.parent != nil, c.parent != nil
 	k.live[id], k.children[pid], c.launcher, c.launched = c, c, launcher, launched
 	go func() {
-		launched <- k.runLauncher(launcher, k.store.Sandbox(id), group, private, isConnected, isTask)
+		launched <- k.runLauncher(launcher, id, group, private, isConnected, isTask)
 		k.tasks <- func() { k.noteLaunch(c) }
 	}()
 	return nil
@@ -96,13 +96,13 @@ type launchOutcome struct {
 }
 
 // runLauncher is called outside the loop.
-func (k *keeper) runLauncher(launcher *sandbox.Launcher, dir sandbox.Dir, group cgroup.Group, private *network.Network, isConnected, isTask bool) launchOutcome {
+func (k *keeper) runLauncher(launcher *sandbox.Launcher, id string, group cgroup.Group, private *network.Network, isConnected, isTask bool) launchOutcome {
 	if private != nil && !isConnected {
-		if err := k.networks.Connect(private); err != nil {
+		if err := k.connect(id, private); err != nil {
 			return launchOutcome{failure: &structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()}}
 		}
 	}
-	pid, failure := launcher.Run(dir, group, private.Address())
+	pid, failure := launcher.Run(k.store.Sandbox(id), group, private.Address())
 	if private != nil && failure == nil && !isTask {
 		if err := private.RedirectFlows(); err != nil {
 			k.log.Error("callers that were sending to a container's UDP port may not reach it", "error", err)

@@ -2,11 +2,14 @@ package network
 
 import (
 	"cmp"
+	"math"
 	"net/netip"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
 // aliases stand for the machine's loopback addresses between a container and the machine, since the container's are its own.
@@ -59,11 +62,15 @@ func (n *Network) chains(ports portMap) []chain {
 // dockerResolver is where configurations written for Docker, nginx's among them, expect a name server.
 var dockerResolver = netip.AddrFrom4([4]byte{127, 0, 0, 11})
 
-// redirections lead the container to the keeper's resolver, to its own mapped ports, and on a node at a loopback address to its neighbours'.
+// redirections lead the container to the keeper's resolver, to the proxy, to its own mapped ports, and on a node at a loopback address to its neighbours'.
 func (n *Network) redirections(ports portMap) (rules []rule) {
 	const dnsPort = 53
 	node, protocols := n.spec.Node, []byte{unix.IPPROTO_TCP, unix.IPPROTO_UDP}
 	toRelay := all(rule{&expr.Immediate{Register: r0, Data: relayAddress.AsSlice()}, &expr.Immediate{Register: r1, Data: portBytes(relayDNSPort)}}, translateTo)
+	if len(n.spec.InMesh().Upstreams) > 0 {
+		toProxy := rule{&expr.Immediate{Register: r0, Data: relayAddress.AsSlice()}, &expr.Immediate{Register: r1, Data: portBytes(proxyPort)}}
+		rules = append(rules, all(to(structs.UpstreamRange), toPorts(unix.IPPROTO_TCP, 1, math.MaxUint16), toProxy, translateTo))
+	}
 	for _, server := range append(nameServers(), dockerResolver) {
 		for _, protocol := range protocols {
 			if server.Is4() {

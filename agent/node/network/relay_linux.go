@@ -27,7 +27,9 @@ const (
 // relay listens within a namespace, and calls from the machine's. So the agent sees a local caller,
 // and names resolve even if the machine's resolver is on its loopback, or the agent is down.
 type relay struct {
-	agent      Agent
+	agent Agent
+	// upstreams has their addresses by their full names.
+	upstreams  map[string]netip.Addr
 	atLoopback bool
 	ctx        context.Context
 	cancel     context.CancelFunc
@@ -37,7 +39,7 @@ type relay struct {
 
 // startRelay is called within the namespace.
 func (n *Network) startRelay() error {
-	r := &relay{agent: n.spec.Node.Agent, atLoopback: n.spec.Node.Address.IsLoopback(), queries: make(chan struct{}, maxQueries)}
+	r := &relay{agent: n.spec.Node.Agent, upstreams: upstreamNames(n.spec.InMesh().Upstreams), atLoopback: n.spec.Node.Address.IsLoopback(), queries: make(chan struct{}, maxQueries)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	n.relay = r
 	packets, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(relayAddress, relayDNSPort)))
@@ -114,6 +116,10 @@ func pipe(to io.Writer, from io.Reader) {
 // ServeDNS asks the agent about its domains, and the machine's name servers about the rest.
 func (r *relay) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	if len(query.Question) != 1 { // a header can announce one that is not there
+		return
+	}
+	if address, isUpstream := r.upstreams[dns.CanonicalName(query.Question[0].Name)]; isUpstream {
+		_ = w.WriteMsg(answerWith(query, address)) // the caller may have gone
 		return
 	}
 	select {

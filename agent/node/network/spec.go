@@ -24,7 +24,7 @@ const linkPrefix = "muster"
 // relayAddress is where the keeper listens in each namespace. Its ports lie above those that the kernel hands out.
 var relayAddress = netip.AddrFrom4([4]byte{127, 0, 0, 11})
 
-const relayDNSPort, relayHTTPPort, relayGRPCPort = 65053, 65500, 65502
+const relayDNSPort, relayHTTPPort, relayGRPCPort, proxyPort = 65053, 65500, 65502, 65001
 
 // Node is what all the private networks of a node share.
 type Node struct {
@@ -111,6 +111,17 @@ func isOurs(link string) bool { return strings.HasPrefix(link, linkPrefix) }
 type Spec struct {
 	Node     Node      `codec:"node"`
 	Mappings []Mapping `codec:"mappings,omitempty"`
+	// Mesh is nil if it has no part in that.
+	Mesh *Mesh `codec:"mesh,omitempty" since:"2,optional"`
+}
+
+// Mesh is what the node's proxy does for a container.
+type Mesh struct {
+	// Service is its identity.
+	Service   string                 `codec:"service"`
+	Upstreams []structs.MeshUpstream `codec:"upstreams,omitempty"`
+	// Ports are not mapped. The proxy listens on them, and calls the program from within.
+	Ports []Mapping `codec:"ports,omitempty"`
 }
 
 // Mapping leads Count ports in a row, of the node, to as many of the container's.
@@ -121,15 +132,22 @@ type Mapping struct {
 	Count int  `codec:"count"`
 }
 
-// For returns the network of a container that has been granted these ports, or nil if it is to be on the machine's.
-func (n Node) For(t *structs.Template, granted []structs.LeasedPort) *Spec {
+// For returns a container's network, or nil if it is to be on the machine's.
+func (n Node) For(t *structs.Template, c structs.Identity) *Spec {
 	if !t.HasPrivateNetwork() {
 		return nil
 	}
 	spec := &Spec{Node: n}
-	for _, leased := range granted {
+	if t.InMesh() {
+		spec.Mesh = &Mesh{Service: c.Application, Upstreams: t.Upstreams}
+	}
+	for _, leased := range c.Ports {
 		port := t.Port(leased.Name)
 		mapping := Mapping{UDP: port.Protocol == "udp", From: leased.Number, To: t.ListensOn(leased), Count: max(port.Count, 1)}
+		if port.InMesh() {
+			spec.Mesh.Ports = append(spec.Mesh.Ports, mapping)
+			continue
+		}
 		// A static number can be declared only once, so it stands for both protocols.
 		if spec.Mappings = append(spec.Mappings, mapping); port.Static != 0 {
 			mapping.UDP = !mapping.UDP
@@ -154,9 +172,28 @@ func (s *Spec) mapsUDP(port int) bool {
 // Inside returns the container's own number for a port of the node. s is nil on the machine's network.
 func (s *Spec) Inside(port int) int {
 	if s != nil {
-		if i := slices.IndexFunc(s.Mappings, func(m Mapping) bool { return m.From == port }); i >= 0 {
-			return s.Mappings[i].To
+		all := slices.Concat(s.Mappings, s.InMesh().Ports)
+		if i := slices.IndexFunc(all, func(m Mapping) bool { return m.From == port }); i >= 0 {
+			return all[i].To
 		}
 	}
 	return port
 }
+
+// InMesh returns the zero value if it is not. s is nil on the machine's network.
+func (s *Spec) InMesh() Mesh {
+	if s == nil || s.Mesh == nil {
+		return Mesh{}
+	}
+	return *s.Mesh
+}
+
+// Confines reports whether an address is out of the containers' reach.
+func (n Node) Confines(address netip.Addr) bool {
+	address = address.Unmap().WithZone("")
+	return (address.IsLoopback() || address.IsUnspecified()) && !n.Address.IsLoopback() || n.Range.Contains(address) || address.Is6() && !address.IsLoopback() && (!address.IsGlobalUnicast() || address == metadataIPv6) ||
+		slices.ContainsFunc(n.Blocked, func(blocked netip.Prefix) bool { return blocked.Contains(address) })
+}
+
+// metadataIPv6 is where AWS serves a machine's credentials too.
+var metadataIPv6 = netip.MustParseAddr("fd00:ec2::254")

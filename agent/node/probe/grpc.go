@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"crypto/tls"
+	"net"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -19,7 +20,8 @@ type GRPC struct {
 	// Target is HOST:PORT for the whole server, or HOST:PORT/SERVICE.
 	Target string
 	// TLS is nil for plain text.
-	TLS *tls.Config
+	TLS  *tls.Config
+	Dial Dialer
 }
 
 // Try implements Probe.
@@ -29,7 +31,8 @@ func (p GRPC) Try(ctx context.Context) Result {
 		transport = credentials.NewTLS(p.TLS)
 	}
 	address, service, _ := strings.Cut(p.Target, "/")
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy())
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return p.Dial.dial(ctx, address, nil) }))
 	if err != nil {
 		return failure(action, err)
 	}

@@ -25,7 +25,7 @@ func (p H2Ping) Try(ctx context.Context) Result {
 	if secure != nil {
 		secure.NextProtos = []string{http2.NextProtoTLS}
 	}
-	conn, err := dial(ctx, p.Address, secure)
+	conn, err := Dialer(nil).dial(ctx, p.Address, secure)
 	if err != nil {
 		return failure(action, err)
 	}

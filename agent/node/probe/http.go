@@ -38,12 +38,13 @@ type HTTP struct {
 	Redirects Redirects
 	// HidePath keeps the URL's path out of the result, as its query always is. More people may read that than the check.
 	HidePath bool
+	Dial     Dialer
 }
 
 // client uses no proxy and keeps no connection, so each try shows that the service itself accepts one.
 func (p HTTP) client() *http.Client {
 	return &http.Client{
-		Transport: &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes, TLSClientConfig: p.TLS},
+		Transport: &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes, TLSClientConfig: p.TLS, DialContext: p.Dial},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			if p.Redirects == NoRedirects || len(via) > maxRedirects || p.Redirects == SameHost && next.URL.Host != via[0].URL.Host {
 				return http.ErrUseLastResponse

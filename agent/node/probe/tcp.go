@@ -12,12 +12,13 @@ import (
 type TCP struct {
 	Address string
 	TLS     *tls.Config
+	Dial    Dialer
 }
 
 // Try implements Probe.
 func (p TCP) Try(ctx context.Context) Result {
 	action := "TCP connect " + p.Address
-	conn, err := dial(ctx, p.Address, p.TLS)
+	conn, err := p.Dial.dial(ctx, p.Address, p.TLS)
 	if err != nil {
 		return failure(action, err)
 	}
@@ -25,9 +26,24 @@ func (p TCP) Try(ctx context.Context) Result {
 	return newResult(structs.Passing, action, "Success")
 }
 
-func dial(ctx context.Context, address string, secure *tls.Config) (net.Conn, error) {
-	if secure != nil {
+// Dialer makes a probe's connections. Nil does that in the usual way.
+type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
+func (d Dialer) dial(ctx context.Context, address string, secure *tls.Config) (net.Conn, error) {
+	switch {
+	case d == nil && secure != nil:
 		return (&tls.Dialer{Config: secure}).DialContext(ctx, "tcp", address)
+	case d == nil:
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := d(ctx, "tcp", address)
+	if err != nil || secure == nil {
+		return conn, err
+	}
+	secured := tls.Client(conn, secure)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return secured, nil
 }

@@ -10,10 +10,12 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/probe"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
@@ -50,13 +52,18 @@ func (r *Runner) probeOf(c *container, check structs.Check) probe.Probe {
 	if check.TLS { // a certificate would name what the container's callers know it by, and not its address
 		scheme, secure = "https://", &tls.Config{InsecureSkipVerify: true, ServerName: (&url.URL{Host: headers.Get("Host")}).Hostname()}
 	}
+	var dial probe.Dialer
+	if slices.ContainsFunc(c.Network.InMesh().Ports, func(m network.Mapping) bool { return m.From == port }) { // from outside, the proxy would answer
+		pid, inside := c.Process.PID, c.Network.Inside(port)
+		dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return network.DialWithin(ctx, pid, inside) }
+	}
 	switch {
 	case len(check.Command) > 0:
 		return commandProbe{r, c, check.Command}
 	case check.HTTP != "":
-		return probe.HTTP{URL: scheme + address + check.HTTP, Header: headers, TLS: secure, HidePath: true}
+		return probe.HTTP{URL: scheme + address + check.HTTP, Header: headers, TLS: secure, HidePath: true, Dial: dial}
 	case check.GRPC:
-		return probe.GRPC{Target: strings.TrimSuffix(address+"/"+check.GRPCService, "/"), TLS: secure}
+		return probe.GRPC{Target: strings.TrimSuffix(address+"/"+check.GRPCService, "/"), TLS: secure, Dial: dial}
 	case check.UDP:
 		bound := probe.Bound{PID: c.Process.PID, Port: c.Network.Inside(port)}
 		if c.Network == nil {
@@ -64,7 +71,7 @@ func (r *Runner) probeOf(c *container, check structs.Check) probe.Probe {
 		}
 		return bound
 	}
-	return probe.TCP{Address: address, TLS: secure}
+	return probe.TCP{Address: address, TLS: secure, Dial: dial}
 }
 
 // commandProbe runs a command in the container. What that prints is not kept, since more people may read a check than the container's output.
@@ -86,6 +93,9 @@ func (p commandProbe) Try(ctx context.Context) probe.Result {
 	asProgram := *withInputs(template, record.Inputs)
 	asProgram.Entrypoint, asProgram.Command = nil, p.argv
 	argv, _ := asProgram.Launch(record.Identity, p.r.nodeEnv(template, record.SDKEnv()))
+	if asProgram.NamesProgramBySecret(record.Identity, argv[0]) {
+		return probe.Result{Status: structs.Critical, Summary: structs.ErrSecretProgram.Error()}
+	}
 	command, exit := p.r.besideOf(record.Identity, record, template, argv).start(null, null, null)
 	if command != nil {
 		exit = new(await(ctx, command, eagerCommandPause))

@@ -95,6 +95,7 @@ func (r *Runner) observe(ctx context.Context, c *container, record keeper.Record
 	c.Record, c.launch = record, nil
 	r.retainVolumes(c.id(), c.Identity.VolumeDir, c.Volumes)
 	r.followInputs(c)
+	r.mesh.Use(c.id(), c.Network.InMesh())
 	switch {
 	case c.Ended() || c.stopping() || c.Process.IsCleaningUp():
 		c.endChecks()
@@ -123,6 +124,7 @@ func (r *Runner) announce(c *container) {
 		r.content.Release(c.id())
 		r.releaseVolumes(c)
 		r.releaseInputs(c)
+		r.mesh.Release(c.id())
 	}
 	c.changed.raise()
 	r.toReport.Add(c.id())

@@ -36,7 +36,7 @@ func (p *preparation) fetchInputs(ctx context.Context) (err error) {
 
 // writeInputs follows all that is slow, so that the templates are fresh at the start.
 func (p *preparation) writeInputs(ctx context.Context, launch *keeper.Launch) error {
-	if err := p.dir.Fill(p.template, p.given, launch.Env, launch.Account); err != nil {
+	if err := p.dir.Fill(p.identity.Application, p.template, p.given, launch.Env, launch.Account); err != nil {
 		return fmt.Errorf("write its secrets: %w", err)
 	}
 	renderer, err := p.inputs.Renderer(p.dir)

@@ -41,6 +41,7 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template, mustCo
 			}
 		}
 	}
+	r.mesh.Use(c.id(), r.cfg.Network.For(template, c.Identity).InMesh())
 	ctx, cancel := context.WithCancel(r.lifetime)
 	c.stopPreparing = cancel
 	if c.Process.Preparing = describeFetch(template); c.hasNews() {
@@ -122,7 +123,7 @@ func (p *preparation) prepare(ctx context.Context) (*keeper.Launch, error) {
 
 func (p *preparation) assemble(ctx context.Context) (*keeper.Launch, error) {
 	template := p.template
-	launch := &keeper.Launch{Checks: template.ChecksOf(&p.identity), Network: p.cfg.Network.For(template, p.identity.Ports)}
+	launch := &keeper.Launch{Checks: template.ChecksOf(&p.identity), Network: p.cfg.Network.For(template, p.identity)}
 	if template.IsGame() {
 		launch.Game, launch.SDK = template.GameServer(p.identity, p.cfg.Fingerprint.PublicAddress), template.SDK != ""
 	}
@@ -162,7 +163,12 @@ func (p *preparation) prepareProgram(ctx context.Context, launch *keeper.Launch,
 	if mustCover {
 		node.Vet = (*structs.Template).CheckCovered
 	}
-	return sandbox.For(program).Prepare(ctx, node, program, p.nodeEnv(program, launch.SDKPlaceholders()), &launch.Spec)
+	if err := sandbox.For(program).Prepare(ctx, node, program, p.nodeEnv(program, launch.SDKPlaceholders()), &launch.Spec); err != nil {
+		return err
+	} else if program.NamesProgramBySecret(p.identity, launch.Argv[0]) {
+		return structs.ErrSecretProgram
+	}
+	return nil
 }
 
 // nodeEnv returns the variables that lead a container to its agent and its SDK.

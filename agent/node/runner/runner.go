@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/content"
+	"github.com/muster-cluster/muster/agent/node/mesh"
 	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/agent/node/volume"
@@ -73,6 +74,7 @@ type Runner struct {
 	// volumes is replaced once, under the lock, when Run has found its directory.
 	volumes *volume.Store
 	inputs  *inputs.Store
+	mesh    *mesh.Controller
 	node    *sandbox.Node
 	// lifetime ends when Run does.
 	lifetime context.Context
@@ -135,7 +137,7 @@ func newRunner(cfg Config, run string) *Runner {
 	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
 		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(), awaitPorts: awaitPorts,
-		volumes: volume.New(volume.Config{}), finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
+		mesh: mesh.New(cfg.Node, cfg.Client, cfg.Logger), volumes: volume.New(volume.Config{}), finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
 	}
 }
 
@@ -188,6 +190,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	loops.Go(func() { r.freeFiles(ctx) })
 	loops.Go(func() { r.watchDisk(ctx) })
 	loops.Go(func() { r.volumes.Run(ctx) })
+	loops.Go(func() { r.mesh.Run(ctx, r.store.Proxy()) })
 	loops.Go(func() { client = r.followKeeper(ctx, client) })
 	loops.Wait()
 	r.helpers.Wait()

@@ -40,6 +40,8 @@ type Image struct {
 	Files    []File   `codec:"files,omitempty" since:"2,optional"`
 	Dirs     []string `codec:"dirs,omitempty" since:"2,optional"`
 	Hostname string   `codec:"hostname,omitempty" since:"2,optional"`
+	// Hosts has more lines for /etc/hosts.
+	Hosts string `codec:"hosts,omitempty" since:"2,optional"`
 	// SharesHome is as in Node.
 	SharesHome bool `codec:"shares_home,omitempty" since:"2,optional"`
 }
@@ -72,6 +74,7 @@ func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map
 	spec.Image = &Image{
 		Runtime: node.Runtime, Layers: pulled.Layers, Mounts: t.Mounts, PathAccess: node.Roots, WorkDir: workDirOf(t, pulled),
 		Dirs: append(slices.Sorted(maps.Keys(pulled.Config.Volumes)), t.Scratch...), Hostname: hostnameOf(t, spec.Identity.ID), SharesHome: node.SharesHome,
+		Hosts: hostsOf(t),
 	}
 	user, err := pulled.User(cmp.Or(t.User, pulled.Config.User))
 	if err != nil {
@@ -131,6 +134,14 @@ func workDirOf(t *structs.Template, pulled *image.Image) string {
 		return structs.ImageHome
 	}
 	return dir
+}
+
+// hostsOf comes before the machine's own lines, which may have the same names.
+func hostsOf(t *structs.Template) (lines string) {
+	for i, u := range t.Upstreams {
+		lines += fmt.Sprintln(structs.UpstreamAddress(i), u.Name)
+	}
+	return lines
 }
 
 // hostnameOf is the machine's on the machine's network. Of a long ID it keeps the end, which is what differs.

@@ -35,7 +35,7 @@ func (o *orders) fillRoot(root rootFS) error {
 	if o.PrivateAddress != "" {
 		machines, _ := os.ReadFile(hostsFile)
 		own := fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n", o.PrivateAddress, name)
-		_ = root.write(File{Path: hostsFile, Content: own + string(machines), Mode: 0o644}, &Account{})
+		_ = root.write(File{Path: hostsFile, Content: own + o.Image.Hosts + string(machines), Mode: 0o644}, &Account{})
 	}
 	if o.Image.User.Name != "" {
 		root.addAccount(o.Image.User)

@@ -87,8 +87,8 @@ func TestHTTPConventions(t *testing.T) {
 		{a.Get("/v1/catalog/nodes?filter=" + strings.Repeat("(", 50)), 400, "Invalid filter: its brackets are 50 deep"},
 		{a.Get("/v1/catalog/nodes?dc=far"), 500, `No path to datacenter "far"`},
 		{a.Get("/v1/query/web/execute"), 501, "/v1/query/web/execute is not served: muster has no prepared queries"},
-		{a.Get("/v1/agent/connect/ca/roots"), 501, "/v1/agent/connect/ca/roots is not served: muster has no Connect CA"},
-		{a.Request(http.MethodPost, "/v1/connect/intentions", "{}"), 501, "/v1/connect/intentions is not served"},
+		{a.Get("/v1/connect/ca/configuration"), 501, "/v1/connect/ca/configuration is not served: muster's CA has no settings"},
+		{a.Request(http.MethodPost, "/v1/config", "{}"), 501, "/v1/config is not served"},
 	} {
 		if tc.got.Status != tc.status || !strings.HasPrefix(tc.got.Body, tc.start) {
 			t.Errorf("got %d %.200s, want %d %s", tc.got.Status, tc.got.Body, tc.status, tc.start)

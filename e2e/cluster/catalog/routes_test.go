@@ -18,7 +18,7 @@ var filteredRoutes = regexp.MustCompile(`^GET /v1/(catalog/(nodes|node|node-serv
 	`summary/(cluster|nodes|services|instances)|session/(info|list|node)|agent/(members|services|checks))\b`)
 
 // tokenRoutes answer any caller that has a token, with nothing that a policy guards.
-var tokenRoutes = regexp.MustCompile(`^GET /v1/(status/\w+|catalog/datacenters|acl/token/self|agent/ready)$`)
+var tokenRoutes = regexp.MustCompile(`^GET /v1/(status/\w+|catalog/datacenters|acl/token/self|agent/ready|(agent/)?connect/ca/roots)$`)
 
 // wellFormed gives a body or a query to the routes that would refuse an empty one before they look at rights.
 var wellFormed = map[string]struct{ query, body string }{
@@ -39,6 +39,14 @@ var wellFormed = map[string]struct{ query, body string }{
 	"PUT /v1/catalog/register":                                  {body: `{"Node": "n", "Address": "127.0.0.1"}`},
 	"PUT /v1/container/{id}/exec/{session}":                     {body: `{"Command": ["true"]}`},
 	"PUT /v1/volume/{name}/{index}/{volume}/transfer/{session}": {body: `{"Transfer": {}}`},
+	"POST /v1/connect/intentions":                               {body: `{"SourceName": "a", "DestinationName": "b", "Action": "deny"}`},
+	"PUT /v1/connect/intentions/{id}":                           {body: `{"SourceName": "a", "DestinationName": "b", "Action": "deny"}`},
+	"PUT /v1/connect/intentions/exact":                          {query: "?source=hidden&destination=hidden", body: `{"Action": "allow"}`},
+	"GET /v1/connect/intentions/exact":                          {query: "?source=hidden&destination=hidden"},
+	"DELETE /v1/connect/intentions/exact":                       {query: "?source=a&destination=b"},
+	"GET /v1/connect/intentions/check":                          {query: "?source=hidden&destination=hidden"},
+	"GET /v1/connect/intentions/match":                          {query: "?by=source&name=hidden"},
+	"POST /v1/agent/connect/authorize":                          {body: `{"Target": "hidden", "ClientCertURI": "spiffe://a/ns/default/dc/b/svc/c"}`},
 	"PUT /v1/txn":                                               {body: `[{"KV": {"Verb": "get", "Key": "hidden"}}]`},
 	"DELETE /v1/operator/raft/peer":                             {query: "?id=hidden"},
 }
@@ -81,13 +89,15 @@ const junk = "(junk"
 
 // probes has the parameters whose effect junk would not show: the query to send with and without them, and their value.
 var probes = map[string]struct{ beside, value string }{
-	"GET near":       {value: "hidden-node"},
-	"GET consistent": {beside: "stale"},
-	"PUT consistent": {beside: "stale"},
-	"PUT stale":      {beside: "consistent"},
-	"GET separator":  {beside: "keys", value: "d"},
-	"GET seperator":  {beside: "keys", value: "d"}, //nolint:misspell // Consul takes both
-	"DELETE recurse": {value: "false"},
+	"GET near":        {value: "hidden-node"},
+	"GET consistent":  {beside: "stale"},
+	"PUT consistent":  {beside: "stale"},
+	"PUT stale":       {beside: "consistent"},
+	"GET separator":   {beside: "keys", value: "d"},
+	"GET seperator":   {beside: "keys", value: "d"}, //nolint:misspell // Consul takes both
+	"DELETE recurse":  {value: "false"},
+	"PUT source":      {value: junk + "/a"},
+	"PUT destination": {value: junk + "/a"},
 }
 
 // Each parameter that the reference lists must change the reply, or show in the agent's checks.
@@ -101,6 +111,7 @@ func TestNoRouteIgnoresAParameter(t *testing.T) {
 	Must(t, dev.Put("/v1/agent/service/register", `{"Name": "hidden", `+service+`, "Check": {"CheckID": "hidden", "TTL": "1h"}}`).Err)
 	Must(t, dev.Put("/v1/kv/hidden", "x").Err)
 	Must(t, dev.Put("/v1/kv/hidden/d/e", "x").Err)
+	dev.Muster("intention", "create", "hidden", "hidden")
 	dev.Muster("secret", "put", "hidden", "@"+WriteWorkload(t, "x"))
 	Must(t, dev.Put("/v1/acl/role", `{"Name": "hidden"}`).Err)
 	submitted, _ := dev.SubmitByREST("sleep 600", "")

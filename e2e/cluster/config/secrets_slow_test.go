@@ -163,3 +163,22 @@ func TestNoSecretIsTakenByAnotherRevision(t *testing.T) {
 	a.Muster("apply", fleet(""))
 	Must(t, Contains(boss.Fails(t, "rollback", "app"), "'secret:read'"))
 }
+
+func TestNoFailureToStartShowsASecret(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t)
+	a.Muster("secret", "put", "db", planted)
+	a.Muster("apply", "-detach", WriteWorkload(t, `job "one" {
+		command    = ["redis-cli -a $(PW) ping"]
+		env_secret = { PW = "db" }
+	}
+	fleet "two" {
+		env_secret = { PW = "db" }
+		check "up" { command = ["$(PW)"] }
+		%s
+	}`, serving("true")))
+	for _, name := range []string{"one", "two"} {
+		awaitOutput(t, a, "why "+name, "has a secret in it")
+		Must(t, Equal(strings.Contains(a.Muster("status", "-json", name), planted), false))
+	}
+}

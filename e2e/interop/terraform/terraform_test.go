@@ -321,3 +321,44 @@ func TestTerraformSeesAStoppedScheduleAndAProvisionersTimeLimit(t *testing.T) {
 	a.Muster("stop", "yearly")
 	Must(t, Equal(m.plan()["muster_job.yearly"], "[stopped]"))
 }
+
+func TestTerraformManagesSecretsIntentionsAndTheMesh(t *testing.T) {
+	t.Parallel()
+	a := startKeyedDev(t)
+	m := newModule(t, a, `resource "muster_secret" "db" {
+		name  = "shop/db"
+		value = "hunter2"
+	}
+	resource "muster_intention" "reports" {
+		source      = "reports"
+		destination = "db"
+		action      = "allow"
+	}
+	resource "muster_fleet" "db" {
+		name     = "db"
+		command  = ["true"]
+		replicas = 0
+		port {
+			name  = "sql"
+			allow = ["app"]
+		}
+		upstream { name = "cache" }
+	}`)
+	Must(t, Equal(strings.Contains(m.apply(), "hunter2"), false))
+	m.wantsNothing()
+	a.Muster("intention", "check", "app", "db")
+	a.Muster("intention", "create", "-deny", "-replace", "reports", "db")
+	a.Muster("secret", "put", "shop/db", "other")
+	Must(t, Contains(m.apply(), "2 changed"))
+	a.Muster("intention", "check", "reports", "db")
+	Must(t, Equal(a.Muster("secret", "get", "shop/db"), "hunter2"))
+	m.tofu("state", "rm", "muster_intention.reports", "muster_secret.db")
+	m.tofu("import", "muster_intention.reports", "reports/db")
+	m.tofu("import", "muster_secret.db", "shop/db")
+	m.wantsNothing()
+	m.edit(`["app"]`, `[]`)
+	Must(t, Contains(m.refuses("plan"), "empty"))
+	m.edit(`[]`, `["app"]`)
+	m.tofu("destroy", "-auto-approve")
+	Must(t, Equal(a.Get("/v1/connect/intentions").Body+a.Get("/v1/secrets").Body, "[][]"))
+}

@@ -50,6 +50,8 @@ type converter struct {
 	contents map[string]string
 	// unlimited names the services that get options.Memory.
 	unlimited []string
+	// asked names the secrets that a warning says how to store.
+	asked []string
 }
 
 // Convert reads a project. It borrows the process's logrus logger meanwhile, so calls may not overlap.
@@ -71,6 +73,9 @@ func Convert(options Options) (*Result, error) {
 	for _, s := range c.active {
 		if err := s.write(); err != nil {
 			return nil, fmt.Errorf("service %s: %w", s.Name, err)
+		}
+		for _, name := range c.secretsIn(s.lines...) {
+			s.warn("%s stands where no secret can go; for a file, make it a template with {{ secret %q }}", placeholderOf(name), c.secretName(name))
 		}
 	}
 	ofServices := c.warnings

@@ -309,6 +309,8 @@ services:
   web:
     image: i
     environment: {TOKEN: , COPY: "${TOKEN}", URL: "db://${TOKEN}@db"}
+    command: [serve, "-p${TOKEN}"]
+    labels: {note: "${TOKEN}"}
     configs: [text, binary, {source: motd, target: /etc/motd, mode: 0440}]
     secrets: [key, {source: token, target: other, mode: 0400}, {source: theirs, target: /etc/theirs}]
 configs: {text: {file: text}, binary: {file: binary}, motd: {environment: MOTD}}
@@ -321,8 +323,10 @@ secrets: {key: {file: "it's.txt"}, token: {environment: TOKEN}, theirs: {externa
 	})
 	equal(t, web.Mounts, []structs.Mount{{Target: "/binary", Source: dir + "/binary", ReadOnly: true}})
 	equal(t, web.EnvSecret, map[string]string{"TOKEN": "shop/token", "COPY": "shop/token", "SECRET_TOKEN": "shop/token"})
+	equal(t, web.Command, []string{"serve", "-p$(SECRET_TOKEN)"})
+	got.warns("<the secret token> stands where no secret can go")
 	equal(t, web.Env, map[string]string{"URL": "db://$(SECRET_TOKEN)@db"})
-	got.warns(`muster secret put -raw shop/key '@`+dir+`/it'\''s.txt'`, `printf %s "${TOKEN:?}" | muster secret put -raw shop/token -`, "muster secret put -raw team/theirs -")
+	got.warns(`muster secret put -raw shop/key '@`+dir+`/it'\''s.txt'`, "muster secret put shop/token", "muster secret put -raw team/theirs -")
 	equal(t, got.dropped(), nil)
 	if all := string(got.Text) + strings.Join(got.Warnings, ""); strings.Contains(all, "hush") {
 		t.Errorf("a secret is printed:\n%s", all)

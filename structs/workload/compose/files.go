@@ -108,6 +108,10 @@ func (c *converter) secretName(source string) string {
 }
 
 func (s *service) askForSecret(source string) {
+	if slices.Contains(s.all.asked, source) {
+		return
+	}
+	s.all.asked = append(s.all.asked, source)
 	s.all.keys.at("secrets", source).takeEach("file", "environment", "external")
 	secret, put := s.all.secrets[source], "muster secret put -raw "+shellWord(s.all.secretName(source))
 	switch {
@@ -116,21 +120,32 @@ func (s *service) askForSecret(source string) {
 		put += " -"
 	case secret.File != "":
 		put += " " + shellWord("@"+secret.File)
+	case s.all.options.Env[secret.Environment] == "": // it is in .env, or nowhere
+		put = strings.Replace(put, " -raw", "", 1)
 	default:
 		put = fmt.Sprintf(`printf %%s "${%s:?}" | %s -`, strings.Map(inShellName, secret.Environment), put)
 	}
 	s.ask("store the secret "+source+" first", put)
 }
 
-// secretIn returns the secret whose variable was copied into this one, or "", and whether that is all of its value.
-func (c *converter) secretIn(variable, value string) (name string, isWhole bool) {
-	for _, each := range slices.Sorted(maps.Keys(c.secrets)) {
-		secret := c.env[c.secrets[each].Environment]
-		if secret != "" && strings.Contains(value, secret) && !c.literals[variable+"="+value] && !isWhole {
-			name, isWhole = each, value == secret
-		}
+func placeholderOf(secret string) string { return "<the secret " + secret + ">" }
+
+// secretsIn lists those whose variables have been put into some texts.
+func (c *converter) secretsIn(texts ...string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.secrets)), func(name string) bool { return !strings.Contains(strings.Join(texts, "\n"), placeholderOf(name)) })
+}
+
+func variableOf(secret string) string {
+	return "SECRET_" + strings.ToUpper(strings.Map(inShellName, secret))
+}
+
+// withSecrets is verbatim for a setting in which muster replaces variables. writeEnv sets those.
+func (c *converter) withSecrets(text string) string {
+	text = verbatim(text)
+	for _, name := range c.secretsIn(text) {
+		text = strings.ReplaceAll(text, placeholderOf(name), "$("+variableOf(name)+")")
 	}
-	return name, isWhole
+	return text
 }
 
 func inShellName(r rune) rune {

@@ -47,7 +47,7 @@ func (s *service) writeCheck() error {
 	// Until a check first passes, muster probes often and holds no failure against it, which is what the start's settings ask.
 	s.keys.at("healthcheck").takeEach("test", "disable", "interval", "timeout", "retries", "start_period", "start_interval")
 	s.nest("check", "health", func(b *block) {
-		b.setList("command", structs.Each(command, verbatim))
+		b.setList("command", structs.Each(command, s.all.withSecrets))
 		b.setDuration("interval", time.Duration(valueOr(h.Interval, healthPeriod)))
 		b.setDuration("timeout", time.Duration(valueOr(h.Timeout, healthPeriod)))
 		b.setNumber("failures", int(valueOr(h.Retries, healthRetries)))

@@ -29,8 +29,6 @@ type budget struct {
 	values, bytes int
 	// files has those that were read, since a pipe can be read only once.
 	files map[string][]byte
-	// literals has each NAME=VALUE that a service's environment gives with no variable.
-	literals map[string]bool
 }
 
 func (b *budget) spend(values, bytes int) error {

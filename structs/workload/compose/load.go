@@ -88,7 +88,6 @@ func (s scope) eachDocument(file string, use func(document) error) error {
 			return err
 		}
 		for _, doc := range documents {
-			s.noteLiterals(doc.content)
 			doc.content, err = interpolation.Interpolate(doc.content, interpolation.Options{LookupValue: s.lookup(s.env)})
 			if err = cmp.Or(s.spend(0, 0), err); err != nil {
 				return err

@@ -59,50 +59,50 @@ func (c *converter) nameServices() {
 	}
 }
 
-// aliases are the service's names but for its label. As tags, they resolve in its own domain.
-func (s *service) aliases() []string {
-	if s.isJob() {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(s.hosts), func(host string) bool { return host == s.label })
-}
-
-const (
-	resolverFile = "/etc/resolv.conf"
-	// maxSearchDomains is the most that older resolvers read.
-	maxSearchDomains = 6
-)
-
-// writeResolver makes bare names resolve. Unlike a rewrite of values, that also serves the names within an image.
-func (s *service) writeResolver() {
+// writeUpstreams gives it every name of each service that has a port. Unlike a rewrite of values, that also serves the names within an image.
+func (s *service) writeUpstreams() {
 	if s.isOnHostNetwork() {
 		for _, target := range s.calls {
 			s.warn("the name %s does not resolve on the machine's network; give its node's address, or %s.service.consul if the machine resolves that", target.Name, target.label)
 		}
 		return
 	}
-	s.keys.takeEach("dns_search", "dns_opt")
-	if len(s.all.active) == 1 && len(s.DNSSearch)+len(s.DNSOpts) == 0 {
-		return
-	}
-	if s.covering(resolverFile) != "" {
-		s.warn("it has a %s of its own, so other services resolve only as NAME.service.consul", resolverFile)
-		return
-	}
-	var domains []string
+	s.paragraph()
+	var written []string
 	for _, target := range slices.Concat(s.calls, s.all.active) {
-		switch domain := target.label + ".service.consul"; {
-		case len(target.aliases()) == 0 || slices.Contains(domains, domain):
-		case 1+len(domains)+len(s.DNSSearch) < maxSearchDomains:
-			domains = append(domains, domain)
-		case slices.Contains(s.calls, target):
-			s.warn("a resolver searches only so many domains; call %s by the name %s", strings.Join(target.aliases(), " or "), target.label)
+		if target.isJob() || len(target.ports) == 0 || target == s && !s.callsItself {
+			continue
+		}
+		for _, host := range target.hosts {
+			switch {
+			case slices.Contains(written, host):
+			case len(written) == structs.MaxUpstreams || !structs.IsUpstreamName(host):
+				s.warn("the name %s does not resolve: a container has at most %d upstreams, each named as a host is", host, structs.MaxUpstreams)
+			default:
+				written = append(written, host)
+				s.nest("upstream", host, func(b *block) {
+					if host != target.label {
+						b.setText("service", target.label)
+					}
+				})
+			}
 		}
 	}
-	content := "nameserver 127.0.0.11\nsearch " + strings.Join(slices.Concat([]string{"service.consul"}, domains, s.DNSSearch), " ") + "\n"
+}
+
+const resolverFile = "/etc/resolv.conf"
+
+func (s *service) writeResolver() {
+	if s.isOnHostNetwork() || len(s.DNSSearch)+len(s.DNSOpts) == 0 || s.covering(resolverFile) != "" {
+		return
+	}
+	s.keys.takeEach("dns_search", "dns_opt")
+	content := "nameserver 127.0.0.11\n"
+	if len(s.DNSSearch) > 0 {
+		content += "search " + strings.Join(s.DNSSearch, " ") + "\n"
+	}
 	if len(s.DNSOpts) > 0 {
 		content += "options " + strings.Join(s.DNSOpts, " ") + "\n"
 	}
-	s.comment("Lets it call other services by their bare names.")
 	s.nest("file", resolverFile, func(b *block) { b.setContent(content) })
 }

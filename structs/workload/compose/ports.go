@@ -9,24 +9,19 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// planPorts comes before any service is written, since each warns of the others' numbers.
+// planPorts comes before any service is written, since each has upstreams for the others' ports.
 func (c *converter) planPorts() {
 	for _, s := range c.active {
 		if !s.isOnHostNetwork() {
 			s.planPublished()
 		}
 	}
-	// Those that are called have the first pick.
-	for _, called := range []bool{true, false} {
-		for _, s := range c.active {
-			if !s.isOnHostNetwork() && !s.isJob() && s.isCalled() == called {
-				s.planCalled()
-			}
+	for _, s := range c.active {
+		if !s.isOnHostNetwork() && !s.isJob() {
+			s.planCalled()
 		}
 	}
 }
-
-func (s *service) isCalled() bool { return len(s.callers)+len(s.calledOn) > 0 }
 
 // holder returns the service's port that has one of the numbers on the node, or nil.
 func (s *service) holder(wanted structs.Port) *structs.Port {
@@ -103,7 +98,7 @@ func (s *service) exposed() (ports []structs.Port) {
 	return ports
 }
 
-// planCalled gives the ports that other services call the same numbers on the node, since that is where a name leads.
+// planCalled opens the ports that Compose did not publish to the project's services alone.
 func (s *service) planCalled() {
 	ports := s.exposed()
 	for _, n := range s.calledOn {
@@ -127,21 +122,28 @@ func (s *service) planCalled() {
 	for _, port := range ports {
 		s.openPort(port)
 	}
+	s.portNotes = slices.Compact(s.portNotes)
 }
 
 func (s *service) openPort(port structs.Port) {
-	port.Static = port.To
-	isNew := s.holder(port) == nil
-	isContested := s.GetScale() > 1 || len(s.rivals(port)) > 0
-	switch {
-	case isNew && isContested && !s.isCalled():
-		port.Static = 0
-		s.addPort(port)
-		s.portNote("no service is seen to call it, so port %d gets a number from the node's range; set static if one does", port.To)
-	case !s.addPort(port):
-		s.portNote("other services cannot call port %d, since that number of the node is published for another", port.To)
-	case isNew:
-		s.opened = append(s.opened, port.Static)
+	isThere := slices.ContainsFunc(s.ports, func(p structs.Port) bool {
+		return (p.Protocol == "tcp" || p.Static != 0) && p.From(p.To).Overlaps(port.From(port.To))
+	})
+	switch port.Name = fmt.Sprint("mesh-", port.To); {
+	case port.Protocol != "tcp":
+		s.portNote("other services cannot call its UDP ports by name, since the mesh carries only TCP; publish them, and call %s.service.consul", s.label)
+	case isThere:
+	case len(s.ports) >= structs.MaxPorts:
+		s.portNote("only %d of its ports are carried over, which is the limit", structs.MaxPorts)
+	default:
+		for _, caller := range s.all.active {
+			if caller.isOnHostNetwork() && slices.Contains(caller.calls, s) {
+				s.portNote("%s is on the machine's network, so it can call only the ports that are published", caller.Name)
+			} else if !caller.isOnHostNetwork() {
+				port.Allow = append(port.Allow, caller.label)
+			}
+		}
+		s.ports = append(s.ports, port)
 	}
 }
 
@@ -164,9 +166,6 @@ func (s *service) writePorts() {
 		s.setText("service_port", s.ports[0].Name)
 	}
 	for _, port := range s.ports {
-		if slices.ContainsFunc(s.opened, func(n int) bool { return port.From(port.Static).Overlaps(structs.LeasedPort{Number: n}) }) {
-			s.warn("port %s is opened on the node for the other services, though Compose did not publish it there", numbers(port))
-		}
 		if rivals := s.rivals(port); len(rivals) > 0 {
 			s.warn("port %s is %s's too, so they need a node each; to share one, change the number on which one listens or is published", numbers(port), strings.Join(rivals, "'s and "))
 		}
@@ -178,6 +177,7 @@ func (s *service) writePorts() {
 				b.setNumber("static", port.Static)
 			}
 			b.setNumber("to", port.To)
+			b.setList("allow", port.Allow)
 			if port.Count > 1 {
 				b.setNumber("count", port.Count)
 			}

@@ -21,7 +21,7 @@ func TestPublishedPorts(t *testing.T) {
 	got.warns("for 53:54/udp", "not from 9000-9009", "for 1/sctp")
 }
 
-func TestACalledPortKeepsItsNumberOnTheNode(t *testing.T) {
+func TestACalledPortIsOpenOnlyToTheProject(t *testing.T) {
 	got := convert(t, files{"proxy.conf": "proxy_pass http://mounted:81;", "compose.yaml": `
 services:
   app:
@@ -41,24 +41,26 @@ services:
   idle: {image: i, expose: [6379]}
   twin: {image: i, ports: ["5673:1"]}`}.write(t))
 	for name, want := range map[string]string{
-		"known": "6379:6379/tcp", "published": "8080:80/tcp 80:80/tcp", "unknown": "", "queue": "5673:5673/tcp", "mounted": "81:81/tcp",
-		"db": "6543:6543/tcp", "login": "8082:82/tcp", "cache": "11211:11211/udp*2", "idle": "0:6379/tcp",
+		"known": "0:6379/tcp", "published": "8080:80/tcp", "unknown": "", "queue": "0:5673/tcp", "mounted": "0:81/tcp",
+		"db": "0:6543/tcp", "login": "8082:82/tcp", "cache": "", "idle": "0:6379/tcp",
 	} {
 		equal(t, name+" "+got.ports(name), name+" "+want)
 	}
-	got.warns("unknown: its port is not known, so app cannot call it", "queue: port 5673 is twin's too", "cache: with a static port, its 2 containers",
-		"known: port 6379 is opened on the node", "idle: no service is seen to call it")
+	got.warns("unknown: its port is not known, so app cannot call it", "cache: other services cannot call its UDP ports")
+	equal(t, len(got.specs["db"].Template.Ports[0].Allow), len(got.specs))
+	equal(t, got.specs["published"].Template.Ports[0].Allow, nil)
 }
 
 func TestEveryNameOfAServiceResolves(t *testing.T) {
 	got := convertText(t, `
 services:
   app: {image: i, links: ["My_DB:store"], dns_search: example.com}
-  My_DB: {image: i, container_name: pg, networks: {default: {aliases: [sql]}}}
+  My_DB: {image: i, expose: [1], container_name: pg, networks: {default: {aliases: [sql]}}}
   outside: {image: i, network_mode: host, depends_on: [app]}`)
 	equal(t, got.specs["app"].After, []string{"my-db"})
-	equal(t, got.specs["my-db"].Template.Tags, []string{"my_db", "pg", "sql", "store"})
-	equal(t, got.specs["app"].Template.Files[0].Content, "nameserver 127.0.0.11\nsearch service.consul my-db.service.consul example.com\n")
+	equal(t, fmt.Sprint(got.specs["app"].Template.Upstreams), "[{my_db my-db} {pg my-db} {sql my-db} {store my-db}]")
+	equal(t, got.specs["my-db"].Template.Ports[0].Allow, []string{"my-db", "app"})
+	equal(t, got.specs["app"].Template.Files[0].Content, "nameserver 127.0.0.11\nsearch example.com\n")
 	equal(t, got.specs["outside"].Template.Files, nil)
 	got.warns("My_DB: it is named my-db", "outside: the name app does not resolve")
 	equal(t, got.dropped(), nil)

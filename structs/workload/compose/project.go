@@ -35,8 +35,31 @@ type project struct {
 // overrideFiles are what `docker compose` adds unasked.
 var overrideFiles = []string{"compose.override.yaml", "compose.override.yml", "docker-compose.override.yaml", "docker-compose.override.yml"}
 
+// load reads the project again if a secret is a variable, with a placeholder for its value. So that can be nowhere in the result.
 func load(options Options) (*project, error) {
-	p := &project{budget: budget{files: map[string][]byte{}, literals: map[string]bool{}}, services: map[string]types.ServiceConfig{}}
+	files := map[string][]byte{}
+	p, err := loadOnce(options, files)
+	if err != nil {
+		return nil, err
+	}
+	placeholders := map[string]string{}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.secrets))) {
+		if variable := p.secrets[name].Environment; p.env[variable] != "" {
+			placeholders[variable] = placeholderOf(name)
+		}
+	}
+	if len(placeholders) == 0 {
+		return p, nil
+	}
+	given := options.Env
+	options.Env = map[string]string{}
+	maps.Copy(options.Env, given)
+	maps.Copy(options.Env, placeholders)
+	return loadOnce(options, files)
+}
+
+func loadOnce(options Options, files map[string][]byte) (*project, error) {
+	p := &project{budget: budget{files: files}, services: map[string]types.ServiceConfig{}}
 	defer logrus.SetFormatter(logrus.StandardLogger().Formatter)
 	logrus.SetFormatter(p)
 

@@ -33,10 +33,8 @@ type service struct {
 	callers     []string
 	calledOn    []int
 	callsItself bool
-	// opened has the numbers among ports that Compose did not publish.
-	ports     []structs.Port
-	opened    []int
-	portNotes []string
+	ports       []structs.Port
+	portNotes   []string
 	// covered has the paths that a mount, a volume or a file has taken.
 	covered []string
 }
@@ -65,6 +63,7 @@ func (s *service) write() error {
 		return err
 	}
 	s.writeResolver()
+	s.writeUpstreams()
 	s.writePorts()
 	if err := s.writeCheck(); err != nil {
 		return err
@@ -104,8 +103,8 @@ func (s *service) writeProcess() {
 	} else if s.Command != nil && len(s.Command)+len(entrypoint) == 0 {
 		s.drop("command", "an empty one leaves the image's; give entrypoint to run that alone")
 	}
-	s.setList("entrypoint", structs.Each(entrypoint, verbatim))
-	s.setList("command", structs.Each(s.Command, verbatim))
+	s.setList("entrypoint", structs.Each(entrypoint, s.all.withSecrets))
+	s.setList("command", structs.Each(s.Command, s.all.withSecrets))
 	s.setText("user", s.User)
 	s.setText("workdir", s.WorkingDir)
 	s.setText("stop_signal", s.StopSignal)
@@ -205,12 +204,8 @@ func (s *service) writeNetwork() {
 	for name := range s.Networks {
 		s.keys.take("networks", name, "aliases")
 	}
-	if aliases := s.aliases(); len(aliases) > 0 {
-		s.comment("Its other host names.")
-		s.setList("tags", aliases)
-	}
 	if s.callsItself {
-		s.warn("it seems to call its own name, which resolves only once it is ready; until then it must call localhost")
+		s.warn("it seems to call its own name, which leads to it only once it is ready; until then it must call localhost")
 	}
 }
 
@@ -218,18 +213,16 @@ func (s *service) writeEnv() {
 	s.keys.takeEach("environment", "env_file")
 	plain, secret := map[string]string{}, map[string]string{}
 	var sources []string
+	texts := slices.Concat(s.Entrypoint, s.Command, s.healthTest())
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		switch source, isWhole := s.all.secretIn(name, s.env[name]); {
-		case isWhole:
-			secret[name], sources = s.all.secretName(source), append(sources, source)
-		case source != "":
-			copied := "SECRET_" + strings.ToUpper(strings.Map(inShellName, source))
-			secret[copied], sources = s.all.secretName(source), append(sources, source)
-			parts := strings.Split(s.env[name], s.all.env[s.all.secrets[source].Environment])
-			plain[name] = strings.Join(structs.Each(parts, verbatim), "$("+copied+")")
-		default:
-			plain[name] = verbatim(s.env[name])
+		if found := s.all.secretsIn(s.env[name]); len(found) == 1 && s.env[name] == placeholderOf(found[0]) {
+			secret[name], sources = s.all.secretName(found[0]), append(sources, found[0])
+		} else {
+			plain[name], texts = s.all.withSecrets(s.env[name]), append(texts, s.env[name])
 		}
+	}
+	for _, source := range s.all.secretsIn(texts...) {
+		secret[variableOf(source)], sources = s.all.secretName(source), append(sources, source)
 	}
 	s.paragraph()
 	s.setMap("env", plain)

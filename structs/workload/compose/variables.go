@@ -90,16 +90,3 @@ func (p *project) environmentOf(s types.ServiceConfig) (map[string]string, error
 	maps.Copy(vars, set)
 	return vars, p.spend(len(vars), 0)
 }
-
-// noteLiterals comes before interpolation, after which a value that equals a secret's by chance looks like a copy of it.
-func (b *budget) noteLiterals(content mapping) {
-	for name := range within(content, "services") {
-		pairs, _ := within(content, "services", name)["environment"].([]any)
-		for variable, value := range within(content, "services", name, "environment") {
-			pairs = append(pairs, fmt.Sprint(variable, "=", value))
-		}
-		for _, pair := range pairs {
-			b.literals[fmt.Sprint(pair)] = true
-		}
-	}
-}

@@ -511,6 +511,7 @@ export interface Template {
   Network?: string;
   Ports: Port[] | null;
   Checks: TemplateCheck[] | null;
+  Upstreams?: MeshUpstream[];
   EnvKV?: Record<string, string>;
   EnvSecret?: Record<string, string>;
   Artifacts?: Artifact[];
@@ -651,6 +652,12 @@ export interface Port {
   Static: number;
   Count: number;
   To?: number;
+  Allow?: string[];
+}
+
+export interface MeshUpstream {
+  Name: string;
+  Service?: string;
 }
 
 export interface Artifact {

@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"time"
+)
+
+// handshakeTimeout is how long a caller has to say who it is, and the program to accept.
+const handshakeTimeout = 10 * time.Second
+
+// acceptInbound makes room by closing the oldest handshake, so callers that say nothing cannot shut out those that do.
+func (c *container) acceptInbound(conn *net.TCPConn, port int) {
+	c.peers.Lock()
+	if c.handshakes.Len() == maxHandshakes {
+		reset(c.handshakes.Remove(c.handshakes.Front()).(*net.TCPConn))
+	}
+	place := c.handshakes.PushBack(conn)
+	c.peers.Unlock()
+	c.serve(conn, func() {
+		ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
+		defer cancel()
+		caller, source, err := c.identify(ctx, conn)
+		c.peers.Lock()
+		c.handshakes.Remove(place)
+		c.peers.Unlock()
+		if err != nil {
+			c.meters.unidentified(c.mesh.Service)
+			return
+		}
+		defer c.forget(conn)
+		program, result := c.admit(ctx, conn, source, port)
+		cancel()
+		meter := c.meters.open(Route{Source: source, Destination: c.mesh.Service, Inbound: true})
+		defer meter.close()
+		if caller.ConnectionState().NegotiatedProtocol == ownProtocol {
+			_, _ = caller.Write([]byte{result}) // if that fails, so does the next
+		}
+		switch result {
+		case connected:
+			meter.connected.Add(1)
+			join(end{caller, conn}, end{program, program}, meter)
+		case denied:
+			meter.deny()
+		default:
+			meter.failed.Add(1) // the caller's node says why
+		}
+	})
+}
+
+func (c *container) identify(ctx context.Context, conn *net.TCPConn) (caller *tls.Conn, source string, _ error) {
+	var found []*entry
+	for _, key := range Needs(c.mesh) {
+		if key.Kind != TargetsKind {
+			e, err := c.await(ctx, key)
+			if err != nil {
+				return nil, "", err
+			}
+			found = append(found, e)
+		}
+	}
+	trust, leaf := found[0], found[1]
+	caller = tls.Server(newSocket(conn), leaf.identity.server)
+	if err := caller.HandshakeContext(ctx); err != nil {
+		return nil, "", err
+	}
+	source, err := trust.roots.verify(caller)
+	return caller, source, err
+}
+
+// admit lists the connection as it judges it, so that no change of intentions can fall between.
+func (c *container) admit(ctx context.Context, conn *net.TCPConn, source string, port int) (*net.TCPConn, outcome) {
+	c.peers.Lock()
+	result := connected
+	if !c.allows(source) {
+		result = denied
+	} else if len(c.inbound) == maxConnections {
+		result = tooMany
+	} else {
+		c.inbound[conn] = source
+	}
+	c.peers.Unlock()
+	if result != connected {
+		return nil, result
+	}
+	select {
+	case c.dials <- struct{}{}:
+		defer func() { <-c.dials }()
+	case <-ctx.Done():
+		return nil, programRefuses
+	}
+	program, err := c.network.DialProgram(ctx, port)
+	if err != nil {
+		return nil, programRefuses
+	}
+	return program.(*net.TCPConn), connected
+}
+
+func (c *container) forget(conn *net.TCPConn) {
+	c.peers.Lock()
+	defer c.peers.Unlock()
+	delete(c.inbound, conn)
+}

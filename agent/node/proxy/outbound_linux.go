@@ -1,0 +1,166 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"syscall"
+	"time"
+
+	"github.com/muster-cluster/muster/structs"
+)
+
+const (
+	// connectTimeout is how long a call may wait for an instance that answers, and dialTimeout how long one instance has to accept.
+	connectTimeout = 10 * time.Second
+	dialTimeout    = 2 * time.Second
+	// retryPause comes before the instances that have all failed are tried again.
+	retryPause = 250 * time.Millisecond
+)
+
+var (
+	errDenied   = errors.New("denied")
+	errConfined = errors.New("that address is out of a private network's reach")
+)
+
+func (c *container) acceptOutbound(conn *net.TCPConn) {
+	upstream, port, err := c.network.Called(conn)
+	if err != nil {
+		reset(conn)
+		return
+	}
+	meter := c.meters.open(Route{Source: c.mesh.Service, Destination: upstream.Service})
+	if c.outbound.Add(1) > maxConnections {
+		meter.fail(fmt.Errorf("a container has %d connections open, which is the limit", maxConnections))
+		meter.close()
+		c.outbound.Add(-1)
+		reset(conn)
+		return
+	}
+	c.serve(conn, func() {
+		defer c.outbound.Add(-1)
+		defer meter.close()
+		switch callee, err := c.connect(upstream, port); {
+		case err == nil:
+			meter.connected.Add(1)
+			join(end{conn, conn}, callee, meter)
+		case errors.Is(err, errDenied):
+			meter.deny()
+			reset(conn)
+		default:
+			meter.fail(err)
+			reset(conn)
+		}
+	})
+}
+
+// connect tries each instance in turn. With none that answers it waits a while, as through a restart.
+func (c *container) connect(upstream structs.MeshUpstream, port int) (end, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, connectTimeout)
+	defer cancel()
+	var failure error
+	for {
+		e, err := c.await(ctx, Key{TargetsKind, upstream.Service})
+		if err != nil {
+			return end{}, err
+		}
+		choices, err := e.balancer.order(port)
+		if err != nil {
+			return end{}, err
+		}
+		for _, choice := range choices {
+			callee, err := c.dial(ctx, upstream.Service, choice)
+			if e.balancer.note(choice, err == nil || errors.Is(err, errDenied)); err == nil || errors.Is(err, errDenied) {
+				return callee, err
+			} else if ctx.Err() != nil {
+				return end{}, cmp.Or(failure, fmt.Errorf("%s: %w", choice.address, causeOf(err)))
+			} else if failure = fmt.Errorf("%s: %w", choice.address, causeOf(err)); errors.Is(err, errConfined) && len(choices) == 1 {
+				return end{}, failure
+			}
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return end{}, cmp.Or(failure, errors.New(e.Targets.Note))
+		}
+	}
+}
+
+// causeOf leaves out the ports that differ each time, so that one fault makes one event.
+func causeOf(err error) error {
+	if op, isOp := errors.AsType[*net.OpError](err); isOp && op.Source != nil {
+		return op.Err
+	}
+	return err
+}
+
+func (c *container) dial(ctx context.Context, service string, to choice) (end, error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	if !to.isContainer { // or whoever registers a service would lift the container's confinement
+		dialer.Control = func(_, address string, _ syscall.RawConn) error {
+			if parsed, err := netip.ParseAddrPort(address); err != nil || c.network.Spec().Node.Confines(parsed.Addr()) {
+				return errConfined
+			}
+			return nil
+		}
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", to.address)
+	if err != nil {
+		return end{}, err
+	}
+	callee := end{conn.(*net.TCPConn), conn.(*net.TCPConn)}
+	if to.isTLS {
+		if callee.stream, err = c.secure(ctx, callee.socket, service, to); err != nil {
+			conn.Close()
+		}
+	}
+	return callee, err
+}
+
+// secure has sent nothing of the program's when it returns, so another instance can be tried.
+func (c *container) secure(ctx context.Context, conn *net.TCPConn, service string, to choice) (*tls.Conn, error) {
+	trust, noRoots := c.await(ctx, Key{Kind: RootsKind})
+	leaf, noLeaf := c.await(ctx, Key{LeafKind, c.mesh.Service})
+	if err := cmp.Or(noRoots, noLeaf); err != nil {
+		return nil, err
+	}
+	config := leaf.identity.client
+	if to.isContainer {
+		config = leaf.identity.ownClient
+	}
+	deadline, _ := ctx.Deadline()
+	if soon := time.Now().Add(connectTimeout / 2); soon.Before(deadline) { // that leaves time for another
+		deadline = soon
+	}
+	_ = conn.SetDeadline(deadline)      // on a closed connection, the handshake fails too
+	defer conn.SetDeadline(time.Time{}) //nolint:errcheck // likewise
+	callee := tls.Client(newSocket(conn), config)
+	if err := callee.HandshakeContext(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	if found, err := trust.roots.verify(callee); err != nil {
+		return nil, fmt.Errorf("its certificate is refused: %w", err)
+	} else if found != service {
+		return nil, fmt.Errorf("its certificate is that of %.100q", found)
+	} else if callee.ConnectionState().NegotiatedProtocol != ownProtocol {
+		return callee, nil
+	}
+	var result [1]outcome
+	if _, err := io.ReadFull(callee, result[:]); err != nil {
+		return nil, fmt.Errorf("its proxy has hung up, as it does if this node's certificate has expired: %w", causeOf(err))
+	}
+	switch result[0] {
+	case connected:
+		return callee, nil
+	case denied:
+		return nil, errDenied
+	case tooMany:
+		return nil, fmt.Errorf("it has %d connections open, which is the limit", maxConnections)
+	}
+	return nil, errors.New("its program does not accept the connection; that must listen on the port's number at 0.0.0.0")
+}

@@ -1,0 +1,209 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+// UpstreamTopic covers a service's targets. It has no mark, and changes whenever one of its parts does.
+func UpstreamTopic(service string) Topic { return Topic{kindUpstream, structs.Fold(service)} }
+
+var upstreamParts = []topicKind{kindService, kindConnect, kindIntentions}
+
+// Targets returns the instances to which a node's upstreams lead. Of a large service, each node gets others.
+func (s *State) Targets(q *wire.MeshQuery) (targets wire.Targets) {
+	targets.Instances, targets.Note = s.registeredTargets(q.Service)
+	if app := s.Application(structs.Fold(q.Service)); app != nil && app.Kind == structs.Fleet {
+		for _, c := range s.LiveContainers(app.Name) {
+			if target := s.containerTarget(c); len(target.Ports) > 0 {
+				targets.Instances = append(targets.Instances, target)
+			}
+		}
+	}
+	if len(targets.Instances) > 0 {
+		targets.Note = ""
+	}
+	if len(targets.Instances) > wire.MaxTargets {
+		hash := func(t wire.Target) uint32 {
+			return crc32.ChecksumIEEE(fmt.Append(nil, t.Address, t.Ports[0].Number)) * (crc32.ChecksumIEEE([]byte(q.Node)) | 1)
+		}
+		slices.SortStableFunc(targets.Instances, func(a, b wire.Target) int {
+			return cmp.Or(cmp.Compare(a.Standing, b.Standing), cmp.Compare(hash(a), hash(b)))
+		})
+		targets.Instances = targets.Instances[:wire.MaxTargets]
+	}
+	return targets
+}
+
+// containerTarget has no ports if the container is to get no connections.
+func (s *State) containerTarget(c *structs.Container) wire.Target {
+	target, t := wire.Target{Address: c.Address, Container: true}, s.Template(c.Application, c.Revision)
+	if t == nil || !c.LastReady() {
+		return target
+	}
+	if c.Drain != nil {
+		target.Standing = wire.TargetDraining
+	}
+	if s.Service(c.Node, c.ID) == nil {
+		target.Standing = wire.TargetUnheard
+	}
+	for _, check := range s.checksOf(c.Node, "") {
+		if check.Status != structs.Passing && check.CheckID != structs.SerfCheckID {
+			return target
+		} else if check.Status != structs.Passing {
+			target.Standing = wire.TargetUnheard
+		}
+	}
+	for _, leased := range c.Ports {
+		// Only a certificate can show that an unheard port has not passed to another program.
+		if port := t.Port(leased.Name); (port.Protocol == "tcp" || port.Static != 0) && (port.InMesh() || target.Standing != wire.TargetUnheard) {
+			reached := wire.TargetPort{Listens: t.ListensOn(leased), Count: port.Count, Number: leased.Number, TLS: port.InMesh()}
+			if port.Name == t.ServicePort && port.To+port.Static+port.Count == 0 {
+				reached.Listens = 0
+			}
+			target.Ports = append(target.Ports, reached)
+		}
+	}
+	return target
+}
+
+// registeredTargets are those that callers and agents have put in the catalog. A service that has
+// a proxy, a native instance or an intention is in the mesh, and is never reached plainly.
+func (s *State) registeredTargets(service string) (targets []wire.Target, whyNone string) {
+	registered := func(connect bool) []view.CheckServiceNode {
+		return slices.DeleteFunc(s.Instances(&wire.ServiceQuery{Service: service, Connect: connect}), func(i view.CheckServiceNode) bool {
+			return i.Service.Owner == structs.OwnedByContainer
+		})
+	}
+	instances, plain := registered(true), registered(false)
+	inMesh := len(instances) > 0 || len(s.IntentionsTo(service)) > 0
+	if whyNone = "it has no passing instance"; !inMesh {
+		instances = plain
+	} else if len(instances) == 0 && len(plain) > 0 {
+		whyNone = "it has intentions, so it is reached only by mutual TLS, and none of its instances has a proxy for that"
+	}
+	for _, i := range instances {
+		target := wire.Target{Address: cmp.Or(i.Service.Address, i.Node.Address), Ports: []wire.TargetPort{{Listens: i.Service.Port, Number: i.Service.Port, TLS: inMesh}}}
+		if i.Service.Kind == structs.KindConnectProxy {
+			target.Ports[0].Listens = i.Service.Proxy.LocalServicePort
+		}
+		for _, port := range i.Service.Ports[:min(len(i.Service.Ports), structs.MaxPorts)] {
+			target.Ports = append(target.Ports, wire.TargetPort{Listens: port.Port, Number: port.Port, TLS: inMesh})
+		}
+		if i.Health() == structs.Passing && i.Service.Port != 0 {
+			targets = append(targets, target)
+		}
+	}
+	return targets, whyNone
+}
+
+// RunsInMesh reports whether a node may have a service's certificate.
+func (s *State) RunsInMesh(node, service string) bool {
+	return slices.ContainsFunc(s.liveOn(node), func(c *structs.Container) bool { return c.InMesh && c.Application == service })
+}
+
+// meshEvent starts the events about connections.
+const meshEvent = "mesh: "
+
+// ReportMesh puts failed connections in their applications' events. One that is there already only moves to the end, so that it displaces no others.
+var ReportMesh = newCommand(116, "report failed connections", structs.Format2, func(tx *tx, in *wire.MeshReport) (structs.None, error) {
+	const mostEvents = keptEvents / 4
+	for _, f := range in.Failures {
+		own, text := f.Source, fmt.Sprintf("%s could not connect to %s: %s", f.Source, f.Destination, f.Reason)
+		if f.Inbound {
+			own = f.Destination
+		}
+		ruling, app := tx.Judge(f.Source, f.Destination, false), applications.edit(tx, own)
+		if app == nil || f.Reason == "" && ruling.Allowed || !slices.ContainsFunc(tx.ContainersOn(in.Node), func(c *structs.Container) bool { return c.Application == own }) {
+			continue
+		} else if f.Reason == "" {
+			text = tx.describeDenial(f.Source, f.Destination, ruling)
+		}
+		app.Events = slices.DeleteFunc(slices.Clone(app.Events), func(e structs.Event) bool { return e.Message == meshEvent+text })
+		if others := meshEvents(app); len(others) >= mostEvents {
+			app.Events = slices.DeleteFunc(app.Events, func(e structs.Event) bool { return e == others[0] })
+		}
+		note(tx, app, "%s", meshEvent+text)
+		applications.put(tx, app)
+	}
+	return structs.None{}, nil
+})
+
+func meshEvents(app *structs.Application) []structs.Event {
+	return slices.DeleteFunc(slices.Clone(app.Events), func(e structs.Event) bool { return !strings.HasPrefix(e.Message, meshEvent) })
+}
+
+// upstreamWarnings says which of a template's upstreams would fail, however well their services ran.
+func (s *State) upstreamWarnings(name string, t *structs.Template, byDefault bool) (warnings []string) {
+	for _, u := range t.Upstreams {
+		app := s.Application(u.Service)
+		isFleet := app != nil && app.Kind == structs.Fleet
+		inMesh := isFleet && s.Template(app.Name, app.Revision).MeshPort().InMesh() || servicesByConnectName.first(s, under(u.Service)) != nil
+		switch ruling := s.Judge(name, u.Service, byDefault); {
+		case inMesh && !ruling.Allowed:
+			warnings = append(warnings, fmt.Sprintf("upstream %s: %s", u.Name, s.describeDenial(name, u.Service, ruling)))
+		case isFleet && len(s.Template(app.Name, app.Revision).Ports) == 0:
+			warnings = append(warnings, fmt.Sprintf("upstream %s: fleet %q has no port; give it one whose to is where its program listens", u.Name, u.Service))
+		case !inMesh && !isFleet && servicesByName.first(s, under(u.Service)) == nil:
+			warnings = append(warnings, fmt.Sprintf("upstream %s: there is no fleet or service named %q", u.Name, u.Service))
+		}
+	}
+	return warnings
+}
+
+// ExplainMesh says what keeps an application from its upstreams, and which connections have lately failed.
+func (s *State) ExplainMesh(name string, byDefault bool, now structs.Time) (reasons []string) {
+	const lately = 2 * structs.Minute
+	app := s.Application(name)
+	if app == nil {
+		return nil
+	}
+	t := cmp.Or(s.Template(name, app.Revision), &structs.Template{})
+	reasons = s.upstreamWarnings(name, t, byDefault)
+	for _, e := range meshEvents(app) {
+		text := strings.TrimPrefix(e.Message, meshEvent)
+		source, _, _ := strings.Cut(text, " ")
+		isDenial := strings.HasPrefix(text, source+" is denied")
+		if now < e.Time.Add(lately) && (!isDenial || source != name && !s.Judge(source, name, byDefault).Allowed) {
+			reasons = append(reasons, "lately, "+text)
+		}
+	}
+	return reasons
+}
+
+// followInMesh is for what the catalog's entry of a container does not show.
+func followInMesh(tx *tx, before, c *structs.Container) {
+	if before == nil || tx.Format() < structs.Format2 {
+		return
+	}
+	isListed := func() bool { return tx.Service(c.Node, c.ID) != nil }
+	if len(c.Ports) > 0 && ((before.Drain == nil) != (c.Drain == nil) && isListed() || c.InMesh && before.LastReady() != c.LastReady()) {
+		tx.touch(ConnectTopic(c.Application))
+	}
+	if app := tx.Application(c.Application); c.InMesh && c.Ended() && app != nil && !tx.Template(app.Name, app.Revision).MeshPort().InMesh() {
+		declareIntentions(tx, app.Name, &structs.Template{})
+	}
+}
+
+// advertiseProxy lists a port with allow as Consul would a sidecar, if the container's own entry has another port.
+func advertiseProxy(tx *tx, c *structs.Container, template *structs.Template) {
+	const suffix = "-sidecar-proxy"
+	own, listed, port := tx.Service(c.Node, c.ID), tx.Service(c.Node, c.ID+suffix), template.MeshPort()
+	isWanted := own != nil && !own.Connect.Native && port.InMesh()
+	if listed != nil && isWanted != (listed.Owner == structs.OwnedByContainer) {
+		removeService(tx, listed)
+	}
+	if isWanted {
+		advertiseAs(tx, &structs.NodeService{
+			Node: c.Node, Kind: structs.KindConnectProxy, ID: c.ID + suffix, Service: own.Service + suffix, Tags: own.Tags, Address: own.Address, Port: c.Port(port.Name),
+			Weights: own.Weights, Owner: own.Owner, Proxy: &structs.Proxy{DestinationServiceName: own.Service, DestinationServiceID: c.ID, LocalServicePort: port.To},
+		}, c, template)
+	}
+}
