@@ -17,7 +17,7 @@ type Port struct {
 	// To is the program's own number, to which the node maps the one that it grants. It implies a private network.
 	To int `codec:"to,omitempty" json:",omitempty" since:"2" feature:"private networks"`
 	// Allow closes the port to all but these services, which reach it through the mesh. It implies a private network.
-	Allow []string `codec:"allow,omitempty" json:",omitempty" since:"2" feature:"mesh"`
+	Allow []string `codec:"allow,omitempty" json:",omitempty" setting:",notempty" since:"2" feature:"mesh"`
 }
 
 // portSuffix returns how a port's name is spelled in the names of its variables.

@@ -19,6 +19,8 @@ type SettingTag struct {
 	Inline bool
 	// Command (",command") marks a list of a program's arguments.
 	Command bool
+	// NotEmpty (",notempty") marks a list that would otherwise be taken for none when it is given empty. Normalize refuses that.
+	NotEmpty bool
 	// Only (",fleet" or ",job") is the one kind of application that has the setting. Normalize refuses it for the other.
 	Only Kind
 }
@@ -32,6 +34,8 @@ func SettingTagOf(field reflect.StructField) SettingTag {
 		switch option {
 		case "zero":
 			tag.Zero = true
+		case "notempty":
+			tag.NotEmpty = true
 		case "inline":
 			tag.Inline = true
 		case "command":

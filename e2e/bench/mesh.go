@@ -205,10 +205,11 @@ func musterProxies(ctx context.Context, b *bench, program string, _ func(...stri
 		return "", nil, c.stop, err
 	}
 	run := func(name string, node, count int, command ...string) (ready []api.Container, _ error) {
+		cpu := map[bool]int64{true: 1, false: 1000}[name == "idle"] // the program gets the weight that the peers' has
 		_, err := client.Apply(ctx, api.Spec{
 			Kind: api.Fleet, Name: name, Count: &count, Placing: api.Placing{Constraints: []api.Constraint{{Key: "node", In: []string{fmt.Sprint("s", node)}}}},
 			Template: api.Template{
-				Command: command, Resources: api.Resources{MilliCPU: 1, MemoryBytes: 64 << 20}, ShutdownDelay: new(api.Duration),
+				Command: command, Resources: api.Resources{MilliCPU: cpu, MemoryBytes: 64 << 20}, ShutdownDelay: new(api.Duration),
 				Ports: []api.Port{{Name: "echo", To: 80, Allow: []string{"app"}}}, Upstreams: []api.MeshUpstream{{Name: "db"}},
 			},
 		})
@@ -220,16 +221,17 @@ func musterProxies(ctx context.Context, b *bench, program string, _ func(...stri
 			return nil
 		}))
 	}
-	stop = func() { // their networks would outlast them
-		for _, name := range []string{"db", "app", "idle"} {
-			_ = client.Delete(ctx, name, true) // one may not be there
-		}
-		_ = eventually(ctx, func() error {
-			if left, _, err := client.Applications(ctx, api.Query{}); len(left) > 0 || err != nil {
-				return errors.New("some are left")
+	remove := func(name string) error {
+		_ = client.Delete(ctx, name, true) // it may not be there
+		return eventually(ctx, func() error {
+			if _, _, err := client.Application(ctx, name, api.Query{}); api.CodeOf(err) != api.NotFound {
+				return cmp.Or(err, errors.New(name+" is still there"))
 			}
 			return nil
 		})
+	}
+	stop = func() {
+		_ = cmp.Or(remove("db"), remove("app"), remove("idle")) // or their cgroups would outlast them
 		c.stop()
 	}
 	_, noProgram := run("db", 1, 1, program, echoCommand, ":80")
@@ -253,5 +255,5 @@ func musterProxies(ctx context.Context, b *bench, program string, _ func(...stri
 	return "muster", func() (conn net.Conn, err error) {
 		gone := network.Within(app[0].Process.PID, func() { conn, err = net.Dial("tcp", "127.1.0.1:80") })
 		return conn, cmp.Or(gone, err)
-	}, stop, cmp.Or(err, c.settle(ctx))
+	}, stop, cmp.Or(err, remove("idle"), c.settle(ctx))
 }

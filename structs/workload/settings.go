@@ -37,9 +37,9 @@ func bind(tag structs.SettingTag, field reflect.Value) setting {
 	switch into := field.Addr().Interface().(type) {
 	case *[]string:
 		if tag.Command {
-			return list(tag.Name, into, commandAsList)
+			return list(tag, into, commandAsList)
 		}
-		return list(tag.Name, into, wordsAsList)
+		return list(tag, into, wordsAsList)
 	case *map[string]string:
 		return pairs(tag.Name, into)
 	case *map[string]int:
@@ -181,8 +181,11 @@ func parseWith[T any](parse func(string) (T, error)) parser {
 }
 
 // list is a list of strings. asList suggests one in place of a lone string.
-func list(name string, into *[]string, asList func(string) []string) setting {
-	return setting{name: name, value: func(s *scope, expr hcl.Expression) {
+func list(tag structs.SettingTag, into *[]string, asList func(string) []string) setting {
+	return setting{name: tag.Name, value: func(s *scope, expr hcl.Expression) {
+		if tag.NotEmpty {
+			*into = []string{}
+		}
 		items, notList := hcl.ExprList(expr)
 		if notList.HasErrors() {
 			example := []string{"one", "two"}

@@ -199,7 +199,7 @@ func catalogDeregister(c *call) error {
 
 var _ = declare([]route{
 	{"GET /v1/health/service/{service...}?filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(false)},
-	{"GET /v1/health/connect/{service...}?filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(true)},
+	{"GET /v1/health/connect/{service...}?filter&node-meta&near&tag&passing&connect" + blocking, byServers, healthInstances(true)},
 	{"GET /v1/health/checks/{service...}?filter&node-meta&near" + blocking, byServers, healthChecks},
 	{"GET /v1/health/state/{state...}?filter&node-meta&near" + blocking, byServers, healthState},
 	{"GET /v1/health/node/{node...}?filter" + blocking, byServers, healthNode},
@@ -207,6 +207,7 @@ var _ = declare([]route{
 
 func healthInstances(connect bool) func(*call) error {
 	return func(c *call) error {
+		c.oneOf("connect", "true") // Consul's own proxy says it twice
 		q := c.serviceQuery(connect)
 		q.Passing = c.boolean("passing")
 		return readList(c, rpc.Instances, q, viewInstance, func(i view.CheckServiceNode) string { return i.Node.Node })

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -13,13 +14,46 @@ const smallBytes, largeBytes = 2 << 10, 64 << 10
 
 var largeBuffers = sync.Pool{New: func() any { return new([largeBytes]byte) }}
 
-// end is one side of a connection. Its stream is its socket, or TLS over that.
+// end is one side of a connection. secured is nil if it is plain.
 type end struct {
-	stream interface {
-		io.ReadWriter
-		CloseWrite() error
+	socket  *socket
+	secured *tls.Conn
+}
+
+// read goes on with the records that have come already, so that they make one write.
+func (e end) read(into []byte) (int, error) {
+	if e.secured == nil {
+		return e.socket.Read(into)
 	}
-	socket *net.TCPConn
+	e.socket.readsAhead = len(into) == largeBytes
+	n, err := e.secured.Read(into)
+	for more := 0; err == nil && len(e.socket.ahead) >= recordBytes && n < len(into); n += more {
+		more, err = e.secured.Read(into[n:])
+	}
+	return n, err
+}
+
+func (e end) write(data []byte) (err error) {
+	switch {
+	case e.secured == nil:
+		_, err = e.socket.Write(data)
+	case len(data) < recordBytes:
+		_, err = e.secured.Write(data)
+	default:
+		err = e.socket.gather(func() error {
+			_, err := e.secured.Write(data)
+			return err
+		})
+	}
+	return err
+}
+
+// closeWrite passes on the end of the data. If the peer has gone, the other direction finds that.
+func (e end) closeWrite() {
+	if e.secured != nil {
+		_ = e.secured.CloseWrite()
+	}
+	_ = e.socket.CloseWrite()
 }
 
 // reset has the peer see an error, and not what could pass for the end of the data.
@@ -35,8 +69,8 @@ func join(caller, callee end, m *meter) {
 		if err := pump(to, from, count); errors.Is(err, errUnwritable) {
 			_ = from.socket.CloseRead() // what the other end sent before it hung up may still be on its way
 		} else if err != nil {
-			reset(caller.socket)
-			reset(callee.socket)
+			reset(caller.socket.TCPConn)
+			reset(callee.socket.TCPConn)
 		}
 	}
 	var back sync.WaitGroup
@@ -47,15 +81,13 @@ func join(caller, callee end, m *meter) {
 
 var errUnwritable = errors.New("the other end takes no more")
 
-// pump passes on the end of the data too.
 func pump(to, from end, count *atomic.Int64) error {
-	reader, writer := from.readWriter(), to.readWriter()
 	var large *[largeBytes]byte
 	small := make([]byte, smallBytes)
 	for buffer := small; ; {
-		n, err := reader.Read(buffer)
+		n, err := from.read(buffer)
 		if n > 0 {
-			if _, err := writer.Write(buffer[:n]); errors.Is(err, net.ErrClosed) {
+			if err := to.write(buffer[:n]); errors.Is(err, net.ErrClosed) {
 				return err
 			} else if err != nil {
 				return errUnwritable
@@ -70,18 +102,10 @@ func pump(to, from end, count *atomic.Int64) error {
 			large, buffer = nil, small
 		}
 		if errors.Is(err, io.EOF) {
-			_ = to.stream.CloseWrite() // if it has gone, the other direction finds that
-			_ = to.socket.CloseWrite()
+			to.closeWrite()
 			return nil
 		} else if err != nil {
 			return err
 		}
 	}
-}
-
-func (e end) readWriter() io.ReadWriter {
-	if conn, isPlain := e.stream.(*net.TCPConn); isPlain {
-		return newSocket(conn)
-	}
-	return e.stream
 }

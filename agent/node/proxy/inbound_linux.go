@@ -40,7 +40,7 @@ func (c *container) acceptInbound(conn *net.TCPConn, port int) {
 		switch result {
 		case connected:
 			meter.connected.Add(1)
-			join(end{caller, conn}, end{program, program}, meter)
+			join(end{caller.NetConn().(*socket), caller}, end{socket: newSocket(program)}, meter)
 		case denied:
 			meter.deny()
 		default:

@@ -39,6 +39,7 @@ func Main(args []string) error {
 	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
 		_ = unix.Dup2(int(null.Fd()), 1) // that tells whoever started it; otherwise that waits a while
 	}
+	go p.fitThreads()
 	go acceptAll(p.listener.AcceptUnix, func(conn *net.UnixConn) { go p.serveControl(&control{conn}) })
 	for time.Sleep(sweepInterval); p.sweep(); {
 		time.Sleep(sweepInterval)

@@ -48,7 +48,7 @@ func (c *container) acceptOutbound(conn *net.TCPConn) {
 		switch callee, err := c.connect(upstream, port); {
 		case err == nil:
 			meter.connected.Add(1)
-			join(end{conn, conn}, callee, meter)
+			join(end{socket: newSocket(conn)}, callee, meter)
 		case errors.Is(err, errDenied):
 			meter.deny()
 			reset(conn)
@@ -113,9 +113,9 @@ func (c *container) dial(ctx context.Context, service string, to choice) (end, e
 	if err != nil {
 		return end{}, err
 	}
-	callee := end{conn.(*net.TCPConn), conn.(*net.TCPConn)}
+	callee := end{socket: newSocket(conn.(*net.TCPConn))}
 	if to.isTLS {
-		if callee.stream, err = c.secure(ctx, callee.socket, service, to); err != nil {
+		if callee.secured, err = c.secure(ctx, callee.socket, service, to); err != nil {
 			conn.Close()
 		}
 	}
@@ -123,7 +123,7 @@ func (c *container) dial(ctx context.Context, service string, to choice) (end, e
 }
 
 // secure has sent nothing of the program's when it returns, so another instance can be tried.
-func (c *container) secure(ctx context.Context, conn *net.TCPConn, service string, to choice) (*tls.Conn, error) {
+func (c *container) secure(ctx context.Context, conn *socket, service string, to choice) (*tls.Conn, error) {
 	trust, noRoots := c.await(ctx, Key{Kind: RootsKind})
 	leaf, noLeaf := c.await(ctx, Key{LeafKind, c.mesh.Service})
 	if err := cmp.Or(noRoots, noLeaf); err != nil {
@@ -139,7 +139,7 @@ func (c *container) secure(ctx context.Context, conn *net.TCPConn, service strin
 	}
 	_ = conn.SetDeadline(deadline)      // on a closed connection, the handshake fails too
 	defer conn.SetDeadline(time.Time{}) //nolint:errcheck // likewise
-	callee := tls.Client(newSocket(conn), config)
+	callee := tls.Client(conn, config)
 	if err := callee.HandshakeContext(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
