@@ -227,6 +227,6 @@ func removeApplication(tx *tx, app *structs.Application) {
 	}
 	forgetSetbacks(tx, app.Name)
 	forgetPins(tx, app.Name)
-	declareIntentions(tx, app.Name, &structs.Template{})
+	declareIntentions(tx, app.Name)
 	applications.remove(tx, app)
 }

@@ -22,7 +22,9 @@ func (s *State) Trust() wire.Trust {
 	slices.SortFunc(all, func(a, b *structs.CARoot) int {
 		return cmp.Or(cmp.Compare(uint64(a.RetiredAt-1), uint64(b.RetiredAt-1)), cmp.Compare(a.CreateIndex, b.CreateIndex)) // the active one has 0
 	})
-	return wire.Trust{TrustDomain: s.Cluster().ID + ".consul", Roots: all}
+	trust := wire.Trust{Roots: all}
+	trust.TrustDomain = cmp.Or(trust.Active().TrustDomain, s.Cluster().ID+".consul")
+	return trust
 }
 
 // OutlivedRoots returns those whose last leaf has long expired.

@@ -92,7 +92,7 @@ var SaveIntention = newCommand(112, "save an intention", structs.Format2, func(t
 		return nil, structs.Errorf(structs.Conflict, "there may be %d intentions, and %d to one service; delete some", structs.MaxIntentions, structs.MaxIntentionsPerDestination)
 	}
 	if before != samePair {
-		intentions.remove(tx, before)
+		removeIntention(tx, before)
 	}
 	putIntention(tx, before, next)
 	return tx.intentionBetween(next.Source, next.Destination), nil
@@ -113,9 +113,15 @@ var DeleteIntention = newCommand(113, "delete an intention", structs.Format2, fu
 	} else if err := refuseIfDeclared(found); err != nil {
 		return structs.None{}, err
 	}
-	intentions.remove(tx, found)
+	removeIntention(tx, found)
 	return structs.None{}, nil
 })
+
+// removeIntention lets the one that a fleet declares take its place.
+func removeIntention(tx *tx, i *structs.Intention) {
+	intentions.remove(tx, i)
+	declareIntentions(tx, i.Destination)
+}
 
 // declaredBy returns the intentions that an allow stands for. They deny all others, whatever the cluster's default.
 func declaredBy(fleet string, allow []string) (declared []*structs.Intention) {
@@ -143,8 +149,12 @@ func (s *State) checkAllow(spec *structs.Spec) error {
 }
 
 // declareIntentions follows a fleet's current revision. If that has no allow, the last stands until no container needs it.
-func declareIntentions(tx *tx, fleet string, template *structs.Template) {
-	present, wanted := tx.IntentionsTo(fleet), declaredBy(fleet, template.MeshPort().Allow)
+func declareIntentions(tx *tx, fleet string) {
+	var wanted []*structs.Intention
+	if newest := tx.newestRevision(fleet); newest != nil {
+		wanted = declaredBy(fleet, newest.Template.MeshPort().Allow)
+	}
+	present := tx.IntentionsTo(fleet)
 	if len(wanted) == 0 && (len(present) == 0 || tx.hasMeshPorts(fleet)) {
 		return
 	}
@@ -154,20 +164,41 @@ func declareIntentions(tx *tx, fleet string, template *structs.Template) {
 		}
 	}
 	for _, i := range wanted {
-		// One that was made by hand passes to the fleet if they agree, and otherwise stands.
-		if before := tx.intentionBetween(i.Source, fleet); before == nil || before.Declared == (before.Action != i.Action) {
+		// One that was made by hand stands, since that took a right which the fleet's owner may lack.
+		if before := tx.intentionBetween(i.Source, fleet); before == nil || before.Declared && before.Action != i.Action {
 			putIntention(tx, before, i)
 		}
 	}
 }
 
+// newestRevision does not ask the application, which a command may have yet to store.
+func (s *State) newestRevision(application string) (newest *structs.Revision) {
+	for r := range revisions.scan(s, under(application)) {
+		newest = r
+	}
+	return newest
+}
+
+// hasMeshPorts gives the benefit of the doubt to a container whose revision is lost.
 func (s *State) hasMeshPorts(fleet string) bool {
-	for r := range revisions.scan(s, under(fleet)) {
-		if r.Template.MeshPort().InMesh() && s.countsAt(fleet, r.Number).Live > 0 {
+	for c := range containersByApplication.scan(s, under(fleet, livePart)) {
+		if t := s.Template(fleet, c.Revision); c.InMesh && (t == nil || t.MeshPort().InMesh()) {
 			return true
 		}
 	}
 	return false
+}
+
+// keepIntentions spares the connections of a container that runs on after a restore, though the snapshot knows nothing of its allow.
+func keepIntentions(tx *tx, present *State) {
+	isDeclared := func(i *structs.Intention) bool { return i.Declared }
+	for _, i := range slices.DeleteFunc(intentions.list(present, ""), func(i *structs.Intention) bool {
+		return !i.Declared || !tx.hasMeshPorts(i.Destination) || slices.ContainsFunc(tx.IntentionsTo(i.Destination), isDeclared)
+	}) {
+		if tx.intentionBetween(i.Source, i.Destination) == nil {
+			intentions.put(tx, new(*i))
+		}
+	}
 }
 
 // describeDenial says what would allow the connection.

@@ -46,7 +46,7 @@ func (g *generator) addAllow(spec *structs.Spec) {
 func intentionsFollowTheirFleets(_, s *State) error {
 	for _, i := range intentions.list(s, "") {
 		app := s.Application(i.Destination)
-		if !i.Declared {
+		if !i.Declared || app == nil && s.hasMeshPorts(i.Destination) {
 			continue
 		} else if app == nil {
 			return fmt.Errorf("%s has outlived its fleet", i)

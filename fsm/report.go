@@ -137,8 +137,10 @@ func adopt(tx *tx, node string, item wire.ContainerReport) *structs.Container {
 		c.Queue, c.User = app.Queue, app.User
 	}
 	if lost := tx.Container(item.ID); lost != nil {
-		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
-		c.Claim, c.PolicyIDs, c.InMesh = lost.LostClaim, lost.PolicyIDs, lost.InMesh
+		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions        // it may be held, and its address is known
+		if c.Claim = lost.LostClaim; lost.Application == c.Application { // or a node could name any
+			c.PolicyIDs, c.InMesh = lost.PolicyIDs, lost.InMesh
+		}
 	}
 	if len(c.Writes) == 0 {
 		c.Writes = tx.presumedWrites(c)

@@ -101,6 +101,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)
+	keepIntentions(tx, present)
 	for _, pin := range pins.list(present, "") {
 		pin = new(*pin)
 		pin.Moving = false

@@ -92,7 +92,7 @@ func revise(tx *tx, app *structs.Application, next structs.Revision, cause strin
 	restarts := previous == nil || !previous.SameProcess(&next)
 	next.Failed = !restarts && app.Probation.Failed()
 	revisions.put(tx, new(next))
-	declareIntentions(tx, app.Name, &next.Template)
+	declareIntentions(tx, app.Name)
 	app.Constraints, app.EveryNode, app.Counted = next.Constraints, next.EveryNode, next.Counted
 
 	if previous != nil && previous.EveryNode != next.EveryNode {

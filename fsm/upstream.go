@@ -187,8 +187,8 @@ func followInMesh(tx *tx, before, c *structs.Container) {
 	if len(c.Ports) > 0 && ((before.Drain == nil) != (c.Drain == nil) && isListed() || c.InMesh && before.LastReady() != c.LastReady()) {
 		tx.touch(ConnectTopic(c.Application))
 	}
-	if app := tx.Application(c.Application); c.InMesh && c.Ended() && app != nil && !tx.Template(app.Name, app.Revision).MeshPort().InMesh() {
-		declareIntentions(tx, app.Name, &structs.Template{})
+	if c.InMesh && c.Ended() {
+		declareIntentions(tx, c.Application)
 	}
 }
 

@@ -118,6 +118,8 @@ func (t *Template) validateAllow(kind Kind, port Port) error {
 type CARoot struct {
 	ID   string `codec:"id"`
 	Name string `codec:"name"`
+	// TrustDomain passes from each root to the next, even if a recovery gives the cluster another ID.
+	TrustDomain string `codec:"trust_domain"`
 	// Certificate is in PEM, and so is CrossSigned, in which the root before it vouches for it.
 	Certificate string `codec:"certificate"`
 	CrossSigned string `codec:"cross_signed,omitempty"`

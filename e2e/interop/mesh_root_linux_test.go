@@ -4,6 +4,7 @@ package interop
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -75,7 +76,12 @@ func TestTheShopReachesItsDatabaseAcrossHostsAndNobodyElseDoes(t *testing.T) {
 	Eventually(t, "both nodes", func() error { return Contains(a.Try("nodes").Stdout, agents[0].Name, agents[1].Name) })
 	a.Muster("secret", "put", "staging/db", "secret")
 	a.Muster("apply", filepath.Join(ModuleRoot, "examples/shop"))
-	db, shop := a.AwaitReady("staging-db", 1)[0], a.AwaitReady("staging-shop", 2)
+	containersOf := func(name string) []api.Container {
+		var status struct{ Containers []api.Container }
+		Must(t, json.Unmarshal([]byte(a.Muster("status", "-json", name)), &status))
+		return status.Containers
+	}
+	db, shop := containersOf("staging-db")[0], containersOf("staging-shop")
 	far := shop[slices.IndexFunc(shop, func(c api.Container) bool { return c.Node != db.Node })]
 
 	capture := lan.Capture()

@@ -55,7 +55,7 @@ func (ca CA) Rotate(ctx context.Context, header fsm.Header, dropOld bool) (*stru
 	}
 	parsed, _ := spiffe.ParseCertificate(certificate) // it has just been made
 	change := &wire.RootChange{Replaces: trust.Active().ID, Key: ca.Sealer.Seal(state, structs.CAKeyName, []byte(key)), Root: structs.CARoot{
-		ID: spiffe.Hex(parsed.SubjectKeyId), Name: parsed.Subject.CommonName, Certificate: certificate,
+		ID: spiffe.Hex(parsed.SubjectKeyId), Name: parsed.Subject.CommonName, TrustDomain: trust.TrustDomain, Certificate: certificate,
 		NotBefore: structs.TimeOf(parsed.NotBefore), NotAfter: structs.TimeOf(parsed.NotAfter),
 	}}
 	if change.Replaces != "" && !dropOld {

@@ -36,6 +36,9 @@ func (r templateRights) sees(resource acl.Resource, name string) bool {
 
 // check refuses what would otherwise seem not to exist. Lists leave out what may not be read.
 func (r templateRights) check(q consultemplate.Query) error {
+	if q.Kind == consultemplate.SecretQuery && structs.ValidateSecretName(q.Name) != nil {
+		return structs.ValidateSecretName(q.Name)
+	}
 	resource, allowed := acl.Resource(q.Kind), true
 	switch q.Kind {
 	case consultemplate.ServiceQuery, consultemplate.KeyQuery, consultemplate.SecretQuery:

@@ -80,3 +80,6 @@ type TemplateData struct {
 	Digest string              `codec:"digest"`
 	Data   consultemplate.Data `codec:"data"`
 }
+
+// Normalize checks the name, which keeps callers from muster's own secrets.
+func (d *SecretDeletion) Normalize() error { return structs.ValidateSecretName(d.Name) }

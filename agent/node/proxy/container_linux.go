@@ -45,8 +45,14 @@ type container struct {
 	peers sync.Mutex
 	// handshakes lists the connections whose caller is not yet known, oldest first.
 	handshakes list.List
-	// inbound has the others, with their sources.
-	inbound map[*net.TCPConn]string
+	// inbound has the others.
+	inbound map[*net.TCPConn]peer
+}
+
+// peer is an allowed caller.
+type peer struct {
+	source string
+	end    context.CancelFunc
 }
 
 // startContainer takes the files, which are its namespace and any listeners that it has already.
@@ -56,7 +62,7 @@ func (p *proxy) startContainer(spec *network.Spec, files []*os.File) (_ *contain
 		return nil, errors.New("a container's entry lacks its network")
 	}
 	defer closeAll(files[1:])
-	c := &container{proxy: p, mesh: *spec.Mesh, dials: make(chan struct{}, maxDials), inbound: map[*net.TCPConn]string{}}
+	c := &container{proxy: p, mesh: *spec.Mesh, dials: make(chan struct{}, maxDials), inbound: map[*net.TCPConn]peer{}}
 	c.namespaceID, _ = os.Readlink(fmt.Sprint("/proc/self/fd/", descriptorOf(files[0]))) // it is open
 	if c.network, err = network.Borrow(spec, files[0]); err == nil {
 		err = c.listen(files[1:])
@@ -129,7 +135,6 @@ func (c *container) serve(conn *net.TCPConn, run func()) {
 	go func() {
 		defer c.open.Add(-1)
 		defer conn.Close()
-		defer context.AfterFunc(c.ctx, func() { reset(conn) })()
 		run()
 	}()
 }
@@ -139,9 +144,9 @@ func (p *proxy) closeDenied() {
 	for _, e := range p.snapshot() {
 		if c := e.container; c != nil {
 			c.peers.Lock()
-			for conn, source := range c.inbound {
-				if !c.allows(source) {
-					reset(conn)
+			for _, caller := range c.inbound {
+				if !c.allows(caller.source) {
+					caller.end()
 				}
 			}
 			c.peers.Unlock()

@@ -1,15 +1,17 @@
 package proxy
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// A direction of a connection waits with a small buffer of its own, and borrows a large one only while that fills.
+// A direction of a connection waits with a small buffer of its own. If that fills, it borrows a large one for what else has come.
 const smallBytes, largeBytes = 2 << 10, 64 << 10
 
 var largeBuffers = sync.Pool{New: func() any { return new([largeBytes]byte) }}
@@ -20,15 +22,26 @@ type end struct {
 	secured *tls.Conn
 }
 
-// read goes on with the records that have come already, so that they make one write.
 func (e end) read(into []byte) (int, error) {
 	if e.secured == nil {
-		return e.socket.Read(into)
+		return e.socket.receive(into)
 	}
-	e.socket.readsAhead = len(into) == largeBytes
 	n, err := e.secured.Read(into)
-	for more := 0; err == nil && len(e.socket.ahead) >= recordBytes && n < len(into); n += more {
-		more, err = e.secured.Read(into[n:])
+	// muster's proxies always say that the data has ended, so this one has died. Other clients may just hang up.
+	if errors.Is(err, io.EOF) && e.socket.hasEnded && e.secured.ConnectionState().NegotiatedProtocol == ownProtocol {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+// readRest does not wait.
+func (e end) readRest(into []byte) (n int, err error) {
+	e.socket.inBulk = true
+	for more := 0; err == nil && n < len(into); n += more {
+		more, err = e.read(into[n:])
+	}
+	if e.socket.inBulk = false; errors.Is(err, errWouldBlock) {
+		err = nil
 	}
 	return n, err
 }
@@ -62,15 +75,25 @@ func reset(conn *net.TCPConn) {
 	conn.Close()
 }
 
-// join returns once both directions have ended, or either has failed, and closes the callee.
-func join(caller, callee end, m *meter) {
-	defer callee.socket.Close()
+// join closes both ends once both directions have ended. It resets them if either fails, if ctx ends, and if the proxy is killed.
+func join(ctx context.Context, caller, callee end, m *meter) {
+	resetBoth := func() {
+		caller.socket.Close()
+		callee.socket.Close()
+	}
+	for _, e := range []end{caller, callee} {
+		_ = e.socket.SetLinger(0) // if it is closed already, so soon is the other
+		defer func() {
+			_ = e.socket.SetLinger(-1)
+			e.socket.Close()
+		}()
+	}
+	defer context.AfterFunc(ctx, resetBoth)()
 	carry := func(to, from end, count *atomic.Int64) {
 		if err := pump(to, from, count); errors.Is(err, errUnwritable) {
-			_ = from.socket.CloseRead() // what the other end sent before it hung up may still be on its way
+			time.AfterFunc(flushTime, resetBoth) // what that end sent before it hung up may still be on its way
 		} else if err != nil {
-			reset(caller.socket.TCPConn)
-			reset(callee.socket.TCPConn)
+			resetBoth()
 		}
 	}
 	var back sync.WaitGroup
@@ -82,26 +105,27 @@ func join(caller, callee end, m *meter) {
 var errUnwritable = errors.New("the other end takes no more")
 
 func pump(to, from end, count *atomic.Int64) error {
-	var large *[largeBytes]byte
 	small := make([]byte, smallBytes)
-	for buffer := small; ; {
-		n, err := from.read(buffer)
-		if n > 0 {
-			if err := to.write(buffer[:n]); errors.Is(err, net.ErrClosed) {
-				return err
-			} else if err != nil {
-				return errUnwritable
-			}
-			count.Add(int64(n))
-		}
-		if isBusy := n >= smallBytes && err == nil; isBusy && large == nil {
+	for {
+		var large *[largeBytes]byte
+		n, err := from.read(small)
+		data := small[:n]
+		if n == smallBytes && err == nil {
 			large = largeBuffers.Get().(*[largeBytes]byte)
-			buffer = large[:]
-		} else if !isBusy && large != nil {
-			largeBuffers.Put(large)
-			large, buffer = nil, small
+			n, err = from.readRest(large[copy(large[:], small):])
+			data = large[:smallBytes+n]
 		}
-		if errors.Is(err, io.EOF) {
+		var unwritten error
+		if len(data) > 0 {
+			unwritten = to.write(data)
+		}
+		if large != nil {
+			largeBuffers.Put(large)
+		}
+		if unwritten != nil {
+			return errUnwritable
+		}
+		if count.Add(int64(len(data))); errors.Is(err, io.EOF) {
 			to.closeWrite()
 			return nil
 		} else if err != nil {

@@ -30,7 +30,9 @@ func (c *container) acceptInbound(conn *net.TCPConn, port int) {
 			return
 		}
 		defer c.forget(conn)
-		program, result := c.admit(ctx, conn, source, port)
+		allowed, revoke := context.WithCancel(c.ctx)
+		defer revoke()
+		program, result := c.admit(ctx, conn, peer{source, revoke}, port)
 		cancel()
 		meter := c.meters.open(Route{Source: source, Destination: c.mesh.Service, Inbound: true})
 		defer meter.close()
@@ -40,7 +42,7 @@ func (c *container) acceptInbound(conn *net.TCPConn, port int) {
 		switch result {
 		case connected:
 			meter.connected.Add(1)
-			join(end{caller.NetConn().(*socket), caller}, end{socket: newSocket(program)}, meter)
+			join(allowed, end{caller.NetConn().(*socket), caller}, end{socket: newSocket(program)}, meter)
 		case denied:
 			meter.deny()
 		default:
@@ -70,15 +72,15 @@ func (c *container) identify(ctx context.Context, conn *net.TCPConn) (caller *tl
 }
 
 // admit lists the connection as it judges it, so that no change of intentions can fall between.
-func (c *container) admit(ctx context.Context, conn *net.TCPConn, source string, port int) (*net.TCPConn, outcome) {
+func (c *container) admit(ctx context.Context, conn *net.TCPConn, caller peer, port int) (*net.TCPConn, outcome) {
 	c.peers.Lock()
 	result := connected
-	if !c.allows(source) {
+	if !c.allows(caller.source) {
 		result = denied
 	} else if len(c.inbound) == maxConnections {
 		result = tooMany
 	} else {
-		c.inbound[conn] = source
+		c.inbound[conn] = caller
 	}
 	c.peers.Unlock()
 	if result != connected {

@@ -48,7 +48,7 @@ func (c *container) acceptOutbound(conn *net.TCPConn) {
 		switch callee, err := c.connect(upstream, port); {
 		case err == nil:
 			meter.connected.Add(1)
-			join(end{socket: newSocket(conn)}, callee, meter)
+			join(c.ctx, end{socket: newSocket(conn)}, callee, meter)
 		case errors.Is(err, errDenied):
 			meter.deny()
 			reset(conn)

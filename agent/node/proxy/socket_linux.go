@@ -2,11 +2,14 @@ package proxy
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 )
 
@@ -24,10 +27,14 @@ type socket struct {
 	*net.TCPConn
 	raw syscall.RawConn
 
-	// readsAhead is set while data comes in bulk. ahead is what has been read of in, and not yet asked for. Only the reader uses these.
-	readsAhead bool
-	in         *batch
-	ahead      []byte
+	// inBulk has reads take all that has come, and fail with errWouldBlock if that is nothing. ahead is
+	// what has been read into in, and not yet asked for. Only the reader uses these, and hasEnded.
+	inBulk   bool
+	in       *batch
+	ahead    []byte
+	hasEnded bool
+	// wasReset is set by a write. The kernel tells only one caller, so the next read would seem to be at the end.
+	wasReset atomic.Bool
 
 	// writing guards gathered, which is nil unless writes are being held back. TLS may write an alert while it reads.
 	writing  sync.Mutex
@@ -55,27 +62,40 @@ func transfer(call, fd uintptr, data []byte) (n int, isDone bool, _ error) {
 	}
 }
 
+// errWouldBlock is temporary, so TLS keeps a part of a record and can be read again.
+var errWouldBlock = syscall.EAGAIN
+
 func (s *socket) receive(into []byte) (n int, err error) {
-	if closed := s.raw.Read(func(fd uintptr) (isDone bool) {
-		n, isDone, err = transfer(syscall.SYS_READ, fd, into)
-		return isDone
-	}); closed != nil {
+	closed := s.raw.Read(func(fd uintptr) (isDone bool) {
+		if n, isDone, err = transfer(syscall.SYS_READ, fd, into); !isDone && s.inBulk {
+			err = errWouldBlock
+		}
+		return isDone || s.inBulk
+	})
+	switch {
+	case closed != nil:
 		return 0, closed
-	} else if n == 0 && err == nil && len(into) > 0 {
-		return 0, io.EOF
+	case n > 0 || err != nil || len(into) == 0:
+		return n, err
+	case s.wasReset.Load():
+		return 0, syscall.ECONNRESET
 	}
-	return n, err
+	s.hasEnded = true
+	return 0, io.EOF
 }
 
+// Read is for TLS, which asks for little more than one record.
 func (s *socket) Read(into []byte) (int, error) {
-	if len(s.ahead) == 0 && !s.readsAhead {
+	if len(s.ahead) == 0 && !s.inBulk {
 		return s.receive(into)
 	} else if len(s.ahead) == 0 {
-		s.in = batches.Get().(*batch)
-		n, err := s.receive(s.in[:])
-		if s.ahead = s.in[:n]; err != nil {
+		in := batches.Get().(*batch)
+		n, err := s.receive(in[:])
+		if err != nil {
+			batches.Put(in)
 			return 0, err
 		}
+		s.in, s.ahead = in, in[:n]
 	}
 	n := copy(into, s.ahead)
 	if s.ahead = s.ahead[n:]; len(s.ahead) == 0 {
@@ -94,8 +114,14 @@ func (s *socket) send(data []byte) (sent int, err error) {
 		}
 		return isDone
 	})
+	if errors.Is(err, syscall.ECONNRESET) {
+		s.wasReset.Store(true)
+	}
 	return sent, cmp.Or(closed, err)
 }
+
+// SetWriteDeadline does nothing. TLS would give up on saying that the data has ended, if its peer read slowly.
+func (s *socket) SetWriteDeadline(time.Time) error { return nil }
 
 func (s *socket) Write(data []byte) (int, error) {
 	s.writing.Lock()

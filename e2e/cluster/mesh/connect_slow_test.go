@@ -129,6 +129,9 @@ func TestCertificatesFollowARotationAndOutlastARestore(t *testing.T) {
 	Must(t, cmp.Or(err, trusts(last.Roots[0].RootCertPEM, third)))
 
 	Must(t, cmp.Or(Equal(a.Get("/v1/secrets").Body, "[]"), Equal(a.Get("/v1/secret/.connect-ca").Status, http.StatusBadRequest)))
+	Must(t, Equal(a.Request(http.MethodDelete, "/v1/secret/.connect-ca", "").Status, http.StatusBadRequest))
+	thief := WriteWorkload(t, "job \"j\" {\ncommand = [\"true\"]\npolicies = [\"global-management\"]\ntemplate \"k\" { content = %q }\n}", `{{ secret ".connect-ca" }}`)
+	Must(t, Contains(a.Refuses("apply", thief), "cannot name a secret"))
 	Must(t, Equal(strings.Contains(ReadText(server.DataDir+"/raft/raft.db"), "PRIVATE KEY"), false))
 	server.Kill()
 	held, _, err := web.ConnectCALeaf("web", nil)
