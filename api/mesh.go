@@ -55,6 +55,12 @@ func (c *Client) CheckIntention(ctx context.Context, source, destination string)
 	return check, err
 }
 
+// IsInMesh reports whether some instance of a service is known to take mutual TLS.
+func (c *Client) IsInMesh(ctx context.Context, service string) bool {
+	instances, _, _ := get[[]json.RawMessage](ctx, c, "/v1/catalog/connect/"+service, nil)
+	return len(instances) > 0
+}
+
 // Roots lists those that the mesh trusts, the active one last.
 func (c *Client) Roots(ctx context.Context, q Query) ([]Root, uint64, error) {
 	list, index, err := get[struct{ Roots []Root }](ctx, c, "/v1/connect/ca/roots", q.values())

@@ -55,14 +55,14 @@ func (in *invocation) printAudit(r api.AuditRecord, asJSON bool) error {
 	if asJSON {
 		return json.NewEncoder(in.stdout).Encode(r)
 	}
-	line := fmt.Sprintf("%d  %s  %s  %s", r.Number, r.Time.Local().Format(time.DateTime), r.User, r.Action)
+	line := fmt.Appendf(nil, "%d  %s  %s  %s", r.Number, r.Time.Local().Format(time.DateTime), r.User, r.Action)
 	for _, part := range [][2]string{{" %s", strings.Join(r.Targets, ", ")}, {" (%s)", r.Detail}, {"  from %s", r.From}, {"  via %s", r.Via}, {"  %s", r.Result}, {": %s", r.Error}} {
 		if part[1] != "" {
-			line += fmt.Sprintf(part[0], part[1])
+			line = fmt.Appendf(line, part[0], part[1])
 		}
 	}
 	if r.Count > 1 {
-		line += fmt.Sprintf("  (%d times)", r.Count)
+		line = fmt.Appendf(line, "  (%d times)", r.Count)
 	}
 	_, err := fmt.Fprintln(in.stdout, oneLine(line))
 	return err

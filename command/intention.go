@@ -47,16 +47,23 @@ func createIntention(in *invocation) action {
 			return err
 		}
 		in.say("intention %s => %s: %s", in.args[0], in.args[1], intention.Action)
-		in.warnIfOpen(in.args[1])
+		in.warnOfDestination(in.args[1])
 		return nil
 	})
 }
 
-// warnIfOpen is for a fleet that takes no connection through the mesh.
-func (in *invocation) warnIfOpen(name string) {
+// isOpen reports whether a fleet takes no connection through the mesh.
+func (in *invocation) isOpen(name string) bool {
 	app, _, err := in.client.Application(in.ctx, name, api.Query{})
-	if err == nil && app.Template != nil && !slices.ContainsFunc(app.Template.Ports, func(p api.Port) bool { return len(p.Allow) > 0 }) {
-		in.warn("no port of %s %s has allow, so it is open to all, and no intention has an effect on it", app.Kind, name)
+	return err == nil && app.Template != nil && !slices.ContainsFunc(app.Template.Ports, func(p api.Port) bool { return len(p.Allow) > 0 })
+}
+
+func (in *invocation) warnOfDestination(name string) {
+	plain, _, _ := in.client.Instances(in.ctx, name, api.Selection{}, api.Query{}) // it serves only for a warning
+	if in.isOpen(name) {
+		in.warn("no port of %s has allow, so it is open to all, and no intention has an effect on it", name)
+	} else if len(plain) > 0 && !in.client.IsInMesh(in.ctx, name) {
+		in.warn("upstreams now reach %s only by mutual TLS, and none of its instances has a proxy for that", name)
 	}
 }
 
@@ -88,7 +95,9 @@ func checkIntention(in *invocation) action {
 		if err != nil {
 			return err
 		}
-		if in.warnIfOpen(in.args[1]); !check.Allowed {
+		if in.isOpen(in.args[1]) {
+			check = api.IntentionCheck{Allowed: true, Reason: "No port of it has allow, so it is open to all, whatever the intentions say"}
+		} else if !check.Allowed {
 			return fmt.Errorf("denied. %s", check.Reason)
 		}
 		in.say("allowed. %s", check.Reason)

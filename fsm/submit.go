@@ -174,8 +174,9 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 	if before != nil {
 		p.Changes = view.DiffSpecs(s.specOf(before), after.specOf(app))
 	}
-	p.NextRuns, p.Warnings = nextRuns(app), append(after.placingWarnings(app), after.upstreamWarnings(app.Name, after.Template(app.Name, app.Revision), true)...)
-	for _, name := range after.Template(app.Name, app.Revision).Resolved.TemplateSecrets {
+	template := after.Template(app.Name, app.Revision)
+	p.NextRuns, p.Warnings = nextRuns(app), slices.Concat(after.placingWarnings(app), after.upstreamWarnings(app.Name, template, true), after.allowWarnings(template))
+	for _, name := range template.Resolved.TemplateSecrets {
 		if s.Secret(name) == nil {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("a template that reads it would wait, since %v", structs.NoSuchSecret(name)))
 		}

@@ -74,6 +74,8 @@ func (s *State) containerTarget(c *structs.Container) wire.Target {
 	return target
 }
 
+const lacksProxy = "it has intentions, so it is reached only by mutual TLS, and none of its instances has a proxy for that"
+
 // registeredTargets are those that callers and agents have put in the catalog. A service that has
 // a proxy, a native instance or an intention is in the mesh, and is never reached plainly.
 func (s *State) registeredTargets(service string) (targets []wire.Target, whyNone string) {
@@ -87,7 +89,7 @@ func (s *State) registeredTargets(service string) (targets []wire.Target, whyNon
 	if whyNone = "it has no passing instance"; !inMesh {
 		instances = plain
 	} else if len(instances) == 0 && len(plain) > 0 {
-		whyNone = "it has intentions, so it is reached only by mutual TLS, and none of its instances has a proxy for that"
+		whyNone = lacksProxy
 	}
 	for _, i := range instances {
 		target := wire.Target{Address: cmp.Or(i.Service.Address, i.Node.Address), Ports: []wire.TargetPort{{Listens: i.Service.Port, Number: i.Service.Port, TLS: inMesh}}}
@@ -145,14 +147,39 @@ func (s *State) upstreamWarnings(name string, t *structs.Template, byDefault boo
 	for _, u := range t.Upstreams {
 		app := s.Application(u.Service)
 		isFleet := app != nil && app.Kind == structs.Fleet
-		inMesh := isFleet && s.Template(app.Name, app.Revision).MeshPort().InMesh() || servicesByConnectName.first(s, under(u.Service)) != nil
+		fleet, registered := &structs.Template{}, []view.CheckServiceNode(nil)
+		if isFleet {
+			fleet = s.Template(app.Name, app.Revision)
+		} else {
+			registered = s.Instances(&wire.ServiceQuery{Service: u.Service, Connect: true})
+		}
+		warning := ""
 		switch ruling := s.Judge(name, u.Service, byDefault); {
-		case inMesh && !ruling.Allowed:
-			warnings = append(warnings, fmt.Sprintf("upstream %s: %s", u.Name, s.describeDenial(name, u.Service, ruling)))
-		case isFleet && len(s.Template(app.Name, app.Revision).Ports) == 0:
-			warnings = append(warnings, fmt.Sprintf("upstream %s: fleet %q has no port; give it one whose to is where its program listens", u.Name, u.Service))
-		case !inMesh && !isFleet && servicesByName.first(s, under(u.Service)) == nil:
-			warnings = append(warnings, fmt.Sprintf("upstream %s: there is no fleet or service named %q", u.Name, u.Service))
+		case (fleet.MeshPort().InMesh() || len(registered) > 0) && !ruling.Allowed:
+			warning = s.describeDenial(name, u.Service, ruling)
+		case isFleet && len(fleet.Ports) == 0:
+			warning = fmt.Sprintf("fleet %q has no port; give it one whose to is where its program listens", u.Service)
+		case isFleet || len(registered) > 0:
+		case servicesByName.first(s, under(u.Service)) == nil:
+			warning = fmt.Sprintf("there is no fleet or service named %q", u.Service)
+		case len(s.IntentionsTo(u.Service)) > 0:
+			warning = lacksProxy
+		}
+		if warning != "" {
+			warnings = append(warnings, fmt.Sprintf("upstream %s: %s", u.Name, warning))
+		}
+	}
+	return warnings
+}
+
+// allowWarnings is only for a name that looks misspelt, since a caller need be neither an application nor in the catalog.
+func (s *State) allowWarnings(t *structs.Template) (warnings []string) {
+	for _, name := range t.MeshPort().Allow {
+		if s.Application(structs.Fold(name)) != nil || name == structs.AnyService || servicesByName.first(s, under(structs.Fold(name))) != nil {
+			continue
+		}
+		if hint := structs.DidYouMean(name, structs.Each(s.Applications(), func(app *structs.Application) string { return app.Name })); hint != "" {
+			warnings = append(warnings, fmt.Sprintf("allow: there is no fleet, job or service named %q.%s", name, hint))
 		}
 	}
 	return warnings

@@ -68,7 +68,7 @@ func (t *Template) validateMesh(kind Kind) error {
 	for i, u := range t.Upstreams {
 		switch at := (FieldPath{"upstream", u.Name}); {
 		case !IsUpstreamName(u.Name):
-			return at.Refuse(`%q cannot name a host; use lower-case letters, digits and "-_.", with no port, and give the service's own name as service`, u.Name)
+			return at.Refuse(`%q cannot name an upstream; use a host name in lower case, with no port, that is neither an address nor localhost`, u.Name)
 		case slices.ContainsFunc(t.Upstreams[:i], func(other MeshUpstream) bool { return other.Name == u.Name }):
 			return at.Refuse("two upstreams have this name; rename one")
 		case u.Service == AnyService || validateIntentionName("service", u.Service) != nil:

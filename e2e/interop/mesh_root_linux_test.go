@@ -69,8 +69,8 @@ func TestTheShopReachesItsDatabaseAcrossHostsAndNobodyElseDoes(t *testing.T) {
 	for i, role := range [][]string{{"-server", "-bootstrap-expect=1"}, {"-retry-join=10.8.0.1"}} {
 		host := lan.AddHost(fmt.Sprint("10.8.0.", i+1))
 		on := func(a *Agent) { a.Address, a.ClientAddress = host.Address, "127.0.0.1" }
-		flags := append(role, "-registry-mirror", "docker.io="+serveImages(t, host, images))
-		agents = append(agents, NewAgent(t, on, WithPrefix(host.Prefix()...), WithFlags(flags...), keys).Start())
+		mirror := WithFlags("-registry-mirror", "docker.io="+serveImages(t, host, images))
+		agents = append(agents, NewAgent(t, on, WithPrefix(host.Prefix()...), WithFlags(role...), mirror, keys).Start())
 	}
 	a := agents[0]
 	Eventually(t, "both nodes", func() error { return Contains(a.Try("nodes").Stdout, agents[0].Name, agents[1].Name) })

@@ -101,7 +101,7 @@ type Source interface {
 // MissingError is for a key or a secret that a template cannot do without.
 type MissingError struct{ Query }
 
-func (e *MissingError) Error() string { return "there is no " + e.Query.String() }
+func (e *MissingError) Error() string { return "there is no " + e.String() }
 
 // QueryError is for a query that is badly written, or that its source has refused.
 type QueryError struct{ error }

@@ -72,9 +72,9 @@ func sizeOf(args []any) (total int) {
 	return total
 }
 
-func sized(print func(...any) string) func(...any) (string, error) {
+func sized(format func(...any) string) func(...any) (string, error) {
 	return func(args ...any) (string, error) {
-		return within(sizeOf(args), func() string { return print(args...) })
+		return within(sizeOf(args), func() string { return format(args...) })
 	}
 }
 
@@ -175,9 +175,10 @@ func toJSONPretty(v any) (string, error) {
 	}
 	size, depth := 0, 0
 	for _, c := range []byte(text) { // brackets within strings count too, but never for less
-		if c == '[' || c == '{' {
+		switch c {
+		case '[', '{':
 			depth++
-		} else if c == ']' || c == '}' {
+		case ']', '}':
 			depth = max(depth-1, 0)
 		}
 		if strings.IndexByte("[]{},", c) >= 0 {

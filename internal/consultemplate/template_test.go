@@ -65,14 +65,14 @@ func TestFailuresSayWhereAndQuoteNoValue(t *testing.T) {
 	for text, want := range map[string]string{
 		"\n{{ servise }}": `line 2: function "servise" not defined`,
 		`{{ _value 1 }}`:  "not defined",
-		`{{ range service "web" }}{{ .Adress }}{{end}}`: "line 1: at <.Adress>: can't evaluate field Adress in type Instance",
-		`{{ key "none" }}`:                 `there is no key "none"`,
-		`{{ safeLs "none" }}`:              `there is no tree "none/"`,
-		`{{ service "web@dc2" }}`:          "no other datacenter",
-		`{{ secret "db" | parseInt }}`:     "the value is not a whole number",
-		`{{ range secret "db" }}{{ end }}`: "a value is not of the kind",
-		`{{ ("{}" | parseJSON).nope }}`:    "a field that its data lacks",
-		`{{ divide 0 1 }}`:                 "divides by zero",
+		`{{ range service "web" }}{{ .Addr }}{{end}}`: "line 1: at <.Addr>: can't evaluate field Addr in type Instance",
+		`{{ key "none" }}`:                            `there is no key "none"`,
+		`{{ safeLs "none" }}`:                         `there is no tree "none/"`,
+		`{{ service "web@dc2" }}`:                     "no other datacenter",
+		`{{ secret "db" | parseInt }}`:                "the value is not a whole number",
+		`{{ range secret "db" }}{{ end }}`:            "a value is not of the kind",
+		`{{ ("{}" | parseJSON).nope }}`:               "a field that its data lacks",
+		`{{ divide 0 1 }}`:                            "divides by zero",
 	} {
 		if _, err := render(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s fails with %v; want %s", text, err, want)

@@ -81,11 +81,12 @@ func (a *authenticator) container(state *fsm.State, secret string) (rpc.Caller, 
 func checkRules(state *fsm.State, text string) error {
 	rules, err := acl.Parse(text)
 	for _, rule := range rules {
-		if rule.Level == acl.Garbled {
+		switch {
+		case rule.Level == acl.Garbled:
 			return structs.Errorf(structs.Invalid, `Failed to parse ACL rules: the intentions of service %q are one of "deny", "read" and "write"`, rule.Name)
-		} else if (rule.Resource == acl.Secret || rule.Resource == acl.Job) && strings.Contains(rule.Name, "*") {
+		case (rule.Resource == acl.Secret || rule.Resource == acl.Job) && strings.Contains(rule.Name, "*"):
 			return structs.Errorf(structs.Invalid, `Failed to parse ACL rules: no %s is named %q; for all that start alike, write %[1]s_prefix without the "*"`, rule.Resource, rule.Name)
-		} else if !rule.IsInFirstFormat() && state.Format() < structs.Format2 {
+		case !rule.IsInFirstFormat() && state.Format() < structs.Format2:
 			return structs.Errorf(structs.Conflict, "a %s rule needs format version 2, and the cluster is at %d; upgrade every server first", rule.Resource, state.Format())
 		}
 	}

@@ -43,16 +43,20 @@ func (s *Server) bindSecrets() {
 		}
 		return s.sealer().Reseal(ctx, l.Term, given)
 	})
-	serveOnLeader(s, rpc.Inputs, s.inputs)
-	serveOnLeader(s, rpc.TemplateData, s.templateData)
+	serveOnLeader(s, rpc.Inputs, func(_ *Leader, ctx context.Context, q *wire.InputsQuery) (wire.Inputs, error) {
+		return s.inputs(ctx, q)
+	})
+	serveOnLeader(s, rpc.TemplateData, func(_ *Leader, ctx context.Context, q *wire.TemplateQuery) (wire.TemplateData, error) {
+		return s.templateData(ctx, q)
+	})
 }
 
 // maxOldKeys is more than a key file has room for.
 const maxOldKeys = 1024
 
 // inputs gives a node what one of its containers needs to start.
-func (s *Server) inputs(l *Leader, ctx context.Context, q *wire.InputsQuery) (inputs wire.Inputs, err error) {
-	state := l.FSM.State()
+func (s *Server) inputs(ctx context.Context, q *wire.InputsQuery) (inputs wire.Inputs, err error) {
+	state := s.FSM.State()
 	c := state.Container(q.Container)
 	if q.Container == "" {
 		return s.loginsForMove(state, q)
@@ -65,7 +69,7 @@ func (s *Server) inputs(l *Leader, ctx context.Context, q *wire.InputsQuery) (in
 	}
 	if err == nil && len(t.Policies) > 0 && s.cfg.IsAdminToken != nil {
 		err = s.ensureSigningKey(ctx)
-		inputs.Token = l.FSM.State().SigningKey().Secret(structs.ContainerTokenPrefix + c.ID)
+		inputs.Token = s.FSM.State().SigningKey().Secret(structs.ContainerTokenPrefix + c.ID)
 	}
 	if err != nil {
 		return wire.Inputs{}, err

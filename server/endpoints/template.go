@@ -76,13 +76,13 @@ func (s *Server) tryTemplates(ctx context.Context, state *fsm.State, spec *struc
 }
 
 // templateData answers once there is something that the node lacks, or after a while.
-func (s *Server) templateData(l *Leader, ctx context.Context, q *wire.TemplateQuery) (wire.TemplateData, error) {
+func (s *Server) templateData(ctx context.Context, q *wire.TemplateQuery) (wire.TemplateData, error) {
 	timeout := time.NewTimer(wire.TemplateWait.Std())
 	defer timeout.Stop()
 	for {
-		changed, unwatch := l.FSM.Watch(topicOf(q.Query))
-		rightsChanged, unwatchRights := l.FSM.Watch(fsm.AllRights)
-		answer, err := s.answerTemplate(l.FSM.State(), q)
+		changed, unwatch := s.FSM.Watch(topicOf(q.Query))
+		rightsChanged, unwatchRights := s.FSM.Watch(fsm.AllRights)
+		answer, err := s.answerTemplate(s.FSM.State(), q)
 		isOver := err != nil || answer.Digest != q.Have
 		if !isOver {
 			select {

@@ -176,14 +176,15 @@ func parseBody(resource Resource, named hcl1.Value) (level Level, inner Rule, er
 	bodies, _ := named.Objects() // a lone value has no policy, which is refused below
 	for _, body := range bodies {
 		for _, setting := range body.Items {
-			if setting.Key == "policy" {
+			switch {
+			case setting.Key == "policy":
 				level, err = parseLevel(resource, setting)
-			} else if setting.Key == string(Work) && resource == Queue {
+			case setting.Key == string(Work) && resource == Queue:
 				inner.Resource = Work
 				inner.Level, err = parseLevel(Work, setting)
-			} else if setting.Key == string(Intention) && resource == Service && setting.Text != "" {
+			case setting.Key == string(Intention) && resource == Service && setting.Text != "":
 				inner.Resource, inner.Level = Intention, cmp.Or(Intention.levels()[strings.ToLower(setting.Text)], Garbled)
-			} else if setting.Key != string(Intention) {
+			case setting.Key != string(Intention):
 				err = setting.Errorf("a rule has no setting %q.%s", setting.Key, structs.DidYouMean(setting.Key, []string{"policy"}))
 			}
 			if err != nil {

@@ -155,12 +155,12 @@ func (r *Renderer) describe(failure error) string {
 // RenderFirst returns once each file is there, and tells waiting what for meanwhile. It fails only for what no later data could mend.
 func (r *Renderer) RenderFirst(ctx context.Context, waiting func(reason string)) error {
 	for {
-		err := r.render(ctx, false)
-		if err == nil {
+		switch err := r.render(ctx, false); {
+		case err == nil:
 			return nil
-		} else if len(r.reading) == 0 {
+		case len(r.reading) == 0:
 			return errors.New(r.describe(err))
-		} else if !errors.Is(err, errUnanswered) {
+		case !errors.Is(err, errUnanswered):
 			waiting(r.describe(err))
 		}
 		select {
@@ -182,10 +182,10 @@ type Program struct {
 // Follow keeps the files current until ctx ends.
 func (r *Renderer) Follow(ctx context.Context, p Program) {
 	var last *structs.InputStatus
-	for took := time.Duration(0); ; {
+	for {
 		began := time.Now()
 		err := r.render(ctx, true)
-		took = time.Since(began)
+		took := time.Since(began)
 		status := structs.InputStatus{Secrets: r.record.Versions, Trouble: r.describe(err), Refused: r.refused}
 		if errors.Is(err, errUnanswered) {
 			before := cmp.Or(last, &structs.InputStatus{})

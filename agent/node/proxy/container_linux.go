@@ -21,6 +21,8 @@ const (
 	// maxConnections is for each direction.
 	maxConnections = 4096
 	maxHandshakes  = 512
+	// maxConnects has a burst of calls to one upstream take turns, so that none runs out of time behind the others.
+	maxConnects = 64
 	// maxDials bounds the threads that wait for a program which is slow to accept.
 	maxDials = 8
 	// flushTime is how long the last bytes of a container that has ended have to get through.
@@ -41,6 +43,8 @@ type container struct {
 	dials  chan struct{}
 
 	outbound atomic.Int64
+	// connects is by service.
+	connects map[string]chan struct{}
 
 	peers sync.Mutex
 	// handshakes lists the connections whose caller is not yet known, oldest first.
@@ -63,6 +67,10 @@ func (p *proxy) startContainer(spec *network.Spec, files []*os.File) (_ *contain
 	}
 	defer closeAll(files[1:])
 	c := &container{proxy: p, mesh: *spec.Mesh, dials: make(chan struct{}, maxDials), inbound: map[*net.TCPConn]peer{}}
+	c.connects = map[string]chan struct{}{}
+	for _, u := range c.mesh.Upstreams {
+		c.connects[u.Service] = make(chan struct{}, maxConnects)
+	}
 	c.namespaceID, _ = os.Readlink(fmt.Sprint("/proc/self/fd/", descriptorOf(files[0]))) // it is open
 	if c.network, err = network.Borrow(spec, files[0]); err == nil {
 		err = c.listen(files[1:])

@@ -37,8 +37,10 @@ func (e end) read(into []byte) (int, error) {
 // readRest does not wait.
 func (e end) readRest(into []byte) (n int, err error) {
 	e.socket.inBulk = true
-	for more := 0; err == nil && n < len(into); n += more {
+	for err == nil && n < len(into) {
+		var more int
 		more, err = e.read(into[n:])
+		n += more
 	}
 	if e.socket.inBulk = false; errors.Is(err, errWouldBlock) {
 		err = nil

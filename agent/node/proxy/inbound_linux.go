@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
 	"net"
@@ -10,14 +11,33 @@ import (
 // handshakeTimeout is how long a caller has to say who it is, and the program to accept.
 const handshakeTimeout = 10 * time.Second
 
-// acceptInbound makes room by closing the oldest handshake, so callers that say nothing cannot shut out those that do.
-func (c *container) acceptInbound(conn *net.TCPConn, port int) {
+// crowdedTimeout is how long a handshake may take while others wait for its place.
+const crowdedTimeout = time.Second
+
+type handshake struct {
+	conn  *net.TCPConn
+	began time.Time
+}
+
+// beginHandshake waits for room, and makes that by closing one that is slow. So a burst queues, and callers that say nothing shut nobody out.
+func (c *container) beginHandshake(conn *net.TCPConn) *list.Element {
+	const retry = 10 * time.Millisecond
 	c.peers.Lock()
-	if c.handshakes.Len() == maxHandshakes {
-		reset(c.handshakes.Remove(c.handshakes.Front()).(*net.TCPConn))
+	defer c.peers.Unlock()
+	for c.handshakes.Len() >= maxHandshakes {
+		if oldest := c.handshakes.Front(); time.Since(oldest.Value.(handshake).began) > crowdedTimeout {
+			reset(c.handshakes.Remove(oldest).(handshake).conn)
+			continue
+		}
+		c.peers.Unlock()
+		time.Sleep(retry)
+		c.peers.Lock()
 	}
-	place := c.handshakes.PushBack(conn)
-	c.peers.Unlock()
+	return c.handshakes.PushBack(handshake{conn, time.Now()})
+}
+
+func (c *container) acceptInbound(conn *net.TCPConn, port int) {
+	place := c.beginHandshake(conn)
 	c.serve(conn, func() {
 		ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
 		defer cancel()
@@ -26,7 +46,7 @@ func (c *container) acceptInbound(conn *net.TCPConn, port int) {
 		c.handshakes.Remove(place)
 		c.peers.Unlock()
 		if err != nil {
-			c.meters.unidentified(c.mesh.Service)
+			c.meters.unidentified(c.mesh.Service, caller != nil)
 			return
 		}
 		defer c.forget(conn)
@@ -51,6 +71,7 @@ func (c *container) acceptInbound(conn *net.TCPConn, port int) {
 	})
 }
 
+// identify returns a caller with its error if it is the certificate that is refused.
 func (c *container) identify(ctx context.Context, conn *net.TCPConn) (caller *tls.Conn, source string, _ error) {
 	var found []*entry
 	for _, key := range Needs(c.mesh) {
@@ -75,11 +96,12 @@ func (c *container) identify(ctx context.Context, conn *net.TCPConn) (caller *tl
 func (c *container) admit(ctx context.Context, conn *net.TCPConn, caller peer, port int) (*net.TCPConn, outcome) {
 	c.peers.Lock()
 	result := connected
-	if !c.allows(caller.source) {
+	switch {
+	case !c.allows(caller.source):
 		result = denied
-	} else if len(c.inbound) == maxConnections {
+	case len(c.inbound) == maxConnections:
 		result = tooMany
-	} else {
+	default:
 		c.inbound[conn] = caller
 	}
 	c.peers.Unlock()

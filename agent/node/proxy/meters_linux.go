@@ -46,11 +46,15 @@ func (m *meter) close() {
 	m.users--
 }
 
-// unidentified counts a caller that had no certificate of the mesh.
-func (ms *meters) unidentified(destination string) {
+// unidentified counts a caller that had a wrong certificate, or did not finish a handshake.
+func (ms *meters) unidentified(destination string, isWrong bool) {
 	m := ms.open(Route{Source: "(unknown)", Destination: destination, Inbound: true})
-	m.denied.Add(1)
-	m.close()
+	defer m.close()
+	if isWrong {
+		m.denied.Add(1)
+	} else {
+		m.failed.Add(1)
+	}
 }
 
 func (m *meter) deny() {

@@ -19,6 +19,8 @@ const (
 	// connectTimeout is how long a call may wait for an instance that answers, and dialTimeout how long one instance has to accept.
 	connectTimeout = 10 * time.Second
 	dialTimeout    = 2 * time.Second
+	// queueTimeout is how long a call waits for its turn before that.
+	queueTimeout = 30 * time.Second
 	// retryPause comes before the instances that have all failed are tried again.
 	retryPause = 250 * time.Millisecond
 )
@@ -61,6 +63,13 @@ func (c *container) acceptOutbound(conn *net.TCPConn) {
 
 // connect tries each instance in turn. With none that answers it waits a while, as through a restart.
 func (c *container) connect(upstream structs.MeshUpstream, port int) (end, error) {
+	turns := c.connects[upstream.Service]
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+	case <-time.After(queueTimeout):
+		return end{}, fmt.Errorf("%d calls to it were being connected for all of %s", maxConnects, queueTimeout)
+	}
 	ctx, cancel := context.WithTimeout(c.ctx, connectTimeout)
 	defer cancel()
 	var failure error
@@ -152,7 +161,7 @@ func (c *container) secure(ctx context.Context, conn *socket, service string, to
 	}
 	var result [1]outcome
 	if _, err := io.ReadFull(callee, result[:]); err != nil {
-		return nil, fmt.Errorf("its proxy has hung up, as it does if this node's certificate has expired: %w", causeOf(err))
+		return nil, fmt.Errorf("its proxy has hung up, as it does if it is overloaded or refuses this node's certificate: %w", causeOf(err))
 	}
 	switch result[0] {
 	case connected:

@@ -103,4 +103,7 @@ type Traffic struct {
 }
 
 // MaxRoutes bounds the pairs of services that are counted apart. The rest count as from and to Others.
-const MaxRoutes, Others = 2048, "(others)"
+const (
+	MaxRoutes = 2048
+	Others    = "(others)"
+)

@@ -85,9 +85,9 @@ type caller struct{ api.Container }
 
 // startCaller gives it an upstream for each service, in order.
 func (s site) startCaller(name string, services ...string) caller {
-	upstreams := ""
+	var upstreams []byte
 	for _, service := range services {
-		upstreams += fmt.Sprintf("upstream %q {}\n", service)
+		upstreams = fmt.Appendf(upstreams, "upstream %q {}\n", service)
 	}
 	s.Muster("apply", WriteWorkload(s.T, "fleet %q {\ncommand = %s\nupdate { min_uptime = \"0s\" }\n%s%s}", name, IdleStandIn.HCL(), on(s.source), upstreams))
 	return caller{s.AwaitReady(name, 1)[0]}

@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
@@ -50,6 +52,13 @@ func TestAnUpstreamLeadsToAnAllowedServiceAndNothingElseDoes(t *testing.T) {
 	}()
 	got, err := io.ReadAll(second.lines)
 	Must(t, cmp.Or(err, Equal(bytes.Equal(got, sent), true)))
+
+	// A burst takes turns.
+	var burst errgroup.Group
+	for range 1000 {
+		burst.Go(app.try)
+	}
+	Must(t, burst.Wait())
 
 	// Callers that say nothing shut out nobody, and get nothing.
 	for range 600 {

@@ -36,6 +36,9 @@ func (c *converter) findCalls() {
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.env)) {
+			if prefix, isHost := strings.CutSuffix(name, "HOST"); isHost && s.env[prefix+"PORT"] != "" {
+				scan(s.env[name]+":"+s.env[prefix+"PORT"], true)
+			}
 			scan(s.env[name], hostVariable.MatchString(name) && !strings.Contains(s.env[name], "/"))
 		}
 		scan(strings.Join(slices.Concat(s.Entrypoint, s.Command), " "), false)

@@ -87,7 +87,7 @@ func (k *key) left() (names []string) {
 
 // reasons add to the warning about a key. One that is not here is reported all the same.
 var reasons = map[string]string{
-	"networks":      "a port is open to all that can reach its node",
+	"networks":      "every service may call every other; shorten allow to keep some apart",
 	"ports.host_ip": "the port is open on all of the node's addresses",
 	"hostname":      "a container's host name is its ID",
 	"restart":       "a fleet replaces a container however it ends; make this a job if it should run once",

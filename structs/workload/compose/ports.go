@@ -115,6 +115,9 @@ func (s *service) planCalled() {
 	// An image may name the service though nothing here does.
 	if len(ports)+len(s.Ports) == 0 && usual != 0 && len(s.all.active) > 1 {
 		ports = append(ports, structs.Port{Protocol: "tcp", To: usual})
+		if len(s.Command)+len(s.Entrypoint) > 0 {
+			s.portNote("its port is taken to be the image's usual %d; if its command gives another, add that to expose", usual)
+		}
 	}
 	if len(ports) == 0 && len(s.callers) > 0 {
 		s.portNote("its port is not known, so %s cannot call it; if it has one, add that to expose", strings.Join(s.callers, " and "))

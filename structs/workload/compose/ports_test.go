@@ -29,12 +29,13 @@ services:
     depends_on: [known, published, unknown]
     command: [run, --queue=queue:5673]
     volumes: ["./proxy.conf:/proxy.conf:ro"]
-    environment: {DATABASE: "db://login:1234@db:6543/login", CACHE_HOST: cache, USER: login}
+    environment: {DATABASE: "db://login:1234@db:6543/login", CACHE_HOST: cache, PGHOST: paired, PGPORT: 5433, USER: login}
   known: {image: "example.com/library/redis:8"}
   published: {image: i, ports: ["8080:80"]}
   unknown: {image: i}
   queue: {image: i}
   mounted: {image: i}
+  paired: {image: postgres}
   db: {image: i}
   login: {image: i, ports: ["8082:82"]}
   cache: {image: i, expose: ["11211-11212/udp"], scale: 2}
@@ -42,7 +43,7 @@ services:
   twin: {image: i, ports: ["5673:1"]}`}.write(t))
 	for name, want := range map[string]string{
 		"known": "0:6379/tcp", "published": "8080:80/tcp", "unknown": "", "queue": "0:5673/tcp", "mounted": "0:81/tcp",
-		"db": "0:6543/tcp", "login": "8082:82/tcp", "cache": "", "idle": "0:6379/tcp",
+		"db": "0:6543/tcp", "paired": "0:5433/tcp", "login": "8082:82/tcp", "cache": "", "idle": "0:6379/tcp",
 	} {
 		equal(t, name+" "+got.ports(name), name+" "+want)
 	}
