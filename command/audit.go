@@ -64,6 +64,6 @@ func (in *invocation) printAudit(r api.AuditRecord, asJSON bool) error {
 	if r.Count > 1 {
 		line = fmt.Appendf(line, "  (%d times)", r.Count)
 	}
-	_, err := fmt.Fprintln(in.stdout, oneLine(line))
+	_, err := fmt.Fprintln(in.stdout, oneLine(string(line)))
 	return err
 }
