@@ -19,10 +19,10 @@ func (a *agent) startWork(work *stage) {
 	}
 	a.runner = runner.New(runner.Config{
 		Node: a.cfg.NodeName, Dir: a.dir.Path("work"), Ephemeral: a.cfg.Dev, Client: a.client, Logger: a.log, Adapt: a.adaptHadoop(),
-		Network: a.networkOfNode(), Registries: a.cfg.Registries, Bind: a.cfg.Bind, Keys: a.keys,
+		Network: a.networkOfNode(), Registries: a.cfg.Registries, Bind: a.cfg.Bind, Keys: a.keys, CDIDirs: a.cfg.CDIDirs,
 		UIDs: a.cfg.UIDs, SubIDs: a.cfg.SubIDs, Env: a.cfg.PassEnv, Runtime: a.cfg.Runtime, MinFreeDisk: a.cfg.MinFreeDisk, CacheSize: a.cfg.CacheSize,
 		Fingerprint: structs.Fingerprint{
-			Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange, Meta: a.cfg.NodeMeta, Counted: a.cfg.Counted,
+			Address: a.cfg.Advertise.String(), Capacity: a.cfg.Capacity, PortRange: a.cfg.PortRange, Meta: a.cfg.NodeMeta, Counted: a.cfg.Counted, Devices: a.cfg.Devices,
 			Allows: a.cfg.Allows, PublicAddress: a.cfg.PublicAddress,
 		},
 	})

@@ -205,6 +205,8 @@ type Application struct {
 	SpecIndex uint64
 	Placing
 	Batch
+	// Gang repeats the setting of its current template.
+	Gang    bool          `json:",omitempty"`
 	Outside *OutsideState `json:",omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int
@@ -375,7 +377,9 @@ type Container struct {
 	Address     string
 	Resources   Resources
 	Counted     map[string]int `json:",omitempty"`
-	CreatedAt   time.Time
+	// Devices names those of its counted resources that its node tells apart.
+	Devices   map[string][]string `json:",omitempty"`
+	CreatedAt time.Time
 	// Queue and User are charged for its room.
 	Queue  string
 	User   string
@@ -484,6 +488,10 @@ type QueueSpec struct {
 	ReclaimAfter Duration `json:",omitempty"`
 	// MaxGrace bounds the time that a preempted container has to stop. Zero is 30 seconds.
 	MaxGrace Duration `json:",omitempty"`
+	// MaxPriority is how far, up or down, an application's priority counts against other users'. Beyond that it orders only its own user's.
+	MaxPriority int `json:",omitempty"`
+	// Pool keeps its work to the nodes that have this metadata, and makes its shares ones of those nodes.
+	Pool map[string]string `json:",omitempty"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `json:",omitempty"`
 	// Labels are the administrator's notes.
@@ -501,12 +509,16 @@ type Queue struct {
 	QueueSpec
 	// Used is the room of the charged containers in the queue and below it.
 	Used Resources
+	// PoolCapacity is the room of the nodes in touch that are in its pool and its ancestors'. It is nil if none of those has a pool.
+	PoolCapacity *Quantity `json:",omitempty"`
 	// SpecIndex moves only when the queue is applied with a change. See Expect.
 	SpecIndex   uint64
 	CreateIndex uint64
 	ModifyIndex uint64
 	// Bounds is the guarantee and the max as amounts of the cluster as it is now.
 	Bounds struct{ Guarantee, Max Resources }
+	// Counted has the same for each kind of counted resource that its nodes offer, or that it uses.
+	Counted []CountedShare `json:",omitempty"`
 	// State is "running", "draining" or "stopped".
 	State string
 	// Applications counts the unfinished ones, and Waiting the containers that they lack.
@@ -574,7 +586,7 @@ type Spec struct {
 	After []string `json:",omitempty"`
 	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `json:",omitempty"`
-	// Priority orders the applications of one queue, the highest first.
+	// Priority orders one user's applications in a queue, the highest first. The queue's MaxPriority may let it count against others'.
 	Priority int `json:",omitempty"`
 	// Labels are the owner's notes. Changing them restarts nothing.
 	Labels map[string]string `json:",omitempty"`
@@ -664,6 +676,8 @@ type Template struct {
 	Inits    []Task `json:",omitempty"`
 	Sidecars []Task `json:",omitempty"`
 	Cleanups []Task `json:",omitempty"`
+	// Gang has all of a job's indexes start, fail and be preempted together, and tells each where the others are.
+	Gang bool `json:",omitempty"`
 	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
 	Terminal *TerminalSize `json:",omitempty"`
 	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
@@ -761,11 +775,14 @@ type Worker struct {
 	// Meta is the node's metadata, and Counted its stock of things that are leased by number, such as GPUs.
 	Meta    map[string]string `json:",omitempty"`
 	Counted map[string]int    `json:",omitempty"`
+	// Devices has the IDs of those kinds in Counted that it tells apart.
+	Devices map[string][]string `json:",omitempty"`
 	// Leaving takes no new work, and drains what there is.
 	Leaving bool
 	// Used is the room of its live containers.
 	Used        Resources
-	UsedCounted map[string]int `json:",omitempty"`
+	UsedCounted map[string]int      `json:",omitempty"`
+	UsedDevices map[string][]string `json:",omitempty"`
 	// SilentSince is set while the leader is out of touch with the node.
 	SilentSince time.Time  `json:",omitzero"`
 	Drain       *NodeDrain `json:",omitempty"`
@@ -1018,6 +1035,20 @@ type Group struct {
 	Tasks []TaskStatus
 	// ProgramExit is set once the program has ended, and only the tasks are left.
 	ProgramExit *Exit `json:",omitempty"`
+}
+
+// Quantity is what queues share: CPU, memory, and each kind of counted resource. Copies share Counted, so it is never changed.
+type Quantity struct {
+	Resources
+	Counted map[string]int `json:",omitempty"`
+}
+
+// CountedShare is how a queue stands with one kind of counted resource, such as GPUs.
+type CountedShare struct {
+	Name      string
+	Used      int
+	Guarantee int
+	Max       int
 }
 
 // Difference is the change of one setting, named as in a workload file. A value that is not set is empty.

@@ -2,6 +2,9 @@ package command
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
@@ -27,12 +30,19 @@ func listWorkers(in *invocation) action {
 			in.say("No node takes work; `muster members` lists the agents, and -work has one take it.")
 			return nil
 		}
-		t := newTable(in.stdout, "Node", "Address", "State", "CPU", "Memory", "Meta")
+		headings := []string{"Node", "Address", "State", "CPU", "Memory", "Meta"}
+		if slices.ContainsFunc(workers, func(w api.Worker) bool { return len(w.Counted) > 0 }) {
+			headings = append(headings, "Resources")
+		}
+		t := newTable(in.stdout, headings...)
 		defer t.end()
 		for _, w := range workers {
+			counted := structs.Each(slices.Sorted(maps.Keys(w.Counted)), func(kind string) string {
+				return fmt.Sprintf("%d of %d %s", w.UsedCounted[kind], w.Counted[kind], kind)
+			})
 			t.row(w.Node, w.Address, workerState(w),
 				fmt.Sprintf("%s of %s", structs.MilliCPU(w.Used.MilliCPU), structs.MilliCPU(w.Capacity.MilliCPU)),
-				fmt.Sprintf("%s of %s", structs.Bytes(w.Used.MemoryBytes), structs.Bytes(w.Capacity.MemoryBytes)), joinPairs(w.Meta))
+				fmt.Sprintf("%s of %s", structs.Bytes(w.Used.MemoryBytes), structs.Bytes(w.Capacity.MemoryBytes)), joinPairs(w.Meta), strings.Join(counted, ", "))
 		}
 		return nil
 	})

@@ -25,11 +25,20 @@ func queues(in *invocation) action {
 		case *asJSON:
 			return printJSON(in.stdout, all)
 		}
-		t := newTable(in.stdout, "Queue", "State", "Used", "Guaranteed", "Max", "Applications", "Waiting")
+		headings := []string{"Queue", "State", "Used", "Guaranteed", "Max", "Applications", "Waiting"}
+		if slices.ContainsFunc(all, func(q api.Queue) bool { return len(q.Pool) > 0 }) {
+			headings = append(headings, "Pool")
+		}
+		t := newTable(in.stdout, headings...)
 		defer t.end()
 		for i, q := range all {
-			t.row(branch(all, i)+q.Name, q.State, describeResources(q.Used), describeShare(q.Guarantee, q.Bounds.Guarantee),
-				describeShare(q.Max, q.Bounds.Max), strconv.Itoa(q.Applications), strconv.Itoa(q.Waiting))
+			used, guarantee, most := describeResources(q.Used), describeResources(q.Bounds.Guarantee), describeResources(q.Bounds.Max)
+			for _, c := range q.Counted {
+				with := func(text string, n int) string { return fmt.Sprintf("%s, %d %s", text, n, c.Name) }
+				used, guarantee, most = with(used, c.Used), with(guarantee, c.Guarantee), with(most, c.Max)
+			}
+			t.row(branch(all, i)+q.Name, q.State, used, describeShare(q.Guarantee, guarantee), describeShare(q.Max, most),
+				strconv.Itoa(q.Applications), strconv.Itoa(q.Waiting), joinPairs(q.Pool))
 		}
 		return nil
 	})
@@ -57,8 +66,8 @@ func branch(all []api.Queue, i int) (lines string) {
 	return lines
 }
 
-func describeShare(share api.Share, amount api.Resources) string {
-	return fmt.Sprintf("%s (%s)", describeResources(amount), strings.Join(slices.Compact([]string{share.CPU, share.Memory}), ", "))
+func describeShare(share api.Share, amount string) string {
+	return fmt.Sprintf("%s (%s)", amount, strings.Join(slices.Compact([]string{share.CPU, share.Memory}), ", "))
 }
 
 func (in *invocation) deleteQueue(name string) error {

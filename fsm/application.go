@@ -227,5 +227,6 @@ func removeApplication(tx *tx, app *structs.Application) {
 	}
 	forgetSetbacks(tx, app.Name)
 	forgetPins(tx, app.Name)
+	gangs.remove(tx, gangs.get(tx.State, app.Name))
 	applications.remove(tx, app)
 }

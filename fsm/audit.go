@@ -20,15 +20,10 @@ var (
 		func(tx *tx, _ *structs.AuditRecord) { tx.touch(AuditTrail) }).from(structs.Format2)
 
 	auditByClass = auditRecords.by(func(r *structs.AuditRecord) string { return join(classKey(r), sortable(r.Number)) })
-	auditWeights = newTally(auditRecords, func(r *structs.AuditRecord) (string, weight) { return classKey(r), weight(r.Weight()) })
+	auditWeights = newTally(auditRecords, func(r *structs.AuditRecord) (string, number) { return classKey(r), number(r.Weight()) })
 )
 
 func classKey(r *structs.AuditRecord) string { return strconv.Itoa(int(r.Class)) }
-
-type weight int64
-
-func (w weight) Plus(other weight) weight  { return w + other }
-func (w weight) Minus(other weight) weight { return w - other }
 
 // RecordAudit adds the records of calls that are no command of their own.
 var RecordAudit = newCommand(111, "add to the audit trail", structs.Format2, func(tx *tx, in *[]structs.AuditRecord) (structs.None, error) {
@@ -44,7 +39,7 @@ func appendAudit(tx *tx, record structs.AuditRecord) {
 	record.Number = max(record.Number, cmp.Or(last, &structs.AuditRecord{}).Number+1)
 	record.Abridge()
 	auditRecords.put(tx, &record)
-	most := weight(maxOtherBytes)
+	most := number(maxOtherBytes)
 	if record.Class == structs.AuditChange {
 		most = maxChangeBytes
 	}

@@ -184,16 +184,16 @@ func (s *State) Sizes() structs.Sizes {
 
 // Headroom returns how much more a queue could have now: what is free or guaranteed to it, within every max above it.
 func (s *State) Headroom(queue string) (room structs.Resources) {
+	pool := s.WithPool(nil, queue)
 	for w := range workers.scan(s, "") {
-		if w.Trouble() == structs.Fits {
+		if w.Trouble() == structs.Fits && w.Meets(pool) {
 			room = room.Plus(w.Available())
 		}
 	}
-	capacity := s.capacity()
-	owed := s.bounds(queue, capacity).Guarantee.Minus(s.Queue(queue).Used)
+	owed := s.bounds(s.Queue(queue)).Guarantee.Resources.Minus(s.Queue(queue).Used)
 	room = structs.Resources{CPU: max(room.CPU, owed.CPU), Memory: max(room.Memory, owed.Memory)}
 	for name := range structs.QueuePath(queue) {
-		left := s.bounds(name, capacity).Max.Minus(s.Queue(name).Used)
+		left := s.bounds(s.Queue(name)).Max.Resources.Minus(s.Queue(name).Used)
 		room = structs.Resources{CPU: max(min(room.CPU, left.CPU), 0), Memory: max(min(room.Memory, left.Memory), 0)}
 	}
 	return room

@@ -228,7 +228,7 @@ func placementsRespectMax(before, s *State) error {
 			continue
 		}
 		for name := range structs.QueuePath(c.Queue) {
-			if q, limit := s.Queue(name), s.bounds(name, s.capacity()).Max; q.Capped() && !q.Used.Within(limit) {
+			if q, limit := s.Queue(name), s.bounds(s.Queue(name)).Max; q.Capped() && !s.usedBy(q).For(c.Quantity()).Within(limit) {
 				return fmt.Errorf("%s takes queue %s to %s, past %s", c.ID, name, q.Used, limit)
 			}
 		}

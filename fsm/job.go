@@ -102,6 +102,15 @@ func runAgain(job *structs.Application, index int, at structs.Time) {
 	job.Progress.Again = slices.Concat(job.Progress.Again, []structs.Rerun{{Index: index, At: at}})
 }
 
+// rerunIndex is for an index that has lost its container.
+func rerunIndex(job *structs.Application, index int, at structs.Time) {
+	if job.Gang {
+		regroup(job, at)
+	} else {
+		runAgain(job, index, at)
+	}
+}
+
 // accountForDrain settles the index of a job's container that is still active.
 // Only a drain that ends it as failed counts against the index.
 func accountForDrain(tx *tx, c *structs.Container, d structs.Drain) {
@@ -116,7 +125,7 @@ func accountForDrain(tx *tx, c *structs.Container, d structs.Drain) {
 		job.Progress.Succeeded++
 		endIfDone(tx, job)
 	default:
-		runAgain(job, c.Index, 0)
+		rerunIndex(job, c.Index, 0)
 	}
 	applications.put(tx, job)
 }
@@ -129,7 +138,7 @@ func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
 	case structs.PhaseFailed:
 		failIndex(tx, job, c, *c.Process.Exit, false)
 	default:
-		runAgain(job, c.Index, 0)
+		rerunIndex(job, c.Index, 0)
 		note(tx, job, "%s; it will run again", describeEnd(c))
 	}
 }
@@ -137,16 +146,22 @@ func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
 func failIndex(tx *tx, job *structs.Application, c *structs.Container, exit structs.Exit, final bool) {
 	setback := nextSetback(tx, c, exit)
 	job.LastFailed, job.LastFailure = c.ID, describe(c, exit.String())
-	if setback.Final = final || setback.Failures > job.Retries; setback.Final {
-		job.Progress.Failed++
-		note(tx, job, "%s", job.LastFailure)
-		endIfDone(tx, job)
-	} else {
-		delay := job.Backoff(setback.Failures)
-		runAgain(job, c.Index, tx.now.Add(delay))
-		note(tx, job, "%s; retry %d of %d in %s", job.LastFailure, setback.Failures, job.Retries, delay)
+	failures := setback.Failures
+	if job.Gang {
+		failures = tx.failuresOf(job.Name) + 1
 	}
-	setbacks.put(tx, setback)
+	setback.Final = final || failures > job.Retries
+	if setbacks.put(tx, setback); !setback.Final {
+		delay := job.Backoff(failures)
+		rerunIndex(job, c.Index, tx.now.Add(delay))
+		note(tx, job, "%s; retry %d of %d in %s", job.LastFailure, failures, job.Retries, delay)
+		return
+	}
+	if job.Progress.Failed++; job.Gang {
+		failGang(tx, job, c.Index)
+	}
+	note(tx, job, "%s", job.LastFailure)
+	endIfDone(tx, job)
 }
 
 func endIfDone(tx *tx, job *structs.Application) {

@@ -3,8 +3,10 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
+	"sort"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -25,13 +27,17 @@ func (s *State) Queues() []*structs.Queue { return queues.list(s, "") }
 
 // QueueStatuses sums up every queue. Each is followed by those below it.
 func (s *State) QueueStatuses() []view.QueueStatus {
-	capacity, all := s.capacity(), s.Queues()
+	all := s.Queues()
 	slices.SortFunc(all, func(a, b *structs.Queue) int { return slices.Compare(pathOf(a.Name), pathOf(b.Name)) })
 	statuses := make([]view.QueueStatus, len(all))
 	for i, q := range all {
-		unfinished := s.unfinishedIn(q.Name)
+		unfinished, bounds, used := s.unfinishedIn(q.Name), s.bounds(q), s.usedBy(q)
 		status := view.QueueStatus{
-			Queue: *q, Bounds: s.bounds(q.Name, capacity), State: "running", Applications: unfinished.applications, Waiting: unfinished.missing,
+			Queue: *q, Bounds: structs.Bounds{Guarantee: bounds.Guarantee.Resources, Max: bounds.Max.Resources},
+			State: "running", Applications: unfinished.applications, Waiting: unfinished.missing,
+		}
+		for _, kind := range slices.Sorted(maps.Keys(bounds.Max.Plus(used).Counted)) {
+			status.Counted = append(status.Counted, view.CountedShare{Name: kind, Used: used.Counted[kind], Guarantee: bounds.Guarantee.Counted[kind], Max: bounds.Max.Counted[kind]})
 		}
 		if s.stoppedAbove(q.Name) != nil {
 			if status.State = "stopped"; status.Applications > 0 || q.Used != (structs.Resources{}) {
@@ -70,8 +76,12 @@ func defineQueues(tx *tx, specs []structs.QueueSpec, expected map[string]uint64)
 	if len(specs) == 0 {
 		return nil, nil
 	}
+	var repooled []string
 	for _, spec := range specs {
 		before, action := tx.Queue(spec.Name), "updated"
+		if before == nil || !maps.Equal(before.Pool, spec.Pool) {
+			repooled = append(repooled, spec.Name)
+		}
 		if err := wire.CheckExpected(expected, structs.QueueKind, spec.Name, cmp.Or(before, &structs.Queue{}).SpecIndex); err != nil {
 			return nil, err
 		}
@@ -93,6 +103,11 @@ func defineQueues(tx *tx, specs []structs.QueueSpec, expected map[string]uint64)
 			return nil, structs.Errorf(structs.Invalid, "queue %q has no parent; define queue %q too", spec.Name, parent)
 		}
 	}
+	for _, name := range repooled {
+		if err := measurePools(tx, name); err != nil {
+			return nil, err
+		}
+	}
 	return applied, shareOut(tx)
 }
 
@@ -109,22 +124,34 @@ func defineQueue(tx *tx, spec structs.QueueSpec) error {
 
 // shareOut checks the guarantees of each set of siblings, and gives the default queue the rest.
 func shareOut(tx *tx) error {
-	sums := map[string]structs.Share{}
+	siblings := map[string][]*structs.QueueSpec{}
 	for q := range queues.scan(tx.State, "") {
-		if q.Name == structs.DefaultQueue {
-			continue
-		}
-		parent := structs.ParentQueue(q.Name)
-		sum := structs.Share{CPU: sums[parent].CPU + q.Guarantee.CPU, Memory: sums[parent].Memory + q.Guarantee.Memory}
-		if sums[parent] = sum; max(sum.CPU, sum.Memory) > structs.Whole {
-			return structs.Errorf(structs.Invalid,
-				"the guarantees of queue %q and its siblings come to %s or more, and at most 100%% can be given; lower one (`muster queues` lists them)", q.Name, sum)
+		if parent := structs.ParentQueue(q.Name); q.Name != structs.DefaultQueue {
+			siblings[parent] = append(siblings[parent], &q.QueueSpec)
 		}
 	}
-	rest := queues.edit(tx, structs.DefaultQueue)
-	rest.Guarantee = structs.Share{CPU: min(structs.Whole-sums[""].CPU, rest.Max.CPU), Memory: min(structs.Whole-sums[""].Memory, rest.Max.Memory)}
+	for _, parent := range slices.Sorted(maps.Keys(siblings)) {
+		if err := checkPromised(siblings[parent]); err != nil {
+			return err
+		}
+	}
+	rest, given := queues.edit(tx, structs.DefaultQueue), structs.Promised(siblings[""])
+	rest.Guarantee = structs.Share{CPU: min(structs.Whole-given.CPU, rest.Max.CPU), Memory: min(structs.Whole-given.Memory, rest.Max.Memory)}
 	queues.put(tx, rest)
 	return nil
+}
+
+// checkPromised names the first of the siblings with which they come to too much.
+func checkPromised(siblings []*structs.QueueSpec) error {
+	last := sort.Search(len(siblings), func(i int) bool {
+		sum := structs.Promised(siblings[:i+1])
+		return max(sum.CPU, sum.Memory) > structs.Whole
+	})
+	if last == len(siblings) {
+		return nil
+	}
+	return structs.Errorf(structs.Invalid, "the guarantees of queue %q and its siblings come to %s or more, and at most 100%% can be given; lower one (`muster queues` lists them)",
+		siblings[last].Name, structs.Promised(siblings[:last+1]))
 }
 
 // checkParents makes sure that none of the queues, nor their parents, has both children and what only a leaf may have.

@@ -6,17 +6,36 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-func (s *State) bounds(queue string, capacity structs.Resources) structs.Bounds {
-	if queue == "" {
-		return structs.Bounds{Guarantee: capacity, Max: capacity}
+func (s *State) bounds(q *structs.Queue) structs.Allotment {
+	path := structs.Each(pathOf(q.Name), func(name string) *structs.QueueSpec { return &s.Queue(name).QueueSpec })
+	if q.PoolCapacity != nil {
+		return structs.Allot(path, *q.PoolCapacity)
 	}
-	return s.Queue(queue).Within(s.bounds(structs.ParentQueue(queue), capacity))
+	return structs.Allot(path, s.capacity())
+}
+
+// countedByQueue has a dot after each name, as unfinishedByQueue has, and then the kind.
+var countedByQueue = newCounts(containers, func(c *structs.Container) (string, map[string]int) {
+	if len(c.Counted) == 0 || !c.Charged() {
+		return "", nil
+	}
+	return under(c.Queue + "."), c.Counted
+})
+
+// usedBy returns the room of the charged containers in a queue and below it.
+func (s *State) usedBy(q *structs.Queue) structs.Quantity {
+	used := structs.Quantity{Resources: q.Used}
+	for key, n := range countedByQueue.scan(s, q.Name+".") {
+		_, kind, _ := strings.Cut(key, "\x00")
+		used = used.Plus(structs.Quantity{Counted: map[string]int{kind: int(n)}})
+	}
+	return used
 }
 
 // passesMax returns the queue, at or above the named one, that more would take past its max, or nil.
-func (s *State) passesMax(queue string, more structs.Resources) *structs.Queue {
+func (s *State) passesMax(queue string, more structs.Quantity) *structs.Queue {
 	for name := range structs.QueuePath(queue) {
-		if q := s.Queue(name); q.Capped() && !q.Used.Plus(more).Within(s.bounds(name, s.capacity()).Max) {
+		if q := s.Queue(name); q.Capped() && !s.usedBy(q).Plus(more).For(more).Within(s.bounds(q).Max) {
 			return q
 		}
 	}
@@ -122,7 +141,7 @@ func enterQueue(tx *tx, before, app *structs.Application) error {
 	if !moved {
 		return nil
 	}
-	earlier := tx.Queue(app.Queue).Used
+	earlier := tx.usedBy(tx.Queue(app.Queue))
 	for _, c := range tx.LiveContainers(app.Name) {
 		if err := tx.checkTies(c, app); err != nil {
 			return err
@@ -131,8 +150,8 @@ func enterQueue(tx *tx, before, app *structs.Application) error {
 		c.Queue, c.Notice = app.Queue, nil
 		putContainer(tx, c)
 	}
-	brought := tx.Queue(app.Queue).Used.Minus(earlier)
-	if q := tx.passesMax(app.Queue, structs.Resources{}); q != nil && brought != (structs.Resources{}) {
+	brought := tx.usedBy(tx.Queue(app.Queue)).Minus(earlier)
+	if q := tx.passesMax(app.Queue, brought.Times(0)); q != nil && !brought.IsZero() {
 		return structs.Errorf(structs.Conflict, "%s %q uses %s, which would take queue %q past its max; raise that, or shrink or stop the %[1]s first",
 			app.Kind, app.Name, brought, q.Name)
 	}

@@ -44,6 +44,7 @@ func (s *State) Need(app *structs.Application, revision int) structs.Need {
 		need.Counted, need.Constraints = r.Counted, r.Constraints
 	}
 	if s.Format() >= structs.Format2 {
+		need.Constraints = s.WithPool(need.Constraints, app.Queue)
 		need.Writes = r.Template.Writes(app)
 		if r.UsesHostPorts {
 			need.Demands.Features = append(need.Demands.Features, structs.FeatureHostPorts)

@@ -16,7 +16,7 @@ var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *wire.Round) (
 	refused += applyEach(tx, round.Preemptions, preempt)
 	refused += applyEach(tx, round.Lapses, lapse)
 	refused += applyEach(tx, round.Delistings, delistOverdue)
-	refused += applyEach(tx, round.Placements, place)
+	refused += placeAll(tx, round.Placements)
 	for _, reason := range round.Reasons {
 		if app := applications.edit(tx, reason.Application); app != nil {
 			app.Waiting, app.Missing = reason.Waiting, reason.Missing
@@ -66,7 +66,7 @@ func place(tx *tx, p wire.Placement) bool {
 	case worker.Refuses(need) != structs.Fits,
 		tx.keptOut(p.Node, need),
 		!tx.mayAttach(app, need, p.Index),
-		tx.passesMax(app.Queue, need.Resources) != nil,
+		tx.passesMax(app.Queue, need.Quantity()) != nil,
 		app.External != nil && p.Master != app.External.NeedsMaster(),
 		app.EveryNode && tx.runsOn(app.Name, p.Node),
 		app.Kind == structs.Job && !takeIndex(tx, app, p.Index, len(need.Volumes) > 0):
@@ -123,6 +123,9 @@ func preempt(tx *tx, p wire.Preemption) bool {
 			d.MaxGrace = tx.Queue(c.Queue).PreemptionGrace()
 		}
 		drain(tx, c, d)
+		for _, rank := range tx.ranksBeside(c) {
+			drain(tx, new(*rank), d)
+		}
 	}
 	return true
 }

@@ -106,7 +106,7 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 		}
 		revise(tx, app, next, "applied")
 	}
-	app.Queue, app.Transient = spec.Queue, spec.Transient
+	app.Queue, app.Transient, app.Gang = spec.Queue, spec.Transient, spec.Template.Gang
 	app.Priority, app.Placing, app.Batch = spec.Priority, spec.Placing, spec.Batch
 	switch {
 	case spec.Count != nil:

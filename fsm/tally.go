@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"iter"
+	"maps"
 	"strings"
 )
 
@@ -80,4 +81,35 @@ func (t *tally[T, A]) total(s *State, prefix string) (total A) {
 		total = total.Plus(sum)
 	}
 	return total
+}
+
+// number is an amount with nothing else to it.
+type number int64
+
+func (n number) Plus(other number) number  { return n + other }
+func (n number) Minus(other number) number { return n - other }
+
+// newCounts is newTally for rows that each add to several sums, by names under a common prefix.
+func newCounts[T any](t *table[T], part func(*T) (prefix string, counts map[string]int)) *tally[T, number] {
+	ty := &tally[T, number]{sums: index[number]{slot: newSlot[number]()}}
+	partOf := func(row *T) (string, map[string]int) {
+		if row == nil {
+			return "", nil
+		}
+		return part(row)
+	}
+	t.derived = append(t.derived, func(s *State, before, after *T) {
+		oldPrefix, was := partOf(before)
+		newPrefix, is := partOf(after)
+		if oldPrefix == newPrefix && maps.Equal(was, is) {
+			return
+		}
+		for name, n := range was {
+			ty.add(s, oldPrefix+name, number(-n))
+		}
+		for name, n := range is {
+			ty.add(s, newPrefix+name, number(n))
+		}
+	})
+	return ty
 }

@@ -20,14 +20,26 @@ func (s *State) Worker(node string) *structs.Worker { return workers.get(s, stru
 // Workers returns the nodes that take work, by name.
 func (s *State) Workers() []*structs.Worker { return workers.list(s, "") }
 
-var sharedCapacity = newTally(workers, func(w *structs.Worker) (string, structs.Resources) { return clusterKey, w.Shared() })
+var (
+	sharedCapacity = newTally(workers, func(w *structs.Worker) (string, structs.Resources) { return clusterKey, w.Shared() })
+	sharedCounted  = newCounts(workers, func(w *structs.Worker) (string, map[string]int) { return "", w.SharedQuantity().Counted })
+)
 
-// capacity returns the room that the queues share.
-func (s *State) capacity() structs.Resources { return sharedCapacity.get(s, clusterKey) }
+// capacity returns the room that the queues share. At format 1 they share no counted resource.
+func (s *State) capacity() structs.Quantity {
+	all := structs.Quantity{Resources: sharedCapacity.get(s, clusterKey)}
+	for name, n := range sharedCounted.scan(s, "") {
+		if s.Format() >= structs.Format2 {
+			all = all.Plus(structs.Quantity{Counted: map[string]int{name: int(n)}})
+		}
+	}
+	return all
+}
 
 // putWorker stores a worker that may have come to suit other work than before.
 func putWorker(tx *tx, w *structs.Worker) {
 	recountEveryNode(tx, tx.Worker(w.Node), w)
+	recountPools(tx, tx.Worker(w.Node), w)
 	workers.put(tx, w)
 }
 
@@ -44,6 +56,7 @@ func removeWorker(tx *tx, node string) {
 		lose(tx, new(*c), "node "+node+" is no longer in the cluster")
 	}
 	recountEveryNode(tx, tx.Worker(node), nil)
+	recountPools(tx, tx.Worker(node), nil)
 	workers.remove(tx, tx.Worker(node))
 }
 
@@ -61,7 +74,7 @@ func (s *State) suits(w *structs.Worker, app *structs.Application) bool {
 
 // couldSuit overlooks a drain, during which a fleet on every node is the last to go.
 func (s *State) couldSuit(w *structs.Worker, app *structs.Application) bool {
-	return w.SilentSince == 0 && w.AtBest().Unsuited(app.Need(s.Template(app.Name, app.Revision))) == structs.Fits
+	return w.SilentSince == 0 && w.Meets(s.WithPool(nil, app.Queue)) && w.AtBest().Unsuited(app.Need(s.Template(app.Name, app.Revision))) == structs.Fits
 }
 
 func (s *State) countSuited(app *structs.Application) (n int) {

@@ -28,6 +28,8 @@ type Application struct {
 	SpecIndex uint64 `codec:"spec_index"`
 	Placing
 	Batch
+	// Gang repeats the setting of its current template.
+	Gang     bool           `codec:"gang,omitempty" json:",omitempty" since:"2"`
 	External *ExternalState `codec:"outside,omitempty" json:"Outside,omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int `codec:"revision"`
@@ -183,7 +185,7 @@ func (r *Revision) SameProcess(other *Revision) bool {
 
 // Admits reports whether a worker meets the constraints.
 func (t *Terms) Admits(w *Worker) bool {
-	return !slices.ContainsFunc(t.Constraints, func(c Constraint) bool { return !c.MetBy(w) })
+	return len(t.Constraints) == 0 || w.Meets(t.Constraints)
 }
 
 // ProcessSettings leaves out what a running container is not affected by, or reads from its revision when it is needed.

@@ -38,6 +38,8 @@ type Identity struct {
 	CreatedAt      Time     `codec:"created_at"`
 	// VolumeDir names the copy of its index's volumes that it has, if any.
 	VolumeDir string `codec:"volume_dir,omitempty" json:"-" since:"2"`
+	// Peers is its Gang's. Only its node has this copy.
+	Peers string `codec:"peers,omitempty" json:"-" since:"2"`
 	// DefaultStop is how its template had it stop, for a leader that adopts it and has no template.
 	DefaultStop *StopOrder `codec:"parting,omitempty" json:"-"`
 }

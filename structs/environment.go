@@ -60,6 +60,9 @@ func (t *Template) variables(c Identity) map[string]string {
 	if len(t.Policies) > 0 {
 		vars[EnvTokenFile] = t.Resolved.TokenFile
 	}
+	if c.Devices.addVariables(vars, t.Image != ""); t.Gang {
+		addRankVariables(vars, c)
+	}
 	for _, port := range c.Ports {
 		vars["MUSTER_PORT_"+portSuffix(port.Name)] = strconv.Itoa(t.ListensOn(port))
 		vars[hostPortPrefix+portSuffix(port.Name)] = net.JoinHostPort(c.Address, strconv.Itoa(port.Number))
@@ -92,11 +95,11 @@ func (t *Template) validateText(at FieldPath, text string) error {
 		return at.Refuse("%q holds a NUL byte, which no process can be given", text)
 	}
 	for _, match := range reference.FindAllString(text, -1) {
-		if !strings.HasPrefix(match, "$("+envPrefix) {
+		if !strings.HasPrefix(match, "$("+envPrefix) || strings.HasPrefix(match, "$("+devicesPrefix) { // which kinds have IDs is up to the node
 			continue
 		}
 		var sample Identity
-		for _, port := range t.Ports {
+		for _, port := range t.leasedPorts() {
 			sample.Ports = append(sample.Ports, LeasedPort{Name: port.Name})
 		}
 		known := slices.Sorted(maps.Keys(t.variables(sample)))

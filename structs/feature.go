@@ -40,12 +40,15 @@ const (
 	FeatureDebugging Feature = "debugging"
 	// FeatureInputs gives a container secrets, a token and rendered templates.
 	FeatureInputs Feature = "secrets, templates and policies"
+	// FeatureGangs tells a rank where its peers are.
+	FeatureGangs Feature = "gangs"
 )
 
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
 	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs,
+	FeatureGangs,
 }
 
 // features returns what a node needs to honour the settings that are in use.

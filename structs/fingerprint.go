@@ -17,6 +17,8 @@ type Fingerprint struct {
 	// Meta is the node's metadata, and Counted its stock of things that are leased by number, such as GPUs.
 	Meta    map[string]string `codec:"meta,omitempty"`
 	Counted map[string]int    `codec:"counted,omitempty"`
+	// Devices has the IDs of those kinds in Counted that it tells apart.
+	Devices Devices `codec:"devices,omitempty" json:",omitempty" since:"2,optional"`
 	// DiskCapacity is the room that containers may reserve for their own files.
 	DiskCapacity Bytes `codec:"disk_capacity,omitempty" json:"DiskCapacityBytes,omitempty" since:"2,optional"`
 	// Leaving takes no new work, and drains what there is.

@@ -129,6 +129,8 @@ type Ask struct {
 	Pack   bool
 	// OnePerNode passes over the nodes that have an active container of the application.
 	OnePerNode bool
+	// Gang asks for all Count at once, or none.
+	Gang bool
 	// Master asks for the container of the master itself.
 	Master bool
 	// Want is an external master's own name for the ask.
@@ -146,6 +148,8 @@ type Lease struct {
 	Counted   map[string]int `codec:"counted,omitempty" json:",omitempty"`
 	Disk      Bytes          `codec:"disk,omitempty" json:"DiskBytes,omitempty" since:"2"`
 	Writes    Writes         `codec:"writes,omitempty" json:",omitempty" since:"2"`
+	// Devices names those of its counted resources that its node tells apart.
+	Devices Devices `codec:"devices,omitempty" json:",omitempty" since:"2"`
 }
 
 // LeasedPort is the number given to a named port.

@@ -50,6 +50,10 @@ type QueueSpec struct {
 	ReclaimAfter Duration `codec:"reclaim_after,omitempty"`
 	// MaxGrace bounds the time that a preempted container has to stop. Zero is 30 seconds.
 	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
+	// MaxPriority is how far, up or down, an application's priority counts against other users'. Beyond that it orders only its own user's.
+	MaxPriority int `codec:"max_priority,omitempty" json:",omitempty" setting:",zero" since:"2"`
+	// Pool keeps its work to the nodes that have this metadata, and makes its shares ones of those nodes.
+	Pool map[string]string `codec:"pool,omitempty" json:",omitempty" since:"2"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `codec:"stopped,omitempty"`
 	// Labels are the administrator's notes.
@@ -76,6 +80,8 @@ func (q *QueueSpec) Normalize() error {
 	return cmp.Or(
 		ValidateQueueName(q.Name),
 		validateLabels(q.Labels),
+		q.validatePool(),
+		ValidateRange(FieldPath{"max_priority"}, q.MaxPriority, 0, MaxPriority),
 		ValidateRange(FieldPath{"priority"}, q.Priority, -MaxPriority, MaxPriority),
 		ValidateRange(FieldPath{"max_applications"}, q.MaxApplications, 0, MaxCount),
 		ValidateRange(FieldPath{"max_running"}, q.MaxRunning, 0, MaxCount),
@@ -109,6 +115,8 @@ func (q *QueueSpec) LeafSetting() string {
 		return "reclaim_after"
 	case q.MaxGrace != 0:
 		return "max_grace"
+	case q.MaxPriority != 0:
+		return "max_priority"
 	case q.MasterShare != DefaultMasterShare:
 		return "master_share"
 	}
@@ -123,9 +131,18 @@ type Bounds struct {
 	Guarantee, Max Resources
 }
 
-// Within works out the queue's bounds from its parent's. Above the top queues, both are the cluster's capacity.
-func (q *QueueSpec) Within(parent Bounds) Bounds {
-	return Bounds{Guarantee: q.Guarantee.Of(parent.Guarantee), Max: q.Max.Of(parent.Max)}
+// Allotment is Bounds with the counted resources.
+type Allotment struct {
+	Guarantee, Max Quantity
+}
+
+// Allot works out a queue's bounds from the room that it shares in. The path runs from the top queue down to it.
+func Allot(path []*QueueSpec, capacity Quantity) Allotment {
+	a := Allotment{Guarantee: capacity, Max: capacity}
+	for _, q := range path {
+		a = Allotment{Guarantee: q.Guarantee.OfQuantity(a.Guarantee), Max: q.Max.OfQuantity(a.Max)}
+	}
+	return a
 }
 
 // ParentQueue returns the name of a queue's parent, or "" for one at the top.
@@ -145,6 +162,8 @@ type Queue struct {
 	QueueSpec
 	// Used is the room of the charged containers in the queue and below it.
 	Used Resources `codec:"used"`
+	// PoolCapacity is the room of the nodes in touch that are in its pool and its ancestors'. It is nil if none of those has a pool.
+	PoolCapacity *Quantity `codec:"pool_capacity,omitempty" json:",omitempty" since:"2"`
 	// SpecIndex moves only when the queue is applied with a change. See Expect.
 	SpecIndex uint64 `codec:"spec_index"`
 	RaftIndex

@@ -35,7 +35,7 @@ type Spec struct {
 	Options
 	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `codec:"transient,omitempty" setting:"-"`
-	// Priority orders the applications of one queue, the highest first.
+	// Priority orders one user's applications in a queue, the highest first. The queue's MaxPriority may let it count against others'.
 	Priority int `codec:"priority,omitempty" setting:",zero"`
 	// Labels are the owner's notes. Changing them restarts nothing.
 	Labels map[string]string `codec:"labels,omitempty" json:",omitempty"`
@@ -96,6 +96,7 @@ func (s *Spec) Normalize() error {
 		s.Update.normalize(s.Kind, s.EveryNode, len(s.Template.Volumes) > 0),
 		s.validateVolumeUse(),
 		s.validateAfter(),
+		s.validateGang(),
 		s.normalizeBuffer(),
 		validateLabels(s.Labels),
 	)

@@ -76,6 +76,8 @@ type Template struct {
 	Inits    []Task `codec:"inits,omitempty" json:",omitempty" setting:"init" since:"2" feature:"tasks"`
 	Sidecars []Task `codec:"sidecars,omitempty" json:",omitempty" setting:"sidecar" since:"2" feature:"tasks"`
 	Cleanups []Task `codec:"cleanups,omitempty" json:",omitempty" setting:"cleanup" since:"2" feature:"tasks"`
+	// Gang has all of a job's indexes start, fail and be preempted together, and tells each where the others are.
+	Gang bool `codec:"gang,omitempty" json:",omitempty" setting:",job" since:"2" feature:"gangs"`
 	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
 	Terminal *TerminalSize `codec:"terminal,omitempty" json:",omitempty" setting:"-" since:"2" feature:"debugging"`
 	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
@@ -106,7 +108,7 @@ type Template struct {
 
 // Need returns the room that one container takes.
 func (t *Template) Need() Need {
-	return Need{Resources: t.TotalResources(), Ports: t.Ports, Disk: t.Disk, Volumes: t.Volumes, Demands: t.Demands()}
+	return Need{Resources: t.TotalResources(), Ports: t.leasedPorts(), Disk: t.Disk, Volumes: t.Volumes, Demands: t.Demands()}
 }
 
 // ReadinessGates names the conditions that make a container ready.

@@ -21,6 +21,7 @@ type Worker struct {
 	Used        Resources      `codec:"used"`
 	UsedPorts   []int          `codec:"used_ports,omitempty"`
 	UsedCounted map[string]int `codec:"used_counted,omitempty" json:",omitempty"`
+	UsedDevices Devices        `codec:"used_devices,omitempty" json:",omitempty" since:"2"`
 	UsedDisk    Bytes          `codec:"used_disk,omitempty" json:"UsedDiskBytes,omitempty" since:"2"`
 	Writers     []Writers      `codec:"writers,omitempty" json:",omitempty" since:"2"`
 	// VolumeDisk is the sum of the sizes of the volumes that it has, or is getting.
@@ -94,6 +95,9 @@ const (
 	RefusedPorts     Refusal = "with too few ports"
 )
 
+// TooLittleFree is the refusal of a worker whose stock of a counted resource is in use.
+func TooLittleFree(kind string) Refusal { return Refusal("with too little " + kind + " free") }
+
 // ListRefusals words how many nodes have each.
 func ListRefusals(refusals map[Refusal]int) string {
 	return strings.Join(Each(slices.Sorted(maps.Keys(refusals)), func(r Refusal) string { return Plural(refusals[r], "node") + " " + string(r) }), ", ")
@@ -145,7 +149,7 @@ func (w *Worker) Refuses(n Need) Refusal {
 	case unsuited != Fits:
 		return unsuited
 	case scarce != "":
-		return Refusal("with too little " + scarce + " free")
+		return TooLittleFree(scarce)
 	case n.Resources.CPU > free.CPU:
 		return RefusedCPU
 	case n.Resources.Memory > free.Memory:
@@ -167,17 +171,18 @@ func (w *Worker) HasDisk(wanted Bytes) bool {
 // TakeIfFree takes a lease unless some of its room, ports or paths is taken, and reports whether it did.
 func (w *Worker) TakeIfFree(lease Lease) bool {
 	if !lease.Resources.Within(w.Available()) || w.shortOf(lease.Counted, w.UsedCounted) != "" || slices.ContainsFunc(lease.Ports, w.usesAny) ||
-		w.refusesWrites(lease.Writes) != Fits {
+		w.refusesWrites(lease.Writes) != Fits || lease.Devices.Overlaps(w.UsedDevices) {
 		return false
 	}
 	w.Take(lease)
 	return true
 }
 
-// Grant picks ports for a need that fits, and takes the room.
+// Grant picks ports and devices for a need that fits, and takes the room.
 func (w *Worker) Grant(n Need) Lease {
 	lease := n.portless()
 	lease.Ports, w.LastPort, _ = w.pickPorts(n.Ports)
+	lease.Devices = w.pickDevices(n.Counted)
 	w.Take(lease)
 	w.VolumeDisk += n.VolumeDisk
 	return lease
@@ -188,7 +193,7 @@ func (w *Worker) Grant(n Need) Lease {
 func (w *Worker) Take(lease Lease) {
 	w.Used, w.UsedDisk = w.Used.Plus(lease.Resources), w.UsedDisk+lease.Disk
 	w.countWriters(lease.Writes, +1)
-	w.count(lease.Counted, +1)
+	w.UsedCounted, w.UsedDevices = addCounts(w.UsedCounted, lease.Counted, +1), w.UsedDevices.plus(lease.Devices)
 	w.takePorts(lease.Ports)
 }
 
@@ -196,25 +201,8 @@ func (w *Worker) Take(lease Lease) {
 func (w *Worker) Free(lease Lease) {
 	w.Used, w.UsedDisk = w.Used.Minus(lease.Resources), w.UsedDisk-lease.Disk
 	w.countWriters(lease.Writes, -1)
-	w.count(lease.Counted, -1)
+	w.UsedCounted, w.UsedDevices = addCounts(w.UsedCounted, lease.Counted, -1), w.UsedDevices.minus(lease.Devices)
 	w.returnPorts(lease.Ports)
-}
-
-// count leaves the old map alone, since copies of the worker share it.
-func (w *Worker) count(counted map[string]int, sign int) {
-	if len(counted) == 0 {
-		return
-	}
-	used := map[string]int{}
-	maps.Copy(used, w.UsedCounted)
-	for name, n := range counted {
-		if used[name] += sign * n; used[name] == 0 {
-			delete(used, name)
-		}
-	}
-	if w.UsedCounted = used; len(used) == 0 {
-		w.UsedCounted = nil
-	}
 }
 
 // AtBest returns the worker as it would be if it ran nothing, and had no trouble that can pass.
@@ -225,12 +213,7 @@ func (w *Worker) AtBest() *Worker {
 }
 
 // Shared returns what the worker adds to the room that queues share. A silent one adds none.
-func (w *Worker) Shared() Resources {
-	if w == nil || w.SilentSince != 0 {
-		return Resources{}
-	}
-	return w.Capacity
-}
+func (w *Worker) Shared() Resources { return w.SharedQuantity().Resources }
 
 // DefaultRack is the rack of a node whose metadata has no "rack".
 const DefaultRack = "/default-rack"

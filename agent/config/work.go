@@ -5,13 +5,16 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/muster-cluster/muster/agent/node/device"
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -21,6 +24,8 @@ type WorkSettings struct {
 	Work        *bool
 	Capacity    structs.Resources
 	Counted     map[string]int
+	Devices     structs.Devices
+	CDIDirs     []string
 	PortRange   structs.PortRange
 	MinFreeDisk structs.Bytes
 	CacheSize   structs.Bytes
@@ -42,6 +47,8 @@ func (c *Config) declareWork(fs *flag.FlagSet) {
 	fs.Func("port-range", fmt.Sprintf("the `ports` to give to containers (default %s)", c.PortRange), into(&c.PortRange, structs.ParsePortRange))
 	fs.Func("public-address", "the `address` or host name at which players reach this node, which claims hand out", into(&c.PublicAddress, parsePublicAddress))
 	fs.Func("resource", "a `NAME:COUNT` of things to offer, such as gpu:2; may be repeated", c.addCounted)
+	fs.Func("device", "a `NAME:ID,ID` of devices to grant one by one, such as fpga:0,1 (default NVIDIA's GPUs, as gpu); may be repeated", c.addDevices)
+	fs.Func("cdi-dir", "a `directory` of CDI specs, which give devices to images (default "+strings.Join(device.DefaultDirs, " and ")+"); may be repeated", appendTo(&c.CDIDirs))
 	c.MinFreeDisk, c.CacheSize = 256*structs.MiB, 10<<10*structs.MiB
 	fs.Func("cache-size", fmt.Sprintf("the `size` beyond which unused artifacts and layers are removed (default %s)", c.CacheSize), into(&c.CacheSize, structs.ParseBytes))
 	fs.Func("min-free-disk", fmt.Sprintf("the `size` of free disk below which no new work is taken (default %s)", c.MinFreeDisk), into(&c.MinFreeDisk, structs.ParseBytes))
@@ -73,6 +80,36 @@ func (w *WorkSettings) addCounted(text string) error {
 	return structs.ValidateMeta("resource", map[string]string{name: ""})
 }
 
+// addDevices takes "gpu:" for a node that is to offer none of those that it has.
+func (w *WorkSettings) addDevices(text string) error {
+	name, list, ok := strings.Cut(text, ":")
+	if !ok {
+		return errors.New("write a name and the IDs, such as gpu:0,1")
+	} else if w.Devices == nil {
+		w.Devices = structs.Devices{}
+	}
+	if w.Devices[name] = slices.Clip(w.Devices[name]); list != "" {
+		w.Devices[name] = append(w.Devices[name], strings.Split(list, ",")...)
+	}
+	return w.Devices.Validate()
+}
+
+// countDevices adds them to the counted resources.
+func (w *WorkSettings) countDevices() error {
+	counted := map[string]int{}
+	maps.Copy(counted, w.Counted)
+	for _, name := range slices.Sorted(maps.Keys(w.Devices)) {
+		if counted[name] > 0 {
+			return fmt.Errorf("-resource and -device both offer %s; drop -resource, since the IDs give the count", name)
+		}
+		counted[name], w.Counted = len(w.Devices[name]), counted
+	}
+	if len(w.CDIDirs) == 0 {
+		w.CDIDirs = device.DefaultDirs
+	}
+	return nil
+}
+
 func (c *Config) completeWork() (err error) {
 	// A container that runs as the agent does could read its key.
 	exposesKey := c.Keyed() && !isRoot()
@@ -87,7 +124,7 @@ func (c *Config) completeWork() (err error) {
 	if c.Capacity.Memory == 0 {
 		c.Capacity.Memory, err = detectMemory()
 	}
-	return cmp.Or(err, c.completeConfinement())
+	return cmp.Or(err, c.countDevices(), c.completeConfinement())
 }
 
 func detectCPU() structs.MilliCPU { return structs.MilliCPU(runtime.NumCPU()) * structs.Core }

@@ -142,7 +142,7 @@ func assignment(state *fsm.State, c *structs.Container) wire.Assignment {
 	}
 	if phase := c.Phase(); phase == structs.PhasePending || phase == structs.PhaseStarting {
 		a.Template, a.CoversVolumes = state.TemplateOf(c), state.CoversVolumes(c)
-		a.Login = loginOf(state, a.Template)
+		a.Login, a.Container.Peers = loginOf(state, a.Template), state.Peers(c)
 	} else if t := state.Template(c.Application, c.Revision); t != nil && c.Serving() && t.HasCommandChecks() {
 		a.Template = t
 	}

@@ -4,6 +4,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -12,6 +13,8 @@ import (
 // maxBackingOff is how many indexes may wait for a retry before no new one starts.
 // It bounds the job's record when every index fails.
 const maxBackingOff = 512
+
+const backingOffFor = "backing off before a retry; the last failure was "
 
 // Plan asks for the indexes that must run again, and then for those that never have.
 func Plan(job *structs.Application, live []*structs.Container, clock structs.Clock) wire.Plan {
@@ -22,7 +25,11 @@ func Plan(job *structs.Application, live []*structs.Container, clock structs.Clo
 	}
 	if job.Unfinished() && !job.IsAwaiting() {
 		enforceTimeLimit(&plan, job, active, now)
-		ask(&plan, job, live, now)
+		if job.Gang {
+			askForGang(&plan, job, live, now)
+		} else {
+			ask(&plan, job, live, now)
+		}
 	}
 	return plan
 }
@@ -83,7 +90,7 @@ func ask(plan *wire.Plan, job *structs.Application, live []*structs.Container, n
 	case job.Parallelism > 0 && room < wanted:
 		wanted, plan.Waiting = room, fmt.Sprintf("its parallelism is %d, so raise that to run more at once", job.Parallelism)
 	case backingOff > 0:
-		plan.Waiting = "backing off before a retry; the last failure was " + job.LastFailure
+		plan.Waiting = backingOffFor + job.LastFailure
 	case wanted < missing:
 		plan.Waiting = "an earlier container of the same index is still stopping"
 	}
@@ -91,4 +98,26 @@ func ask(plan *wire.Plan, job *structs.Application, live []*structs.Container, n
 	if plan.Withheld = missing - wanted; plan.Withheld > 0 {
 		plan.Waiting = fmt.Sprintf("%d of %d waiting: %s", plan.Withheld, job.Count, plan.Waiting)
 	}
+}
+
+// askForGang waits until all the earlier ranks have ended, so that none of them meets the next ones.
+func askForGang(plan *wire.Plan, job *structs.Application, live []*structs.Container, now structs.Time) {
+	again := job.Progress.Again
+	left := slices.DeleteFunc(slices.Clone(live), func(c *structs.Container) bool { return !c.Active() && c.SilentSince != 0 })
+	switch {
+	case job.Progress.Next > 0 && len(again) == 0:
+		return
+	case len(again) > 0 && again[0].At > now:
+		plan.Wake(again[0].At)
+		plan.Waiting = backingOffFor + job.LastFailure
+	case len(left) > 0:
+		plan.Waiting = "its gang has " + structs.Plural(len(left), "earlier rank") + " still to stop"
+	default:
+		plan.Ask = structs.Ask{Gang: true, Count: job.Count, Indexes: make([]int, job.Count)}
+		for index := range job.Count {
+			plan.Ask.Indexes[index] = index
+		}
+		return
+	}
+	plan.Withheld, plan.Waiting = job.Count, fmt.Sprintf("%d of %[1]d waiting: %s", job.Count, plan.Waiting)
 }

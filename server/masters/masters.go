@@ -131,6 +131,7 @@ func (m *Masters) Plan(state *fsm.State, app *structs.Application, clock structs
 		return plan
 	}
 	need := app.Need(state.Template(app.Name, app.Revision))
+	need.Constraints = state.WithPool(need.Constraints, app.Queue)
 	switch {
 	case app.External.Epoch != state.Epoch():
 		plan.Lapse = &structs.Lapse{Attempt: s.attempt, Why: "a snapshot was restored"}

@@ -178,7 +178,7 @@ func TestPreemptionFindsTheHolderOfACountedResource(t *testing.T) {
 	w.expect("bake=3")
 	w.apply(app("fleet", "web", 1, 1, in("live"), gpu))
 	w.expect("web=1 train=0 bake=3")
-	w.expectReason("train", "1 node with too little gpu free")
+	w.expectReason("train", "each needs 1 gpu; queue default uses 0 of its 0 guaranteed; 0 free on 1 node")
 }
 
 func TestSiblingGivesWayUnderAParentsMax(t *testing.T) {

@@ -108,7 +108,7 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 				p.apps.Add(c.Row().Application)
 			}
 		case fsm.RowChange[structs.Application]:
-			if p.apps.Add(c.Row().Name); c.Before != nil && c.Before.Priority != c.Row().Priority {
+			if p.apps.Add(c.Row().Name); c.Before != nil && (c.Before.Priority != c.Row().Priority || c.Before.TimeLimit != c.Row().TimeLimit) {
 				for _, container := range state.LiveContainers(c.Before.Name) {
 					p.containers.Add(container.ID)
 				}
@@ -119,6 +119,7 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 
 // Plan returns the next round, which may be empty, and when to plan again even if not woken, or 0.
 func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time) {
+	isFirst := p.since == 0
 	p.since = min(cmp.Or(p.since, now), now)
 	for name, at := range p.alarms {
 		if at <= now {
@@ -136,6 +137,7 @@ func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time
 	p.mu.Unlock()
 
 	round = &wire.Round{}
+	p.scheduler.SetFormat(state.Format())
 	for _, name := range queues {
 		p.scheduler.SetQueue(name, state.Queue(name))
 	}
@@ -154,7 +156,9 @@ func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time
 		apps = slices.Compact(slices.Sorted(slices.Values(append(apps, replan...))))
 	}
 	for _, id := range containers {
-		p.setContainer(state, id)
+		if p.setContainer(state, id); isFirst {
+			p.scheduler.Recall(state.Container(id), now)
+		}
 	}
 	for _, name := range apps {
 		p.consultMaster(state, name, now, round)

@@ -77,6 +77,7 @@ func (w *world) addNode(cores int, changes ...func(*structs.Fingerprint)) {
 	name := fmt.Sprint("n", len(w.nodes))
 	offer := structs.Fingerprint{
 		Capacity: structs.Resources{CPU: structs.MilliCPU(cores) * structs.Core, Memory: 64 << 30}, PortRange: structs.PortRange{First: 9000, Last: 9099},
+		Features: structs.Features,
 	}
 	for _, change := range changes {
 		change(&offer)
@@ -106,11 +107,13 @@ func (w *world) report(node string, fate func(*structs.Container) *structs.Exit)
 }
 
 // finish has one of an application's containers succeed.
-func (w *world) finish(app string) {
+func (w *world) finish(app string) { w.end(app, 0) }
+
+func (w *world) end(app string, code int) {
 	done := w.live(app)[0]
 	w.report(done.Node, func(c *structs.Container) *structs.Exit {
 		if c.ID == done.ID {
-			return &structs.Exit{}
+			return &structs.Exit{Code: code}
 		}
 		return nil
 	})

@@ -2,6 +2,9 @@ package scheduler
 
 import (
 	"cmp"
+	"maps"
+	"math"
+	"slices"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -16,7 +19,11 @@ type alloc struct {
 	container *structs.Container
 	priority  int
 	// finite marks one that will end by itself.
-	finite bool
+	finite    bool
+	timeLimit structs.Duration
+	inGang    bool
+	// constraints are its application's.
+	constraints []structs.Constraint
 	// warning is the notice that its master is due.
 	warning structs.Duration
 	// going is set for one that has been told to stop, and for a victim, whose room queue wantedBy is to get.
@@ -28,6 +35,22 @@ func isFinite(app *structs.Application, master bool) bool {
 	return app.Kind != structs.Fleet && !master
 }
 
+// unknown is the end of an alloc that has no time limit.
+const unknown = structs.Time(math.MaxInt64)
+
+// endsBy returns when an alloc that will end must have done so.
+func (t *alloc) endsBy(now structs.Time) structs.Time {
+	switch {
+	case t.going:
+		return now
+	case t.timeLimit == 0:
+		return unknown
+	case t.container == nil || t.container.RunningSince == 0:
+		return now.Add(t.timeLimit)
+	}
+	return max(now, t.container.RunningSince.Add(t.timeLimit))
+}
+
 func (t *alloc) isGoing() bool { return t.going }
 
 func (t *alloc) willEnd() bool { return t.going || t.finite }
@@ -35,19 +58,33 @@ func (t *alloc) willEnd() bool { return t.going || t.finite }
 // protected reports whether preemption must leave the alloc alone.
 func (t *alloc) protected() bool { return t.container.Held() && t.queue.ReclaimAfter == 0 }
 
-// leastMissed orders allocs for preemption: held ones and masters last, and
-// otherwise those that are stopping, then those of low priority, then of jobs, then the newest, first.
+// leastMissed orders one user's allocs for preemption: held ones and masters last, and otherwise
+// those that are stopping, then those of low priority, then of jobs that are no gangs, then the newest, first.
 func leastMissed(a, b *alloc) int {
+	return cmp.Or(byWorth(a, b, a.priority, b.priority), newestFirst(a, b))
+}
+
+func byWorth(a, b *alloc, aPriority, bPriority int) int {
 	return cmp.Or(
 		structs.FalseFirst(a.container.Stop == nil, b.container.Stop == nil),
 		structs.FalseFirst(a.container.Held(), b.container.Held()),
 		structs.FalseFirst(a.master, b.master),
-		cmp.Compare(a.priority, b.priority),
+		cmp.Compare(aPriority, bPriority),
 		structs.FalseFirst(!a.finite, !b.finite),
-		cmp.Compare(b.container.CreateIndex, a.container.CreateIndex),
-		cmp.Compare(b.container.Index, a.container.Index),
-		cmp.Compare(a.id, b.id),
+		structs.FalseFirst(a.inGang, b.inGang),
 	)
+}
+
+func newestFirst(a, b *alloc) int {
+	return cmp.Or(cmp.Compare(b.container.CreateIndex, a.container.CreateIndex), cmp.Compare(b.container.Index, a.container.Index), cmp.Compare(a.id, b.id))
+}
+
+// withRanks returns an alloc, and the others of its gang, which share its fate.
+func (s *Scheduler) withRanks(t *alloc) []*alloc {
+	if !t.inGang {
+		return []*alloc{t}
+	}
+	return slices.Collect(maps.Values(s.ranks[t.application]))
 }
 
 // SetContainer replaces what is known of a container. Either record may be nil.
@@ -68,7 +105,8 @@ func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.A
 		id:     id, node: s.nodes[structs.Fold(c.Node)], lease: c.Lease, container: c, warning: warning,
 	}
 	if app != nil {
-		t.priority, t.finite = app.Priority, isFinite(app, c.Master)
+		t.priority, t.finite, t.timeLimit, t.constraints = app.Priority, isFinite(app, c.Master), app.TimeLimit, app.Constraints
+		t.inGang = app.Gang && c.Attempt == app.Attempt
 	}
 	s.house(t)
 	if c.Stop != nil && !lingers {
@@ -83,13 +121,19 @@ func (t *alloc) isStill(c *structs.Container, app *structs.Application) bool {
 	was := t.container
 	return was != nil && c != nil && app != nil && !t.going && c.Charged() && was.Stop == nil && c.Stop == nil && len(c.Writes) == len(was.Writes) && c.Notice == nil &&
 		c.CreateIndex == was.CreateIndex && c.Queue == was.Queue && c.Held() == was.Held() && c.Active() == was.Active() &&
-		app.Priority == t.priority && isFinite(app, c.Master) == t.finite
+		app.Priority == t.priority && app.TimeLimit == t.timeLimit && isFinite(app, c.Master) == t.finite
 }
 
 func (s *Scheduler) house(t *alloc) {
 	s.allocs[t.id], t.node.allocs[t.id] = t, t
 	if t.container != nil {
-		t.queue.takeable.Set(t)
+		t.account().takeable.Set(t)
+	}
+	if t.inGang {
+		if s.ranks[t.application] == nil {
+			s.ranks[t.application] = map[string]*alloc{}
+		}
+		s.ranks[t.application][t.id] = t
 	}
 	s.account(t, +1)
 }
@@ -99,7 +143,10 @@ func (s *Scheduler) evict(t *alloc) {
 		s.spare(t)
 	}
 	if t.container != nil {
-		t.queue.takeable.Delete(t)
+		t.account().takeable.Delete(t)
+	}
+	if delete(s.ranks[t.application], t.id); len(s.ranks[t.application]) == 0 {
+		delete(s.ranks, t.application)
 	}
 	delete(s.allocs, t.id)
 	delete(t.node.allocs, t.id)
@@ -107,11 +154,17 @@ func (s *Scheduler) evict(t *alloc) {
 }
 
 func (s *Scheduler) account(t *alloc, sign int) {
-	amount := times(sign, t.lease.Resources)
+	amount := t.lease.Quantity().Times(sign)
 	t.charge(amount)
 	for q := range t.queue.path() {
-		q.used = q.used.Plus(amount)
+		if q.used = q.used.Plus(amount); !t.finite {
+			q.lasting = q.lasting.Plus(amount)
+			tally(q.lastingByUser, t.user, amount)
+		}
 	}
+	own := t.account()
+	own.used, s.changedUse[own] = own.used.Plus(amount), true
+	s.chargeScopes(t, amount, none)
 	if t.container == nil || t.container.Active() {
 		count(t.node.active, t.application, sign)
 	}
@@ -134,12 +187,15 @@ func (s *Scheduler) setGoing(t *alloc, going bool) {
 	sign := -1
 	if t.going = going; going {
 		sign = +1
-		t.queue.takeable.Delete(t)
-	} else {
-		t.queue.takeable.Set(t)
+		t.account().takeable.Delete(t)
+	} else if t.container != nil {
+		t.account().takeable.Set(t)
 	}
+	amount, own := t.lease.Quantity().Times(sign), t.account()
 	for q := range t.queue.path() {
-		q.going = q.going.Plus(times(sign, t.lease.Resources))
+		q.going = q.going.Plus(amount)
 	}
+	own.going = own.going.Plus(amount)
+	s.chargeScopes(t, none, amount)
 	count(s.clearing, t.node, sign)
 }

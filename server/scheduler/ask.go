@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
@@ -31,6 +30,11 @@ type ask struct {
 	reservations []*reservation
 	// noVictims is set if the last search for victims fell short. The next waits for a survey.
 	noVictims bool
+	// hold is nil but for a gang that room is kept for, and noHold is as noVictims.
+	hold   *hold
+	noHold bool
+	// line is the one that it is in, during a pass.
+	line *line
 }
 
 // SetApplication replaces what an application wants. A nil app wants nothing. An ask
@@ -55,6 +59,7 @@ func (s *Scheduler) SetApplication(name string, stored *structs.Application, dem
 	}
 	for _, a := range before {
 		s.trim(a, 0)
+		s.releaseHold(a)
 		a.view.asks--
 	}
 }
@@ -62,7 +67,7 @@ func (s *Scheduler) SetApplication(name string, stored *structs.Application, dem
 func (s *Scheduler) renew(app *application, wanted structs.Ask, before []*ask) *ask {
 	h, v := holder{queue: s.queues[app.Queue], application: app.Name, user: app.User, master: wanted.Master}, s.viewFor(app.Name, wanted)
 	for _, a := range before {
-		if a.ID == wanted.ID && a.Want == wanted.Want && a.holder == h && a.view == v {
+		if a.ID == wanted.ID && a.Want == wanted.Want && a.holder == h && a.view == v && a.Gang == wanted.Gang && (!a.Gang || a.Count == wanted.Count) {
 			a.Ask, a.app = wanted, app
 			s.trim(a, a.Count)
 			return a
@@ -72,34 +77,21 @@ func (s *Scheduler) renew(app *application, wanted structs.Ask, before []*ask) *
 	return &ask{Ask: wanted, holder: h, app: app, view: v}
 }
 
-// addition is what one more container adds to the ask's accounts: nothing, if it takes a reservation's place.
-func (a *ask) addition() structs.Resources {
-	if len(a.reservations) > 0 {
-		return none
+func (a *ask) size() structs.Quantity { return a.Need.Quantity() }
+
+// nothing is none of the kinds that the ask takes.
+func (a *ask) nothing() structs.Quantity { return a.size().Times(0) }
+
+// addition is what one more container, or a gang, adds to the ask's accounts: nothing, if it takes the place of reservations.
+func (a *ask) addition() structs.Quantity {
+	switch {
+	case len(a.reservations) > 0:
+		return a.nothing()
+	case a.Gang:
+		return a.size().Times(a.Count)
 	}
-	return a.Need.Resources
+	return a.size()
 }
 
 // refusal says why a node, were it as w, would not take the ask.
 func (a *ask) refusal(n *node, w *structs.Worker) structs.Refusal { return a.view.refusal(n, w) }
-
-// seniority compares two applications of one queue by what their owners said: priority, then fleets before jobs.
-func seniority(a, b *application) int {
-	return cmp.Or(cmp.Compare(b.Priority, a.Priority), structs.FalseFirst(a.Kind != structs.Fleet, b.Kind != structs.Fleet))
-}
-
-// precedence orders the asks of one leaf.
-func (s *Scheduler) precedence(a, b *ask) int {
-	if order := seniority(a.app, b.app); order != 0 {
-		return order
-	}
-	if q := a.queue; q.Order == structs.Fair {
-		if order := cmp.Compare(q.byApplication[a.application].DominantShare(s.capacity), q.byApplication[b.application].DominantShare(s.capacity)); order != 0 {
-			return order
-		}
-	}
-	return cmp.Or(
-		cmp.Compare(a.app.CreateIndex, b.app.CreateIndex), cmp.Compare(a.application, b.application),
-		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.ID, b.ID),
-	)
-}

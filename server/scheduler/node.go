@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"container/list"
+	"maps"
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
@@ -13,6 +14,7 @@ type node struct {
 	// active counts each application's active allocs and reservations.
 	active       map[string]int
 	reservations []*reservation
+	hold         *hold
 	changed      uint64
 	place        *list.Element
 }
@@ -30,7 +32,11 @@ func (s *Scheduler) SetWorker(name string, worker *structs.Worker) {
 			n = &node{allocs: map[string]*alloc{}, active: map[string]int{}}
 			s.nodes[key], n.place = n, s.recent.PushBack(n)
 		}
-		s.capacity = s.capacity.Minus(n.worker.Shared()).Plus(worker.Shared())
+		if was, is := n.worker.SharedQuantity(), worker.SharedQuantity(); n.worker == nil || was.Resources != is.Resources ||
+			!maps.Equal(was.Counted, is.Counted) || !maps.Equal(n.worker.Meta, worker.Meta) {
+			s.capacity = s.capacity.Minus(was).Plus(is)
+			clear(s.scopes)
+		}
 		n.worker = worker
 		s.touch(n)
 	}
@@ -40,13 +46,17 @@ func (s *Scheduler) removeNode(key string, n *node) {
 	for len(n.reservations) > 0 {
 		s.release(n.reservations[0])
 	}
+	if n.hold != nil {
+		s.releaseHold(n.hold.ask)
+	}
 	for _, t := range n.allocs {
 		s.evict(t)
 	}
 	for _, v := range s.views {
 		v.drop(n)
 	}
-	s.capacity = s.capacity.Minus(n.worker.Shared())
+	s.capacity = s.capacity.Minus(n.worker.SharedQuantity())
+	clear(s.scopes)
 	s.recent.Remove(n.place)
 	delete(s.nodes, key)
 	s.clock++
@@ -59,8 +69,20 @@ func (s *Scheduler) touch(n *node) {
 	s.recent.MoveToBack(n.place)
 }
 
-// open returns the worker as it is for all but those with reservations on it.
+// open returns the worker as it is for all but those with reservations or seats on it.
 func (n *node) open() *structs.Worker {
+	if n.hold == nil {
+		return n.unheld()
+	}
+	w := new(*n.unheld())
+	for range n.hold.seats[n] {
+		w.Take(n.hold.ask.Need.Lease())
+	}
+	return w
+}
+
+// unheld is open for one that may have a gang's seats.
+func (n *node) unheld() *structs.Worker {
 	if len(n.reservations) == 0 {
 		return n.worker
 	}
@@ -134,7 +156,7 @@ func (s *Scheduler) release(r *reservation) {
 }
 
 func (s *Scheduler) book(r *reservation, sign int) {
-	amount := times(sign, r.ask.Need.Resources)
+	amount := r.ask.size().Times(sign)
 	r.ask.charge(amount)
 	for q := range r.ask.queue.path() {
 		q.reserved = q.reserved.Plus(amount)
@@ -164,6 +186,10 @@ func (p *pass) redeem() {
 		switch {
 		case p.full():
 			return
+		case r.ask.Gang:
+			if len(r.ask.reservations) > 0 && r == r.ask.reservations[0] {
+				p.redeemGang(r.ask)
+			}
 		case !r.justified():
 			p.release(r)
 		case r.ready():
@@ -179,19 +205,14 @@ func (p *pass) redeem() {
 
 func (r *reservation) justified() bool {
 	a := r.ask
-	if l, _ := a.limitedBy(limits[1:], none); l != nil || a.queue.overbooked(none) != nil {
+	if l, _ := a.limitedBy(limits[1:], a.nothing()); l != nil || a.queue.overbooked(a.nothing()) != nil {
 		return false
 	}
-	return !r.firm || a.queue.entitled(none)
+	return !r.firm || a.queue.entitled(a.nothing())
 }
 
 func (r *reservation) ready() bool {
-	for q := range r.ask.queue.path() {
-		if !q.allows(q.used.Plus(r.ask.Need.Resources)) {
-			return false
-		}
-	}
-	return r.node.worker.Refuses(r.ask.Need) == structs.Fits
+	return r.ask.queue.hasRoomFor(r.ask.size()) && r.node.worker.Refuses(r.ask.Need) == structs.Fits
 }
 
 func (r *reservation) attainable() bool {
@@ -205,7 +226,7 @@ func (r *reservation) attainable() bool {
 // reserveForOvertaken gives a node that a later ask is about to get to an earlier
 // one that found no room, if it will have room for that. It reports whether it did.
 func (p *pass) reserveForOvertaken(n *node) bool {
-	if len(p.overtaken) == 0 || len(n.reservations) > 0 || p.soft >= max(1, len(p.nodes)/nodesPerSoftReservation) {
+	if len(p.overtaken) == 0 || len(n.reservations) > 0 || n.hold != nil || p.soft >= max(1, len(p.nodes)/nodesPerSoftReservation) {
 		return false
 	}
 	later := n.without((*alloc).willEnd)
@@ -226,7 +247,7 @@ func (p *pass) displace(a *ask) *node {
 		return nil
 	}
 	for _, r := range p.reservations {
-		if !r.firm && r.yieldsTo(a) && a.refusal(r.node, r.node.worker) == structs.Fits {
+		if !r.firm && p.yields(r, a) && a.refusal(r.node, r.node.worker) == structs.Fits {
 			p.release(r)
 			return r.node
 		}
@@ -234,9 +255,9 @@ func (p *pass) displace(a *ask) *node {
 	return nil
 }
 
-func (r *reservation) yieldsTo(a *ask) bool {
+func (p *pass) yields(r *reservation, a *ask) bool {
 	if a.queue == r.ask.queue {
-		return seniority(a.app, r.ask.app) < 0
+		return p.seniority(a, r.ask) < 0
 	}
-	return a.queue.isOwedBy(r.ask.queue, a.addition(), (*queue).claimed)
+	return a.queue.isOwedBy(r.ask.queue, a.addition(), func(q *queue) bool { return !q.guarantees(r.ask.nothing()) })
 }

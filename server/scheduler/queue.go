@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
-
-	"github.com/tidwall/btree"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -16,31 +15,43 @@ type queue struct {
 	structs.QueueSpec
 	parent   *queue
 	children []*queue
-	bounds   structs.Bounds
+	// specs runs from the top queue down to this one.
+	specs   []*structs.QueueSpec
+	ownPool []structs.Constraint
+	// capacity is the room that its bounds are shares of.
+	capacity structs.Quantity
+	bounds   structs.Allotment
 
-	// used is the room of the allocs, and going that of those among them on their way out.
-	used, going, reserved structs.Resources
+	// used is the room of the allocs, going that of those among them on their way out, and lasting that of those that never end by themselves.
+	used, going, lasting, reserved structs.Quantity
+	lastingByUser                  map[string]structs.Quantity
 	// byUser, byApplication and masters count allocs and reservations alike.
-	byUser, byApplication map[string]structs.Resources
-	masters               structs.Resources
+	byUser, byApplication map[string]structs.Quantity
+	masters               structs.Quantity
 
-	// takeable holds a leaf's own allocs that are not going, the first to be preempted first.
-	takeable *btree.BTreeG[*alloc]
-	// line holds a leaf's asks that the current pass has yet to give up on, in order, and inLine counts those at and below it.
-	line   []*ask
-	inLine int
+	// accounts and lines are a leaf's, by user. inLine counts the asks in the lines at and below it.
+	accounts map[string]*account
+	lines    map[string]*line
+	inLine   int
 }
 
 func newQueue(parent *queue) *queue {
-	return &queue{
-		parent: parent, byUser: map[string]structs.Resources{}, byApplication: map[string]structs.Resources{},
-		takeable: newTree(leastMissed),
+	q := &queue{
+		parent: parent, byUser: map[string]structs.Quantity{}, byApplication: map[string]structs.Quantity{},
+		lastingByUser: map[string]structs.Quantity{}, accounts: map[string]*account{},
 	}
+	if parent != nil {
+		q.specs = append(slices.Clip(parent.specs), &q.QueueSpec)
+	}
+	return q
 }
 
 // SetQueue replaces what is known of a queue, whose parent must have been set. A nil queue removes it.
 func (s *Scheduler) SetQueue(name string, stored *structs.Queue) {
 	q := s.queues[name]
+	if q == nil || stored == nil || q.Guarantee != stored.Guarantee || !maps.Equal(q.Pool, stored.Pool) {
+		clear(s.scopes)
+	}
 	if stored == nil {
 		if q != nil {
 			q.parent.children = slices.DeleteFunc(q.parent.children, func(child *queue) bool { return child == q })
@@ -53,7 +64,7 @@ func (s *Scheduler) SetQueue(name string, stored *structs.Queue) {
 		q.parent.children = append(q.parent.children, q)
 		s.queues[name] = q
 	}
-	q.QueueSpec = stored.QueueSpec
+	q.QueueSpec, q.ownPool = stored.QueueSpec, stored.PoolConstraints()
 }
 
 // path yields the queue and its ancestors, without the root.
@@ -83,58 +94,78 @@ func (q *queue) leaves() []*queue {
 	return leaves
 }
 
-func (q *queue) setBounds(bounds structs.Bounds) {
-	q.bounds = bounds
+func (s *Scheduler) setBounds(q *queue) {
+	if q.parent == nil || len(q.ownPool) > 0 {
+		q.capacity = s.capacityOf(q)
+	} else {
+		q.capacity = q.parent.capacity
+	}
+	q.bounds = structs.Allot(q.specs, q.capacity)
 	for _, child := range q.children {
-		child.setBounds(child.Within(bounds))
+		s.setBounds(child)
 	}
 }
 
 // claimed is what the queue has or is about to get.
-func (q *queue) claimed() structs.Resources { return q.used.Plus(q.reserved) }
+func (q *queue) claimed() structs.Quantity { return q.used.Plus(q.reserved) }
 
 // staying is what the queue has and will keep.
-func (q *queue) staying() structs.Resources { return q.used.Minus(q.going) }
-
-func (q *queue) inUse() structs.Resources { return q.used }
+func (q *queue) staying() structs.Quantity { return q.used.Minus(q.going) }
 
 // guarantees reports whether the queue could take more and be within its guarantee.
-func (q *queue) guarantees(more structs.Resources) bool {
-	return q.claimed().Plus(more).Within(q.bounds.Guarantee)
+func (q *queue) guarantees(more structs.Quantity) bool {
+	return q.claimed().Plus(more).For(more).Within(q.bounds.Guarantee)
 }
 
-// allows reports whether the queue's max leaves room for an amount.
-func (q *queue) allows(amount structs.Resources) bool {
-	return !q.Capped() || amount.Within(q.bounds.Max)
+// allows reports whether the queue's max leaves room for more, beside what it has.
+func (q *queue) allows(has, more structs.Quantity) bool {
+	return !q.Capped() || has.Plus(more).For(more).Within(q.bounds.Max)
+}
+
+// allowsUser is allows for the user_max.
+func (q *queue) allowsUser(has, more structs.Quantity) bool {
+	return q.UserMax == structs.Evenly(structs.Whole) || has.Plus(more).For(more).Within(q.UserMax.OfQuantity(q.bounds.Max))
+}
+
+// hasRoomFor reports whether more could start now within every max, whatever is reserved.
+func (q *queue) hasRoomFor(more structs.Quantity) bool {
+	for at := range q.path() {
+		if !at.allows(at.used, more) {
+			return false
+		}
+	}
+	return true
 }
 
 // excess is the dominant share of the cluster that an amount has beyond the guarantee.
-func (q *queue) excess(amount, capacity structs.Resources) float64 {
+func (q *queue) excess(amount, capacity structs.Quantity) float64 {
 	return amount.Minus(q.bounds.Guarantee).DominantShare(capacity)
 }
 
 // isOwedBy reports whether q, to get more, may have room of another leaf. Where their
-// paths part, q's side must be within its guarantee even then, and by the given
-// measure each queue on the other side must be over its own.
-func (q *queue) isOwedBy(other *queue, more structs.Resources, measure func(*queue) structs.Resources) bool {
-	fork := other
-	for ; !fork.contains(q); fork = fork.parent {
-		if measure(fork).Within(fork.bounds.Guarantee) {
+// paths part, q's side must be within its guarantee even then, and each queue on the other side must be over its own.
+func (q *queue) isOwedBy(other *queue, more structs.Quantity, isOver func(*queue) bool) bool {
+	for at := other; !at.contains(q); at = at.parent {
+		if !isOver(at) {
 			return false
 		}
 	}
-	for side := range q.path() {
-		if side.parent == fork {
-			return side.guarantees(more)
-		}
+	side := q.sideFacing(other)
+	return side != nil && side.guarantees(more)
+}
+
+// sideFacing returns the highest queue, at or above q, that the other is not in. It is nil for q itself.
+func (q *queue) sideFacing(other *queue) (side *queue) {
+	for at := q; !at.contains(other); at = at.parent {
+		side = at
 	}
-	return false
+	return side
 }
 
 // next returns the ask to serve from the queue or below it, which must have one in line.
-func (q *queue) next(capacity structs.Resources) *ask {
+func (s *Scheduler) next(q *queue) *ask {
 	if len(q.children) == 0 {
-		return q.line[0]
+		return s.nextInLeaf(q)
 	}
 	var (
 		best     *ask
@@ -142,8 +173,8 @@ func (q *queue) next(capacity structs.Resources) *ask {
 	)
 	for _, child := range q.children {
 		if child.inLine > 0 {
-			a := child.next(capacity)
-			if r := child.rank(a, capacity); best == nil || r.compare(bestRank) < 0 {
+			a := s.next(child)
+			if r := child.rank(a, q.capacity); best == nil || r.compare(bestRank) < 0 {
 				best, bestRank = a, r
 			}
 		}
@@ -160,7 +191,7 @@ type rank struct {
 	name     string
 }
 
-func (q *queue) rank(a *ask, capacity structs.Resources) rank {
+func (q *queue) rank(a *ask, capacity structs.Quantity) rank {
 	r := rank{borrows: !q.guarantees(a.addition()), priority: q.Priority, name: q.Name}
 	if r.share = q.claimed().DominantShare(q.bounds.Guarantee); r.borrows {
 		r.share = q.excess(q.claimed(), capacity)
@@ -180,7 +211,7 @@ type holder struct {
 }
 
 // charge adds an amount, which may be negative, to the accounts that allocs and reservations have in common.
-func (h holder) charge(amount structs.Resources) {
+func (h holder) charge(amount structs.Quantity) {
 	for q := range h.queue.path() {
 		tally(q.byUser, h.user, amount)
 		tally(q.byApplication, h.application, amount)
@@ -193,26 +224,26 @@ func (h holder) charge(amount structs.Resources) {
 // limit is one of a queue's settings that can hold an ask back, however much room there is.
 type limit struct {
 	// binds reports whether q forbids the ask to add more.
-	binds   func(q *queue, a *ask, more structs.Resources) bool
+	binds   func(q *queue, a *ask, more structs.Quantity) bool
 	explain func(q *queue, a *ask) string
 }
 
-// limits has the max first. It alone can be relieved by preempting another queue.
+// limits has the max first, and then the user_max. Only the max can be relieved by preempting another queue.
 var limits = []limit{{
-	binds: func(q *queue, _ *ask, more structs.Resources) bool { return !q.allows(q.claimed().Plus(more)) },
+	binds: func(q *queue, _ *ask, more structs.Quantity) bool { return !q.allows(q.claimed(), more) },
 	explain: func(q *queue, a *ask) string {
 		return explainCeiling(a, "queue "+q.Name, q.claimed(), q.bounds.Max, "max")
 	},
 }, {
-	binds: func(q *queue, a *ask, more structs.Resources) bool {
-		return q.UserMax != structs.Evenly(structs.Whole) && !q.byUser[a.user].Plus(more).Within(q.UserMax.Of(q.bounds.Max))
+	binds: func(q *queue, a *ask, more structs.Quantity) bool {
+		return !q.allowsUser(q.byUser[a.user], more)
 	},
 	explain: func(q *queue, a *ask) string {
-		return explainCeiling(a, fmt.Sprintf("in queue %s, user %q", q.Name, a.user), q.byUser[a.user], q.UserMax.Of(q.bounds.Max), "user_max")
+		return explainCeiling(a, fmt.Sprintf("in queue %s, user %q", q.Name, a.user), q.byUser[a.user], q.UserMax.OfQuantity(q.bounds.Max), "user_max")
 	},
 }, {
-	binds: func(q *queue, a *ask, _ structs.Resources) bool {
-		return q.MaxRunning > 0 && len(q.byApplication) >= q.MaxRunning && q.byApplication[a.application] == none
+	binds: func(q *queue, a *ask, _ structs.Quantity) bool {
+		return q.MaxRunning > 0 && len(q.byApplication) >= q.MaxRunning && q.byApplication[a.application].IsZero()
 	},
 	explain: func(q *queue, _ *ask) string {
 		return fmt.Sprintf("queue %s runs %s and has max_running = %d; wait for one to end, or raise that",
@@ -220,18 +251,20 @@ var limits = []limit{{
 	},
 }, {
 	// Masters could fill a queue and all wait for ever for their workers. One is always let in.
-	binds: func(q *queue, a *ask, more structs.Resources) bool {
-		return a.master && q.masters != none && more != none && !q.masters.Plus(more).Within(q.mastersMax())
+	binds: func(q *queue, a *ask, more structs.Quantity) bool {
+		return a.master && !q.masters.IsZero() && !more.IsZero() && !q.masters.Plus(more).Within(q.mastersMax())
 	},
 	explain: func(q *queue, _ *ask) string {
 		return fmt.Sprintf("masters in queue %s use %s of the %s that they may; wait for one to end, or raise master_share", q.Name, q.masters, q.mastersMax())
 	},
 }}
 
-func (q *queue) mastersMax() structs.Resources { return structs.Evenly(q.MasterShare).Of(q.bounds.Max) }
+func (q *queue) mastersMax() structs.Quantity {
+	return structs.Quantity{Resources: structs.Evenly(q.MasterShare).Of(q.bounds.Max.Resources)}
+}
 
 // limitedBy returns the first of the limits that forbids the ask to add more, and its queue, or nil.
-func (a *ask) limitedBy(limits []limit, more structs.Resources) (*limit, *queue) {
+func (a *ask) limitedBy(limits []limit, more structs.Quantity) (*limit, *queue) {
 	for q := range a.queue.path() {
 		for i := range limits {
 			if limits[i].binds(q, a, more) {
@@ -249,9 +282,9 @@ func (a *ask) allowed() bool {
 }
 
 // overbooked returns the queue, at or above q, that would pass its max with more, even once its going allocs have ended.
-func (q *queue) overbooked(more structs.Resources) *queue {
+func (q *queue) overbooked(more structs.Quantity) *queue {
 	for at := range q.path() {
-		if !at.allows(at.staying().Plus(at.reserved).Plus(more)) {
+		if !at.allows(at.staying().Plus(at.reserved), more) {
 			return at
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // entitled reports whether the queue, or one above it, could take more within its guarantee.
-func (q *queue) entitled(more structs.Resources) bool {
+func (q *queue) entitled(more structs.Quantity) bool {
 	for at := range q.path() {
 		if at.guarantees(more) {
 			return true
@@ -19,18 +19,19 @@ func (q *queue) entitled(more structs.Resources) bool {
 	return false
 }
 
-// borrowers returns the leaves that, by the measure, have room that the ask is owed.
-func (s *Scheduler) borrowers(a *ask, more structs.Resources, measure func(*queue) structs.Resources) []*queue {
+// borrowers returns the leaves that have room that the ask is owed.
+func (s *Scheduler) borrowers(a *ask) []*queue {
+	more := a.addition()
 	if !a.queue.entitled(more) {
 		return nil
 	}
-	return slices.DeleteFunc(s.root.leaves(), func(q *queue) bool { return !a.queue.isOwedBy(q, more, measure) })
+	return slices.DeleteFunc(s.root.leaves(), func(q *queue) bool { return q.used.IsZero() || !s.owes(q, a, more, inUse) })
 }
 
-// reclaim makes firm reservations for as much of an ask as a guarantee covers: first of
+// reclaim makes firm reservations for as much of an ask as a guarantee covers, or for a whole gang: first of
 // room that is free or coming free anyway, and then of room that it chooses victims for.
 func (p *pass) reclaim(a *ask) {
-	borrowers := p.borrowers(a, a.addition(), (*queue).inUse)
+	borrowers := p.borrowers(a)
 	if len(borrowers) == 0 {
 		return
 	}
@@ -42,16 +43,36 @@ func (p *pass) reclaim(a *ask) {
 		p.release(r)
 		defer p.restore(r)
 	}
-	for n := p.best(a.view); n != nil && p.wants(a) && p.clear(a, n, nil); {
-		n = p.best(a.view) // it has room, and only the max of a queue above is in the way
+	if a.Gang {
+		defer p.keepAllOrNone(a, p.wakeAt, p.chosen)
 	}
-	for _, n := range slices.SortedFunc(maps.Keys(p.clearing), func(a, b *node) int { return cmp.Compare(a.worker.Node, b.worker.Node) }) {
-		for more := true; more; {
-			more = p.wants(a) && p.clear(a, n, nil)
-		}
+	for n := p.best(a.view); n != nil && p.wants(a) && p.clear(a, n, nil); {
+		n = p.best(a.view) // it has room, and only the max of a queue above, or the rest of its gang, is in the way
+	}
+	coming := slices.Collect(maps.Keys(p.clearing))
+	if a.hold != nil {
+		coming = append(coming, a.hold.nodes...)
+	}
+	for _, n := range slices.SortedFunc(slices.Values(coming), byName) {
+		p.fill(a, n)
 	}
 	p.preemptFor(a, borrowers)
 	a.noVictims = p.wants(a)
+}
+
+// fill reserves all that the ask can use of the room that is coming free on a node.
+func (p *pass) fill(a *ask, n *node) {
+	for more := true; more; {
+		more = p.wants(a) && p.clear(a, n, nil)
+	}
+}
+
+// keepAllOrNone undoes a search that found room for only a part of a gang. Its victims are then in nobody's way, and are spared.
+func (p *pass) keepAllOrNone(a *ask, wakeAt structs.Time, chosen int) {
+	if len(a.reservations) < a.Count {
+		p.trim(a, 0)
+		a.noVictims, p.wakeAt, p.chosen = true, wakeAt, chosen
+	}
 }
 
 // restore gives a soft reservation back, unless firm ones have taken its place.
@@ -64,45 +85,41 @@ func (p *pass) restore(r *reservation) {
 
 // wants reports whether the pass should look for one more firm reservation.
 func (p *pass) wants(a *ask) bool {
-	l, _ := a.limitedBy(limits[1:], a.Need.Resources)
-	return l == nil && len(a.reservations) < a.Count && p.chosen < wire.MaxRoundItems && a.queue.entitled(a.Need.Resources)
+	l, _ := a.limitedBy(limits[1:], a.size())
+	return l == nil && len(a.reservations) < a.Count && (a.Gang || p.chosen < wire.MaxRoundItems) && a.queue.entitled(a.size())
 }
 
 // preemptFor goes through the allocs of whichever borrower is furthest over its guarantee, and tries each one's node.
 func (p *pass) preemptFor(a *ask, borrowers []*queue) {
-	tried, hopeless := map[*queue]*alloc{}, map[*node]bool{}
+	tried, hopeless := map[*account]*alloc{}, map[*node]bool{}
 	for len(borrowers) > 0 && p.wants(a) {
 		q := slices.MinFunc(borrowers, func(a, b *queue) int {
 			return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.excess(b.staying(), p.capacity), a.excess(a.staying(), p.capacity)))
 		})
-		t := q.takeableAfter(tried[q])
-		if t == nil || !a.mayTake(t) {
+		t := p.nextVictim(q, tried)
+		if t == nil || t.protected() || !p.owes(q, a, a.size(), staying) {
 			borrowers = slices.DeleteFunc(borrowers, func(other *queue) bool { return other == q })
 			continue
 		}
-		if tried[q] = t; !hopeless[t.node] {
-			hopeless[t.node] = !p.clearAround(a, t)
+		if tried[t.account()] = t; hopeless[t.node] || !p.mayTake(a, t) {
+			continue
+		}
+		if hopeless[t.node] = !p.clearAround(a, t); t.going {
+			for _, n := range p.nodesOf(t) { // one victim may make room for several
+				p.fill(a, n)
+			}
 		}
 	}
 }
 
-// takeableAfter returns the next alloc in the order of preemption, or the first if last is nil.
-func (q *queue) takeableAfter(last *alloc) (next *alloc) {
-	if last == nil {
-		next, _ = q.takeable.Min()
-		return next
-	}
-	q.takeable.Ascend(last, func(t *alloc) bool {
-		if t != last {
-			next = t
-		}
-		return next == nil
-	})
-	return next
+// nodesOf lists those of an alloc and the others of its gang.
+func (s *Scheduler) nodesOf(t *alloc) []*node {
+	return slices.Compact(slices.SortedFunc(slices.Values(structs.Each(s.withRanks(t), func(rank *alloc) *node { return rank.node })), byName))
 }
 
-func (a *ask) mayTake(t *alloc) bool {
-	return t.container != nil && !t.going && !t.protected() && a.queue.isOwedBy(t.queue, a.Need.Resources, (*queue).staying)
+func (s *Scheduler) mayTake(a *ask, t *alloc) bool {
+	return t.container != nil && !t.going && !t.protected() &&
+		(a.queue.isOwedBy(t.queue, a.size(), s.over(nil, staying, contested(t, a))) || s.owesHere(t, a, a.size(), staying))
 }
 
 // clearAround tries an alloc's node. A queue gives only while it is over its guarantee, so
@@ -112,9 +129,10 @@ func (p *pass) clearAround(a *ask, first *alloc) bool {
 	if a.refusal(n, n.worker.AtBest()) != structs.Fits {
 		return false
 	}
-	candidates := slices.DeleteFunc(slices.Collect(maps.Values(n.allocs)), func(t *alloc) bool { return !a.mayTake(t) })
+	candidates := slices.DeleteFunc(slices.Collect(maps.Values(n.allocs)), func(t *alloc) bool { return !p.mayTake(a, t) })
 	slices.SortFunc(candidates, func(x, y *alloc) int {
-		return cmp.Or(structs.FalseFirst(x.container.Held(), y.container.Held()), structs.FalseFirst(x.queue != first.queue, y.queue != first.queue), leastMissed(x, y))
+		return cmp.Or(structs.FalseFirst(x.container.Held(), y.container.Held()), structs.FalseFirst(x.queue != first.queue, y.queue != first.queue),
+			structs.FalseFirst(!p.firstFormat && x.user != first.user, !p.firstFormat && y.user != first.user), leastMissed(x, y))
 	})
 	if p.clear(a, n, candidates) {
 		return true
@@ -122,7 +140,7 @@ func (p *pass) clearAround(a *ask, first *alloc) bool {
 	slices.SortStableFunc(candidates, func(x, y *alloc) int {
 		return cmp.Or(
 			structs.FalseFirst(!contends(x.lease, a.Need), !contends(y.lease, a.Need)),
-			cmp.Compare(y.lease.Resources.DominantShare(a.Need.Resources), x.lease.Resources.DominantShare(a.Need.Resources)),
+			cmp.Compare(y.lease.Quantity().DominantShare(a.size()), x.lease.Quantity().DominantShare(a.size())),
 		)
 	})
 	return p.clear(a, n, candidates)
@@ -148,19 +166,28 @@ func contends(lease structs.Lease, need structs.Need) bool {
 func (p *pass) clear(a *ask, n *node, candidates []*alloc) bool {
 	var taken []*alloc
 	take := func(t *alloc) {
-		p.choose(t, a.queue.Name)
-		taken = append(taken, t)
+		for _, rank := range p.withRanks(t) {
+			if !rank.going {
+				p.choose(rank, a.queue.Name)
+				taken = append(taken, rank)
+			}
+		}
 	}
 	w, _ := n.prospect()
 	for _, t := range candidates {
-		if a.refusal(n, w) != structs.Fits && a.mayTake(t) {
+		if a.refusal(n, w) != structs.Fits && p.mayTake(a, t) {
+			before := len(taken)
 			take(t)
-			w.Free(t.lease)
+			for _, victim := range taken[before:] {
+				if victim.node == n {
+					w.Free(victim.lease)
+				}
+			}
 		}
 	}
 	ok := a.refusal(n, w) == structs.Fits
-	for ok && a.queue.overbooked(a.Need.Resources) != nil {
-		t := a.victimUnder(a.queue.overbooked(a.Need.Resources))
+	for ok && a.queue.overbooked(a.size()) != nil {
+		t := p.victimUnder(a, a.queue.overbooked(a.size()))
 		if ok = t != nil; ok {
 			take(t)
 		}
@@ -180,10 +207,13 @@ func (p *pass) clear(a *ask, n *node, candidates []*alloc) bool {
 	return true
 }
 
-func (a *ask) victimUnder(q *queue) *alloc {
+func (s *Scheduler) victimUnder(a *ask, q *queue) *alloc {
 	for _, leaf := range q.leaves() {
-		if t := leaf.takeableAfter(nil); t != nil && a.mayTake(t) {
-			return t
+		tried := map[*account]*alloc{}
+		for t := s.nextVictim(leaf, tried); t != nil && !t.protected() && s.owes(leaf, a, a.size(), staying); t = s.nextVictim(leaf, tried) {
+			if tried[t.account()] = t; s.mayTake(a, t) {
+				return t
+			}
 		}
 	}
 	return nil
@@ -193,11 +223,16 @@ func (a *ask) victimUnder(q *queue) *alloc {
 // missed first, and warns or takes the rest. So preemption takes no more than is
 // needed, and a notice is lifted when the need for it passes.
 func (p *pass) settleVictims() {
+	settled := map[string]bool{} // one step takes a whole gang
 	for _, t := range slices.Backward(slices.SortedFunc(maps.Values(p.victims), leastMissed)) {
 		if len(p.round.Preemptions) >= wire.MaxRoundItems {
 			p.wake(p.now)
 			return
 		}
+		if t.inGang && settled[t.application] {
+			continue
+		}
+		settled[t.application] = true
 		if step := p.stepFor(t); step != "" {
 			p.round.Preemptions = append(p.round.Preemptions, wire.Preemption{Container: t.id, For: t.wantedBy, Step: step})
 		}
@@ -209,13 +244,20 @@ func (p *pass) stepFor(t *alloc) wire.Step {
 	if t.container.Held() {
 		warning = max(warning, t.queue.ReclaimAfter)
 	}
-	if p.spare(t); t.protected() || t.queue.used.Within(t.queue.bounds.Guarantee) || !t.isInTheWay() {
+	together := slices.DeleteFunc(p.withRanks(t), func(rank *alloc) bool { return p.victims[rank.id] == nil })
+	for _, rank := range together {
+		p.spare(rank)
+	}
+	if t.protected() || !slices.ContainsFunc(together, p.isWanted) {
 		if notice == nil {
 			return ""
 		}
 		return wire.StepSpare
 	}
-	switch p.choose(t, t.wantedBy); {
+	for _, rank := range together {
+		p.choose(rank, rank.wantedBy)
+	}
+	switch {
 	case warning == 0, notice != nil && p.now >= notice.At.Add(warning):
 		return wire.StepTake
 	case notice == nil:
@@ -225,13 +267,21 @@ func (p *pass) stepFor(t *alloc) wire.Step {
 	return ""
 }
 
+// isWanted reports whether an alloc is in the way, and beyond its queue's guarantee or its share of the nodes in question.
+func (p *pass) isWanted(t *alloc) bool {
+	isOver := !t.queue.used.Within(t.queue.bounds.Guarantee) || slices.ContainsFunc(t.node.reservations, func(r *reservation) bool {
+		return r.firm && p.owesHere(t, r.ask, r.ask.nothing(), inUse)
+	})
+	return isOver && t.isInTheWay()
+}
+
 // isInTheWay reports whether some firm reservation cannot be filled while the alloc stays.
 func (t *alloc) isInTheWay() bool {
 	if _, unmet := t.node.prospect(); len(unmet) > 0 {
 		return true
 	}
 	for q := range t.queue.path() {
-		if q.reserved != t.queue.reserved && !q.allows(q.staying().Plus(q.reserved)) {
+		if q.reserved.Resources != t.queue.reserved.Resources && !q.allows(q.staying(), q.reserved) {
 			return true
 		}
 	}

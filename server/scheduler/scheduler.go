@@ -24,13 +24,19 @@ type Scheduler struct {
 	queues map[string]*queue
 
 	nodes    map[string]*node
-	capacity structs.Resources
+	capacity structs.Quantity
+	// firstFormat keeps to the rules from before users and counted resources had shares.
+	firstFormat bool
+	// scopes caches sets of nodes until the next survey, or until a node or a queue is another.
+	scopes map[string]*scope
 	// recent holds the nodes in the order of their last change, which clock counts.
 	recent list.List
 	clock  uint64
 	views  map[string]*view
 
 	allocs map[string]*alloc
+	// ranks holds the allocs of each gang.
+	ranks map[string]map[string]*alloc
 	// victims holds the allocs that are chosen for preemption and not yet told to stop.
 	victims map[string]*alloc
 	// clearing counts, for each node that has any, the allocs that are on their way out.
@@ -39,6 +45,10 @@ type Scheduler struct {
 	// waiting holds the applications that lack containers or have a reason on record.
 	waiting      map[string]*application
 	reservations []*reservation
+	// holds has the oldest first.
+	holds []*hold
+	// changedUse holds the accounts whose room has changed since the last pass.
+	changedUse map[*account]bool
 	// nextSurvey is when a pass may again do the work that grows with the cluster.
 	nextSurvey structs.Time
 }
@@ -49,14 +59,23 @@ func New(newID func(application string) string) *Scheduler {
 	return &Scheduler{
 		newID: newID, root: root, queues: map[string]*queue{"": root}, nodes: map[string]*node{}, views: map[string]*view{},
 		allocs: map[string]*alloc{}, victims: map[string]*alloc{}, clearing: map[*node]int{}, waiting: map[string]*application{},
+		scopes: map[string]*scope{}, ranks: map[string]map[string]*alloc{}, changedUse: map[*account]bool{},
 	}
 }
 
-var none structs.Resources
+// SetFormat tells it the cluster's.
+func (s *Scheduler) SetFormat(format int) {
+	if first := format < structs.Format2; first != s.firstFormat {
+		s.firstFormat = first
+		clear(s.scopes)
+	}
+}
+
+var none structs.Quantity
 
 // tally adds to an entry of a map, and drops one that comes to nothing.
-func tally(sums map[string]structs.Resources, key string, amount structs.Resources) {
-	if sums[key] = sums[key].Plus(amount); sums[key] == none {
+func tally(sums map[string]structs.Quantity, key string, amount structs.Quantity) {
+	if sums[key] = sums[key].Plus(amount); sums[key].IsZero() {
 		delete(sums, key)
 	}
 }
@@ -65,13 +84,6 @@ func count[K comparable](counts map[K]int, key K, n int) {
 	if counts[key] += n; counts[key] == 0 {
 		delete(counts, key)
 	}
-}
-
-func times(sign int, r structs.Resources) structs.Resources {
-	if sign < 0 {
-		return none.Minus(r)
-	}
-	return r
 }
 
 // surveyEvery spaces the work that grows with the cluster: looking for victims where
@@ -87,6 +99,8 @@ type pass struct {
 	wakeAt structs.Time
 	// overtaken holds some of the asks that came first and found no room.
 	overtaken []*ask
+	// passedOver holds the gangs that came first, found no room, and have no hold.
+	passedOver []*ask
 	// soft is at least the number of soft reservations, and chosen that of this pass's victims.
 	soft, chosen int
 }
@@ -98,15 +112,19 @@ func (s *Scheduler) Schedule(now structs.Time, round *wire.Round) (wakeAt struct
 	if p.survey {
 		s.nextSurvey = now.Add(surveyEvery)
 		s.pruneViews()
+		s.pruneAccounts(now)
+		clear(s.scopes)
 	}
-	s.root.setBounds(structs.Bounds{Guarantee: s.capacity, Max: s.capacity})
+	s.setBounds(s.root)
+	defer s.noteUse(now)
 	apps := slices.SortedFunc(maps.Values(s.waiting), func(a, b *application) int { return cmp.Compare(a.Name, b.Name) })
 
 	p.expectRemovals()
 	p.redeem()
+	p.redeemHolds()
 	p.lineUp(apps)
 	for s.root.inLine > 0 && !p.full() {
-		p.serve(s.root.next(s.capacity))
+		p.serve(s.next(s.root))
 	}
 	if p.full() {
 		return now
@@ -126,21 +144,22 @@ func (p *pass) wake(at structs.Time) {
 
 func (p *pass) lineUp(apps []*application) {
 	for _, q := range p.queues {
-		q.line, q.inLine = nil, 0
+		q.lines, q.inLine = nil, 0
 	}
 	for _, app := range apps {
 		for _, a := range app.asks {
 			if soft(a.reservations) != nil {
 				p.soft++
 			}
-			if a.Count > 0 {
-				a.queue.line = append(a.queue.line, a)
-				a.queue.countInLine(+1)
+			if a.noHold = a.noHold && !p.survey; a.Count > 0 {
+				a.queue.enter(a, p.firstFormat, p.now)
 			}
 		}
 	}
 	for _, q := range p.queues {
-		slices.SortFunc(q.line, p.precedence)
+		for _, l := range q.lines {
+			slices.SortFunc(l.asks, precedence)
+		}
 	}
 }
 
@@ -150,9 +169,14 @@ func (q *queue) countInLine(n int) {
 	}
 }
 
-// serve places one container for the ask at the head of its line, or gives up on it for this pass.
+// serve places one container, or a whole gang, for the ask at the head of its line, or gives up on it for this pass.
 func (p *pass) serve(a *ask) {
-	q, n := a.queue, p.nodeFor(a)
+	if a.Gang {
+		p.serveGang(a)
+		a.leaveLine()
+		return
+	}
+	n := p.nodeFor(a)
 	if n != nil {
 		p.trim(a, max(len(a.reservations)-1, 0))
 		p.place(a, n)
@@ -160,35 +184,32 @@ func (p *pass) serve(a *ask) {
 		p.overtaken = append(p.overtaken, a)
 	}
 	if n == nil || a.Count == 0 {
-		q.line = q.line[1:]
-		q.countInLine(-1)
+		a.leaveLine()
 	}
-	if n != nil && q.Order == structs.Fair {
-		// The application's share has grown, so its asks, which are together at the head, move back.
-		own := 0
-		for own < len(q.line) && q.line[own].app == a.app {
-			own++
-		}
-		for i := own - 1; i >= 0; i-- {
-			moving := q.line[i]
-			ahead, _ := slices.BinarySearchFunc(q.line[i+1:], moving, p.precedence)
-			copy(q.line[i:], q.line[i+1:i+1+ahead])
-			q.line[i+ahead] = moving
-		}
+	if n != nil && a.queue.Order == structs.Fair {
+		a.line.moveBack(a.app)
 	}
 }
 
 func (p *pass) nodeFor(a *ask) *node {
-	for a.allowed() {
+	for p.mayGrow(a) {
 		n := p.best(a.view)
 		if n == nil {
-			return p.displace(a)
+			if n = p.backfill(a); n == nil {
+				return p.displace(a)
+			}
+			return n
 		}
-		if !p.reserveForOvertaken(n) {
+		if !p.keepForEarlier(a, n) {
 			return n
 		}
 	}
 	return nil
+}
+
+// keepForEarlier reports whether it has kept room for an ask that came before a, which was about to get the node.
+func (p *pass) keepForEarlier(a *ask, n *node) bool {
+	return p.holdForPassedOver(a, n) || p.reserveForOvertaken(n)
 }
 
 func (p *pass) place(a *ask, n *node) {
@@ -201,5 +222,8 @@ func (p *pass) place(a *ask, n *node) {
 	}
 	p.round.Placements = append(p.round.Placements, placement)
 	n.worker = new(*n.worker)
-	p.house(&alloc{holder: a.holder, id: placement.Container, node: n, lease: n.worker.Grant(a.Need), finite: isFinite(a.app.Application, a.master)})
+	p.house(&alloc{
+		holder: a.holder, id: placement.Container, node: n, lease: n.worker.Grant(a.Need),
+		finite: isFinite(a.app.Application, a.master), timeLimit: a.app.TimeLimit,
+	})
 }

@@ -104,7 +104,7 @@ func TestPassStopsAtItsLimitAndLeavesSharedRecordsAlone(t *testing.T) {
 	s := newScheduler(t, 1, 5000)
 	worker := s.nodes["n0"].worker
 	s.want("app", "a", wanting(5000, 1))
-	if round, wakeAt := s.pass(7); len(round.Placements) != wire.MaxPlacements || wakeAt != 7 || worker.Used != none {
+	if round, wakeAt := s.pass(7); len(round.Placements) != wire.MaxPlacements || wakeAt != 7 || worker.Used != none.Resources {
 		t.Errorf("placed %d, wakes at %d, and left the stored worker using %s", len(round.Placements), wakeAt, worker.Used)
 	}
 }

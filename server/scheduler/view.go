@@ -18,10 +18,10 @@ const refusedTwice structs.Refusal = "with one already"
 
 // shape is all that decides which node an ask gets.
 type shape struct {
-	need             structs.Need
-	prefer           []structs.Constraint
-	spread           string
-	pack, onePerNode bool
+	need                   structs.Need
+	prefer                 []structs.Constraint
+	spread                 string
+	pack, onePerNode, gang bool
 	// application is set only if it matters where its containers are.
 	application string
 }
@@ -70,7 +70,7 @@ func newTree[T any](compare func(a, b T) int) *btree.BTreeG[T] {
 }
 
 func (s *Scheduler) viewFor(application string, a structs.Ask) *view {
-	sh := shape{need: a.Need, prefer: a.Prefer, spread: a.Spread, pack: a.Pack, onePerNode: a.OnePerNode}
+	sh := shape{need: a.Need, prefer: a.Prefer, spread: a.Spread, pack: a.Pack, onePerNode: a.OnePerNode, gang: a.Gang}
 	if sh.spread != "" || sh.onePerNode {
 		sh.application = application
 	}

@@ -124,10 +124,18 @@ type QueueStatus struct {
 	structs.Queue
 	// Bounds is the guarantee and the max as amounts of the cluster as it is now.
 	Bounds structs.Bounds
+	// Counted has the same for each kind of counted resource that its nodes offer, or that it uses.
+	Counted []CountedShare `codec:"counted,omitempty" json:",omitempty" since:"2,optional"`
 	// State is "running", "draining" or "stopped".
 	State string
 	// Applications counts the unfinished ones, and Waiting the containers that they lack.
 	Applications, Waiting int
+}
+
+// CountedShare is how a queue stands with one kind of counted resource, such as GPUs.
+type CountedShare struct {
+	Name                 string
+	Used, Guarantee, Max int
 }
 
 // NoSuchQueue is the error for a name that is not among the known ones.

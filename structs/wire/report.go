@@ -83,7 +83,7 @@ func (u *Unfit) Drain() structs.Drain {
 func (r Report) InFirstFormat() Report {
 	if r.Fingerprint != nil {
 		r.Fingerprint = new(*r.Fingerprint)
-		r.Fingerprint.Features, r.Fingerprint.DiskCapacity, r.Fingerprint.Allows.Ties = nil, 0, nil
+		r.Fingerprint.Features, r.Fingerprint.DiskCapacity, r.Fingerprint.Allows.Ties, r.Fingerprint.Devices = nil, 0, nil, nil
 	}
 	r.Containers, r.Volumes = slices.Clone(r.Containers), nil
 	for i := range r.Containers {
@@ -102,6 +102,8 @@ func (r *Report) Normalize() error {
 		limit = MaxFullReportItems
 		if c := o.Capacity; c.CPU < 1 || c.CPU > structs.MaxCPU || c.Memory < 1 || c.Memory > structs.MaxMemory || !o.PortRange.Valid() {
 			return structs.Errorf(structs.Invalid, "node %q offers %s and ports %s, which cannot be", r.Node, c, o.PortRange)
+		} else if err := o.Devices.Validate(); err != nil {
+			return err
 		}
 	}
 	if len(r.Containers) > limit {

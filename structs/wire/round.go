@@ -14,7 +14,7 @@ const (
 )
 
 // Round is one step of the leader's scheduling. The state machine accepts or
-// refuses each item alone.
+// refuses each item alone, but a gang's placements, which stand together, as one.
 type Round struct {
 	Removals    []Removal       `codec:"removals,omitempty"`
 	Placements  []Placement     `codec:"placements,omitempty"`
@@ -160,6 +160,8 @@ func (p *Plan) RemoveObsolete(app *structs.Application, live []*structs.Containe
 			}
 		case app.Stopped:
 			p.Remove(app, c, "its "+string(app.Kind)+" was stopped")
+		case c.Attempt != app.Attempt && app.Gang:
+			p.Remove(app, c, "its gang lost a rank, or was changed or run again")
 		case c.Attempt != app.Attempt:
 			p.Remove(app, c, "its job was changed or run again")
 		case c.SilentSince == 0:

@@ -126,6 +126,7 @@ func (c *container) report() wire.ContainerReport {
 	}
 	if (c.disowned || !c.assigned && c.reported == nil) && c.Process.StartedAt != 0 && !c.Ended() {
 		item.Identity = new(c.Identity)
+		item.Identity.Peers = ""
 	}
 	return item
 }

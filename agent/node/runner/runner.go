@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/content"
+	"github.com/muster-cluster/muster/agent/node/device"
 	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/agent/node/volume"
@@ -54,6 +56,8 @@ type Config struct {
 	Keys *keys.Identity
 	// Env is added to each container's environment.
 	Env map[string]string
+	// CDIDirs say what an image needs to use a device.
+	CDIDirs []string
 	// Runtime is the path of runc or crun, or "" for a node that runs no images.
 	Runtime                string
 	MinFreeDisk, CacheSize structs.Bytes
@@ -155,8 +159,10 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	r.mu.Unlock()
 	r.inputs = inputs.New(r.cfg.Node, r.store.Root(), r.cfg.Client)
 	defer r.inputs.Wait()
+	r.findGPUs(ctx)
 	r.node = &sandbox.Node{
 		Dir: r.store.Sandbox, Runtime: r.cfg.Runtime, UIDs: r.cfg.UIDs, Env: r.cfg.Env,
+		CDIDirs: r.cfg.CDIDirs, HasGPUs: len(r.cfg.Fingerprint.Devices[structs.GPU]) > 0,
 	}
 	if r.cfg.Ephemeral {
 		r.node.Path = os.Getenv("PATH")
@@ -193,6 +199,23 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	r.helpers.Wait()
 	defer r.sweepInputs()
 	return r.detach(context.WithoutCancel(ctx), client)
+}
+
+// findGPUs leaves it to the operator, if a flag has named or counted them.
+func (r *Runner) findGPUs(ctx context.Context) {
+	fp := &r.cfg.Fingerprint
+	if _, given := fp.Counted[structs.GPU]; given {
+		return
+	}
+	ids, err := device.FindNVIDIA(ctx)
+	if err != nil {
+		r.log.Warn("no GPU is offered; mend the driver and restart the agent, or give -device", "error", err)
+	} else if len(ids) > 0 {
+		counted, devices := map[string]int{structs.GPU: len(ids)}, structs.Devices{structs.GPU: ids}
+		maps.Copy(counted, fp.Counted)
+		maps.Copy(devices, fp.Devices)
+		fp.Counted, fp.Devices = counted, devices
+	}
 }
 
 // tryUserNamespaces keeps away the images that would only fail here. Nothing short of a trial can tell, since distributions patch their kernels.

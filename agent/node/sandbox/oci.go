@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-cluster/muster/agent/node/device"
 	"github.com/muster-cluster/muster/agent/node/image"
 	"github.com/muster-cluster/muster/structs"
 )
@@ -40,6 +41,8 @@ type Image struct {
 	Files    []File   `codec:"files,omitempty" since:"2,optional"`
 	Dirs     []string `codec:"dirs,omitempty" since:"2,optional"`
 	Hostname string   `codec:"hostname,omitempty" since:"2,optional"`
+	// Devices is nil unless it has been granted some.
+	Devices *device.Edits `codec:"devices,omitempty" since:"2,optional"`
 	// SharesHome is as in Node.
 	SharesHome bool `codec:"shares_home,omitempty" since:"2,optional"`
 }
@@ -98,6 +101,15 @@ func (oci) Prepare(ctx context.Context, node *Node, t *structs.Template, env map
 	base := map[string]string{"PATH": SystemPath, "HOSTNAME": spec.Image.Hostname}
 	maps.Copy(base, node.Env)
 	maps.Copy(base, pulled.Env())
+	if granted := spec.Identity.Devices; len(granted) > 0 {
+		if spec.Image.Devices, err = device.EditsFor(node.CDIDirs, granted); err != nil {
+			return err
+		}
+		for _, entry := range spec.Image.Devices.Env {
+			name, value, _ := strings.Cut(entry, "=")
+			base[name] = value
+		}
+	}
 	maps.Copy(base, env)
 	base["HOME"] = homeOf(t, pulled, user)
 	spec.Argv, spec.Env = t.Launch(spec.Identity, base)

@@ -227,7 +227,7 @@ func (o *orders) stageMounts(initExecutable []byte, userNamespace *os.File) (b b
 	for _, path := range o.machineFiles() {
 		err = cmp.Or(err, b.addPath(path, path, true))
 	}
-	if err != nil {
+	if err := cmp.Or(err, b.stageDeviceFiles(o.Image.Devices)); err != nil {
 		return nil, err
 	}
 	for _, v := range o.Volumes {

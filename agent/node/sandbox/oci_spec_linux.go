@@ -50,7 +50,9 @@ func (o *orders) runtimeSpec(ids idMaps, staged binds, hasInit bool) (*specs.Spe
 	}
 	// Each one takes milliseconds to compile, and kernels come with this one turned off.
 	filter.Architectures = slices.DeleteFunc(filter.Architectures, func(arch specs.Arch) bool { return arch == specs.ArchX32 })
-	spec.Linux.Seccomp = filter
+	if spec.Linux.Seccomp = filter; o.Image.Devices != nil {
+		return spec, addDevices(spec, o.Image.Devices)
+	}
 	return spec, nil
 }
 

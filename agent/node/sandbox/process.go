@@ -41,6 +41,9 @@ func (process) baseEnv(node *Node, env map[string]string, spec *Spec) map[string
 	}
 	maps.Copy(base, node.Env)
 	maps.Copy(base, env)
+	if node.HasGPUs && spec.Identity.Counted[structs.GPU] == 0 { // or CUDA would take those of others
+		base[structs.EnvCUDADevices] = ""
+	}
 	base["HOME"] = node.Dir(spec.Identity.ID).Home()
 	return base
 }

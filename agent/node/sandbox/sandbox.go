@@ -71,6 +71,9 @@ type Node struct {
 	Vet func(t *structs.Template, declared iter.Seq[string]) error
 	// SharesHome is set for a task beside a program of the machine, which alone decides who may enter the home.
 	SharesHome bool
+	// CDIDirs say what an image needs to use a device, and HasGPUs is set if the node grants particular ones.
+	CDIDirs []string
+	HasGPUs bool
 	// Path, if set, is the PATH of the machine's programs.
 	Path string
 	// Env is added to each container's environment.

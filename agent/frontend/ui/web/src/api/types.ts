@@ -165,13 +165,17 @@ export interface Queue {
   MaxRunning: number;
   ReclaimAfter: string;
   MaxGrace?: string;
+  MaxPriority?: number;
+  Pool?: Record<string, string>;
   Stopped: boolean;
   Labels?: Record<string, string>;
   Used: Resources;
+  PoolCapacity?: Quantity;
   SpecIndex: number;
   CreateIndex: number;
   ModifyIndex: number;
   Bounds: Bounds;
+  Counted?: CountedShare[];
   State: string;
   Applications: number;
   Waiting: number;
@@ -203,6 +207,7 @@ export interface Application {
   RetryDelay?: string;
   TimeLimit?: string;
   Schedule?: Schedule;
+  Gang?: boolean;
   Outside?: ExternalState;
   Revision: number;
   Attempt: number;
@@ -286,6 +291,7 @@ export interface Container {
   Counted?: Record<string, number>;
   DiskBytes?: number;
   Writes?: Write[];
+  Devices?: Record<string, string[]>;
   ReadinessGates: string[] | null;
   DeletableGates: string[] | null;
   CreatedAt: string;
@@ -422,9 +428,22 @@ export interface Share {
   Memory: string;
 }
 
+export interface Quantity {
+  MilliCPU: number;
+  MemoryBytes: number;
+  Counted?: Record<string, number>;
+}
+
 export interface Bounds {
   Guarantee: Resources;
   Max: Resources;
+}
+
+export interface CountedShare {
+  Name: string;
+  Used: number;
+  Guarantee: number;
+  Max: number;
 }
 
 export interface Buffer {
@@ -527,6 +546,7 @@ export interface Template {
   Inits?: Task[];
   Sidecars?: Task[];
   Cleanups?: Task[];
+  Gang?: boolean;
   Terminal?: TerminalSize;
   Capabilities?: string[];
   ServicePort: string;
