@@ -139,7 +139,7 @@ func (c *Client) Revisions(ctx context.Context, name string, q Query) ([]Revisio
 
 // Order is a person's order about an application's revisions.
 type Order struct {
-	// Action is "restart", "rollback", "promote", "pause" or "resume".
+	// Action is "restart", "rollback", "promote", "pause" or "resume", or for what has failed in a job's pipeline "retry".
 	Action string
 	// To is where a rollback goes. Zero is the last revision that worked.
 	To int
@@ -147,7 +147,7 @@ type Order struct {
 	Expect int
 }
 
-// Steer gives a fleet an order. A job takes only a restart.
+// Steer gives a fleet an order. A job takes only a restart or a retry.
 func (c *Client) Steer(ctx context.Context, name string, order Order) (Steered, error) {
 	query := url.Values{}
 	if order.To != 0 {

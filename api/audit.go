@@ -24,11 +24,7 @@ type AuditFilter struct {
 // Audit returns a page of records, oldest first.
 func (c *Client) Audit(ctx context.Context, f AuditFilter, q Query) ([]AuditRecord, uint64, error) {
 	values := q.values()
-	for name, value := range map[string]string{"after": strconv.Itoa(f.After), "last": strconv.Itoa(f.Last), "user": f.User, "action": f.Action, "target": f.Target} {
-		if value != "" {
-			values.Set(name, value)
-		}
-	}
+	setGiven(values, map[string]string{"after": strconv.Itoa(f.After), "last": strconv.Itoa(f.Last), "user": f.User, "action": f.Action, "target": f.Target})
 	if !f.Since.IsZero() {
 		values.Set("since", f.Since.UTC().Format(time.RFC3339Nano))
 	}

@@ -76,6 +76,15 @@ func (q Query) values() url.Values {
 	return values
 }
 
+// setGiven sets those of the parameters that are not empty.
+func setGiven(values url.Values, parameters map[string]string) {
+	for name, value := range parameters {
+		if value != "" {
+			values.Set(name, value)
+		}
+	}
+}
+
 func setIf(values url.Values, name string, on bool) {
 	if on {
 		values.Set(name, "")

@@ -92,7 +92,7 @@ var (
 )
 
 // Await returns once what was applied has happened: a fleet is ready and has lasted its MinUptime, or its
-// canaries have; a job has succeeded, or is on its schedule. It passes each version of the application to see.
+// canaries have; a job has succeeded, or waits for its schedule or to be submitted. It passes each version of the application to see.
 // A SpecIndex of 0 stands for whichever spec has that Revision.
 func (f Follower) Await(ctx context.Context, applied Applied, see func(*Application)) error {
 	w := &awaited{Applied: applied, began: time.Now()}
@@ -148,7 +148,7 @@ func (w *awaited) judge(app *Application) (done bool, _ error) {
 		return true, fmt.Errorf("%w, and %s", ErrFailed, r)
 	case app.SpecIndex != w.SpecIndex && !sameRun:
 		return true, fmt.Errorf("%w by a later change, and is at revision %d with a count of %d", ErrSuperseded, app.Revision, app.Count)
-	case !app.NextRun.IsZero():
+	case !app.NextRun.IsZero() || w.OnDemand || app.State == StateIdle:
 		return true, nil
 	case app.HeldBack != "":
 		return true, fmt.Errorf("%w, since %s", ErrHeldBack, app.HeldBack)

@@ -7,10 +7,11 @@ import "time"
 // State sums up an application.
 type State string
 
-// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled, succeeds or fails.
+// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled or idle, succeeds or fails.
 const (
 	StatePending   State = "pending"
 	StateScheduled State = "scheduled"
+	StateIdle      State = "idle"
 	StateRunning   State = "running"
 	StateReady     State = "ready"
 	StateCanary    State = "canary"
@@ -205,8 +206,11 @@ type Application struct {
 	SpecIndex uint64
 	Placing
 	Batch
-	// Gang repeats the setting of its current template.
-	Gang    bool          `json:",omitempty"`
+	// Gang and Parameterized say what its current template has.
+	Gang          bool `json:",omitempty"`
+	Parameterized bool `json:",omitempty"`
+	// Run is set if it is a part of one.
+	Run     *RunStep      `json:",omitempty"`
 	Outside *OutsideState `json:",omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int
@@ -281,6 +285,8 @@ type Applied struct {
 	Action    string
 	Revision  int
 	SpecIndex uint64
+	// OnDemand is set for a job that applying does not run, since it is submitted or is in a pipeline that is.
+	OnDemand bool `json:",omitempty"`
 	// At is when it was recorded, by the leader's clock.
 	At time.Time `json:",omitzero"`
 }
@@ -310,6 +316,65 @@ type Result struct {
 	// Failures counts the failed runs of each, and Exit is that of the latest.
 	Failures int
 	Exit     *Exit `json:",omitempty"`
+}
+
+// Run sums up the jobs that one submission has started.
+type Run struct {
+	Name      string
+	Job       string
+	Queue     string
+	Submitter string
+	// State is pending, running, succeeded, failed or stopped.
+	State State
+	// Jobs counts those that it is made of, and Succeeded those of them that have.
+	Jobs      int
+	Succeeded int
+	// Key and Parameters are shown only to its submitter, and to those who may change the job.
+	Key        string            `json:",omitempty"`
+	Parameters map[string]string `json:",omitempty"`
+	CreatedAt  time.Time
+	EndedAt    time.Time `json:",omitzero"`
+}
+
+// Step is one job of a pipeline.
+type Step struct {
+	Name     string
+	Queue    string
+	State    State
+	Revision int
+	// After names what it comes after, within the pipeline or not.
+	After     []string `json:",omitempty"`
+	Count     int
+	Succeeded int
+	Failed    int
+	// Note says what it waits for, or how it failed.
+	Note string `json:",omitempty"`
+}
+
+// UsageReport adds up the accounts of some days.
+type UsageReport struct {
+	// From and To are dates in UTC, and both count.
+	From string
+	To   string
+	// By names the columns that tell the rows apart. The others are empty.
+	By   []string
+	Rows []UsageRow
+}
+
+// RunRequest starts an independent run of a job, and of its pipeline.
+type RunRequest struct {
+	// Parameters replace the defaults of the jobs that declare them.
+	Parameters map[string]string `json:",omitempty"`
+	// Key gives a repeated request of the same user the same run, for as long as that is on record.
+	Key string `json:",omitempty"`
+}
+
+// Submitted names a run, and the jobs that it is made of.
+type Submitted struct {
+	Name string
+	// Repeated is set if the key had started it already.
+	Repeated bool
+	Jobs     []Applied
 }
 
 // Node is a machine in the catalog, with or without an agent.
@@ -464,6 +529,8 @@ type Process struct {
 	PID       int
 	StartedAt time.Time `json:",omitzero"`
 	Exit      *Exit     `json:",omitempty"`
+	// Consumed comes with its Exit, unless nobody saw that.
+	Consumed *Consumption `json:",omitempty"`
 	// Group is set if the container has init, sidecar or cleanup tasks.
 	Group *Group `json:",omitempty"`
 }
@@ -547,6 +614,8 @@ type Steered struct {
 	// Revision is now the current one.
 	Revision int
 	Message  string
+	// Others counts the jobs of its pipeline that run again with it.
+	Others int `json:",omitempty"`
 }
 
 // Preview says what applying would do to one queue or application.
@@ -676,6 +745,8 @@ type Template struct {
 	Inits    []Task `json:",omitempty"`
 	Sidecars []Task `json:",omitempty"`
 	Cleanups []Task `json:",omitempty"`
+	// Parameters are variables with their defaults. A job that has some runs only when it is submitted, or on its schedule.
+	Parameters map[string]string `json:",omitempty"`
 	// Gang has all of a job's indexes start, fail and be preempted together, and tells each where the others are.
 	Gang bool `json:",omitempty"`
 	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
@@ -924,6 +995,16 @@ type Update struct {
 	Probation *Duration `json:",omitempty"`
 }
 
+// RunStep marks a job that was copied for a run.
+type RunStep struct {
+	// Name is the run's, and that of the copy of the job that was submitted.
+	Name string
+	// Job is the one that this is a copy of.
+	Job string
+	// Submitter is charged for its room. The job's owner still owns it.
+	Submitter string
+}
+
 // Rollout lasts from a new revision of a fleet until that has replaced the others and is ready.
 type Rollout struct {
 	// From is the latest revision that is known to work, or 0.
@@ -965,6 +1046,19 @@ type Exit struct {
 	// could not be started. It is negative if nobody saw the end.
 	Code    int
 	Message string
+}
+
+// UsageRow is what some containers have had.
+type UsageRow struct {
+	Day         string `json:",omitempty"`
+	Queue       string `json:",omitempty"`
+	User        string `json:",omitempty"`
+	Application string `json:",omitempty"`
+	// Ended counts those that ended on these days.
+	Ended int
+	// Reserved includes containers that still run. Their CPU and memory are in Used only once they have ended.
+	Reserved Hours
+	Used     Hours
 }
 
 // CounterSelector bounds a counter's count, and the room that it has left.
@@ -1027,6 +1121,15 @@ type Condition struct {
 type LeftOut struct {
 	ID   string
 	Name string
+}
+
+// Consumption is what a container has used in all, as its node measured it.
+type Consumption struct {
+	// Elapsed is how long its program ran.
+	Elapsed Duration
+	CPUTime Duration
+	// PeakMemoryBytes counts cached files too.
+	PeakMemoryBytes int64
 }
 
 // Group is how a container's tasks stand.
@@ -1158,6 +1261,13 @@ type List struct {
 	Name     string
 	Values   []string `json:",omitempty"`
 	Capacity int64
+}
+
+// Hours are hours of a core, of a gibibyte of memory and of a GPU.
+type Hours struct {
+	Core      float64
+	MemoryGiB float64
+	GPU       float64
 }
 
 // TaskStatus is how one task stands.

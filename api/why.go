@@ -177,7 +177,9 @@ func (e *Explanation) String() string {
 	for _, line := range e.SidecarOutput {
 		lines = append(lines, "  sidecar | "+line)
 	}
-	if len(lines) == 1 {
+	if len(lines) == 1 && e.State == StateIdle {
+		lines[0] += "; `muster submit " + e.Name + "` starts a run of it"
+	} else if len(lines) == 1 {
 		lines[0] += "; nothing waits for room, and nothing has failed"
 	}
 	if e.TrackingURL != "" {

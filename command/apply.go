@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-cluster/muster/api"
 )
@@ -55,16 +56,28 @@ func (in *invocation) applySpecs(ctx context.Context, defined api.Workload, wait
 	return in.awaitApplications(ctx, applied)
 }
 
+// maxAwaited bounds the applications that are followed at once, each over a connection of its own.
+const maxAwaited = 256
+
 func (in *invocation) awaitApplications(ctx context.Context, applied []api.Applied) error {
+	return errors.Join(in.awaitEach(ctx, applied)...)
+}
+
+// awaitEach returns the outcome of each.
+func (in *invocation) awaitEach(ctx context.Context, applied []api.Applied) []error {
 	b := newBoard(in.stdout)
 	defer b.stop()
-	var waiting sync.WaitGroup
+	var waiting errgroup.Group
+	waiting.SetLimit(maxAwaited)
 	failures := make([]error, len(applied))
 	for i, a := range applied {
-		waiting.Go(func() { failures[i] = in.awaitApplication(ctx, b, a) })
+		waiting.Go(func() error {
+			failures[i] = in.awaitApplication(ctx, b, a)
+			return nil
+		})
 	}
-	waiting.Wait()
-	return errors.Join(failures...)
+	_ = waiting.Wait() // each has its own place for a failure
+	return failures
 }
 
 // awaitApplication shows progress until what was applied has happened, or cannot.
@@ -79,6 +92,9 @@ func (in *invocation) awaitApplication(ctx context.Context, b *board, applied ap
 	switch {
 	case latest == nil:
 		return err
+	case err == nil && applied.OnDemand:
+		b.say(fmt.Sprintf("job %s: runs when it is submitted, or with its pipeline", name))
+		return nil
 	case err == nil:
 		b.say(describeProgress(latest))
 		return nil

@@ -31,39 +31,18 @@ func queues(in *invocation) action {
 		}
 		t := newTable(in.stdout, headings...)
 		defer t.end()
+		lines := branches(structs.Each(all, func(q api.Queue) int { return strings.Count(q.Name, ".") }))
 		for i, q := range all {
 			used, guarantee, most := describeResources(q.Used), describeResources(q.Bounds.Guarantee), describeResources(q.Bounds.Max)
 			for _, c := range q.Counted {
 				with := func(text string, n int) string { return fmt.Sprintf("%s, %d %s", text, n, c.Name) }
 				used, guarantee, most = with(used, c.Used), with(guarantee, c.Guarantee), with(most, c.Max)
 			}
-			t.row(branch(all, i)+q.Name, q.State, used, describeShare(q.Guarantee, guarantee), describeShare(q.Max, most),
+			t.row(lines[i]+q.Name, q.State, used, describeShare(q.Guarantee, guarantee), describeShare(q.Max, most),
 				strconv.Itoa(q.Applications), strconv.Itoa(q.Waiting), joinPairs(q.Pool))
 		}
 		return nil
 	})
-}
-
-// branch draws the lines that lead from a queue's ancestors to it.
-func branch(all []api.Queue, i int) (lines string) {
-	for name := range structs.QueuePath(all[i].Name) {
-		parent := structs.ParentQueue(name)
-		if parent == "" {
-			break
-		}
-		more := slices.ContainsFunc(all[i+1:], func(q api.Queue) bool { return structs.ParentQueue(q.Name) == parent })
-		switch own := name == all[i].Name; {
-		case own && more:
-			lines = "├─ "
-		case own:
-			lines = "└─ "
-		case more:
-			lines = "│  " + lines
-		default:
-			lines = "   " + lines
-		}
-	}
-	return lines
 }
 
 func describeShare(share api.Share, amount string) string {

@@ -50,9 +50,10 @@ func steer(verb string) func(*invocation) action {
 		if verb == "rollback" {
 			in.flags.UintVar(to, "to", 0, "the `revision`; by default the last one that worked")
 		}
-		force := new(bool)
+		force, failed := new(bool), new(bool)
 		if verb == "restart" {
 			in.flags.BoolVar(force, "force", false, "restart one container even if it is held")
+			in.flags.BoolVar(failed, "failed", false, "run again only what has failed in a job's pipeline")
 		}
 		in.jsonFlag()
 		return in.connect(1, 1, func() error {
@@ -62,7 +63,11 @@ func steer(verb string) func(*invocation) action {
 			} else if err := in.refuseUnused("but for one container", "force"); err != nil {
 				return err
 			}
-			steered, err := in.client.Steer(in.ctx, name, api.Order{Action: verb, To: int(*to), Expect: int(*expect)})
+			order := api.Order{Action: verb, To: int(*to), Expect: int(*expect)}
+			if *failed {
+				order.Action = "retry"
+			}
+			steered, err := in.client.Steer(in.ctx, name, order)
 			if err == nil {
 				err = announce(in, steered)
 			}
@@ -71,6 +76,8 @@ func steer(verb string) func(*invocation) action {
 			}
 			if in.say("%s %s: %s", steered.Kind, name, steered.Message); !*wait || verb == "pause" {
 				return nil
+			} else if *failed || steered.Others > 0 {
+				return in.awaitPipeline(name)
 			}
 			return in.awaitApplications(in.ctx, []api.Applied{{Name: name, Revision: steered.Revision}})
 		})
@@ -78,7 +85,7 @@ func steer(verb string) func(*invocation) action {
 }
 
 func (in *invocation) restartContainer(c *api.Container, force, wait bool) error {
-	if err := in.refuseUnused("for one container", "expect", "json"); err != nil {
+	if err := in.refuseUnused("for one container", "expect", "json", "failed"); err != nil {
 		return err
 	}
 	if err := in.endContainer(c, ending{force: force}, "restarted", (*api.Client).RestartContainer); err != nil || !wait {

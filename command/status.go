@@ -24,7 +24,7 @@ var _ = declare(sectionWork,
 
 func status(in *invocation) action {
 	asJSON := in.jsonFlag()
-	all := in.flags.Bool("all", false, "list every result, and every ended container that is on record")
+	all := in.flags.Bool("all", false, "list every result, step and run, and every ended container that is on record, with what it used")
 	return in.connect(0, 1, func() error {
 		if len(in.args) == 0 && *all {
 			return in.refuseUnused("without a NAME", "all")
@@ -46,16 +46,22 @@ func status(in *invocation) action {
 			return err
 		}
 		usages := in.usageOf(app)
+		steps, runs := in.pipelineOf(app)
 		if *asJSON {
 			return printJSON(in.stdout, struct {
 				*api.Application
 				Containers []api.Container
 				Results    []api.Result `json:",omitempty"`
 				Usage      []api.Usage  `json:",omitempty"`
-			}{app, containers, results, usages})
+				Pipeline   []api.Step   `json:",omitempty"`
+				Runs       []api.Run    `json:",omitempty"`
+			}{app, containers, results, usages, steps, runs})
 		}
 		in.showApplication(app)
-		in.showResults(results, *all)
+		in.showSteps(steps, *all)
+		if in.showRuns(runs, *all); app.State != api.StateIdle {
+			in.showResults(results, *all)
+		}
 		in.showContainers(app, slices.Clone(containers), *all)
 		if len(usages) > 0 {
 			in.say("")
@@ -101,6 +107,9 @@ func (in *invocation) showApplications(asJSON bool) error {
 	t := newTable(in.stdout, "Name", "Kind", "Queue", "State", "Age", "Progress")
 	defer t.end()
 	for _, app := range apps {
+		if app.Run != nil && app.Run.Name != app.Name { // the run's own status has its other jobs
+			continue
+		}
 		t.row(app.Name, string(app.Kind), app.Queue, string(app.State), age(app.CreatedAt), progress(&app))
 	}
 	return nil
@@ -115,7 +124,8 @@ func (in *invocation) showApplication(app *api.Application) {
 		rolledBack = app.RolledBack.String()
 	}
 	for _, row := range append([][2]string{
-		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(totalResources(app.Template))},
+		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(totalResources(app.Template)) + describeCounted(app.Counted)},
+		{"Run", describeRun(app.Run)}, {"Parameters", joinPairs(app.Template.Parameters)},
 		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
 		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", cmp.Or(app.HeldBack, app.Waiting)}, {"Starting", app.Starting},
 		{"Not ready", app.Unready}, {"Sidecar", app.Sidecar}, {"Volumes", app.Moving},
@@ -125,6 +135,17 @@ func (in *invocation) showApplication(app *api.Application) {
 			t.row("  "+row[0], row[1])
 		}
 	}
+}
+
+func describeRun(r *api.RunStep) string {
+	if r == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s, as job %s, for user %q", r.Name, r.Job, r.Submitter)
+}
+
+func describeCounted(counted map[string]int) string {
+	return strings.Join(structs.Each(slices.Sorted(maps.Keys(counted)), func(kind string) string { return fmt.Sprintf(", with %d %s", counted[kind], kind) }), "")
 }
 
 // totalResources includes the tasks'.
@@ -251,6 +272,12 @@ func (in *invocation) showContainers(app *api.Application, containers []api.Cont
 		note := containerNote(&c)
 		if slices.Contains(app.WithOlderSecrets, c.ID) {
 			note = strings.TrimPrefix(note+"; older secret", "; ")
+		}
+		for _, kind := range slices.Sorted(maps.Keys(c.Devices)) {
+			note += fmt.Sprintf("; %s %s", kind, strings.Join(c.Devices[kind], ","))
+		}
+		if used := c.Process.Consumed; used != nil && all {
+			note += fmt.Sprintf("; used %s of cpu, and %s at most", time.Duration(used.CPUTime).Round(time.Millisecond), structs.Bytes(used.PeakMemoryBytes))
 		}
 		t.row(c.ID, strconv.Itoa(c.Index), strconv.Itoa(c.Revision), c.Node, string(c.Phase), age(c.CreatedAt), cmp.Or(strings.Join(ports, ","), "-"), note)
 	}

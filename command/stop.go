@@ -63,8 +63,19 @@ func (in *invocation) withEnding(run func(ending) error) action {
 // end waits for the containers that will end soon, and names those that will not.
 func (in *invocation) end(e ending, done string, order func(*api.Client, context.Context, string, bool) error) error {
 	name := e.name
+	var steps []api.Step
+	if app, _, err := in.client.Application(in.ctx, name, api.Query{}); err == nil && app.Run != nil && app.Run.Name == name {
+		steps, _ = in.pipelineOf(app)
+	}
 	if err := order(in.client, in.ctx, name, e.force); err != nil || e.detach {
 		return err
+	}
+	for _, step := range steps {
+		if err := in.follower().Containers(in.ctx, step.Name, func(containers []api.Container) (bool, error) {
+			return !slices.ContainsFunc(containers, func(c api.Container) bool { return !c.Ended() && c.Phase != api.PhaseUnknown }), nil
+		}); err != nil {
+			return err
+		}
 	}
 	var left []api.Container
 	err := in.follower().Containers(in.ctx, name, func(containers []api.Container) (bool, error) {

@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -166,4 +167,20 @@ func (t *table) styleOf(row, column int) style {
 		return stateStyles[t.rows[row][column]]
 	}
 	return plain
+}
+
+// branches draws the lines that lead to each row of a tree, given their depths in order.
+func branches(depths []int) []string {
+	lines, continues := make([]string, len(depths)), map[int]bool{}
+	for i, depth := range slices.Backward(depths) {
+		maps.DeleteFunc(continues, func(level int, _ bool) bool { return level > depth })
+		for level := 1; level < depth; level++ {
+			lines[i] += map[bool]string{true: "│  ", false: "   "}[continues[level]]
+		}
+		if depth > 0 {
+			lines[i] += map[bool]string{true: "├─ ", false: "└─ "}[continues[depth]]
+		}
+		continues[depth] = true
+	}
+	return lines
 }

@@ -22,13 +22,16 @@ func settleOrder(tx *tx, specs []structs.Spec) error {
 	after := func(name string) []string { return cmp.Or(tx.Application(name), &structs.Application{}).After }
 	for i := range specs {
 		spec := &specs[i]
-		if err := cmp.Or(tx.checkAwaitable(spec), structs.CheckOrder(spec.Name, after)); err != nil {
+		if err := tx.checkAwaitable(spec); err != nil {
 			return structs.Errorf(structs.Invalid, "%s %q: %v", spec.Kind, spec.Name, err)
 		}
 		if app := applications.edit(tx, spec.Name); app.IsAwaiting() {
 			beginWait(tx, app)
 			applications.put(tx, app)
 		}
+	}
+	if name, err := structs.CheckOrder(structs.Each(specs, func(spec structs.Spec) string { return spec.Name }), after); err != nil {
+		return structs.Errorf(structs.Invalid, "%s %q: %v", tx.Application(name).Kind, name, err)
 	}
 	return nil
 }
@@ -64,27 +67,18 @@ func (w Wait) Obstacle() string {
 	return w.For
 }
 
-// WaitOf prefers a failure, and names the one at the root of it.
-func (s *State) WaitOf(app *structs.Application) Wait { return s.waitOf(app, map[string]Wait{}) }
-
-// waitOf keeps what it has found in known, since many ways may lead to one application.
-func (s *State) waitOf(app *structs.Application, known map[string]Wait) Wait {
-	wait, found := known[app.Name]
-	if found {
-		return wait
-	}
-	known[app.Name] = wait
+// WaitOf prefers a failure, and names the one at the root of it. It looks back one step, to what that has on record.
+func (s *State) WaitOf(app *structs.Application) (wait Wait) {
 	for _, awaited := range app.Awaiting {
-		next := s.waitFor(awaited, known)
+		next := s.waitFor(awaited)
 		if next.Until = max(next.Until, wait.Until); wait.For == "" || next.Failed && !wait.Failed {
 			wait = next
 		}
 	}
-	known[app.Name] = wait
 	return wait
 }
 
-func (s *State) waitFor(awaited structs.Awaited, known map[string]Wait) Wait {
+func (s *State) waitFor(awaited structs.Awaited) Wait {
 	app := s.Application(awaited.Name)
 	if app == nil {
 		return Wait{For: awaited.Name + ", which has been deleted", Failed: true}
@@ -94,7 +88,7 @@ func (s *State) waitFor(awaited structs.Awaited, known map[string]Wait) Wait {
 		return Wait{For: fmt.Sprintf("%s, which %s; see `muster why %s`", name, how, app.Name), Failed: true}
 	}
 	left := s.revision(app.Name, app.Revision-1)
-	switch state, own := status.State, s.waitOf(app, known); {
+	switch state := status.State; {
 	case app.RolledBack != nil && app.RolledBack.Revision >= awaited.Revision, left != nil && left.Rejected && left.Number >= awaited.Revision:
 		return failed("was rolled back")
 	case state == view.StateSucceeded:
@@ -105,8 +99,10 @@ func (s *State) waitFor(awaited structs.Awaited, known map[string]Wait) Wait {
 		return failed("has failed")
 	case app.Stopped:
 		return failed("is stopped")
-	case own.Failed:
-		return Wait{For: name + ", which waits for " + own.For, Failed: true}
+	case app.IsAwaiting() && app.Obstacle != "":
+		return Wait{For: app.Obstacle, Failed: true}
+	case state == view.StateIdle:
+		return Wait{For: name + " to succeed when it is next run"}
 	case state == view.StateFailing && app.Crashes.InARow > 0: // without a crash since, it is being tried again
 		return failed("keeps failing")
 	case state == view.StateScheduled:
@@ -123,7 +119,7 @@ func reviewWait(tx *tx, app *structs.Application) bool {
 	if app.Obstacle = wait.Obstacle(); !app.IsAwaiting() || !wait.IsOver(tx.now) {
 		return app.Obstacle != known
 	}
-	note(tx, app, "what it comes after is done: %s", strings.Join(app.After, ", "))
+	note(tx, app, "what it comes after is done: %.500s", strings.Join(app.After, ", "))
 	app.Awaiting, app.Waiting, app.Missing = nil, "", 0
 	return true
 }

@@ -129,7 +129,7 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *wire.Scaling) (st
 	return structs.None{}, nil
 })
 
-// Stop has an application's master end its containers, and optionally forgets it then.
+// Stop has an application's master end its containers, and optionally forgets it then. A run's name stands for all its jobs.
 var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *wire.Stopping) (structs.None, error) {
 	app, err := editApplication(tx, in.Name)
 	if strays := tx.LiveContainers(in.Name); err != nil && len(strays) > 0 {
@@ -137,6 +137,17 @@ var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *wire.Stoppin
 	} else if err != nil {
 		return structs.None{}, err
 	}
+	if !app.IsRun() {
+		stop(tx, app, in)
+		return structs.None{}, nil
+	}
+	for _, job := range jobsByRun.list(tx.State, under(app.Name)) {
+		stop(tx, new(*job), in)
+	}
+	return structs.None{}, nil
+})
+
+func stop(tx *tx, app *structs.Application, in *wire.Stopping) {
 	switch {
 	case in.Force && !app.Force:
 		note(tx, app, "stopped by force")
@@ -153,9 +164,8 @@ var Stop = newCommand(9, "stop an application", 1, func(tx *tx, in *wire.Stoppin
 			drain(tx, new(*c), structs.Drain{Force: true}) // its master would pass over one that a preemption has forced
 		}
 	}
-	finishDeleting(tx, in.Name)
-	return structs.None{}, nil
-})
+	finishDeleting(tx, app.Name)
+}
 
 func giveUp(tx *tx, c *structs.Container) {
 	lose(tx, c, "it was stopped by force while node "+c.Node+" was silent")

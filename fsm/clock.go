@@ -41,7 +41,7 @@ func moveWaits(tx *tx, by step) {
 	})
 	editAll(tx, volumeSets, func(s *structs.VolumeSet) { editShared(&s.Failure, func(f *structs.MoveFailure) { by.move(&f.At) }) })
 	editAll(tx, containers, func(c *structs.Container) {
-		by.move(&c.CreatedAt, &c.RunningSince, &c.HeldSince, &c.SilentSince, &c.EndedAt)
+		by.move(&c.CreatedAt, &c.RunningSince, &c.HeldSince, &c.SilentSince, &c.EndedAt, &c.AccountedUntil)
 		editShared(&c.Notice, func(n *structs.Notice) { by.move(&n.At) })
 		editShared(&c.Claim, func(c *structs.Claim) { by.move(&c.Since) })
 		editShared(&c.LostClaim, func(c *structs.Claim) { by.move(&c.Since) })

@@ -194,6 +194,7 @@ func end(tx *tx, c *structs.Container, exit *structs.Exit) {
 	c.Process.Exit, c.EndedAt, c.Claim, c.Notice = exit, tx.now, nil, nil
 	release(tx, c)
 	putContainer(tx, c)
+	bookEnd(tx, c)
 	if stoppedForFailing {
 		accountForFailure(tx, c)
 	}

@@ -39,15 +39,24 @@ func beginAttempt(tx *tx, job *structs.Application) {
 	beginWait(tx, job)
 }
 
+// beginRun is beginAttempt, but for a job whose attempt has been waiting for this.
+func beginRun(tx *tx, job *structs.Application) {
+	if !job.Idle {
+		beginAttempt(tx, job)
+	}
+	job.Idle = false
+	beginWait(tx, job)
+}
+
 // reviseJob has a job whose work has changed start over: at once, or when it is next due.
-func reviseJob(tx *tx, before, job *structs.Application) {
+func reviseJob(tx *tx, before, job *structs.Application, onDemand bool) {
 	was, is := tx.revision(job.Name, before.Revision), tx.revision(job.Name, job.Revision)
 	if was == nil || !was.SameProcess(is) || !reflect.DeepEqual(was.Terms, is.Terms) || job.Count != before.Count {
 		beginAttempt(tx, job)
 		job.Idle = true
 	}
-	if !job.Scheduled() {
-		job.Idle, job.FiredAt = false, 0
+	if job.Idle = job.Idle && onDemand; !job.Scheduled() {
+		job.FiredAt = 0
 	} else if job.Schedule != before.Schedule || before.Stopped {
 		job.FiredAt = tx.now
 	}
@@ -61,23 +70,27 @@ func fire(tx *tx, f wire.Firing) bool {
 		return false
 	}
 	job.FiredAt = max(f.Due, tx.now)
-	switch refusal := tx.admit(job); {
-	case refusal != nil:
-		note(tx, job, "skipped a run: %v", refusal)
-	case job.Unfinished() && job.Schedule.Overlap == structs.OverlapSkip:
+	later := tx.startedWith(job)[1:]
+	if job.Schedule.Overlap == structs.OverlapSkip && tx.admit(job) == nil && (job.Unfinished() || slices.ContainsFunc(later, tx.isUnderWay)) {
 		note(tx, job, "skipped a run, since the last has not ended")
-	default:
-		if job.Idle {
-			job.Idle = false
-		} else {
-			beginAttempt(tx, job)
-		}
-		note(tx, job, "began attempt %d on schedule", job.Attempt)
-		putDesired(tx, job)
+	} else if refusal := tx.atomically(func() error { return beginOnSchedule(tx, new(*job), later) }); refusal != nil {
+		note(tx, job, "skipped a run: %v", refusal)
+	} else {
 		return true
 	}
 	applications.put(tx, job)
 	return true
+}
+
+// beginOnSchedule fails if a queue does not take the job, or one of the later steps of its pipeline.
+func beginOnSchedule(tx *tx, job *structs.Application, later []*structs.Application) error {
+	if err := tx.admit(job); err != nil {
+		return err
+	}
+	beginRun(tx, job)
+	note(tx, job, "began attempt %d on schedule", job.Attempt)
+	putDesired(tx, job)
+	return beginSteps(tx, later, job.Name)
 }
 
 // takeIndex hands one of a job's indexes to a new container, if it is due.

@@ -176,7 +176,7 @@ func checkParents(tx *tx, specs []structs.QueueSpec) error {
 // vacate forgets the spent jobs in a queue, and fails if anything else is in it.
 func vacate(tx *tx, queue string) error {
 	for _, app := range applicationsByQueue.list(tx.State, under(queue)) {
-		if !tx.isSpent(app) {
+		if !tx.isSpent(app) && (app.Run == nil || app.Unfinished() || tx.hasLiveContainers(app.Name)) {
 			return structs.Errorf(structs.Conflict, "%s %q is in it; delete that, or apply it to another queue", app.Kind, app.Name)
 		}
 		removeApplication(tx, app)

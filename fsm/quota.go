@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
@@ -20,6 +21,8 @@ var countedByQueue = newCounts(containers, func(c *structs.Container) (string, m
 		return "", nil
 	}
 	return under(c.Queue + "."), c.Counted
+}, func(a, b *structs.Container) bool {
+	return a.Queue == b.Queue && a.Charged() == b.Charged() && maps.Equal(a.Counted, b.Counted)
 })
 
 // usedBy returns the room of the charged containers in a queue and below it.

@@ -111,6 +111,8 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 				age := now.Sub(spentAt(app))
 				return s.isSpent(app) && age > keepSpent[app.Kind] || surplus[app] && age > keepAnything
 			}),
+			s.expiredRuns(now),
+			s.expiredAccounts(now),
 		} {
 			for reap := range due {
 				if !yield(reap) {

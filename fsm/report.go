@@ -133,11 +133,13 @@ func adopt(tx *tx, node string, item wire.ContainerReport) *structs.Container {
 	c := &structs.Container{Identity: *item.Identity, Drain: &structs.Drain{Reason: "the cluster did not know it"}}
 	c.ID, c.Node, c.Revision, c.Attempt, c.Queue = item.ID, node, 0, 0, structs.DefaultQueue
 	if app := tx.Application(c.Application); app != nil {
-		c.Queue, c.User = app.Queue, app.User
+		c.Queue, c.User = app.Queue, app.ChargedUser()
 	}
 	if lost := tx.Container(item.ID); lost != nil {
 		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
-		c.Claim = lost.LostClaim
+		if c.Claim = lost.LostClaim; tx.Format() >= structs.Format2 {
+			c.AccountedUntil = lost.EndedAt
+		}
 	}
 	if len(c.Writes) == 0 {
 		c.Writes = tx.presumedWrites(c)

@@ -83,6 +83,10 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	backup.index = tx.index + ahead
 	tx.State, tx.replaced = backup, true
 	origin := backup.Cluster()
+	var foreignAccounts []*structs.Account
+	if origin.ID != present.Cluster().ID {
+		foreignAccounts = accounts.list(backup, "")
+	}
 
 	cluster := new(*present.Cluster())
 	cluster.RestoredAt, cluster.RestoredIndex = max(tx.now, cluster.RestoredAt+1), tx.index
@@ -108,6 +112,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	for _, w := range tx.Workers() {
 		reviewVolumesOn(tx, w.Node)
 	}
+	keepAccounts(tx, present, foreignAccounts)
 	return out, nil
 })
 
@@ -186,6 +191,9 @@ func recallHolds(tx *tx, present *State, node string) {
 		c = new(*c)
 		c.Claim = yieldKeys(tx, c)
 		lost := present.Container(c.ID)
+		if lost != nil && tx.Format() >= structs.Format2 {
+			c.AccountedUntil = lost.EndedAt
+		}
 		if lost != nil && lost.WasReady && !c.WasReady {
 			c.WasReady, c.Stop = true, nil // any order is given again, with its delay
 		}
@@ -204,7 +212,7 @@ func keepContainer(tx *tx, running *structs.Container, back *returns) {
 		c = adopt(tx, running.Node, wire.ContainerReport{ID: running.ID, Identity: &running.Identity})
 	}
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
-	if c.MayReturn() && running.Drain == nil {
+	if c.AccountedUntil = running.AccountedUntil; c.MayReturn() && running.Drain == nil {
 		back.reinstate(tx, c, c.Process) // its node has come back since
 	}
 	if c.Notice, c.Stop = running.Notice, running.Stop; running.Drain != nil {

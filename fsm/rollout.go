@@ -20,7 +20,13 @@ var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *wire.Steering)
 	case in.Expect != 0 && in.Expect != app.Revision:
 		err = structs.UnexpectedRevision(app.Kind, app.Name, app.Revision, in.Expect)
 	case app.Kind == structs.Job && in.Steer == wire.SteerRestart:
-		out.Message, err = rerun(tx, app)
+		out.Message, out.Others, err = rerun(tx, app)
+	case app.Kind == structs.Job && in.Steer == wire.SteerRetry && tx.Format() >= structs.Format2:
+		out.Message, err = retryPipeline(tx, app.Name)
+		out.Kind, out.Revision = app.Kind, app.Revision
+		return out, err
+	case in.Steer == wire.SteerRetry && tx.Format() >= structs.Format2:
+		err = structs.Errorf(structs.Invalid, "%s %q is no job, so it has no failed part to run again; leave out -failed", app.Kind, app.Name)
 	case app.Kind != structs.Fleet:
 		err = structs.Errorf(structs.Invalid, "%s %q is not a fleet, so it has no rollout to %s", app.Kind, app.Name, in.Steer)
 	case in.Steer == wire.SteerRestart:
@@ -48,13 +54,17 @@ func revive(tx *tx, app *structs.Application) error {
 	return tx.admit(app)
 }
 
-func rerun(tx *tx, job *structs.Application) (string, error) {
+func rerun(tx *tx, job *structs.Application) (message string, others int, _ error) {
 	if job.Stopped && job.Scheduled() {
 		job.FiredAt = tx.now
 	}
 	err := revive(tx, job)
 	beginAttempt(tx, job)
-	return fmt.Sprintf("began attempt %d", job.Attempt), err
+	later, message := tx.RestartedWith(job.Name), fmt.Sprintf("began attempt %d", job.Attempt)
+	if err != nil || len(later) == 0 {
+		return message, 0, err
+	}
+	return fmt.Sprintf("%s, with %s of its pipeline", message, structs.Plural(len(later), "more job")), len(later), beginSteps(tx, later, job.Name)
 }
 
 func restart(tx *tx, fleet *structs.Application) (string, error) {

@@ -81,7 +81,7 @@ func place(tx *tx, p wire.Placement) bool {
 	}
 	granted := grant(app, p)
 	applications.put(tx, app)
-	c := &structs.Container{Queue: app.Queue, User: app.User, Master: p.Master, Grant: granted, Identity: structs.Identity{
+	c := &structs.Container{Queue: app.Queue, User: app.ChargedUser(), Master: p.Master, Grant: granted, Identity: structs.Identity{
 		ID: p.Container, Application: app.Name, Attempt: app.Attempt, Revision: revision, Index: p.Index,
 		Node: worker.Node, Address: worker.Address, Lease: worker.Grant(need),
 		ReadinessGates: template.ReadinessGates(), DeletableGates: template.DeletableGates, CreatedAt: tx.now,

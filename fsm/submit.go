@@ -18,18 +18,20 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *wire.Subm
 	if err != nil {
 		return nil, err
 	}
+	onDemand := tx.onDemand(in)
 	for i := range in.Specs {
 		spec := &in.Specs[i]
 		before := cmp.Or(tx.Application(spec.Name), &structs.Application{Kind: spec.Kind})
 		if err := wire.CheckExpected(in.Expect.Specs, before.Kind, spec.Name, before.SpecIndex); err != nil {
 			return nil, err
 		}
-		action, err := submit(tx, spec, in.User)
+		action, err := submit(tx, spec, in.User, onDemand(spec.Name))
 		if err != nil {
 			return nil, err
 		}
 		app := tx.Application(spec.Name)
 		applied = append(applied, wire.Applied{Kind: app.Kind, Name: app.Name, Action: action, Revision: app.Revision, SpecIndex: app.SpecIndex})
+		applied[len(applied)-1].OnDemand = onDemand(spec.Name) && !app.Scheduled()
 	}
 	if tx.Format() >= structs.Format2 {
 		for i := range applied {
@@ -43,7 +45,7 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *wire.Subm
 	return applied, nil
 })
 
-func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) {
+func submit(tx *tx, spec *structs.Spec, user string, onDemand bool) (action string, err error) {
 	if err := tx.checkLeaf(spec.Queue); err != nil {
 		return "", fmt.Errorf("%s %q: %w", spec.Kind, spec.Name, err)
 	}
@@ -54,6 +56,8 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 		before = &structs.Application{Stopped: true}
 	case before.Deleting:
 		return "", beingDeleted(before)
+	case before.Run != nil:
+		return "", structs.Errorf(structs.Conflict, "%q is a run of job %q, and cannot be changed; apply that job, or pick another name", spec.Name, before.Run.Job)
 	case before.Kind != spec.Kind:
 		return "", structs.Errorf(structs.Conflict, "%q is a %s; delete it before applying a %s of that name", spec.Name, before.Kind, spec.Kind)
 	default:
@@ -69,11 +73,11 @@ func submit(tx *tx, spec *structs.Spec, user string) (action string, err error) 
 		app.Generation++
 	}
 	if app.Kind == structs.Job {
-		reviseJob(tx, before, app)
+		reviseJob(tx, before, app, onDemand)
 	} else {
 		app.Attempt = 1
 	}
-	if app.EndedAt == 0 || app.Scheduled() {
+	if app.EndedAt == 0 || onDemand {
 		app.Stopped, app.Force = false, false
 	}
 	if before.Stopped && app.Unfinished() || app.IsAwaiting() && !slices.Equal(app.After, before.After) {
@@ -106,7 +110,7 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 		}
 		revise(tx, app, next, "applied")
 	}
-	app.Queue, app.Transient, app.Gang = spec.Queue, spec.Transient, spec.Template.Gang
+	app.Queue, app.Transient, app.Gang, app.Parameterized = spec.Queue, spec.Transient, spec.Template.Gang, len(spec.Template.Parameters) > 0
 	app.Priority, app.Placing, app.Batch = spec.Priority, spec.Placing, spec.Batch
 	switch {
 	case spec.Count != nil:
@@ -192,7 +196,7 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 		}
 	}
 	if app.Kind == structs.Job {
-		p.Stop, p.Runs = outdated, before == nil || app.Attempt != before.Attempt
+		p.Stop, p.Runs = outdated, (before == nil || app.Attempt != before.Attempt) && (!app.Idle || app.Scheduled())
 		return
 	}
 	p.Start, p.Stop = max(app.Count-p.Keep-outdated, 0), max(p.Keep+outdated-app.Count, 0)

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"iter"
-	"maps"
 	"strings"
 )
 
@@ -90,7 +89,8 @@ func (n number) Plus(other number) number  { return n + other }
 func (n number) Minus(other number) number { return n - other }
 
 // newCounts is newTally for rows that each add to several sums, by names under a common prefix.
-func newCounts[T any](t *table[T], part func(*T) (prefix string, counts map[string]int)) *tally[T, number] {
+// It passes over a change after which a row is the same, by that test.
+func newCounts[T any](t *table[T], part func(*T) (prefix string, counts map[string]int), same func(a, b *T) bool) *tally[T, number] {
 	ty := &tally[T, number]{sums: index[number]{slot: newSlot[number]()}}
 	partOf := func(row *T) (string, map[string]int) {
 		if row == nil {
@@ -99,11 +99,11 @@ func newCounts[T any](t *table[T], part func(*T) (prefix string, counts map[stri
 		return part(row)
 	}
 	t.derived = append(t.derived, func(s *State, before, after *T) {
-		oldPrefix, was := partOf(before)
-		newPrefix, is := partOf(after)
-		if oldPrefix == newPrefix && maps.Equal(was, is) {
+		if before != nil && after != nil && same(before, after) {
 			return
 		}
+		oldPrefix, was := partOf(before)
+		newPrefix, is := partOf(after)
 		for name, n := range was {
 			ty.add(s, oldPrefix+name, number(-n))
 		}

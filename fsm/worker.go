@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/muster-cluster/muster/structs"
@@ -22,7 +23,10 @@ func (s *State) Workers() []*structs.Worker { return workers.list(s, "") }
 
 var (
 	sharedCapacity = newTally(workers, func(w *structs.Worker) (string, structs.Resources) { return clusterKey, w.Shared() })
-	sharedCounted  = newCounts(workers, func(w *structs.Worker) (string, map[string]int) { return "", w.SharedQuantity().Counted })
+	sharedCounted  = newCounts(workers, func(w *structs.Worker) (string, map[string]int) { return "", w.SharedQuantity().Counted },
+		func(a, b *structs.Worker) bool {
+			return a.SilentSince == b.SilentSince && maps.Equal(a.Counted, b.Counted)
+		})
 )
 
 // capacity returns the room that the queues share. At format 1 they share no counted resource.

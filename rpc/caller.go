@@ -81,6 +81,8 @@ type Records interface {
 	Check(node, id string) *structs.HealthCheck
 	Session(id string) *structs.Session
 	Application(name string) *structs.Application
+	Pipeline(job string) []*structs.Application
+	RestartedWith(job string) []*structs.Application
 	Container(id string) *structs.Container
 	TemplateOf(*structs.Container) *structs.Template
 	VolumeSets(application string) []*structs.VolumeSet

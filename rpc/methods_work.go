@@ -47,7 +47,7 @@ var (
 var (
 	Preview = LeaderCall[wire.Submission, []view.Preview]{declare("Work.Preview", maySubmit)}
 	Steer   = Write[wire.Steering, wire.Steered]{
-		declare("Work.Steer", operates(func(q *wire.Steering) string { return q.Name })).audited(describeSteering),
+		declare("Work.Steer", maySteer).audited(describeSteering),
 	}
 	Revisions = Read[structs.Named, []view.PastRevision]{declare("Work.Revisions", views(nameOf)), whole[[]view.PastRevision]}
 	// CompareRevisions shows templates, and so takes the same right as Definition.
@@ -133,6 +133,7 @@ func mayManageOr(c *Caller, name string, work acl.Level) error {
 	switch app := c.Records.Application(name); {
 	case app == nil && c.NeedAny(acl.Work, work) == nil:
 	case app != nil && c.Allows(acl.Work, app.Queue, work) && c.Allows(acl.Queue, app.Queue, acl.Read):
+	case app != nil && hasSubmitted(c, app):
 	default:
 		return mayManage(c, name)
 	}
@@ -144,10 +145,17 @@ func operates[Q any](nameOf func(*Q) string) Right[Q] {
 }
 
 func mayStop(c *Caller, q *wire.Stopping) error {
+	may := mayOperateWork
 	if q.Delete {
-		return mayManage(c, q.Name)
+		may = mayManage
 	}
-	return mayOperateWork(c, q.Name)
+	err := may(c, q.Name)
+	if app := c.Records.Application(q.Name); app != nil && app.IsRun() {
+		for _, job := range c.Records.Pipeline(q.Name) {
+			err = cmp.Or(err, may(c, job.Name))
+		}
+	}
+	return err
 }
 
 // managesContainer leaves a container whose application is gone to the cluster's operators.

@@ -6,7 +6,7 @@ import (
 )
 
 // MaxAfter bounds the applications that one waits for.
-const MaxAfter = 32
+const MaxAfter = 1024
 
 // Awaited is an application that another waits for, and its revision when the wait began.
 type Awaited struct {
@@ -32,26 +32,30 @@ func (s *Spec) validateAfter() error {
 	return nil
 }
 
-// CheckOrder refuses an application that would wait for itself by way of others.
-func CheckOrder(name string, after func(name string) []string) error {
-	visited := map[string]bool{}
-	var search func(way []string) []string
-	search = func(way []string) []string {
-		for _, next := range after(way[len(way)-1]) {
-			if next == name {
-				return append(way, next)
-			} else if visited[next] {
+// CheckOrder returns the first of the applications, or of those that they come after, that would wait for itself by way of others, and its refusal.
+func CheckOrder(names []string, after func(name string) []string) (string, error) {
+	var (
+		way    []string
+		search func(names []string) []string
+	)
+	onWay, done := map[string]bool{}, map[string]bool{}
+	search = func(names []string) []string {
+		for _, name := range names {
+			if onWay[name] {
+				return append(way[slices.Index(way, name):], name)
+			} else if done[name] {
 				continue
 			}
-			visited[next] = true
-			if cycle := search(append(way, next)); cycle != nil {
+			way, onWay[name] = append(way, name), true
+			if cycle := search(after(name)); cycle != nil {
 				return cycle
 			}
+			way, onWay[name], done[name] = way[:len(way)-1], false, true
 		}
 		return nil
 	}
-	if cycle := search([]string{name}); cycle != nil {
-		return FieldPath{"after"}.Refuse("none of these could begin, since each waits for the next: %s; remove one of the waits", strings.Join(cycle, ", "))
+	if cycle := search(names); cycle != nil {
+		return cycle[0], FieldPath{"after"}.Refuse("none of these could begin, since each waits for the next: %.2000s; remove one of the waits", strings.Join(cycle, ", "))
 	}
-	return nil
+	return "", nil
 }

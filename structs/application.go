@@ -28,8 +28,11 @@ type Application struct {
 	SpecIndex uint64 `codec:"spec_index"`
 	Placing
 	Batch
-	// Gang repeats the setting of its current template.
-	Gang     bool           `codec:"gang,omitempty" json:",omitempty" since:"2"`
+	// Gang and Parameterized say what its current template has.
+	Gang          bool `codec:"gang,omitempty" json:",omitempty" since:"2"`
+	Parameterized bool `codec:"parameterized,omitempty" json:",omitempty" since:"2"`
+	// Run is set if it is a part of one.
+	Run      *RunStep       `codec:"run,omitempty" json:",omitempty" since:"2"`
 	External *ExternalState `codec:"outside,omitempty" json:"Outside,omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int `codec:"revision"`
@@ -41,7 +44,7 @@ type Application struct {
 	Stopped  bool `codec:"stopped,omitempty"`
 	Force    bool `codec:"force,omitempty"`
 	Deleting bool `codec:"deleting,omitempty"`
-	// Idle marks a scheduled job that has not run since it was applied.
+	// Idle marks a job that waits for its schedule or its pipeline, or to be submitted, and has not run since it was applied.
 	Idle bool `codec:"idle,omitempty" json:"-"`
 	// FiredAt is the time up to which its schedule has been dealt with.
 	FiredAt Time `codec:"fired_at,omitempty" json:"-"`

@@ -75,6 +75,8 @@ type Container struct {
 	// Outcome is the final phase, and empty until there is one.
 	Outcome Phase `codec:"outcome,omitempty"`
 	EndedAt Time  `codec:"ended_at,omitempty"`
+	// AccountedUntil is set if it was given up on once, and its time until then is in the accounts already.
+	AccountedUntil Time `codec:"accounted_until,omitempty" json:"-" since:"2"`
 	// LostClaim is the claim that it had when it was given up on, in case it turns out to run still.
 	LostClaim *Claim `codec:"lost_claim,omitempty" json:"-"`
 	RaftIndex
@@ -268,6 +270,8 @@ type Process struct {
 	Orphaned bool `codec:"orphaned,omitempty"`
 	// GameStatus is what it has told its SDK, and the claim that its keeper has accepted for it.
 	GameStatus *GameStatus `codec:"play,omitempty" json:"Game,omitempty"`
+	// Consumed comes with its Exit, unless nobody saw that.
+	Consumed *Consumption `codec:"consumed,omitempty" json:",omitempty" since:"2,optional"`
 	// Group is set if the container has init, sidecar or cleanup tasks.
 	Group *Group `codec:"group,omitempty" json:",omitempty" since:"2"`
 }

@@ -22,7 +22,7 @@ var clientVariables = []string{"MUSTER_CACERT", EnvGRPCAddress, EnvHTTPAddress, 
 var reference = regexp.MustCompile(`\$\$\(|\$\([A-Za-z_][A-Za-z0-9_]*\)`)
 
 // Launch returns the command and environment of one container. The node's base
-// variables come first, then the template's, then muster's own. A value from KV or a secret is taken as it is.
+// variables come first, then the template's, then muster's own. A parameter, or a value from KV or a secret, is taken as it is.
 func (t *Template) Launch(c Identity, base map[string]string) (argv, env []string) {
 	given := map[string]string{}
 	maps.Copy(given, base)
@@ -33,6 +33,7 @@ func (t *Template) Launch(c Identity, base map[string]string) (argv, env []strin
 		given[name] = t.Resolved.Secrets[secret]
 	}
 	maps.Copy(given, t.variables(c))
+	maps.Copy(given, t.Parameters)
 	all := maps.Clone(given)
 	for name, value := range t.Env {
 		all[name] = expand(value, given)

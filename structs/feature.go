@@ -42,13 +42,15 @@ const (
 	FeatureInputs Feature = "secrets, templates and policies"
 	// FeatureGangs tells a rank where its peers are.
 	FeatureGangs Feature = "gangs"
+	// FeatureParameters sets a job's parameters.
+	FeatureParameters Feature = "parameters"
 )
 
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
 	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs,
-	FeatureGangs,
+	FeatureGangs, FeatureParameters,
 }
 
 // features returns what a node needs to honour the settings that are in use.

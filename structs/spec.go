@@ -20,7 +20,7 @@ const (
 // Limits of a submission.
 const (
 	MaxCount           = 1_000_000
-	MaxSpecsPerRequest = 256
+	MaxSpecsPerRequest = 1024
 	MaxPriority        = 1_000_000
 )
 
@@ -73,6 +73,10 @@ func (s *Spec) Normalize() error {
 		return FieldPath{"count"}.Refuse("a job runs at least once, not %d times", *s.Count)
 	case s.Kind == Fleet && s.Transient:
 		return FieldPath{"transient"}.Refuse("a fleet never ends, so it cannot be transient")
+	case len(s.Template.Parameters) > 0 && (s.Kind != Job || s.Transient):
+		return FieldPath{"parameters"}.Refuse("only a job that is kept can be submitted; remove them, or use env")
+	case len(s.Template.Parameters) > 0 && len(s.Template.Volumes) > 0:
+		return FieldPath{"parameters"}.Refuse("each run would leave volumes of its own behind, so a job that is submitted takes none; use a mount")
 	case s.Transient && s.Schedule.Cron != "":
 		return FieldPath{"transient"}.Refuse("a scheduled job never ends, so it cannot be transient")
 	case s.Template.Terminal != nil && (!s.Transient || *s.Count != 1):

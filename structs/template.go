@@ -76,6 +76,8 @@ type Template struct {
 	Inits    []Task `codec:"inits,omitempty" json:",omitempty" setting:"init" since:"2" feature:"tasks"`
 	Sidecars []Task `codec:"sidecars,omitempty" json:",omitempty" setting:"sidecar" since:"2" feature:"tasks"`
 	Cleanups []Task `codec:"cleanups,omitempty" json:",omitempty" setting:"cleanup" since:"2" feature:"tasks"`
+	// Parameters are variables with their defaults. A job that has some runs only when it is submitted, or on its schedule.
+	Parameters map[string]string `codec:"parameters,omitempty" json:",omitempty" setting:",job" since:"2" feature:"parameters"`
 	// Gang has all of a job's indexes start, fail and be preempted together, and tells each where the others are.
 	Gang bool `codec:"gang,omitempty" json:",omitempty" setting:",job" since:"2" feature:"gangs"`
 	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
@@ -174,7 +176,7 @@ func (t *Template) Validate(kind Kind) error {
 
 // validateProgram checks the settings that a task has too.
 func (t *Template) validateProgram() error {
-	return cmp.Or(t.validateResources(), t.validateLimits(), t.validateProcess(), t.validateImage(), t.validateLaunch(), t.validateEnvKV(), t.validateSecrets())
+	return cmp.Or(t.validateResources(), t.validateLimits(), t.validateProcess(), t.validateImage(), t.validateLaunch(), t.validateEnvKV(), t.validateSecrets(), t.validateParameters())
 }
 
 func (t *Template) validateResources() error {

@@ -93,6 +93,7 @@ func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s.bindKV()
 	s.bindSessions()
 	s.bindWork()
+	s.bindBatch()
 	s.bindExternal()
 	s.bindClaims()
 	s.bindNode()

@@ -33,8 +33,6 @@ type Planner struct {
 	silence silence
 	// avoiding holds the applications that other fleets' pins keep off some nodes. A change to any of those may let them in.
 	avoiding map[string]bool
-	// awaiting holds the applications that wait for others.
-	awaiting map[string]bool
 	// steady holds the fleets that have exactly the containers that they want.
 	steady map[string]bool
 
@@ -53,7 +51,7 @@ func New(newID func(application string) string) *Planner {
 	p := &Planner{
 		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{}, silence: newSilence(), avoiding: map[string]bool{},
 		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
-		steady: map[string]bool{}, awaiting: map[string]bool{}, minor: dirty.NewSet(woken),
+		steady: map[string]bool{}, minor: dirty.NewSet(woken),
 	}
 	p.External = masters.New(p.apps.Add)
 	return p
@@ -149,8 +147,12 @@ func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time
 	if len(apps) > 0 {
 		replan = slices.AppendSeq(replan, maps.Keys(p.avoiding))
 	}
-	if len(apps)+len(minor) > 0 {
-		replan = slices.AppendSeq(replan, maps.Keys(p.awaiting))
+	for _, name := range slices.Concat(apps, minor) {
+		for _, follower := range state.Followers(name) {
+			if follower.IsAwaiting() && follower.Unfinished() {
+				replan = append(replan, follower.Name)
+			}
+		}
 	}
 	if len(replan) > 0 {
 		apps = slices.Compact(slices.Sorted(slices.Values(append(apps, replan...))))
@@ -193,7 +195,6 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 	delete(p.alarms, name)
 	delete(p.avoiding, name)
 	delete(p.steady, name)
-	delete(p.awaiting, name)
 	app := state.Application(name)
 	if app == nil {
 		p.External.Forget(name)
@@ -209,9 +210,6 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 	p.scheduler.SetApplication(name, app, demand)
 	if slices.ContainsFunc(demand.Asks, func(a structs.Ask) bool { return a.Need.Avoid != nil }) {
 		p.avoiding[name] = true
-	}
-	if app.IsAwaiting() && app.Unfinished() {
-		p.awaiting[name] = true
 	}
 	if plan.WakeAt != 0 {
 		p.alarms[name] = plan.WakeAt

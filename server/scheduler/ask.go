@@ -65,7 +65,7 @@ func (s *Scheduler) SetApplication(name string, stored *structs.Application, dem
 }
 
 func (s *Scheduler) renew(app *application, wanted structs.Ask, before []*ask) *ask {
-	h, v := holder{queue: s.queues[app.Queue], application: app.Name, user: app.User, master: wanted.Master}, s.viewFor(app.Name, wanted)
+	h, v := holder{queue: s.queues[app.Queue], application: app.Name, user: app.ChargedUser(), master: wanted.Master}, s.viewFor(app.Name, wanted)
 	for _, a := range before {
 		if a.ID == wanted.ID && a.Want == wanted.Want && a.holder == h && a.view == v && a.Gang == wanted.Gang && (!a.Gang || a.Count == wanted.Count) {
 			a.Ask, a.app = wanted, app

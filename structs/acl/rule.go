@@ -45,7 +45,7 @@ type Level int
 // The levels.
 const (
 	Read Level = iota + 1
-	// Submit is for queues: it adds applications, and manages those of its own user.
+	// Submit adds applications to a queue, and manages those of its own user. For a job, it starts runs.
 	Submit
 	// Write is called admin in a queue rule.
 	Write
@@ -59,6 +59,8 @@ func (r Resource) levels() map[string]Level {
 		levels["list"] = Read
 	case Queue:
 		levels["submit"], levels["admin"] = Submit, Write
+	case Job:
+		levels["submit"] = Submit
 	case Work:
 		return map[string]Level{"deny": Deny, "logs": Read, "operate": Write}
 	}

@@ -10,10 +10,11 @@ import (
 // State sums up an application.
 type State string
 
-// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled, succeeds or fails.
+// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled or idle, succeeds or fails.
 const (
 	StatePending   State = "pending"
 	StateScheduled State = "scheduled"
+	StateIdle      State = "idle"
 	StateRunning   State = "running"
 	StateReady     State = "ready"
 	StateCanary    State = "canary"
@@ -203,8 +204,10 @@ func (s *ApplicationStatus) state() State {
 		return StateStopping
 	case s.Stopped:
 		return StateStopped
-	case s.Idle:
+	case s.Idle && s.Scheduled():
 		return StateScheduled
+	case s.Idle:
+		return StateIdle
 	case s.Rollout != nil && s.Rollout.Paused:
 		return StatePaused
 	case s.Rollout != nil && s.Rollout.AwaitsPromotion:

@@ -56,6 +56,8 @@ type Applied struct {
 	Action    string `codec:"action"`
 	Revision  int    `codec:"revision"`
 	SpecIndex uint64 `codec:"spec_index"`
+	// OnDemand is set for a job that applying does not run, since it is submitted or is in a pipeline that is.
+	OnDemand bool `codec:"on_demand,omitempty" json:",omitempty" since:"2"`
 	// At is when it was recorded, by the leader's clock.
 	At structs.Time `codec:"at,omitempty" json:",omitempty" since:"2"`
 }
@@ -123,7 +125,9 @@ type Steer string
 // The orders.
 const (
 	// SteerRestart replaces a fleet's containers, or runs a job again.
-	SteerRestart  Steer = "restart"
+	SteerRestart Steer = "restart"
+	// SteerRetry runs again what has failed in a job's pipeline.
+	SteerRetry    Steer = "retry"
 	SteerRollback Steer = "rollback"
 	SteerPromote  Steer = "promote"
 	SteerPause    Steer = "pause"
@@ -146,4 +150,6 @@ type Steered struct {
 	// Revision is now the current one.
 	Revision int    `codec:"revision"`
 	Message  string `codec:"message"`
+	// Others counts the jobs of its pipeline that run again with it.
+	Others int `codec:"others,omitempty" json:",omitempty" since:"2"`
 }

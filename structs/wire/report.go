@@ -87,7 +87,7 @@ func (r Report) InFirstFormat() Report {
 	}
 	r.Containers, r.Volumes = slices.Clone(r.Containers), nil
 	for i := range r.Containers {
-		r.Containers[i].Unfit, r.Containers[i].Inputs = nil, nil
+		r.Containers[i].Unfit, r.Containers[i].Inputs, r.Containers[i].Process.Consumed = nil, nil, nil
 	}
 	return r
 }

@@ -79,6 +79,8 @@ type submission struct {
 	file                    File
 	// names has the places of those that are taken.
 	names map[string]hcl.Range
+	// scopes has those of the fleets and jobs that could be read.
+	scopes map[string]*scope
 }
 
 // topBlock is a block at the top of a file, and root is that file.
@@ -88,7 +90,7 @@ type topBlock struct {
 }
 
 func parseSources(sources []*source) (*submission, error) {
-	sub := &submission{sources: sources, file: File{origins: map[string]string{}}, names: map[string]hcl.Range{}}
+	sub := &submission{sources: sources, file: File{origins: map[string]string{}}, names: map[string]hcl.Range{}, scopes: map[string]*scope{}}
 	collect := func(name, namespace string, into *[]topBlock) setting {
 		return setting{name: name, namespace: namespace, repeats: true, block: func(root *scope, block *hcl.Block) {
 			*into = append(*into, topBlock{root, block})
@@ -119,6 +121,7 @@ func (sub *submission) define() (*File, error) {
 			sub.addSpec(w)
 		}
 	}
+	sub.checkOrder()
 	if err := refusalOf(sub.sources); err != nil {
 		return nil, err
 	}
@@ -140,16 +143,24 @@ func (sub *submission) addSpec(w topBlock) {
 	}
 	spec := structs.Spec{Kind: structs.Kind(w.block.Type)}
 	if sub.readNamed(w, s, "application", &spec.Name, settingsFor(&spec)) {
-		s.check(cmp.Or(spec.Normalize(), structs.CheckOrder(spec.Name, func(name string) []string {
-			if i := slices.IndexFunc(f.Specs, func(earlier structs.Spec) bool { return earlier.Name == name }); i >= 0 {
-				return f.Specs[i].After
-			} else if name == spec.Name {
-				return spec.After
-			}
-			return nil
-		})))
+		s.check(spec.Normalize())
+		sub.scopes[spec.Name] = s
 	}
 	f.Specs, f.origins[spec.Name] = append(f.Specs, spec), s.src.name
+}
+
+// checkOrder starts from the last, which is what closes a cycle. One that names itself has been refused already.
+func (sub *submission) checkOrder() {
+	var names []string
+	after := map[string][]string{}
+	for _, spec := range slices.Backward(sub.file.Specs) {
+		if sub.scopes[spec.Name] != nil && !slices.Contains(spec.After, spec.Name) {
+			names, after[spec.Name] = append(names, spec.Name), spec.After
+		}
+	}
+	if name, err := structs.CheckOrder(names, func(name string) []string { return after[name] }); err != nil {
+		sub.scopes[name].check(err)
+	}
 }
 
 func (sub *submission) addQueue(w topBlock) {

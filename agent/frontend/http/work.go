@@ -218,12 +218,17 @@ type claimView struct {
 	structs.GameData
 }
 
-func claimContainer(c *call) error {
+// decodeOptional is decode for a request that may have no body.
+func decodeOptional[T any](c *call) *T {
 	body := c.jsonBody(maxJSONBytes)
 	if len(bytes.TrimSpace(body)) == 0 {
 		body = []byte("{}")
 	}
-	q := decodeFrom[wire.ClaimRequest](c, body)
+	return decodeFrom[T](c, body)
+}
+
+func claimContainer(c *call) error {
+	q := decodeOptional[wire.ClaimRequest](c)
 	if q.Fleet = c.path("name"); c.err != nil {
 		return c.err
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/fs"
@@ -216,3 +217,20 @@ var ownHierarchies = sync.OnceValue(func() (dirs []string) {
 	}
 	return dirs
 })
+
+// Consumed reads its CPU time and its peak of memory. What the kernel does not count is 0.
+func (g Group) Consumed() structs.Consumption {
+	var cpu, peak uint64 // a failure leaves 0
+	if dir := g.Dirs[unified]; dir != "" {
+		cpu, _ = fscommon.GetValueByKey(dir, "cpu.stat", "usage_usec")
+		cpu *= uint64(time.Microsecond)
+		peak, _ = fscommon.GetCgroupParamUint(dir, "memory.peak")
+	}
+	if dir := g.Dirs["cpuacct"]; dir != "" {
+		cpu, _ = fscommon.GetCgroupParamUint(dir, "cpuacct.usage")
+	}
+	if dir := g.Dirs["memory"]; dir != "" {
+		peak, _ = fscommon.GetCgroupParamUint(dir, "memory.max_usage_in_bytes")
+	}
+	return structs.Consumption{CPUTime: structs.Duration(cpu), PeakMemory: structs.Bytes(peak)}
+}

@@ -25,6 +25,7 @@ func (k *keeper) finish(c *container, exit structs.Exit) {
 	if dir.Sandbox().Finish(dir); c.Cgroup.MemoryKills() > c.survivedKills {
 		exit = c.outOfMemory()
 	}
+	c.measure()
 	c.gone, k.live[c.Identity.ID] = true, c
 	k.sweep(c, exit, time.Now().Add(killTimeout))
 }
@@ -72,6 +73,7 @@ func (k *keeper) end(c *container, exit structs.Exit) {
 		c.output.Close()
 	}
 	c.End(exit.Code, exit.Message)
+	c.Process.Consumed = c.meter.sum()
 	delete(k.live, c.Identity.ID)
 	k.save(c.Record)
 	if k.tell(c.Record); c.parent != nil {

@@ -85,6 +85,7 @@ type container struct {
 	killedFor string
 	// survivedKills counts the kernel's kills for memory that it has outlived because it was held.
 	survivedKills uint64
+	meter         meter
 }
 
 func newKeeper(store Store, ephemeral bool) (*keeper, error) {

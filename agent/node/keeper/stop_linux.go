@@ -108,8 +108,12 @@ func (k *keeper) reap() (more bool) {
 		if c != nil {
 			c.signal(unix.SIGKILL) // now, while the zombie still holds the group's number
 		}
-		var status syscall.WaitStatus
-		if _, err := syscall.Wait4(pid, &status, 0, nil); err == nil && c != nil {
+		var (
+			status syscall.WaitStatus
+			usage  syscall.Rusage
+		)
+		if _, err := syscall.Wait4(pid, &status, 0, &usage); err == nil && c != nil {
+			c.meter.waited = usage
 			delete(k.children, pid)
 			k.noteLaunch(c)
 			k.finish(c, c.exitOf(status))

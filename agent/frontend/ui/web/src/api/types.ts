@@ -208,6 +208,8 @@ export interface Application {
   TimeLimit?: string;
   Schedule?: Schedule;
   Gang?: boolean;
+  Parameterized?: boolean;
+  Run?: RunStep;
   Outside?: ExternalState;
   Revision: number;
   Attempt: number;
@@ -475,6 +477,12 @@ export interface Schedule {
   Overlap: string;
 }
 
+export interface RunStep {
+  Name: string;
+  Job: string;
+  Submitter: string;
+}
+
 export interface ExternalState {
   ID: ApplicationID;
   Title: string;
@@ -546,6 +554,7 @@ export interface Template {
   Inits?: Task[];
   Sidecars?: Task[];
   Cleanups?: Task[];
+  Parameters?: Record<string, string>;
   Gang?: boolean;
   Terminal?: TerminalSize;
   Capabilities?: string[];
@@ -615,6 +624,7 @@ export interface Process {
   Exit: Exit | null;
   Orphaned: boolean;
   Game?: GameStatus;
+  Consumed?: Consumption;
   Group?: Group;
 }
 
@@ -769,6 +779,12 @@ export interface GameStatus {
   Claim: GameClaim | null;
   Allocations: number;
   AllocatedAt: string | null;
+}
+
+export interface Consumption {
+  Elapsed: string;
+  CPUTime: string;
+  PeakMemoryBytes: number;
 }
 
 export interface Group {

@@ -1,0 +1,70 @@
+package rpc
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+// The methods about runs, pipelines and the accounts.
+var (
+	SubmitRun = Write[wire.RunRequest, wire.Submitted]{declare("Work.SubmitRun", maySubmitRun).audited(describeRun)}
+	Runs      = Read[structs.Named, []view.Run]{declare("Work.Runs", views(nameOf)), visibleRuns}
+	Steps     = Read[structs.Named, []view.Step]{declare("Work.Steps", views(nameOf)), those(seesStep)}
+	// UsageReport counts only the queues that the caller may read.
+	UsageReport = LeaderCall[wire.AccountQuery, view.UsageReport]{declare("Work.UsageReport", viewsWork[wire.AccountQuery])}
+)
+
+// maySubmitRun covers the job's pipeline too, all of which the job's owner has chosen to run with it.
+func maySubmitRun(c *Caller, q *wire.RunRequest) error {
+	refusal := c.Need(acl.Job, q.Job, acl.Submit)
+	if refusal == nil || mayManage(c, q.Job) == nil && mayOperateAll(c, c.Records.Pipeline(q.Job)) == nil {
+		return nil
+	}
+	return refusal
+}
+
+func describeRun(q *wire.RunRequest) action {
+	return did("submit", q.Job).with(len(q.Parameters) > 0, "with %s", strings.Join(slices.Sorted(maps.Keys(q.Parameters)), " "))
+}
+
+func mayOperateAll(c *Caller, apps []*structs.Application) error {
+	for _, app := range apps {
+		if err := mayOperateWork(c, app.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maySteer needs the right to each job that would run again.
+func maySteer(c *Caller, q *wire.Steering) error {
+	if err := mayOperateWork(c, q.Name); err != nil || c.IsUnlimited() {
+		return err
+	} else if q.Steer == wire.SteerRetry {
+		return mayOperateAll(c, c.Records.Pipeline(q.Name))
+	}
+	return mayOperateAll(c, c.Records.RestartedWith(q.Name))
+}
+
+// hasSubmitted reports whether an application is of the caller's own run, and the caller may see its queue.
+func hasSubmitted(c *Caller, app *structs.Application) bool {
+	return app.Run != nil && app.Run.Submitter == c.User && isUser(c, app) == nil && c.Allows(acl.Queue, app.Queue, acl.Read)
+}
+
+func seesStep(c *Caller, s view.Step) bool { return c.Allows(acl.Queue, s.Queue, acl.Read) }
+
+func visibleRuns(c *Caller, all []view.Run) []view.Run {
+	all = slices.Clone(those(func(c *Caller, r view.Run) bool { return c.Allows(acl.Queue, r.Queue, acl.Read) })(c, all))
+	for i, r := range all {
+		if !c.IsUnlimited() && r.Submitter != c.User && (c.Records.Application(r.Name) == nil || mayManage(c, r.Name) != nil) {
+			all[i].Key, all[i].Parameters = "", nil
+		}
+	}
+	return all
+}
