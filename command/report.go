@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
 )
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
 )
 

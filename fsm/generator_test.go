@@ -148,6 +148,9 @@ func (g *generator) submission() proposal {
 		}
 		g.addVolumes(&spec)
 		g.addSecrets(&spec)
+		if app := g.state.Application(spec.Name); spec.Kind == structs.Job && len(spec.Template.Volumes) == 0 {
+			spec.Template.Gang = (app != nil && app.Gang) != g.oneIn(5)
+		}
 		in.Specs = append(in.Specs, spec)
 	}
 	return propose(Submit, in)
@@ -194,6 +197,9 @@ func (g *generator) queueSubmission() proposal {
 		}
 		if q.Name != "eng" || g.oneIn(10) {
 			q.ReclaimAfter, q.MaxGrace = pick(g, 0, structs.Second, structs.Second), pick(g, 0, 0, structs.Second)
+		}
+		if g.oneIn(6) {
+			q.Pool = map[string]string{"zone": pick(g, "a", "a", "b")}
 		}
 		in.Queues = append(in.Queues, q)
 	}
@@ -244,7 +250,7 @@ func (g *generator) report() proposal {
 		r.Fingerprint = &structs.Fingerprint{
 			Address: "127.0.0.1", Capacity: structs.Resources{CPU: structs.Core, Memory: 1000 * structs.MiB},
 			PortRange: structs.PortRange{First: 9000, Last: pick(g, 9001, 9003)}, Leaving: g.oneIn(15),
-			Meta: map[string]string{"zone": pick(g, "a", "a", "a", "b")}, Counted: map[string]int{"gpu": 2},
+			Meta: map[string]string{"zone": pick(g, "a", "a", "a", "b")}, Counted: map[string]int{"gpu": 2}, Devices: structs.Devices{"gpu": {"x", "y"}},
 			Allows: structs.Allowance{Images: true, Paths: structs.Roots{"/"}}, Features: structs.Features, DiskCapacity: 100 * structs.MiB,
 		}
 		if g.oneIn(10) {
@@ -283,6 +289,7 @@ func (g *generator) observation(c structs.Identity, ending bool) wire.ContainerR
 	}
 	if ending && g.oneIn(2) || g.oneIn(15) {
 		item.Process.Exit = &structs.Exit{Code: pick(g, 0, 0, 1, structs.ExitUnknown)}
+		item.Process.Consumed = pick(g, nil, &structs.Consumption{Elapsed: structs.Second, CPUTime: structs.Second, PeakMemory: structs.MiB})
 	}
 	return item
 }

@@ -144,6 +144,17 @@ func operates[Q any](nameOf func(*Q) string) Right[Q] {
 	return func(c *Caller, q *Q) error { return mayOperateWork(c, nameOf(q)) }
 }
 
+// maySteer needs the right to the secrets and policies that a rollback would bring back.
+func maySteer(c *Caller, q *wire.Steering) error {
+	if err := mayOperateWork(c, q.Name); err != nil || q.Steer != wire.SteerRollback {
+		return err
+	}
+	if current, target := c.Records.RollbackTemplates(q.Name, q.Revision); target != nil && !current.HasInputsOf(target) {
+		return MayHaveInputs(c, target)
+	}
+	return nil
+}
+
 func mayStop(c *Caller, q *wire.Stopping) error {
 	may := mayOperateWork
 	if q.Delete {

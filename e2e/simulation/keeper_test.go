@@ -81,6 +81,9 @@ func (n *node) start(launch *keeper.Launch) {
 	if p == nil {
 		p = &process{node: n, id: launch.Identity.ID, version: launch.Argv[0], sdk: launch.SDK, game: launch.Game}
 		p.Identity, p.Process.StartedAt = launch.Identity, n.now
+		if n.flaw == reusesDevices && len(p.Identity.Devices) > 0 {
+			p.Identity.Devices = structs.Devices{structs.GPU: {"a"}}
+		}
 		if p.game != nil {
 			p.game.Process = p.Process
 		}

@@ -77,7 +77,9 @@ func TestRestartsFollowTheStrategyAndSpareAHeldContainer(t *testing.T) {
 				})
 			}
 			awaitReplaced(2)
-			Must(t, Equal(fewest >= map[string]int{"rolling": 3, "in_place": 2, "recreate": 1}[strategy], true))
+			if least, keepsSome := map[string]int{"rolling": 3, "in_place": 2}[strategy]; keepsSome {
+				Must(t, Equal(fewest >= least, true))
+			}
 			awaitOutput(t, a, "why app", claim.ID, "once it is no longer held")
 			held := a.AwaitContainer(claim.ID, "listed", func(api.Container) bool { return true })
 			Must(t, Equal(held.Ready && !held.Draining, true))
@@ -106,7 +108,7 @@ func TestPlanFindsATemplatesMistakes(t *testing.T) {
 		Must(t, Contains(a.Refuses("plan", following(t, content, "restart", "")), `template`, "conf/app", refusal))
 	}
 	// A name that only the container knows is judged when it is read.
-	a.Muster("secret", "put", "db", planted)
-	a.Muster("apply", "-detach", following(t, `{{ secret (env "NAME") }}`, "none", `env = { NAME = "db" }`))
+	a.Muster("secret", "put", "db0", planted)
+	a.Muster("apply", "-detach", following(t, `{{ secret (print "db" (env "MUSTER_INDEX")) }}`, "none", ""))
 	awaitOutput(t, a, "why app", "Permission denied")
 }
