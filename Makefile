@@ -8,7 +8,7 @@ quick-exit = GORACE=atexit_sleep_ms=0
 # Builds in any directory then share one cache.
 export GOFLAGS := -trimpath $(GOFLAGS)
 
-.PHONY: build test test-slow test-root interop soak damage-trials lint generate cross
+.PHONY: build test test-slow test-root interop soak pytorch damage-trials lint generate cross
 
 build:
 	CGO_ENABLED=0 go build -o muster .
@@ -34,8 +34,12 @@ test-root: machine-disk
 interop:
 	$(with-peers) $(call tagged,interop,30m)
 
-soak: damage-trials machine-disk
+soak: damage-trials machine-disk pytorch
 	$(with-peers) $(call tagged,soak,2h)
+
+# It is large, and no other target needs it.
+pytorch:
+	/usr/bin/python3 -c 'import torch' 2>/dev/null || apt-get install -y -qq --no-install-recommends python3-torch
 
 damage-trials:
 	go test -count=1 -timeout 30m ./server/consensus/store -damage-trials 5000

@@ -44,7 +44,11 @@ func (r result[Out]) String() string {
 	if r.err != nil {
 		return fmt.Sprintf("refused (%s): %v", structs.CodeOf(r.err), r.err)
 	}
-	switch any(r.value).(type) {
+	switch value := any(r.value).(type) {
+	case wire.Steered:
+		if value.Others == 0 {
+			return fmt.Sprintf("{%s %d %s}", value.Kind, value.Revision, value.Message)
+		}
 	case wire.TxnOutcome, *structs.Token, *wire.OtherRun: // they hold pointers
 		text, _ := json.Marshal(r.value)
 		return string(text)

@@ -42,14 +42,12 @@ func mayOperateAll(c *Caller, apps []*structs.Application) error {
 	return nil
 }
 
-// maySteer needs the right to each job that would run again.
-func maySteer(c *Caller, q *wire.Steering) error {
-	if err := mayOperateWork(c, q.Name); err != nil || c.IsUnlimited() {
-		return err
-	} else if q.Steer == wire.SteerRetry {
-		return mayOperateAll(c, c.Records.Pipeline(q.Name))
+// steeredWith returns the jobs that an order may run again.
+func steeredWith(c *Caller, q *wire.Steering) []*structs.Application {
+	if q.Steer == wire.SteerRetry {
+		return c.Records.Pipeline(q.Name)
 	}
-	return mayOperateAll(c, c.Records.RestartedWith(q.Name))
+	return c.Records.RestartedWith(q.Name)
 }
 
 // hasSubmitted reports whether an application is of the caller's own run, and the caller may see its queue.

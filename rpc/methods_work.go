@@ -144,9 +144,9 @@ func operates[Q any](nameOf func(*Q) string) Right[Q] {
 	return func(c *Caller, q *Q) error { return mayOperateWork(c, nameOf(q)) }
 }
 
-// maySteer needs the right to the secrets and policies that a rollback would bring back.
+// maySteer needs the right to the secrets and policies that a rollback would bring back, and to each job that would run again.
 func maySteer(c *Caller, q *wire.Steering) error {
-	if err := mayOperateWork(c, q.Name); err != nil || q.Steer != wire.SteerRollback {
+	if err := cmp.Or(mayOperateWork(c, q.Name), mayOperateAll(c, steeredWith(c, q))); err != nil || q.Steer != wire.SteerRollback {
 		return err
 	}
 	if current, target := c.Records.RollbackTemplates(q.Name, q.Revision); target != nil && !current.HasInputsOf(target) {

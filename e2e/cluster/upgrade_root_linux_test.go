@@ -80,6 +80,18 @@ func newSettings(image, dir string) []newSetting {
 			command = ` + IdleStandIn.HCL() + `
 			after   = ["arena"]
 		}`, "/v1/application/NAME/spec", `"After":\["arena"\]`},
+		{`queue "NAME" {
+			max_priority = 7
+			pool         = { rack = "7" }
+		}`, "/v1/queues", `"Name":"NAME"[^}]*(}[^}]*){3}"MaxPriority":7,"Pool":{"rack":"7"}`},
+		{`job "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			gang    = true
+		}`, "/v1/application/NAME", `"Gang":true`},
+		{`job "NAME" {
+			command    = ` + IdleStandIn.HCL() + `
+			parameters = { RATE = "7" }
+		}`, "/v1/application/NAME", `"Parameters":{"RATE":"7"}`},
 		{`fleet "NAME" {
 			command = ` + IdleStandIn.HCL() + `
 			template "peers" { content = "{{ len nodes | minimum 1 }}" }
@@ -151,7 +163,7 @@ func TestAnUpgradeInAnyOrderDropsAndRestartsNothing(t *testing.T) {
 				Must(t, cmp.Or(Contains(said, "upgrade"), Equal(strings.Contains(stored.Body, `"`+name+`"`) && stored.Err == nil, false)))
 			} else if Eventually(t, name+" to be shown whole", func() error {
 				return shownByANewAgent(machines, named(setting.route, name), named(setting.shown, name))
-			}); i != 1 {
+			}); !strings.HasPrefix(setting.file, "queue") && !strings.Contains(setting.file, "parameters") {
 				accepted = append(accepted, name)
 			}
 		}

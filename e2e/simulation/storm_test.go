@@ -33,7 +33,11 @@ func (w *world) found() {
 		n.startAgent()
 	}
 	w.elect()
-	names := append([]string{"bake", "crunch"}, fleets...)
+}
+
+// giveWork applies about as much as the cluster has room for.
+func (w *world) giveWork() {
+	names := append([]string{"bake", "crunch", "train"}, fleets...)
 	for _, i := range w.Perm(len(names))[:2+w.IntN(2)] {
 		spec := w.someSpec(names[i])
 		w.addBatchSettings(&spec)

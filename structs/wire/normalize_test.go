@@ -36,7 +36,7 @@ func TestRequests(t *testing.T) {
 		{on(nil, &structs.HealthCheck{Name: "c", Status: "fine"}), `status "fine"`},
 		{&Registration{Node: structs.Node{Node: "n1"}}, "Must provide address"},
 		{&Registration{Node: structs.Node{Node: "n1", ID: strings.Repeat("x", 32)}, SkipNodeUpdate: true}, "not a UUID"},
-		{&Submission{}, "apply 1 to 256"},
+		{&Submission{}, "apply 1 to 1024"},
 		{&Submission{Specs: []structs.Spec{fleet, fleet}}, "defined twice"},
 		{&Report{Node: "n1", Fingerprint: offer}, "<nil>"},
 		{&Report{Node: "n1", Fingerprint: &structs.Fingerprint{PortRange: offer.PortRange}}, "cannot be"},

@@ -210,7 +210,7 @@ func TestOutsizedFilesGetShortRefusals(t *testing.T) {
 		"templates":        {"a = " + strings.Repeat(`"${`, deep/2), "nested more than 32 deep"},
 		"JSON":             {strings.Repeat(`{"a":`, deep), "exceeded max depth"},
 		"many problems":    {strings.Repeat("a {}\n", 100), "\nand 90 more problems"},
-		"many jobs":        {many.String(), "f:257: job \"j256\": a file holds at most 256"},
+		"many jobs":        {many.String(), "f:1025: job \"j1024\": a file holds at most 1024"},
 		"many bytes":       {strings.Repeat(" ", MaxFileBytes+1), "larger than the limit"},
 	} {
 		if got := refusal(t, "f", tc.text); !strings.Contains(got, tc.want) || len(got) > 2000 {
