@@ -92,9 +92,9 @@ const patience = 30 * structs.Minute
 
 // crowd has two users keep a cluster full of small jobs, while gangs that need most of it arrive, through elections. All must have run in time.
 func (w *world) crowd() {
-	var cores, gpus int
+	var seats, gpus int
 	for _, n := range w.nodes {
-		cores, gpus = cores+int(n.offer.Capacity.CPU/structs.Core), gpus+n.offer.Counted[structs.GPU]
+		seats, gpus = seats+min(int(n.offer.Capacity.CPU/structs.Core), n.offer.PortRange.Size()), gpus+n.offer.Counted[structs.GPU]
 	}
 	add := func(name string, count int, change func(*structs.Spec)) {
 		spec := structs.Spec{
@@ -106,10 +106,11 @@ func (w *world) crowd() {
 	}
 	add("stream", structs.MaxCount, func(*structs.Spec) {})
 	add("brief", structs.MaxCount, func(s *structs.Spec) { s.TimeLimit = structs.Minute })
+	add("too-large", seats+1, func(s *structs.Spec) { s.Template.Gang = true }) // which must keep nothing from the others
 	awaited := []string{"gang0", "gang1", "gang2", "single"}
 	for _, name := range awaited {
 		w.after(w.upTo(structs.Minute), func() {
-			add(name, min(cores-w.IntN(2), 5*len(w.nodes)-1), func(s *structs.Spec) {
+			add(name, seats-w.IntN(2), func(s *structs.Spec) {
 				if s.Template.Gang = name != "single"; !s.Template.Gang {
 					s.Count = new(1)
 				} else if gpus > 0 && w.oneIn(2) {

@@ -41,7 +41,7 @@ func (p *pass) seatTimes(a *ask, n *node, most int) (times []structs.Time) {
 	w, at := new(*n.unheld()), structs.Time(0)
 	for len(times) < most {
 		if w.Refuses(a.Need) == structs.Fits {
-			w.Take(a.Need.Lease())
+			w.Grant(a.Need)
 			times = append(times, at)
 		} else if len(ending) > 0 {
 			w.Free(ending[0].lease)

@@ -76,7 +76,11 @@ func (n *node) open() *structs.Worker {
 	}
 	w := new(*n.unheld())
 	for range n.hold.seats[n] {
-		w.Take(n.hold.ask.Need.Lease())
+		if need := n.hold.ask.Need; w.Refuses(need) == structs.Fits {
+			w.Grant(need) // which keeps its ports too
+		} else {
+			w.Take(need.Lease())
+		}
 	}
 	return w
 }
@@ -112,7 +116,7 @@ func (n *node) prospect() (w *structs.Worker, unmet []*reservation) {
 		switch {
 		case !r.firm:
 		case w.Refuses(r.ask.Need) == structs.Fits:
-			w.Take(r.ask.Need.Lease())
+			w.Grant(r.ask.Need)
 		default:
 			unmet = append(unmet, r)
 		}
