@@ -3,12 +3,33 @@ package api
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 )
 
 // Submit starts an independent run of a job and its pipeline. It returns once that is recorded.
 func (c *Client) Submit(ctx context.Context, job string, request RunRequest) (Submitted, error) {
 	return put[Submitted](ctx, c, "/v1/application/"+job+"/submit", request)
+}
+
+// IsRun reports whether the application's name stands for a whole run.
+func (a *Application) IsRun() bool { return a.Run != nil && a.Run.Name == a.Name }
+
+// decisiveStep names the job of a run that has failed, or else one that it waits for. It returns "" if there is none.
+func (c *Client) decisiveStep(ctx context.Context, run string) string {
+	steps, _, _ := c.Pipeline(ctx, run, Query{}) // without them, its first job will do
+	unfinished := map[string]bool{}
+	for _, s := range steps {
+		if unfinished[s.Name] = s.State != StateSucceeded; s.State == StateFailed {
+			return s.Name
+		}
+	}
+	for _, s := range steps {
+		if unfinished[s.Name] && !slices.ContainsFunc(s.After, func(name string) bool { return unfinished[name] }) {
+			return s.Name
+		}
+	}
+	return ""
 }
 
 // Runs lists those of a job that are on record, oldest first.

@@ -51,11 +51,15 @@ type Explanation struct {
 	NoOutput       string
 }
 
-// Why explains what an application waits for, and how it last failed.
+// Why explains what an application waits for, and how it last failed. For a run, it explains the job that holds that up.
 func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	app, _, err := c.Application(ctx, name, Query{})
 	if err != nil {
 		return nil, err
+	} else if app.IsRun() {
+		if step := c.decisiveStep(ctx, name); step != "" && step != name {
+			return c.Why(ctx, step)
+		}
 	}
 	e := &Explanation{
 		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: cmp.Or(app.HeldBack, app.Waiting), Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,

@@ -17,13 +17,13 @@ import (
 const shownSteps, shownRuns, maxTreeDepth = 50, 20, 12
 
 // awaitJobs is awaitApplications for a pipeline, where one failure holds back many.
-func (in *invocation) awaitJobs(jobs []api.Applied) error {
+func (in *invocation) awaitJobs(name string, jobs []api.Applied) error {
 	failures := slices.DeleteFunc(in.awaitEach(in.ctx, jobs), func(err error) bool { return err == nil })
 	causes := slices.DeleteFunc(slices.Clone(failures), func(err error) bool { return errors.Is(err, api.ErrHeldBack) })
 	if len(causes) == 0 || len(causes) == len(failures) {
 		return errors.Join(failures...)
 	}
-	return errors.Join(append(causes, fmt.Errorf("that holds back %s; `muster restart -failed %s` goes on from there", structs.Plural(len(failures)-len(causes), "job"), jobs[0].Name))...)
+	return errors.Join(append(causes, fmt.Errorf("that holds back %s; `muster restart -failed %s` goes on from there", structs.Plural(len(failures)-len(causes), "job"), name))...)
 }
 
 // awaitPipeline waits for the named job, and the others of its pipeline that have yet to end.
@@ -38,7 +38,7 @@ func (in *invocation) awaitPipeline(name string) error {
 			jobs = append(jobs, api.Applied{Name: s.Name, Revision: s.Revision})
 		}
 	}
-	return in.awaitJobs(jobs)
+	return in.awaitJobs(name, jobs)
 }
 
 // stepRow is a step with its place in the tree.
@@ -139,4 +139,38 @@ func (in *invocation) pipelineOf(app *api.Application) (steps []api.Step, runs [
 		steps = nil
 	}
 	return steps, runs
+}
+
+// runsOfSeveral returns, by name, the runs among the applications that have more than one job.
+func (in *invocation) runsOfSeveral(apps []api.Application) map[string]api.Run {
+	jobs, runs := map[string]int{}, map[string]api.Run{}
+	for _, app := range apps {
+		if app.Run != nil {
+			jobs[app.Run.Name]++
+		}
+	}
+	for _, app := range apps {
+		if _, known := runs[app.Name]; jobs[app.Name] > 1 && !known {
+			all, _, _ := in.client.Runs(in.ctx, app.Run.Job, api.Query{}) // without them, each job is shown by itself
+			for _, run := range slices.DeleteFunc(all, func(r api.Run) bool { return r.Jobs == 1 }) {
+				runs[run.Name] = run
+			}
+		}
+	}
+	return runs
+}
+
+// showRunOf says how a whole run stands, before its first job.
+func (in *invocation) showRunOf(app *api.Application) {
+	if !app.IsRun() {
+		return
+	}
+	runs, _, _ := in.client.Runs(in.ctx, app.Run.Job, api.Query{}) // the rest stands without them
+	if i := slices.IndexFunc(runs, func(r api.Run) bool { return r.Name == app.Name && r.Jobs > 1 }); i >= 0 {
+		in.say("run %s: %s, %s", app.Name, runs[i].State, runProgress(runs[i]))
+	}
+}
+
+func runProgress(r api.Run) string {
+	return fmt.Sprintf("%d of %d jobs succeeded", r.Succeeded, r.Jobs)
 }

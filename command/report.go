@@ -31,6 +31,8 @@ func report(in *invocation) action {
 	return in.connect(0, 0, func() error {
 		if *asJSON && *asCSV {
 			return in.misused("-json and -csv both choose the form; give one")
+		} else if strings.Trim(*by, ", ") == "" {
+			return in.misused("-by names no column; give any of day, queue, user and application")
 		}
 		q.By = strings.Split(strings.ReplaceAll(*by, " ", ""), ",")
 		r, err := in.client.Report(in.ctx, q)

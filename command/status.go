@@ -57,6 +57,7 @@ func status(in *invocation) action {
 				Runs       []api.Run    `json:",omitempty"`
 			}{app, containers, results, usages, steps, runs})
 		}
+		in.showRunOf(app)
 		in.showApplication(app)
 		in.showSteps(steps, *all)
 		if in.showRuns(runs, *all); app.State != api.StateIdle {
@@ -106,11 +107,14 @@ func (in *invocation) showApplications(asJSON bool) error {
 	}
 	t := newTable(in.stdout, "Name", "Kind", "Queue", "State", "Age", "Progress")
 	defer t.end()
+	runs := in.runsOfSeveral(apps)
 	for _, app := range apps {
-		if app.Run != nil && app.Run.Name != app.Name { // the run's own status has its other jobs
-			continue
+		switch run, isPart := runs[cmp.Or(app.Run, &api.RunStep{}).Name]; {
+		case !isPart:
+			t.row(app.Name, string(app.Kind), app.Queue, string(app.State), age(app.CreatedAt), progress(&app))
+		case app.IsRun():
+			t.row(run.Name, "run", run.Queue, string(run.State), age(run.CreatedAt), runProgress(run))
 		}
-		t.row(app.Name, string(app.Kind), app.Queue, string(app.State), age(app.CreatedAt), progress(&app))
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func (in *invocation) withEnding(run func(ending) error) action {
 func (in *invocation) end(e ending, done string, order func(*api.Client, context.Context, string, bool) error) error {
 	name := e.name
 	var steps []api.Step
-	if app, _, err := in.client.Application(in.ctx, name, api.Query{}); err == nil && app.Run != nil && app.Run.Name == name {
+	if app, _, err := in.client.Application(in.ctx, name, api.Query{}); err == nil && app.IsRun() {
 		steps, _ = in.pipelineOf(app)
 	}
 	if err := order(in.client, in.ctx, name, e.force); err != nil || e.detach {

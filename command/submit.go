@@ -50,6 +50,6 @@ func submit(in *invocation) action {
 		if !*wait {
 			return nil
 		}
-		return in.awaitJobs(run.Jobs)
+		return in.awaitJobs(run.Name, run.Jobs)
 	})
 }

@@ -110,7 +110,7 @@ func (c *Container) used(until Time) ResourceTime {
 	ms := int64(max(min(measured.Elapsed, until.Sub(c.CreatedAt)), 0) / Millisecond)
 	return ResourceTime{
 		CPU:    int64(max(measured.CPUTime, 0) / (Millisecond / Duration(Core))),
-		Memory: int64(min(max(measured.PeakMemory, 0), c.Resources.Memory)/MiB) * ms,
+		Memory: int64(float64(min(max(measured.PeakMemory, 0), c.Resources.Memory)) / float64(MiB) * float64(ms)),
 		GPU:    int64(c.Counted[GPU]) * ms,
 	}
 }

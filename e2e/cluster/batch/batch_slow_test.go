@@ -100,6 +100,7 @@ func TestADiamondSurvivesAnElectionAndRunsAgainFromItsFailure(t *testing.T) {
 	LeaderOf(t, servers...).Kill()
 	touch(t, dir+"/elected")
 	Must(t, Contains(waiting.Wait().String(), "job c-run-", "exit status 1", "that holds back 1 job"))
+	Must(t, cmp.Or(Contains(a.Muster("why", run), "job c-run-", "exit status 1"), Contains(a.Muster("status"), "failed  ", "2 of 4 jobs succeeded")))
 	touch(t, dir+"/mended")
 	a.Muster("restart", "-failed", "-wait", run)
 

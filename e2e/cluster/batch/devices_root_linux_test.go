@@ -32,7 +32,11 @@ devices:
 		spec += fmt.Sprintf("- {name: %q, containerEdits: {deviceNodes: [{path: /dev/gpu%[1]s, hostPath: %s/%[1]s}]}}\n", id, dir)
 	}
 	specs := filepath.Dir(WriteFile(t, "gpu.yaml", spec))
-	for _, runtime := range []string{"runc", "crun"} {
+	runtimes := []string{"runc", "crun"}
+	if strings.TrimSpace(ReadText("/sys/fs/cgroup/unified/cgroup.controllers")) != "" {
+		runtimes = runtimes[:1] // crun refuses a machine that has controllers in both versions of cgroups
+	}
+	for _, runtime := range runtimes {
 		a := StartImageNode(t, "-allow-path", archive, "-cdi-dir", specs, "-device", "gpu:3,4,5", "-oci-runtime", runtime)
 		run := func(gpus int, script string) []string {
 			return []string{"run", "-image", "file://" + archive, "-resource", fmt.Sprint("gpu=", gpus), "--", script}
