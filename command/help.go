@@ -32,7 +32,7 @@ func explainCommands(args []string) int {
 // habits are the words that other tools have taught people.
 var habits = map[string]string{
 	"alloc": "status", "deploy": "apply", "describe": "status", "diff": "plan", "get": "status", "job": "status", "kill": "stop",
-	"list": "status", "ls": "status", "ps": "status", "rm": "delete", "server": "agent", "submit": "apply", "top": "usage",
+	"list": "status", "ls": "status", "ps": "status", "rm": "delete", "server": "agent", "top": "usage",
 }
 
 // suggestCommand allows for a habit, a slip of the fingers, and a word that belongs in a group.

@@ -15,7 +15,7 @@ import (
 var _ = declare(sectionWork,
 	command{
 		name: "report", summary: "Show the core, memory and GPU hours that were reserved and used", setup: report,
-		examples: []string{"muster report", "muster report -by user -queue ml", "muster report -from 2030-01-01 -to 2030-01-31 -by day,queue -csv >january.csv"},
+		examples: []string{"muster report", "muster report -by user -queue ml", "muster report -from 2030-01-01 -to 2030-01-31 -by day,queue -csv > january.csv"},
 	},
 )
 

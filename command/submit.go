@@ -26,6 +26,9 @@ func submit(in *invocation) action {
 	wait := in.flags.Bool("wait", false, "show progress until the run has ended, and fail if it does")
 	in.jsonFlag()
 	return in.connect(1, many, func() error {
+		if strings.ContainsAny(in.args[0], "./") {
+			return in.misused("%.80q is no job's name; give a file to `muster apply`, and then submit the job in it", in.args[0])
+		}
 		for _, pair := range in.args[1:] {
 			name, value, ok := strings.Cut(pair, "=")
 			if _, twice := request.Parameters[name]; !ok || twice {

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -207,11 +208,16 @@ func queuesAddUp(_, s *State) error {
 }
 
 func queuesFormATree(_, s *State) error {
-	guaranteed := map[string]structs.Percent{}
-	for _, q := range s.Queues() {
-		parent := structs.ParentQueue(q.Name)
-		if guaranteed[parent] += q.Guarantee.CPU; guaranteed[parent] > structs.Whole || parent != "" && s.Queue(parent) == nil {
-			return fmt.Errorf("queue %s lacks its parent, or is guaranteed %s with its siblings", q.Name, guaranteed[parent])
+	for _, zone := range []string{"a", "b"} {
+		guaranteed := map[string]structs.Percent{}
+		for _, q := range s.Queues() {
+			parent := structs.ParentQueue(q.Name)
+			if cmp.Or(q.Pool["zone"], zone) == zone {
+				guaranteed[parent] += q.Guarantee.CPU
+			}
+			if guaranteed[parent] > structs.Whole || parent != "" && s.Queue(parent) == nil {
+				return fmt.Errorf("queue %s lacks its parent, or is guaranteed %s of zone %s with its siblings", q.Name, guaranteed[parent], zone)
+			}
 		}
 	}
 	for _, app := range s.Applications() {

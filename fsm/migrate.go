@@ -10,6 +10,7 @@ import (
 func migrate(tx *tx, from int) {
 	if from < structs.Format2 && tx.Format() >= structs.Format2 {
 		migrateMounts(tx)
+		tx.touch(AllQueues) // they now share counted resources too
 	}
 }
 

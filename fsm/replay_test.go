@@ -66,7 +66,7 @@ func (h *history) drawAny() []byte {
 	if g.oneIn(50) {
 		header.Term = testTerm - 1
 	}
-	if g.oneIn(8) {
+	if g.oneIn(8) && h.State().Format() >= structs.Format2 {
 		header.Audit = &structs.AuditRecord{User: "ann", Action: "test"}
 	}
 	if g.oneIn(2) {
