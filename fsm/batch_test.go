@@ -16,7 +16,7 @@ import (
 )
 
 func init() {
-	moves = append(moves, weightedMove{1, (*generator).runSubmission}, weightedMove{3, (*generator).gangRound}, weightedMove{1, func(g *generator) proposal {
+	moves = append(moves, weightedMove{1, (*generator).runSubmission}, weightedMove{8, (*generator).gangRound}, weightedMove{1, func(*generator) proposal {
 		return propose(Steer, wire.Steering{Name: "bake", Steer: wire.SteerRetry})
 	}})
 	invariants = append(invariants, gangsAreWhole, devicesAddUp, poolsAddUp)
@@ -29,9 +29,13 @@ func (g *generator) runSubmission() proposal {
 // gangRound places every index of a job, or now and then all but one.
 func (g *generator) gangRound() proposal {
 	var round wire.Round
+	nodes := someNodes
+	if workers := g.state.Workers(); len(workers) > 0 {
+		nodes = structs.Each(workers, func(w *structs.Worker) string { return w.Node })
+	}
 	for index := range pick(g, 3, 3, 3, 2) {
 		round.Placements = append(round.Placements, wire.Placement{
-			Container: fmt.Sprintf("g%d-%d", g.serial, index), Application: "bake", Generation: g.generation("bake"), Index: index, Node: pick(g, someNodes...),
+			Container: fmt.Sprintf("g%d-%d", g.serial, index), Application: "bake", Generation: g.generation("bake"), Index: index, Node: pick(g, nodes...),
 		})
 	}
 	return propose(ApplyRound, round)

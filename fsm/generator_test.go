@@ -206,22 +206,8 @@ func (g *generator) queueSubmission() proposal {
 	return propose(Submit, in)
 }
 
-// ranks places the whole of a gang, which single draws would hardly ever do.
-func (g *generator) ranks() (placements []wire.Placement) {
-	job, workers := g.state.Application("bake"), g.state.Workers()
-	if job == nil || !job.Gang || len(workers) == 0 {
-		return nil
-	}
-	for index := range job.Count {
-		placements = append(placements, wire.Placement{
-			Container: fmt.Sprintf("r%d-%d", g.serial, index), Application: job.Name, Generation: job.Generation, Index: index, Node: pick(g, workers...).Node,
-		})
-	}
-	return placements
-}
-
 func (g *generator) round() proposal {
-	round := wire.Round{Placements: g.ranks()}
+	var round wire.Round
 	for i := range g.IntN(4) {
 		p := wire.Placement{Container: fmt.Sprintf("c%d-%d", g.serial, i), Application: pick(g, someApps...), Node: pick(g, someNodes...)}
 		p.Generation, p.Index = g.generation(p.Application), g.IntN(4)

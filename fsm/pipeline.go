@@ -47,7 +47,7 @@ func reach(jobs []*structs.Application, next func(*structs.Application) []*struc
 	for _, job := range jobs {
 		seen[job.Name] = true
 	}
-	for i := 0; i < len(jobs); i++ { //nolint:intrange // the list grows
+	for i := 0; i < len(jobs); i++ { // the list grows
 		for _, job := range next(jobs[i]) {
 			if !seen[job.Name] {
 				seen[job.Name], jobs = true, append(jobs, job)

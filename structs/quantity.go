@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Quantity is what queues share: CPU, memory, and each kind of counted resource. Copies share Counted, so it is never changed.
@@ -105,11 +106,11 @@ func (q Quantity) DominantShare(whole Quantity) float64 {
 }
 
 func (q Quantity) String() string {
-	text := q.Resources.String()
+	parts := []string{q.Resources.String()}
 	for _, name := range slices.Sorted(maps.Keys(q.Counted)) {
-		text += fmt.Sprintf(", with %d %s", q.Counted[name], name)
+		parts = append(parts, fmt.Sprintf("with %d %s", q.Counted[name], name))
 	}
-	return text
+	return strings.Join(parts, ", ")
 }
 
 // OfQuantity is Of. Counted resources go by the share of CPU, to the nearest whole one.

@@ -40,14 +40,15 @@ func (p *pass) seatTimes(a *ask, n *node, most int) (times []structs.Time) {
 	slices.SortFunc(ending, func(x, y *alloc) int { return cmp.Compare(x.endsBy(p.now), y.endsBy(p.now)) })
 	w, at := new(*n.unheld()), structs.Time(0)
 	for len(times) < most {
-		if w.Refuses(a.Need) == structs.Fits {
+		switch {
+		case w.Refuses(a.Need) == structs.Fits:
 			w.Grant(a.Need)
 			times = append(times, at)
-		} else if len(ending) > 0 {
+		case len(ending) > 0:
 			w.Free(ending[0].lease)
 			at, ending = ending[0].endsBy(p.now), ending[1:]
-		} else {
-			break
+		default:
+			return times
 		}
 	}
 	return times

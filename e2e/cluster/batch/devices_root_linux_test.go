@@ -19,7 +19,7 @@ import (
 func TestAnImageGetsOnlyItsOwnDevices(t *testing.T) {
 	t.Parallel()
 	archive, dir := ArchiveOf(t, ShellImage(t)), OpenDir(t, Sandbox(t), "devices")
-	spec := fmt.Sprintf(`cdiVersion: 0.5.0
+	spec := fmt.Appendf(nil, `cdiVersion: 0.5.0
 kind: example.com/gpu
 containerEdits:
   env: [DRIVER=stand-in]
@@ -29,9 +29,9 @@ devices:
 `, WriteFile(t, "driver", "the driver\n"), dir)
 	for _, id := range []string{"3", "4"} {
 		Must(t, cmp.Or(unix.Mknod(dir+"/"+id, unix.S_IFCHR, int(unix.Mkdev(10, 237))), os.Chmod(dir+"/"+id, 0o666)))
-		spec += fmt.Sprintf("- {name: %q, containerEdits: {deviceNodes: [{path: /dev/gpu%[1]s, hostPath: %s/%[1]s}]}}\n", id, dir)
+		spec = fmt.Appendf(spec, "- {name: %q, containerEdits: {deviceNodes: [{path: /dev/gpu%[1]s, hostPath: %s/%[1]s}]}}\n", id, dir)
 	}
-	specs := filepath.Dir(WriteFile(t, "gpu.yaml", spec))
+	specs := filepath.Dir(WriteFile(t, "gpu.yaml", string(spec)))
 	runtimes := []string{"runc", "crun"}
 	if strings.TrimSpace(ReadText("/sys/fs/cgroup/unified/cgroup.controllers")) != "" {
 		runtimes = runtimes[:1] // crun refuses a machine that has controllers in both versions of cgroups
