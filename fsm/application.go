@@ -238,5 +238,6 @@ func removeApplication(tx *tx, app *structs.Application) {
 	forgetSetbacks(tx, app.Name)
 	forgetPins(tx, app.Name)
 	gangs.remove(tx, gangs.get(tx.State, app.Name))
+	declareIntentions(tx, app.Name, &structs.Template{})
 	applications.remove(tx, app)
 }

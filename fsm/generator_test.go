@@ -151,6 +151,7 @@ func (g *generator) submission() proposal {
 		if app := g.state.Application(spec.Name); spec.Kind == structs.Job && len(spec.Template.Volumes) == 0 {
 			spec.Template.Gang = (app != nil && app.Gang) != g.oneIn(3)
 		}
+		g.addAllow(&spec)
 		in.Specs = append(in.Specs, spec)
 	}
 	return propose(Submit, in)

@@ -138,7 +138,8 @@ func adopt(tx *tx, node string, item wire.ContainerReport) *structs.Container {
 	}
 	if lost := tx.Container(item.ID); lost != nil {
 		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
-		if c.Claim, c.PolicyIDs = lost.LostClaim, lost.PolicyIDs; tx.Format() >= structs.Format2 {
+		c.Claim, c.PolicyIDs, c.InMesh = lost.LostClaim, lost.PolicyIDs, lost.InMesh
+		if tx.Format() >= structs.Format2 {
 			c.AccountedUntil = lost.EndedAt
 		}
 	}

@@ -40,6 +40,8 @@ const (
 	FeatureDebugging Feature = "debugging"
 	// FeatureInputs gives a container secrets, a token and rendered templates.
 	FeatureInputs Feature = "secrets, templates and policies"
+	// FeatureMesh runs the proxy, for upstreams and for ports with allow.
+	FeatureMesh Feature = "mesh"
 	// FeatureGangs tells a rank where its peers are.
 	FeatureGangs Feature = "gangs"
 	// FeatureParameters sets a job's parameters.
@@ -49,7 +51,7 @@ const (
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
-	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs,
+	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs, FeatureMesh,
 	FeatureGangs, FeatureParameters,
 }
 
