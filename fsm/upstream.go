@@ -106,7 +106,7 @@ func (s *State) registeredTargets(service string) (targets []wire.Target, whyNon
 
 // RunsInMesh reports whether a node may have a service's certificate.
 func (s *State) RunsInMesh(node, service string) bool {
-	return slices.ContainsFunc(s.liveOn(node), func(c *structs.Container) bool { return c.InMesh && c.Application == service })
+	return slices.ContainsFunc(s.liveOn(node), func(c *structs.Container) bool { return c.InMesh && c.MeshName() == service })
 }
 
 // meshEvent starts the events about connections.
@@ -121,7 +121,7 @@ var ReportMesh = newCommand(116, "report failed connections", structs.Format2, f
 			own = f.Destination
 		}
 		ruling, app := tx.Judge(f.Source, f.Destination, false), applications.edit(tx, own)
-		if app == nil || f.Reason == "" && ruling.Allowed || !slices.ContainsFunc(tx.ContainersOn(in.Node), func(c *structs.Container) bool { return c.Application == own }) {
+		if app == nil || f.Reason == "" && ruling.Allowed || !slices.ContainsFunc(tx.ContainersOn(in.Node), func(c *structs.Container) bool { return c.MeshName() == own }) {
 			continue
 		} else if f.Reason == "" {
 			text = tx.describeDenial(f.Source, f.Destination, ruling)
@@ -166,7 +166,7 @@ func (s *State) ExplainMesh(name string, byDefault bool, now structs.Time) (reas
 		return nil
 	}
 	t := cmp.Or(s.Template(name, app.Revision), &structs.Template{})
-	reasons = s.upstreamWarnings(name, t, byDefault)
+	reasons = s.upstreamWarnings(app.Origin(), t, byDefault)
 	for _, e := range meshEvents(app) {
 		text := strings.TrimPrefix(e.Message, meshEvent)
 		source, _, _ := strings.Cut(text, " ")

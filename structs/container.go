@@ -38,11 +38,16 @@ type Identity struct {
 	CreatedAt      Time     `codec:"created_at"`
 	// VolumeDir names the copy of its index's volumes that it has, if any.
 	VolumeDir string `codec:"volume_dir,omitempty" json:"-" since:"2"`
+	// RunOf is the job of which its application is a run, if that is in the mesh.
+	RunOf string `codec:"run_of,omitempty" json:"-" since:"2"`
 	// Peers is its Gang's. Only its node has this copy.
 	Peers string `codec:"peers,omitempty" json:"-" since:"2"`
 	// DefaultStop is how its template had it stop, for a leader that adopts it and has no template.
 	DefaultStop *StopOrder `codec:"parting,omitempty" json:"-"`
 }
+
+// MeshName returns whom it calls as. A run has its job's identity, since no allow could name the run.
+func (c *Identity) MeshName() string { return cmp.Or(c.RunOf, c.Application) }
 
 // Container is the process that runs in an allocation.
 type Container struct {
