@@ -199,6 +199,10 @@ func TestNothingWaitsWithoutCause(t *testing.T) {
 			allowed := !reserved
 			for _, q := range app.path {
 				allowed = allowed && q.Used.Plus(app.need.Resources).Within(q.Bounds.Max)
+				for _, kind := range q.Counted {
+					wanted := app.need.Counted[kind.Name]
+					allowed = allowed && (wanted == 0 || kind.Used+wanted <= kind.Max)
+				}
 			}
 			for _, worker := range w.fsm.State().Workers() {
 				if allowed && worker.Refuses(app.need) == structs.Fits {
