@@ -132,13 +132,15 @@ func observe(tx *tx, node string, item wire.ContainerReport, back *returns) *str
 // It belongs to no revision or attempt, and leaves by the usual path.
 func adopt(tx *tx, node string, item wire.ContainerReport) *structs.Container {
 	c := &structs.Container{Identity: *item.Identity, Drain: &structs.Drain{Reason: "the cluster did not know it"}}
-	c.ID, c.Node, c.Revision, c.Attempt, c.Queue = item.ID, node, 0, 0, structs.DefaultQueue
+	c.ID, c.Node, c.Revision, c.Attempt, c.Queue, c.RunOf = item.ID, node, 0, 0, structs.DefaultQueue, ""
 	if app := tx.Application(c.Application); app != nil {
 		c.Queue, c.User = app.Queue, app.ChargedUser()
 	}
 	if lost := tx.Container(item.ID); lost != nil {
-		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions // it may be held, and its address is known
-		c.Claim, c.PolicyIDs, c.InMesh = lost.LostClaim, lost.PolicyIDs, lost.InMesh
+		c.WasReady, c.Conditions = lost.WasReady, lost.Conditions        // it may be held, and its address is known
+		if c.Claim = lost.LostClaim; lost.Application == c.Application { // or a node could name any
+			c.PolicyIDs, c.InMesh, c.RunOf = lost.PolicyIDs, lost.InMesh, lost.RunOf
+		}
 		if tx.Format() >= structs.Format2 {
 			c.AccountedUntil = lost.EndedAt
 		}

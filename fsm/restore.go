@@ -105,6 +105,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present)
+	keepIntentions(tx, present)
 	for _, pin := range pins.list(present, "") {
 		pin = new(*pin)
 		pin.Moving = false
@@ -214,7 +215,7 @@ func keepContainer(tx *tx, running *structs.Container, back *returns) {
 	}
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
 	c.AccountedUntil = running.AccountedUntil
-	c.PolicyIDs, c.InMesh = running.PolicyIDs, running.InMesh
+	c.PolicyIDs, c.InMesh, c.RunOf = running.PolicyIDs, running.InMesh, running.RunOf
 	if c.MayReturn() && running.Drain == nil {
 		back.reinstate(tx, c, c.Process) // its node has come back since
 	}
