@@ -7,10 +7,11 @@ import "time"
 // State sums up an application.
 type State string
 
-// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled, succeeds or fails.
+// The states of an application. Only a fleet is ever ready, canary, paused or failing, and only a job is scheduled or idle, succeeds or fails.
 const (
 	StatePending   State = "pending"
 	StateScheduled State = "scheduled"
+	StateIdle      State = "idle"
 	StateRunning   State = "running"
 	StateReady     State = "ready"
 	StateCanary    State = "canary"
@@ -245,6 +246,11 @@ type Application struct {
 	SpecIndex uint64
 	Placing
 	Batch
+	// Gang and Parameterized say what its current template has.
+	Gang          bool `json:",omitempty"`
+	Parameterized bool `json:",omitempty"`
+	// Run is set if it is a part of one.
+	Run     *RunStep      `json:",omitempty"`
 	Outside *OutsideState `json:",omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int
@@ -319,6 +325,8 @@ type Applied struct {
 	Action    string
 	Revision  int
 	SpecIndex uint64
+	// OnDemand is set for a job that applying does not run, since it is submitted or is in a pipeline that is.
+	OnDemand bool `json:",omitempty"`
 	// At is when it was recorded, by the leader's clock.
 	At time.Time `json:",omitzero"`
 }
@@ -348,6 +356,65 @@ type Result struct {
 	// Failures counts the failed runs of each, and Exit is that of the latest.
 	Failures int
 	Exit     *Exit `json:",omitempty"`
+}
+
+// Run sums up the jobs that one submission has started.
+type Run struct {
+	Name      string
+	Job       string
+	Queue     string
+	Submitter string
+	// State is pending, running, succeeded, failed or stopped.
+	State State
+	// Jobs counts those that it is made of, and Succeeded those of them that have.
+	Jobs      int
+	Succeeded int
+	// Key and Parameters are shown only to its submitter, and to those who may change the job.
+	Key        string            `json:",omitempty"`
+	Parameters map[string]string `json:",omitempty"`
+	CreatedAt  time.Time
+	EndedAt    time.Time `json:",omitzero"`
+}
+
+// Step is one job of a pipeline.
+type Step struct {
+	Name     string
+	Queue    string
+	State    State
+	Revision int
+	// After names what it comes after, within the pipeline or not.
+	After     []string `json:",omitempty"`
+	Count     int
+	Succeeded int
+	Failed    int
+	// Note says what it waits for, or how it failed.
+	Note string `json:",omitempty"`
+}
+
+// UsageReport adds up the accounts of some days.
+type UsageReport struct {
+	// From and To are dates in UTC, and both count.
+	From string
+	To   string
+	// By names the columns that tell the rows apart. The others are empty.
+	By   []string
+	Rows []UsageRow
+}
+
+// RunRequest starts an independent run of a job, and of its pipeline.
+type RunRequest struct {
+	// Parameters replace the defaults of the jobs that declare them.
+	Parameters map[string]string `json:",omitempty"`
+	// Key gives a repeated request of the same user the same run, for as long as that is on record.
+	Key string `json:",omitempty"`
+}
+
+// Submitted names a run, and the jobs that it is made of.
+type Submitted struct {
+	Name string
+	// Repeated is set if the key had started it already.
+	Repeated bool
+	Jobs     []Applied
 }
 
 // Node is a machine in the catalog, with or without an agent.
@@ -415,7 +482,9 @@ type Container struct {
 	Address     string
 	Resources   Resources
 	Counted     map[string]int `json:",omitempty"`
-	CreatedAt   time.Time
+	// Devices names those of its counted resources that its node tells apart.
+	Devices   map[string][]string `json:",omitempty"`
+	CreatedAt time.Time
 	// Queue and User are charged for its room.
 	Queue  string
 	User   string
@@ -500,6 +569,8 @@ type Process struct {
 	PID       int
 	StartedAt time.Time `json:",omitzero"`
 	Exit      *Exit     `json:",omitempty"`
+	// Consumed comes with its Exit, unless nobody saw that.
+	Consumed *Consumption `json:",omitempty"`
 	// Group is set if the container has init, sidecar or cleanup tasks.
 	Group *Group `json:",omitempty"`
 }
@@ -524,6 +595,10 @@ type QueueSpec struct {
 	ReclaimAfter Duration `json:",omitempty"`
 	// MaxGrace bounds the time that a preempted container has to stop. Zero is 30 seconds.
 	MaxGrace Duration `json:",omitempty"`
+	// MaxPriority is how far, up or down, an application's priority counts against other users'. Beyond that it orders only its own user's.
+	MaxPriority int `json:",omitempty"`
+	// Pool keeps its work to the nodes that have this metadata, and makes its shares ones of those nodes.
+	Pool map[string]string `json:",omitempty"`
 	// Stopped refuses new applications, here and below, and lets the others finish.
 	Stopped bool `json:",omitempty"`
 	// Labels are the administrator's notes.
@@ -541,12 +616,16 @@ type Queue struct {
 	QueueSpec
 	// Used is the room of the charged containers in the queue and below it.
 	Used Resources
+	// PoolCapacity is the room of the nodes in touch that are in its pool and its ancestors'. It is nil if none of those has a pool.
+	PoolCapacity *Quantity `json:",omitempty"`
 	// SpecIndex moves only when the queue is applied with a change. See Expect.
 	SpecIndex   uint64
 	CreateIndex uint64
 	ModifyIndex uint64
 	// Bounds is the guarantee and the max as amounts of the cluster as it is now.
 	Bounds struct{ Guarantee, Max Resources }
+	// Counted has the same for each kind of counted resource that its nodes offer, or that it uses.
+	Counted []CountedShare `json:",omitempty"`
 	// State is "running", "draining" or "stopped".
 	State string
 	// Applications counts the unfinished ones, and Waiting the containers that they lack.
@@ -575,6 +654,8 @@ type Steered struct {
 	// Revision is now the current one.
 	Revision int
 	Message  string
+	// Others counts the jobs of its pipeline that run again with it.
+	Others int `json:",omitempty"`
 }
 
 // Preview says what applying would do to one queue or application.
@@ -614,7 +695,7 @@ type Spec struct {
 	After []string `json:",omitempty"`
 	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `json:",omitempty"`
-	// Priority orders the applications of one queue, the highest first.
+	// Priority orders one user's applications in a queue, the highest first. The queue's MaxPriority may let it count against others'.
 	Priority int `json:",omitempty"`
 	// Labels are the owner's notes. Changing them restarts nothing.
 	Labels map[string]string `json:",omitempty"`
@@ -706,6 +787,10 @@ type Template struct {
 	Inits    []Task `json:",omitempty"`
 	Sidecars []Task `json:",omitempty"`
 	Cleanups []Task `json:",omitempty"`
+	// Parameters are variables with their defaults. A job that has some runs only when it is submitted, or on its schedule.
+	Parameters map[string]string `json:",omitempty"`
+	// Gang has all of a job's indexes start, fail and be preempted together, and tells each where the others are.
+	Gang bool `json:",omitempty"`
 	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
 	Terminal *TerminalSize `json:",omitempty"`
 	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
@@ -805,11 +890,14 @@ type Worker struct {
 	// Meta is the node's metadata, and Counted its stock of things that are leased by number, such as GPUs.
 	Meta    map[string]string `json:",omitempty"`
 	Counted map[string]int    `json:",omitempty"`
+	// Devices has the IDs of those kinds in Counted that it tells apart.
+	Devices map[string][]string `json:",omitempty"`
 	// Leaving takes no new work, and drains what there is.
 	Leaving bool
 	// Used is the room of its live containers.
 	Used        Resources
-	UsedCounted map[string]int `json:",omitempty"`
+	UsedCounted map[string]int      `json:",omitempty"`
+	UsedDevices map[string][]string `json:",omitempty"`
 	// SilentSince is set while the leader is out of touch with the node.
 	SilentSince time.Time  `json:",omitzero"`
 	Drain       *NodeDrain `json:",omitempty"`
@@ -951,6 +1039,16 @@ type Update struct {
 	Probation *Duration `json:",omitempty"`
 }
 
+// RunStep marks a job that was copied for a run.
+type RunStep struct {
+	// Name is the run's, and that of the copy of the job that was submitted.
+	Name string
+	// Job is the one that this is a copy of.
+	Job string
+	// Submitter is charged for its room. The job's owner still owns it.
+	Submitter string
+}
+
 // Rollout lasts from a new revision of a fleet until that has replaced the others and is ready.
 type Rollout struct {
 	// From is the latest revision that is known to work, or 0.
@@ -992,6 +1090,19 @@ type Exit struct {
 	// could not be started. It is negative if nobody saw the end.
 	Code    int
 	Message string
+}
+
+// UsageRow is what some containers have had.
+type UsageRow struct {
+	Day         string `json:",omitempty"`
+	Queue       string `json:",omitempty"`
+	User        string `json:",omitempty"`
+	Application string `json:",omitempty"`
+	// Ended counts those that ended on these days.
+	Ended int
+	// Reserved includes containers that still run. Their CPU and memory are in Used only once they have ended.
+	Reserved Hours
+	Used     Hours
 }
 
 // CounterSelector bounds a counter's count, and the room that it has left.
@@ -1056,12 +1167,35 @@ type LeftOut struct {
 	Name string
 }
 
+// Consumption is what a container has used in all, as its node measured it.
+type Consumption struct {
+	// Elapsed is how long its program ran.
+	Elapsed Duration
+	CPUTime Duration
+	// PeakMemoryBytes counts cached files too.
+	PeakMemoryBytes int64
+}
+
 // Group is how a container's tasks stand.
 type Group struct {
 	// Tasks lists those that have been started.
 	Tasks []TaskStatus
 	// ProgramExit is set once the program has ended, and only the tasks are left.
 	ProgramExit *Exit `json:",omitempty"`
+}
+
+// Quantity is what queues share: CPU, memory, and each kind of counted resource. Copies share Counted, so it is never changed.
+type Quantity struct {
+	Resources
+	Counted map[string]int `json:",omitempty"`
+}
+
+// CountedShare is how a queue stands with one kind of counted resource, such as GPUs.
+type CountedShare struct {
+	Name      string
+	Used      int
+	Guarantee int
+	Max       int
 }
 
 // Difference is the change of one setting, named as in a workload file. A value that is not set is empty.
@@ -1178,6 +1312,13 @@ type List struct {
 	Name     string
 	Values   []string `json:",omitempty"`
 	Capacity int64
+}
+
+// Hours are hours of a core, of a gibibyte of memory and of a GPU.
+type Hours struct {
+	Core      float64
+	MemoryGiB float64
+	GPU       float64
 }
 
 // TaskStatus is how one task stands.

@@ -53,11 +53,15 @@ type Explanation struct {
 	NoOutput       string
 }
 
-// Why explains what an application waits for, and how it last failed.
+// Why explains what an application waits for, and how it last failed. For a run, it explains the job that holds that up.
 func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 	app, _, err := c.Application(ctx, name, Query{})
 	if err != nil {
 		return nil, err
+	} else if app.IsRun() {
+		if step := c.decisiveStep(ctx, name); step != "" && step != name {
+			return c.Why(ctx, step)
+		}
 	}
 	e := &Explanation{
 		Name: app.Name, Kind: app.Kind, State: app.State, Waiting: cmp.Or(app.HeldBack, app.Waiting), Unready: app.Unready, NextRun: app.NextRun, Failure: app.LastFailure,
@@ -182,7 +186,9 @@ func (e *Explanation) String() string {
 	for _, line := range e.SidecarOutput {
 		lines = append(lines, "  sidecar | "+line)
 	}
-	if len(lines) == 1 {
+	if len(lines) == 1 && e.State == StateIdle {
+		lines[0] += "; `muster submit " + e.Name + "` starts a run of it"
+	} else if len(lines) == 1 {
 		lines[0] += "; nothing waits for room, and nothing has failed"
 	}
 	if e.TrackingURL != "" {

@@ -25,8 +25,8 @@ var (
 
 	auditByClass = auditRecords.by(func(r *structs.AuditRecord) string { return join(classKey(r), sortable(r.Number)) })
 	auditByKind  = auditRecords.by(func(r *structs.AuditRecord) string { return join(auditKind(r), sortable(r.Number)) })
-	auditWeights = newTally(auditRecords, func(r *structs.AuditRecord) (string, weight) { return classKey(r), weight(r.Weight()) })
-	kindWeights  = newTally(auditRecords, func(r *structs.AuditRecord) (string, weight) { return auditKind(r), weight(r.Weight()) })
+	auditWeights = newTally(auditRecords, func(r *structs.AuditRecord) (string, number) { return classKey(r), number(r.Weight()) })
+	kindWeights  = newTally(auditRecords, func(r *structs.AuditRecord) (string, number) { return auditKind(r), number(r.Weight()) })
 )
 
 func classKey(r *structs.AuditRecord) string { return strconv.Itoa(int(r.Class)) }
@@ -35,11 +35,6 @@ func classKey(r *structs.AuditRecord) string { return strconv.Itoa(int(r.Class))
 func auditKind(r *structs.AuditRecord) string {
 	return fmt.Sprintf("%d %q %q %q", r.Class, r.User, r.Action, r.Result)
 }
-
-type weight int64
-
-func (w weight) Plus(other weight) weight  { return w + other }
-func (w weight) Minus(other weight) weight { return w - other }
 
 // RecordAudit adds the records of calls that are no command of their own.
 var RecordAudit = newCommand(111, "add to the audit trail", structs.Format2, func(tx *tx, in *[]structs.AuditRecord) (structs.None, error) {
@@ -55,7 +50,7 @@ func appendAudit(tx *tx, record structs.AuditRecord) {
 	record.Number = max(record.Number, cmp.Or(last, &structs.AuditRecord{}).Number+1)
 	record.Abridge()
 	auditRecords.put(tx, &record)
-	most := weight(maxOtherBytes)
+	most := number(maxOtherBytes)
 	if record.Class == structs.AuditChange {
 		most = maxChangeBytes
 	}

@@ -39,15 +39,24 @@ func beginAttempt(tx *tx, job *structs.Application) {
 	beginWait(tx, job)
 }
 
+// beginRun is beginAttempt, but for a job whose attempt has been waiting for this.
+func beginRun(tx *tx, job *structs.Application) {
+	if !job.Idle {
+		beginAttempt(tx, job)
+	}
+	job.Idle = false
+	beginWait(tx, job)
+}
+
 // reviseJob has a job whose work has changed start over: at once, or when it is next due.
-func reviseJob(tx *tx, before, job *structs.Application) {
+func reviseJob(tx *tx, before, job *structs.Application, onDemand bool) {
 	was, is := tx.revision(job.Name, before.Revision), tx.revision(job.Name, job.Revision)
 	if was == nil || !was.SameProcess(is) || !reflect.DeepEqual(was.Terms, is.Terms) || job.Count != before.Count {
 		beginAttempt(tx, job)
 		job.Idle = true
 	}
-	if !job.Scheduled() {
-		job.Idle, job.FiredAt = false, 0
+	if job.Idle = job.Idle && onDemand; !job.Scheduled() {
+		job.FiredAt = 0
 	} else if job.Schedule != before.Schedule || before.Stopped {
 		job.FiredAt = tx.now
 	}
@@ -61,23 +70,27 @@ func fire(tx *tx, f wire.Firing) bool {
 		return false
 	}
 	job.FiredAt = max(f.Due, tx.now)
-	switch refusal := tx.admit(job); {
-	case refusal != nil:
-		note(tx, job, "skipped a run: %v", refusal)
-	case job.Unfinished() && job.Schedule.Overlap == structs.OverlapSkip:
+	later := tx.startedWith(job)[1:]
+	if job.Schedule.Overlap == structs.OverlapSkip && tx.admit(job) == nil && (job.Unfinished() || slices.ContainsFunc(later, tx.isUnderWay)) {
 		note(tx, job, "skipped a run, since the last has not ended")
-	default:
-		if job.Idle {
-			job.Idle = false
-		} else {
-			beginAttempt(tx, job)
-		}
-		note(tx, job, "began attempt %d on schedule", job.Attempt)
-		putDesired(tx, job)
+	} else if refusal := tx.atomically(func() error { return beginOnSchedule(tx, new(*job), later) }); refusal != nil {
+		note(tx, job, "skipped a run: %v", refusal)
+	} else {
 		return true
 	}
 	applications.put(tx, job)
 	return true
+}
+
+// beginOnSchedule fails if a queue does not take the job, or one of the later steps of its pipeline.
+func beginOnSchedule(tx *tx, job *structs.Application, later []*structs.Application) error {
+	if err := tx.admit(job); err != nil {
+		return err
+	}
+	beginRun(tx, job)
+	note(tx, job, "began attempt %d on schedule", job.Attempt)
+	putDesired(tx, job)
+	return beginSteps(tx, later, job.Name)
 }
 
 // takeIndex hands one of a job's indexes to a new container, if it is due.
@@ -102,6 +115,15 @@ func runAgain(job *structs.Application, index int, at structs.Time) {
 	job.Progress.Again = slices.Concat(job.Progress.Again, []structs.Rerun{{Index: index, At: at}})
 }
 
+// rerunIndex is for an index that has lost its container.
+func rerunIndex(job *structs.Application, index int, at structs.Time) {
+	if job.Gang {
+		regroup(job, at)
+	} else {
+		runAgain(job, index, at)
+	}
+}
+
 // accountForDrain settles the index of a job's container that is still active.
 // Only a drain that ends it as failed counts against the index.
 func accountForDrain(tx *tx, c *structs.Container, d structs.Drain) {
@@ -116,7 +138,7 @@ func accountForDrain(tx *tx, c *structs.Container, d structs.Drain) {
 		job.Progress.Succeeded++
 		endIfDone(tx, job)
 	default:
-		runAgain(job, c.Index, 0)
+		rerunIndex(job, c.Index, 0)
 	}
 	applications.put(tx, job)
 }
@@ -129,7 +151,7 @@ func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
 	case structs.PhaseFailed:
 		failIndex(tx, job, c, *c.Process.Exit, false)
 	default:
-		runAgain(job, c.Index, 0)
+		rerunIndex(job, c.Index, 0)
 		note(tx, job, "%s; it will run again", describeEnd(c))
 	}
 }
@@ -137,16 +159,22 @@ func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
 func failIndex(tx *tx, job *structs.Application, c *structs.Container, exit structs.Exit, final bool) {
 	setback := nextSetback(tx, c, exit)
 	job.LastFailed, job.LastFailure = c.ID, describe(c, exit.String())
-	if setback.Final = final || setback.Failures > job.Retries; setback.Final {
-		job.Progress.Failed++
-		note(tx, job, "%s", job.LastFailure)
-		endIfDone(tx, job)
-	} else {
-		delay := job.Backoff(setback.Failures)
-		runAgain(job, c.Index, tx.now.Add(delay))
-		note(tx, job, "%s; retry %d of %d in %s", job.LastFailure, setback.Failures, job.Retries, delay)
+	failures := setback.Failures
+	if job.Gang {
+		failures = tx.failuresOf(job.Name) + 1
 	}
-	setbacks.put(tx, setback)
+	setback.Final = final || failures > job.Retries
+	if setbacks.put(tx, setback); !setback.Final {
+		delay := job.Backoff(failures)
+		rerunIndex(job, c.Index, tx.now.Add(delay))
+		note(tx, job, "%s; retry %d of %d in %s", job.LastFailure, failures, job.Retries, delay)
+		return
+	}
+	if job.Progress.Failed++; job.Gang {
+		failGang(tx, job, c.Index)
+	}
+	note(tx, job, "%s", job.LastFailure)
+	endIfDone(tx, job)
 }
 
 func endIfDone(tx *tx, job *structs.Application) {

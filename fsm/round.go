@@ -16,7 +16,7 @@ var ApplyRound = newCommand(11, "schedule", 1, func(tx *tx, round *wire.Round) (
 	refused += applyEach(tx, round.Preemptions, preempt)
 	refused += applyEach(tx, round.Lapses, lapse)
 	refused += applyEach(tx, round.Delistings, delistOverdue)
-	refused += applyEach(tx, round.Placements, place)
+	refused += placeAll(tx, round.Placements)
 	for _, reason := range round.Reasons {
 		if app := applications.edit(tx, reason.Application); app != nil {
 			app.Waiting, app.Missing = reason.Waiting, reason.Missing
@@ -66,7 +66,7 @@ func place(tx *tx, p wire.Placement) bool {
 	case worker.Refuses(need) != structs.Fits,
 		tx.keptOut(p.Node, need),
 		!tx.mayAttach(app, need, p.Index),
-		tx.passesMax(app.Queue, need.Resources) != nil,
+		tx.passesMax(app.Queue, need.Quantity()) != nil,
 		app.External != nil && p.Master != app.External.NeedsMaster(),
 		app.EveryNode && tx.runsOn(app.Name, p.Node),
 		app.Kind == structs.Job && !takeIndex(tx, app, p.Index, len(need.Volumes) > 0):
@@ -81,7 +81,7 @@ func place(tx *tx, p wire.Placement) bool {
 	}
 	granted := grant(app, p)
 	applications.put(tx, app)
-	c := &structs.Container{Queue: app.Queue, User: app.User, Master: p.Master, Grant: granted, Identity: structs.Identity{
+	c := &structs.Container{Queue: app.Queue, User: app.ChargedUser(), Master: p.Master, Grant: granted, Identity: structs.Identity{
 		ID: p.Container, Application: app.Name, Attempt: app.Attempt, Revision: revision, Index: p.Index,
 		Node: worker.Node, Address: worker.Address, Lease: worker.Grant(need),
 		ReadinessGates: template.ReadinessGates(), DeletableGates: template.DeletableGates, CreatedAt: tx.now,
@@ -92,6 +92,9 @@ func place(tx *tx, p wire.Placement) bool {
 	}
 	workers.put(tx, worker)
 	c.PolicyIDs, c.InMesh = template.Resolved.PolicyIDs, template.InMesh()
+	if c.InMesh && app.Run != nil {
+		c.RunOf = app.Origin()
+	}
 	c.VolumeDir = attachVolumes(tx, app, need.Volumes, p.Index, worker.Node)
 	putContainer(tx, c)
 	return true
@@ -124,6 +127,9 @@ func preempt(tx *tx, p wire.Preemption) bool {
 			d.MaxGrace = tx.Queue(c.Queue).PreemptionGrace()
 		}
 		drain(tx, c, d)
+		for _, rank := range tx.ranksBeside(c) {
+			drain(tx, new(*rank), d)
+		}
 	}
 	return true
 }

@@ -81,3 +81,35 @@ func (t *tally[T, A]) total(s *State, prefix string) (total A) {
 	}
 	return total
 }
+
+// number is an amount with nothing else to it.
+type number int64
+
+func (n number) Plus(other number) number  { return n + other }
+func (n number) Minus(other number) number { return n - other }
+
+// newCounts is newTally for rows that each add to several sums, by names under a common prefix.
+// It passes over a change after which a row is the same, by that test.
+func newCounts[T any](t *table[T], part func(*T) (prefix string, counts map[string]int), same func(a, b *T) bool) *tally[T, number] {
+	ty := &tally[T, number]{sums: index[number]{slot: newSlot[number]()}}
+	partOf := func(row *T) (string, map[string]int) {
+		if row == nil {
+			return "", nil
+		}
+		return part(row)
+	}
+	t.derived = append(t.derived, func(s *State, before, after *T) {
+		if before != nil && after != nil && same(before, after) {
+			return
+		}
+		oldPrefix, was := partOf(before)
+		newPrefix, is := partOf(after)
+		for name, n := range was {
+			ty.add(s, oldPrefix+name, number(-n))
+		}
+		for name, n := range is {
+			ty.add(s, newPrefix+name, number(n))
+		}
+	})
+	return ty
+}

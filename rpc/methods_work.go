@@ -133,6 +133,7 @@ func mayManageOr(c *Caller, name string, work acl.Level) error {
 	switch app := c.Records.Application(name); {
 	case app == nil && c.NeedAny(acl.Work, work) == nil:
 	case app != nil && c.Allows(acl.Work, app.Queue, work) && c.Allows(acl.Queue, app.Queue, acl.Read):
+	case app != nil && hasSubmitted(c, app):
 	default:
 		return mayManage(c, name)
 	}
@@ -143,9 +144,9 @@ func operates[Q any](nameOf func(*Q) string) Right[Q] {
 	return func(c *Caller, q *Q) error { return mayOperateWork(c, nameOf(q)) }
 }
 
-// maySteer needs the right to the secrets and policies that a rollback would bring back.
+// maySteer needs the right to the secrets and policies that a rollback would bring back, and to each job that would run again.
 func maySteer(c *Caller, q *wire.Steering) error {
-	if err := mayOperateWork(c, q.Name); err != nil || q.Steer != wire.SteerRollback {
+	if err := cmp.Or(mayOperateWork(c, q.Name), mayOperateAll(c, steeredWith(c, q))); err != nil || q.Steer != wire.SteerRollback {
 		return err
 	}
 	if current, target := c.Records.RollbackTemplates(q.Name, q.Revision); target != nil && !current.HasInputsOf(target) {
@@ -155,10 +156,17 @@ func maySteer(c *Caller, q *wire.Steering) error {
 }
 
 func mayStop(c *Caller, q *wire.Stopping) error {
+	may := mayOperateWork
 	if q.Delete {
-		return mayManage(c, q.Name)
+		may = mayManage
 	}
-	return mayOperateWork(c, q.Name)
+	err := may(c, q.Name)
+	if app := c.Records.Application(q.Name); app != nil && app.IsRun() {
+		for _, job := range c.Records.Pipeline(q.Name) {
+			err = cmp.Or(err, may(c, job.Name))
+		}
+	}
+	return err
 }
 
 // managesContainer leaves a container whose application is gone to the cluster's operators.

@@ -28,6 +28,11 @@ type Application struct {
 	SpecIndex uint64 `codec:"spec_index"`
 	Placing
 	Batch
+	// Gang and Parameterized say what its current template has.
+	Gang          bool `codec:"gang,omitempty" json:",omitempty" since:"2"`
+	Parameterized bool `codec:"parameterized,omitempty" json:",omitempty" since:"2"`
+	// Run is set if it is a part of one.
+	Run      *RunStep       `codec:"run,omitempty" json:",omitempty" since:"2"`
 	External *ExternalState `codec:"outside,omitempty" json:"Outside,omitempty"`
 	// Revision numbers the current template, and Attempt the current run of a job.
 	Revision int `codec:"revision"`
@@ -39,7 +44,7 @@ type Application struct {
 	Stopped  bool `codec:"stopped,omitempty"`
 	Force    bool `codec:"force,omitempty"`
 	Deleting bool `codec:"deleting,omitempty"`
-	// Idle marks a scheduled job that has not run since it was applied.
+	// Idle marks a job that waits for its schedule or its pipeline, or to be submitted, and has not run since it was applied.
 	Idle bool `codec:"idle,omitempty" json:"-"`
 	// FiredAt is the time up to which its schedule has been dealt with.
 	FiredAt Time `codec:"fired_at,omitempty" json:"-"`
@@ -183,7 +188,7 @@ func (r *Revision) SameProcess(other *Revision) bool {
 
 // Admits reports whether a worker meets the constraints.
 func (t *Terms) Admits(w *Worker) bool {
-	return !slices.ContainsFunc(t.Constraints, func(c Constraint) bool { return !c.MetBy(w) })
+	return len(t.Constraints) == 0 || w.Meets(t.Constraints)
 }
 
 // ProcessSettings leaves out what a running container is not affected by, or reads from its revision when it is needed.

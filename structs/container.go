@@ -38,9 +38,16 @@ type Identity struct {
 	CreatedAt      Time     `codec:"created_at"`
 	// VolumeDir names the copy of its index's volumes that it has, if any.
 	VolumeDir string `codec:"volume_dir,omitempty" json:"-" since:"2"`
+	// RunOf is the job of which its application is a run, if that is in the mesh.
+	RunOf string `codec:"run_of,omitempty" json:"-" since:"2"`
+	// Peers is its Gang's. Only its node has this copy.
+	Peers string `codec:"peers,omitempty" json:"-" since:"2"`
 	// DefaultStop is how its template had it stop, for a leader that adopts it and has no template.
 	DefaultStop *StopOrder `codec:"parting,omitempty" json:"-"`
 }
+
+// MeshName returns whom it calls as. A run has its job's identity, since no allow could name the run.
+func (c *Identity) MeshName() string { return cmp.Or(c.RunOf, c.Application) }
 
 // Container is the process that runs in an allocation.
 type Container struct {
@@ -76,6 +83,8 @@ type Container struct {
 	// Outcome is the final phase, and empty until there is one.
 	Outcome Phase `codec:"outcome,omitempty"`
 	EndedAt Time  `codec:"ended_at,omitempty"`
+	// AccountedUntil is set if it was given up on once, and its time until then is in the accounts already.
+	AccountedUntil Time `codec:"accounted_until,omitempty" json:"-" since:"2"`
 	// LostClaim is the claim that it had when it was given up on, in case it turns out to run still.
 	LostClaim *Claim `codec:"lost_claim,omitempty" json:"-"`
 	RaftIndex
@@ -269,6 +278,8 @@ type Process struct {
 	Orphaned bool `codec:"orphaned,omitempty"`
 	// GameStatus is what it has told its SDK, and the claim that its keeper has accepted for it.
 	GameStatus *GameStatus `codec:"play,omitempty" json:"Game,omitempty"`
+	// Consumed comes with its Exit, unless nobody saw that.
+	Consumed *Consumption `codec:"consumed,omitempty" json:",omitempty" since:"2,optional"`
 	// Group is set if the container has init, sidecar or cleanup tasks.
 	Group *Group `codec:"group,omitempty" json:",omitempty" since:"2"`
 }

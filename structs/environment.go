@@ -22,7 +22,7 @@ var clientVariables = []string{"MUSTER_CACERT", EnvGRPCAddress, EnvHTTPAddress, 
 var reference = regexp.MustCompile(`\$\$\(|\$\([A-Za-z_][A-Za-z0-9_]*\)`)
 
 // Launch returns the command and environment of one container. The node's base
-// variables come first, then the template's, then muster's own. A value from KV or a secret is taken as it is.
+// variables come first, then the template's, then muster's own. A parameter, or a value from KV or a secret, is taken as it is.
 func (t *Template) Launch(c Identity, base map[string]string) (argv, env []string) {
 	given := map[string]string{}
 	maps.Copy(given, base)
@@ -33,6 +33,7 @@ func (t *Template) Launch(c Identity, base map[string]string) (argv, env []strin
 		given[name] = t.Resolved.Secrets[secret]
 	}
 	maps.Copy(given, t.variables(c))
+	maps.Copy(given, t.Parameters)
 	all := maps.Clone(given)
 	for name, value := range t.Env {
 		all[name] = expand(value, given)
@@ -59,6 +60,9 @@ func (t *Template) variables(c Identity) map[string]string {
 	}
 	if len(t.Policies) > 0 {
 		vars[EnvTokenFile] = t.Resolved.TokenFile
+	}
+	if c.Devices.addVariables(vars, t.Image != ""); t.Gang {
+		addRankVariables(vars, c)
 	}
 	for _, port := range c.Ports {
 		vars["MUSTER_PORT_"+portSuffix(port.Name)] = strconv.Itoa(t.ListensOn(port))
@@ -92,11 +96,11 @@ func (t *Template) validateText(at FieldPath, text string) error {
 		return at.Refuse("%q holds a NUL byte, which no process can be given", text)
 	}
 	for _, match := range reference.FindAllString(text, -1) {
-		if !strings.HasPrefix(match, "$("+envPrefix) {
+		if !strings.HasPrefix(match, "$("+envPrefix) || strings.HasPrefix(match, "$("+devicesPrefix) { // which kinds have IDs is up to the node
 			continue
 		}
 		var sample Identity
-		for _, port := range t.Ports {
+		for _, port := range t.leasedPorts() {
 			sample.Ports = append(sample.Ports, LeasedPort{Name: port.Name})
 		}
 		known := slices.Sorted(maps.Keys(t.variables(sample)))

@@ -42,12 +42,17 @@ const (
 	FeatureInputs Feature = "secrets, templates and policies"
 	// FeatureMesh runs the proxy, for upstreams and for ports with allow.
 	FeatureMesh Feature = "mesh"
+	// FeatureGangs tells a rank where its peers are.
+	FeatureGangs Feature = "gangs"
+	// FeatureParameters sets a job's parameters.
+	FeatureParameters Feature = "parameters"
 )
 
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
 	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs, FeatureMesh,
+	FeatureGangs, FeatureParameters,
 }
 
 // features returns what a node needs to honour the settings that are in use.

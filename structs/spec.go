@@ -20,7 +20,7 @@ const (
 // Limits of a submission.
 const (
 	MaxCount           = 1_000_000
-	MaxSpecsPerRequest = 256
+	MaxSpecsPerRequest = 1024
 	MaxPriority        = 1_000_000
 )
 
@@ -35,7 +35,7 @@ type Spec struct {
 	Options
 	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `codec:"transient,omitempty" setting:"-"`
-	// Priority orders the applications of one queue, the highest first.
+	// Priority orders one user's applications in a queue, the highest first. The queue's MaxPriority may let it count against others'.
 	Priority int `codec:"priority,omitempty" setting:",zero"`
 	// Labels are the owner's notes. Changing them restarts nothing.
 	Labels map[string]string `codec:"labels,omitempty" json:",omitempty"`
@@ -73,6 +73,10 @@ func (s *Spec) Normalize() error {
 		return FieldPath{"count"}.Refuse("a job runs at least once, not %d times", *s.Count)
 	case s.Kind == Fleet && s.Transient:
 		return FieldPath{"transient"}.Refuse("a fleet never ends, so it cannot be transient")
+	case len(s.Template.Parameters) > 0 && (s.Kind != Job || s.Transient):
+		return FieldPath{"parameters"}.Refuse("only a job that is kept can be submitted; remove them, or use env")
+	case len(s.Template.Parameters) > 0 && len(s.Template.Volumes) > 0:
+		return FieldPath{"parameters"}.Refuse("each run would leave volumes of its own behind, so a job that is submitted takes none; use a mount")
 	case s.Transient && s.Schedule.Cron != "":
 		return FieldPath{"transient"}.Refuse("a scheduled job never ends, so it cannot be transient")
 	case s.Template.Terminal != nil && (!s.Transient || *s.Count != 1):
@@ -96,6 +100,7 @@ func (s *Spec) Normalize() error {
 		s.Update.normalize(s.Kind, s.EveryNode, len(s.Template.Volumes) > 0),
 		s.validateVolumeUse(),
 		s.validateAfter(),
+		s.validateGang(),
 		s.normalizeBuffer(),
 		validateLabels(s.Labels),
 	)

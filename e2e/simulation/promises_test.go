@@ -61,6 +61,7 @@ func (n *node) judgeStart(started *process) {
 	}
 	n.started[started.id] = started
 	n.judgeWriter(started)
+	n.judgeDevices(started)
 	room, ports := n.offer.Capacity, map[int]string{}
 	for _, p := range n.running() {
 		if room = room.Minus(p.Identity.Resources); room.CPU < 0 || room.Memory < 0 {
@@ -146,7 +147,10 @@ func (w *world) judgeClaim(key string, server *structs.GameServer) {
 // judgeChanges follows each command.
 func (w *world) judgeChanges() {
 	state := w.fsm.State()
-	var apps []string
+	var (
+		apps   []string
+		placed []*structs.Container
+	)
 	for _, change := range w.changes {
 		w.sayChange(change)
 		switch c := change.(type) {
@@ -158,10 +162,12 @@ func (w *world) judgeChanges() {
 			apps = append(apps, fleets...)
 		case fsm.RowChange[structs.Container]:
 			w.judgeContainer(state, c.Before, c.After)
-			apps = append(apps, c.Row().Application)
+			if apps = append(apps, c.Row().Application); c.Before == nil && c.After.Revision != 0 && !w.restored {
+				placed = append(placed, c.After)
+			}
 		}
 	}
-	if w.restored {
+	if w.judgeBatch(state, placed); w.restored {
 		w.reached["restore"]++
 		apps = slices.Clone(fleets)
 	}

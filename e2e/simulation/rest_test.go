@@ -113,14 +113,24 @@ func (w *world) judgeWait(state *fsm.State, app view.ApplicationStatus) {
 	if w.reached["wait for room"]++; app.Waiting == "" {
 		w.fail("rest: %s lacks %d containers, and does not say why", app.Name, app.Missing)
 	}
-	if app.Fallback() != 0 || app.EveryNode || !strings.Contains(app.Waiting, "each needs") {
+	if app.Fallback() != 0 || app.EveryNode || !strings.Contains(app.Waiting, "each needs") && !strings.Contains(app.Waiting, "its gang needs") {
 		return
 	}
 	need := w.needOfWaitingIndex(app, state.Need(&app.Application, app.Revision))
+	more := need.Quantity()
+	if app.Gang {
+		more = more.Times(app.Count)
+	}
 	for _, q := range state.QueueStatuses() {
-		if (q.Name == app.Queue || q.Name == structs.ParentQueue(app.Queue)) && !q.Used.Plus(need.Resources).Within(q.Bounds.Max) {
+		passesMax := !q.Used.Plus(more.Resources).Within(q.Bounds.Max) ||
+			slices.ContainsFunc(q.Counted, func(c view.CountedShare) bool { return more.Counted[c.Name] > 0 && c.Used+more.Counted[c.Name] > c.Max })
+		if (q.Name == app.Queue || q.Name == structs.ParentQueue(app.Queue)) && passesMax {
 			return
 		}
+	}
+	if app.Gang {
+		w.judgeGangsWait(state, app, need)
+		return
 	}
 	for _, worker := range state.Workers() {
 		if worker.Refuses(need) == structs.Fits {

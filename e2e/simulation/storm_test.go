@@ -12,7 +12,7 @@ import (
 // disturbances is how many things befall one history.
 const disturbances = 24
 
-// found makes a small cluster, and gives it about as much work as it has room for.
+// found makes a small cluster.
 func (w *world) found() {
 	cluster := &structs.Cluster{ID: "simulated", Format: fsm.FormatVersion}
 	if w.flaw == keepsFirstFormat {
@@ -27,14 +27,20 @@ func (w *world) found() {
 			PortRange: structs.PortRange{First: 9000, Last: 9004},
 			Allows:    structs.Allowance{Paths: structs.Roots{dataPath}},
 		}}
+		n.addDevices(w.IntN(4))
 		w.nodes = append(w.nodes, n)
 		w.apply(encode(w, fsm.RecordMembers, fsm.Header{}, n.as(structs.MemberAlive)))
 		n.startAgent()
 	}
 	w.elect()
-	names := append([]string{"bake", "crunch"}, fleets...)
+}
+
+// giveWork applies about as much as the cluster has room for.
+func (w *world) giveWork() {
+	names := append([]string{"bake", "crunch", "train"}, fleets...)
 	for _, i := range w.Perm(len(names))[:2+w.IntN(2)] {
 		spec := w.someSpec(names[i])
+		w.addBatchSettings(&spec)
 		w.specs, w.kinds[spec.Name] = append(w.specs, spec), spec.Kind
 		w.say("person", "writes %s", describeSpec(spec))
 	}

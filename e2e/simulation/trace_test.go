@@ -20,7 +20,8 @@ func refusal(err error) string { return when(err != nil, " (refused: %v)", err) 
 
 func describeSpec(s structs.Spec) string {
 	return fmt.Sprintf("%s %s in %s, %s cpu each", s.Kind, s.Name, s.Queue, s.Template.Resources.CPU) +
-		when(s.Kind == structs.Fleet, ", %s", s.Update.Strategy) + when(s.Update.Canaries != "", " with a canary") + when(s.Buffer != nil, ", with a buffer")
+		when(s.Kind == structs.Fleet, ", %s", s.Update.Strategy) + when(s.Update.Canaries != "", " with a canary") + when(s.Buffer != nil, ", with a buffer") +
+		when(s.Template.Gang, ", as a gang") + when(s.Counted != nil, ", with a GPU") + when(s.Constraints != nil, ", in the east")
 }
 
 func describeContainer(c *structs.Container) string {

@@ -49,6 +49,9 @@ func (w *world) someQueues() (queues []structs.QueueSpec) {
 			if name != "p" {
 				q.Order, q.ReclaimAfter = pick(w, structs.Fair, structs.FIFO), pick(w, 0, 0, 3*second)
 			}
+			if name != "p" && w.flaw != keepsFirstFormat && w.oneIn(4) {
+				q.Pool = map[string]string{"zone": pick(w, "east", "east", "west")}
+			}
 			queues = append(queues, q)
 		}
 	}

@@ -55,7 +55,7 @@ type event struct {
 // violation ends a history.
 type violation string
 
-// history runs a storm and the calm after it, and returns the first violation.
+// history runs a storm or a crowd, and the calm after it, and returns the first violation.
 func history(seed uint64, f flaw, trace *strings.Builder) (reached map[string]int, err error) {
 	w := &world{
 		Rand: rand.New(rand.NewPCG(seed, 0)), now: dawn, fsm: fsm.New(), flaw: f,
@@ -70,8 +70,12 @@ func history(seed uint64, f flaw, trace *strings.Builder) (reached map[string]in
 			reached, err = w.reached, fmt.Errorf("at %s: panic: %v\n%s", w.now.Sub(dawn), failure, debug.Stack())
 		}
 	}()
-	w.found()
-	w.storm()
+	if w.found(); f == none && w.oneIn(16) {
+		w.crowd()
+	} else {
+		w.giveWork()
+		w.storm()
+	}
 	for n := 0; len(w.agenda) > 0; n++ {
 		if n == maxEvents {
 			w.fail("rest: the cluster is still busy after %d events", n)

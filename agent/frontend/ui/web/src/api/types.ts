@@ -165,13 +165,17 @@ export interface Queue {
   MaxRunning: number;
   ReclaimAfter: string;
   MaxGrace?: string;
+  MaxPriority?: number;
+  Pool?: Record<string, string>;
   Stopped: boolean;
   Labels?: Record<string, string>;
   Used: Resources;
+  PoolCapacity?: Quantity;
   SpecIndex: number;
   CreateIndex: number;
   ModifyIndex: number;
   Bounds: Bounds;
+  Counted?: CountedShare[];
   State: string;
   Applications: number;
   Waiting: number;
@@ -203,6 +207,9 @@ export interface Application {
   RetryDelay?: string;
   TimeLimit?: string;
   Schedule?: Schedule;
+  Gang?: boolean;
+  Parameterized?: boolean;
+  Run?: RunStep;
   Outside?: ExternalState;
   Revision: number;
   Attempt: number;
@@ -286,6 +293,7 @@ export interface Container {
   Counted?: Record<string, number>;
   DiskBytes?: number;
   Writes?: Write[];
+  Devices?: Record<string, string[]>;
   ReadinessGates: string[] | null;
   DeletableGates: string[] | null;
   CreatedAt: string;
@@ -422,9 +430,22 @@ export interface Share {
   Memory: string;
 }
 
+export interface Quantity {
+  MilliCPU: number;
+  MemoryBytes: number;
+  Counted?: Record<string, number>;
+}
+
 export interface Bounds {
   Guarantee: Resources;
   Max: Resources;
+}
+
+export interface CountedShare {
+  Name: string;
+  Used: number;
+  Guarantee: number;
+  Max: number;
 }
 
 export interface Buffer {
@@ -454,6 +475,12 @@ export interface Schedule {
   Cron: string;
   TimeZone: string;
   Overlap: string;
+}
+
+export interface RunStep {
+  Name: string;
+  Job: string;
+  Submitter: string;
 }
 
 export interface ExternalState {
@@ -528,6 +555,8 @@ export interface Template {
   Inits?: Task[];
   Sidecars?: Task[];
   Cleanups?: Task[];
+  Parameters?: Record<string, string>;
+  Gang?: boolean;
   Terminal?: TerminalSize;
   Capabilities?: string[];
   ServicePort: string;
@@ -596,6 +625,7 @@ export interface Process {
   Exit: Exit | null;
   Orphaned: boolean;
   Game?: GameStatus;
+  Consumed?: Consumption;
   Group?: Group;
 }
 
@@ -756,6 +786,12 @@ export interface GameStatus {
   Claim: GameClaim | null;
   Allocations: number;
   AllocatedAt: string | null;
+}
+
+export interface Consumption {
+  Elapsed: string;
+  CPUTime: string;
+  PeakMemoryBytes: number;
 }
 
 export interface Group {
