@@ -129,10 +129,10 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 		Contains(a.Refuses("validate", WriteFile(t, "agent.hcl", "node_meta = "+nested("[", "", "]", 100_000))), "nested more than 32"),
 	))
 	var many strings.Builder
-	for i := range 257 {
+	for i := range 1025 {
 		fmt.Fprintf(&many, "job \"j%d\" { command = [\"true\"] }\n", i)
 	}
-	Must(t, Contains(a.Refuses("apply", WriteFile(t, "many.hcl", many.String())), "256"))
+	Must(t, Contains(a.Refuses("apply", WriteFile(t, "many.hcl", many.String())), "1024"))
 
 	conn := DialGRPC(t, a.GRPCAddr(), nil)
 	err = conn.Invoke(t.Context(), "/muster.v1.Catalog/Register", &musterv1.Node{Node: strings.Repeat("n", 4<<20)}, &musterv1.Node{})

@@ -192,6 +192,6 @@ job "huge" {
 }`, IdleStandIn.HCL()))
 	dev.AwaitReady("logs", 1)
 	dev.AwaitReady("train", 1)
-	Must(t, Contains(dev.Muster("why", "train"), "1 of 2 waiting", "too little gpu"))
+	Must(t, Contains(dev.Muster("why", "train"), "1 of 2 waiting", "each needs 1 gpu", "0 free on 1 node"))
 	Must(t, Contains(dev.Muster("why", "huge"), "no node could ever take it"))
 }
