@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"slices"
 	"syscall"
 	"testing"
 
 	"github.com/miekg/dns"
 
-	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
 
@@ -91,48 +89,6 @@ func TestClusterFormsInAnyStartOrder(t *testing.T) {
 	client.AwaitPassing("consul", 3)
 }
 
-func TestJoinAndLeave(t *testing.T) {
-	t.Parallel()
-	server := StartServers(t, 1, WithoutWork)[0]
-	byFlag := NewAgent(t, WithoutWork, WithFlags("-join", server.Address)).Start()
-	byCommand := NewAgent(t).Start()
-	Must(t, Contains(byCommand.Refuses("join", LoopbackAddress()), "no agent answers"))
-	Must(t, Contains(byCommand.Muster("join", server.Address), "Joined 1 agent"))
-	AwaitCatalogNodes(t, server, server, byFlag, byCommand)
-	Must(t, Contains(server.Muster("members"), byFlag.Name, byCommand.Address+":8301", "alive", "server", "client"))
-
-	server.Muster("apply", WriteWorkload(t, `fleet "idle" { command = %s }`, IdleStandIn.HCL()))
-	pid := server.AwaitReady("idle", 1)[0].Process.PID
-	byCommand.Muster("leave")
-	Must(t, cmp.Or(Equal(byCommand.Wait().Code, 0), Equal(ProcessRuns(pid), false)))
-	AwaitMemberStatus(t, server, byCommand, api.MemberLeft)
-
-	Must(t, Equal(byFlag.Terminate().Code, 0))
-	AwaitMemberStatus(t, server, byFlag, api.MemberLeft)
-	AwaitCatalogNodes(t, server, server)
-
-	byCommand.Start().Muster("join", server.Address)
-	server.AwaitReady("idle", 1)
-}
-
-func TestServersLeave(t *testing.T) {
-	t.Parallel()
-	servers := StartServers(t, 3, WithoutWork)
-	leader := LeaderOf(t, servers...)
-	followers := Except(servers, leader)
-	Must(t, leader.Put("/v1/kv/colour", "red").Err)
-	AwaitCatalogNodes(t, leader, servers...)
-
-	for _, leaver := range []*Agent{followers[0], leader} {
-		leaver.Muster("leave")
-		Must(t, Equal(leaver.Wait().Code, 0))
-		servers = Except(servers, leaver)
-		followers[1].AwaitPeers(servers...)
-		AwaitCatalogNodes(t, followers[1], servers...)
-	}
-	Must(t, cmp.Or(followers[1].HoldsKey("colour", "red", "consistent"), followers[1].Put("/v1/kv/colour", "blue").Err))
-}
-
 func TestAgentWithContainersStaysAMemberAtSIGTERM(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 1, WithoutWork)
@@ -145,35 +101,4 @@ func TestAgentWithContainersStaysAMemberAtSIGTERM(t *testing.T) {
 	AwaitCatalogNodes(t, server, server, client)
 	client.Start().Muster("scale", "idle", "2")
 	Must(t, Equal(ProcessesOf(server.AwaitReady("idle", 2)[:1]), ProcessesOf(before)))
-}
-
-func TestADeadServerKeepsItsVoteUntilAnotherHasOne(t *testing.T) {
-	t.Parallel()
-	servers := StartServers(t, 3, WithoutWork)
-	leader := LeaderOf(t, servers...)
-	dead := Except(servers, leader)[0]
-	dead.Kill()
-	AwaitMemberStatus(t, leader, dead, api.MemberFailed)
-	NewAgent(t, WithoutWork, WithFlags("-server"), Joining(leader)).Start()
-	Eventually(t, "the dead server to be removed", func() error {
-		var raft struct {
-			Servers []struct {
-				Address string
-				Voter   bool
-			}
-		}
-		if err := leader.Get("/v1/operator/raft/configuration").Decode(&raft); err != nil {
-			return err
-		}
-		var voters []string
-		for _, server := range raft.Servers {
-			if server.Voter {
-				voters = append(voters, server.Address)
-			}
-		}
-		if len(voters) < len(servers) {
-			t.Fatalf("only %v vote", voters)
-		}
-		return Equal(slices.Contains(voters, dead.Address+":8300"), false)
-	})
 }

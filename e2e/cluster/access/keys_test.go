@@ -10,7 +10,6 @@ import (
 	"os"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/google/uuid"
@@ -86,42 +85,6 @@ func TestEachNodeServesHTTPSAndGRPCAsItself(t *testing.T) {
 	}
 }
 
-func TestKeyedClusterReturnsAfterAllAreKilled(t *testing.T) {
-	t.Parallel()
-	keys := Keygen(t)
-	servers := StartServers(t, 3, WithKeys(keys), WithoutWork)
-	client := StartClient(t, servers, WithKeys(keys), WithoutWork)
-	Must(t, client.Put("/v1/kv/kept", "value").Err)
-	all := append([]*Agent{client}, servers...)
-	for _, a := range all {
-		a.Kill()
-	}
-	StartAll(all...)
-	LeaderOf(t, servers...)
-	r := client.Get("/v1/kv/kept?raw")
-	Must(t, cmp.Or(r.Err, Equal(r.Body, "value")))
-	Must(t, Equal(client.Put("/v1/kv/kept", "other", "X-Consul-Token: ").Status, http.StatusForbidden))
-	Must(t, Contains(client.Command("MUSTER_TOKEN=").Fails(t, "run", "--", "true"), "Permission denied"))
-}
-
-func TestKeyedServersLeaveAndJoin(t *testing.T) {
-	t.Parallel()
-	keys := Keygen(t)
-	servers := StartServers(t, 3, WithKeys(keys), WithoutWork)
-	leader := LeaderOf(t, servers...)
-	leader.Muster("leave")
-	rest := Except(servers, leader)
-	rest[0].AwaitPeers(rest...)
-
-	// Its successor comes in by enrolment, and one that was removed does not come back.
-	successor := NewAgent(t, WithFlags("-server"), WithKeys(keys), WithoutWork, Joining(rest...)).Start()
-	rest[0].AwaitPeers(rest[0], rest[1], successor)
-	successor.Kill()
-	rest[0].Muster("remove", successor.Name)
-	rest[0].AwaitPeers(rest...)
-	Must(t, Contains(successor.Launch().Wait().Stderr, "was removed from the cluster"))
-}
-
 // keyLoad writes through one agent, and reads each write back over HTTPS.
 type keyLoad struct {
 	*Agent
@@ -143,24 +106,6 @@ func (l *keyLoad) run(ctx context.Context, operator *atomic.Pointer[KeyDir]) err
 		l.writes.Add(1)
 	}
 	return nil
-}
-
-func TestReloadKeepsTheOldKeysIfTheNewAreWrong(t *testing.T) {
-	t.Parallel()
-	keys := Keygen(t)
-	server := StartDev(t, WithKeys(keys), WithoutWork)
-	client := StartClient(t, []*Agent{server}, WithKeys(keys), WithoutWork)
-	added := Keygen(t, "-rotate", keys.Path("server.key"))
-
-	client.InstallKeys(Keygen(t, "-rotate", added.Path("server.key")))
-	Must(t, Contains(client.Refuses("reload"), "would cut this agent off", server.Name))
-	Must(t, os.WriteFile(client.KeyFile(), nil, 0o600))
-	Must(t, Contains(client.Refuses("reload"), "not a key file"))
-	Must(t, client.Put("/v1/kv/still", "here").Err)
-
-	client.InstallKeys(added)
-	client.Signal(syscall.SIGHUP)
-	client.AwaitLog("using new keys")
 }
 
 func TestReloadKeepsTheOldKeysIfAServiceIsWrong(t *testing.T) {

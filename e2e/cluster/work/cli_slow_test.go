@@ -5,8 +5,11 @@ package work
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/muster-cluster/muster/api"
 
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
@@ -143,4 +146,48 @@ func TestSlipsInFilesAreNamed(t *testing.T) {
 		Contains(a.Refuses("kv", "import", "[\n{\"key\": \"a\", \"flags\": [1]}]"), "line 2: flags cannot be a JSON array"),
 		a.Put("/v1/acl/policy", `{"Name": "marked", "Rules": `+string(marked)+`}`).Err,
 	))
+}
+
+func TestJSONIsAloneOnStandardOutput(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t)
+	Must(t, Equal(a.Muster("status", "-json"), "[]\n"))
+	Must(t, Equal(a.Muster("kv", "get", "-recurse", "-json"), "[]\n"))
+	file := WriteWorkload(t, `fleet "web" { command = %s }`, IdleStandIn.HCL())
+	for _, line := range []string{
+		"apply " + file, "plan " + file, "restart -wait web", "status", "status web", "why web", "usage web", "revisions web", "queues", "nodes", "members",
+		"drain -detach " + a.Name, "drain -cancel " + a.Name, "catalog nodes", "catalog services", "services list", "maint", "kv export", "version",
+	} {
+		if output := a.Muster(append(strings.Fields(line), "-json")...); !json.Valid([]byte(output)) || output == "null\n" {
+			t.Errorf("%s -json prints %s", line, output)
+		}
+	}
+}
+
+func TestBadDataDirectoryIsRefused(t *testing.T) {
+	t.Parallel()
+	owner := StartServers(t, 1, WithoutWork)[0]
+	Must(t, owner.Put("/v1/kv/colour", "red").Err)
+	expectStartRefused(t, NewAgent(t, WithFlags("-data-dir", owner.DataDir)), owner.DataDir, "locked", "-data-dir")
+	owner.Kill()
+	expectStartRefused(t, NewAgent(t, WithFlags("-data-dir", owner.DataDir)), "belongs to node", owner.Name)
+	Must(t, owner.Start().HoldsKey("colour", "red"))
+
+	unwritable := filepath.Join(WriteFile(t, "file", ""), "data") // even for root
+	expectStartRefused(t, NewAgent(t, WithFlags("-data-dir", unwritable)), unwritable, "cannot write", "-data-dir")
+	expectStartRefused(t, NewAgent(t, WithFlags("-data-dir=")), "needs -data-dir", "-dev")
+}
+
+func TestTakenNodeNameIsRefused(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 1, WithoutWork)
+	server, first := servers[0], StartClient(t, servers, WithoutWork)
+	for _, flag := range []string{"-join", "-retry-join"} {
+		for _, name := range []string{first.Name, strings.ToUpper(first.Name), server.Name} {
+			expectStartRefused(t, NewAgent(t, WithName(name), WithFlags(flag, server.Address)), "is taken", "another -node")
+		}
+	}
+	AwaitMemberStatus(t, server, first, api.MemberAlive)
+	AwaitCatalogNodes(t, server, server, first)
+	Must(t, first.Put("/v1/kv/still", "here").Err)
 }

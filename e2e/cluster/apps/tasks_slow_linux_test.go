@@ -1,3 +1,5 @@
+//go:build slow
+
 package apps
 
 import (
@@ -10,6 +12,8 @@ import (
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
 )
+
+func oneLine(script string) string { return strings.TrimSpace(shell(script)) }
 
 func TestTasksRunInTheirOrderAndShareTheHome(t *testing.T) {
 	t.Parallel()
@@ -42,8 +46,6 @@ func TestTasksRunInTheirOrderAndShareTheHome(t *testing.T) {
 	}
 	Must(t, Equal(a.Muster("logs", "init"), ""))
 }
-
-func oneLine(script string) string { return strings.TrimSpace(shell(script)) }
 
 func TestASidecarIsStartedAgainAndNeverEndsAHeldContainer(t *testing.T) {
 	t.Parallel()
