@@ -53,6 +53,9 @@ func submit(in *invocation) action {
 		if !*wait {
 			return nil
 		}
-		return in.awaitJobs(run.Name, run.Jobs)
+		if err = in.awaitJobs(run.Name, run.Jobs); api.CodeOf(err) == api.Denied {
+			in.warn("run %s has started and goes on, but this token may not follow it", run.Name)
+		}
+		return err
 	})
 }

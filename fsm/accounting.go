@@ -22,7 +22,9 @@ func bookEnd(tx *tx, c *structs.Container) {
 		return
 	}
 	days := c.Accounts(tx.Application(c.Application), c.EndedAt)
-	days[len(days)-1].Ended = 1
+	if c.AccountedUntil == 0 { // or it has been counted
+		days[len(days)-1].Ended = 1
+	}
 	for _, day := range days {
 		book(tx, day)
 	}
@@ -94,6 +96,11 @@ func (s *State) Report(q *wire.AccountQuery, now structs.Time, sees func(queue s
 			}
 		}
 	}
+	if len(rows) == 0 {
+		if err := s.checkFilters(q, sees); err != nil {
+			return view.UsageReport{}, err
+		}
+	}
 	report := view.UsageReport{From: from.String(), To: to.String(), By: q.By}
 	for _, row := range rows {
 		report.Rows = append(report.Rows, *row)
@@ -102,6 +109,18 @@ func (s *State) Report(q *wire.AccountQuery, now structs.Time, sees func(queue s
 		return cmp.Or(cmp.Compare(a.Day, b.Day), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.User, b.User), cmp.Compare(a.Application, b.Application))
 	})
 	return report, nil
+}
+
+// checkFilters is for a report with no rows, since the accounts of a deleted queue stay.
+func (s *State) checkFilters(q *wire.AccountQuery, sees func(queue string) bool) error {
+	if q.Queue != "" && sees(q.Queue) && s.Queue(q.Queue) == nil {
+		names := structs.Each(s.Queues(), func(q *structs.Queue) string { return q.Name })
+		return view.NoSuchQueue(structs.NotFound, q.Queue, slices.DeleteFunc(names, func(name string) bool { return !sees(name) }))
+	}
+	if app := s.Application(q.Application); app != nil && app.Run != nil && sees(app.Queue) {
+		return structs.Errorf(structs.Invalid, "%q is a run, and counts under its job; ask for application %q", app.Name, app.Run.Job)
+	}
+	return nil
 }
 
 func rowOf(a *structs.Account, by []string) (row view.UsageRow) {

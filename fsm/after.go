@@ -102,7 +102,7 @@ func (s *State) waitFor(awaited structs.Awaited) Wait {
 	case app.IsAwaiting() && app.Obstacle != "":
 		return Wait{For: app.Obstacle, Failed: true}
 	case state == view.StateIdle:
-		return Wait{For: name + " to succeed when it is next run"}
+		return Wait{For: name + " to succeed when it is next run, as by `muster restart " + app.Name + "`; a submit runs only a copy"}
 	case state == view.StateFailing && app.Crashes.InARow > 0: // without a crash since, it is being tried again
 		return failed("keeps failing")
 	case state == view.StateScheduled:

@@ -84,8 +84,8 @@ func poolsAddUp(_, s *State) error {
 	return nil
 }
 
-// runFor has a job of two cores, 1 GiB and a GPU run on node n, and use half of the first two.
-func (m *machine) runFor(job, user string, d structs.Duration) {
+// startOn places a job of two cores, 1 GiB and a GPU on node n.
+func (m *machine) startOn(job, user string) {
 	m.t.Helper()
 	offer := &structs.Fingerprint{Capacity: structs.Resources{CPU: 8 * structs.Core, Memory: 1 << 40}, PortRange: structs.PortRange{First: 1, Last: 2}, Counted: map[string]int{"gpu": 1}}
 	m.do(setMember("n", structs.MemberAlive), propose(ApplyReport, wire.Report{Node: "n", Sequence: m.last, Fingerprint: offer}))
@@ -94,6 +94,12 @@ func (m *machine) runFor(job, user string, d structs.Duration) {
 		Template: structs.Template{Command: []string{"x"}, Resources: structs.Resources{CPU: 2 * structs.Core, Memory: 1 << 30}},
 	}}}))
 	m.do(propose(ApplyRound, wire.Round{Placements: []wire.Placement{{Container: job + "-c", Application: job, Generation: 1, Node: "n"}}}))
+}
+
+// runFor has such a job run, and use half of its cores and memory.
+func (m *machine) runFor(job, user string, d structs.Duration) {
+	m.t.Helper()
+	m.startOn(job, user)
 	m.now = m.now.Add(d)
 	m.do(propose(ApplyReport, wire.Report{Node: "n", Sequence: m.last, Containers: []wire.ContainerReport{{ID: job + "-c", Process: structs.Process{
 		StartedAt: 1, Exit: &structs.Exit{}, Consumed: &structs.Consumption{Elapsed: d, CPUTime: d, PeakMemory: 1 << 29},
@@ -142,4 +148,21 @@ func TestADaysAccountsAreBoundedAndStillAddUp(t *testing.T) {
 	if rows := accounts.size(m.State()); rows != 2*structs.MaxAccountsPerDay+1 {
 		t.Errorf("%d rows are kept", rows)
 	}
+}
+
+func TestARestoreDoesNotChargeForAGoneNodeAgain(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.startOn("bake", "ann")
+	var backup bytes.Buffer
+	testutil.Must(t, m.State().WriteBackup(&backup))
+	m.now = m.now.Add(structs.Hour)
+	m.do(propose(Stop, wire.Stopping{Name: "bake", Delete: true}), setMember("n", structs.MemberGone))
+	m.reapAfter(structs.Hour)
+	if m.State().Worker("n") != nil || m.State().Container("bake-c") != nil {
+		t.Fatal("the node or its container is still on record")
+	}
+	m.do(propose(Upload, wire.BackupPiece{Upload: "u", Data: backup.Bytes()}), propose(Restore, wire.Restoring{Upload: "u"}))
+	m.expectReport(wire.AccountQuery{By: []string{"user"}}, "ann 1 {2.0 1.0 1.0} {0.0 0.0 0.0}")
+	m.expectReport(wire.AccountQuery{Queue: "nosuch"}, `"nosuch"`)
 }

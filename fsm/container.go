@@ -293,7 +293,9 @@ var StopOne = newCommand(107, "stop one container", structs.Format2, func(tx *tx
 			d.Outcome, d.Final = structs.PhaseFailed, true
 		}
 	}
-	noteOf(tx, c, d.Reason)
+	if !d.Final || c.Drain != nil || c.Attempt != app.Attempt { // or the failure of its index says so
+		noteOf(tx, c, d.Reason)
+	}
 	drain(tx, c, d)
 	return structs.None{}, nil
 })

@@ -97,3 +97,14 @@ func (s *State) ranksBeside(c *structs.Container) []*structs.Container {
 		return other.ID == c.ID || other.Attempt != c.Attempt || !other.Active()
 	})
 }
+
+// silentRankBeside returns another rank of c's attempt whose node is silent, or nil.
+func (s *State) silentRankBeside(c *structs.Container) *structs.Container {
+	for _, rank := range s.ranksBeside(c) {
+		// A node that has come back reports its ranks one by one.
+		if rank.SilentSince != 0 && rank.Node != c.Node {
+			return rank
+		}
+	}
+	return nil
+}

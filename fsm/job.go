@@ -149,7 +149,12 @@ func accountForRun(tx *tx, job *structs.Application, c *structs.Container) {
 		job.Progress.Succeeded++
 		endIfDone(tx, job)
 	case structs.PhaseFailed:
-		failIndex(tx, job, c, *c.Process.Exit, false)
+		if lost := tx.silentRankBeside(c); lost != nil { // the others notice before its lost_after has passed
+			regroup(job, 0)
+			note(tx, job, "%s while node %s of rank %d was silent; the gang will run again", describeEnd(c), lost.Node, lost.Index)
+		} else {
+			failIndex(tx, job, c, *c.Process.Exit, false)
+		}
 	default:
 		rerunIndex(job, c.Index, 0)
 		note(tx, job, "%s; it will run again", describeEnd(c))

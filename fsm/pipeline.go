@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -132,6 +133,23 @@ func (s *State) RestartedWith(name string) []*structs.Application {
 	return nil
 }
 
+// isOnSchedule reports whether a job has a schedule, or comes after one of its pipeline that has.
+func (s *State) isOnSchedule(job *structs.Application) bool {
+	return slices.ContainsFunc(reach([]*structs.Application{job}, s.stepsBefore), (*structs.Application).Scheduled)
+}
+
+// orderWarnings names the jobs that an application would wait for in vain, since a submit runs only their copies.
+func (s *State) orderWarnings(app *structs.Application) (warnings []string) {
+	onDemand := s.onDemand(&wire.Submission{})
+	isMixed := sync.OnceValue(func() bool { return s.isOnSchedule(app) })
+	for _, name := range app.After {
+		if job := s.Application(name); job != nil && job.Idle && onDemand(name) && (!app.InPipelineWith(job) || isMixed()) && !s.isOnSchedule(job) {
+			warnings = append(warnings, fmt.Sprintf("it would wait for job %s, of which a submit runs only copies; give that a schedule, or run it with `muster restart %[1]s`", name))
+		}
+	}
+	return warnings
+}
+
 // isUnderWay reports whether a job runs or is about to. One that waits for a job that has failed, or is not due, is not.
 func (s *State) isUnderWay(job *structs.Application) bool {
 	return job.Unfinished() && s.WaitOf(job).For == ""
@@ -162,6 +180,11 @@ func retryPipeline(tx *tx, name string) (message string, _ error) {
 		job = new(*job)
 		hasFailed := job.EndedAt != 0 && job.Progress.Failed > 0
 		if job.Deleting || !hasFailed && (job.Run == nil || !job.Stopped || job.EndedAt != 0) {
+			if job.Unfinished() && job.IsHeldBackByItsRun() {
+				if err := tx.admit(job); err != nil {
+					return "", err
+				}
+			}
 			job.Obstacle = ""
 			applications.put(tx, job)
 			continue

@@ -91,7 +91,7 @@ func (b backlog) Minus(c backlog) backlog {
 
 // unfinishedByQueue has a dot after each name, so that a queue's key is a prefix of those below it.
 var unfinishedByQueue = newTally(applications, func(app *structs.Application) (string, backlog) {
-	if !app.Unfinished() {
+	if !app.HasWorkAhead() {
 		return "", backlog{}
 	}
 	return app.Queue + ".", backlog{1, app.Missing}
@@ -122,7 +122,7 @@ func (s *State) admit(app *structs.Application) error {
 			continue
 		}
 		others := s.unfinishedIn(name).applications
-		if stored := s.Application(app.Name); stored != nil && stored.Unfinished() && strings.HasPrefix(stored.Queue+".", name+".") {
+		if stored := s.Application(app.Name); stored != nil && stored.HasWorkAhead() && strings.HasPrefix(stored.Queue+".", name+".") {
 			others--
 		}
 		if others >= limit {

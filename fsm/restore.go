@@ -104,7 +104,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	keepRoots(tx, present)
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
-	keepContainersThatRun(tx, present)
+	keepContainersThatRun(tx, present, origin.ID == cluster.ID)
 	keepIntentions(tx, present)
 	for _, pin := range pins.list(present, "") {
 		pin = new(*pin)
@@ -152,7 +152,7 @@ func liftOldForce(tx *tx, present *State) {
 	}
 }
 
-func keepContainersThatRun(tx *tx, present *State) {
+func keepContainersThatRun(tx *tx, present *State, sameCluster bool) {
 	var back returns
 	for _, now := range present.Workers() {
 		w := cmp.Or(workers.edit(tx, structs.Fold(now.Node)), &structs.Worker{Node: now.Node})
@@ -181,20 +181,20 @@ func keepContainersThatRun(tx *tx, present *State) {
 		if present.Worker(w.Node) == nil {
 			silence(tx, w.Node)
 			delist(tx, w.Node)
-			recallHolds(tx, present, w.Node)
+			recallHolds(tx, present, w.Node, sameCluster)
 		}
 	}
 }
 
 // recallHolds is for a node that has been removed since the backup. Its containers may come back,
 // and callers may know their addresses, or have been given another in place of one.
-func recallHolds(tx *tx, present *State, node string) {
+func recallHolds(tx *tx, present *State, node string, sameCluster bool) {
 	for _, c := range tx.liveOn(node) {
 		c = new(*c)
 		c.Claim = yieldKeys(tx, c)
 		lost := present.Container(c.ID)
-		if lost != nil && tx.Format() >= structs.Format2 {
-			c.AccountedUntil = lost.EndedAt
+		if sameCluster && tx.Format() >= structs.Format2 { // the present accounts have it, even if its record is gone
+			c.AccountedUntil = tx.now
 		}
 		if lost != nil && lost.WasReady && !c.WasReady {
 			c.WasReady, c.Stop = true, nil // any order is given again, with its delay

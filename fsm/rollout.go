@@ -47,7 +47,7 @@ var Steer = newCommand(55, "steer a rollout", 1, func(tx *tx, in *wire.Steering)
 
 // revive lets an application that was stopped or has ended back into its queue.
 func revive(tx *tx, app *structs.Application) error {
-	if app.Unfinished() {
+	if app.HasWorkAhead() {
 		return nil
 	}
 	app.Stopped, app.Force = false, false

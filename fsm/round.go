@@ -92,7 +92,7 @@ func place(tx *tx, p wire.Placement) bool {
 	}
 	workers.put(tx, worker)
 	c.PolicyIDs, c.InMesh = template.Resolved.PolicyIDs, template.InMesh()
-	if c.InMesh && app.Run != nil {
+	if app.Run != nil {
 		c.RunOf = app.Origin()
 	}
 	c.VolumeDir = attachVolumes(tx, app, need.Volumes, p.Index, worker.Node)

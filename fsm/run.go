@@ -32,7 +32,8 @@ var (
 		}
 		return join(a.Run.Job, a.Run.Submitter, a.Run.Key)
 	})
-	sizeOfRuns = newTally(applications, func(a *structs.Application) (string, runSize) { return clusterKey, runSizeOf(a) })
+	sizeOfRuns      = newTally(applications, func(a *structs.Application) (string, runSize) { return clusterKey, runSizeOf(a) })
+	sizeBySubmitter = newTally(applications, func(a *structs.Application) (string, runSize) { return join("user", a.ChargedUser()), runSizeOf(a) })
 )
 
 // runSize is what runs take of the state.
@@ -45,6 +46,8 @@ func runSizeOf(a *structs.Application) runSize {
 	return runSize{1, a.Run.Bytes}
 }
 
+func (r runSize) exceeds(jobs, bytes int) bool { return r.jobs > jobs || r.bytes > bytes }
+
 func (r runSize) Plus(other runSize) runSize {
 	return runSize{r.jobs + other.jobs, r.bytes + other.bytes}
 }
@@ -54,7 +57,7 @@ func (r runSize) Minus(other runSize) runSize {
 
 // SubmitRun copies a job and its pipeline, with the values given. The copies are jobs like any other, and a later change to the originals leaves them alone.
 var SubmitRun = newCommand(130, "submit a run", structs.Format2, func(tx *tx, in *wire.RunRequest) (wire.Submitted, error) {
-	if earlier := runsByKey.get(tx.State, join(in.Job, in.User, in.Key)); earlier != nil && maps.Equal(earlier.Run.Values, in.Parameters) {
+	if earlier := runsByKey.get(tx.State, join(in.Job, in.User, in.Key)); earlier != nil && tx.hasValues(earlier, in.Parameters) {
 		return tx.submitted(earlier.Name, true), nil
 	} else if earlier != nil {
 		return wire.Submitted{}, structs.Errorf(structs.Conflict, "key %q has started run %s with other values; give the same ones, or another key", in.Key, earlier.Name)
@@ -74,6 +77,51 @@ var SubmitRun = newCommand(130, "submit a run", structs.Format2, func(tx *tx, in
 	}
 	return tx.submitted(names[in.Job], false), nil
 })
+
+// hasValues reports whether a run was given these. To leave one out is the same as to give its default.
+func (s *State) hasValues(run *structs.Application, values map[string]string) bool {
+	copies := jobsByRun.list(s, under(run.Name))
+	originals := structs.Each(copies, func(job *structs.Application) *structs.Application { return s.Application(job.Run.Job) })
+	for name, value := range values {
+		if was, given := run.Run.Values[name]; given && was != value || !given && !s.allDeclare(copies, name, value) {
+			return false
+		}
+	}
+	for name, was := range run.Run.Values {
+		if _, given := values[name]; !given && !s.allDeclare(originals, name, was) {
+			return false
+		}
+	}
+	return true
+}
+
+// allDeclare reports whether some of the jobs have a parameter, and all of those with that value.
+func (s *State) allDeclare(jobs []*structs.Application, name, value string) (some bool) {
+	for _, job := range jobs {
+		if job == nil || job.Kind != structs.Job {
+			continue
+		}
+		if has, declared := s.Template(job.Name, job.Revision).Parameters[name]; declared && has != value {
+			return false
+		} else if declared {
+			some = true
+		}
+	}
+	return some
+}
+
+// checkRoomForRun takes one of its jobs that is not yet on record.
+func (s *State) checkRoomForRun(step *structs.Application) error {
+	if own := sizeBySubmitter.get(s, join("user", step.Run.Submitter)).Plus(runSizeOf(step)); own.exceeds(structs.MaxSubmitterRunJobs, structs.MaxSubmitterRunBytes) {
+		return structs.Errorf(structs.Overloaded, "the runs of user %q would have over %d jobs or %s of definitions; wait for some to end, or delete some",
+			step.Run.Submitter, structs.MaxSubmitterRunJobs, structs.Bytes(structs.MaxSubmitterRunBytes))
+	}
+	if all := sizeOfRuns.get(s, clusterKey).Plus(runSizeOf(step)); all.exceeds(structs.MaxRunJobs, structs.MaxRunBytes) {
+		return structs.Errorf(structs.Overloaded, "the runs on record would have over %d jobs or %s of definitions; wait for some to end, or delete some",
+			structs.MaxRunJobs, structs.Bytes(structs.MaxRunBytes))
+	}
+	return nil
+}
 
 // jobsOfRun returns the job, those that it starts, and those before any of them that would not run by themselves.
 func jobsOfRun(tx *tx, in *wire.RunRequest) ([]*structs.Application, error) {
@@ -127,9 +175,8 @@ func copyForRun(tx *tx, job *structs.Application, names map[string]string, in *w
 		step.Run.Key, step.Run.Values = in.Key, in.Parameters
 	}
 	step.After = structs.Each(job.After, func(name string) string { return cmp.Or(names[name], name) })
-	if size := sizeOfRuns.get(tx.State, clusterKey).Plus(runSizeOf(step)); size.jobs > structs.MaxRunJobs || size.bytes > structs.MaxRunBytes {
-		return structs.Errorf(structs.Overloaded, "the runs on record would have over %d jobs or %s of definitions; wait for some to end, or delete some",
-			structs.MaxRunJobs, structs.Bytes(structs.MaxRunBytes))
+	if err := tx.checkRoomForRun(step); err != nil {
+		return err
 	} else if tx.Application(step.Name) != nil {
 		return structs.Errorf(structs.Conflict, "the name %q is taken; submit again, or shorten the name of job %q if another starts as it does", step.Name, job.Name)
 	} else if err := tx.admit(step); err != nil {
@@ -157,12 +204,12 @@ func (s *State) Runs(job *structs.Named) []view.Run {
 	})
 }
 
-// sumUp takes a run for ended once all that is left of it waits for what has failed.
+// sumUp takes a run for ended once all that is left of it waits for a job of its own that has failed.
 func (s *State) sumUp(jobs []*structs.Application) view.Run {
 	run, isOver, hasBegun := view.Run{Jobs: len(jobs), CreatedAt: jobs[0].CreatedAt, State: view.StateSucceeded}, true, false
 	for _, job := range jobs {
 		status := s.countedStatus(job)
-		isOver = isOver && status.Live == 0 && (!job.Unfinished() || job.Obstacle != "")
+		isOver = isOver && status.Live == 0 && !job.HasWorkAhead()
 		hasBegun, run.EndedAt = hasBegun || status.Running > 0 || job.EndedAt != 0, max(run.EndedAt, job.CreatedAt, spentAt(job))
 		switch {
 		case status.State == view.StateSucceeded:
@@ -181,7 +228,7 @@ func (s *State) sumUp(jobs []*structs.Application) view.Run {
 	return run
 }
 
-// How long, and how many, ended runs are kept. They also take no more than half of what all runs may.
+// How long, and how many, ended runs are kept. They also take no more than half of what all runs, and each submitter's, may.
 const (
 	keepRuns     = 24 * structs.Hour
 	maxEndedRuns = 1000
@@ -204,11 +251,14 @@ func (s *State) expiredRuns(now structs.Time) iter.Seq[reaping] {
 		})
 		slices.SortStableFunc(all, func(a, b ended) int { return cmp.Compare(b.at, a.at) })
 		var size runSize
+		bySubmitter := map[string]runSize{}
 		for i, run := range all {
+			submitter := run.jobs[0].Run.Submitter
 			for _, job := range run.jobs {
-				size = size.Plus(runSizeOf(job))
+				size, bySubmitter[submitter] = size.Plus(runSizeOf(job)), bySubmitter[submitter].Plus(runSizeOf(job))
 			}
-			isSurplus := i >= maxEndedRuns || 2*size.jobs > structs.MaxRunJobs || 2*size.bytes > structs.MaxRunBytes
+			isSurplus := i >= maxEndedRuns || size.exceeds(structs.MaxRunJobs/2, structs.MaxRunBytes/2) ||
+				bySubmitter[submitter].exceeds(structs.MaxSubmitterRunJobs/2, structs.MaxSubmitterRunBytes/2)
 			if age := now.Sub(run.at); (age > keepRuns || isSurplus && age > keepAnything) && !yield(func(tx *tx) {
 				for _, job := range run.jobs {
 					removeApplication(tx, job)

@@ -166,8 +166,14 @@ func (s *State) Preview(submission *wire.Submission, now structs.Time) ([]view.P
 		*p = view.Preview{Kind: a.Kind, Name: a.Name, Action: a.Action}
 		if a.Kind != structs.QueueKind {
 			s.previewApplication(p, after.State)
-		} else if before := s.Queue(a.Name); before != nil {
-			p.Changes = view.DiffQueues(before.QueueSpec, after.Queue(a.Name).QueueSpec)
+			continue
+		}
+		queue := after.Queue(a.Name)
+		if before := s.Queue(a.Name); before != nil {
+			p.Changes = view.DiffQueues(before.QueueSpec, queue.QueueSpec)
+		}
+		if len(queue.Pool) > 0 && queue.PoolCapacity != nil && queue.PoolCapacity.IsZero() {
+			p.Warnings = []string{"no node that takes work is in its pool, so nothing in it would run; compare the pool with the nodes' -node-meta"}
 		}
 	}
 	return previews, nil
@@ -179,7 +185,10 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 		p.Changes = view.DiffSpecs(s.specOf(before), after.specOf(app))
 	}
 	template := after.Template(app.Name, app.Revision)
-	p.NextRuns, p.Warnings = nextRuns(app), slices.Concat(after.placingWarnings(app), after.upstreamWarnings(app.Name, template, true), after.allowWarnings(template))
+	p.NextRuns, p.Warnings = nextRuns(app), slices.Concat(after.placingWarnings(app), after.upstreamWarnings(app.Name, template, true), after.allowWarnings(template), after.orderWarnings(app))
+	if app.Counted[structs.GPU] > 0 && template.SetsVariable(structs.EnvCUDADevices) {
+		p.Warnings = append(p.Warnings, "on a node whose GPUs have IDs, those that it is granted replace its own "+structs.EnvCUDADevices+"; remove that")
+	}
 	for _, name := range template.Resolved.TemplateSecrets {
 		if s.Secret(name) == nil {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("a template that reads it would wait, since %v", structs.NoSuchSecret(name)))

@@ -108,7 +108,7 @@ func (s *State) registeredTargets(service string) (targets []wire.Target, whyNon
 
 // RunsInMesh reports whether a node may have a service's certificate.
 func (s *State) RunsInMesh(node, service string) bool {
-	return slices.ContainsFunc(s.liveOn(node), func(c *structs.Container) bool { return c.InMesh && c.MeshName() == service })
+	return slices.ContainsFunc(s.liveOn(node), func(c *structs.Container) bool { return c.InMesh && c.Origin() == service })
 }
 
 // meshEvent starts the events about connections.
@@ -123,7 +123,7 @@ var ReportMesh = newCommand(116, "report failed connections", structs.Format2, f
 			own = f.Destination
 		}
 		ruling, app := tx.Judge(f.Source, f.Destination, false), applications.edit(tx, own)
-		if app == nil || f.Reason == "" && ruling.Allowed || !slices.ContainsFunc(tx.ContainersOn(in.Node), func(c *structs.Container) bool { return c.MeshName() == own }) {
+		if app == nil || f.Reason == "" && ruling.Allowed || !slices.ContainsFunc(tx.ContainersOn(in.Node), func(c *structs.Container) bool { return c.Origin() == own }) {
 			continue
 		} else if f.Reason == "" {
 			text = tx.describeDenial(f.Source, f.Destination, ruling)

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ var (
 
 // maySubmitRun covers the job's pipeline too, all of which the job's owner has chosen to run with it.
 func maySubmitRun(c *Caller, q *wire.RunRequest) error {
-	refusal := c.Need(acl.Job, q.Job, acl.Submit)
+	refusal := c.NeedToSubmit(q.Job)
 	if refusal == nil || mayManage(c, q.Job) == nil && mayOperateAll(c, c.Records.Pipeline(q.Job)) == nil {
 		return nil
 	}
@@ -40,6 +41,23 @@ func mayOperateAll(c *Caller, apps []*structs.Application) error {
 		}
 	}
 	return nil
+}
+
+// mayRunAgain is mayOperateWork, but a run's submitter must still be allowed to submit its job.
+func mayRunAgain(c *Caller, name string) error {
+	app := c.Records.Application(name)
+	if err := mayOperateWork(c, name); err != nil || app == nil || app.Run == nil || c.Allows(acl.Work, app.Queue, acl.Write) || mayManage(c, name) == nil {
+		return err
+	}
+	return c.NeedToSubmit(cmp.Or(c.Records.Application(app.Run.Name), app).Origin())
+}
+
+func mayStopOne(c *Caller, q *wire.ContainerStop) error {
+	may := mayOperateWork
+	if q.Restart {
+		may = mayRunAgain
+	}
+	return managesContainer(may, func(q *wire.ContainerStop) string { return q.Container })(c, q)
 }
 
 // steeredWith returns the jobs that an order may run again.

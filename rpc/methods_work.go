@@ -23,7 +23,7 @@ var (
 		declare("Work.Stop", mayStop).audited(describeStopping),
 	}
 	StopOne = Write[wire.ContainerStop, structs.None]{
-		declare("Work.StopOne", managesContainer(mayOperateWork, func(q *wire.ContainerStop) string { return q.Container })).audited(describeContainerStop),
+		declare("Work.StopOne", mayStopOne).audited(describeContainerStop),
 	}
 
 	Application = Read[structs.Named, *view.ApplicationStatus]{declare("Work.Application", views(nameOf)), hideTemplate}
@@ -141,12 +141,12 @@ func mayManageOr(c *Caller, name string, work acl.Level) error {
 }
 
 func operates[Q any](nameOf func(*Q) string) Right[Q] {
-	return func(c *Caller, q *Q) error { return mayOperateWork(c, nameOf(q)) }
+	return func(c *Caller, q *Q) error { return mayRunAgain(c, nameOf(q)) }
 }
 
 // maySteer needs the right to the secrets and policies that a rollback would bring back, and to each job that would run again.
 func maySteer(c *Caller, q *wire.Steering) error {
-	if err := cmp.Or(mayOperateWork(c, q.Name), mayOperateAll(c, steeredWith(c, q))); err != nil || q.Steer != wire.SteerRollback {
+	if err := cmp.Or(mayRunAgain(c, q.Name), mayOperateAll(c, steeredWith(c, q))); err != nil || q.Steer != wire.SteerRollback {
 		return err
 	}
 	if current, target := c.Records.RollbackTemplates(q.Name, q.Revision); target != nil && !current.HasInputsOf(target) {

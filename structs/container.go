@@ -38,7 +38,7 @@ type Identity struct {
 	CreatedAt      Time     `codec:"created_at"`
 	// VolumeDir names the copy of its index's volumes that it has, if any.
 	VolumeDir string `codec:"volume_dir,omitempty" json:"-" since:"2"`
-	// RunOf is the job of which its application is a run, if that is in the mesh.
+	// RunOf is the job of which its application is a run.
 	RunOf string `codec:"run_of,omitempty" json:"-" since:"2"`
 	// Peers is its Gang's. Only its node has this copy.
 	Peers string `codec:"peers,omitempty" json:"-" since:"2"`
@@ -46,8 +46,9 @@ type Identity struct {
 	DefaultStop *StopOrder `codec:"parting,omitempty" json:"-"`
 }
 
-// MeshName returns whom it calls as. A run has its job's identity, since no allow could name the run.
-func (c *Identity) MeshName() string { return cmp.Or(c.RunOf, c.Application) }
+// Origin returns whose uid, token user and name in the mesh it has. A run has its job's, since
+// it must be able to change what the last run wrote, and no allow could name it.
+func (c *Identity) Origin() string { return cmp.Or(c.RunOf, c.Application) }
 
 // Container is the process that runs in an allocation.
 type Container struct {

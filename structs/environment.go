@@ -38,6 +38,7 @@ func (t *Template) Launch(c Identity, base map[string]string) (argv, env []strin
 	for name, value := range t.Env {
 		all[name] = expand(value, given)
 	}
+	c.Devices.addVariables(all, t.Image != "") // or env could name another container's GPU
 	for _, arg := range slices.Concat(t.Entrypoint, t.Command) {
 		argv = append(argv, expand(arg, all))
 	}
@@ -69,6 +70,21 @@ func (t *Template) variables(c Identity) map[string]string {
 		vars[hostPortPrefix+portSuffix(port.Name)] = net.JoinHostPort(c.Address, strconv.Itoa(port.Number))
 	}
 	return vars
+}
+
+// settingOf returns the setting that gives a variable its value, or "".
+func (t *Template) settingOf(variable string) string {
+	for i, values := range []map[string]string{t.Env, t.EnvKV, t.EnvSecret, t.Parameters} {
+		if _, sets := values[variable]; sets {
+			return []string{"env", "env_kv", "env_secret", "parameters"}[i]
+		}
+	}
+	return ""
+}
+
+// SetsVariable reports whether the program or one of its tasks is given a value for it.
+func (t *Template) SetsVariable(name string) bool {
+	return slices.ContainsFunc(t.Programs(), func(p *Template) bool { return p.settingOf(name) != "" })
 }
 
 // UsesHostPorts reports whether the command, the environment or a file names a variable that format 1 lacks.

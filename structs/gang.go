@@ -30,6 +30,18 @@ func (t *Template) leasedPorts() []Port {
 	return append(slices.Clip(t.Ports), Port{Name: GangPort, Protocol: "tcp"})
 }
 
+// rankVariables are those of a rank that lack muster's prefix.
+var rankVariables = []string{"RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", EnvCUDADevices}
+
+func (t *Template) validateRankVariables() error {
+	for _, name := range rankVariables {
+		if setting := t.settingOf(name); t.Gang && setting != "" {
+			return FieldPath{setting}.Refuse("muster sets %s for each rank of a gang; remove it, or pick another name", name)
+		}
+	}
+	return nil
+}
+
 // addRankVariables sets muster's own, and those that PyTorch reads.
 func addRankVariables(vars map[string]string, c Identity) {
 	first, _, _ := strings.Cut(c.Peers, ",")

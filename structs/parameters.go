@@ -2,7 +2,6 @@ package structs
 
 import (
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,9 +18,10 @@ var (
 	parameterName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// soleReference matches an argument that is one variable, or a flag with one for its value.
 	soleReference = regexp.MustCompile(`^(--?[A-Za-z0-9][\w.-]*=)?\$\(\w+\)$`)
-	// scriptFlag matches the flags after which shells and interpreters take a program's text, as in sh -ec and perl -e.
-	scriptFlag  = regexp.MustCompile(`^(-[A-Za-z]*[ce]|--(command|eval))$`)
-	interpreter = regexp.MustCompile(`^((ba|da|a|k|z|fi|c|tc)?sh|su|runuser|flock|script|python|perl|ruby|node|Rscript|julia|lua|psql|mysql)[\d.]*$`)
+	// loadsCode matches the variables by which a loader, a shell or an interpreter is told what to run.
+	loadsCode = regexp.MustCompile(`^((LD|DYLD)_\w+|PATH|HOME|SHELL|BASH_ENV|BASHOPTS|SHELLOPTS|PS4|IFS|ZDOTDIR|GCONV_PATH|CLASSPATH|` +
+		`PYTHON(PATH|HOME|STARTUP|USERBASE|WARNINGS|BREAKPOINT)|PERL5?(LIB|OPT|DB)|RUBY(LIB|OPT)|NODE_(OPTIONS|PATH)|LUA_(INIT|C?PATH)|` +
+		`R_PROFILE(_USER)?|JAVA_TOOL_OPTIONS|(JDK)?_JAVA_OPTIONS|GIT_SSH(_COMMAND)?)$`)
 )
 
 // ValidateParameters checks defaults, or the values of a run.
@@ -52,18 +52,57 @@ func (t *Template) validateParameters() error {
 	for _, name := range slices.Sorted(maps.Keys(t.Parameters)) {
 		if _, inEnv := t.Env[name]; inEnv || t.EnvKV[name]+t.EnvSecret[name] != "" {
 			return FieldPath{"parameters"}.Refuse("%s is in env, env_kv or env_secret too; remove one", name)
+		} else if why := whyNoParameter(name); why != "" {
+			return FieldPath{"parameters"}.Refuse("%s %s, so no submitter may set it; pick another name", name, why)
 		}
 	}
-	argv, interprets := slices.Concat(t.Entrypoint, t.Command), t.Image != "" && len(t.Entrypoint) == 0 // the image's entry point may be one
-	for i, arg := range argv {
-		isScript := i == 0 || interprets && scriptFlag.MatchString(argv[i-1])
-		if name := t.parameterIn(arg); name != "" && (isScript || !soleReference.MatchString(arg)) {
-			return FieldPath{"command"}.Refuse(`$(%s) would let a submitter's text be run, or read as more than one value; `+
-				`make it a whole argument after the program, or have the script read "$%[1]s" from its environment`, name)
+	for _, name := range slices.Sorted(maps.Keys(t.Env)) {
+		if why := whyNoParameter(name); why != "" && t.parameterIn("$("+name+")") != "" {
+			return FieldPath{"env"}.Refuse("%s %s, so it takes no parameter; give it a fixed value", name, why)
 		}
-		interprets = interprets || interpreter.MatchString(path.Base(arg))
+	}
+	for _, check := range t.Checks {
+		if err := t.validateArguments(check.Command, false); err != nil {
+			return FieldPath{"check", check.Name}.Wrap(err)
+		}
+	}
+	return t.validateArguments(slices.Concat(t.Entrypoint, t.Command), t.Image != "" && len(t.Entrypoint) == 0)
+}
+
+func (t *Template) validateArguments(argv []string, inImage bool) error {
+	isCode := mayBeCode(argv, inImage)
+	for i, arg := range argv {
+		if name := t.parameterIn(arg); name != "" && (isCode[i] || !soleReference.MatchString(arg)) {
+			return FieldPath{"command"}.Refuse(`$(%s) would let a submitter's text be run, or read as more than one value; `+
+				`make it a whole argument after the program and its script, or have the script read "$%[1]s" from its environment`, name)
+		} else if hint := t.misspeltParameter(arg); hint != "" {
+			return FieldPath{"command"}.Refuse("%s names no parameter; to pass it as it is, write $$( for $(.%s", arg, hint)
+		}
 	}
 	return nil
+}
+
+func whyNoParameter(variable string) string {
+	switch {
+	case variable == EnvCUDADevices:
+		return "says which GPUs the container has"
+	case loadsCode.MatchString(variable):
+		return "decides which code is run"
+	}
+	return ""
+}
+
+// misspeltParameter returns a suggestion if an argument is one variable, which nothing sets, and whose name is near a parameter's.
+func (t *Template) misspeltParameter(arg string) string {
+	names := namesIn(arg)
+	if len(names) != 1 || !soleReference.MatchString(arg) {
+		return ""
+	}
+	name := names[0]
+	if t.settingOf(name) != "" || whyNoParameter(name) != "" || name == "USER" || strings.HasPrefix(name, envPrefix) || t.Gang && slices.Contains(rankVariables, name) {
+		return ""
+	}
+	return DidYouMean(name, slices.Sorted(maps.Keys(t.Parameters)))
 }
 
 // parameterIn returns a variable in text that holds a parameter's value, itself or by way of env, or "".

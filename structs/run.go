@@ -9,6 +9,9 @@ import (
 const (
 	MaxRunJobs  = 20_000
 	MaxRunBytes = 128 << 20
+	// One submitter may have a quarter of each, so that none can shut the others out.
+	MaxSubmitterRunJobs  = MaxRunJobs / 4
+	MaxSubmitterRunBytes = MaxRunBytes / 4
 )
 
 // RunStep marks a job that was copied for a run.
@@ -26,15 +29,30 @@ type RunStep struct {
 	Bytes int `codec:"bytes" json:"-"`
 }
 
+const runInfix = "-run-"
+
 // RunName returns the name of a job's copy in the run with that ID.
 func RunName(job, id string) string {
 	const maxLabel = 63
-	suffix := "-run-" + id
+	suffix := runInfix + id
 	return strings.TrimRight(job[:min(len(job), maxLabel-len(suffix))], "-") + suffix
 }
 
 // IsRun reports whether the application stands for a whole run.
 func (a *Application) IsRun() bool { return a.Run != nil && a.Run.Name == a.Name }
+
+// IsHeldBackByItsRun reports whether a job waits for another of its own run, which has failed, or was stopped or deleted.
+// What it waits for outside the run may yet come back. An obstacle names its root, and the copies of one run end alike.
+func (a *Application) IsHeldBackByItsRun() bool {
+	if a.Run == nil || a.Obstacle == "" {
+		return false
+	}
+	root, _, _ := strings.Cut(a.Obstacle, ",")
+	return strings.HasSuffix(root, a.Name[max(strings.LastIndex(a.Name, runInfix), 0):])
+}
+
+// HasWorkAhead is Unfinished, but for a job that is left over from a failed run.
+func (a *Application) HasWorkAhead() bool { return a.Unfinished() && !a.IsHeldBackByItsRun() }
 
 // Origin returns the name that the application was applied under.
 func (a *Application) Origin() string {

@@ -180,7 +180,8 @@ func (t *Template) Validate(kind Kind) error {
 
 // validateProgram checks the settings that a task has too.
 func (t *Template) validateProgram() error {
-	return cmp.Or(t.validateResources(), t.validateLimits(), t.validateProcess(), t.validateImage(), t.validateLaunch(), t.validateEnvKV(), t.validateSecrets(), t.validateParameters())
+	return cmp.Or(t.validateResources(), t.validateLimits(), t.validateProcess(), t.validateImage(), t.validateLaunch(), t.validateEnvKV(), t.validateSecrets(),
+		t.validateRankVariables(), t.validateParameters())
 }
 
 func (t *Template) validateResources() error {

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/muster-cluster/muster/fsm"
@@ -90,6 +91,9 @@ func (w *world) judgeGangsWait(state *fsm.State, gang view.ApplicationStatus, ne
 // patience is many times what the gangs of a crowd need, if each waits only for what ran before it and for its user's turn.
 const patience = 30 * structs.Minute
 
+// smallGangs is how many of those arrive around the large ones.
+const smallGangs = 8
+
 // crowd has two users keep a cluster full of small jobs, while gangs that need most of it arrive, through elections. All must have run in time.
 func (w *world) crowd() {
 	var seats, gpus int
@@ -119,6 +123,11 @@ func (w *world) crowd() {
 			})
 		})
 		w.after(w.upTo(2*structs.Minute), func() { w.depose(w.upTo(second)) })
+	}
+	for i := range smallGangs {
+		name := fmt.Sprint("pair", i)
+		w.after(w.upTo(3*structs.Minute), func() { add(name, min(2, seats), func(s *structs.Spec) { s.Template.Gang = true }) })
+		awaited = append(awaited, name)
 	}
 	w.awaitCrowd(awaited)
 }

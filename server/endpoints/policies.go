@@ -58,7 +58,7 @@ func containerToken(state *fsm.State, secret string) *structs.Token {
 		return nil
 	}
 	return &structs.Token{
-		AccessorID: c.ID, SecretID: secret, User: structs.UserOf(c.Application), CreateTime: c.CreatedAt,
+		AccessorID: c.ID, SecretID: secret, User: structs.UserOf(c.Origin()), CreateTime: c.CreatedAt,
 		Description: "The token of a container, which ends with it", Links: linksTo(state, c.PolicyIDs),
 	}
 }

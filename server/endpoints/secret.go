@@ -75,7 +75,7 @@ func (s *Server) inputs(ctx context.Context, q *wire.InputsQuery) (inputs wire.I
 		return wire.Inputs{}, err
 	}
 	inputs.Versions = state.SecretVersions(t)
-	s.countSecretReads(c.Application, t.SecretNames()...)
+	s.countSecretReads(c.Origin(), t.SecretNames()...)
 	return inputs, nil
 }
 

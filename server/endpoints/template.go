@@ -141,7 +141,7 @@ func (s *Server) answerTemplate(state *fsm.State, q *wire.TemplateQuery) (answer
 	if answer.Digest = fmt.Sprintf("%x", sha256.Sum256(encoded)); answer.Digest == q.Have {
 		answer.Data = consultemplate.Data{}
 	} else if q.Query.Kind == consultemplate.SecretQuery && len(answer.Data.Pairs) > 0 {
-		s.countSecretReads(onNode[i].Application, q.Query.Name)
+		s.countSecretReads(onNode[i].Origin(), q.Query.Name)
 	}
 	return answer, nil
 }

@@ -152,3 +152,80 @@ func TestAJobThatEndsInTimeRunsBeforeAGang(t *testing.T) {
 	w.finishAll("first")
 	w.expect("a=4")
 }
+
+func TestAGangThatWaitsForEndlessWorkLendsItsRoom(t *testing.T) {
+	for name, tc := range map[string]struct {
+		nodes   int
+		setting string
+	}{"on the nodes": {2, ""}, "under a max": {5, `max = "40%"`}} {
+		t.Run(name, func(t *testing.T) {
+			w := nodesOf(t, tc.nodes, 2)
+			w.apply(queue("default", tc.setting), app("job", "notebook", 1, 1))
+			w.expect("notebook=1")
+			w.apply(app("job", "a", 4, 1, gang))
+			w.settle()
+			w.apply(app("job", "long", 1, 1, `time_limit = "2h"`), app("job", "short", 99, 1, `time_limit = "1m"`))
+			w.expect("a=0 long=0 short=3")
+			w.now = w.now.Add(48 * structs.Hour)
+			w.finishAll("short")
+			w.expect("a=0 long=0 short=3")
+			w.expectReason("a", "it waits for job notebook, which has no time_limit")
+			w.finish("notebook")
+			w.settle()
+			w.now = w.now.Add(30 * structs.Second)
+			w.finish("short")
+			w.settle()
+			w.now = w.now.Add(30 * structs.Second)
+			w.finishAll("short")
+			w.expect("a=4 short=0")
+		})
+	}
+}
+
+func TestAGangWithNoEndInSightKeepsAFleetOutForAnHour(t *testing.T) {
+	w := nodesOf(t, 2, 2)
+	w.apply(queue("web"), app("job", "notebook", 1, 1))
+	w.expect("notebook=1")
+	w.apply(app("job", "a", 4, 1, gang), app("job", "later", 1, 1))
+	w.expect("a=0 later=0")
+	w.apply(app("fleet", "site", 1, 1, in("web")))
+	w.expect("site=0")
+	w.now = w.now.Add(structs.Hour)
+	w.expect("site=1")
+}
+
+func TestSmallGangsDoNotStarveALargeOne(t *testing.T) {
+	w := nodesOf(t, 6, 2)
+	w.apply(app("job", "small", 1000, 1))
+	w.settle()
+	for step := 0; step <= 5 || len(w.live("large")) == 0; step++ {
+		if step > 60 {
+			t.Fatalf("it still waits:\n%s", w.describe())
+		} else if step == 5 {
+			w.apply(app("job", "large", 6, 2, gang))
+		}
+		w.now = w.now.Add(structs.Minute)
+		w.apply(app("job", fmt.Sprint("g", step), 2, 2, gang))
+		w.settle()
+		node, ended := fmt.Sprint("n", step%6), len(w.live("large")) > 0
+		w.report(node, func(*structs.Container) *structs.Exit {
+			if ended {
+				return nil
+			}
+			ended = true
+			return &structs.Exit{}
+		})
+		w.settle()
+	}
+}
+
+func TestRanksThatFailWhileOneIsSilentUseNoRetry(t *testing.T) {
+	w := nodesOf(t, 2, 1)
+	w.apply(app("job", "a", 2, 1, gang))
+	w.expect("a=2")
+	commit(w, fsm.Silence, structs.Named{Name: "n1"})
+	w.report("n0", func(*structs.Container) *structs.Exit { return &structs.Exit{Code: 1} })
+	if job := w.fsm.State().Application("a"); job.EndedAt != 0 || job.Attempt != 2 || len(job.Progress.Again) != 2 {
+		t.Errorf("the job is %+v", job)
+	}
+}

@@ -119,3 +119,64 @@ func TestNoneOfAThousandJobsStartsEarly(t *testing.T) {
 		t.Errorf("the runs are %+v", runs)
 	}
 }
+
+func TestARunThatWaitsForSomethingOutsideItIsNotOver(t *testing.T) {
+	w := oneNode(t)
+	w.apply(app("fleet", "db", 1, 1), app("job", "a", 1, 1, `parameters = { N = "" }`, `after = ["db"]`), app("job", "b", 1, 1, `after = ["a"]`))
+	commit(w, fsm.Stop, wire.Stopping{Name: "db"})
+	commit(w, fsm.SubmitRun, wire.RunRequest{Job: "a", ID: "1"})
+	w.expectReason("b-run-1", "fleet db, which is stopped")
+	w.now = w.now.Add(25 * structs.Hour)
+	commit(w, fsm.Reap, structs.None{})
+	if runs := w.fsm.State().Runs(&structs.Named{Name: "a"}); len(runs) != 1 || runs[0].State != view.StatePending {
+		t.Errorf("the runs are %+v", runs)
+	}
+}
+
+func TestAFailedRunLeavesItsQueuesLimit(t *testing.T) {
+	w := oneNode(t)
+	w.apply(queue("default", "max_applications = 2"), app("job", "a", 1, 1, `parameters = { N = "", M = "m" }`), app("job", "b", 1, 1, `after = ["a"]`))
+	commit(w, fsm.SubmitRun, wire.RunRequest{Job: "a", ID: "1", Key: "k"})
+	if run := commit(w, fsm.SubmitRun, wire.RunRequest{Job: "a", ID: "2", Key: "k", Parameters: map[string]string{"M": "m"}}); !run.Repeated {
+		t.Errorf("a repeat that spells out a default gives %+v", run)
+	}
+	if w.expect("a-run-1=1"); w.live("a-run-1")[0].Origin() != "a" {
+		t.Error("a run lacks its job's identity")
+	}
+	w.end("a-run-1", 1)
+	w.settle()
+	commit(w, fsm.SubmitRun, wire.RunRequest{Job: "a", ID: "2"})
+	if _, err := try(w, fsm.Steer, wire.Steering{Name: "a-run-1", Steer: wire.SteerRetry}); !strings.Contains(fmt.Sprint(err), "max_applications") {
+		t.Errorf("a retry in a full queue gives %v", err)
+	}
+}
+
+func TestOneSubmitterCannotFillTheRecordOfRuns(t *testing.T) {
+	t.Parallel()
+	w := oneNode(t)
+	w.apply(app("job", "a", 1, 1, `parameters = { N = "" }`))
+	large := map[string]string{"N": strings.Repeat("x", structs.MaxParameterBytes-1)}
+	var err error
+	for i := 0; err == nil; i++ {
+		_, err = try(w, fsm.SubmitRun, wire.RunRequest{Job: "a", ID: fmt.Sprint(i), User: "hook", Parameters: large})
+	}
+	if !strings.Contains(err.Error(), `the runs of user "hook"`) {
+		t.Fatal(err)
+	}
+	commit(w, fsm.SubmitRun, wire.RunRequest{Job: "a", ID: "b", User: "bob", Parameters: large})
+}
+
+func TestAPlanWarnsOfWhatWouldNeverRun(t *testing.T) {
+	w := oneNode(t)
+	w.apply(app("job", "a", 1, 1, `parameters = { N = "" }`), app("job", "b", 1, 1, `schedule = "@hourly"`))
+	job := structs.Spec{Kind: structs.Job, Name: "c", Template: structs.Template{Command: []string{"x"}}}
+	job.After = []string{"a", "b"}
+	in := wire.Submission{User: w.user, Specs: []structs.Spec{job}, Queues: []structs.QueueSpec{{Name: "gpu", Pool: map[string]string{"partiton": "gpu"}}}}
+	if err := in.Normalize(); err != nil {
+		t.Fatal(err)
+	}
+	previews, err := w.fsm.State().Preview(&in, w.now)
+	if text := fmt.Sprint(previews, err); !strings.Contains(text, "wait for job a,") || strings.Contains(text, "wait for job b") || !strings.Contains(text, "is in its pool") {
+		t.Error(text)
+	}
+}

@@ -33,6 +33,8 @@ type ask struct {
 	// hold is nil but for a gang that room is kept for, and noHold is as noVictims.
 	hold   *hold
 	noHold bool
+	// crowdedOut is set if only other gangs kept it from a hold when it last tried.
+	crowdedOut bool
 	// line is the one that it is in, during a pass.
 	line *line
 }

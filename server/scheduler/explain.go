@@ -56,7 +56,7 @@ func (p *pass) explain(a *ask) string {
 		return fmt.Sprintf("each needs %s; preemption is making room for %d, which queue %s is guaranteed", a.Need.Resources, n, a.queue.Name)
 	}
 	if l, q := a.limitedBy(limits, a.addition()); l != nil && a.hold != nil {
-		return l.explain(q, a) + "; what ends is kept for it"
+		return l.explain(q, a) + "; what ends is kept for it" + describeAwaited(a.hold)
 	} else if l != nil {
 		return l.explain(q, a)
 	}
@@ -75,14 +75,23 @@ func describeGang(a *ask) string {
 func (p *pass) explainGang(a *ask) string {
 	parts := slices.Concat([]string{describeGang(a), fmt.Sprintf("there is room for %d", p.roomFor(a))}, p.describeUsers(a))
 	if a.hold != nil {
-		return strings.Join(parts, "; ") + "; the rest is kept for it on " + structs.Plural(len(a.hold.nodes), "node") + ", as the work there ends"
+		return strings.Join(parts, "; ") + "; the rest is kept for it on " + structs.Plural(len(a.hold.nodes), "node") + ", as the work there ends" + describeAwaited(a.hold)
 	}
 	return strings.Join(slices.Concat(parts, p.describeHolds(a), p.describeNeighbours(a), []string{"wait for work to end, or add a node"}), "; ")
 }
 
+func describeAwaited(h *hold) string {
+	if h.awaited() == "" {
+		return ""
+	}
+	return "; it waits for job " + h.awaited() + ", which has no time_limit"
+}
+
 func (p *pass) describeHold(h *hold) string {
 	text := fmt.Sprintf("kept for the %s of gang %s", structs.Plural(h.ask.Count, "rank"), h.ask.application)
-	if h.until > p.now {
+	if h.awaited() != "" && h.until <= p.now.Add(horizon) {
+		text += ", but for jobs with a time_limit of at most " + horizon.String()
+	} else if h.until > p.now {
 		text += ", but for jobs whose time_limit ends by " + h.until.Std().Format(time.TimeOnly+" MST on "+time.DateOnly)
 	}
 	return text
@@ -194,7 +203,8 @@ func (p *pass) explainRoom(a *ask, c *census) string {
 
 // describeNeighbours says why the largest of the other queues keep their room.
 func (p *pass) describeNeighbours(a *ask) (parts []string) {
-	others := slices.DeleteFunc(p.root.leaves(), func(q *queue) bool { return q == a.queue || q.used.IsZero() })
+	here := p.narrowScope(a.Need.Constraints, a.Need.Counted)
+	others := slices.DeleteFunc(p.root.leaves(), func(q *queue) bool { return q == a.queue || q.used.IsZero() || here != nil && here.used[q].IsZero() })
 	slices.SortStableFunc(others, func(x, y *queue) int { return int(y.used.CPU - x.used.CPU) })
 	for _, q := range others[:min(len(others), maxNamedQueues)] {
 		how := "borrows, but ending those of its containers that are not held would not make room"

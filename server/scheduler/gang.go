@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -14,16 +15,32 @@ import (
 // maxHolds bounds the gangs that room is kept for at once.
 const maxHolds = 16
 
+// horizon is the longest time_limit that may have a hold's room while nobody knows when the rest will come, and so the most that this delays the gang.
+const horizon = structs.Hour
+
 // hold keeps a seat for each rank of a gang that smaller asks were about to overtake, as the work there ends by itself.
 type hold struct {
 	ask *ask
 	// seats counts them by node, and nodes lists those by name.
 	seats map[*node]int
 	nodes []*node
-	// until is the soonest that time limits are known to free them all. It never rises, so what starts meanwhile cannot put it off.
-	until structs.Time
+	// until is the soonest that time limits are known to free them all. Once all have one it never rises, so what starts meanwhile cannot put it off.
+	since, until structs.Time
+	// inSeat and inLimit name a job without a time limit that has one of the seats, or a part of the gang's max or user_max.
+	inSeat, inLimit string
 	// reviewed is the scheduler's clock when all were last found attainable.
 	reviewed uint64
+}
+
+// awaited names a job whose end the gang needs and nobody knows, or is empty.
+func (h *hold) awaited() string { return cmp.Or(h.inSeat, h.inLimit) }
+
+// lendsUntil returns by when work must end to have the room meanwhile.
+func (h *hold) lendsUntil(now structs.Time) structs.Time {
+	if h.awaited() != "" {
+		return max(h.until, now.Add(horizon))
+	}
+	return h.until
 }
 
 // seatsOn counts, up to most, how many of the ask a worker has room for.
@@ -80,7 +97,7 @@ func (p *pass) serveGang(a *ask) {
 	}
 	if p.reclaim(a); len(a.reservations) > 0 {
 		p.releaseHold(a)
-	} else if a.hold == nil && !a.noHold {
+	} else if a.hold == nil && (!a.noHold || a.crowdedOut) {
 		p.passedOver = append(p.passedOver, a)
 	}
 }
@@ -110,13 +127,24 @@ func (p *pass) placeGang(a *ask) bool {
 // admits reports whether an ask may have a hold's room: it will have ended in time, or it has the better claim.
 func (p *pass) admits(h *hold, a *ask) bool {
 	switch gang := h.ask; {
-	case a == gang, a.app.TimeLimit > 0 && p.now.Add(a.app.TimeLimit) <= h.until:
+	case a == gang, a.app.TimeLimit > 0 && p.now.Add(a.app.TimeLimit) <= h.lendsUntil(p.now):
 		return true
 	case a.queue == gang.queue:
 		return p.seniority(a, gang) < 0
+	case a.app.Kind == structs.Fleet && p.isOverdue(h):
+		return true
 	default:
 		return a.queue.isOwedBy(gang.queue, a.addition(), func(q *queue) bool { return !q.guarantees(gang.addition()) })
 	}
+}
+
+// isOverdue reports whether a hold has waited so long, with no end in sight, that no fleet should stay short for it.
+func (p *pass) isOverdue(h *hold) bool {
+	due := h.since.Add(horizon)
+	if h.awaited() != "" && p.now < due {
+		p.wake(due)
+	}
+	return h.awaited() != "" && p.now >= due
 }
 
 // backfill returns a node whose held room the ask may have, or nil.
@@ -164,7 +192,7 @@ func (p *pass) holdForPassedOver(a *ask, n *node) bool {
 		if gang.noHold || gang.refusal(n, n.worker.AtBest()) != structs.Fits && (full == nil || !full.contains(a.queue)) {
 			continue
 		}
-		if gang.noHold = !p.makeHold(gang); !gang.noHold {
+		if gang.noHold = !p.makeHold(gang, p.passedOver[:i]); !gang.noHold {
 			p.passedOver = slices.Delete(p.passedOver, i, i+1)
 			return true
 		}
@@ -172,9 +200,10 @@ func (p *pass) holdForPassedOver(a *ask, n *node) bool {
 	return false
 }
 
-// makeHold takes the seats that come free soonest, if enough ever will.
-func (p *pass) makeHold(a *ask) bool {
-	if len(p.holds) >= maxHolds || !a.willBeAllowed() {
+// makeHold takes the seats that come free soonest, if enough ever will. It leaves alone the nodes
+// that an earlier gang found taken by holds, or a stream of small gangs would always have one of them.
+func (p *pass) makeHold(a *ask, earlier []*ask) bool {
+	if a.crowdedOut = false; len(p.holds) >= maxHolds || !a.willBeAllowed() {
 		return false
 	}
 	type seat struct {
@@ -182,16 +211,23 @@ func (p *pass) makeHold(a *ask) bool {
 		at   structs.Time
 	}
 	var seats []seat
+	earlier, possible := slices.DeleteFunc(slices.Clone(earlier), func(gang *ask) bool { return !gang.crowdedOut }), 0
 	for _, n := range p.nodes {
-		if n.hold == nil && n.worker.Unsuited(a.Need) == structs.Fits {
-			seats = append(seats, structs.Each(p.seatTimes(a, n, a.Count), func(at structs.Time) seat { return seat{n, at} })...)
+		if n.worker.Unsuited(a.Need) != structs.Fits {
+			continue
+		}
+		times := p.seatTimes(a, n, a.Count)
+		possible += len(times)
+		if n.hold == nil && !slices.ContainsFunc(earlier, func(gang *ask) bool { return gang.refusal(n, n.worker.AtBest()) == structs.Fits }) {
+			seats = append(seats, structs.Each(times, func(at structs.Time) seat { return seat{n, at} })...)
 		}
 	}
 	if len(seats) < a.Count {
+		a.crowdedOut = possible >= a.Count
 		return false
 	}
 	slices.SortFunc(seats, func(x, y seat) int { return cmp.Or(cmp.Compare(x.at, y.at), byName(x.node, y.node)) })
-	a.hold = &hold{ask: a, seats: map[*node]int{}, until: unknown}
+	a.hold = &hold{ask: a, seats: map[*node]int{}, since: p.now, until: unknown, inLimit: p.endlessInLimit(a)}
 	p.holds = append(p.holds, a.hold)
 	for _, s := range seats[:a.Count] {
 		p.seat(a.hold, s.node, +1)
@@ -210,6 +246,41 @@ func (a *ask) willBeAllowed() bool {
 	}
 	l, _ := a.limitedBy(limits[2:], a.addition())
 	return l == nil
+}
+
+// endlessIn returns the first by name of the jobs that will end, but nobody knows when.
+func (p *pass) endlessIn(allocs iter.Seq[*alloc]) (job string) {
+	for t := range allocs {
+		if t.willEnd() && t.endsBy(p.now) == unknown && (job == "" || t.application < job) {
+			job = t.application
+		}
+	}
+	return job
+}
+
+// endlessInLimit names a job without a time limit, if a gang's limits will not let it in before such a one has ended.
+func (p *pass) endlessInLimit(a *ask) string {
+	if a.allowed() {
+		return ""
+	}
+	for q := range a.queue.path() {
+		var all, own []*alloc
+		var used, usedByUser structs.Quantity
+		for _, t := range p.allocs {
+			if !q.contains(t.queue) || t.endsBy(p.now) != unknown {
+				continue
+			}
+			if all, used = append(all, t), used.Plus(t.lease.Quantity()); t.user == a.user {
+				own, usedByUser = append(own, t), usedByUser.Plus(t.lease.Quantity())
+			}
+		}
+		if !q.allowsUser(usedByUser, a.addition()) {
+			return p.endlessIn(slices.Values(own))
+		} else if !q.allows(used, a.addition()) {
+			return p.endlessIn(slices.Values(all))
+		}
+	}
+	return ""
 }
 
 func (s *Scheduler) seat(h *hold, n *node, more int) {
@@ -249,6 +320,7 @@ func (p *pass) review(h *hold) bool {
 		return true
 	}
 	var latest structs.Time
+	var inSeat string
 	for _, n := range h.nodes {
 		times := p.seatTimes(h.ask, n, h.seats[n])
 		if len(times) < h.seats[n] {
@@ -258,10 +330,15 @@ func (p *pass) review(h *hold) bool {
 		for _, at := range times {
 			if at != unknown {
 				latest = max(latest, at)
+			} else if inSeat == "" {
+				inSeat = p.endlessIn(maps.Values(n.allocs))
 			}
 		}
 	}
-	h.until, h.reviewed = min(h.until, latest), p.clock
+	if h.inSeat != "" && inSeat == "" { // only now is there a time to keep to
+		h.until = latest
+	}
+	h.until, h.inSeat, h.reviewed = min(h.until, latest), inSeat, p.clock
 	return true
 }
 
@@ -283,7 +360,9 @@ func (p *pass) gather(h *hold) {
 func (p *pass) redeemHolds() {
 	for _, h := range slices.Clone(p.holds) {
 		if !p.full() && !p.placeGang(h.ask) {
-			p.gather(h)
+			if p.gather(h); p.survey {
+				h.inLimit = p.endlessInLimit(h.ask)
+			}
 			p.review(h)
 		}
 	}

@@ -235,7 +235,7 @@ func (p *pass) reserveForOvertaken(n *node) bool {
 	}
 	later := n.without((*alloc).willEnd)
 	for i, a := range p.overtaken {
-		if a.allowed() && a.refusal(n, later) == structs.Fits {
+		if p.mayGrow(a) && a.refusal(n, later) == structs.Fits {
 			p.overtaken = slices.Delete(p.overtaken, i, i+1)
 			p.reserve(a, n, false)
 			p.soft++

@@ -180,7 +180,7 @@ func (p *pass) serve(a *ask) {
 	if n != nil {
 		p.trim(a, max(len(a.reservations)-1, 0))
 		p.place(a, n)
-	} else if p.reclaim(a); len(a.reservations) == 0 && len(p.overtaken) < maxOvertaken && a.allowed() {
+	} else if p.reclaim(a); len(a.reservations) == 0 && len(p.overtaken) < maxOvertaken && p.mayGrow(a) {
 		p.overtaken = append(p.overtaken, a)
 	}
 	if n == nil || a.Count == 0 {

@@ -149,3 +149,23 @@ func TestNobodyCoversMoreThanTheyHave(t *testing.T) {
 		}
 	}
 }
+
+func TestReservingANameDoesNotSubmitItsJob(t *testing.T) {
+	compile := func(text string) *Rights {
+		rules, err := Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		grant := Grant{Rules: rules}
+		return grant.Compile()
+	}
+	const write, submit = `job_prefix "eng-" { policy = "write" }` + "\n", `job_prefix "eng-" { policy = "submit" }` + "\n"
+	for text, want := range map[string]bool{write: false, submit: true, write + submit: true, submit + `job "eng-a" { policy = "deny" }`: false} {
+		if err := compile(text).NeedToSubmit("eng-a"); (err == nil) != want {
+			t.Errorf("%s gives %v", text, err)
+		}
+	}
+	if compile(write).NeedAllOf(compile(submit)) == nil {
+		t.Error("write can hand submit to a container")
+	}
+}

@@ -137,6 +137,10 @@ func (r *Rights) NeedAllOf(other *Rights) error {
 	}
 	for _, rule := range rules {
 		for _, exact := range []bool{true, false} {
+			// Whoever writes policies could give itself the rule.
+			if rule.Resource == Job && other.submits(rule.Name, exact) && !r.submits(rule.Name, exact) && !r.Allows(ACL, "", Write) {
+				return r.Refuse("lacks permission 'job:submit' on %q", rule.Name+map[bool]string{false: "…"}[exact])
+			}
 			given := other.level(rule.Resource, rule.Name, exact)
 			isAdmin := rule.Resource == Work && r.level(Queue, rule.Name, exact) == Write
 			if given != Deny && !r.all && !isAdmin && !r.level(rule.Resource, rule.Name, exact).includes(given) {
@@ -225,4 +229,19 @@ func Implied(links structs.Links, datacenter string) (rules []Rule) {
 // CountsIn reports whether rules that are limited to some datacenters, or to none, count in this one.
 func CountsIn(datacenter string, limitedTo ...string) bool {
 	return len(limitedTo) == 0 || slices.ContainsFunc(limitedTo, func(other string) bool { return strings.EqualFold(other, datacenter) })
+}
+
+// NeedToSubmit takes a rule that says "submit" itself. One that says "write" only reserves a
+// name for a team, whose members must not thereby run each other's jobs, with each other's secrets.
+func (r *Rights) NeedToSubmit(job string) error {
+	if r.submits(job, true) {
+		return nil
+	}
+	return r.Refuse("lacks permission 'job:submit' on %q", job)
+}
+
+func (r *Rights) submits(job string, exact bool) bool {
+	return r.all || r.level(Job, job, exact).includes(Submit) && slices.ContainsFunc(r.Rules, func(rule Rule) bool {
+		return rule.Resource == Job && rule.Level == Submit && (rule.Prefix && strings.HasPrefix(job, rule.Name) || exact && rule.Name == job)
+	})
 }

@@ -48,7 +48,7 @@ type Level int
 // The levels.
 const (
 	Read Level = iota + 1
-	// Submit adds applications to a queue, and manages those of its own user. For a job, it starts runs.
+	// Submit adds applications to a queue, and manages those of its own user. For a job, it starts runs, which Write does not: see Rights.NeedToSubmit.
 	Submit
 	// Write is called admin in a queue rule.
 	Write

@@ -29,7 +29,9 @@ func (q *AccountQuery) Normalize() error {
 		q.By = slices.Clone(AccountColumns[1:])
 	}
 	for i, column := range q.By {
-		if !slices.Contains(AccountColumns, column) || slices.Contains(q.By[:i], column) {
+		if slices.Contains(q.By[:i], column) {
+			return structs.Errorf(structs.Invalid, "the report is by %s twice; give each once", column)
+		} else if !slices.Contains(AccountColumns, column) {
 			return structs.Errorf(structs.Invalid, "a report cannot be by %.40q; give any of %s, each once", column, strings.Join(AccountColumns, ", "))
 		}
 	}

@@ -139,7 +139,7 @@ func (n Node) For(t *structs.Template, c structs.Identity) *Spec {
 	}
 	spec := &Spec{Node: n}
 	if t.InMesh() {
-		spec.Mesh = &Mesh{Service: c.MeshName(), Upstreams: t.Upstreams}
+		spec.Mesh = &Mesh{Service: c.Origin(), Upstreams: t.Upstreams}
 	}
 	for _, leased := range c.Ports {
 		port := t.Port(leased.Name)

@@ -17,9 +17,9 @@ func newAccounts(uids, subIDs sandbox.IDRange) accounts {
 // take starts from the application's name, so that its ids are usually the same on every node and every day.
 func (a accounts) take(c *container, withSubIDs bool) (*sandbox.Account, error) {
 	hash := fnv.New32a()
-	hash.Write([]byte(c.Identity.Application))
+	hash.Write([]byte(c.Identity.Origin()))
 	uid, err := a.uids.take(c, int(hash.Sum32()>>1))
-	account := &sandbox.Account{UID: uid, GID: uid, Name: "muster-" + c.Identity.Application}
+	account := &sandbox.Account{UID: uid, GID: uid, Name: "muster-" + c.Identity.Origin()}
 	if err == nil && withSubIDs {
 		account.SubIDs, err = a.subIDs.take(c, uid)
 	}
@@ -61,7 +61,7 @@ func newIDTable(within sandbox.IDRange, blockSize int, flag string) *idTable {
 
 // take searches from the block that seed picks.
 func (t *idTable) take(c *container, seed int) (int, error) {
-	block, ok := t.blocks[c.Identity.Application]
+	block, ok := t.blocks[c.Identity.Origin()]
 	for i, count := 0, (t.within.Last-t.within.First+1)/t.blockSize; i < count && !ok; i++ {
 		block = t.within.First + (seed%count+i)%count*t.blockSize
 		ok = t.holders[block] == nil
@@ -80,13 +80,13 @@ func (t *idTable) note(c *container, block int) {
 	if t.holders[block] == nil {
 		t.holders[block] = map[string]bool{}
 	}
-	t.blocks[c.Identity.Application], t.holders[block][c.id()] = block, true
+	t.blocks[c.Identity.Origin()], t.holders[block][c.id()] = block, true
 }
 
 func (t *idTable) release(c *container) {
-	block := t.blocks[c.Identity.Application]
+	block := t.blocks[c.Identity.Origin()]
 	if delete(t.holders[block], c.id()); len(t.holders[block]) == 0 {
 		delete(t.holders, block)
-		delete(t.blocks, c.Identity.Application)
+		delete(t.blocks, c.Identity.Origin())
 	}
 }

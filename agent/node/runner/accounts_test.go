@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -41,5 +42,16 @@ func TestNoTwoApplicationsShareAUID(t *testing.T) {
 	table.release(containers["a2"])
 	if uid, err := take("d", "d2"); err != nil || owners[uid] != "a" {
 		t.Errorf("d got uid %d, %v; want the one that a gave up", uid, err)
+	}
+}
+
+func TestRunsHaveTheirJobsUID(t *testing.T) {
+	table := newAccounts(sandbox.IDRange{First: 5000, Last: 5999}, sandbox.IDRange{})
+	var first *sandbox.Account
+	for _, id := range []structs.Identity{{ID: "1", Application: "a"}, {ID: "2", Application: "a-run-1", RunOf: "a"}, {ID: "3", Application: "a-run-2", RunOf: "a"}} {
+		account, err := table.take(&container{Record: keeper.Record{Identity: id}}, false)
+		if first = cmp.Or(first, account); err != nil || account.UID != first.UID || account.Name != "muster-a" {
+			t.Fatalf("%s got %+v, %v; want %+v", id.Application, account, err, first)
+		}
 	}
 }

@@ -155,6 +155,21 @@ func TestUsersRunsAndTheirAccounts(t *testing.T) {
 	Must(t, cmp.Or(Contains(ann.OK(t, "status", "echo"), run, "TEXT=a"), Equal(strings.Contains(bob.OK(t, "status", "-json", "echo"), "$(id)"), false)))
 	Must(t, cmp.Or(Contains(a.Muster("audit", "-action", "submit"), "=hook()  submit echo (with TEXT)"), Contains(ann.OK(t, "status", "-all", run), "of cpu, and")))
 
+	Must(t, Contains(hook.Fails(t, "submit", "-wait", "-key", "k", "echo", "TEXT="+text), "has started and goes on"))
+
+	t.Log("a submitter whose right is taken away, and a team's name")
+	const reader = `queue "default" { policy = "read" }` + "\n"
+	ann.OK(t, "apply", WriteWorkload(t, "job \"quick\" {\nparameters = { N = \"\" }\ncommand = [\"true\"]\n}"))
+	submitter, colleague := a.As(a.NewToken("cy", reader+`job "quick" { policy = "submit" }`).SecretID), a.As(a.NewToken("di", reader+`job "quick" { policy = "write" }`).SecretID)
+	own := strings.Fields(submitter.OK(t, "submit", "quick"))[0]
+	submitter.OK(t, "restart", own)
+	a.Muster("acl", "policy", "create", "-name", "reader", "-rules", reader)
+	Must(t, json.Unmarshal([]byte(a.Muster("acl", "token", "create", "-json", "-user", "cy", "-policy-name", "reader")), &token))
+	revoked := a.As(token.SecretID)
+	Must(t, cmp.Or(Contains(revoked.Fails(t, "restart", own), "'job:submit'"), Contains(revoked.Fails(t, "restart", "-failed", own), "'job:submit'")))
+	revoked.OK(t, "stop", own)
+	Must(t, Contains(colleague.Fails(t, "submit", "quick"), "'job:submit'"))
+
 	t.Log("the accounts")
 	ann.OK(t, "delete", run)
 	ann.OK(t, "delete", "echo")
