@@ -195,19 +195,9 @@ func TestAGangWithNoEndInSightKeepsAFleetOutForAnHour(t *testing.T) {
 }
 
 func TestSmallGangsDoNotStarveALargeOne(t *testing.T) {
-	w := nodesOf(t, 6, 2)
-	w.apply(app("job", "small", 1000, 1))
-	w.settle()
-	for step := 0; step <= 5 || len(w.live("large")) == 0; step++ {
-		if step > 60 {
-			t.Fatalf("it still waits:\n%s", w.describe())
-		} else if step == 5 {
-			w.apply(app("job", "large", 6, 2, gang))
-		}
-		w.now = w.now.Add(structs.Minute)
-		w.apply(app("job", fmt.Sprint("g", step), 2, 2, gang))
-		w.settle()
-		node, ended := fmt.Sprint("n", step%6), len(w.live("large")) > 0
+	w := nodesOf(t, 3, 2)
+	finishOneOn := func(node string) {
+		ended := false
 		w.report(node, func(*structs.Container) *structs.Exit {
 			if ended {
 				return nil
@@ -217,6 +207,22 @@ func TestSmallGangsDoNotStarveALargeOne(t *testing.T) {
 		})
 		w.settle()
 	}
+	w.apply(app("job", "small", 1000, 1))
+	w.expect("small=6")
+	for _, block := range []string{app("job", "earlier", 1, 2, gang), app("job", "large", 3, 2, gang), app("job", "later", 1, 2, gang)} {
+		w.now = w.now.Add(structs.Minute)
+		w.apply(block)
+	}
+	finishOneOn("n0")
+	w.expectReason("earlier", "kept for it")
+	finishOneOn("n1") // a hold here would outlast the earlier one
+	finishOneOn("n0")
+	w.expect("earlier=1 large=0 later=0")
+	for _, node := range []string{"n1", "n1", "n2", "n2", "n0"} {
+		finishOneOn(node)
+		w.expect("later=0")
+	}
+	w.expect("large=3 later=0 small=0")
 }
 
 func TestRanksThatFailWhileOneIsSilentUseNoRetry(t *testing.T) {
