@@ -36,10 +36,7 @@ func (c *converter) findCalls() {
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.env)) {
-			if prefix, isHost := strings.CutSuffix(name, "HOST"); isHost && s.env[prefix+"PORT"] != "" {
-				scan(s.env[name]+":"+s.env[prefix+"PORT"], true)
-			}
-			scan(s.env[name], hostVariable.MatchString(name) && !strings.Contains(s.env[name], "/"))
+			scan(s.withPort(name), hostVariable.MatchString(name) && !strings.Contains(s.env[name], "/"))
 		}
 		scan(strings.Join(slices.Concat(s.Entrypoint, s.Command), " "), false)
 		for _, config := range s.Configs {
@@ -53,6 +50,14 @@ func (c *converter) findCalls() {
 		}
 		scan(strings.Join(s.healthTest(), " "), false)
 	}
+}
+
+// withPort returns a variable's value, and for one such as DB_HOST that of DB_PORT after it.
+func (s *service) withPort(name string) string {
+	if prefix, isHost := strings.CutSuffix(name, "HOST"); isHost && s.env[prefix+"PORT"] != "" {
+		return s.env[name] + ":" + s.env[prefix+"PORT"]
+	}
+	return s.env[name]
 }
 
 // mountedText returns the content of a small file that is mounted, since a proxy's configuration names the ports that it calls.
