@@ -11,6 +11,11 @@ func migrate(tx *tx, from int) {
 	if from < structs.Format2 && tx.Format() >= structs.Format2 {
 		migrateMounts(tx)
 		tx.touch(AllQueues) // they now share counted resources too
+		for c := range containers.scan(tx.State, "") {
+			if c.Drain != nil && !c.Ended() {
+				tx.touch(ConnectTopic(c.Application)) // upstreams now avoid it
+			}
+		}
 	}
 }
 

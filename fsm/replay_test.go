@@ -106,7 +106,7 @@ func (h *history) step() error {
 		answer, from, to := q.ask(after), before.IndexOf(q.topic), after.IndexOf(q.topic)
 		changed, woke := !reflect.DeepEqual(answer, h.answers[i]), fired(watches[i])
 		if to < from || changed && (to == from || !woke) || woke && to == from || (changed || woke) && strings.HasPrefix(result, "refused") {
-			return fmt.Errorf("topic %v went from index %d to %d; changed %t, woke %t", q.topic, from, to, changed, woke)
+			return fmt.Errorf("topic %v went from index %d to %d; changed %t, woke %t; it was %+v, and is %+v", q.topic, from, to, changed, woke, h.answers[i], answer)
 		}
 		h.answers[i] = answer
 	}

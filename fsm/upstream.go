@@ -48,7 +48,7 @@ func (s *State) containerTarget(c *structs.Container) wire.Target {
 	if t == nil || !c.LastReady() {
 		return target
 	}
-	if c.Drain != nil {
+	if c.Drain != nil && s.Format() >= structs.Format2 { // see followInMesh
 		target.Standing = wire.TargetDraining
 	}
 	if s.Service(c.Node, c.ID) == nil {
@@ -205,7 +205,7 @@ func (s *State) ExplainMesh(name string, byDefault bool, now structs.Time) (reas
 	return reasons
 }
 
-// followInMesh is for what the catalog's entry of a container does not show.
+// followInMesh is for what the catalog's entry of a container does not show. Servers of format 1 would leave no such mark.
 func followInMesh(tx *tx, before, c *structs.Container) {
 	if before == nil || tx.Format() < structs.Format2 {
 		return
