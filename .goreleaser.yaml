@@ -35,6 +35,8 @@ nfpms:
       - { src: command/shells/muster.bash, dst: /usr/share/bash-completion/completions/muster }
       - { src: command/shells/muster.fish, dst: /usr/share/fish/vendor_completions.d/muster.fish }
       - { src: command/shells/muster.zsh, dst: /usr/share/zsh/vendor-completions/_muster }
+      - { src: packaging/monitoring/alerts.yml, dst: /usr/share/muster/alerts.yml }
+      - { src: packaging/monitoring/dashboard.json, dst: /usr/share/muster/dashboard.json }
       - { src: LICENSE, dst: /usr/share/doc/muster/copyright }
       - { src: THIRD-PARTY.txt, dst: /usr/share/doc/muster/THIRD-PARTY.txt }
     scripts:

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/muster-cluster/muster/agent/config"
 	"github.com/muster-cluster/muster/agent/local"
 	"github.com/muster-cluster/muster/agent/node/network"
@@ -67,4 +69,15 @@ func (a *agent) startLocal(work *stage) (err error) {
 
 func (a *agent) reloadLocal(cfg *config.Config) error {
 	return a.local.Reload(cfg.Definitions, cfg.NodeMeta)
+}
+
+// metrics returns those that name work and nodes. They are apart from the process's own, since each caller sees only some.
+func (a *agent) metrics(perContainer bool) (all []prometheus.Metric) {
+	if a.server != nil {
+		all = a.server.WorkMetrics()
+	}
+	if a.runner != nil {
+		all = append(all, a.runner.Metrics(perContainer)...)
+	}
+	return all
 }

@@ -107,6 +107,11 @@ func (c *Client) Usage(ctx context.Context, application string) ([]Usage, error)
 	return usages, err
 }
 
+// History returns the last hour of an application's use, oldest first. It starts afresh with each leader.
+func (c *Client) History(ctx context.Context, application string) ([]UsagePoint, error) {
+	return fetch[[]UsagePoint](ctx, c, "/v1/application/"+application+"/history")
+}
+
 // The exit statuses of a master's containers that no process gives.
 const (
 	// ExitAborted is for a container that was released, never started, or lost with its node.
@@ -117,7 +122,7 @@ const (
 	ExitStoppedByLeader = structs.ExitStoppedByLeader
 )
 
-// Claim takes one of a fleet's containers. If none is free, the error's Code is Overloaded.
+// Claim takes one of a fleet's containers. If none is free, the error's Code is NoneFree.
 func (c *Client) Claim(ctx context.Context, fleet string, request ClaimRequest) (Claim, error) {
 	return put[Claim](ctx, c, "/v1/fleet/"+fleet+"/claim", request)
 }

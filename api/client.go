@@ -207,7 +207,7 @@ func (t refuseFiltered) RoundTrip(req *http.Request) (*http.Response, error) {
 // Code is the kind of a failure.
 type Code string
 
-// The kinds of failure. The last three may pass if the call is made again.
+// The kinds of failure. The last four may pass if the call is made again.
 const (
 	Invalid  Code = "invalid"
 	NotFound Code = "not-found"
@@ -217,7 +217,9 @@ const (
 	Disabled Code = "disabled"
 	TooLarge Code = "too-large"
 	Internal Code = "internal"
-	// Overloaded means that the call was turned away and changed nothing: there was too much load, or nothing free to claim.
+	// NoneFree means that no container could take a claim. A cluster that is not yet upgraded says Overloaded.
+	NoneFree Code = "none-free"
+	// Overloaded means that the call was turned away because of load, and changed nothing.
 	Overloaded Code = "overloaded"
 	// Unavailable means that the agent could not reach the leader or a node.
 	Unavailable Code = "unavailable"
@@ -246,7 +248,7 @@ func CodeOf(err error) Code {
 // IsTemporary reports whether the same call may succeed later.
 func IsTemporary(err error) bool {
 	code := CodeOf(err)
-	return code == Overloaded || code == Unavailable || code == Unreachable
+	return code == NoneFree || code == Overloaded || code == Unavailable || code == Unreachable
 }
 
 func errorOf(resp *http.Response, body []byte) error {

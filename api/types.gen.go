@@ -881,6 +881,20 @@ type Usage struct {
 	Note string `json:",omitempty"`
 }
 
+// UsagePoint is how an application stood at one moment of the last hour.
+type UsagePoint struct {
+	Time time.Time
+	// Measured counts the containers whose nodes gave a reading. Used and Granted are the sums for those.
+	Measured int
+	// Used has the mean CPU since the point before.
+	Used    Resources
+	Granted Resources
+	// Wanted is its count. Ready leaves out the containers that are draining.
+	Wanted  int
+	Ready   int
+	Claimed int
+}
+
 // Worker is a node that takes work.
 type Worker struct {
 	Node string

@@ -46,16 +46,18 @@ func status(in *invocation) action {
 			return err
 		}
 		usages := in.usageOf(app)
+		history, _ := in.client.History(in.ctx, app.Name) // an older cluster keeps none
 		steps, runs := in.pipelineOf(app)
 		if *asJSON {
 			return printJSON(in.stdout, struct {
 				*api.Application
 				Containers []api.Container
-				Results    []api.Result `json:",omitempty"`
-				Usage      []api.Usage  `json:",omitempty"`
-				Pipeline   []api.Step   `json:",omitempty"`
-				Runs       []api.Run    `json:",omitempty"`
-			}{app, containers, results, usages, steps, runs})
+				Results    []api.Result     `json:",omitempty"`
+				Usage      []api.Usage      `json:",omitempty"`
+				Pipeline   []api.Step       `json:",omitempty"`
+				Runs       []api.Run        `json:",omitempty"`
+				History    []api.UsagePoint `json:",omitempty"`
+			}{app, containers, results, usages, steps, runs, history})
 		}
 		in.showRunOf(app)
 		in.showApplication(app)
@@ -68,6 +70,7 @@ func status(in *invocation) action {
 			in.say("")
 			in.showUsage(usages, containers)
 		}
+		in.showHistory(history)
 		in.say("\nEvents")
 		for _, event := range app.Events {
 			if event.Author != "" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/muster-cluster/muster/api"
 	"github.com/muster-cluster/muster/structs"
@@ -61,4 +62,25 @@ func (in *invocation) showUsage(usages []api.Usage, containers []api.Container) 
 		t.row(name, u.Node, fmt.Sprintf("%s of %s", cpu, structs.MilliCPU(grant.MilliCPU)),
 			fmt.Sprintf("%s of %s", memory, structs.Bytes(grant.MemoryBytes)), processes, u.Note)
 	}
+}
+
+// showHistory sums up the last hour, or as much of it as the leader has seen.
+func (in *invocation) showHistory(points []api.UsagePoint) {
+	points = slices.DeleteFunc(points, func(p api.UsagePoint) bool { return p.Measured == 0 })
+	if len(points) == 0 {
+		return
+	}
+	in.say("")
+	t := newTable(in.stdout, "Since "+points[0].Time.Local().Format(time.TimeOnly), "Least", "Mean", "Most")
+	defer t.end()
+	row := func(name string, value func(api.UsagePoint) int64, show func(int64) string) {
+		values, sum := structs.Each(points, value), int64(0)
+		for _, v := range values {
+			sum += v
+		}
+		t.row(name, show(slices.Min(values)), show(sum/int64(len(values))), show(slices.Max(values)))
+	}
+	row("Containers", func(p api.UsagePoint) int64 { return int64(p.Measured) }, func(n int64) string { return strconv.FormatInt(n, 10) })
+	row("CPU of all", func(p api.UsagePoint) int64 { return p.Used.MilliCPU }, func(n int64) string { return structs.MilliCPU(n).String() })
+	row("Memory of all", func(p api.UsagePoint) int64 { return p.Used.MemoryBytes }, func(n int64) string { return structs.Bytes(n).String() })
 }

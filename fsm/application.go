@@ -69,7 +69,7 @@ func (s *State) Statuses() []view.ApplicationStatus {
 }
 
 func (s *State) countedStatus(app *structs.Application) view.ApplicationStatus {
-	return view.StatusOf(app, s.countsOf(app.Name), s.countsAt(app.Name, app.Revision))
+	return view.StatusOf(app, s.Counts(app.Name), s.countsAt(app.Name, app.Revision))
 }
 
 func (s *State) fullStatus(app *structs.Application) view.ApplicationStatus {

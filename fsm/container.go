@@ -61,7 +61,8 @@ func (s *State) LiveContainers(application string) []*structs.Container {
 	return containersByApplication.list(s, under(application, livePart))
 }
 
-func (s *State) countsOf(application string) view.ContainerCounts {
+// Counts sums up an application's containers that have not ended.
+func (s *State) Counts(application string) view.ContainerCounts {
 	return countsByRevision.total(s, under(application))
 }
 

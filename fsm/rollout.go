@@ -227,7 +227,7 @@ func replaceInPlace(tx *tx, old *structs.Container) {
 	if set := tx.VolumeSet(fleet.Name, old.Index); set != nil && set.IsFrozen() {
 		return
 	}
-	if tx.countsOf(fleet.Name).Active() >= fleet.Count || old.Revision != fleet.Revision && tx.hasItsCanaries(fleet) {
+	if tx.Counts(fleet.Name).Active() >= fleet.Count || old.Revision != fleet.Revision && tx.hasItsCanaries(fleet) {
 		return
 	}
 	name, _, _ := strings.Cut(old.ID, ".")

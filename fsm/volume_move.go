@@ -144,7 +144,7 @@ func (s *State) whyNotStop(set *structs.VolumeSet) string {
 	case app == nil || app.Kind != structs.Fleet || c == nil || !c.Active() || !c.Ready():
 	case app.IsAwaiting() && c.Revision != app.Revision:
 		return "what its new revision comes after"
-	case s.countsOf(app.Name).Ready-1 < app.Count-max(app.Update.Unavailable.Ceil(app.Count), 1):
+	case s.Counts(app.Name).Ready-1 < app.Count-max(app.Update.Unavailable.Ceil(app.Count), 1):
 		return "the other containers of " + app.Name + " to be ready"
 	}
 	return ""
@@ -328,7 +328,7 @@ func switchCopies(tx *tx, set *structs.VolumeSet) {
 	putSet(tx, set)
 	noteOfSet(tx, set, "moved to node %s", set.Node)
 	// In a rollout it is the master that knows which revision is due.
-	if tx.successorOf(set) != nil && app.Kind == structs.Fleet && !app.HeldBack() && tx.countsOf(app.Name).Active() < app.Count && !tx.hasActive(app.Name, set.Index) {
+	if tx.successorOf(set) != nil && app.Kind == structs.Fleet && !app.HeldBack() && tx.Counts(app.Name).Active() < app.Count && !tx.hasActive(app.Name, set.Index) {
 		id := fmt.Sprintf("%s-%.8s", app.Name, fmt.Sprintf("%x", sha256.Sum256([]byte(move.Secret))))
 		place(tx, wire.Placement{Container: id, Application: app.Name, Generation: app.Generation, Index: set.Index, Node: set.Node})
 	}

@@ -38,6 +38,8 @@ var (
 	Workers = Read[structs.None, []*structs.Worker]{
 		declare("Work.Workers", viewsWork[structs.None]), those(seesWorker),
 	}
+	// History is the last hour of an application's use, as far as this leader has seen it.
+	History     = LeaderCall[structs.Named, []view.UsagePoint]{declare("Work.History", views(nameOf))}
 	Results     = Read[structs.Named, []view.Result]{declare("Work.Results", views(nameOf)), whole[[]view.Result]}
 	Queues      = Read[structs.None, []view.QueueStatus]{declare("Work.Queues", viewsWork[structs.None]), those(seesQueue)}
 	DeleteQueue = Write[structs.Named, structs.None]{declare("Work.DeleteQueue", mayDeleteQueue).audited(named("delete queue"))}
@@ -254,7 +256,7 @@ var (
 
 // MakeClaim calls Claim so that it can be repeated to another leader, and waits as long as it may take.
 func MakeClaim(ctx context.Context, c *Client, q wire.ClaimRequest) (*structs.GameServer, error) {
-	q.Call = rand.Text()
+	q.Call, q.KnowsNoneFree = rand.Text(), true
 	wait, until := q.Wait, time.Now().Add(q.Wait.Std())
 	ctx = WithTimeout(ctx, max(0, min(wait, wire.MaxClaimWait)).Std()+wire.ClaimTimeout.Std())
 	var resp response[*structs.GameServer]

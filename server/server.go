@@ -23,6 +23,7 @@ import (
 	"github.com/muster-cluster/muster/server/endpoints"
 	"github.com/muster-cluster/muster/server/gc"
 	"github.com/muster-cluster/muster/server/membership"
+	"github.com/muster-cluster/muster/server/metrics"
 	"github.com/muster-cluster/muster/server/planner"
 	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/server/secrets"
@@ -103,7 +104,9 @@ func (s *Server) lead(term *consensus.Term) {
 	}
 	dispatcher, plans, timers := dispatch.New(s.FSM.State), planner.New(planner.RandomID), sessions.New()
 	allocator := claims.NewAllocator(s.FSM.State, dispatcher.Reaches)
+	counters, history := metrics.NewCounters(), metrics.NewHistory(dispatcher.Call)
 	s.FSM.Observe(func(changes []fsm.Change) {
+		counters.Observe(s.FSM.State(), changes)
 		dispatcher.Observe(changes)
 		allocator.Observe(changes)
 		plans.Observe(s.FSM.State(), changes)
@@ -116,11 +119,14 @@ func (s *Server) lead(term *consensus.Term) {
 	}
 	s.trail.Begin()
 	term.Ready()
-	s.SetLeader(&endpoints.Leader{Term: term, Members: members, Dispatcher: dispatcher, Claims: allocator, Sessions: timers, Masters: plans.External})
+	s.SetLeader(&endpoints.Leader{
+		Term: term, Members: members, Dispatcher: dispatcher, Claims: allocator, Sessions: timers, Masters: plans.External, Counters: counters, History: history,
+	})
 	defer s.SetLeader(nil)
 
 	var loops sync.WaitGroup
 	loops.Go(func() { plans.Run(term) })
+	loops.Go(func() { history.Run(term.Ctx, s.FSM.State, term.Now) })
 	loops.Go(members.Run)
 	loops.Go(members.HandOverIfCutOff)
 	loops.Go(func() { gc.Run(term) })

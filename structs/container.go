@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Phase is where a container is in its life.
@@ -298,6 +299,11 @@ type Exit struct {
 
 // ExitUnknown is the code of a process whose end nobody saw.
 const ExitUnknown = -1
+
+// IsOutOfMemory reports whether the kernel killed it for want of memory.
+func (e *Exit) IsOutOfMemory() bool {
+	return e.Code != 0 && strings.HasPrefix(e.Message, "out of memory")
+}
 
 func (e *Exit) String() string {
 	switch {

@@ -76,6 +76,9 @@ func ParseCPU(s string) (MilliCPU, error) {
 	return MilliCPU(math.Round(millis)), nil
 }
 
+// Cores returns the amount in cores.
+func (c MilliCPU) Cores() float64 { return float64(c) / float64(Core) }
+
 func (c MilliCPU) String() string { return strconv.FormatFloat(float64(c)/float64(Core), 'f', -1, 64) }
 
 // Bytes is an amount of memory.

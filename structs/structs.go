@@ -71,6 +71,8 @@ const (
 	Overloaded  Code = "overloaded"
 	Unavailable Code = "unavailable"
 	Internal    Code = "internal"
+	// NoneFree refuses a claim that no container could take.
+	NoneFree Code = "none-free"
 )
 
 // Error is a failure that keeps its kind when it crosses the network.

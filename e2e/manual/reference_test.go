@@ -88,11 +88,21 @@ var (
 	declaredCounter = regexp.MustCompile(`fqName: "(muster_\w+_total)", help: "(.*?)",.* variableLabels: \{(.*)\}\}`)
 )
 
+// scrapeAll runs a fleet that has every kind of series.
+func scrapeAll(t *testing.T) string {
+	a := StartDev(t, WithFlags("-resource", "gpu:1"))
+	a.Muster("apply", WriteWorkload(t, `fleet "arena" {
+  command = %s
+  buffer { ready = 1 }
+}`, IdleStandIn.HCL()))
+	return a.Get("/v1/agent/metrics?format=prometheus").Body
+}
+
 // The metrics are those that a running server gives, and the counters that show only once they have counted.
 func TestReferenceIsCurrent(t *testing.T) {
 	t.Parallel()
 	rows := map[string][]string{}
-	for _, family := range scrapedMetric.FindAllStringSubmatch(StartDev(t).Get("/v1/agent/metrics?format=prometheus").Body, -1) {
+	for _, family := range scrapedMetric.FindAllStringSubmatch(scrapeAll(t), -1) {
 		var labels []string
 		for _, label := range scrapedLabel.FindAllStringSubmatch(family[4], -1) {
 			if label[1] != "le" {
@@ -112,7 +122,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	page := manualtest.New("Metrics reference", "`GET /v1/agent/metrics?format=prometheus` gives these, with Go's and the process's own. "+
-		"Those of Raft, the scheduler and the\ncluster's state are only on servers. See also [operations](operations.md).")
+		"Those of Raft, the scheduler and the\ncluster's state are only on servers, and those of applications, claims and queues only on the leader. [Monitoring](monitoring.md) has those of\nsingle containers.")
 	page.Table("Metric", "Type", "Labels", "Meaning")
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
 		page.Row(append([]string{manualtest.Code(name)}, rows[name]...)...)

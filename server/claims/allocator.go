@@ -67,7 +67,7 @@ func (d *Allocator) Observe(changes []fsm.Change) {
 	}
 }
 
-// Claim returns the game server once its keeper has accepted, or an error of kind Overloaded if none
+// Claim returns the game server once its keeper has accepted, or an error of kind NoneFree if none
 // is free. A selector that names no fleet looks in those that mayClaim allows.
 func (d *Allocator) Claim(ctx context.Context, q *wire.ClaimRequest, mayClaim func(fleet string) bool) (*structs.GameServer, error) {
 	r, err := d.Ask(ctx, q, mayClaim, time.Now())

@@ -32,7 +32,7 @@ func TestOrderOfPicks(t *testing.T) {
 		var got strings.Builder
 		for range len(tc.want) {
 			r := w.ask(wire.ClaimRequest{GameRequest: tc.request})
-			if w.settle(); structs.CodeOf(r.err) == structs.Overloaded {
+			if w.settle(); structs.CodeOf(r.err) == structs.NoneFree {
 				got.WriteString("-")
 			} else {
 				got.WriteString(strings.TrimPrefix(r.server.Identity.ID, "arena-0000"))

@@ -98,7 +98,7 @@ func (p *pass) seek(r *Request) error {
 	case promising || p.now.Before(r.deadline):
 		return nil
 	}
-	return structs.Errorf(structs.Overloaded, "%s has no server free for this claim%s; wait for one, or make the fleet or its buffer larger",
+	return structs.Errorf(structs.NoneFree, "%s has no server free for this claim%s; wait for one, or make the fleet or its buffer larger",
 		r.scope(), p.tally(r.Fleet))
 }
 

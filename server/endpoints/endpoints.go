@@ -15,6 +15,7 @@ import (
 	"github.com/muster-cluster/muster/server/dispatch"
 	"github.com/muster-cluster/muster/server/masters"
 	"github.com/muster-cluster/muster/server/membership"
+	"github.com/muster-cluster/muster/server/metrics"
 	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/server/sessions"
 	"github.com/muster-cluster/muster/structs"
@@ -49,6 +50,8 @@ type Leader struct {
 	Claims     *claims.Allocator
 	Sessions   *sessions.Timers
 	Masters    *masters.Masters
+	Counters   *metrics.Counters
+	History    *metrics.History
 }
 
 // SetLeader says which term's loops to use, or with nil that there is none.
@@ -97,6 +100,7 @@ func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s.bindExternal()
 	s.bindClaims()
 	s.bindNode()
+	s.bindScaling()
 	s.bindVolumes()
 	s.bindSecrets()
 	s.bindMesh()

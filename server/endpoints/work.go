@@ -177,7 +177,7 @@ const releaseTimeout = 2 * time.Second
 func (s *Server) bindClaims() {
 	rpc.Claim.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.ClaimRequest]) (g *structs.GameServer, _ rpc.Meta, err error) {
 		err = s.asLeader(ctx, func(ctx context.Context, l *Leader) (err error) {
-			g, err = l.claim(ctx, req.Caller, req.Body)
+			g, err = l.countedClaim(ctx, req.Caller, req.Body)
 			return err
 		})
 		return g, rpc.Meta{}, err

@@ -80,6 +80,7 @@ var clientTypes = []typeCopy{
 	{from: "structs.Check", optional: "Port HTTP Interval Timeout Failures"},
 	{from: "structs.Artifact", optional: "Format"},
 	{from: "view.Usage"},
+	{from: "view.UsagePoint"},
 	{
 		from:     "structs.Worker",
 		without:  "PortRange PublicAddress DiskCapacityBytes Disk Allows OwnUIDs Enforced Unenforced Features NoUserNamespaces NoPrivateNetworks UsedPorts UsedDiskBytes VolumeDiskBytes Writers Listed CreateIndex ModifyIndex",

@@ -32,6 +32,7 @@ var uiTypes = []typeCopy{
 	{from: "structs.Event", required: "Time"},
 	{from: "view.PastRevision", name: "Revision", required: "CreatedAt"},
 	{from: "view.Result"},
+	{from: "view.UsagePoint", required: "Time"},
 	{from: "http.containerRowView", name: "Container", required: "Ports CreatedAt"},
 	{from: "wire.LogChunk"},
 }

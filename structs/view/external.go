@@ -90,7 +90,7 @@ func ReportOfGrant(c *structs.Container) GrantReport {
 		r.ExitStatus, r.Diagnostics = c.DrainExitStatus(), c.Drain.Reason
 	case exit.Code == structs.ExitUnknown:
 		r.ExitStatus, r.Diagnostics = structs.ExitAborted, exit.Message
-	case exit.Code != 0 && strings.HasPrefix(exit.Message, "out of memory"):
+	case exit.IsOutOfMemory():
 		r.ExitStatus, r.Diagnostics = structs.ExitOverMemory, exit.String()
 	default:
 		r.ExitStatus, r.Diagnostics = exit.Code, exit.String()

@@ -49,15 +49,17 @@ type NodeCall struct {
 	// Template comes with the step that starts a command, since a node keeps no environment.
 	Template *structs.Template
 	// VolumeDir comes with the steps of an export or an import.
-	VolumeDir string `codec:"volume_dir,omitempty" since:"2,optional"`
+	VolumeDir string      `codec:"volume_dir,omitempty" since:"2,optional"`
+	Meters    *MeterQuery `codec:"meters,omitempty" since:"2,optional"`
 }
 
 // NodeAnswer is a node's reply to a NodeCall.
 type NodeAnswer struct {
-	Node  string
-	ID    uint64
-	Logs  LogChunk
-	Usage []view.Usage
-	Exec  ExecReply
-	Error *structs.Error
+	Node   string
+	ID     uint64
+	Logs   LogChunk
+	Usage  []view.Usage
+	Exec   ExecReply
+	Error  *structs.Error
+	Meters []Meter `codec:"meters,omitempty" since:"2,optional"`
 }

@@ -205,6 +205,8 @@ type ClaimRequest struct {
 	Key string
 	// Call stands in for a missing Key, so that an agent can repeat a request to another leader.
 	Call string `json:"-"`
+	// KnowsNoneFree is set by an agent that has a status for that code. An older one is told Overloaded.
+	KnowsNoneFree bool `codec:"knows_none_free,omitempty" json:"-" since:"2,optional"`
 	// Wait is how long a server may take to come free. TTL, if set, replaces the fleet's ClaimTTL.
 	Wait, TTL structs.Duration
 	structs.GameRequest

@@ -183,6 +183,7 @@ var statusCodes = map[structs.Code]codes.Code{
 	structs.Denied:      codes.PermissionDenied,
 	structs.TooLarge:    codes.ResourceExhausted,
 	structs.Overloaded:  codes.ResourceExhausted,
+	structs.NoneFree:    codes.ResourceExhausted,
 	structs.Unavailable: codes.Unavailable,
 }
 

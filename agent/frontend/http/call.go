@@ -31,6 +31,8 @@ type call struct {
 	charged int64
 	// bodyRead is set once the whole body has arrived.
 	bodyRead bool
+	// answered is a failure that the handler has sent itself.
+	answered error
 }
 
 func (s *Server) handler(route route) http.HandlerFunc {
@@ -48,7 +50,7 @@ func (s *Server) handler(route route) http.HandlerFunc {
 		if err == nil {
 			err = route.serve(c)
 		}
-		requests.WithLabelValues(name, string(structs.CodeOf(err))).Inc()
+		requests.WithLabelValues(name, string(structs.CodeOf(cmp.Or(err, c.answered)))).Inc()
 		if err != nil {
 			if r.Method == http.MethodGet && statusOf(err) == http.StatusInternalServerError {
 				c.showMeta(rpc.Meta{}) // as in Consul, for clients that parse these before they look at the status

@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,13 +12,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/muster-cluster/muster/internal/metric"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
 )
 
 var _ = declare([]route{
-	{"GET /v1/agent/metrics?format", onAgent(acl.Read), agentMetrics},
+	{"GET /v1/agent/metrics?format&containers", onAgent(acl.Read), agentMetrics},
 	{"GET /v1/agent/ready", onClientAddress, agentReady},
 	{"GET /debug/pprof/{profile...}?seconds&debug&gc", administrator, debugProfile},
 }...)
@@ -39,35 +44,55 @@ type metricView struct {
 	Labels map[string]string
 }
 
+// gatherVisible leaves out each series that names a queue or a node which the caller may not read.
+func gatherVisible(rights *acl.Rights, ofWork metric.List) ([]*dto.MetricFamily, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(ofWork)
+	families, err := prometheus.Gatherers{prometheus.DefaultGatherer, registry}.Gather()
+	isHidden := func(label *dto.LabelPair) bool {
+		resource, isGuarded := guardedLabels[label.GetName()]
+		return isGuarded && label.GetValue() != "" && !rights.Allows(resource, label.GetValue(), acl.Read)
+	}
+	return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
+		family.Metric = slices.DeleteFunc(family.Metric, func(m *dto.Metric) bool { return slices.ContainsFunc(m.Label, isHidden) })
+		return len(family.Metric) == 0
+	}), err
+}
+
+var guardedLabels = map[string]acl.Resource{"queue": acl.Queue, "node": acl.Node}
+
 func agentMetrics(c *call) error {
 	accept, format := c.r.Header.Get("Accept"), c.oneOf("format", "prometheus", "json")
-	if c.err != nil {
-		return c.err
+	perContainer := c.boolean("containers")
+	rights, err := c.rights()
+	if err := cmp.Or(c.err, err); err != nil {
+		return err
 	}
+	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return gatherVisible(rights, c.Metrics(perContainer)) })
 	if format == "prometheus" || format == "" && (strings.Contains(accept, "openmetrics") || strings.Contains(accept, "version=0.0.4")) {
-		promhttp.HandlerFor(prometheus.DefaultGatherer, promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
+		promhttp.HandlerFor(gather, promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
 		return nil
 	}
-	families, err := prometheus.DefaultGatherer.Gather()
+	families, err := gather()
 	if err != nil {
 		return err
 	}
 	view := metricsView{Timestamp: time.Now().UTC().Truncate(time.Second).String()}
 	for _, family := range families {
-		for _, metric := range family.GetMetric() {
+		for _, series := range family.GetMetric() {
 			m := metricView{Name: family.GetName(), Labels: map[string]string{}}
-			for _, label := range metric.GetLabel() {
+			for _, label := range series.GetLabel() {
 				m.Labels[label.GetName()] = label.GetValue()
 			}
 			switch {
-			case metric.Gauge != nil:
-				m.Value = metric.Gauge.Value
+			case series.Gauge != nil:
+				m.Value = series.Gauge.Value
 				view.Gauges = append(view.Gauges, m)
-			case metric.Counter != nil:
-				m.Count, m.Sum = new(uint64(metric.Counter.GetValue())), metric.Counter.Value
+			case series.Counter != nil:
+				m.Count, m.Sum = new(uint64(series.Counter.GetValue())), series.Counter.Value
 				view.Counters = append(view.Counters, m)
-			case metric.Histogram != nil:
-				m.Count, m.Sum = metric.Histogram.SampleCount, metric.Histogram.SampleSum
+			case series.Histogram != nil:
+				m.Count, m.Sum = series.Histogram.SampleCount, series.Histogram.SampleSum
 				view.Samples = append(view.Samples, m)
 			}
 		}

@@ -102,6 +102,7 @@ var statuses = map[structs.Code]int{
 	structs.Conflict:   http.StatusConflict,
 	structs.TooLarge:   http.StatusRequestEntityTooLarge,
 	structs.Overloaded: http.StatusTooManyRequests,
+	structs.NoneFree:   http.StatusTooManyRequests,
 }
 
 // refusal is a failure with a status other than that of its kind.
@@ -129,7 +130,7 @@ func fail(w http.ResponseWriter, err error) {
 		err = structs.Errorf(structs.Unavailable, "the agent is stopping")
 	}
 	code := structs.CodeOf(err)
-	if w.Header().Set("X-Muster-Error", string(code)); code == structs.Overloaded {
+	if w.Header().Set("X-Muster-Error", string(code)); code == structs.Overloaded || code == structs.NoneFree {
 		w.Header().Set("Retry-After", retryAfter)
 	}
 	textReply(statusOf(err), err.Error()).send(w)

@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/muster-cluster/muster/agent/auth"
 
 	"golang.org/x/sync/semaphore"
@@ -49,6 +51,8 @@ type Config struct {
 	Leave func(context.Context) error
 	// Reload has the agent read its files again.
 	Reload func(context.Context) error
+	// Metrics returns those that name work or nodes, whoever may see them.
+	Metrics func(perContainer bool) []prometheus.Metric
 	// Room bounds the replies that are being sent.
 	Room   *cache.Room
 	Logger *slog.Logger

@@ -161,6 +161,7 @@ var _ = declare(
 	route{"GET /v1/container/{id}/logs?stdout&stderr&wait&tail&since&task", byServers, containerLogs},
 	route{"PUT /v1/container/{id}/exec/{session}", byServers, containerExec},
 	route{"GET /v1/application/{name}/usage", byServers, applicationUsage},
+	route{"GET /v1/application/{name}/history", byServers, applicationHistory},
 )
 
 func containerLogs(c *call) error {
@@ -181,6 +182,10 @@ func containerExec(c *call) error {
 	step := decode[wire.ExecStep](c)
 	step.Container, step.Session = c.path("id"), c.path("session")
 	return relay(c, rpc.Exec, step, func(reply wire.ExecReply) wire.ExecReply { return reply })
+}
+
+func applicationHistory(c *call) error {
+	return relay(c, rpc.History, &structs.Named{Name: c.path("name")}, orEmpty)
 }
 
 func applicationUsage(c *call) error {
@@ -256,8 +261,10 @@ func releaseClaim(c *call) error { return write(c, rpc.Release, &structs.Named{N
 
 // allocateGameServer answers in Agones' form, its errors included.
 func allocateGameServer(c *call) error {
-	sdk.AllocationHandler(func(_ *http.Request, request structs.GameRequest) (*structs.GameServer, error) {
-		return c.claim(wire.ClaimRequest{GameRequest: request})
+	c.answered = structs.Errorf(structs.Invalid, "the request was refused") // unless it gets as far as a claim
+	sdk.AllocationHandler(func(_ *http.Request, request structs.GameRequest) (g *structs.GameServer, _ error) {
+		g, c.answered = c.claim(wire.ClaimRequest{GameRequest: request})
+		return g, c.answered
 	}).ServeHTTP(c.w, c.r)
 	return nil
 }

@@ -50,8 +50,8 @@ type Limits struct {
 
 // Sample is what a container is using.
 type Sample struct {
-	// CPUTime is the total since it started.
-	CPUTime structs.Duration
+	// CPUTime is the total since it started, and Throttled how long its cpu_limit has held it back.
+	CPUTime, Throttled structs.Duration
 	// Memory leaves out cached files that the kernel would drop first.
 	Memory    structs.Bytes
 	Processes int

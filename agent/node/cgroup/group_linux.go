@@ -132,6 +132,7 @@ func (g Group) Sample() (Sample, error) {
 	memory := stats.MemoryStats
 	return Sample{
 		CPUTime:   structs.Duration(stats.CpuStats.CpuUsage.TotalUsage),
+		Throttled: structs.Duration(stats.CpuStats.ThrottlingData.ThrottledTime),
 		Memory:    structs.Bytes(memory.Usage.Usage - min(memory.Stats["inactive_file"], memory.Usage.Usage)),
 		Processes: int(stats.PidsStats.Current),
 	}, nil

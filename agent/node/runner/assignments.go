@@ -58,7 +58,7 @@ func (r *Runner) assign(a wire.Assignment) {
 	if a.Template != nil && a.Template.HasCommandChecks() {
 		c.template = a.Template
 	}
-	c.forgotten, c.disowned, c.wasReady = false, want.Ended(), want.WasReady
+	c.forgotten, c.disowned, c.wasReady, c.queue = false, want.Ended(), want.WasReady, want.Queue
 	c.assigned, c.leadersVersion, c.writes, c.login = true, a.GameVersion, want.Writes, cmp.Or(a.Login, c.login)
 	if c.orders = want.Orders(); c.stopping() {
 		c.endChecks()

@@ -17,6 +17,8 @@ func (r *Runner) answer(ctx context.Context, call wire.NodeCall) {
 		answer.Logs, err = r.logs(ctx, call.Logs)
 	case call.Usage != nil:
 		answer.Usage = r.usage(ctx, call.Usage)
+	case call.Meters != nil:
+		answer.Meters = r.meters(call.Meters)
 	case call.Exec != nil:
 		answer.Exec, err = r.exec(ctx, call)
 	default:

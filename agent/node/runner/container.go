@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
@@ -45,6 +46,11 @@ type container struct {
 	unfit      *wire.Unfit
 	evictedAt  time.Time
 	stopsAlone bool
+	// diskUsed is what its own files took when they were last measured, and counted what of its use is in the node's totals.
+	diskUsed structs.Bytes
+	counted  cgroup.Sample
+	// inherited is set on one that an earlier run of the agent began, until it is first counted.
+	inherited bool
 	// collected is set once its home has been removed.
 	collected bool
 
@@ -120,6 +126,9 @@ func (r *Runner) end(c *container, code int, message string) {
 
 func (r *Runner) announce(c *container) {
 	if c.Ended() {
+		if used := c.Process.Consumed; used != nil {
+			r.count(c, cgroup.Sample{CPUTime: used.CPUTime})
+		}
 		c.endChecks()
 		r.content.Release(c.id())
 		r.releaseVolumes(c)

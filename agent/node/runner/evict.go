@@ -71,7 +71,7 @@ func (r *Runner) evictForDisk(ctx context.Context) {
 		}
 	}
 	for _, use := range uses {
-		if use.limit > 0 && use.used > use.limit {
+		if use.c.diskUsed = use.used; use.limit > 0 && use.used > use.limit {
 			r.evict(use.c, fmt.Sprintf("out of disk: its files took %s, over its limit of %s; raise disk, or use less", use.used, use.limit))
 		}
 		switch c := use.c; {

@@ -37,7 +37,7 @@ func (r *Runner) remember(records []keeper.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, record := range records {
-		c, before := &container{Record: record}, r.containers[record.Identity.ID]
+		c, before := &container{Record: record, inherited: true}, r.containers[record.Identity.ID]
 		r.containers[c.id()] = c
 		r.accounts.note(c)
 		if !c.Ended() {

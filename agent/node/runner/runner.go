@@ -108,7 +108,9 @@ type Runner struct {
 	mu         sync.Mutex
 	containers map[string]*container
 	accounts   accounts
-	sessions   map[sessionKey]*session
+	// totals has the times of all its containers, ended ones too.
+	totals   cgroup.Sample
+	sessions map[sessionKey]*session
 	// paced holds when each container's report may go, if it was held back.
 	paced map[string]time.Time
 	// templates are those that the leader may name by their slots.

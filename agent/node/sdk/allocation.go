@@ -21,7 +21,7 @@ import (
 const AllocationRoute = "POST /gameserverallocation"
 
 // AllocationHandler serves the allocation service's HTTP form. allocate returns
-// the game server that it claimed, or an error of kind Overloaded if none is free.
+// the game server that it claimed, or an error of kind NoneFree if none is free.
 func AllocationHandler(allocate func(*http.Request, structs.GameRequest) (*structs.GameServer, error)) http.Handler {
 	return routeWith(camelCase, func(r *http.Request, _ []byte, in *agonesalloc.AllocationRequest) (*agonesalloc.AllocationResponse, error) {
 		request, err := AllocationRequest(in)

@@ -87,6 +87,6 @@ func (l *Local) allocate(_ *http.Request, request structs.GameRequest) (*structs
 		if found := request.Candidates([]*structs.GameServer{g}); len(found) > 0 {
 			return g.Accept(structs.GameOffer{ClaimID: uuid.NewString(), Selector: found[0].Selector, Patch: request.Patch}, now)
 		}
-		return structs.Errorf(structs.Overloaded, "no game server fits the claim: the only one is %s", describe(g))
+		return structs.Errorf(structs.NoneFree, "no game server fits the claim: the only one is %s", describe(g))
 	})
 }

@@ -22,6 +22,7 @@ var failures = map[structs.Code]failure{
 	structs.NotFound:    {codes.NotFound, http.StatusNotFound},
 	structs.Denied:      {codes.PermissionDenied, http.StatusForbidden},
 	structs.Overloaded:  {codes.ResourceExhausted, http.StatusTooManyRequests},
+	structs.NoneFree:    {codes.ResourceExhausted, http.StatusTooManyRequests},
 	structs.Unavailable: {codes.Unavailable, http.StatusServiceUnavailable},
 }
 

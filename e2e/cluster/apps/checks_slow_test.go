@@ -95,7 +95,7 @@ func TestAUDPGameIsNotClaimedBeforeItListens(t *testing.T) {
 	a.Muster("apply", "-detach", WriteWorkload(t, "fleet \"game\" {\ncommand = %s\nport \"game\" { protocol = \"udp\" }\n}", lateListener.HCL()))
 	awaitWhy(t, a, "game", "check listening", "nothing listens")
 	_, err := a.API().Claim(t.Context(), "game", api.ClaimRequest{})
-	Must(t, Equal(api.CodeOf(err), api.Overloaded))
+	Must(t, Equal(api.CodeOf(err), api.NoneFree))
 	a.Muster("exec", "game", "--", "touch", "go")
 	c := a.AwaitReady("game", 1)[0]
 	Must(t, Equal(a.Claim("game", api.ClaimRequest{}).ID, c.ID))

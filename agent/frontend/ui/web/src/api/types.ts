@@ -281,6 +281,16 @@ export interface Result {
   Exit?: Exit;
 }
 
+export interface UsagePoint {
+  Time: string;
+  Measured: number;
+  Used: Resources;
+  Granted: Resources;
+  Wanted: number;
+  Ready: number;
+  Claimed: number;
+}
+
 export interface Container {
   ID: string;
   Application: string;

@@ -1,0 +1,94 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
+)
+
+const (
+	historyInterval = 15 * time.Second
+	historySpan     = structs.Hour
+	// maxHistories bounds the applications that have one. Fleets come first, and then what runs now.
+	maxHistories = 2000
+)
+
+// History keeps the last hour of each application that has had containers in it.
+type History struct {
+	sampler Sampler
+
+	mu sync.Mutex
+	// series is replaced whole, and its lists are only appended to.
+	series map[identity][]view.UsagePoint
+}
+
+// identity keeps a new application from inheriting the history of its namesake.
+type identity struct {
+	name    string
+	created uint64
+}
+
+func identityOf(app *structs.Application) identity { return identity{app.Name, app.CreateIndex} }
+
+// NewHistory returns a history that is empty until Run has sampled.
+func NewHistory(call CallNode) *History {
+	return &History{sampler: Sampler{Call: call}}
+}
+
+// Run samples until ctx ends.
+func (h *History) Run(ctx context.Context, state func() *fsm.State, now func() structs.Time) {
+	for rpc.Sleep(ctx, historyInterval) {
+		var busy []string
+		for _, w := range state().Workers() {
+			if w.SilentSince == 0 && w.Used != (structs.Resources{}) {
+				busy = append(busy, w.Node)
+			}
+		}
+		uses := h.sampler.Sample(ctx, busy, "")
+		h.record(state(), uses, now())
+	}
+}
+
+func (h *History) record(state *fsm.State, uses map[string]Use, now structs.Time) {
+	apps, next := state.Applications(), map[identity][]view.UsagePoint{}
+	slices.SortStableFunc(apps, func(a, b *structs.Application) int {
+		return cmp.Or(structs.FalseFirst(a.Kind != structs.Fleet, b.Kind != structs.Fleet), structs.FalseFirst(!a.Unfinished(), !b.Unfinished()))
+	})
+	for _, app := range apps {
+		points := h.points(app)
+		for len(points) > 0 && now.Sub(points[0].Time) > historySpan {
+			points = points[1:]
+		}
+		if n := state.Counts(app.Name); n.Live > 0 || app.Kind == structs.Fleet && !app.Stopped {
+			point := view.UsagePoint{Time: now, Wanted: wanted(app), Ready: n.Ready, Claimed: n.Claimed}
+			for _, c := range state.LiveContainers(app.Name) {
+				if use, measured := uses[c.ID]; measured {
+					point.Measured, point.Used, point.Granted = point.Measured+1, point.Used.Plus(use.Resources), point.Granted.Plus(c.Resources)
+				}
+			}
+			points = append(points, point)
+		}
+		if len(points) > 0 && len(next) < maxHistories {
+			next[identityOf(app)] = points
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.series = next
+}
+
+func (h *History) points(app *structs.Application) []view.UsagePoint {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.series[identityOf(app)]
+}
+
+// Of returns an application's points, oldest first.
+func (h *History) Of(app *structs.Application) []view.UsagePoint { return slices.Clone(h.points(app)) }

@@ -1,0 +1,60 @@
+package metrics
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+const (
+	// askTimeout is how long the nodes have, between them, to give their readings.
+	askTimeout    = 5 * time.Second
+	maxNodesAsked = 256
+)
+
+// CallNode makes a call to a node, as the dispatcher does.
+type CallNode func(ctx context.Context, node string, call wire.NodeCall) (wire.NodeAnswer, error)
+
+// Sampler turns the nodes' readings into rates. It is for one goroutine.
+type Sampler struct {
+	Call CallNode
+	last map[string]wire.Meter
+}
+
+// Use is what one container uses. Its CPU is the mean since the sample before, or if IsFirst since it started.
+type Use struct {
+	structs.Resources
+	IsFirst bool
+}
+
+// Sample measures the containers of an application, or all for "", by their IDs. Those of a node that does not answer are left out.
+func (s *Sampler) Sample(ctx context.Context, nodes []string, application string) map[string]Use {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	answers := make([][]wire.Meter, len(nodes))
+	var calls errgroup.Group
+	calls.SetLimit(maxNodesAsked)
+	for i, node := range nodes {
+		calls.Go(func() error {
+			answer, _ := s.Call(ctx, node, wire.NodeCall{Meters: &wire.MeterQuery{Application: application}}) // a failure has no readings
+			answers[i] = answer.Meters
+			return nil
+		})
+	}
+	_ = calls.Wait() // none fails
+	before, uses := s.last, map[string]Use{}
+	s.last = map[string]wire.Meter{}
+	for _, now := range slices.Concat(answers...) {
+		was, known := before[now.Container]
+		s.last[now.Container] = now
+		if spent, elapsed := now.CPUTime-was.CPUTime, now.Age-was.Age; spent >= 0 && elapsed > 0 { // a sidecar's end, or a step of the clock, spoils one sample
+			uses[now.Container] = Use{structs.Resources{CPU: structs.MilliCPU(float64(spent) / float64(elapsed) * float64(structs.Core)), Memory: now.Memory}, !known}
+		}
+	}
+	return uses
+}
