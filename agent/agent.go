@@ -139,7 +139,7 @@ func (a *agent) startServer(core *stage) (err error) {
 	cfg := server.Config{
 		NodeID: a.dir.NodeID, Datacenter: a.cfg.Datacenter, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
 		Expect: a.cfg.BootstrapExpect, Raft: a.cfg.Raft, Membership: a.pool, Client: a.client, Logger: a.log,
-		Keys: a.keys, IsAdminToken: a.adminTokens(), Registries: a.cfg.Registries, Audit: a.cfg.Audit,
+		Keys: a.keys, IsAdminToken: a.adminTokens(), Registries: a.cfg.Registries, Audit: a.cfg.Audit, Scalers: a.cfg.AutoscaleURLs,
 	}
 	if !a.cfg.InMemory() {
 		cfg.Dir = a.dir.Path(raftDir)

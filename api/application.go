@@ -57,6 +57,12 @@ func (c *Client) Scale(ctx context.Context, name string, count int) error {
 	return err
 }
 
+// Resize changes the sizes of a fleet's buffer or autoscale, and nothing else.
+func (c *Client) Resize(ctx context.Context, name string, sizes Sizes) error {
+	_, err := put[bool](ctx, c, "/v1/application/"+name+"/scale", sizes)
+	return err
+}
+
 // Stop has an application's containers ended. Force ends held ones too.
 func (c *Client) Stop(ctx context.Context, name string, force bool) error {
 	return c.act(ctx, http.MethodPut, "/v1/application/"+name+"/stop", forced(force))

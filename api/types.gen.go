@@ -236,6 +236,8 @@ type Application struct {
 	Count int
 	// After names the fleets that must be ready, and the jobs that must have succeeded, before a new revision or a run begins.
 	After []string `json:",omitempty"`
+	// Autoscale is for fleets only.
+	Autoscale *Autoscale `json:",omitempty"`
 	// User owns the application.
 	User     string
 	Priority int
@@ -263,6 +265,12 @@ type Application struct {
 	Probation *Probation `json:",omitempty"`
 	// Restarts counts the containers of a fleet that have ended unasked since its program last changed.
 	Restarts int
+	// Advised is the count that its buffer's webhook last gave.
+	Advised int `json:",omitempty"`
+	// ScalingHeld says why autoscale, or the webhook, does not follow the demand.
+	ScalingHeld string `json:",omitempty"`
+	// InSchedule names its buffer's schedule that is in force.
+	InSchedule string `json:",omitempty"`
 	// LastFailed is the latest container of this revision that failed, and LastFailure describes it.
 	LastFailed  string
 	LastFailure string
@@ -336,6 +344,14 @@ type Applied struct {
 type Expect struct {
 	Queues map[string]uint64 `json:",omitempty"`
 	Specs  map[string]uint64 `json:",omitempty"`
+}
+
+// Sizes changes a fleet's buffer, or the bounds of its autoscale. What is left out stays.
+type Sizes struct {
+	Ready Amount `json:",omitempty"`
+	Min   *int   `json:",omitempty"`
+	// A Max of 0 lifts a buffer's.
+	Max *int `json:",omitempty"`
 }
 
 // Definition is an application's Spec as it stands, with its defaults filled in. A count
@@ -693,6 +709,8 @@ type Spec struct {
 	LostAfter Duration `json:",omitempty"`
 	// After names the fleets that must be ready, and the jobs that must have succeeded, before a new revision or a run begins.
 	After []string `json:",omitempty"`
+	// Autoscale is for fleets only.
+	Autoscale *Autoscale `json:",omitempty"`
 	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `json:",omitempty"`
 	// Priority orders one user's applications in a queue, the highest first. The queue's MaxPriority may let it count against others'.
@@ -1026,15 +1044,40 @@ type NodeIdentity struct {
 	Datacenter string
 }
 
+// Autoscale sizes a fleet by its load, in place of a count. With several targets it has what the most demanding needs.
+type Autoscale struct {
+	Min int `json:",omitempty"`
+	Max int
+	// CPU and Memory are the share of its own grant that the average container is to use.
+	CPU    string `json:",omitempty"`
+	Memory string `json:",omitempty"`
+	// Query asks the server at Prometheus for the whole fleet's load, of which one container is to have Target.
+	Prometheus string `json:",omitempty"`
+	Query      string `json:",omitempty"`
+	Target     int    `json:",omitempty"`
+	// Interval is how often the load is measured, and ShrinkAfter how long it must have been lower.
+	Interval    Duration  `json:",omitempty"`
+	ShrinkAfter *Duration `json:",omitempty"`
+}
+
 // Buffer sizes a fleet by its claims, in place of a count.
 type Buffer struct {
-	// Ready is how many containers are kept unclaimed: a number, or a share of all.
+	// Ready is how many containers are kept unclaimed: a number, or a share of all. With "0" the fleet may be empty until a claim wakes it.
 	Ready Amount
 	// Min and Max bound the count, claimed containers included. A Max of zero is no bound.
 	Min int `json:",omitempty"`
 	Max int `json:",omitempty"`
 	// ShrinkAfter is how long a surplus must last before it is removed.
 	ShrinkAfter *Duration `json:",omitempty"`
+	// Counter or List has Ready count the free room in that, over all containers.
+	Counter string `json:",omitempty"`
+	List    string `json:",omitempty"`
+	// Webhook is a URL that is asked for the count at each Interval, in Agones' protocol. WebhookCA is in PEM.
+	Webhook   string   `json:",omitempty"`
+	WebhookCA string   `json:",omitempty"`
+	Interval  Duration `json:",omitempty"`
+	// Schedules replace Ready, Min and Max at times. The first that is in force wins.
+	Schedules []BufferSchedule `json:",omitempty"`
 }
 
 // Update holds the settings of a fleet's rollouts. Changing them restarts nothing.
@@ -1326,6 +1369,21 @@ type List struct {
 	Name     string
 	Values   []string `json:",omitempty"`
 	Capacity int64
+}
+
+// BufferSchedule changes a buffer at times. A size that it leaves out stays as the buffer has it.
+type BufferSchedule struct {
+	Name string
+	// Start is a cron expression in TimeZone. The schedule is in force for Duration from each of its times.
+	Start    string   `json:",omitempty"`
+	Duration Duration `json:",omitempty"`
+	TimeZone string   `json:",omitempty"`
+	// From and Until, in RFC 3339, bound when it can be in force.
+	From  string `json:",omitempty"`
+	Until string `json:",omitempty"`
+	Ready Amount `json:",omitempty"`
+	Min   *int   `json:",omitempty"`
+	Max   int    `json:",omitempty"`
 }
 
 // Hours are hours of a core, of a gibibyte of memory and of a GPU.

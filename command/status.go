@@ -133,7 +133,8 @@ func (in *invocation) showApplication(app *api.Application) {
 	for _, row := range append([][2]string{
 		{"Queue", app.Queue}, {"Revision", strconv.Itoa(app.Revision)}, {"Each takes", describeResources(totalResources(app.Template)) + describeCounted(app.Counted)},
 		{"Run", describeRun(app.Run)}, {"Parameters", joinPairs(app.Template.Parameters)},
-		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app.Buffer)}, {"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
+		{"Labels", joinPairs(app.Labels)}, {"Buffer", describeBuffer(app)}, {"Autoscale", describeAutoscale(app.Autoscale)}, {"Scaling held", app.ScalingHeld},
+		{"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
 		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", cmp.Or(app.HeldBack, app.Waiting)}, {"Starting", app.Starting},
 		{"Not ready", app.Unready}, {"Sidecar", app.Sidecar}, {"Volumes", app.Moving},
 		{"Secrets", app.DescribeOlderSecrets()}, {"Templates", app.Templates}, {"After", strings.Join(app.After, ", ")}, {"Last failure", app.LastFailure},
@@ -173,16 +174,6 @@ func describeProbation(p *api.Probation) string {
 		return "until " + showTime(p.Until)
 	}
 	return ""
-}
-
-func describeBuffer(b *api.Buffer) string {
-	switch {
-	case b == nil:
-		return ""
-	case b.Max == 0:
-		return fmt.Sprintf("%s unclaimed, among %d or more", b.Ready, max(b.Min, 1))
-	}
-	return fmt.Sprintf("%s unclaimed, among %d to %d", b.Ready, max(b.Min, 1), b.Max)
 }
 
 func describeSchedule(app *api.Application) string {

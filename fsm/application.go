@@ -100,6 +100,8 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *wire.Scaling) (st
 	switch {
 	case err != nil:
 		return structs.None{}, err
+	case in.Sizes != nil:
+		return structs.None{}, resize(tx, app, in.Sizes)
 	case app.External != nil:
 		return structs.None{}, structs.Errorf(structs.Invalid, "%q has a master of its own, which decides its size", app.Name)
 	case app.Kind != structs.Fleet:
@@ -110,7 +112,10 @@ var Scale = newCommand(8, "scale a fleet", 1, func(tx *tx, in *wire.Scaling) (st
 			"fleet %q runs on every node, so it has no count to set; change its constraints and apply it", app.Name)
 	case app.Buffer != nil:
 		return structs.None{}, structs.Errorf(structs.Invalid,
-			"fleet %q is sized by its claims, so it has no count to set; change its buffer and apply it, or stop it", app.Name)
+			"fleet %q is sized by its claims, so it has no count to set; change its buffer with -ready, -min or -max, or stop it", app.Name)
+	case app.Autoscale != nil:
+		return structs.None{}, structs.Errorf(structs.Invalid,
+			"fleet %q is sized by its load, so it has no count to set; change its bounds with -min and -max, or stop it", app.Name)
 	case app.Deleting:
 		return structs.None{}, beingDeleted(app)
 	case app.Count != in.Count || app.Stopped:

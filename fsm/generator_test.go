@@ -42,6 +42,13 @@ var moves = []weightedMove{
 		})
 	}},
 	{2, func(g *generator) proposal { return propose(DeleteQueue, structs.Named{Name: pick(g, someQueues...)}) }},
+	{1, func(g *generator) proposal {
+		return propose(Scale, wire.Scaling{Name: pick(g, someApps...), Sizes: &wire.Sizes{Ready: pick[structs.Amount](g, "", "0", "1"), Max: new(g.IntN(4))}})
+	}},
+	{2, func(g *generator) proposal {
+		name := pick(g, someApps...)
+		return propose(Autoscale, wire.Autoscaling{Name: name, Generation: g.generation(name), Count: g.IntN(5), Reason: pick(g, "", "load"), Held: pick(g, "", "no data")})
+	}},
 	{4, (*generator).queueSubmission},
 	{6, (*generator).keyOp},
 	{6, (*generator).registration},

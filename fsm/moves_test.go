@@ -113,7 +113,9 @@ func (g *generator) addUpdate(fleet *structs.Spec) {
 	fleet.Update.Strategy = pick(g, structs.Rolling, structs.Canary, structs.Recreate, structs.InPlace, structs.InPlace)
 	fleet.Template.Tags = pick(g, nil, nil, []string{"t"})
 	if fleet.Name == "arena" && !fleet.EveryNode && g.oneIn(2) {
-		fleet.Buffer = &structs.Buffer{Ready: "2"}
+		fleet.Buffer = pick(g, &structs.Buffer{Ready: "2"}, &structs.Buffer{Ready: "2"}, &structs.Buffer{Ready: "1", Max: 3, Webhook: "http://web.service.consul"})
+	} else if fleet.Name == "web" && !fleet.EveryNode && g.oneIn(4) {
+		fleet.Autoscale = &structs.Autoscale{Max: 3, CPU: structs.Whole / 2}
 	}
 }
 

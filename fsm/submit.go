@@ -117,13 +117,8 @@ func adoptSpec(tx *tx, app *structs.Application, spec *structs.Spec) {
 		app.Count = *spec.Count
 	case app.EveryNode:
 		app.Count = tx.countSuited(app)
-	case spec.Buffer != nil && !reflect.DeepEqual(spec.Buffer, app.Buffer):
-		claims := structs.CountClaims(tx.LiveContainers(app.Name))
-		if tx.Format() < structs.Format2 {
-			claims.Draining = 0
-		}
-		app.Count = spec.Buffer.Count(claims)
 	}
+	adoptScaling(tx, app, spec.Buffer)
 	app.Labels, app.Buffer, app.Update, app.CountGiven = spec.Labels, spec.Buffer, spec.Update, spec.Count != nil
 }
 

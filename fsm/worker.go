@@ -258,7 +258,12 @@ func move(tx *tx, m wire.Move) bool {
 	case fleet == nil || fleet.Generation != m.Generation:
 		return false
 	case m.Resize != nil && fleet.Buffer != nil:
-		fleet.Count, fleet.SurplusSince = m.Resize.Count, m.Resize.SurplusSince
+		if now := m.Resize.Schedule; now != fleet.InSchedule && now != "" {
+			note(tx, fleet, "schedule %s has begun", now)
+		} else if now != fleet.InSchedule {
+			note(tx, fleet, "schedule %s is over", fleet.InSchedule)
+		}
+		fleet.Count, fleet.SurplusSince, fleet.InSchedule = m.Resize.Count, m.Resize.SurplusSince, m.Resize.Schedule
 	case m.ReviewWait:
 		if !reviewWait(tx, fleet) {
 			return false

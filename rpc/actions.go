@@ -19,6 +19,9 @@ func describeSubmission(s *wire.Submission) action {
 }
 
 func describeScaling(q *wire.Scaling) action {
+	if q.Sizes != nil {
+		return did("scale", q.Name).with(true, "to %s", q.Sizes)
+	}
 	return did("scale", q.Name).with(true, "to %d", q.Count)
 }
 

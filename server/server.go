@@ -16,6 +16,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/server/audit"
+	"github.com/muster-cluster/muster/server/autoscale"
 	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/server/dispatch"
@@ -52,6 +53,8 @@ type Config struct {
 	// Audit has those of structs.AuditOptions that are wanted.
 	Audit      []string
 	Registries registry.Settings
+	// Scalers are the webhooks and Prometheus servers outside the cluster that fleets may name.
+	Scalers autoscale.Allowed
 	// Client reaches the other servers.
 	Client *rpc.Client
 	Logger *slog.Logger
@@ -79,6 +82,7 @@ func New(cfg Config) (*Server, error) {
 	s.trail = audit.New(node, cfg.Audit)
 	s.Server = endpoints.Bind(s.handlers, node, endpoints.Config{
 		Datacenter: cfg.Datacenter, Gossip: cfg.Membership, Keys: cfg.Keys, IsAdminToken: cfg.IsAdminToken, Registries: cfg.Registries, Audit: s.trail,
+		Scalers: cfg.Scalers,
 	})
 	return s, nil
 }
@@ -104,11 +108,14 @@ func (s *Server) lead(term *consensus.Term) {
 	}
 	dispatcher, plans, timers := dispatch.New(s.FSM.State), planner.New(planner.RandomID), sessions.New()
 	allocator := claims.NewAllocator(s.FSM.State, dispatcher.Reaches)
+	allocator.OnDemand = plans.SetWaiting
+	scalers := autoscale.New(s.cfg.Scalers, dispatcher.Call)
 	counters, history := metrics.NewCounters(), metrics.NewHistory(dispatcher.Call)
 	s.FSM.Observe(func(changes []fsm.Change) {
 		counters.Observe(s.FSM.State(), changes)
 		dispatcher.Observe(changes)
 		allocator.Observe(changes)
+		scalers.Observe(changes)
 		plans.Observe(s.FSM.State(), changes)
 		timers.Observe(changes)
 		members.Observe(changes)
@@ -127,6 +134,7 @@ func (s *Server) lead(term *consensus.Term) {
 	var loops sync.WaitGroup
 	loops.Go(func() { plans.Run(term) })
 	loops.Go(func() { history.Run(term.Ctx, s.FSM.State, term.Now) })
+	loops.Go(func() { scalers.Run(term) })
 	loops.Go(members.Run)
 	loops.Go(members.HandOverIfCutOff)
 	loops.Go(func() { gc.Run(term) })

@@ -63,6 +63,12 @@ type Application struct {
 	Awaiting []Awaited `codec:"awaiting,omitempty" json:"-" since:"2"`
 	// Obstacle names the one of those that has failed, while Awaiting is set.
 	Obstacle string `codec:"obstacle,omitempty" json:"-" since:"2"`
+	// Advised is the count that its buffer's webhook last gave.
+	Advised int `codec:"advised,omitempty" json:",omitempty" since:"2"`
+	// ScalingHeld says why autoscale, or the webhook, does not follow the demand.
+	ScalingHeld string `codec:"scaling_held,omitempty" json:",omitempty" since:"2"`
+	// InSchedule names its buffer's schedule that is in force.
+	InSchedule string `codec:"in_schedule,omitempty" json:",omitempty" since:"2"`
 	// SurplusSince is set while Count is more than Buffer needs.
 	SurplusSince Time `codec:"surplus_since,omitempty" json:"-"`
 

@@ -55,7 +55,7 @@ func (t *Template) validateMounts() error {
 
 // MayHaveSeveral reports whether the spec is of a fleet that can have more than one container.
 func (s *Spec) MayHaveSeveral() bool {
-	return s.Kind == Fleet && (s.EveryNode || s.Buffer != nil || s.Count != nil && *s.Count > 1)
+	return s.Kind == Fleet && (s.EveryNode || s.Buffer != nil || s.Autoscale != nil && s.Autoscale.Max > 1 || s.Count != nil && *s.Count > 1)
 }
 
 // CheckSharing refuses a fleet of several containers that leaves it to chance whether they share a directory.

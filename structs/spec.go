@@ -52,6 +52,8 @@ type Options struct {
 	LostAfter Duration `codec:"lost_after"`
 	// After names the fleets that must be ready, and the jobs that must have succeeded, before a new revision or a run begins.
 	After []string `codec:"after,omitempty" json:",omitempty" since:"2"`
+	// Autoscale is for fleets only.
+	Autoscale *Autoscale `codec:"autoscale,omitempty" json:",omitempty" setting:",fleet" since:"2"`
 }
 
 // Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
@@ -102,6 +104,7 @@ func (s *Spec) Normalize() error {
 		s.validateAfter(),
 		s.validateGang(),
 		s.normalizeBuffer(),
+		s.normalizeAutoscale(),
 		validateLabels(s.Labels),
 	)
 }

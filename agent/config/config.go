@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster-cluster/muster/agent/frontend/dns"
 	"github.com/muster-cluster/muster/agent/gossip"
+	"github.com/muster-cluster/muster/server/autoscale"
 	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/structs"
@@ -34,7 +35,9 @@ type Config struct {
 	Backups         Backups
 	// Audit has the frequent writes that the trail is to record too.
 	Audit []string
-	Raft  consensus.Tuning
+	// AutoscaleURLs are those that fleets may have the leader call.
+	AutoscaleURLs autoscale.Allowed
+	Raft          consensus.Tuning
 
 	// Bind is where other agents connect, and Advertise is how they reach it.
 	Bind      netip.Addr

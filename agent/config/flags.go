@@ -15,6 +15,7 @@ func (c *Config) declare(fs *flag.FlagSet) {
 	c.declareRole(fs)
 	c.declareNetwork(fs)
 	c.Backups.declare(fs)
+	fs.Func("autoscale-url", "a `URL`, with all below it, that fleets may name as a webhook or a Prometheus while this server leads; may be repeated", c.AutoscaleURLs.Add)
 	fs.Func("audit", "a `kind` of write that the audit trail records too while this server leads: keys, catalog, sessions or claims; may be repeated", func(kind string) error {
 		if c.Audit = append(c.Audit, strings.ToLower(kind)); !slices.Contains(structs.AuditOptions, strings.ToLower(kind)) {
 			return fmt.Errorf("give one of %q, and the flag again for another", structs.AuditOptions)

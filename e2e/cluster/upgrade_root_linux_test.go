@@ -29,6 +29,13 @@ func newSettings(image, dir string) []newSetting {
 			command = ` + IdleStandIn.HCL() + `
 			disk    = "5MiB"
 		}`, "/v1/application/NAME", `"DiskBytes":5242880`},
+		{`fleet "NAME" {
+			command = ` + IdleStandIn.HCL() + `
+			autoscale {
+				max = 1
+				cpu = "70%"
+			}
+		}`, "/v1/application/NAME", `"CPU":"70%"`},
 		{`queue "NAME" { max_grace = "7s" }`, "/v1/queues", `"Name":"NAME"[^}]*(}[^}]*){3}"MaxGrace":"7s"`},
 		{`fleet "NAME" {
 			command = ` + IdleStandIn.HCL() + `

@@ -24,8 +24,7 @@ func shipped(name string) string { return filepath.Join(ModuleRoot, "packaging",
 type prometheusAt string
 
 // startPrometheus scrapes the agents, and evaluates the shipped rules as they are.
-func startPrometheus(t *testing.T, agents ...*Agent) prometheusAt {
-	address := LoopbackAddress() + ":9090"
+func startPrometheus(t *testing.T, address string, agents ...*Agent) prometheusAt {
 	targets, _ := json.Marshal(structs.Each(agents, (*Agent).HTTPAddr)) // strings cannot fail
 	installed(t, "prometheus").Start(t, "--web.listen-address="+address, "--config.file="+WriteFile(t, "prometheus.yml", fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
@@ -59,7 +58,7 @@ func TestPrometheusFiresTheShippedAlerts(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 3, WithoutWork)
 	node := StartClient(t, servers)
-	prometheus := startPrometheus(t, append(slices.Clip(servers), node)...)
+	prometheus := startPrometheus(t, LoopbackAddress()+":9090", append(slices.Clip(servers), node)...)
 	node.Muster("apply", WriteWorkload(t, `fleet "arena" {
   command = %s
   buffer {
@@ -102,4 +101,34 @@ fleet "calm" {
 			}
 		}
 	}
+}
+
+func TestAFleetFollowsAQueryAndHoldsStillWithoutData(t *testing.T) {
+	t.Parallel()
+	address := LoopbackAddress() + ":9090"
+	a := StartDev(t, WithFlags("-autoscale-url", "http://"+address))
+	startPrometheus(t, address, a)
+	a.Muster("apply", WriteWorkload(t, `fleet "backlog" {
+  count   = 5
+  command = %s
+}
+fleet "workers" {
+  command = %[1]s
+  autoscale {
+    max          = 5
+    prometheus   = "http://%s"
+    query        = "muster_application_containers{application='backlog', state='wanted'}"
+    target       = 2
+    interval     = "1s"
+    shrink_after = "2s"
+  }
+}`, IdleStandIn.HCL(), address))
+	a.AwaitReady("workers", 3)
+	a.Muster("scale", "backlog", "3")
+	kept := a.AwaitReady("workers", 2)
+	a.Muster("delete", "backlog")
+	Eventually(t, "it to say why it holds still", func() error {
+		return Contains(a.Muster("status", "workers"), "from 3 to 2", "the query gives 3, and the target is 2", "Scaling held", "gives no series")
+	})
+	Must(t, Equal(ProcessesOf(a.AwaitReady("workers", 2)), ProcessesOf(kept)))
 }

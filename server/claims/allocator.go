@@ -29,6 +29,9 @@ const (
 
 // Allocator matches requests with containers.
 type Allocator struct {
+	// OnDemand, if it is set before Run, is told after each plan how many claims wait for each fleet that has a buffer.
+	OnDemand func(waiting map[string]int)
+
 	state   func() *fsm.State
 	reaches func(node string) bool
 	woken   dirty.Signal
@@ -44,6 +47,8 @@ type Allocator struct {
 	// requests are in order of arrival.
 	requests []*Request
 	offers   offers
+	// refused has when each fleet last had nothing for a claim.
+	refused map[string]time.Time
 }
 
 // NewAllocator returns an allocator over the latest state. Every later change must reach Observe.
@@ -51,7 +56,7 @@ type Allocator struct {
 func NewAllocator(state func() *fsm.State, reaches func(node string) bool) *Allocator {
 	return &Allocator{
 		state: state, reaches: reaches, woken: dirty.NewSignal(),
-		changed: map[string]structs.Identity{}, pool: pool{}, offers: newOffers(),
+		changed: map[string]structs.Identity{}, pool: pool{}, offers: newOffers(), refused: map[string]time.Time{},
 	}
 }
 
@@ -120,7 +125,7 @@ func (d *Allocator) Run(ctx context.Context, commit func(*wire.ClaimRound)) {
 }
 
 // Waiting reports whether the next plan may differ by time alone.
-func (d *Allocator) Waiting() bool { return len(d.requests) > 0 || d.offers.awaited() }
+func (d *Allocator) Waiting() bool { return len(d.requests)+len(d.refused) > 0 || d.offers.awaited() }
 
 // LoadPool comes before the first plan. Run calls it, Plan and Waiting; a simulation does so in its place.
 func (d *Allocator) LoadPool(now time.Time) {
@@ -136,12 +141,13 @@ func (d *Allocator) Plan(now time.Time) *wire.ClaimRound {
 	changed := d.changed
 	d.requests, d.arrivals, d.changed = append(d.requests, d.arrivals...), nil, map[string]structs.Identity{}
 	d.mu.Unlock()
-	p := &pass{Allocator: d, state: d.state(), now: now, keys: map[string]bool{}}
+	p := &pass{Allocator: d, state: d.state(), now: now, keys: map[string]bool{}, waiting: map[string]int{}}
 	for _, c := range changed {
 		d.refreshPool(p.state, c, now)
 	}
 	p.round.Withdrawals = d.offers.overdue(now)
 	d.requests = slices.DeleteFunc(d.requests, p.serve)
+	p.publishDemand()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.open = len(d.requests) + len(d.arrivals)

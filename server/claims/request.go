@@ -65,6 +65,7 @@ type pass struct {
 	keys    map[string]bool
 	bytes   int
 	tallies map[string]string
+	waiting map[string]int
 }
 
 // serve takes a request one step further, and reports whether that was its last.
@@ -89,6 +90,9 @@ func (p *pass) serve(r *Request) (over bool) {
 // seek makes the request an offer, leaves it to wait, or returns why it must end.
 func (p *pass) seek(r *Request) error {
 	s, selector, promising := p.pick(r)
+	if !promising {
+		p.want(r)
+	}
 	switch {
 	case promising && p.now.After(r.deadline.Add(trying)):
 		return structs.Errorf(structs.Overloaded, "%s has servers that would do, but none accepted in time; see `muster members`", r.scope())
@@ -130,6 +134,7 @@ func (p *pass) offer(r *Request, s server, selector structs.GameSelector) {
 	p.round.Offers = append(p.round.Offers, structs.ClaimOffer{GameOffer: offer, Container: c.ID, Key: r.key})
 	p.keys[r.key], p.bytes, r.tried[c.ID] = true, p.bytes+r.bytes, p.now
 	p.pool.put(c, assume(s.view, offer))
+	delete(p.refused, c.Application)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.changed[c.ID] = c // the state machine may refuse what has just been assumed

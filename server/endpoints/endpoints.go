@@ -10,6 +10,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
+	"github.com/muster-cluster/muster/server/autoscale"
 	"github.com/muster-cluster/muster/server/claims"
 	"github.com/muster-cluster/muster/server/consensus"
 	"github.com/muster-cluster/muster/server/dispatch"
@@ -27,6 +28,7 @@ type Config struct {
 	Datacenter string
 	Gossip     membership.Gossip
 	Registries registry.Settings
+	Scalers    autoscale.Allowed
 	// Keys is nil on an open cluster, and so is IsAdminToken, which knows the tokens that came with the keys.
 	Keys         *keys.Identity
 	IsAdminToken func(secret string) bool

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/metrics"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -26,7 +27,27 @@ func (s *Server) bindScaling() {
 // WorkMetrics returns nothing on a follower, so that a sum over all servers counts each thing once.
 func (s *Server) WorkMetrics() []prometheus.Metric {
 	if l := s.leader(); l != nil {
-		return metrics.Series(s.FSM.State(), l.Counters)
+		return metrics.Series(s.FSM.State(), l.Counters, l.Now())
+	}
+	return nil
+}
+
+// checkScaler refuses a webhook or a Prometheus that the leader would not call for this submitter.
+func (s *Server) checkScaler(caller *rpc.Caller, spec *structs.Spec) error {
+	at, address := structs.FieldPath{"buffer", "webhook"}, ""
+	if spec.Buffer != nil {
+		address = spec.Buffer.Webhook
+	} else if spec.Autoscale != nil {
+		at, address = structs.FieldPath{"autoscale", "prometheus"}, spec.Autoscale.Prometheus
+	}
+	if address == "" {
+		return nil
+	}
+	switch _, fleet, err := s.cfg.Scalers.Check(address); {
+	case err != nil:
+		return at.Refuse("%v", err)
+	case fleet != "":
+		return caller.Need(acl.Service, fleet, acl.Read)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package endpoints
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"time"
@@ -67,9 +68,9 @@ func (s *Server) prepareSubmission(ctx context.Context, caller *rpc.Caller, subm
 	expectNewNames(caller, submission)
 	for _, spec := range submission.Specs {
 		// Until then no node says whether it knows them, and an older server may refuse what this one has taken.
-		if format := s.FSM.State().Format(); format < structs.Format2 && spec.Template.NewValue() != "" {
+		if format := s.FSM.State().Format(); format < structs.Format2 && spec.NewValue() != "" {
 			return structs.Errorf(structs.Conflict, "%s %q: %s needs format version 2, and the cluster is at %d; upgrade every server first",
-				spec.Kind, spec.Name, spec.Template.NewValue(), format)
+				spec.Kind, spec.Name, spec.NewValue(), format)
 		}
 	}
 	return s.resolve(ctx, caller, submission.Specs)
@@ -111,7 +112,7 @@ func (s *Server) resolve(ctx context.Context, caller *rpc.Caller, specs []struct
 
 func (s *Server) resolveSpec(ctx context.Context, caller *rpc.Caller, spec *structs.Spec) error {
 	t := &spec.Template
-	if err := s.resolveKeys(caller, t); err != nil {
+	if err := cmp.Or(s.resolveKeys(caller, t), s.checkScaler(caller, spec)); err != nil {
 		return err
 	}
 	withSecrets, err := s.resolveInputs(ctx, caller, spec)

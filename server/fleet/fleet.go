@@ -25,6 +25,13 @@ type Nodes struct {
 	HasVolumes bool
 }
 
+// Demand is what a buffer follows beside the fleet's claimed containers.
+type Demand struct {
+	// Waiting counts the claims that have found no container.
+	Waiting int
+	Room    structs.Room
+}
+
 // planning is one run of the master.
 type planning struct {
 	wire.Plan
@@ -50,7 +57,7 @@ type planning struct {
 }
 
 // Plan brings a fleet to its count, on its current revision and off the nodes that are being drained.
-func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, clock structs.Clock) wire.Plan {
+func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, demand Demand, clock structs.Clock) wire.Plan {
 	p := &planning{fleet: fleet, live: live, Nodes: nodes, clock: clock}
 	active := p.RemoveObsolete(fleet, live, clock)
 	if fleet.Stopped {
@@ -60,7 +67,7 @@ func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, cl
 		// The count leaves these nodes out, and the state machine removes what is on them.
 		active = slices.DeleteFunc(active, func(c *structs.Container) bool { return c.SilentSince != 0 || nodes.IsDraining(c.Node) })
 	}
-	p.count = p.size(active)
+	p.count = p.size(active, demand)
 	surge, unavailable := p.sort(p.dropSurplusIndexes(active))
 	p.retire(unavailable)
 	p.ask(surge)
@@ -256,22 +263,27 @@ func countIf(all containers, test func(*structs.Container) bool) (n int) {
 
 // size returns the fleet's count. With a buffer it grows with each claim. A surplus is
 // kept for a while, in case it is claimed, but what ends meanwhile is not replaced.
-func (p *planning) size(active containers) int {
-	fleet, buffer := p.fleet, p.fleet.Buffer
-	if buffer == nil {
+func (p *planning) size(active containers, demand Demand) int {
+	fleet := p.fleet
+	if fleet.Buffer == nil {
 		return fleet.Count
+	}
+	buffer, schedule, changesAt := fleet.Buffer.At(p.clock.Now)
+	if changesAt != 0 {
+		p.Wake(changesAt)
 	}
 	claims := structs.CountClaims(p.live)
 	if leaving := claims.Active - structs.CountClaims(active).Active; leaving > 0 { // this plan removes them
 		claims = structs.Claims{Active: claims.Active - leaving, Draining: claims.Draining + leaving}
 	}
-	size := wire.Size{Count: buffer.Count(claims)}
+	claims.Waiting, claims.Room, claims.Advised = demand.Waiting, demand.Room, fleet.Advised
+	size := wire.Size{Count: buffer.Count(claims), Schedule: schedule}
 	since := cmp.Or(fleet.SurplusSince, p.clock.Now)
 	if have, shrinkAt := min(fleet.Count, len(active)), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
-		size = wire.Size{Count: have, SurplusSince: since}
+		size.Count, size.SurplusSince = have, since
 		p.Wake(shrinkAt)
 	}
-	if size != (wire.Size{Count: fleet.Count, SurplusSince: fleet.SurplusSince}) {
+	if size != (wire.Size{Count: fleet.Count, SurplusSince: fleet.SurplusSince, Schedule: fleet.InSchedule}) {
 		p.move(wire.Move{Resize: &size})
 	}
 	return size.Count

@@ -41,7 +41,7 @@ func hasSeries(app *structs.Application) bool {
 }
 
 // Series returns the metrics of all work, whoever may see it.
-func Series(state *fsm.State, counters *Counters) []prometheus.Metric {
+func Series(state *fsm.State, counters *Counters, now structs.Time) []prometheus.Metric {
 	apps := slices.DeleteFunc(state.Applications(), func(app *structs.Application) bool { return !hasSeries(app) })
 	slices.SortStableFunc(apps, func(a, b *structs.Application) int {
 		return cmp.Or(structs.FalseFirst(a.Kind != structs.Fleet, b.Kind != structs.Fleet), cmp.Compare(a.CreateIndex, b.CreateIndex))
@@ -50,7 +50,7 @@ func Series(state *fsm.State, counters *Counters) []prometheus.Metric {
 	out := append(counters.series(&structs.Application{}, true), omitted.Of(float64(len(apps)-len(shown))))
 	for _, app := range shown {
 		t := state.Template(app.Name, app.Revision)
-		out = append(append(out, gaugesOf(state, app)...), counters.series(app, app.Buffer != nil || t != nil && t.IsGame())...)
+		out = append(append(out, gaugesOf(state, app, now)...), counters.series(app, app.Buffer != nil || t != nil && t.IsGame())...)
 	}
 	for _, q := range state.QueueStatuses() {
 		for kind, r := range map[string]structs.Resources{"used": q.Used, "guarantee": q.Bounds.Guarantee, "max": q.Bounds.Max} {
@@ -74,7 +74,7 @@ func Series(state *fsm.State, counters *Counters) []prometheus.Metric {
 	return out
 }
 
-func gaugesOf(state *fsm.State, app *structs.Application) (out []prometheus.Metric) {
+func gaugesOf(state *fsm.State, app *structs.Application, now structs.Time) (out []prometheus.Metric) {
 	n, free := state.Counts(app.Name), 0
 	for _, c := range state.LiveContainers(app.Name) {
 		if c.Active() && c.Claim == nil && c.Ready() {
@@ -86,11 +86,12 @@ func gaugesOf(state *fsm.State, app *structs.Application) (out []prometheus.Metr
 		byState["free"], byState["claimed"] = free, n.Claimed
 		out = append(out, rollingOut.Of(oneIf(app.Rollout != nil), app.Queue, app.Name))
 	}
-	if b := app.Buffer; b != nil {
-		if b.Max != 0 {
-			byState["maximum"] = b.Max
-		}
-		out = append(out, buffer.Of(oneIf(!app.Stopped), app.Queue, app.Name))
+	if most := app.Maximum(now); most != 0 {
+		byState["maximum"] = most
+	}
+	if app.Buffer != nil {
+		b, _, _ := app.Buffer.At(now)
+		out = append(out, buffer.Of(oneIf(!app.Stopped && b.KeepsUnclaimed()), app.Queue, app.Name))
 	}
 	for name, count := range byState {
 		out = append(out, containers.Of(float64(count), app.Queue, app.Name, name))

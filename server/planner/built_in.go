@@ -24,10 +24,14 @@ import (
 // firstPinnedAsk follows the IDs of a plan's own two.
 const firstPinnedAsk = 2
 
-func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (wire.Plan, scheduler.Demand) {
+func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, waiting int, clock structs.Clock) (wire.Plan, scheduler.Demand) {
+	demand := fleet.Demand{Waiting: waiting}
+	if app.Buffer != nil {
+		demand.Room = app.Buffer.RoomOf(state.Template(app.Name, app.Revision), live)
+	}
 	nodes := fleet.Nodes{IsDraining: state.IsDraining, Pins: pinsOf(state, app)}
 	pinToVolumes(state, app, live, &nodes)
-	plan := fleet.Plan(app, live, nodes, clock)
+	plan := fleet.Plan(app, live, nodes, demand, clock)
 	followWait(state, app, clock.Now, &plan)
 	switch due := app.RecoversAt(live); {
 	case due == 0 || state.Format() < structs.Format2:
@@ -55,7 +59,14 @@ func isMinor(state *fsm.State, change fsm.RowChange[structs.Container]) bool {
 		return false
 	}
 	app := state.Application(is.Application)
-	return app != nil && (app.Buffer == nil || (was.Claim == nil) == (is.Claim == nil))
+	return app != nil && (app.Buffer == nil || (was.Claim == nil) == (is.Claim == nil) && roomIn(app.Buffer, was) == roomIn(app.Buffer, is))
+}
+
+func roomIn(b *structs.Buffer, c *structs.Container) (room structs.Room) {
+	if status := c.Process.GameStatus; status != nil && b.CountsRoom() {
+		room.Spare, room.Used = b.RoomIn(status.GameData)
+	}
+	return room
 }
 
 // pinsOf returns nil unless the fleet's indexes stay with their data.

@@ -43,6 +43,8 @@ type Planner struct {
 	queues, nodes, containers, apps *dirty.Set
 	// minor names the applications of which a container has had a change that a steady fleet can ignore.
 	minor *dirty.Set
+	// waiting counts, by fleet, the claims that have found no container.
+	waiting map[string]int
 }
 
 // New returns a planner that names containers with newID. Call Observe for every change from now on, and then Start.
@@ -113,6 +115,26 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 			}
 		}
 	}
+}
+
+// SetWaiting takes in how many claims wait for each fleet, and keeps the map. Any goroutine may call it.
+func (p *Planner) SetWaiting(waiting map[string]int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, counts := range []map[string]int{p.waiting, waiting} {
+		for name := range counts {
+			if p.waiting[name] != waiting[name] {
+				p.apps.Add(name)
+			}
+		}
+	}
+	p.waiting = waiting
+}
+
+func (p *Planner) waitingFor(fleet string) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.waiting[fleet]
 }
 
 // Plan returns the next round, which may be empty, and when to plan again even if not woken, or 0.
@@ -227,7 +249,7 @@ func (p *Planner) consult(state *fsm.State, app *structs.Application, now struct
 	switch app.Kind {
 	case structs.Fleet:
 		p.steady[app.Name] = isSteady(state, app, live)
-		return consultFleet(state, app, live, clock)
+		return consultFleet(state, app, live, p.waitingFor(app.Name), clock)
 	case structs.Job:
 		return consultJob(state, app, live, clock)
 	}

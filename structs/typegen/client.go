@@ -34,6 +34,7 @@ var clientTypes = []typeCopy{
 	},
 	{from: "wire.Applied"},
 	{from: "wire.Expect"},
+	{from: "wire.Sizes"},
 	{from: "view.Definition"},
 	{from: "view.Result"},
 	{from: "view.Run"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -66,10 +67,50 @@ type Applied struct {
 type Scaling struct {
 	Name  string `codec:"name"`
 	Count int    `codec:"count"`
+	// Sizes, if set, stands in place of Count.
+	Sizes *Sizes `codec:"sizes,omitempty" since:"2"`
 }
 
 // Normalize checks the request.
-func (s *Scaling) Normalize() error { return structs.ValidateCount(s.Count) }
+func (s *Scaling) Normalize() error {
+	if s.Sizes != nil && (s.Count != 0 || *s.Sizes == Sizes{}) {
+		return structs.Errorf(structs.Invalid, "give either a count, or some of Ready, Min and Max")
+	}
+	return structs.ValidateCount(s.Count)
+}
+
+// Sizes changes a fleet's buffer, or the bounds of its autoscale. What is left out stays.
+type Sizes struct {
+	Ready structs.Amount `codec:"ready,omitempty" json:",omitempty"`
+	Min   *int           `codec:"min,omitempty" json:",omitempty"`
+	// A Max of 0 lifts a buffer's.
+	Max *int `codec:"max,omitempty" json:",omitempty"`
+}
+
+func (s Sizes) String() string {
+	var parts []string
+	if s.Ready != "" {
+		parts = append(parts, fmt.Sprintf("ready = %.16s", s.Ready))
+	}
+	if s.Min != nil {
+		parts = append(parts, fmt.Sprint("min = ", *s.Min))
+	}
+	if s.Max != nil {
+		parts = append(parts, fmt.Sprint("max = ", *s.Max))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Autoscaling is what the leader has made of a fleet's load, or has heard from its webhook.
+type Autoscaling struct {
+	Name       string `codec:"name"`
+	Generation int    `codec:"generation"`
+	// Count is the new one, if there is a Reason.
+	Count  int    `codec:"count"`
+	Reason string `codec:"reason,omitempty"`
+	// Held becomes the fleet's ScalingHeld.
+	Held string `codec:"held,omitempty"`
+}
 
 // Stopping ends an application's containers.
 type Stopping struct {

@@ -116,6 +116,8 @@ type Size struct {
 	Count int `codec:"count"`
 	// SurplusSince is set while the count is more than the buffer needs.
 	SurplusSince structs.Time `codec:"surplus_since,omitempty"`
+	// Schedule names the buffer's that is in force.
+	Schedule string `codec:"schedule,omitempty" since:"2"`
 }
 
 // Plan is what a master wants done for its application.

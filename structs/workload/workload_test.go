@@ -99,7 +99,7 @@ func TestBadSettingIsShownWithItsLine(t *testing.T) {
 	for line, want := range map[string]string{
 		`memroy = "1GiB"`:               `fleet "web": "memroy" is unknown here. Did you mean "memory"?`,
 		`chek "up" {}`:                  `Did you mean "check"?`,
-		`autoscale { at = 4 }`:          `"autoscale" is unknown here; the valid names are queue, count, command`,
+		`telemetry { at = 4 }`:          `"telemetry" is unknown here; the valid names are queue, count, command`,
 		`port "p" { prtocol = "udp" }`:  `port "p": "prtocol" is unknown here. Did you mean "protocol"?`,
 		`tags { A = "b" }`:              `tags is not a block; write tags = `,
 		`env "A" { value = "b" }`:       `env holds only names with values`,

@@ -34,7 +34,7 @@ var ownRoutes = map[string]routeNote{
 	"GET /v1/application/{name}/revisions":                      {"Lists the revisions that are kept", nil, []api.Revision{}},
 	"GET /v1/application/{name}/usage":                          {"Asks the nodes what its containers use. It does not block", nil, []api.Usage{}},
 	"GET /v1/application/{name}/history":                        {"Gives its [last hour of use](monitoring.md#the-last-hour). It does not block", nil, []api.UsagePoint{}},
-	"PUT /v1/application/{name}/scale":                          {"Sets a fleet's size, given `{\"Count\": 3}`", nil, nil},
+	"PUT /v1/application/{name}/scale":                          {"Sets a fleet's size, given `{\"Count\": 3}`, or else those of its buffer or autoscale", api.Sizes{}, nil},
 	"PUT /v1/application/{name}/stop":                           {"Ends its containers; `?force` ends held ones too", nil, nil},
 	"PUT /v1/application/{name}/restart":                        {"Replaces a fleet's containers, or runs a job again", nil, api.Steered{}},
 	"PUT /v1/application/{name}/rollback":                       {"Goes back, to `?revision=` if given", nil, api.Steered{}},

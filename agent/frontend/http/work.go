@@ -50,12 +50,17 @@ func readApplication[R any](c *call, method rpc.Read[structs.Named, *R]) error {
 }
 
 func scaleApplication(c *call) error {
-	count := decode[struct{ Count *int }](c).Count
-	if count == nil {
-		c.refuse(`give the new size, as in {"Count": 3}`)
+	body := decode[struct {
+		Count *int
+		wire.Sizes
+	}](c)
+	if (body.Count == nil) == (body.Sizes == wire.Sizes{}) {
+		c.refuse(`give the new size, as in {"Count": 3}, or else some of a buffer's, as in {"Ready": 4, "Min": 1, "Max": 40}`)
 		return c.err
+	} else if body.Count == nil {
+		return write(c, rpc.Scale, &wire.Scaling{Name: c.path("name"), Sizes: &body.Sizes})
 	}
-	return write(c, rpc.Scale, &wire.Scaling{Name: c.path("name"), Count: *count})
+	return write(c, rpc.Scale, &wire.Scaling{Name: c.path("name"), Count: *body.Count})
 }
 
 func stopApplication(c *call) error {

@@ -189,6 +189,7 @@ export interface Application {
   Count: number;
   LostAfter: string;
   After?: string[];
+  Autoscale?: Autoscale;
   Transient: boolean;
   User: string;
   Priority: number;
@@ -221,6 +222,9 @@ export interface Application {
   RolledBack?: RolledBack;
   Probation?: Probation;
   Restarts: number;
+  Advised?: number;
+  ScalingHeld?: string;
+  InSchedule?: string;
   LastFailed: string;
   LastFailure: string;
   Missing: number;
@@ -458,11 +462,29 @@ export interface CountedShare {
   Max: number;
 }
 
+export interface Autoscale {
+  Min?: number;
+  Max: number;
+  CPU?: string;
+  Memory?: string;
+  Prometheus?: string;
+  Query?: string;
+  Target?: number;
+  Interval?: string;
+  ShrinkAfter?: string;
+}
+
 export interface Buffer {
   Ready: string;
   Min?: number;
   Max?: number;
   ShrinkAfter?: string;
+  Counter?: string;
+  List?: string;
+  Webhook?: string;
+  WebhookCA?: string;
+  Interval?: string;
+  Schedules?: BufferSchedule[];
 }
 
 export interface Update {
@@ -679,6 +701,18 @@ export interface Expose {
 export interface TransparentProxy {
   OutboundListenerPort?: number;
   DialedDirectly?: boolean;
+}
+
+export interface BufferSchedule {
+  Name: string;
+  Start?: string;
+  Duration?: string;
+  TimeZone?: string;
+  From?: string;
+  Until?: string;
+  Ready?: string;
+  Min?: number;
+  Max?: number;
 }
 
 export interface ApplicationID {
