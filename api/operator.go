@@ -98,11 +98,29 @@ func (c *Client) Workers(ctx context.Context, q Query) ([]Worker, uint64, error)
 
 // Drain begins to empty a node, or changes the deadline of its drain. That counts from now, and nil is none.
 func (c *Client) Drain(ctx context.Context, node string, deadline *time.Duration) error {
+	return c.DrainWith(ctx, node, Deadlines{All: deadline})
+}
+
+// Deadlines bound a drain. Each counts from now, and nil is none.
+type Deadlines struct {
+	// All stops whatever is left, held containers too. Jobs stops only those that are neither a fleet's nor held.
+	All, Jobs *time.Duration
+}
+
+// DrainWith is Drain with both deadlines.
+func (c *Client) DrainWith(ctx context.Context, node string, deadlines Deadlines) error {
 	query := url.Values{}
-	if deadline != nil {
-		query.Set("deadline", deadline.String())
+	for name, deadline := range map[string]*time.Duration{"deadline": deadlines.All, "job-deadline": deadlines.Jobs} {
+		if deadline != nil {
+			query.Set(name, deadline.String())
+		}
 	}
 	return c.act(ctx, http.MethodPut, drainPath(node), query)
+}
+
+// PlanPool says how many machines a pool lacks, or which it can do without. It changes nothing.
+func (c *Client) PlanPool(ctx context.Context, q PoolQuery) (PoolPlan, error) {
+	return put[PoolPlan](ctx, c, "/v1/workers/plan", q)
 }
 
 // CancelDrain has a node take work again. Containers that are already marked for removal still go.

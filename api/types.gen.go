@@ -346,6 +346,33 @@ type Expect struct {
 	Specs  map[string]uint64 `json:",omitempty"`
 }
 
+// PoolQuery asks how many machines a pool lacks, or which it can do without.
+type PoolQuery struct {
+	// Pool is the metadata that its nodes have.
+	Pool map[string]string
+	// Queues, with those below them, have the work that machines are kept for. Other work only fills idle room. Empty is all.
+	Queues []string `json:",omitempty"`
+	// Headroom is the room to keep free: so many machines' worth, or a share of the pool.
+	Headroom Amount `json:",omitempty"`
+	// Size is what an earlier plan said of a machine, for when the pool has none to go by.
+	Size Quantity `json:",omitzero"`
+	// Watch names machines to describe even if they are not in the pool.
+	Watch []string `json:",omitempty"`
+}
+
+// PoolPlan says how a pool of machines stands against its work.
+type PoolPlan struct {
+	// Machines has the pool's nodes, and those that were to be watched.
+	Machines []Machine
+	// Size is what a new machine is taken to offer. It is zero if none has been seen.
+	Size Quantity
+	// Lacks is how many more machines the pool needs, and Why says for what.
+	Lacks int
+	Why   string `json:",omitempty"`
+	// Spare is the emptiest node whose work the others could take, with the headroom kept.
+	Spare string `json:",omitempty"`
+}
+
 // Sizes changes a fleet's buffer, or the bounds of its autoscale. What is left out stays.
 type Sizes struct {
 	Ready Amount `json:",omitempty"`
@@ -940,6 +967,8 @@ type NodeDrain struct {
 	Since time.Time
 	// Deadline, if set, is when all that is left is stopped, held or not.
 	Deadline time.Time `json:",omitzero"`
+	// JobDeadline, if set, is when the containers that are neither a fleet's nor held are stopped, to run again elsewhere.
+	JobDeadline time.Time `json:",omitzero"`
 }
 
 // DrainStatus says what a node's drain still waits for.
@@ -1141,6 +1170,25 @@ type Event struct {
 	Author string `json:",omitempty"`
 }
 
+// Quantity is what queues share: CPU, memory, and each kind of counted resource. Copies share Counted, so it is never changed.
+type Quantity struct {
+	Resources
+	Counted map[string]int `json:",omitempty"`
+}
+
+// Machine is a node as a PoolPlan sees it.
+type Machine struct {
+	Node string
+	// Joined is set if it is among the nodes that take work, and InService if it is in the pool and takes some now.
+	Joined    bool
+	InPool    bool
+	InService bool
+	Draining  bool
+	Silent    bool
+	// Empty is set if it has no container, and no data of any application.
+	Empty bool
+}
+
 // Exit is how a process ended.
 type Exit struct {
 	// Code follows the shell: 128+N after signal N, and 126 or 127 if the program
@@ -1239,12 +1287,6 @@ type Group struct {
 	Tasks []TaskStatus
 	// ProgramExit is set once the program has ended, and only the tasks are left.
 	ProgramExit *Exit `json:",omitempty"`
-}
-
-// Quantity is what queues share: CPU, memory, and each kind of counted resource. Copies share Counted, so it is never changed.
-type Quantity struct {
-	Resources
-	Counted map[string]int `json:",omitempty"`
 }
 
 // CountedShare is how a queue stands with one kind of counted resource, such as GPUs.

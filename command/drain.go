@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,19 +22,16 @@ var _ = declare(sectionCluster,
 const drainPollEvery = 250 * time.Millisecond
 
 func drain(in *invocation) action {
-	var deadline *time.Duration
-	in.flags.Func("deadline", "after this `duration`, stop all that is left, held containers too; by default wait for ever", func(text string) error {
-		d, err := time.ParseDuration(text)
-		deadline = &d
-		return err
-	})
+	var deadlines api.Deadlines
+	in.flags.Func("deadline", "after this `duration`, stop all that is left, held containers too; by default wait for ever", setDeadline(&deadlines.All))
+	in.jobDeadlineFlag(&deadlines.Jobs)
 	detach := in.flags.Bool("detach", false, "return once the drain has begun")
 	cancel := in.flags.Bool("cancel", false, "have the node take work again")
 	in.jsonFlag()
 	return in.connect(1, 1, func() error {
 		node := in.args[0]
-		if *cancel && deadline != nil {
-			return in.misused("-cancel ends the drain, so it takes no -deadline")
+		if *cancel && deadlines != (api.Deadlines{}) {
+			return in.misused("-cancel ends the drain, so it takes no -deadline or -job-deadline")
 		} else if *cancel {
 			err := in.client.CancelDrain(in.ctx, node)
 			if err == nil {
@@ -44,7 +42,7 @@ func drain(in *invocation) action {
 			}
 			return err
 		}
-		status, err := in.beginDrain(node, deadline)
+		status, err := in.beginDrain(node, deadlines)
 		if err == nil {
 			err = announce(in, status)
 		}
@@ -56,6 +54,9 @@ func drain(in *invocation) action {
 		} else {
 			in.say("node %s: draining; what is left at %s is stopped, even if held", node, showTime(at))
 		}
+		if at := status.Drain.JobDeadline; !at.IsZero() {
+			in.say("node %s: the jobs that are left at %s run again elsewhere", node, showTime(at))
+		}
 		if *detach {
 			return nil
 		}
@@ -63,13 +64,34 @@ func drain(in *invocation) action {
 	})
 }
 
-// beginDrain leaves the deadline of a drain that is under way alone, unless it is given another.
-func (in *invocation) beginDrain(node string, deadline *time.Duration) (api.DrainStatus, error) {
+func (in *invocation) jobDeadlineFlag(into **time.Duration) {
+	in.flags.Func("job-deadline", "after this `duration` of a drain, move its jobs, and go on waiting for matches; by default let them finish", setDeadline(into))
+}
+
+func setDeadline(into **time.Duration) func(string) error {
+	return func(text string) error {
+		d, err := time.ParseDuration(text)
+		*into = &d
+		return err
+	}
+}
+
+// beginDrain leaves each deadline of a drain that is under way alone, unless it is given another.
+func (in *invocation) beginDrain(node string, deadlines api.Deadlines) (api.DrainStatus, error) {
 	status, err := in.client.DrainStatus(in.ctx, node)
-	if err != nil || status.Drain != nil && deadline == nil {
+	if err != nil || status.Drain != nil && deadlines == (api.Deadlines{}) {
 		return status, err
 	}
-	if err := in.client.Drain(in.ctx, node, deadline); err != nil {
+	left := func(at time.Time) *time.Duration {
+		if at.IsZero() {
+			return nil
+		}
+		return new(max(time.Until(at), 0))
+	}
+	if d := status.Drain; d != nil {
+		deadlines = api.Deadlines{All: cmp.Or(deadlines.All, left(d.Deadline)), Jobs: cmp.Or(deadlines.Jobs, left(d.JobDeadline))}
+	}
+	if err := in.client.DrainWith(in.ctx, node, deadlines); err != nil {
 		return status, err
 	}
 	return in.client.DrainStatus(in.ctx, node)

@@ -155,6 +155,16 @@ func (h holder) giveUp(l *lease) {
 	}
 }
 
+// watch ends the lease if the lock is taken away before ctx ends.
+func (h holder) watch(ctx context.Context, l *lease) {
+	err := api.Follow(ctx, h.follower(),
+		func(q api.Query) (*api.Entry, uint64, error) { return h.client.Key(ctx, h.key, q) },
+		func(entry *api.Entry) (bool, error) { return !h.holds(entry, l.session), nil })
+	if ctx.Err() == nil {
+		l.lose(cmp.Or(err, errLockLost))
+	}
+}
+
 // supervise runs the command until it ends, or must be ended.
 func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
 	running, err := startChild(cmd)
@@ -165,14 +175,7 @@ func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer cancel()
-	watching.Go(func() {
-		err := api.Follow(ctx, h.follower(),
-			func(q api.Query) (*api.Entry, uint64, error) { return h.client.Key(ctx, h.key, q) },
-			func(entry *api.Entry) (bool, error) { return !h.holds(entry, l.session), nil })
-		if ctx.Err() == nil {
-			l.lose(cmp.Or(err, errLockLost))
-		}
-	})
+	watching.Go(func() { h.watch(ctx, l) })
 	select {
 	case <-running.exited:
 		running.stop(0, nil) // whatever it left behind would run without the lock

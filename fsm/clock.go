@@ -37,7 +37,7 @@ func moveWaits(tx *tx, by step) {
 	editAll(tx, members, func(m *structs.Member) { by.move(&m.Since) })
 	editAll(tx, workers, func(w *structs.Worker) {
 		by.move(&w.SilentSince)
-		editShared(&w.Drain, func(d *structs.NodeDrain) { by.move(&d.Since, &d.Deadline) })
+		editShared(&w.Drain, func(d *structs.NodeDrain) { by.move(&d.Since, &d.Deadline, &d.JobDeadline) })
 	})
 	editAll(tx, volumeSets, func(s *structs.VolumeSet) { editShared(&s.Failure, func(f *structs.MoveFailure) { by.move(&f.At) }) })
 	editAll(tx, containers, func(c *structs.Container) {

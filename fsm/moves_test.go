@@ -106,7 +106,7 @@ func (g *generator) nodeDrain() proposal {
 	for w := range drainingWorkers.scan(g.state, "") {
 		return pick(g, propose(ClearNode, structs.Named{Name: w.Node}), propose(DrainNode, wire.Draining{Node: w.Node, Cancel: true}))
 	}
-	return propose(DrainNode, wire.Draining{Node: pick(g, someNodes...), Deadline: pick(g, nil, new(structs.Duration(0)))})
+	return propose(DrainNode, wire.Draining{Node: pick(g, someNodes...), Deadline: pick(g, nil, new(structs.Duration(0))), JobDeadline: pick(g, nil, new(structs.Duration(0)))})
 }
 
 func (g *generator) addUpdate(fleet *structs.Spec) {

@@ -143,6 +143,9 @@ var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *wire.Draining
 		if in.Deadline != nil {
 			worker.Drain.Deadline = tx.now.Add(*in.Deadline)
 		}
+		if in.JobDeadline != nil {
+			worker.Drain.JobDeadline = tx.now.Add(*in.JobDeadline)
+		}
 	}
 	putWorker(tx, worker)
 	if (before == nil) != in.Cancel {
@@ -218,8 +221,8 @@ var ClearNode = newCommand(57, "clear a draining node", 1, func(tx *tx, node *st
 	return structs.None{}, nil
 })
 
-// dueToGo returns all that is left on a node whose deadline has passed. Until then it
-// returns the containers of fleets on every node, once they have nothing else to serve.
+// dueToGo returns all that is left on a node whose deadline has passed. Until then it returns
+// the jobs that are past theirs, or the containers of fleets on every node, once they have nothing else to serve.
 func (s *State) dueToGo(w *structs.Worker, now structs.Time) (due []*structs.Container, overdue bool) {
 	live := s.liveOn(w.Node)
 	if w.Drain.Deadline != 0 && now >= w.Drain.Deadline {
@@ -228,7 +231,10 @@ func (s *State) dueToGo(w *structs.Worker, now structs.Time) (due []*structs.Con
 		}), true
 	}
 	if slices.ContainsFunc(live, func(c *structs.Container) bool { return everyNodeFleets.get(s, c.Application) == nil }) {
-		return nil, false
+		return slices.DeleteFunc(live, func(c *structs.Container) bool {
+			app := s.Application(c.Application)
+			return w.Drain.JobDeadline == 0 || now < w.Drain.JobDeadline || !c.Active() || c.Held() || c.SilentSince != 0 || app == nil || app.Kind == structs.Fleet
+		}), false
 	}
 	return slices.DeleteFunc(live, func(c *structs.Container) bool { return !c.Active() }), false
 }
@@ -245,8 +251,10 @@ func (s *State) NodesToClear(now structs.Time) (nodes []string, next structs.Tim
 		if due, _ := s.dueToGo(w, now); len(due) > 0 || s.closesToVolumes(w, now) {
 			nodes = append(nodes, w.Node)
 		}
-		if w.Drain.Deadline > now {
-			plan.Wake(w.Drain.Deadline)
+		for _, deadline := range []structs.Time{w.Drain.Deadline, w.Drain.JobDeadline} {
+			if deadline > now {
+				plan.Wake(deadline)
+			}
 		}
 	}
 	return nodes, plan.WakeAt

@@ -48,7 +48,8 @@ func describeSteering(q *wire.Steering) action {
 }
 
 func describeDraining(q *wire.Draining) action {
-	return did(either(q.Cancel, "cancel drain", "drain"), q.Node).with(q.Deadline != nil, "with a deadline of %s", cmp.Or(q.Deadline, new(structs.Duration)))
+	return did(either(q.Cancel, "cancel drain", "drain"), q.Node).with(q.Deadline != nil, "with a deadline of %s", cmp.Or(q.Deadline, new(structs.Duration))).
+		with(q.JobDeadline != nil, "moving jobs after %s", cmp.Or(q.JobDeadline, new(structs.Duration)))
 }
 
 func describeExecStep(s *wire.ExecStep) (a action) {

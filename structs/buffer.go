@@ -59,12 +59,12 @@ func (b *Buffer) KeepsUnclaimed() bool { return !b.Ready.isZero() && !b.CountsRo
 
 // Count returns the size of a fleet with those claims. A match that is draining has no place in it, but is demand all the same.
 func (b *Buffer) Count(claims Claims) int {
-	free := max(b.Ready.beside(int64(claims.Active+claims.Draining)), int64(claims.Waiting))
+	free := max(b.Ready.Beside(int64(claims.Active+claims.Draining)), int64(claims.Waiting))
 	if room := claims.Room; b.CountsRoom() && room.Each == 0 { // it was rolled back to a revision without that
 		free = min(free, 1)
 	} else if b.CountsRoom() {
 		// A claim that waits may want a whole server, however much room the matches have.
-		wanted := b.Ready.beside(room.Used) - room.Spare
+		wanted := b.Ready.Beside(room.Used) - room.Spare
 		free = (max(wanted, int64(claims.Waiting)) + room.Each - 1) / room.Each
 	}
 	least := 1
@@ -74,8 +74,22 @@ func (b *Buffer) Count(claims Claims) int {
 	return min(max(claims.Active+int(min(free, MaxCount)), claims.Advised, b.Min, least), cmp.Or(b.Max, MaxCount))
 }
 
-// beside returns the amount to keep free while so much is used. A share is one of the two together.
-func (a Amount) beside(used int64) int64 {
+// ValidateSpare checks an amount that is to be kept free, which cannot be everything.
+func (a Amount) ValidateSpare(at FieldPath) error {
+	if share, _ := a.percent(); share == Whole {
+		return at.Refuse(`give a number, or a share below "100%%"`)
+	}
+	return a.validate(at)
+}
+
+// IsShare reports whether it is a percentage.
+func (a Amount) IsShare() bool {
+	_, isShare := a.percent()
+	return isShare
+}
+
+// Beside returns the amount to keep free while so much is used. A share is one of the two together.
+func (a Amount) Beside(used int64) int64 {
 	if p, isShare := a.percent(); isShare {
 		rest := int64(Whole - p)
 		return (used*int64(p) + rest - 1) / rest

@@ -234,7 +234,9 @@ type NodeDrain struct {
 	Since Time `codec:"since"`
 	// Deadline, if set, is when all that is left is stopped, held or not.
 	Deadline Time `codec:"deadline,omitempty"`
-	// Overdue is set once that has passed on a node with volumes, whose containers then no longer start there.
+	// JobDeadline, if set, is when the containers that are neither a fleet's nor held are stopped, to run again elsewhere.
+	JobDeadline Time `codec:"job_deadline,omitempty" json:",omitempty" since:"2"`
+	// Overdue is set once Deadline has passed on a node with volumes, whose containers then no longer start there.
 	Overdue bool `codec:"overdue,omitempty" json:"-" since:"2"`
 }
 

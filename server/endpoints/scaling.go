@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/metrics"
+	"github.com/muster-cluster/muster/server/pools"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/view"
@@ -15,6 +16,12 @@ import (
 )
 
 func (s *Server) bindScaling() {
+	serveOnLeader(s, rpc.PlanPool, func(l *Leader, ctx context.Context, q *wire.PoolQuery) (view.PoolPlan, error) {
+		if err := l.Confirm(ctx); err != nil { // a machine is destroyed on its word
+			return view.PoolPlan{}, err
+		}
+		return pools.Plan(l.FSM.State(), q)
+	})
 	serveOnLeader(s, rpc.History, func(l *Leader, _ context.Context, q *structs.Named) ([]view.UsagePoint, error) {
 		app := l.FSM.State().Application(q.Name)
 		if app == nil {

@@ -34,6 +34,8 @@ var clientTypes = []typeCopy{
 	},
 	{from: "wire.Applied"},
 	{from: "wire.Expect"},
+	{from: "wire.PoolQuery"},
+	{from: "view.PoolPlan"},
 	{from: "wire.Sizes"},
 	{from: "view.Definition"},
 	{from: "view.Result"},

@@ -141,14 +141,17 @@ type Draining struct {
 	// Deadline counts from now. Nil is none.
 	Deadline *structs.Duration `codec:"deadline,omitempty"`
 	Cancel   bool              `codec:"cancel,omitempty"`
+	// JobDeadline is the same for only the containers that are neither a fleet's nor held.
+	JobDeadline *structs.Duration `codec:"job_deadline,omitempty" since:"2"`
 }
 
 // Normalize checks the request.
 func (d *Draining) Normalize() error {
-	if d.Deadline == nil {
-		return nil
-	}
-	return structs.ValidateDuration(structs.FieldPath{"deadline"}, *d.Deadline, 0)
+	none := new(structs.Duration)
+	return cmp.Or(
+		structs.ValidateDuration(structs.FieldPath{"deadline"}, *cmp.Or(d.Deadline, none), 0),
+		structs.ValidateDuration(structs.FieldPath{"job-deadline"}, *cmp.Or(d.JobDeadline, none), 0),
+	)
 }
 
 // NodeRemoval puts a node out of the cluster for good.

@@ -123,7 +123,8 @@ var _ = declare(
 	route{"PUT /v1/application/{name}/pause?expect", byServers, steer(wire.SteerPause)},
 	route{"PUT /v1/application/{name}/resume?expect", byServers, steer(wire.SteerResume)},
 	route{"GET /v1/worker/{node}/drain", byServers, getDrain},
-	route{"PUT /v1/worker/{node}/drain?deadline", byServers, drainWorker},
+	route{"PUT /v1/worker/{node}/drain?deadline&job-deadline", byServers, drainWorker},
+	route{"PUT /v1/workers/plan", byServers, planPool},
 	route{"DELETE /v1/worker/{node}/drain", byServers, cancelDrain},
 )
 
@@ -154,7 +155,17 @@ func drainWorker(c *call) error {
 	if c.query.Get("deadline") != "" {
 		draining.Deadline = new(c.duration("deadline"))
 	}
+	if c.query.Get("job-deadline") != "" {
+		draining.JobDeadline = new(c.duration("job-deadline"))
+	}
 	return write(c, rpc.DrainNode, draining)
+}
+
+func planPool(c *call) error {
+	return relay(c, rpc.PlanPool, decode[wire.PoolQuery](c), func(p view.PoolPlan) view.PoolPlan {
+		p.Machines = orEmpty(p.Machines)
+		return p
+	})
 }
 
 func cancelDrain(c *call) error {

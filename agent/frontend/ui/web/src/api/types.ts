@@ -76,6 +76,7 @@ export interface CatalogNode {
 export interface NodeDrain {
   Since: string;
   Deadline: string | null;
+  JobDeadline?: string;
 }
 
 export interface DrainStatus {
