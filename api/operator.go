@@ -123,7 +123,7 @@ func (c *Client) PlanPool(ctx context.Context, q PoolQuery) (PoolPlan, error) {
 	return put[PoolPlan](ctx, c, "/v1/workers/plan", q)
 }
 
-// CancelDrain has a node take work again. Containers that are already marked for removal still go.
+// CancelDrain has a node take work again. A held container that it has marked is kept, unless its replacement is ready.
 func (c *Client) CancelDrain(ctx context.Context, node string) error {
 	return c.act(ctx, http.MethodDelete, drainPath(node), nil)
 }

@@ -555,6 +555,8 @@ type Drain struct {
 	Reason string
 	// Force, which only a person or a deadline of theirs sets, removes even a held container.
 	Force bool
+	// Backfill is set while the only cause is a rollout, and players may still join its match.
+	Backfill bool `json:",omitempty"`
 }
 
 // Entry is a key and its value.
@@ -856,6 +858,8 @@ type Template struct {
 	GameLabels map[string]string `json:",omitempty"`
 	Counters   []Counter         `json:",omitempty"`
 	Lists      []List            `json:",omitempty"`
+	// BackfillDraining lets claims join a match that a rollout is waiting for.
+	BackfillDraining bool `json:",omitempty"`
 	// ClaimTTL ends a claim that asks for no TTL of its own.
 	ClaimTTL Duration `json:",omitempty"`
 }
@@ -898,6 +902,8 @@ type Check struct {
 	// RestartAfter, if set, replaces a container that has failed for this long. One that has never passed has StartPeriod at least.
 	RestartAfter Duration  `json:",omitempty"`
 	StartPeriod  *Duration `json:",omitempty"`
+	// Deletable has it hold the container, in place of making it ready. It is tried once the container is draining and unclaimed, and lets it go by passing.
+	Deletable bool `json:",omitempty"`
 }
 
 // Artifact is a download that each container finds in its home.

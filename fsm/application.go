@@ -162,6 +162,7 @@ func stop(tx *tx, app *structs.Application, in *wire.Stopping) {
 	app.Stopped, app.Force, app.Deleting = true, app.Force || in.Force, app.Deleting || in.Delete
 	app.Rollout = nil
 	putDesired(tx, app)
+	endBackfill(tx, tx.LiveContainers(app.Name))
 	for _, c := range tx.LiveContainers(app.Name) {
 		if in.Force && c.SilentSince != 0 {
 			giveUp(tx, new(*c))

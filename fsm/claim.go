@@ -132,7 +132,7 @@ func followKeeper(tx *tx, before, c *structs.Container) {
 		return
 	}
 	c.Claim, c.WasReady = settleClaim(c.Claim, status, tx.now), c.WasReady || status.WasReady
-	if removal := status.Removal(); c.Drain == nil && removal != nil {
+	if removal := status.Removal(); c.Drain == nil && removal != nil && !removal.IsLifted(c.Unmarked) {
 		if app := tx.Application(c.Application); app != nil && app.Kind == structs.Job && status.Finished() && removal.Outcome == "" {
 			removal = &structs.Drain{Reason: removal.Reason, Outcome: structs.PhaseSucceeded}
 		}

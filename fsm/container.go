@@ -253,7 +253,9 @@ func advertise(tx *tx, c *structs.Container, template *structs.Template) {
 func advertiseAs(tx *tx, service *structs.NodeService, c *structs.Container, template *structs.Template) {
 	putService(tx, service)
 	for _, check := range template.ChecksOf(&c.Identity) {
-		advertiseGate(tx, service, c.Condition(check.Name), check.Kind())
+		if !check.Deletable {
+			advertiseGate(tx, service, c.Condition(check.Name), check.Kind())
+		}
 	}
 	for _, gate := range template.GameGates() {
 		advertiseGate(tx, service, c.Condition(gate), "sdk")

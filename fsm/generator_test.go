@@ -147,7 +147,7 @@ func (g *generator) submission() proposal {
 			spec.Template.Checks = []structs.Check{{Name: "up"}}
 		}
 		if spec.Name == "arena" && spec.Kind == structs.Fleet {
-			spec.Template.DeletableGates = []string{"retired"}
+			spec.Template.DeletableGates, spec.Template.BackfillDraining = []string{"retired"}, g.state.Format() >= structs.Format2
 		}
 		g.addMount(&spec)
 		if g.addPolicy(&spec); spec.Kind == structs.Fleet {
@@ -231,6 +231,11 @@ func (g *generator) round() proposal {
 		round.Removals = []wire.Removal{{
 			Container: c.ID, Generation: g.generation(c.Application), IfSilent: g.oneIn(5) || c.SilentSince != 0, Drain: structs.Drain{Reason: "test", Force: g.oneIn(6), Outcome: pick(g, "", "", structs.PhaseFailed)},
 		}}
+		if d := &round.Removals[0].Drain; g.state.IsDraining(c.Node) {
+			d.Reason = structs.DrainedReason(c.Node)
+		} else if g.oneIn(3) {
+			d.Successor = c.Revision + 1
+		}
 		round.Reasons = []wire.Reason{{Application: c.Application, Waiting: pick(g, "", "no room")}}
 	}
 	if c := g.container(); g.oneIn(3) {

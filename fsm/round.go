@@ -45,6 +45,13 @@ func remove(tx *tx, r wire.Removal) bool {
 		return false
 	}
 	r.Drain.Provisional = r.IfSilent && app.External == nil && tx.Format() >= structs.Format2
+	if tx.Format() >= structs.Format2 && c.Held() && !r.Drain.Force {
+		if template := tx.TemplateOf(c); r.Drain.Reason != structs.DrainedReason(c.Node) {
+			r.Drain.Backfill = r.Drain.Successor != 0 && c.Claim != nil && template != nil && template.BackfillDraining && !tx.IsDraining(c.Node)
+		} else if r.Drain.Mark = tx.index; !tx.IsDraining(c.Node) {
+			return false // the drain was cancelled meanwhile
+		}
+	}
 	drain(tx, c, r.Drain)
 	return true
 }
@@ -84,7 +91,7 @@ func place(tx *tx, p wire.Placement) bool {
 	c := &structs.Container{Queue: app.Queue, User: app.ChargedUser(), Master: p.Master, Grant: granted, Identity: structs.Identity{
 		ID: p.Container, Application: app.Name, Attempt: app.Attempt, Revision: revision, Index: p.Index,
 		Node: worker.Node, Address: worker.Address, Lease: worker.Grant(need),
-		ReadinessGates: template.ReadinessGates(), DeletableGates: template.DeletableGates, CreatedAt: tx.now,
+		ReadinessGates: template.ReadinessGates(), DeletableGates: template.HoldingGates(), CreatedAt: tx.now,
 		DefaultStop: template.StopOrder(),
 	}}
 	if implied := template.ImpliedCheck(); implied != nil && worker.Has(structs.FeatureChecks) {

@@ -151,6 +151,11 @@ var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *wire.Draining
 	if (before == nil) != in.Cancel {
 		tellApplicationsOn(tx, worker.Node, news)
 	}
+	if in.Cancel {
+		unmarkOn(tx, worker.Node)
+	} else {
+		endBackfill(tx, tx.liveOn(worker.Node))
+	}
 	return structs.None{}, nil
 })
 

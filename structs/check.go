@@ -17,7 +17,7 @@ const maxCheckHeaderBytes = 8 << 10
 
 // Check probes a container: by at most one of HTTP, Command, GRPC and UDP, or else by a TCP connection.
 //
-// Each check is a readiness gate.
+// Each check is a readiness gate, or a deletable one.
 type Check struct {
 	Name string `codec:"name"`
 	Port string `codec:"port"`
@@ -40,6 +40,8 @@ type Check struct {
 	// RestartAfter, if set, replaces a container that has failed for this long. One that has never passed has StartPeriod at least.
 	RestartAfter Duration  `codec:"restart_after,omitempty" json:",omitempty" since:"2" feature:"checks"`
 	StartPeriod  *Duration `codec:"start_period,omitempty" json:",omitempty" since:"2" feature:"checks"`
+	// Deletable has it hold the container, in place of making it ready. It is tried once the container is draining and unclaimed, and lets it go by passing.
+	Deletable bool `codec:"deletable,omitempty" json:",omitempty" since:"2" feature:"deletable checks"`
 }
 
 // Kind returns "http", "script", "grpc", "udp" or "tcp", as the catalog names them.
@@ -70,9 +72,9 @@ func (t *Template) ImpliedCheck() *Check {
 
 // ChecksOf returns the checks of one container. Only a node that knows the implied one is given that.
 func (t *Template) ChecksOf(c *Identity) []Check {
-	if len(t.Checks) == 0 && len(c.ReadinessGates) == 1 {
+	if len(c.ReadinessGates) == 1 && c.ReadinessGates[0] == ListeningGate {
 		if implied := t.ImpliedCheck(); implied != nil {
-			return []Check{*implied}
+			return append([]Check{*implied}, t.Checks...)
 		}
 	}
 	return t.Checks
@@ -163,6 +165,12 @@ func (c Check) validateTimes() error {
 	switch {
 	case c.Failures < 1:
 		return FieldPath{"failures"}.Refuse("%d is less than 1", c.Failures)
+	case c.Deletable && c.RestartAfter != 0:
+		return FieldPath{"restart_after"}.Refuse("a deletable check fails for as long as a match lasts, so this would end it; put it in another check")
+	case c.Deletable && c.Failures != DefaultCheckFailures:
+		return FieldPath{"failures"}.Refuse("a deletable check holds its container until it passes, however often it fails; remove this")
+	case c.Deletable && c.Name == ListeningGate:
+		return FieldPath{"deletable"}.Refuse("%q is the name of the check that muster gives a UDP server; pick another", c.Name)
 	case c.StartPeriod != nil && c.RestartAfter == 0:
 		return FieldPath{"start_period"}.Refuse("nothing is restarted; set restart_after too")
 	}

@@ -68,6 +68,8 @@ type Container struct {
 	Claim  *Claim  `codec:"claim,omitempty"`
 	Drain  *Drain  `codec:"drain,omitempty"`
 	Notice *Notice `codec:"notice,omitempty" json:",omitempty"`
+	// Unmarked is the Mark of the last drain that was lifted. Its keeper may yet report that one.
+	Unmarked uint64 `codec:"unmarked,omitempty" json:"-" since:"2"`
 	// Stop is set once a draining container is not held. It is then out of the
 	// catalog, and its node may signal it. It is lifted if the keeper finds it held after all.
 	Stop        *StopOrder `codec:"stop,omitempty"`
@@ -94,7 +96,7 @@ type Container struct {
 
 // Drain says why a container is or was being removed.
 //
-// Drain marks a container for removal. It is never lifted, unless it is provisional.
+// Drain marks a container for removal. It is never lifted, unless it is provisional or has a Mark.
 type Drain struct {
 	Reason string `codec:"reason"`
 	// Force, which only a person or a deadline of theirs sets, removes even a held container.
@@ -113,6 +115,10 @@ type Drain struct {
 	Restart bool `codec:"restart,omitempty" json:"-" since:"2"`
 	// Final keeps a job's index that fails by this from being retried.
 	Final bool `codec:"final,omitempty" json:"-" since:"2"`
+	// Backfill is set while the only cause is a rollout, and players may still join its match.
+	Backfill bool `codec:"backfill,omitempty" json:",omitempty" since:"2"`
+	// Mark is set while the only cause is its node's drain, which may be cancelled. It is the index at which that marked it.
+	Mark uint64 `codec:"mark,omitempty" json:"-" since:"2"`
 	// MaxGrace, if set, bounds the stop order.
 	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
 }
@@ -125,9 +131,15 @@ func (d Drain) And(later Drain) Drain {
 	if d.MaxGrace == 0 || later.MaxGrace != 0 && later.MaxGrace < d.MaxGrace {
 		d.MaxGrace = later.MaxGrace
 	}
-	d.Provisional = d.Provisional && later.Provisional
+	d.Provisional, d.Backfill, d.Mark = d.Provisional && later.Provisional, false, 0
 	return d
 }
+
+// IsLifted reports whether it was for a drain of its node that has since been cancelled. d may be nil.
+func (d *Drain) IsLifted(unmarked uint64) bool { return d != nil && d.Mark != 0 && d.Mark <= unmarked }
+
+// Admits reports whether a claim may have the container: one that joins its match, or one that begins another. d may be nil.
+func (d *Drain) Admits(joining bool) bool { return d == nil || d.Backfill && joining }
 
 // NoSuchContainer is the error for an ID that is not on record.
 func NoSuchContainer(id string) error {

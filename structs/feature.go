@@ -46,13 +46,17 @@ const (
 	FeatureGangs Feature = "gangs"
 	// FeatureParameters sets a job's parameters.
 	FeatureParameters Feature = "parameters"
+	// FeatureBackfill lets players join a match that a rollout has marked.
+	FeatureBackfill Feature = "backfill_draining"
+	// FeatureDeletableChecks asks a draining container whether it may go.
+	FeatureDeletableChecks Feature = "deletable checks"
 )
 
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
 	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs, FeatureMesh,
-	FeatureGangs, FeatureParameters,
+	FeatureGangs, FeatureParameters, FeatureBackfill, FeatureDeletableChecks,
 }
 
 // features returns what a node needs to honour the settings that are in use.

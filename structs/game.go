@@ -200,6 +200,8 @@ func (g *Game) finish(how Condition, now Time) {
 func (g *GameServer) MarkDraining(drain Drain, now Time) {
 	if g.Drain == nil {
 		g.Drain, g.DrainedAt = &drain, now
+	} else if g.Drain.Mark != drain.Mark || g.Drain.Backfill && !drain.Backfill {
+		g.Drain = new(g.Drain.And(Drain{})) // it has a second cause
 	}
 }
 

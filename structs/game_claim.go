@@ -56,7 +56,7 @@ func (g *GameServer) Accept(offer GameOffer, now Time) error {
 		return Errorf(Invalid, "a claim needs an ID")
 	case g.Claim != nil && g.Claim.ID == offer.ClaimID:
 		return nil
-	case g.Drain != nil:
+	case !g.Drain.Admits(offer.Selector.Allocated):
 		return Errorf(Conflict, "game server %s is draining: %s", g.Identity.ID, g.Drain.Reason)
 	case !offer.Selector.Matches(g):
 		return Errorf(Conflict, "game server %s is %s, and does not match the claim's selector", g.Identity.ID, g.State())

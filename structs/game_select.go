@@ -70,7 +70,7 @@ func (s GameSelector) Matches(g *GameServer) bool {
 	if s.Allocated {
 		want = GameAllocated
 	}
-	return (s.Fleet == "" || s.Fleet == g.Identity.Application) && g.Drain == nil &&
+	return (s.Fleet == "" || s.Fleet == g.Identity.Application) && g.Drain.Admits(s.Allocated) &&
 		matchAll(s.Labels, g.Labels, func(want, have string) bool { return want == have }) &&
 		matchAll(s.Counters, g.Counters, CounterSelector.matches) &&
 		matchAll(s.Lists, g.Lists, ListSelector.matches) &&

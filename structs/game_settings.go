@@ -132,6 +132,8 @@ func (t *Template) gameSetting() string {
 		return "health"
 	case t.ClaimTTL != 0:
 		return "claim_ttl"
+	case t.BackfillDraining:
+		return "backfill_draining"
 	}
 	return ""
 }

@@ -35,12 +35,16 @@ type Orders struct {
 	Claim *Claim     `codec:"claim,omitempty"`
 	Drain *Drain     `codec:"drain,omitempty"`
 	Stop  *StopOrder `codec:"stop,omitempty"`
+	// Unmarked is the container's. A missing Drain lifts none, since an agent that has just started has no orders yet.
+	Unmarked uint64 `codec:"unmarked,omitempty" since:"2,optional"`
 	// Checks holds the results of the agent's probes.
 	Checks []Condition `codec:"checks,omitempty"`
 }
 
 // Orders returns what the leader wants of the container.
-func (c *Container) Orders() Orders { return Orders{Claim: c.Claim, Drain: c.Drain, Stop: c.Stop} }
+func (c *Container) Orders() Orders {
+	return Orders{Claim: c.Claim, Drain: c.Drain, Stop: c.Stop, Unmarked: c.Unmarked}
+}
 
 // Obey is the keeper's arbitration. It carries out the orders, other than an offer
 // that the game cannot take and an unforced stop that a hold has overtaken. It is given its
@@ -50,6 +54,9 @@ func (g *GameServer) Obey(o Orders, last Answer, now Time) Answer {
 		if !slices.Contains(g.PlainConditions(), check) {
 			g.put(check, now)
 		}
+	}
+	if g.Drain.IsLifted(o.Unmarked) {
+		g.Drain, g.DrainedAt = nil, 0
 	}
 	if o.Drain != nil {
 		g.MarkDraining(*o.Drain, now)

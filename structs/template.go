@@ -106,6 +106,8 @@ type Template struct {
 	GameLabels map[string]string `codec:"game_labels,omitempty" json:",omitempty" setting:",fleet"`
 	Counters   []Counter         `codec:"counters,omitempty" json:",omitempty" setting:"counter,fleet"`
 	Lists      []List            `codec:"lists,omitempty" json:",omitempty" setting:"list,fleet"`
+	// BackfillDraining lets claims join a match that a rollout is waiting for.
+	BackfillDraining bool `codec:"backfill_draining,omitempty" json:",omitempty" setting:",fleet" since:"2" feature:"backfill_draining"`
 	// ClaimTTL ends a claim that asks for no TTL of its own.
 	ClaimTTL Duration `codec:"claim_ttl,omitempty" json:",omitempty" setting:",fleet"`
 }
@@ -116,12 +118,18 @@ func (t *Template) Need() Need {
 }
 
 // ReadinessGates names the conditions that make a container ready.
-func (t *Template) ReadinessGates() []string {
-	var gates []string
+func (t *Template) ReadinessGates() []string { return append(t.checkNames(false), t.GameGates()...) }
+
+// HoldingGates names the conditions that must all be true before a container is let go.
+func (t *Template) HoldingGates() []string { return append(t.checkNames(true), t.DeletableGates...) }
+
+func (t *Template) checkNames(deletable bool) (names []string) {
 	for _, check := range t.Checks {
-		gates = append(gates, check.Name)
+		if check.Deletable == deletable {
+			names = append(names, check.Name)
+		}
 	}
-	return append(gates, t.GameGates()...)
+	return names
 }
 
 // FillDefaults sets what was left out, for an application of that kind.

@@ -36,6 +36,14 @@ func newSettings(image, dir string) []newSetting {
 				cpu = "70%"
 			}
 		}`, "/v1/application/NAME", `"CPU":"70%"`},
+		{`fleet "NAME" {
+			command           = ` + IdleStandIn.HCL() + `
+			backfill_draining = true
+			check "idle" {
+				command   = ` + EchoStandIn.HCL() + `
+				deletable = true
+			}
+		}`, "/v1/application/NAME", `"Deletable":true.*"BackfillDraining":true`},
 		{`queue "NAME" { max_grace = "7s" }`, "/v1/queues", `"Name":"NAME"[^}]*(}[^}]*){3}"MaxGrace":"7s"`},
 		{`fleet "NAME" {
 			command = ` + IdleStandIn.HCL() + `

@@ -52,7 +52,7 @@ type pool map[string]*fleet
 // put files a container by its state, or takes it out if it is of no use to any claim.
 func (st pool) put(c structs.Identity, s server) {
 	state := structs.GameShutdown
-	if s.view != nil && s.view.Drain == nil {
+	if s.view != nil && s.view.Drain.Admits(s.view.State() == structs.GameAllocated) {
 		state = s.view.State()
 	}
 	useful := state == structs.GameReady || state == structs.GameAllocated

@@ -74,6 +74,12 @@ func (p *pass) serve(r *Request) (over bool) {
 		return true
 	}
 	switch c := p.state.ContainerByKey(r.key); {
+	case c != nil && slices.Contains(c.Claim.Keys, r.key) && c.SilentSince != 0:
+		if p.now.Before(r.deadline) {
+			return false
+		}
+		r.err = structs.Errorf(structs.Unavailable, "the claim's key has %s, on node %s, which is silent, so its match may or may not be running; "+
+			"ask again later, or `muster release %s` frees the key", c.ID, c.Node, c.Claim.ID)
 	case c != nil && slices.Contains(c.Claim.Keys, r.key):
 		r.server = p.state.GameServer(c)
 	case c != nil || p.keys[r.key] || len(p.round.Offers) == maxOffers || p.bytes > maxRoundBytes:

@@ -37,7 +37,11 @@ func (r *Runner) beginChecks(ctx context.Context, c *container, fresh bool) {
 	ctx, c.stopChecks = context.WithCancel(ctx)
 	for _, check := range c.Checks {
 		g, p := &gate{check: check, closed: fresh}, r.probeOf(c, check)
-		r.helpers.Go(func() { r.runCheck(ctx, c, g, p) })
+		if check.Deletable {
+			r.helpers.Go(func() { r.runDeletableCheck(ctx, c, check, p) })
+		} else {
+			r.helpers.Go(func() { r.runCheck(ctx, c, g, p) })
+		}
 	}
 }
 
@@ -128,6 +132,29 @@ func (r *Runner) runCheck(ctx context.Context, c *container, g *gate, p probe.Pr
 		}
 		if !rpc.Sleep(ctx, g.pause(time.Since(began))) {
 			return
+		}
+	}
+}
+
+// runDeletableCheck probes only while the container waits to be removed, and no claim holds it. An earlier
+// pass would say nothing of the players who have come since.
+func (r *Runner) runDeletableCheck(ctx context.Context, c *container, check structs.Check, p probe.Probe) {
+	isDue := func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return c.orders.Drain != nil && c.orders.Claim == nil
+	}
+	for last := (structs.Condition{}); rpc.Sleep(ctx, check.Interval.Std()); {
+		next := structs.Condition{Name: check.Name}
+		if isDue() {
+			result := probe.Run(ctx, p, check.Timeout.Std())
+			next.True, next.Message = result.Status == structs.Passing && isDue(), result.Summary
+		}
+		if next != last && ctx.Err() == nil {
+			last = next
+			r.mu.Lock()
+			r.noteCheck(c, next)
+			r.mu.Unlock()
 		}
 	}
 }

@@ -81,7 +81,9 @@ func (r *Runner) signalIfSetUp(c *container, signal structs.Signal) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	uptime := time.Since(c.Process.StartedAt.Std())
-	passing := len(slices.DeleteFunc(slices.Clone(c.conditions), func(cond structs.Condition) bool { return !cond.True })) >= len(c.Checks)
+	passing := !slices.ContainsFunc(c.Checks, func(check structs.Check) bool {
+		return !check.Deletable && !(&structs.Container{Conditions: c.conditions}).Condition(check.Name).True
+	})
 	if !c.Runs() || uptime < signalAfter || !passing && !c.wasReady && uptime < slowStart {
 		return false
 	}

@@ -145,6 +145,7 @@ export interface TemplateCheck {
   Failures: number;
   RestartAfter?: string;
   StartPeriod?: string;
+  Deletable?: boolean;
 }
 
 export interface Instance {
@@ -604,6 +605,7 @@ export interface Template {
   GameLabels?: Record<string, string>;
   Counters?: Counter[];
   Lists?: List[];
+  BackfillDraining?: boolean;
   ClaimTTL?: string;
 }
 
@@ -637,6 +639,7 @@ export interface Drain {
   Outcome?: string;
   Provisional?: boolean;
   Evicted?: boolean;
+  Backfill?: boolean;
   MaxGrace?: string;
 }
 
