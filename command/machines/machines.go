@@ -174,10 +174,15 @@ func (s *scaler) advance(ctx context.Context, m api.Machine) error {
 		s.adding = s.adding.failed(s.Interval)
 		return become(removing, "has not joined within %s; removing it", s.JoinTimeout)
 	case step == none || step == adding || s.running[m.Node]:
-	case step == leaving && m.Joined:
-		return s.Client.ForceLeave(ctx, m.Node)
-	case step == leaving:
+	case step == leaving && !m.Joined:
 		return become(none, "is removed")
+	case step == leaving && m.Silent: // any sooner, its agent could come back without its drain, and take a match
+		if err := s.Client.ForceLeave(ctx, m.Node); err != nil {
+			s.sayOnce(fmt.Sprintf("%s: is still listed: %v", m.Node, err))
+		}
+	case step == leaving && time.Since(entry.Since) > s.JoinTimeout:
+		return become(removing, "still runs %s after it was removed; trying again", s.JoinTimeout)
+	case step == leaving:
 	case m.Joined && !m.Draining && (step == draining || !m.Silent):
 		delete(s.removing, m.Node)
 		return become(none, "takes work, and is kept")

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func (c *cloud) remove(_ http.ResponseWriter, r *http.Request) {
 	defer c.mu.Unlock()
 	name := r.PathValue("name")
 	if machine := c.machines[name]; machine != nil && machine.Process != nil {
-		if status, err := c.server.API().DrainStatus(r.Context(), name); err != nil || status.Drain == nil || len(status.Left)+len(status.Volumes) > 0 {
+		if status, err := c.server.API().DrainStatus(context.Background(), name); err != nil || status.Drain == nil || len(status.Left)+len(status.Volumes) > 0 {
 			c.t.Errorf("%s is removed as it stands: %+v, %v", name, status, err)
 		}
 		machine.Kill()
@@ -188,8 +189,8 @@ fleet "scaler" {
 	for _, match := range last {
 		end(match)
 	}
-	begin(2)
 	c.await(1)
+	begin(2)
 	awaitBatch(1)
 	end(matches[20])
 	end(matches[21])
@@ -261,4 +262,16 @@ func TestAMachineIsRemovedOnlyOnceItsVolumesHaveMoved(t *testing.T) {
 		runs = append(runs, strings.Count(a.Muster("logs", container.ID), "run"))
 	}
 	Must(t, Equal(slices.Sorted(slices.Values(runs)), []int{2, 3}))
+}
+
+func TestTheManualsPolicyIsEnoughToScaleMachines(t *testing.T) {
+	t.Parallel()
+	server, _ := StartKeyed(t)
+	_, rules, _ := strings.Cut(ReadText(filepath.Join(ModuleRoot, "website", "machines.md")), "needs these rules:\n\n```hcl\n")
+	rules, _, _ = strings.Cut(rules, "```")
+	command := []string{"autoscale-nodes", "-pool=pool:games", "-max=1", "-interval=100ms", "-add=exit 7", "-remove=true"}
+	Must(t, Contains(server.As(server.NewToken("ada", `node_prefix "" { policy = "read" }`).SecretID).Fails(t, command...), "operator"))
+	scaler := server.As(server.NewToken("scaler", rules).SecretID).Start(t, command...)
+	scaler.AwaitOutput("has 0 of its -min of 1", "could not be added: exit status 7", "is removed")
+	Must(t, Equal(scaler.Terminate().Code, 0))
 }
