@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"net"
 	"net/netip"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/muster-cluster/muster/agent/node/runner"
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func (a *agent) startWork(work *stage) {
@@ -80,4 +82,11 @@ func (a *agent) metrics(perContainer bool) (all []prometheus.Metric) {
 		all = append(all, a.runner.Metrics(perContainer)...)
 	}
 	return all
+}
+
+func (a *agent) ownLogs(ctx context.Context, q wire.LogQuery) (wire.LogChunk, bool) {
+	if a.runner == nil {
+		return wire.LogChunk{}, false
+	}
+	return a.runner.OwnLogs(ctx, q)
 }

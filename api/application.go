@@ -107,6 +107,13 @@ func (c *Client) Containers(ctx context.Context, application string, q Query) ([
 	return get[[]Container](ctx, c, "/v1/containers", values)
 }
 
+// ContainersOn lists a node's containers, oldest first.
+func (c *Client) ContainersOn(ctx context.Context, node string, q Query) ([]Container, uint64, error) {
+	values := q.values()
+	values.Set("node", node)
+	return get[[]Container](ctx, c, "/v1/containers", values)
+}
+
 // Usage has the nodes measure an application's running containers.
 func (c *Client) Usage(ctx context.Context, application string) ([]Usage, error) {
 	usages, _, err := get[[]Usage](ctx, c, "/v1/application/"+application+"/usage", nil)

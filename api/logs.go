@@ -70,6 +70,8 @@ type LogOptions struct {
 	Tail *int
 	// Task names an init, sidecar or cleanup task, whose output is apart from the program's.
 	Task string
+	// From is where to begin.
+	From LogPosition
 }
 
 // LogEntry is some bytes of one stream. At is zero for a container that an earlier build started.
@@ -77,6 +79,8 @@ type LogEntry struct {
 	Stderr bool
 	At     time.Time
 	Data   []byte
+	// Offset is where Data begins in its stream. Only ReadLogs sets it.
+	Offset int64
 }
 
 // Entries returns the chunk's output in order of arrival.
@@ -84,13 +88,22 @@ func (c LogChunk) Entries() (entries []LogEntry) {
 	rest := map[bool][]byte{false: c.Stdout, true: c.Stderr}
 	for _, piece := range c.Pieces {
 		size := min(max(piece.Bytes, 0), len(rest[piece.Stderr]))
-		entries = append(entries, LogEntry{piece.Stderr, piece.At, rest[piece.Stderr][:size:size]})
+		entries = append(entries, LogEntry{Stderr: piece.Stderr, At: piece.At, Data: rest[piece.Stderr][:size:size]})
 		rest[piece.Stderr] = rest[piece.Stderr][size:]
 	}
 	for _, stderr := range []bool{false, true} {
 		if len(rest[stderr]) > 0 {
 			entries = append(entries, LogEntry{Stderr: stderr, Data: rest[stderr]})
 		}
+	}
+	return entries
+}
+
+func (c LogChunk) entriesWithOffsets() []LogEntry {
+	entries, next := c.Entries(), map[bool]int64{false: c.Next.Stdout - int64(len(c.Stdout)), true: c.Next.Stderr - int64(len(c.Stderr))}
+	for i, e := range entries {
+		entries[i].Offset = next[e.Stderr]
+		next[e.Stderr] += int64(len(e.Data))
 	}
 	return entries
 }
@@ -110,7 +123,7 @@ func (f Follower) CopyLogs(ctx context.Context, c *Container, following bool, st
 // ReadLogs passes a container's output to see, in order of arrival.
 func (f Follower) ReadLogs(ctx context.Context, c *Container, opts LogOptions, see func(LogEntry) error) error {
 	var (
-		next    LogPosition
+		next    = opts.From
 		backlog tail
 		// seek is only for the first chunk. The node would otherwise skip whatever a slow reader has fallen behind by.
 		seek    = opts
@@ -127,7 +140,7 @@ func (f Follower) ReadLogs(ctx context.Context, c *Container, opts LogOptions, s
 				f.Dropped()
 			}
 		}
-		entries := slices.DeleteFunc(chunk.Entries(), func(e LogEntry) bool { return !e.At.IsZero() && e.At.Before(opts.Since) })
+		entries := slices.DeleteFunc(chunk.entriesWithOffsets(), func(e LogEntry) bool { return !e.At.IsZero() && e.At.Before(opts.Since) })
 		if !untimed && !opts.Since.IsZero() && len(entries) > 0 && len(chunk.Pieces) == 0 {
 			untimed = true
 			f.Note("%s: an earlier build started it, so its output has no times, and none is left out for them", c.ID)
@@ -183,6 +196,7 @@ func (t *tail) keep(more []LogEntry, lines int) {
 			if t.entries = append(t.entries, e); endsLine(e) {
 				t.ended++
 			}
+			e.Offset += int64(len(e.Data))
 		}
 	}
 	if n := len(t.entries); n > 0 && !endsLine(t.entries[n-1]) {

@@ -43,7 +43,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 // The commands that print no record: only a confirmation, a log or a script.
 var withoutRecords = []string{
 	"acl policy delete", "acl role delete", "acl token delete", "agent", "autoscale-nodes", "completion", "convert", "cp", "delete", "demo", "exec", "force-leave",
-	"hadoop config", "join", "keygen", "kv delete", "kv import", "kv put", "leave", "lock", "logs", "operator raft remove-peer",
+	"hadoop config", "join", "keygen", "kv delete", "kv import", "kv put", "leave", "lock", "operator raft remove-peer",
 	"operator raft transfer-leader", "operator recover", "release", "reload", "remove", "run", "scale", "sdk drain", "sdk local", "sdk release",
 	"sdk reset", "services deregister", "services register", "snapshot restore", "snapshot save", "stop", "terraform install", "validate",
 	"intention check", "intention create", "intention delete", "secret delete", "secret unseal", "volume export", "volume import", "volume move",

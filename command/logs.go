@@ -19,8 +19,8 @@ import (
 
 var _ = declare(sectionWork,
 	command{
-		name: "logs", arguments: "NAME", summary: "Print the output of a fleet, a job or a container", setup: logs,
-		examples: []string{"muster logs -f web", "muster logs -since 10m -timestamps web", "muster logs -previous -tail 20 web"},
+		name: "logs", arguments: "[NAME]", summary: "Print the output of a fleet, a job, a container, or all on a node", setup: logs,
+		examples: []string{"muster logs -f web", "muster logs -since 10m -timestamps web", "muster logs -previous -tail 20 web", "muster logs -json -f -node node-3 -cursor logs.cursor"},
 	},
 )
 
@@ -31,6 +31,9 @@ const maxFollowed = 512
 type logView struct {
 	api.LogOptions
 	previous, all, timestamps bool
+	// labels are the application's, for -json. cursor is set if how far each container was read is kept.
+	labels map[string]string
+	cursor *logCursor
 }
 
 func logs(in *invocation) action {
@@ -51,9 +54,14 @@ func logs(in *invocation) action {
 		}
 		return nil
 	})
-	return in.connect(1, 1, func() error {
-		if view.previous && (view.all || view.Follow) {
-			return in.misused("-previous shows containers that have ended, so it goes with neither -f nor -all")
+	node := in.flags.String("node", "", "in place of NAME, show every container and task on this `node`; it takes -json")
+	cursor := in.flags.String("cursor", "", "with -node, a `file` that keeps how far each was read, so that the next run goes on from there")
+	in.jsonFlag()
+	return in.connect(0, 1, func() error {
+		if err := in.checkLogFlags(view, *node); err != nil {
+			return err
+		} else if *node != "" {
+			return in.shipLogs(*node, *cursor, view)
 		}
 		name := in.args[0]
 		view.Task = *task
@@ -65,6 +73,7 @@ func logs(in *invocation) action {
 			case view.previous || view.all:
 				return in.misused("%s is one container; give -previous and -all the name of its application, %s", name, c.Application)
 			default:
+				view.labels, _ = in.labelsOf(c.Application) // it has just been found
 				return in.printLogs(c, view, false)
 			}
 		} else if err != nil {
@@ -74,6 +83,7 @@ func logs(in *invocation) action {
 		if err != nil {
 			return err
 		}
+		view.labels = app.Labels
 		shown := view.choose(app, containers)
 		if view.previous && len(shown) == 0 {
 			return fmt.Errorf("%s %s has no earlier container on record", app.Kind, name)
@@ -88,6 +98,22 @@ func logs(in *invocation) action {
 		}
 		return errors.Join(failures...)
 	})
+}
+
+func (in *invocation) checkLogFlags(view logView, node string) error {
+	switch {
+	case (node == "") == (len(in.args) == 0) || node == "" && in.args[0] == "":
+		return in.misused("give either a NAME or -node")
+	case view.previous && (view.all || view.Follow):
+		return in.misused("-previous shows containers that have ended, so it goes with neither -f nor -all")
+	case in.asJSON && view.timestamps:
+		return in.refuseUnused("with -json, which has the times", "timestamps")
+	case node == "":
+		return in.refuseUnused("without -node", "cursor")
+	case !in.asJSON:
+		return in.misused("-node mixes the lines of many containers, so it takes -json")
+	}
+	return in.refuseUnused("with -node", "previous", "all", "task", "tail")
 }
 
 func parseSince(text string) (time.Time, error) {
@@ -188,6 +214,9 @@ func (in *invocation) followLogs(name string, view logView, existing, shown []ap
 }
 
 func (in *invocation) printLogs(c *api.Container, view logView, prefixed bool) error {
+	if in.asJSON {
+		return in.printRecords(in.ctx, c, view)
+	}
 	prefix := ""
 	if prefixed {
 		prefix = c.ID + " | "

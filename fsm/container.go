@@ -51,7 +51,11 @@ func (s *State) Containers(q *wire.ContainerQuery) []*structs.Container {
 	if q.Application != "" {
 		prefix = under(q.Application)
 	}
-	return slices.SortedFunc(containersByApplication.scan(s, prefix), func(a, b *structs.Container) int {
+	selected := containersByApplication.scan(s, prefix)
+	if q.Node != "" {
+		selected = slices.Values(slices.DeleteFunc(s.ContainersOn(q.Node), func(c *structs.Container) bool { return q.Application != "" && c.Application != q.Application }))
+	}
+	return slices.SortedFunc(selected, func(a, b *structs.Container) int {
 		return cmp.Or(cmp.Compare(a.CreateIndex, b.CreateIndex), cmp.Compare(a.Index, b.Index), cmp.Compare(a.ID, b.ID))
 	})
 }

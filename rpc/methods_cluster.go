@@ -59,6 +59,10 @@ var (
 	Complain   = ServerCall[structs.Named, structs.None]{declare("Node.Complain", nodeItself(nameOf))}
 	Complaints = ServerCall[structs.None, []string]{declare("Node.Complaints", insiders[structs.None])}
 
+	// LocateLogs judges a query as Logs would, and names the container's node. That node's agent can then answer without the leader carrying the output.
+	LocateLogs = LeaderCall[wire.LogQuery, string]{
+		declare("Work.LocateLogs", managesContainer(mayReadLogs, func(q *wire.LogQuery) string { return q.Container })),
+	}
 	Logs = LeaderCall[wire.LogQuery, wire.LogChunk]{
 		declare("Work.Logs", managesContainer(mayReadLogs, func(q *wire.LogQuery) string { return q.Container })),
 	}

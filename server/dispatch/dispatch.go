@@ -88,7 +88,7 @@ func (d *Dispatcher) observeVolume(node, dir string) {
 func concernsNode(before, after *structs.Container) bool {
 	return before == nil || after == nil || before.Outcome != after.Outcome ||
 		before.Stop != after.Stop || before.Drain != after.Drain || before.Claim != after.Claim ||
-		before.Grant != after.Grant || before.Revision != after.Revision || len(before.Writes) != len(after.Writes)
+		before.Grant != after.Grant || before.Revision != after.Revision || len(before.Writes) != len(after.Writes) || before.Queue != after.Queue
 }
 
 func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {

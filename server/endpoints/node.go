@@ -27,6 +27,13 @@ func (s *Server) bindNode() {
 		})
 	})
 	serveOnLeader(s, rpc.Logs, (*Leader).logs)
+	serveOnLeader(s, rpc.LocateLogs, func(l *Leader, _ context.Context, q *wire.LogQuery) (string, error) {
+		c, err := l.sourceOf(q)
+		if err != nil {
+			return "", err
+		}
+		return c.Node, nil
+	})
 	serveOnLeader(s, rpc.Exec, (*Leader).exec)
 	serveOnLeader(s, rpc.Usage, (*Leader).usage)
 }
@@ -65,15 +72,21 @@ func (l *Leader) container(id string) (*structs.Container, error) {
 	return nil, structs.NoSuchContainer(id)
 }
 
-func (l *Leader) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, error) {
+func (l *Leader) sourceOf(q *wire.LogQuery) (*structs.Container, error) {
 	c, err := l.container(q.Container)
 	if err != nil {
-		return wire.LogChunk{}, err
+		return nil, err
 	}
 	if t := l.FSM.State().TemplateOf(c); t != nil && q.Task != "" {
-		if _, err := t.ForTaskNamed(q.Task); err != nil {
-			return wire.LogChunk{}, err
-		}
+		_, err = t.ForTaskNamed(q.Task)
+	}
+	return c, err
+}
+
+func (l *Leader) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, error) {
+	c, err := l.sourceOf(q)
+	if err != nil {
+		return wire.LogChunk{}, err
 	}
 	if c.Vacant() { // its node has not heard of it
 		topic := fsm.ApplicationTopic(c.Application)

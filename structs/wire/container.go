@@ -13,6 +13,8 @@ const ForcedGrace = structs.DefaultGrace
 // ContainerQuery selects one application's containers, or all if it names none.
 type ContainerQuery struct {
 	Application string
+	// Node, if set, keeps only those on it.
+	Node string `codec:"node,omitempty" since:"2"`
 }
 
 // ContainerStop ends one container. A fleet replaces it, and a job's index fails.

@@ -47,7 +47,7 @@ var ownRoutes = map[string]routeNote{
 	"GET /v1/application/{name}/pipeline":                       {"Lists the jobs of its pipeline", nil, []api.Step{}},
 	"PUT /v1/workers/plan":                                      {"Says how many [machines](machines.md) a pool lacks, or which it can do without. It changes nothing", api.PoolQuery{}, api.PoolPlan{}},
 	"GET /v1/report":                                            {"Adds up the [accounts](accounting.md). It does not block", nil, api.UsageReport{}},
-	"GET /v1/containers":                                        {"Lists the containers, or those of `?application=`", nil, []api.Container{}},
+	"GET /v1/containers":                                        {"Lists the containers, or those of `?application=` or on `?node=`", nil, []api.Container{}},
 	"GET /v1/container/{id}/logs":                               {"Gives output from the offsets `?stdout=` and `?stderr=`, waiting up to `?wait=` for some", nil, nil},
 	"PUT /v1/container/{id}/exec/{session}":                     {"Is one step of `muster exec`; use `api.Client.Exec`", nil, nil},
 	"PUT /v1/container/{id}/stop":                               {"Ends one container; `?force` ends it even if it is held", nil, nil},

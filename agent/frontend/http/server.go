@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster-cluster/muster/agent/auth"
+	"github.com/muster-cluster/muster/structs/wire"
 
 	"golang.org/x/sync/semaphore"
 
@@ -53,6 +54,8 @@ type Config struct {
 	Reload func(context.Context) error
 	// Metrics returns those that name work or nodes, whoever may see them.
 	Metrics func(perContainer bool) []prometheus.Metric
+	// OwnLogs answers for a container of this node, or reports false.
+	OwnLogs func(context.Context, wire.LogQuery) (wire.LogChunk, bool)
 	// Room bounds the replies that are being sent.
 	Room   *cache.Room
 	Logger *slog.Logger

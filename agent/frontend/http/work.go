@@ -24,7 +24,7 @@ var _ = declare(
 	route{"GET /v1/application/{name}/spec" + blocking, byServers, getDefinition},
 	route{"GET /v1/queues" + blocking, byServers, listQueues},
 	route{"DELETE /v1/queue/{name}", byServers, deleteQueue},
-	route{"GET /v1/containers?application" + blocking, byServers, listContainers},
+	route{"GET /v1/containers?application&node" + blocking, byServers, listContainers},
 	route{"PUT /v1/container/{id}/stop?force", byServers, stopContainer(false)},
 	route{"PUT /v1/container/{id}/restart?force", byServers, stopContainer(true)},
 	route{"GET /v1/workers" + blocking, byServers, listWorkers},
@@ -110,7 +110,7 @@ func viewContainer(c *structs.Container) containerView {
 }
 
 func listContainers(c *call) error {
-	q := &wire.ContainerQuery{Application: c.query.Get("application")}
+	q := &wire.ContainerQuery{Application: c.query.Get("application"), Node: c.query.Get("node")}
 	return read(c, rpc.Containers, q, func(containers []*structs.Container) []containerView { return each(containers, viewContainer) })
 }
 
@@ -190,6 +190,11 @@ func containerLogs(c *call) error {
 		if q.Since = structs.TimeOf(since); err != nil {
 			c.refuse("Invalid since: %q is not a time such as 2030-01-02T15:04:05Z", c.query.Get("since"))
 		}
+	}
+	if c.err != nil {
+		return c.err
+	} else if chunk, isOwn := c.OwnLogs(c.ctx, *q); isOwn {
+		return answer(c, chunk)
 	}
 	return relay(c, rpc.Logs, q, func(chunk wire.LogChunk) wire.LogChunk { return chunk })
 }

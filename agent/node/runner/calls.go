@@ -30,6 +30,35 @@ func (r *Runner) answer(ctx context.Context, call wire.NodeCall) {
 	}
 }
 
+// maxOwnLogReads is as many as the leader relays to a node. Any more take that way.
+const maxOwnLogReads = 1024
+
+// OwnLogs answers a query that was made to this node's agent, if the container is here and the leader allows it for the caller in ctx.
+// Otherwise it reports false, and the leader is to answer, or to say why not.
+func (r *Runner) OwnLogs(ctx context.Context, q wire.LogQuery) (_ wire.LogChunk, answered bool) {
+	r.mu.Lock()
+	isHere := r.containers[q.Container] != nil
+	r.mu.Unlock()
+	defer r.ownLogReads.Add(-1)
+	if r.ownLogReads.Add(1) > maxOwnLogReads || !isHere || !r.InTouch() || q.Normalize() != nil {
+		return wire.LogChunk{}, false
+	}
+	if node, err := rpc.LocateLogs.Call(ctx, r.cfg.Client, new(q)); err != nil || structs.Fold(node) != structs.Fold(r.cfg.Node) {
+		return wire.LogChunk{}, false
+	}
+	// Run waits for this read before it closes the watcher of output.
+	r.ownLogs.RLock()
+	defer r.ownLogs.RUnlock()
+	if r.lifetime.Err() != nil {
+		return wire.LogChunk{}, false
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.lifetime, cancel)()
+	chunk, err := r.logs(ctx, &q)
+	return chunk, err == nil
+}
+
 // logs returns as soon as there is output, the container has ended, or the wait is over.
 func (r *Runner) logs(ctx context.Context, q *wire.LogQuery) (wire.LogChunk, error) {
 	ctx, cancel := context.WithTimeout(ctx, q.Wait.Std())

@@ -99,6 +99,9 @@ type Runner struct {
 	// helpers are the goroutines of preparations, of checks and of the leader's calls.
 	helpers sync.WaitGroup
 	output  *outputWatcher
+	// ownLogs is shared by the calls of OwnLogs, and ownLogReads counts them.
+	ownLogs     sync.RWMutex
+	ownLogReads atomic.Int32
 	// finished is closed when Run returns.
 	finished           chan struct{}
 	fingerprintChanged dirty.Signal
@@ -190,7 +193,11 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	r.checkDisk()
 	r.noteStranded()
 	r.output = watchOutput(r.log)
-	defer r.output.close()
+	defer func() {
+		r.ownLogs.Lock()
+		defer r.ownLogs.Unlock()
+		r.output.close()
+	}()
 
 	var loops sync.WaitGroup
 	loops.Go(func() { r.followLeader(ctx) })
