@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
-	"strconv"
 	"testing"
 
 	"github.com/muster-cluster/muster/api"
@@ -68,7 +67,7 @@ func fill(t *testing.T, v reflect.Value, serial *int) {
 		v.Set(reflect.MakeMap(v.Type()))
 		v.SetMapIndex(key, value)
 	case v.Kind() == reflect.String:
-		v.SetString("text-" + strconv.Itoa(*serial))
+		v.SetString(structs.Percent(*serial).String()) // the client has a percentage as any text
 	case v.Kind() == reflect.Bool:
 		v.SetBool(true)
 	case v.CanInt(), v.CanUint(), v.CanFloat():

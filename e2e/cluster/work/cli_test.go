@@ -17,7 +17,7 @@ func TestCompletionOffersLiveNames(t *testing.T) {
 	a := StartDev(t)
 	a.Muster("apply", "-detach", WriteWorkload(t, "queue \"live\" {}\nfleet \"web\" { command = %s }\njob \"warm\" { command = %[1]s }", IdleStandIn.HCL()))
 	for line, want := range map[string]string{
-		"sta": "status", "help operator raft l": "list-peers", "keep": "", "logs -": "-all -f -previous -since -tail -task -timestamps -ca-file -http-addr -token -token-file",
+		"sta": "status", "help operator raft l": "list-peers", "keep": "", "logs -": "-all -cursor -f -json -node -previous -since -tail -task -timestamps -ca-file -http-addr -token -token-file",
 		"logs -f w": "warm web", "scale ": "web", "scale web ": "", "drain -deadline 1h ": a.Name, "drain -deadline ": "",
 		"run -queue l": "live", "run -queue=l": "-queue=live", "run ls -": "", "delete -queue ": "default live", "apply ": ":files",
 		"status -http-addr " + LoopbackAddress() + ":8500 ": "",
