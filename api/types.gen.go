@@ -399,6 +399,8 @@ type Result struct {
 	// Failures counts the failed runs of each, and Exit is that of the latest.
 	Failures int
 	Exit     *Exit `json:",omitempty"`
+	// LastFailed is the latest container of these indexes to fail, if its output is still kept.
+	LastFailed string `json:",omitempty"`
 }
 
 // Run sums up the jobs that one submission has started.
@@ -681,9 +683,13 @@ type Queue struct {
 // Revision is one version of what an application's containers are made from.
 type Revision struct {
 	Number int
-	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken.
+	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken before any of it was ready.
 	Cause  string
 	Failed bool
+	// Superseded is set if another revision came while this one was ready, but had not finished its rollout.
+	Superseded bool `json:",omitempty"`
+	// RollbackTarget marks the one that a rollback goes to unless it is told which.
+	RollbackTarget bool `json:",omitempty"`
 	// Rejected is set if a person has rolled back from it.
 	Rejected  bool
 	CreatedAt time.Time
@@ -944,6 +950,8 @@ type UsagePoint struct {
 	Wanted  int
 	Ready   int
 	Claimed int
+	// Restarts counts the containers that have ended unasked since the point before.
+	Restarts int
 }
 
 // Worker is a node that takes work.

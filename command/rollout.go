@@ -119,6 +119,9 @@ func listRevisions(in *invocation) action {
 			if r.Failed {
 				r.Cause += "; it failed, or its rollout never finished"
 			}
+			if r.Superseded {
+				r.Cause += "; superseded before its rollout finished"
+			}
 			if r.Rejected {
 				r.Cause += "; rolled back from"
 			}

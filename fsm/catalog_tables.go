@@ -115,6 +115,12 @@ func putCheck(tx *tx, check *structs.HealthCheck, service *structs.NodeService) 
 	if service != nil {
 		check.ServiceID, check.ServiceName, check.ServiceTags = service.ID, service.Service, service.Tags
 	}
+	check.RecordedAt = 0
+	if before := checks.get(tx.State, checks.key(check)); before != nil && before.Status == check.Status && before.Output == check.Output {
+		check.RecordedAt = before.RecordedAt
+	} else if tx.Format() >= structs.Format2 {
+		check.RecordedAt = tx.now
+	}
 	if checks.put(tx, check) && check.Status == structs.Critical {
 		endSessionsOf(tx, check)
 	}

@@ -203,7 +203,7 @@ func keepIntentions(tx *tx, present *State) {
 
 // describeDenial says what would allow the connection.
 func (s *State) describeDenial(source, destination string, v structs.Ruling) string {
-	text := fmt.Sprintf("%s is denied by %s", source, destination)
+	text := denial(source, destination)
 	if app := s.Application(destination); app != nil && v.By != nil && v.By.Declared {
 		if port := s.Template(app.Name, app.Revision).MeshPort(); port.InMesh() {
 			return fmt.Sprintf("%s; to allow it, add %q to allow in port %q of fleet %q", text, source, port.Name, destination)

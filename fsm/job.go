@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -216,7 +217,21 @@ func (s *State) Results(name *structs.Named) (results []view.Result) {
 	}
 	extend(plain, job.Progress.Next)
 	extend(view.Result{State: view.StatePending}, job.Count)
+	s.nameLastFailed(job, results)
 	return results
+}
+
+func (s *State) nameLastFailed(job *structs.Application, results []view.Result) {
+	if setbacks.first(s, under(job.Name)) == nil {
+		return
+	}
+	latest := make([]structs.Time, len(results))
+	for c := range containersByApplication.scan(s, under(job.Name, endedPart)) {
+		i, _ := slices.BinarySearchFunc(results, c.Index, func(r view.Result, index int) int { return cmp.Compare(r.Last, index) })
+		if c.Attempt == job.Attempt && c.Outcome == structs.PhaseFailed && i < len(results) && c.EndedAt >= latest[i] {
+			results[i].LastFailed, latest[i] = c.ID, c.EndedAt
+		}
+	}
 }
 
 // notableIndexes returns those that were handed out and have not simply succeeded.

@@ -56,8 +56,15 @@ func (s *State) Need(app *structs.Application, revision int) structs.Need {
 // Revisions lists the revisions of an application that are kept, oldest first.
 func (s *State) Revisions(name *structs.Named) (past []view.PastRevision) {
 	live := s.liveByRevision(name.Name)
+	var target *structs.Revision
+	if app := s.Application(name.Name); app != nil && app.Kind == structs.Fleet {
+		target, _ = s.rollbackTarget(app, 0) // there may be none
+	}
 	for e := range revisions.scan(s, under(name.Name)) {
-		past = append(past, view.PastRevision{Number: e.Number, Cause: e.Cause, Failed: e.Failed, Rejected: e.Rejected, CreatedAt: e.CreatedAt, Author: e.Author, Live: live[e.Number]})
+		past = append(past, view.PastRevision{
+			Number: e.Number, Cause: e.Cause, Failed: e.Failed && !e.Superseded, Superseded: e.Superseded, Rejected: e.Rejected,
+			RollbackTarget: e == target, CreatedAt: e.CreatedAt, Author: e.Author, Live: live[e.Number],
+		})
 	}
 	return past
 }
@@ -87,9 +94,10 @@ func (s *State) liveByRevision(application string) map[int]int {
 // take it on do so at once, and in a fleet a rollout replaces the rest.
 func revise(tx *tx, app *structs.Application, next structs.Revision, cause string) {
 	previous, from := tx.revision(app.Name, app.Revision), lastWorking(tx, app)
+	wasSound := tx.Format() >= structs.Format2 && tx.countsAt(app.Name, app.Revision).Ready > 0 && !app.InDoubt(tx.now)
 	app.Revision++
 	next.Application, next.Number, next.Cause, next.CreatedAt, next.Author = app.Name, app.Revision, cause, tx.now, tx.author
-	next.Rejected, next.UsesHostPorts = false, tx.Format() >= structs.Format2 && next.Template.UsesHostPorts()
+	next.Rejected, next.Superseded, next.UsesHostPorts = false, false, tx.Format() >= structs.Format2 && next.Template.UsesHostPorts()
 	restarts := previous == nil || !previous.SameProcess(&next)
 	next.Failed = !restarts && app.Probation.Failed()
 	revisions.put(tx, new(next))
@@ -105,7 +113,9 @@ func revise(tx *tx, app *structs.Application, next structs.Revision, cause strin
 		beginWait(tx, app)
 	}
 	if r := app.Rollout; r != nil && restarts && previous != nil && r.From != previous.Number {
-		markFailed(tx, *previous)
+		overtaken := *previous
+		overtaken.Superseded = wasSound && !previous.Failed
+		markFailed(tx, overtaken)
 	}
 	app.RolledBack = nil
 	need := tx.Need(app, app.Revision)

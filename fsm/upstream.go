@@ -155,7 +155,7 @@ func (s *State) upstreamWarnings(name string, t *structs.Template, byDefault boo
 		}
 		warning := ""
 		switch ruling := s.Judge(name, u.Service, byDefault); {
-		case (fleet.MeshPort().InMesh() || len(registered) > 0) && !ruling.Allowed:
+		case !ruling.Allowed && s.checksIntentions(u.Service):
 			warning = s.describeDenial(name, u.Service, ruling)
 		case isFleet && len(fleet.Ports) == 0:
 			warning = fmt.Sprintf("fleet %q has no port; give it one whose to is where its program listens", u.Service)
@@ -195,11 +195,9 @@ func (s *State) ExplainMesh(name string, byDefault bool, now structs.Time) (reas
 	t := cmp.Or(s.Template(name, app.Revision), &structs.Template{})
 	reasons = s.upstreamWarnings(app.Origin(), t, byDefault)
 	for _, e := range meshEvents(app) {
-		text := strings.TrimPrefix(e.Message, meshEvent)
-		source, _, _ := strings.Cut(text, " ")
-		isDenial := strings.HasPrefix(text, source+" is denied")
+		source, isDenial := deniedIn(e)
 		if now < e.Time.Add(lately) && (!isDenial || source != name && !s.Judge(source, name, byDefault).Allowed) {
-			reasons = append(reasons, "lately, "+text)
+			reasons = append(reasons, "lately, "+strings.TrimPrefix(e.Message, meshEvent))
 		}
 	}
 	return reasons

@@ -211,6 +211,10 @@ var ClearNode = newCommand(57, "clear a draining node", 1, func(tx *tx, node *st
 		return structs.None{}, nil
 	}
 	due, overdue := tx.dueToGo(worker, tx.now)
+	reason := structs.DrainedReason(worker.Node)
+	if tx.Format() < structs.Format2 {
+		reason = "node " + worker.Node + " is being drained" // as older servers store it
+	}
 	if tx.closesToVolumes(worker, tx.now) {
 		closed := new(*worker)
 		editShared(&closed.Drain, func(d *structs.NodeDrain) { d.Overdue = true })
@@ -220,7 +224,7 @@ var ClearNode = newCommand(57, "clear a draining node", 1, func(tx *tx, node *st
 		if overdue && c.SilentSince != 0 {
 			lose(tx, new(*c), "node "+worker.Node+" was silent at the deadline of its drain")
 		} else {
-			drain(tx, new(*c), structs.Drain{Reason: structs.DrainedReason(worker.Node), Force: overdue})
+			drain(tx, new(*c), structs.Drain{Reason: reason, Force: overdue})
 		}
 	}
 	return structs.None{}, nil

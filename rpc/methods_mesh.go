@@ -9,6 +9,7 @@ import (
 	"github.com/muster-cluster/muster/internal/spiffe"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -41,6 +42,10 @@ var (
 	// SignLeaf is called through IssueLeaf.
 	SignLeaf    = LeaderCall[wire.LeafRequest, wire.Leaf]{declare("Connect.Sign", mayHaveLeaf)}
 	ExplainMesh = LeaderCall[structs.Named, []string]{declare("Connect.Explain", views(nameOf))}
+	// Callers names only the applications that the caller may see.
+	Callers = LeaderCall[structs.Named, []view.ServiceCaller]{declare("Connect.Callers", func(c *Caller, q *structs.Named) error {
+		return mayCheckConnection(c, &wire.Connection{Destination: q.Name})
+	})}
 )
 
 // The methods by which a node keeps its proxy current.

@@ -54,6 +54,7 @@ var openToAll = map[string]string{
 	"Session.Info":         "it has an ACL filter",
 	"Session.List":         "it has an ACL filter",
 	"Catalog.Instances":    "it has an ACL filter",
+	"Summary.Refusals":     "it says only what trying would",
 	"Summary.Overview":     "it counts only what the caller may see",
 	"Summary.Nodes":        "it lists only what the caller may see",
 	"Summary.Services":     "it lists only what the caller may see",

@@ -110,7 +110,8 @@ func (s *Server) lead(term *consensus.Term) {
 	allocator := claims.NewAllocator(s.FSM.State, dispatcher.Reaches)
 	allocator.OnDemand = plans.SetWaiting
 	scalers := autoscale.New(s.cfg.Scalers, dispatcher.Call)
-	counters, history := metrics.NewCounters(), metrics.NewHistory(dispatcher.Call)
+	counters := metrics.NewCounters()
+	history := metrics.NewHistory(dispatcher.Call, counters)
 	s.FSM.Observe(func(changes []fsm.Change) {
 		counters.Observe(s.FSM.State(), changes)
 		dispatcher.Observe(changes)

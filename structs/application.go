@@ -162,6 +162,8 @@ type Revision struct {
 	UsesHostPorts bool `codec:"uses_host_ports,omitempty" since:"2"`
 	// CoversVolumes is set unless the revision is from before a fleet had to say what becomes of its image's volumes.
 	CoversVolumes bool `codec:"covers_volumes,omitempty" since:"2"`
+	// Superseded is set beside Failed if its rollout was overtaken while its containers were ready.
+	Superseded bool `codec:"superseded,omitempty" since:"2"`
 	// Rejected is set if a person has rolled back from it.
 	Rejected  bool   `codec:"rejected,omitempty" since:"2"`
 	CreatedAt Time   `codec:"created_at"`

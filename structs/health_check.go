@@ -39,6 +39,8 @@ type HealthCheck struct {
 	ExposedPort int              `codec:"exposed_port,omitempty" json:",omitempty"`
 	Definition  *CheckDefinition `codec:"definition,omitempty"`
 	Owner       Owner            `codec:"owner,omitempty" json:"-" bexpr:"-"`
+	// RecordedAt is when the catalog last took another status or output. Only the state machine sets it.
+	RecordedAt Time `codec:"recorded_at,omitempty" json:"-" bexpr:"-" since:"2,optional"`
 	RaftIndex
 }
 

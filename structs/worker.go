@@ -240,8 +240,8 @@ type NodeDrain struct {
 	Overdue bool `codec:"overdue,omitempty" json:"-" since:"2"`
 }
 
-// DrainedReason is why a container is removed from a node that is being drained.
-func DrainedReason(node string) string { return "node " + node + " is being drained" }
+// DrainedReason is why a container is removed from a node that is being drained. It stays true once that drain has ended.
+func DrainedReason(node string) string { return "node " + node + " was told to drain" }
 
 // FailoverGrace is how long a new leader waits for news before it blames anything for lateness.
 const FailoverGrace = 30 * Second

@@ -259,6 +259,7 @@ func (s *State) compareCheck(d *difference, own *check, listed *structs.HealthCh
 	if listed != nil {
 		listed = new(*listed)
 		listed.Node, listed.ServiceName, listed.ServiceTags, listed.RaftIndex = record.Node, "", nil, structs.RaftIndex{}
+		listed.RecordedAt = 0
 		if untilDue > 0 && listed.Output != "" {
 			listed.Output = record.Output
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -208,6 +209,9 @@ func (s *Server) bindRights() {
 			return acl.Grant{}, rpc.Meta{Index: 1, Unchanged: true}, nil
 		}
 		return req.Caller.Grant, rpc.Meta{Index: 1}, nil
+	})
+	rpc.Refusals.Bind(s.handlers, func(_ context.Context, req *rpc.Request[view.RefusalQuery]) (view.Refusals, rpc.Meta, error) {
+		return req.Caller.Refusals(req.Body), rpc.Meta{}, nil
 	})
 	rpc.OwnToken.Bind(s.handlers, s.ownToken)
 

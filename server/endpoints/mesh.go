@@ -10,6 +10,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/ca"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -45,6 +46,9 @@ func (s *Server) bindMesh() {
 	})
 	serveOnLeader(s, rpc.ExplainMesh, func(l *Leader, _ context.Context, q *structs.Named) ([]string, error) {
 		return l.FSM.State().ExplainMesh(q.Name, s.allowsByDefault(), s.Now()), nil
+	})
+	rpc.Callers.Bind(s.handlers, func(_ context.Context, req *rpc.Request[structs.Named]) ([]view.ServiceCaller, rpc.Meta, error) {
+		return s.FSM.State().Callers(req.Caller.Authorizer(), req.Body.Name, s.allowsByDefault()), rpc.Meta{}, nil
 	})
 
 	serveRoots(s, rpc.NodeRoots)

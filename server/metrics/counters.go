@@ -53,6 +53,18 @@ func (c *Counters) of(application string) *counts {
 	return c.applications[application]
 }
 
+// restartsOf adds up an application's restarts, whatever their cause.
+func (c *Counters) restartsOf(application string) (sum int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if counted := c.applications[application]; counted != nil {
+		for _, n := range counted.restarts {
+			sum += n
+		}
+	}
+	return sum
+}
+
 // Observe takes in the changes that led to state.
 func (c *Counters) Observe(state *fsm.State, changes []fsm.Change) {
 	c.mu.Lock()

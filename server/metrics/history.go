@@ -22,7 +22,10 @@ const (
 
 // History keeps the last hour of each application that has had containers in it.
 type History struct {
-	sampler Sampler
+	sampler  Sampler
+	counters *Counters
+	// restarts has what the counters said at the last sample. Only Run uses it.
+	restarts map[identity]int
 
 	mu sync.Mutex
 	// series is replaced whole, and its lists are only appended to.
@@ -38,8 +41,8 @@ type identity struct {
 func identityOf(app *structs.Application) identity { return identity{app.Name, app.CreateIndex} }
 
 // NewHistory returns a history that is empty until Run has sampled.
-func NewHistory(call CallNode) *History {
-	return &History{sampler: Sampler{Call: call}}
+func NewHistory(call CallNode, counters *Counters) *History {
+	return &History{sampler: Sampler{Call: call}, counters: counters}
 }
 
 // Run samples until ctx ends.
@@ -58,6 +61,7 @@ func (h *History) Run(ctx context.Context, state func() *fsm.State, now func() s
 
 func (h *History) record(state *fsm.State, uses map[string]Use, now structs.Time) {
 	apps, next := state.Applications(), map[identity][]view.UsagePoint{}
+	restarts := map[identity]int{}
 	slices.SortStableFunc(apps, func(a, b *structs.Application) int {
 		return cmp.Or(structs.FalseFirst(a.Kind != structs.Fleet, b.Kind != structs.Fleet), structs.FalseFirst(!a.Unfinished(), !b.Unfinished()))
 	})
@@ -66,8 +70,10 @@ func (h *History) record(state *fsm.State, uses map[string]Use, now structs.Time
 		for len(points) > 0 && now.Sub(points[0].Time) > historySpan {
 			points = points[1:]
 		}
-		if n := state.Counts(app.Name); n.Live > 0 || app.Kind == structs.Fleet && !app.Stopped {
-			point := view.UsagePoint{Time: now, Wanted: wanted(app), Ready: n.Ready, Claimed: n.Claimed}
+		restarts[identityOf(app)] = h.counters.restartsOf(app.Name)
+		restarted := max(restarts[identityOf(app)]-h.restarts[identityOf(app)], 0)
+		if n := state.Counts(app.Name); n.Live > 0 || restarted > 0 || app.Kind == structs.Fleet && !app.Stopped {
+			point := view.UsagePoint{Time: now, Wanted: wanted(app), Ready: n.Ready, Claimed: n.Claimed, Restarts: restarted}
 			for _, c := range state.LiveContainers(app.Name) {
 				if use, measured := uses[c.ID]; measured {
 					point.Measured, point.Used, point.Granted = point.Measured+1, point.Used.Plus(use.Resources), point.Granted.Plus(c.Resources)
@@ -81,7 +87,7 @@ func (h *History) record(state *fsm.State, uses map[string]Use, now structs.Time
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.series = next
+	h.series, h.restarts = next, restarts
 }
 
 func (h *History) points(app *structs.Application) []view.UsagePoint {

@@ -24,7 +24,7 @@ var uiTypes = []typeCopy{
 	{from: "view.DrainStatus", required: "Left"},
 	{from: "view.ServiceSummary", name: "Service", required: "Counts"},
 	{from: "structs.NodeService", required: "Tags"},
-	{from: "structs.HealthCheck", name: "Check"},
+	{from: "http.datedCheckView", name: "Check"},
 	{from: "structs.Check", name: "TemplateCheck"},
 	{from: "http.instanceView", name: "Instance", required: "Node Service Checks"},
 	{from: "http.queueView", name: "Queue"},
@@ -35,6 +35,15 @@ var uiTypes = []typeCopy{
 	{from: "view.UsagePoint", required: "Time"},
 	{from: "http.containerRowView", name: "Container", required: "Ports CreatedAt"},
 	{from: "wire.LogChunk"},
+	{from: "wire.LogPiece", required: "At"},
+	{from: "view.Refusals"},
+	{from: "view.ServiceCaller"},
+	{from: "http.intentionView", name: "Intention"},
+	{from: "view.Step"},
+	{from: "view.Run", required: "CreatedAt"},
+	{from: "view.SecretStatus", required: "UpdatedAt"},
+	{from: "structs.AuditRecord", required: "Time"},
+	{from: "view.UsageReport", required: "By Rows"},
 }
 
 func writeTypeScript(g *generator) ([]byte, error) {

@@ -272,9 +272,13 @@ type Definition struct {
 // PastRevision is one version of what an application's containers are made from.
 type PastRevision struct {
 	Number int
-	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken.
+	// Cause says what made it. Failed is set if it failed its probation, or its rollout missed its deadline or was overtaken before any of it was ready.
 	Cause  string
 	Failed bool
+	// Superseded is set if another revision came while this one was ready, but had not finished its rollout.
+	Superseded bool `codec:"superseded,omitempty" json:",omitempty" since:"2,optional"`
+	// RollbackTarget marks the one that a rollback goes to unless it is told which.
+	RollbackTarget bool `codec:"rollback_target,omitempty" json:",omitempty" since:"2,optional"`
 	// Rejected is set if a person has rolled back from it.
 	Rejected  bool
 	CreatedAt structs.Time
@@ -292,6 +296,8 @@ type Result struct {
 	// Failures counts the failed runs of each, and Exit is that of the latest.
 	Failures int
 	Exit     *structs.Exit `json:",omitempty"`
+	// LastFailed is the latest container of these indexes to fail, if its output is still kept.
+	LastFailed string `codec:"last_failed,omitempty" json:",omitempty" since:"2,optional"`
 }
 
 // Usage is what a container is really using.

@@ -11,4 +11,6 @@ type UsagePoint struct {
 	Used, Granted structs.Resources
 	// Wanted is its count. Ready leaves out the containers that are draining.
 	Wanted, Ready, Claimed int
+	// Restarts counts the containers that have ended unasked since the point before.
+	Restarts int `codec:"restarts,omitempty" since:"2,optional"`
 }

@@ -89,6 +89,7 @@ var containerListing = listing[*structs.Container]{
 		"claimed":  func(c *structs.Container) bool { return c.Claim != nil },
 		"held":     (*structs.Container).Held,
 		"draining": func(c *structs.Container) bool { return !c.Ended() && c.Drain != nil },
+		"failed":   func(c *structs.Container) bool { return c.Outcome == structs.PhaseFailed },
 		"ended":    (*structs.Container).Ended,
 	},
 	texts: func(c *structs.Container) []string { return []string{c.ID, c.Node, string(c.Phase())} },

@@ -77,6 +77,7 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 		got.Node.RaftIndex, got.Service.RaftIndex = indexes(m.Node.RaftIndex), indexes(m.Service.RaftIndex)
 		got.Checks[0].RaftIndex = indexes(m.Checks[0].RaftIndex)
 		want.Service.Node, want.Service.Owner, want.Checks[0].Owner = "", "", ""
+		want.Checks[0].RecordedAt = 0 // Consul's message has no place for it
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("with flag %d set:\ngot  %+v %+v %+v\nwant %+v %+v %+v\nmessage %v",
 				flag, got.Node, got.Service, got.Checks[0], want.Node, want.Service, want.Checks[0], &m)

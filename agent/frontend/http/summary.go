@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"math"
+	"slices"
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
@@ -15,6 +16,9 @@ var _ = declare(
 	route{"GET /v1/summary/queues" + blocking, byServers, summarizeQueues},
 	route{"GET /v1/summary/instances?service&node&show&search&offset&limit" + blocking, byServers, pageInstances},
 	route{"GET /v1/summary/containers?id&application&node&show&search&offset&limit" + blocking, byServers, pageContainers},
+	route{"GET /v1/summary/checks/{node...}" + blocking, byServers, summarizeChecks},
+	route{"GET /v1/summary/callers/{service...}", byServers, listCallers},
+	route{"GET /v1/summary/refusals?application&key&folder", byServers, listRefusals},
 )
 
 type overviewView struct {
@@ -46,14 +50,42 @@ func summarizeQueues(c *call) error {
 }
 
 type instanceView struct {
-	view.CheckServiceNode
-	Health structs.Health
+	Node    *structs.Node
+	Service *structs.NodeService
+	Checks  []datedCheckView
+	Health  structs.Health
+}
+
+// datedCheckView adds what Consul's routes have no field for.
+type datedCheckView struct {
+	*structs.HealthCheck
+	// OutputAt is when the catalog was given this status and output.
+	OutputAt structs.Time `json:",omitempty"`
+}
+
+func viewDatedCheck(c *structs.HealthCheck) datedCheckView {
+	return datedCheckView{viewCheck(c), c.RecordedAt}
+}
+
+func summarizeChecks(c *call) error {
+	return read(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n view.NodeServices) []datedCheckView {
+		return slices.DeleteFunc(each(n.Checks, viewDatedCheck), func(check datedCheckView) bool { return check.ServiceID != "" })
+	})
+}
+
+func listCallers(c *call) error {
+	return relay(c, rpc.Callers, &structs.Named{Name: c.required("service")}, orEmpty)
+}
+
+func listRefusals(c *call) error {
+	q := &view.RefusalQuery{Application: c.query.Get("application"), Key: c.query.Get("key"), Folder: c.query.Get("folder")}
+	return relay(c, rpc.Refusals, q, func(r view.Refusals) view.Refusals { return r })
 }
 
 func pageInstances(c *call) error {
 	q := &view.InstancePageQuery{Service: c.query.Get("service"), Node: c.query.Get("node"), PageQuery: c.pageQuery()}
 	return readPage(c, rpc.InstancePage, q, func(i view.CheckServiceNode) instanceView {
-		return instanceView{viewInstance(i), view.WorstOf(i.Checks)}
+		return instanceView{i.Node, viewService(i.Service), each(i.Checks, viewDatedCheck), view.WorstOf(i.Checks)}
 	})
 }
 

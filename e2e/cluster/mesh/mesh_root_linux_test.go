@@ -83,6 +83,7 @@ func TestAnUpstreamLeadsToAnAllowedServiceAndNothingElseDoes(t *testing.T) {
 	Must(t, cmp.Or(Equal(other.try() != nil, true), Contains(s.Muster("why", "other"), advice)))
 	awaitOutput(t, s.Agent, "status other", "mesh: "+advice)
 	awaitOutput(t, s.Agent, "why db", advice)
+	s.AwaitBody("/v1/summary/callers/db", `{"Name":"app","Kind":"fleet","Allowed":true}`, `{"Name":"other","Kind":"fleet","Allowed":false,"DeniedAt":"`)
 	_, err = app.dial(firstUpstream + ":81")
 	Must(t, Equal(err != nil, true))
 	awaitOutput(t, s.Agent, "why app", "app could not connect to db: it has no TCP port 81, but only [80]")

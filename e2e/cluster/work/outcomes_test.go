@@ -98,9 +98,11 @@ job "slow" {
 	Must(t, Contains(dev.Muster("why", "bake"), "job bake: failed", "exit status 1", "stdout | index 1 starts", "stderr | the oven is cold"))
 	results, _, err := dev.API().Results(t.Context(), "bake", api.Query{})
 	Must(t, err)
+	bake, _, err := dev.API().Application(t.Context(), "bake", api.Query{})
+	Must(t, err)
 	Must(t, Equal(results, []api.Result{
 		{State: api.StateSucceeded},
-		{First: 1, Last: 1, State: api.StateFailed, Failures: 3, Exit: &api.Exit{Code: 1}},
+		{First: 1, Last: 1, State: api.StateFailed, Failures: 3, Exit: &api.Exit{Code: 1}, LastFailed: bake.LastFailed},
 		{First: 2, Last: 3, State: api.StateSucceeded},
 	}))
 	Must(t, Contains(dev.Muster("why", "slow"), "job slow: failed", "time limit of 100ms"))

@@ -128,6 +128,7 @@ export interface Check {
   Definition: CheckDefinition | null;
   CreateIndex: number;
   ModifyIndex: number;
+  OutputAt?: string;
 }
 
 export interface TemplateCheck {
@@ -273,6 +274,8 @@ export interface Revision {
   Number: number;
   Cause: string;
   Failed: boolean;
+  Superseded?: boolean;
+  RollbackTarget?: boolean;
   Rejected: boolean;
   CreatedAt: string;
   Live: number;
@@ -285,6 +288,7 @@ export interface Result {
   State: string;
   Failures: number;
   Exit?: Exit;
+  LastFailed?: string;
 }
 
 export interface UsagePoint {
@@ -295,6 +299,7 @@ export interface UsagePoint {
   Wanted: number;
   Ready: number;
   Claimed: number;
+  Restarts: number;
 }
 
 export interface Container {
@@ -348,6 +353,107 @@ export interface LogChunk {
   Pieces?: LogPiece[];
   More: boolean;
   Done: boolean;
+}
+
+export interface LogPiece {
+  Stderr?: boolean;
+  Bytes: number;
+  At: string;
+}
+
+export interface Refusals {
+  Scale?: string;
+  Stop?: string;
+  Restart?: string;
+  Steer?: string;
+  WriteKey?: string;
+  DeleteFolder?: string;
+  CreateKeys?: string;
+  Drain?: string;
+  ListNodes?: string;
+  ListServices?: string;
+}
+
+export interface ServiceCaller {
+  Name: string;
+  Kind?: string;
+  Allowed: boolean;
+  DeniedAt?: string;
+}
+
+export interface Intention {
+  ID?: string;
+  Description?: string;
+  SourceName: string;
+  DestinationName: string;
+  SourceNS: string;
+  DestinationNS: string;
+  SourceType: string;
+  Action: string;
+  Meta?: Record<string, string>;
+  Precedence: number;
+  Declared?: boolean;
+  CreatedAt: string | null;
+  UpdatedAt: string | null;
+  CreateIndex: number;
+  ModifyIndex: number;
+}
+
+export interface Step {
+  Name: string;
+  Queue: string;
+  State: string;
+  Revision: number;
+  After?: string[];
+  Count: number;
+  Succeeded: number;
+  Failed: number;
+  Note?: string;
+}
+
+export interface Run {
+  Name: string;
+  Job: string;
+  Queue: string;
+  Submitter: string;
+  State: string;
+  Jobs: number;
+  Succeeded: number;
+  Key?: string;
+  Parameters?: Record<string, string>;
+  CreatedAt: string;
+  EndedAt?: string;
+}
+
+export interface SecretStatus {
+  Name: string;
+  Version: string;
+  UpdatedAt: string;
+  Author?: string;
+  Encrypted: boolean;
+  Unreadable?: boolean;
+}
+
+export interface AuditRecord {
+  Number: number;
+  Time: string;
+  User: string;
+  Accessor?: string;
+  From?: string;
+  Via?: string;
+  Action: string;
+  Targets?: string[];
+  Detail?: string;
+  Result: string;
+  Error?: string;
+  Count?: number;
+}
+
+export interface UsageReport {
+  From: string;
+  To: string;
+  By: string[];
+  Rows: UsageRow[];
 }
 
 export interface Resources {
@@ -671,10 +777,14 @@ export interface Condition {
   Message: string;
 }
 
-export interface LogPiece {
-  Stderr?: boolean;
-  Bytes: number;
-  At: string | null;
+export interface UsageRow {
+  Day?: string;
+  Queue?: string;
+  User?: string;
+  Application?: string;
+  Ended: number;
+  Reserved: Hours;
+  Used: Hours;
 }
 
 export interface Upstream {
@@ -845,6 +955,12 @@ export interface Consumption {
 export interface Group {
   Tasks: TaskStatus[] | null;
   ProgramExit?: Exit;
+}
+
+export interface Hours {
+  Core: number;
+  MemoryGiB: number;
+  GPU: number;
 }
 
 export interface ExposePath {
