@@ -3,10 +3,15 @@
 package browser
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 
@@ -21,13 +26,12 @@ import (
 type tab struct {
 	t    *testing.T
 	page *rod.Page
-	ui   string
 }
 
 var devToolsURL = regexp.MustCompile(`DevTools listening on (ws://\S+)\n`)
 
 // startBrowser runs the Chromium that is on PATH, so that the library never downloads one.
-func startBrowser(t *testing.T) *rod.Browser {
+func startBrowser(t *testing.T, more ...string) *rod.Browser {
 	t.Helper()
 	binary, err := exec.LookPath("chromium")
 	Must(t, err)
@@ -39,7 +43,7 @@ func startBrowser(t *testing.T) *rod.Browser {
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
 	}
-	chromium := Invocation{Binary: binary, Env: []string{"HOME=" + home}}.Start(t, flags...)
+	chromium := Invocation{Binary: binary, Env: []string{"HOME=" + home}}.Start(t, append(flags, more...)...)
 	var match []string
 	Eventually(t, "Chromium to listen", func() error {
 		if match = devToolsURL.FindStringSubmatch(chromium.Log()); match == nil {
@@ -58,11 +62,27 @@ func openUI(a *Agent, t *testing.T, view string) *tab {
 	return openTab(a, t, startBrowser(t), view)
 }
 
+// openOverTLS opens the UI on a keyed agent's HTTPS port. The browser trusts one key, which has been checked against ca.pem.
+func openOverTLS(a *Agent, t *testing.T, keys KeyDir, view string) *tab {
+	t.Helper()
+	conn, err := tls.Dial("tcp", a.HTTPSAddr(), keys.Trust(""))
+	Must(t, err)
+	defer conn.Close()
+	pin := sha256.Sum256(conn.ConnectionState().PeerCertificates[0].RawSubjectPublicKeyInfo)
+	browser := startBrowser(t, "--ignore-certificate-errors-spki-list="+base64.StdEncoding.EncodeToString(pin[:]))
+	return openAt(t, browser, "https://"+a.HTTPSAddr(), view)
+}
+
 func openTab(a *Agent, t *testing.T, browser *rod.Browser, view string) *tab {
+	t.Helper()
+	return openAt(t, browser, "http://"+a.HTTPAddr(), view)
+}
+
+func openAt(t *testing.T, browser *rod.Browser, origin, view string) *tab {
 	t.Helper()
 	page, err := browser.Page(proto.TargetCreateTarget{})
 	Must(t, err)
-	b := &tab{t: t, page: page, ui: "http://" + a.HTTPAddr() + "/ui/#/"}
+	b := &tab{t: t, page: page}
 	listen := page.EachEvent(func(e *proto.RuntimeExceptionThrown) {
 		t.Errorf("a script threw: %s %+v", e.ExceptionDetails.Text, e.ExceptionDetails.Exception)
 	}, func(e *proto.LogEntryAdded) {
@@ -73,13 +93,15 @@ func openTab(a *Agent, t *testing.T, browser *rod.Browser, view string) *tab {
 	var listening sync.WaitGroup
 	listening.Go(listen)
 	t.Cleanup(listening.Wait)
-	b.visit(view)
+	Must(t, page.Timeout(WaitLimit).Navigate(origin+"/ui/#/"+view))
 	return b
 }
 
+// visit goes to a view as a link would. Navigate would abort the requests that the page has in flight.
 func (b *tab) visit(view string) {
 	b.t.Helper()
-	Must(b.t, b.page.Timeout(WaitLimit).Navigate(b.ui+view))
+	_, err := b.eval(`view => location.hash = "/" + view`, view)
+	Must(b.t, err)
 }
 
 // eval runs a function in the page, and returns its result as text.
@@ -93,7 +115,7 @@ func (b *tab) eval(function string, args ...any) (string, error) {
 
 // textOf returns what a person reads in all the elements that match.
 func (b *tab) textOf(selector string) (string, error) {
-	return b.eval(`s => [...document.querySelectorAll(s)].map(e => e.matches("textarea") ? e.value : e.innerText).join("\n")`, selector)
+	return b.eval(`s => [...document.querySelectorAll(s)].map(e => e.matches("textarea, input") ? e.value : e.innerText).join("\n")`, selector)
 }
 
 // sees waits until the elements that match hold each of the parts.
@@ -118,6 +140,21 @@ func (b *tab) counts(selector string, want int) {
 		}
 		return Equal(got, fmt.Sprint(want))
 	})
+}
+
+// disables waits until just these buttons of the page's own are disabled with a reason.
+func (b *tab) disables(labels ...string) {
+	b.t.Helper()
+	Eventually(b.t, fmt.Sprintf("%q to be disabled", labels), func() error {
+		got, err := b.textOf("main button:disabled[title*='Permission denied']")
+		return cmp.Or(err, Equal(got, strings.Join(labels, "\n")))
+	})
+}
+
+func (b *tab) clickOutside() {
+	b.t.Helper()
+	Must(b.t, b.page.Mouse.MoveTo(proto.Point{X: 3, Y: 3}))
+	Must(b.t, b.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
 }
 
 // click presses the mouse on the element that matches and has this label, once it is enabled.

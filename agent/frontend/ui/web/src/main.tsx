@@ -5,6 +5,7 @@ import { link, usePlace, type Place } from "./lib/router";
 import { useStore } from "./lib/store";
 import { sleep, useTask } from "./lib/task";
 import { ApplicationPage } from "./pages/application";
+import { AuditPage } from "./pages/audit";
 import { ContainerPage } from "./pages/container";
 import { KeysPage } from "./pages/keys";
 import { LoginPage } from "./pages/login";
@@ -12,7 +13,10 @@ import { NodePage } from "./pages/node";
 import { NodesPage } from "./pages/nodes";
 import { OverviewPage } from "./pages/overview";
 import { QueuesPage } from "./pages/queues";
+import { SecretsPage } from "./pages/secrets";
 import { ServicePage, ServicesPage } from "./pages/services";
+import { UsagePage } from "./pages/usage";
+import { VolumesPage } from "./pages/volumes";
 import { WorkPage } from "./pages/work";
 import { Shell } from "./parts/shell";
 import { Empty } from "./parts/states";
@@ -35,6 +39,14 @@ function Page({ section, name }: Place) {
       return name ? <NodePage name={name} /> : <NodesPage />;
     case "kv":
       return <KeysPage />;
+    case "volumes":
+      return <VolumesPage />;
+    case "secrets":
+      return <SecretsPage />;
+    case "usage":
+      return <UsagePage />;
+    case "audit":
+      return <AuditPage />;
   }
   return <Empty title="There is no such page"><a href={link("")}>Go to the overview</a></Empty>;
 }

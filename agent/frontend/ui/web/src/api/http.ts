@@ -47,7 +47,8 @@ export async function request(method: string, path: string, { body, token = stor
     throw new ApiError("unreachable", "The agent does not answer.");
   }
   const code = reply.headers.get("X-Muster-Error");
-  if (code) throw new ApiError(code, reply.text);
+  // An error is plain text. A report that the servers are not healthy has a code too, and is an answer.
+  if (code && reply.headers.get("Content-Type") !== "application/json") throw new ApiError(code, reply.text);
   if (reply.status >= 500) throw new ApiError("unreachable", `A proxy in front of the agent answers ${reply.status}.`);
   return reply;
 }

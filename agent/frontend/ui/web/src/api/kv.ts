@@ -1,5 +1,5 @@
 import { fromBase64 } from "../lib/format";
-import { ApiError, call, route, withParams } from "./http";
+import { ApiError, call, request, route, withParams } from "./http";
 
 export interface Entry {
   /** The value as a text box has it, or undefined if a text box would not give back the same bytes. */
@@ -42,4 +42,14 @@ export async function saveKey(key: string, text: string, base: Entry | null) {
 export async function deleteKey(key: string, base: Entry) {
   if (await call<boolean>("DELETE", withParams(route`kv/${key}`, { cas: base.index }))) return;
   throw new ApiError("conflict", "Not deleted: somebody else has changed this key.");
+}
+
+export const keysUnderPath = (folder: string) => route`kv/${folder}?keys`;
+
+/** Deletes all that is in a folder, unless that is no longer just the keys that were counted. */
+export async function deleteFolder(folder: string, counted: string[]) {
+  const { status, text } = await request("GET", keysUnderPath(folder));
+  const [present, seen] = [status === 404 ? [] : (JSON.parse(text) as string[]), new Set(counted)];
+  if (!present.every((key) => seen.has(key))) throw new ApiError("conflict", "Not deleted: somebody has just added to this folder. Look at the count again.");
+  await call("DELETE", route`kv/${folder}?recurse`);
 }

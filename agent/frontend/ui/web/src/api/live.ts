@@ -17,6 +17,8 @@ export interface Live<T> {
   /** Undefined until the first answer, and null if there is no such thing. It outlasts a lost connection. */
   data?: T | null;
   error?: ApiError;
+  /** Set while the data is still that of an earlier path. */
+  behind?: boolean;
 }
 
 export const connection = new Store<"live" | "leaderless" | "unreachable">("live");
@@ -30,19 +32,23 @@ const staleIfLeaderless = () => (connection.value === "leaderless" ? 1 : undefin
 export const isOutage = (error: ApiError) => error.code === "unreachable" || error.code === "unavailable";
 
 /** Returns the state, and what a loop needs to change it. The same answer again changes nothing. */
-function useAnswers<T>(parse: (text: string) => T) {
-  const [live, setLive] = useState<Live<T> & { text?: string }>({});
-  const accept = ({ status, text }: Reply) => {
+function useAnswers<T>(path: string | undefined, parse: (text: string) => T) {
+  const [state, setState] = useState<Live<T> & { text?: string; path?: string }>({});
+  const accept = ({ status, text }: Pick<Reply, "status" | "text">) => {
     const data = status === 404 ? null : parse(text);
-    setLive((old) => (old.text === text && !old.error ? old : { text, data }));
+    setState((old) => (old.text === text && old.path === path && !old.error ? old : { text, path, data }));
   };
-  const fail = (error: ApiError) => setLive((old) => (isOutage(error) ? { ...old, error } : { error }));
+  const fail = (error: ApiError) => {
+    if (error.code === "not-found") accept({ status: 404, text: "" });
+    else setState((old) => (isOutage(error) || error.code === "overloaded" ? { ...old, error } : { path, error }));
+  };
+  const live: Live<T> = { data: state.data, error: state.error, behind: state.path !== path };
   return { live, accept, fail };
 }
 
 /** Follows a path with a blocking query. Each page calls it exactly once. */
 export function useWatch<T>(path: string): Live<T> {
-  const { live, accept, fail } = useAnswers<T>(JSON.parse);
+  const { live, accept, fail } = useAnswers<T>(path, JSON.parse);
   useTask(async (signal) => {
     for (let index: string | undefined; await isWanted(signal); pulse.set(pulse.value + 1)) {
       await sleep(index ? restMs : 0);
@@ -73,7 +79,7 @@ interface ReadOptions<T> {
 
 /** Reads a path now, and again whenever the page's watch returns. Until a new path has answered, the old data stays. */
 export function useRead<T>(path: string | undefined, { parse = JSON.parse, everyMs = 0 }: ReadOptions<T> = {}): Live<T> {
-  const { live, accept, fail } = useAnswers<T>(parse);
+  const { live, accept, fail } = useAnswers<T>(path, parse);
   useTask(async (signal) => {
     while (path && (await isWanted(signal))) {
       const seen = pulse.value;

@@ -10,7 +10,8 @@ export const count = (n: number, noun: string) => `${number(n)} ${noun}${n === 1
 
 export const percent = (share: number) => `${Math.round(share * 100)}%`;
 
-export const cores = (milli: number) => `${(milli < 1000 ? exact : brief).format(milli / 1000)} ${milli === 1000 ? "core" : "cores"}`;
+/** It is never rounded, so that parts add up to their sum. */
+export const cores = (milli: number) => `${exact.format(milli / 1000)} ${milli === 1000 ? "core" : "cores"}`;
 
 export function bytes(n: number): string {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
@@ -38,6 +39,15 @@ export function span(ms: number): string {
 
 export const moment = (time: string | number) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+
+export const timeOfDay = (time: number) => new Date(time).toLocaleTimeString(undefined, { timeStyle: "medium", hourCycle: "h23" });
+
+/** Writes a length of time as the API reads it, to the second. */
+export function duration(ms: number): string {
+  const seconds = Math.max(Math.round(ms / 1000), 1);
+  const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  return Object.entries(parts).map(([unit, n]) => (n > 0 ? n + unit : "")).join("");
+}
 
 export const hostPort = (host: string, port: number) => (port ? `${host.includes(":") ? `[${host}]` : host}:${port}` : host);
 

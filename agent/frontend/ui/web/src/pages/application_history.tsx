@@ -2,6 +2,7 @@ import { route } from "../api/http";
 import { useRead } from "../api/live";
 import type { Application, Result, Revision } from "../api/types";
 import { moment, number } from "../lib/format";
+import { link } from "../lib/router";
 import { Badge, Status } from "../parts/badge";
 import { describeExit } from "../parts/containers";
 import { WholeList } from "../parts/list";
@@ -26,14 +27,17 @@ export function useRevisions(app: Application) {
   return { ...live, data: live.data && live.data.toSorted((a, b) => b.Number - a.Number) };
 }
 
+export const verdictOn = (r: Revision) => (r.Failed ? "failed" : r.Rejected ? "rolled back from" : r.Superseded ? "superseded" : "");
+
 export const Revisions = ({ app }: { app: Application }) => (
   <Loaded live={useRevisions(app)}>
     {(revisions) => (
       <Table rows={revisions} keyOf={(r) => r.Number} columns={[
         { title: "Revision", kind: "number", cell: (r) => r.Number },
-        { title: "", cell: (r) => (r.Failed ? <Badge>failed</Badge> : r.Number === app.Revision && <Badge tone="busy">current</Badge>) },
+        { title: "", cell: (r) => (verdictOn(r) ? <Badge>{verdictOn(r)}</Badge> : r.Number === app.Revision && <Badge tone="busy">current</Badge>) },
         { title: "Containers", kind: "number", cell: (r) => number(r.Live) },
         { title: "Created", cell: (r) => <span class="quiet">{moment(r.CreatedAt)}</span> },
+        { title: "Author", kind: "label", cell: (r) => r.Author },
         { title: "Cause", kind: "wide", cell: (r) => r.Cause },
       ]} />
     )}
@@ -52,6 +56,7 @@ export const Results = ({ app }: { app: Application }) => (
             { title: "State", cell: (r) => <Status of={r.State} /> },
             { title: "Failures", kind: "number", cell: (r) => r.Failures },
             { title: "Last failure", kind: "wide", cell: (r) => r.Exit && describeExit(r.Exit) },
+            { title: "Output", cell: (r) => r.LastFailed && <a class="link" href={link("containers", r.LastFailed)}>Read the failure</a> },
           ]} />
         )}
       </WholeList>

@@ -2,9 +2,10 @@ import { withParams } from "../api/http";
 import { useWatch } from "../api/live";
 import type { Container, Page } from "../api/types";
 import { moment, resources } from "../lib/format";
-import { link } from "../lib/router";
+import { link, usePlace } from "../lib/router";
 import { addresses, describeExit, Marks } from "../parts/containers";
 import { Card, Facts, Head } from "../parts/layout";
+import { Choices } from "../parts/list";
 import { LogView } from "../parts/logs";
 import { Empty, Loaded } from "../parts/states";
 import { Age } from "../parts/time";
@@ -25,6 +26,12 @@ const Details = ({ of: c }: { of: Container }) => (
   }} />
 );
 
+function Output({ of: c }: { of: Container }) {
+  const task = usePlace().params.get("task") ?? undefined;
+  const tasks = c.Process.Group?.Tasks?.map(({ Name }) => Name);
+  return <LogView key={task} containers={[c.ID]} task={task}>{tasks && <Choices param="task" first="the program" others={tasks} />}</LogView>;
+}
+
 export function ContainerPage({ id }: { id: string }) {
   const { data, error } = useWatch<Page<Container>>(withParams("summary/containers", { id }));
   const c = data && (data.Items[0] ?? null);
@@ -36,7 +43,7 @@ export function ContainerPage({ id }: { id: string }) {
         {(found) => (
           <>
             <Card><Details of={found} /></Card>
-            <Card><LogView containers={[id]} /></Card>
+            <Card><Output of={found} /></Card>
           </>
         )}
       </Loaded>

@@ -1,11 +1,14 @@
 import { useState } from "preact/hooks";
-import { folderOf, keysPath, saveKey } from "../api/kv";
+import { newKey } from "../api/drafts";
+import { folderOf, keysPath } from "../api/kv";
 import { useWatch } from "../api/live";
-import { go, link, linkHere, usePlace } from "../lib/router";
-import { Confirm } from "../parts/dialog";
+import { gate, useRights } from "../api/refusals";
+import { link, linkHere, usePlace } from "../lib/router";
+import { useStore } from "../lib/store";
 import { Card, Head, Icon } from "../parts/layout";
 import { WholeList } from "../parts/list";
 import { Empty, Loaded } from "../parts/states";
+import { DeleteFolder, NewKey } from "./key_dialogs";
 import { KeyEditor } from "./key_editor";
 
 const folderIcon = "M2 3.5h4l1.5 2H14v7H2z";
@@ -18,22 +21,6 @@ function Crumbs({ folder }: { folder: string }) {
       <a href={link("kv")}>/</a>
       {parts.map((part, i) => <a href={link("kv", "", { in: parts.slice(0, i + 1).join("") })}>{part}</a>)}
     </span>
-  );
-}
-
-function NewKey({ folder, onClose }: { folder: string; onClose: () => void }) {
-  const [key, setKey] = useState(folder);
-  const [text, setText] = useState("");
-  const act = async () => {
-    await saveKey(key, text, null);
-    go(link("kv", "", { key }));
-    return `Created ${key}`;
-  };
-  return (
-    <Confirm title="New key" verb="Create" act={act} onClose={onClose}>
-      <label class="field">Key<input type="text" required spellcheck={false} value={key} onInput={(event) => setKey(event.currentTarget.value)} /></label>
-      <label class="field">Value<textarea rows={8} spellcheck={false} value={text} onInput={(event) => setText(event.currentTarget.value)} /></label>
-    </Confirm>
   );
 }
 
@@ -52,7 +39,7 @@ function Folder({ folder, chosen }: { folder: string; chosen: string }) {
   return (
     <Card>
       <header><Crumbs folder={folder} /></header>
-      <Loaded live={live} missing={empty}>
+      <Loaded live={live} missing={<Empty title="There is no such folder">A folder shows only while it has a key that you may read.</Empty>}>
         {(keys) => <WholeList items={keys} noun="keys" textOf={(key) => key.slice(folder.length)} empty={empty}>{(page) => <nav class="folder">{page.map(row)}</nav>}</WholeList>}
       </Loaded>
     </Card>
@@ -63,15 +50,22 @@ export function KeysPage() {
   const { params } = usePlace();
   const key = params.get("key") ?? "";
   const folder = folderOf(key || (params.get("in") ?? ""));
-  const [adding, setAdding] = useState(false);
+  const [open, setOpen] = useState<"new" | "delete">();
+  const close = () => setOpen(undefined);
+  const rights = useRights({ folder });
+  const begun = useStore(newKey);
   return (
     <>
-      <Head title="Keys"><button onClick={() => setAdding(true)}>New key</button></Head>
+      <Head title="Keys">
+        {folder && <button {...gate(rights, "DeleteFolder")} onClick={() => setOpen("delete")}>Delete folder</button>}
+        <button {...gate(rights, "CreateKeys")} onClick={() => setOpen("new")}>{begun ? "Finish the new key" : "New key"}</button>
+      </Head>
       <div class="browser">
         <Folder key={`in ${folder}`} folder={folder} chosen={key} />
         {key ? <KeyEditor key={`key ${key}`} name={key} /> : <Card><Empty title="No key is open">Choose one to read or edit it.</Empty></Card>}
       </div>
-      {adding && <NewKey folder={folder} onClose={() => setAdding(false)} />}
+      {open === "new" && <NewKey folder={folder} onClose={close} />}
+      {open === "delete" && <DeleteFolder folder={folder} onClose={close} />}
     </>
   );
 }

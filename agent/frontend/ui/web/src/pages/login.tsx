@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { unsavedKeys } from "../api/drafts";
 import { goWithoutToken, signIn } from "../api/session";
 import { useSubmit } from "../parts/dialog";
 import { Brand } from "../parts/shell";
@@ -7,7 +8,7 @@ import { Problem } from "../parts/states";
 export function LoginPage({ why }: { why?: string }) {
   const [token, setToken] = useState("");
   const [remember, setRemember] = useState(false);
-  const { busy, problem, submit } = useSubmit(() => signIn(token.trim(), remember));
+  const { busy, problem, submit, clear } = useSubmit(() => signIn(token.trim(), remember));
   const field = useRef<HTMLInputElement>(null);
   useEffect(() => {
     document.title = "Sign in · muster";
@@ -16,7 +17,7 @@ export function LoginPage({ why }: { why?: string }) {
   return (
     <main class="login">
       <Brand />
-      <form class="card" onSubmit={submit}>
+      <form class="card" onSubmit={submit} onInput={clear}>
         <h1>Sign in</h1>
         <label class="field">
           Token
@@ -27,6 +28,7 @@ export function LoginPage({ why }: { why?: string }) {
           <input type="checkbox" checked={remember} onChange={(event) => setRemember(event.currentTarget.checked)} /> Remember it in this browser
         </label>
         <Problem>{problem || why}</Problem>
+        {unsavedKeys().length > 0 && <p class="callout">Your unsaved text is kept until you close or reload this tab.</p>}
         <button class="primary" disabled={busy}>Sign in</button>
       </form>
       <button class="plain" onClick={goWithoutToken}>Go on without a token</button>

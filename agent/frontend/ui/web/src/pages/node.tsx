@@ -6,26 +6,27 @@ import { link } from "../lib/router";
 import { Badge, Status, Tags } from "../parts/badge";
 import { FillStat } from "../parts/bar";
 import { Containers } from "../parts/containers";
-import { Instances } from "../parts/instances";
+import { CheckOutput, Instances } from "../parts/instances";
 import { Head, Tabs } from "../parts/layout";
 import { useSelection } from "../parts/list";
 import { Empty, Loaded } from "../parts/states";
 import { Table } from "../parts/table";
+import { IfVisible } from "../parts/visible";
 import { DrainButtons, DrainProgress } from "./node_drain";
 import { metaOf, roleOf } from "./nodes";
 
 function Services({ node }: { node: string }) {
   const live = useRead<Page<Instance>>(withParams("summary/instances", { node, ...useSelection() }));
-  return <Instances live={live} naming="service" empty={<Empty title="No services on this node" />} />;
+  return <Instances live={live} naming="service" empty={<IfVisible list="ListServices"><Empty title="No services on this node" /></IfVisible>} />;
 }
 
 const Checks = ({ node }: { node: string }) => (
-  <Loaded live={useRead<Check[]>(withParams(route`health/node/${node}`, { filter: 'ServiceID == ""' }))}>
+  <Loaded live={useRead<Check[]>(route`summary/checks/${node}`)}>
     {(checks) => checks.length === 0 ? <Empty title="This node has no checks of its own" /> : (
       <Table rows={checks} keyOf={(check) => check.CheckID} columns={[
-        { title: "Check", cell: (check) => check.Name || check.CheckID },
+        { title: "Check", kind: "label", cell: (check) => check.Name || check.CheckID },
         { title: "Status", cell: (check) => <Status of={check.Status} /> },
-        { title: "Output", kind: "wide", cell: (check) => <pre>{check.Output}</pre> },
+        { title: "Output", kind: "wide", cell: (check) => <CheckOutput check={check} /> },
       ]} />
     )}
   </Loaded>
@@ -50,7 +51,7 @@ export function NodePage({ name }: { name: string }) {
         about={found && <>{roleOf(found)} at <code>{found.Address}</code> <Tags of={metaOf(found)} most={Infinity} /></>}>
         {found?.Room && <DrainButtons node={found} />}
       </Head>
-      <Loaded live={{ data: found, error }} missing={<Empty title="There is no node of this name">It may have left, or this token may not read it.</Empty>}>
+      <Loaded live={{ data: found, error }} missing={<Empty title="There is no such node">It may have left, or this token may not read it.</Empty>}>
         {(node) => (
           <>
             <Totals node={node} />

@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
 import { call, route, withParams } from "../api/http";
 import { useRead } from "../api/live";
+import { gate, useRights } from "../api/refusals";
 import type { DrainStatus, Node } from "../api/types";
-import { count, moment, number } from "../lib/format";
+import { count, duration, moment, number } from "../lib/format";
 import { link } from "../lib/router";
 import { Confirm } from "../parts/dialog";
 import { ConfirmWithHeld } from "../parts/held";
@@ -15,28 +16,40 @@ const mostListed = 8;
 
 const drainPath = (node: string) => route`worker/${node}/drain`;
 
+/** Begins a drain, or changes its deadline. One that is set goes only if the user says so. */
 function Drain({ node, onClose }: { node: Node; onClose: () => void }) {
-  const [text, setText] = useState("");
-  const deadline = text.trim();
+  const [before] = useState(node.Room?.Drain);
+  const present = before?.Deadline;
+  const [left] = useState(present ? duration(Date.parse(present) - Date.now()) : "");
+  const [text, setText] = useState(left);
+  const [remove, setRemove] = useState(false);
+  const deadline = remove ? "" : text.trim();
   const act = async () => {
+    if (before && deadline === left) return present ? `The deadline stays at ${moment(present)}` : "The drain still has no deadline";
     await call("PUT", withParams(drainPath(node.Name), { deadline }));
-    return `Draining ${node.Name}`;
+    return !before ? `Draining ${node.Name}` : deadline ? `The deadline is now ${deadline} away` : "The drain no longer has a deadline";
   };
   return (
-    <ConfirmWithHeld title={`Drain ${node.Name}`} verb="Drain" danger of={{ node: node.Name }} act={act} onClose={onClose}
-      fate={deadline ? `Any that is left after ${deadline} is ended, whoever is using it.` : undefined}>
-      <p>The node takes no new work, and is emptied of its {count(node.Containers, "container")}.</p>
+    <ConfirmWithHeld title={`${before ? "Change the deadline of" : "Drain"} ${node.Name}`} verb={before ? "Save" : "Drain"} danger of={{ node: node.Name }}
+      act={act} onClose={onClose} fate={deadline ? `Any that is left after ${deadline} is ended, whoever is using it.` : undefined}>
+      <p>
+        {!before ? `The node takes no new work, and is emptied of its ${count(node.Containers, "container")}.`
+          : present ? `The present deadline is ${moment(present)}.` : "The drain has no deadline at present."}
+      </p>
       <label class="field">
-        Deadline
-        <input type="text" placeholder="none" value={text} onInput={(event) => setText(event.currentTarget.value)} />
+        Deadline, from now
+        <input type="text" placeholder={present ? "" : "none"} required={Boolean(present)} pattern=".*\S.*" disabled={remove} value={text}
+          onInput={(event) => setText(event.currentTarget.value)} />
         <small>Such as 30m or 2h. After it, all that is left is stopped, held or not.</small>
       </label>
+      {present && <label><input type="checkbox" checked={remove} onChange={(event) => setRemove(event.currentTarget.checked)} /> Remove the deadline</label>}
     </ConfirmWithHeld>
   );
 }
 
 export function DrainButtons({ node }: { node: Node }) {
   const [open, setOpen] = useState<"drain" | "end">();
+  const drain = gate(useRights(), "Drain");
   const close = () => setOpen(undefined);
   const end = async () => {
     await call("DELETE", drainPath(node.Name));
@@ -44,8 +57,9 @@ export function DrainButtons({ node }: { node: Node }) {
   };
   return (
     <>
-      <button onClick={() => setOpen("drain")}>{node.Room?.Drain ? "Change the deadline" : "Drain"}</button>
-      {node.Room?.Drain && <button onClick={() => setOpen("end")}>End the drain</button>}
+      {drain.title && <span class="quiet" title={drain.title}>This token may not drain it</span>}
+      <button {...drain} onClick={() => setOpen("drain")}>{node.Room?.Drain ? "Change the deadline" : "Drain"}</button>
+      {node.Room?.Drain && <button {...drain} onClick={() => setOpen("end")}>End the drain</button>}
       {open === "drain" && <Drain node={node} onClose={close} />}
       {open === "end" && (
         <Confirm title={`End the drain of ${node.Name}`} verb="End the drain" act={end} onClose={close}>
@@ -60,13 +74,14 @@ export function DrainButtons({ node }: { node: Node }) {
 export const DrainProgress = ({ node, Since, Deadline }: { node: string; Since: string; Deadline: string | null }) => (
   <Card title="Drain" aside={<span>Began <Age of={Since} /> ago; {Deadline ? `deadline ${moment(Deadline)}` : "no deadline"}</span>}>
     <Loaded live={useRead<DrainStatus>(drainPath(node))}>
-      {({ Left }) => (
+      {({ Left, Volumes = [] }) => (
         <div class="concerns">
           {Left.slice(0, mostListed).map(({ Container, Why }) => (
             <a key={Container} href={link("containers", Container)}><code class="name">{Container}</code><span class="clamp">waiting for <Prose of={Why} /></span></a>
           ))}
           {Left.length > mostListed && <p class="quiet">and {number(Left.length - mostListed)} more</p>}
-          {Left.length === 0 && <p><span class="status good">The node is empty.</span></p>}
+          {Volumes.length > 0 && <p><a href={link("volumes", "", { q: node })}>{count(Volumes.length, "volume")}</a> must still leave the node.</p>}
+          {Left.length + Volumes.length === 0 && <p><span class="status good">The node is empty.</span></p>}
         </div>
       )}
     </Loaded>

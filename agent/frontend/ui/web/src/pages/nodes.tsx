@@ -8,6 +8,7 @@ import { Card, Head } from "../parts/layout";
 import { WholeList } from "../parts/list";
 import { Empty, Loaded } from "../parts/states";
 import { Table, type Column } from "../parts/table";
+import { IfVisible } from "../parts/visible";
 
 export const roleOf = (node: Node) => (node.Server ? "server" : node.Room ? "worker" : "node");
 
@@ -15,7 +16,7 @@ export const roleOf = (node: Node) => (node.Server ? "server" : node.Room ? "wor
 export const metaOf = (node: Node) => pairs(node.Meta).filter((pair) => pair !== "consul-network-segment");
 
 const columns: Column<Node>[] = [
-  { title: "Node", cell: (n) => n.Name },
+  { title: "Node", kind: "label", cell: (n) => n.Name },
   { title: "State", cell: (n) => <span class="marks"><Status of={n.State} />{n.Health !== "passing" && <Badge>{n.Health}</Badge>}</span> },
   { title: "Role", cell: (n) => <span class="quiet">{roleOf(n)}</span> },
   { title: "Address", cell: (n) => <code class="quiet">{n.Address}</code> },
@@ -29,7 +30,7 @@ const columns: Column<Node>[] = [
   { title: "Meta", kind: "wide", cell: (n) => <Tags of={metaOf(n)} most={3} /> },
 ];
 
-export const NoNodes = () => <Empty title="No nodes">This token may read none.</Empty>;
+export const NoNodes = () => <IfVisible list="ListNodes"><Empty title="No nodes">There are none that this token may read.</Empty></IfVisible>;
 
 export function NodesPage() {
   const live = useWatch<Node[]>("summary/nodes");

@@ -11,9 +11,10 @@ export function Servers({ nodes }: { nodes: Live<Node[]> }) {
   // The leader asks every server for this, and tells only operators. Others see what gossip says.
   const { data, error } = useRead<ServerHealth>("operator/autopilot/health", { everyMs: 3000 });
   const health = error ? undefined : data;
+  const unknown = error && error.code !== "denied" && "Their health is not known";
   const tolerance = health && (health.FailureTolerance > 0 ? `Can lose ${count(health.FailureTolerance, "server")}` : "None to spare");
   return (
-    <Card title="Servers" aside={tolerance}>
+    <Card title="Servers" aside={tolerance ?? unknown}>
       <Loaded live={nodes}>
         {(all) => (
           <div class="servers">

@@ -1,6 +1,6 @@
 import { useLogs } from "../api/logs";
 import type { Application } from "../api/types";
-import { moment } from "../lib/format";
+import { count, moment } from "../lib/format";
 import { Facts } from "../parts/layout";
 import { Line } from "../parts/logs";
 import { Prose } from "../parts/prose";
@@ -18,7 +18,14 @@ export function Why({ app }: { app: Application }) {
   const back = app.RolledBack;
   const reasons = {
     "Why it waits": app.Waiting && <Prose of={app.Waiting} />,
-    "Not ready": app.Unready,
+    "Held back": app.HeldBack,
+    "Not ready": app.Unready && <Prose of={app.Unready} />,
+    Scaling: app.ScalingHeld && <Prose of={app.ScalingHeld} />,
+    Starting: app.Starting,
+    Sidecar: app.Sidecar,
+    Volumes: app.Moving && <Prose of={app.Moving} />,
+    Templates: app.Templates,
+    Secrets: app.OlderSecrets && `${count(app.OlderSecrets, "container")} started with an earlier value of a secret`,
     "Rolled back": back && `revision ${back.Revision} was rolled back to ${back.To}: ${back.Why}`,
     "Next run": app.NextRun && moment(app.NextRun),
     "Its master says": app.Outside?.Diagnostics,

@@ -11,7 +11,7 @@ import { Table, type Column } from "../parts/table";
 import { Age } from "../parts/time";
 
 const briefColumns: Column<Application>[] = [
-  { title: "Name", cell: (app) => app.Name },
+  { title: "Name", kind: "label", cell: (app) => app.Name },
   { title: "Kind", cell: (app) => <span class="quiet">{app.Kind}</span> },
   { title: "State", cell: (app) => <Status of={app.State} /> },
   { title: "Progress", kind: "chart", cell: (app) => <ProgressBar app={app} /> },
@@ -22,7 +22,7 @@ const allColumns: Column<Application>[] = [
   ...briefColumns,
   { title: "Claimed", kind: "number", cell: (app) => app.Claimed > 0 && number(app.Claimed) },
   { title: "Draining", kind: "number", cell: (app) => app.Draining > 0 && number(app.Draining) },
-  { title: "Queue", cell: (app) => <a href={link("queues", "", { q: app.Queue })}>{app.Queue}</a> },
+  { title: "Queue", kind: "label", cell: (app) => <a href={link("queues", "", { q: app.Queue })}>{app.Queue}</a> },
   { title: "Age", kind: "number", cell: (app) => <Age of={app.CreatedAt} /> },
 ];
 

@@ -1,10 +1,10 @@
 export type Tone = "good" | "busy" | "warn" | "bad" | "held" | "idle";
 
 const wordsByTone: Record<Tone, string[]> = {
-  good: ["ready", "passing", "succeeded", "healthy", "true"],
+  good: ["ready", "passing", "succeeded", "healthy", "true", "ok", "allow", "allowed"],
   busy: ["running", "starting", "canary", "notice"],
   warn: ["pending", "warning", "paused", "draining", "stopping", "preempted", "unknown", "unhealthy"],
-  bad: ["critical", "failed", "failing", "lost", "silent"],
+  bad: ["critical", "failed", "failing", "lost", "silent", "deny", "denied"],
   held: ["held", "claimed"],
   idle: [],
 };

@@ -29,11 +29,11 @@ function note(c: Container): string {
   return unmet ? `${unmet.Name}: ${unmet.Message}` : (c.Process.Preparing ?? "");
 }
 
-const node: Column<Container> = { title: "Node", cell: (c) => <a href={link("nodes", c.Node)}>{c.Node}</a> };
-const application: Column<Container> = { title: "Of", cell: (c) => <a href={link("work", c.Application)}>{c.Application}</a> };
+const node: Column<Container> = { title: "Node", kind: "label", cell: (c) => <a href={link("nodes", c.Node)}>{c.Node}</a> };
+const application: Column<Container> = { title: "Of", kind: "label", cell: (c) => <a href={link("work", c.Application)}>{c.Application}</a> };
 
 const columnsWith = (owner: Column<Container>): Column<Container>[] => [
-  { title: "Container", cell: (c) => <code>{c.ID}</code> },
+  { title: "Container", kind: "label", cell: (c) => <code>{c.ID}</code> },
   { title: "State", cell: (c) => <Marks of={c} /> },
   { title: "Index", kind: "number", cell: (c) => c.Index },
   { title: "Revision", kind: "number", cell: (c) => c.Revision },
@@ -49,7 +49,7 @@ export function Containers({ of }: { of: { application: string } | { node: strin
   return (
     <Loaded live={live}>
       {(page) => (
-        <PagedList page={page} noun="containers" groups={["ready", "unready", "claimed", "held", "draining", "ended"]} empty={<Empty title="No containers" />}>
+        <PagedList page={page} noun="containers" groups={["ready", "unready", "claimed", "held", "draining", "ended", "failed"]} empty={<Empty title="No containers" />}>
           {(rows) => <Table rows={rows} columns={columns} keyOf={(c) => c.ID} hrefOf={(c) => link("containers", c.ID)} />}
         </PagedList>
       )}

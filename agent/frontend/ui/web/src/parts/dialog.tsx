@@ -35,35 +35,39 @@ export function useSubmit(act: () => Promise<void>) {
     setState({ busy: true, problem: "" });
     setState({ busy: false, problem: await act().then(() => "", (error) => asApiError(error).message) });
   };
-  return { ...state, submit };
+  /** A failure is about the input that was sent, so the next edit clears it. */
+  const clear = () => setState((old) => (old.problem ? { ...old, problem: "" } : old));
+  return { ...state, submit, clear };
 }
 
 export interface ConfirmProps {
   title: string;
   verb: string;
   danger?: boolean;
-  /** Set while the dialog cannot yet say all that it should. */
+  /** Set while the dialog cannot yet say all that it should, or has nothing that it could do. */
   incomplete?: boolean;
   /** Does the thing, and returns a sentence that says so. */
   act: () => Promise<string>;
   onClose: () => void;
+  /** What Cancel does, if that is more than closing. */
+  onCancel?: () => void;
   children?: ComponentChildren;
 }
 
 /** Asks before it acts. If the cluster refuses, it stays open with the reason. */
-export function Confirm({ title, verb, danger, incomplete, act, onClose, children }: ConfirmProps) {
-  const { busy, problem, submit } = useSubmit(async () => {
+export function Confirm({ title, verb, danger, incomplete, act, onClose, onCancel = onClose, children }: ConfirmProps) {
+  const { busy, problem, submit, clear } = useSubmit(async () => {
     announce(await act());
     onClose();
   });
   return (
     <Dialog label={title} onClose={onClose}>
-      <form onSubmit={submit}>
+      <form onSubmit={submit} onInput={clear}>
         <h2>{title}</h2>
         {children}
         <Problem>{problem}</Problem>
         <footer>
-          <button type="button" onClick={onClose}>Cancel</button>
+          <button type="button" onClick={onCancel}>Cancel</button>
           <button class={danger ? "danger" : "primary"} disabled={busy || incomplete}>{verb}</button>
         </footer>
       </form>

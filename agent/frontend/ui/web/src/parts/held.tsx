@@ -18,7 +18,7 @@ interface Props extends ConfirmProps {
 export function ConfirmWithHeld({ of, fate, children, ...confirm }: Props) {
   const { data, error } = useRead<Page<Container>>(withParams("summary/containers", { ...of, show: "held", limit: mostNamed }));
   return (
-    <Confirm {...confirm} incomplete={!data && !error}>
+    <Confirm {...confirm} incomplete={confirm.incomplete || (!data && !error)}>
       {children}
       {error && <Problem>{`Held containers cannot be listed: ${error.message}`}</Problem>}
       {data?.Total ? <Held page={data} fate={fate} /> : !error && <p class="callout">{data ? "No container is held." : "Looking for held containers…"}</p>}

@@ -30,18 +30,10 @@ export function PagedList<T>({ page, groups = [], noun, empty, children }: ListP
       <div class="toolbar">
         <input type="search" placeholder={`Filter ${noun}`} aria-label={`Filter ${noun}`} value={search}
           onInput={(event) => adjust({ q: event.currentTarget.value, page: undefined })} />
-        {groups.length > 0 && (
-          <nav class="groups" aria-label="Groups">
-            {["", ...groups].map((group) => (
-              <a href={linkHere({ show: group, page: undefined })} aria-current={group === show}>
-                {group || "all"} {group && <span>{number(page.Groups[group] ?? 0)}</span>}
-              </a>
-            ))}
-          </nav>
-        )}
+        {groups.length > 0 && <Choices param="show" first="all" others={groups} counts={page.Groups} />}
         <Pager offset={offset} total={page.Total} />
       </div>
-      {page.Items.length > 0 ? children(page.Items) : (
+      {page.Items.length > 0 ? children(page.Items) : page.Total > 0 ? <PastTheEnd offset={offset} total={page.Total} /> : (
         <Empty title={`No ${noun} match`}>
           <a href={linkHere({ q: undefined, show: undefined, page: undefined })}>Show them all</a>
         </Empty>
@@ -50,12 +42,32 @@ export function PagedList<T>({ page, groups = [], noun, empty, children }: ListP
   );
 }
 
+/** Links that set one parameter of the address. The first leaves it out. */
+export function Choices({ param, first, others, counts }: { param: string; first: string; others: string[]; counts?: Record<string, number> }) {
+  const chosen = usePlace().params.get(param) ?? "";
+  return (
+    <nav class="groups" aria-label="Groups">
+      {["", ...others].map((choice) => (
+        <a href={linkHere({ [param]: choice, page: undefined })} aria-current={choice === chosen}>
+          {choice || first} {choice && counts && <span>{number(counts[choice] ?? 0)}</span>}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+const PastTheEnd = ({ offset, total }: { offset: number; total: number }) => (
+  <Empty title={`There is no page ${number(offset / pageSize + 1)}`}>
+    <a href={linkHere({ page: Math.ceil(total / pageSize) })}>Go to the last page</a>
+  </Empty>
+);
+
 function Pager({ offset, total }: { offset: number; total: number }) {
-  if (total <= pageSize && offset === 0) return null;
+  if (total <= pageSize || offset >= total) return null;
   const page = offset / pageSize + 1;
   return (
     <nav class="pager" aria-label="Pages">
-      <span>{number(Math.min(offset + 1, total))}–{number(Math.min(offset + pageSize, total))} of {number(total)}</span>
+      <span>{number(offset + 1)}–{number(Math.min(offset + pageSize, total))} of {number(total)}</span>
       <a rel="prev" aria-label="Previous page" href={page > 1 ? linkHere({ page: page - 1 }) : undefined}>‹</a>
       <a rel="next" aria-label="Next page" href={offset + pageSize < total ? linkHere({ page: page + 1 }) : undefined}>›</a>
     </nav>

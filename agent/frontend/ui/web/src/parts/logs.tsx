@@ -1,20 +1,33 @@
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { keptLines, useLogs, type LogLine } from "../api/logs";
-import { number } from "../lib/format";
+import { moment, number, timeOfDay } from "../lib/format";
 import { adjust, link, usePlace } from "../lib/router";
 import { holds } from "./list";
 import { Problem } from "./states";
 
 export const Line = ({ line, named }: { line: LogLine; named?: boolean }) => (
   <div class={line.stream}>
-    {named && <a href={link("containers", line.container)} tabIndex={-1}>{line.container}</a>}
+    {line.at && <time title={moment(line.at)}>{timeOfDay(line.at)}</time>}
+    {named && <a href={link("containers", line.container)} title={line.container} tabIndex={-1}>{line.container}</a>}
     <span>{line.text}</span>
   </div>
 );
 
+interface Props {
+  containers: string[];
+  /** An init, sidecar or cleanup task, whose output is shown in place of the program's. */
+  task?: string;
+  /** Whether each line names its container. */
+  named?: boolean;
+  about?: string;
+  /** More controls. */
+  children?: ComponentChildren;
+}
+
 /** Live output. It follows the end unless the reader has scrolled away from it. */
-export function LogView({ containers, named, about }: { containers: string[]; named?: boolean; about?: string }) {
-  const { lines, troubles } = useLogs(containers);
+export function LogView({ containers, task, named, about, children }: Props) {
+  const { lines, troubles } = useLogs(containers, task);
   const search = usePlace().params.get("q") ?? "";
   const [following, setFollowing] = useState(true);
   const pane = useRef<HTMLDivElement>(null);
@@ -26,6 +39,7 @@ export function LogView({ containers, named, about }: { containers: string[]; na
     <>
       <div class="toolbar">
         <input type="search" placeholder="Filter lines" aria-label="Filter lines" value={search} onInput={(event) => adjust({ q: event.currentTarget.value })} />
+        {children}
         <span class="quiet">{about} {lines && lines.length >= keptLines && `The last ${number(keptLines)} lines are shown.`}</span>
         <label class="end">
           <input type="checkbox" checked={following} onChange={(event) => setFollowing(event.currentTarget.checked)} /> Follow

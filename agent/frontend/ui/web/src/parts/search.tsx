@@ -1,7 +1,8 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { withParams } from "../api/http";
 import { folderOf, keysPath } from "../api/kv";
-import { useRead } from "../api/live";
+import { useRead, type Live } from "../api/live";
+import { useRights, type Rights } from "../api/refusals";
 import type { Application, Container, Node, Page, Queue, Service } from "../api/types";
 import { go, link } from "../lib/router";
 import { sections } from "../lib/sections";
@@ -18,33 +19,49 @@ interface Hit {
   state?: string;
 }
 
-function useHits(text: string): Hit[] {
+/** Returns what was found, and why that may not be all there is. */
+function useHits(text: string): { hits: Hit[]; caveat: string } {
   const rarely = { everyMs: 10_000 };
-  const apps = useRead<Application[]>("applications", rarely).data;
-  const services = useRead<Service[]>("summary/services", rarely).data;
-  const nodes = useRead<Node[]>("summary/nodes", rarely).data;
-  const queues = useRead<Queue[]>("queues", rarely).data;
-  const keys = useRead<string[]>(keysPath(folderOf(text)), rarely).data;
-  const containers = useRead<Page<Container>>(text && withParams("summary/containers", { search: text, limit: mostOfAKind }), rarely).data;
+  const sources = {
+    "fleets and jobs": useRead<Application[]>("applications", rarely),
+    services: useRead<Service[]>("summary/services", rarely),
+    nodes: useRead<Node[]>("summary/nodes", rarely),
+    queues: useRead<Queue[]>("queues", rarely),
+    keys: useRead<string[]>(keysPath(folderOf(text)), rarely),
+    containers: useRead<Page<Container>>(text && withParams("summary/containers", { search: text, limit: mostOfAKind }), rarely),
+  };
+  const rights = useRights();
   const pages = sections.map(({ title, path }) => ({ kind: "page", name: title, href: link(path) }));
-  if (!text) return pages;
+  if (!text) return { hits: pages, caveat: "" };
   const kinds: (Hit[] | undefined)[] = [
-    apps?.map((a) => ({ kind: a.Kind, name: a.Name, state: a.State, href: link("work", a.Name) })),
-    services?.map((s) => ({ kind: "service", name: s.Name, state: s.Health, href: link("services", s.Name) })),
-    nodes?.map((n) => ({ kind: "node", name: n.Name, state: n.State, href: link("nodes", n.Name) })),
-    queues?.map((q) => ({ kind: "queue", name: q.Name, href: link("queues", "", { q: q.Name }) })),
-    keys?.map((key) => ({ kind: "key", name: key, href: link("kv", "", key.endsWith("/") ? { in: key } : { key }) })),
-    containers?.Items.map((c) => ({ kind: "container", name: c.ID, state: c.Phase, href: link("containers", c.ID) })),
+    sources["fleets and jobs"].data?.map((a) => ({ kind: a.Kind, name: a.Name, state: a.State, href: link("work", a.Name) })),
+    sources.services.data?.map((s) => ({ kind: "service", name: s.Name, state: s.Health, href: link("services", s.Name) })),
+    sources.nodes.data?.map((n) => ({ kind: "node", name: n.Name, state: n.State, href: link("nodes", n.Name) })),
+    sources.queues.data?.map((q) => ({ kind: "queue", name: q.Name, href: link("queues", "", { q: q.Name }) })),
+    sources.keys.data?.map((key) => ({ kind: "key", name: key, href: link("kv", "", key.endsWith("/") ? { in: key } : { key }) })),
+    sources.containers.data?.Items.map((c) => ({ kind: "container", name: c.ID, state: c.Phase, href: link("containers", c.ID) })),
     pages,
   ];
   const best = (hits: Hit[] = []) => hits.filter(({ name }) => holds(name, text)).sort((a, b) => a.name.length - b.name.length);
-  return kinds.flatMap((hits) => best(hits).slice(0, mostOfAKind));
+  const hits = kinds.flatMap((hits) => best(hits).slice(0, mostOfAKind));
+  return { hits, caveat: explain(sources, rights, hits.length > 0) };
+}
+
+function explain(sources: Record<string, Live<unknown>>, { refusals, known }: Rights, found: boolean): string {
+  const all = Object.values(sources);
+  const failure = all.find(({ error }) => error && error.code !== "denied")?.error;
+  if (failure) return `The search is not complete. ${failure.message}`;
+  if (!known || all.some(({ behind }) => behind)) return found ? "" : "Searching…";
+  const emptied: Record<string, string | undefined> = { services: refusals.ListServices, nodes: refusals.ListNodes };
+  const closed = Object.keys(sources).filter((kind) => sources[kind]?.error || emptied[kind]);
+  if (closed.length > 0) return `${found ? "" : "Nothing was found. "}This token may not search ${closed.join(", ")}.`;
+  return found ? "" : "Nothing has that in its name. Keys are found a folder at a time.";
 }
 
 export function Search({ onClose }: { onClose: () => void }) {
   const [text, setText] = useState("");
   const [chosen, choose] = useState(0);
-  const hits = useHits(text.trim());
+  const { hits, caveat } = useHits(text.trim());
   const at = Math.min(chosen, hits.length - 1);
   const list = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => void list.current?.children[at]?.scrollIntoView({ block: "nearest" }), [at]);
@@ -75,7 +92,7 @@ export function Search({ onClose }: { onClose: () => void }) {
             {hit.state && <Status of={hit.state} />}
           </a>
         ))}
-        {hits.length === 0 && <p class="quiet">Nothing has that in its name. Keys are found a folder at a time.</p>}
+        {caveat && <p class="quiet" role="status">{caveat}</p>}
       </div>
     </Dialog>
   );

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
+import { discardDrafts, unsavedKeys } from "../api/drafts";
 import { connection } from "../api/live";
 import { session, signOut } from "../api/session";
 import { onKey, overlay } from "../lib/keyboard";
@@ -7,6 +8,7 @@ import { link } from "../lib/router";
 import { sections } from "../lib/sections";
 import { useStore } from "../lib/store";
 import { nextTheme, theme } from "../lib/theme";
+import { Confirm } from "./dialog";
 import { Help } from "./help";
 import { Icon } from "./layout";
 import { Search } from "./search";
@@ -19,11 +21,24 @@ const outages = {
 
 export const Brand = () => <span class="brand"><img src="icon.svg" alt="" />muster</span>;
 
-function Account() {
+function SignOut({ onClose }: { onClose: () => void }) {
+  const act = async () => {
+    discardDrafts();
+    signOut();
+    return "";
+  };
+  return (
+    <Confirm title="Sign out" verb="Discard and sign out" danger act={act} onClose={onClose}>
+      <p>You have not saved your text for <code>{unsavedKeys().join(", ")}</code>.</p>
+    </Confirm>
+  );
+}
+
+function Account({ ask }: { ask: () => void }) {
   const now = useStore(session);
   if (now.kind === "open") return <p title="This cluster has no key, so it asks for no token.">Open cluster</p>;
   const user = now.kind === "signed-in" ? now.user : undefined;
-  return <button onClick={() => signOut()}><span class="name">{user ?? "No token"}</span><span>{user ? "Sign out" : "Sign in"}</span></button>;
+  return <button onClick={() => (user && unsavedKeys().length > 0 ? ask() : signOut())}><span class="name">{user ?? "No token"}</span><span>{user ? "Sign out" : "Sign in"}</span></button>;
 }
 
 /** What surrounds every page. */
@@ -31,6 +46,7 @@ export function Shell({ section, children }: { section: string; children: Compon
   const state = useStore(connection);
   const outage = state === "live" ? undefined : outages[state];
   const over = useStore(overlay);
+  const [leaving, setLeaving] = useState(false);
   const close = () => overlay.set(undefined);
   useEffect(() => {
     addEventListener("keydown", onKey);
@@ -50,7 +66,7 @@ export function Shell({ section, children }: { section: string; children: Compon
           <p><span class={`status ${outage ? "bad" : "good"}`}>{outage?.name ?? "Live"}</span></p>
           <button onClick={nextTheme}>Theme <span>{useStore(theme)}</span></button>
           <button onClick={() => overlay.set("help")}>Keyboard <kbd>?</kbd></button>
-          <Account />
+          <Account ask={() => setLeaving(true)} />
         </footer>
       </aside>
       <div class="content">
@@ -59,6 +75,7 @@ export function Shell({ section, children }: { section: string; children: Compon
       </div>
       {over === "search" && <Search onClose={close} />}
       {over === "help" && <Help onClose={close} />}
+      {leaving && <SignOut onClose={() => setLeaving(false)} />}
       <Toast />
     </div>
   );

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import type { ApiError } from "../api/http";
+import { ApiError } from "../api/http";
 import { isOutage, type Live } from "../api/live";
 import { signOut } from "../api/session";
 import { Prose } from "./prose";
@@ -35,7 +35,10 @@ interface Props<T> {
 
 /** Shows data once it has come, and until then why it has not. */
 export function Loaded<T>({ live: { data, error }, missing, children }: Props<T>) {
-  if (data === null) return <>{missing ?? <Empty title="Not found" />}</>;
+  if (data === null) return <>{missing ?? <Empty title="There is no such thing" />}</>;
   if (data !== undefined) return <>{children(data)}</>;
   return error ? <Failure error={error} /> : <div class="loading" role="status">Loading…</div>;
 }
+
+/** Stands for a list that the servers would leave empty, whatever it held. */
+export const Refused = ({ why }: { why: string }) => <Failure error={new ApiError("denied", why)} />;

@@ -1,11 +1,12 @@
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { go } from "../lib/router";
 
 export interface Column<T> {
   title: string;
   cell: (row: T) => ComponentChildren;
-  /** A number is set right; wide takes the spare room and may wrap; chart has a fixed width. */
-  kind?: "number" | "wide" | "chart";
+  /** A number is set right; wide takes the spare room and may wrap; chart has a fixed width; label is a user's text, which wraps if it is long. */
+  kind?: "number" | "wide" | "chart" | "label";
 }
 
 export interface TableProps<T> {
@@ -20,9 +21,31 @@ function follow(event: MouseEvent, href: string) {
   if (!onControl && !getSelection()?.toString()) go(href);
 }
 
+/** Says whether the table in a frame is too wide for it. */
+function useCramped() {
+  const frame = useRef<HTMLDivElement>(null);
+  const [{ has, needs }, setWidths] = useState({ has: 0, needs: 0 });
+  useLayoutEffect(() => {
+    const element = frame.current;
+    if (!element?.firstElementChild) return;
+    // A stacked table always fits, so the width that it needed is remembered.
+    const measure = () => {
+      const { clientWidth, scrollWidth } = element;
+      setWidths((old) => ({ has: clientWidth, needs: scrollWidth > clientWidth ? scrollWidth : old.needs }));
+    };
+    const observer = new ResizeObserver(measure);
+    for (const each of [element, element.firstElementChild]) observer.observe(each);
+    measure();
+    return () => observer.disconnect();
+  }, []);
+  return [frame, has < needs] as const;
+}
+
+/** Where its columns do not fit side by side, each row becomes a block with its own titles. */
 export function Table<T>({ columns, rows, keyOf, hrefOf }: TableProps<T> & { rows: T[] }) {
+  const [frame, cramped] = useCramped();
   return (
-    <div class="table">
+    <div class={cramped ? "table stacked" : "table"} ref={frame}>
       <table>
         <thead>
           <tr>{columns.map(({ title, kind }) => <th class={kind} scope="col">{title}</th>)}</tr>
@@ -32,9 +55,10 @@ export function Table<T>({ columns, rows, keyOf, hrefOf }: TableProps<T> & { row
             const href = hrefOf?.(row);
             return (
               <tr key={keyOf(row)} class={href && "leads"} onClick={(event) => href && follow(event, href)}>
-                {columns.map(({ cell, kind }, i) => (
-                  <td class={kind}>{href && i === 0 ? <a class="name" href={href} data-row>{cell(row)}</a> : cell(row)}</td>
-                ))}
+                {columns.map(({ title, cell, kind }, i) => {
+                  const content = href && i === 0 ? <a href={href} data-row>{cell(row)}</a> : cell(row);
+                  return <td class={kind} data-title={title || undefined}>{kind === "label" && content ? <div>{content}</div> : content}</td>;
+                })}
               </tr>
             );
           })}
