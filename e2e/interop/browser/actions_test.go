@@ -66,6 +66,8 @@ func TestBrowserNamesHeldContainersBeforeItActs(t *testing.T) {
 	b.sees("dialog", "1 container is held", claim.ID, "its claim to end")
 	b.click("dialog button", "Drain")
 	b.sees("[aria-label=Drain]", claim.ID)
+	Must(t, node.Put("/v1/worker/"+node.Name+"/drain?job-deadline=5h", "").Err)
+	b.sees("[aria-label=Drain]", "jobs stop at")
 	b.click("button", "Change the deadline")
 	b.sees("dialog", "no deadline at present", claim.ID)
 	b.fill("dialog input", "2h")
@@ -89,11 +91,14 @@ func TestBrowserNamesHeldContainersBeforeItActs(t *testing.T) {
 	b.sees("dialog", claim.ID)
 	b.click("dialog label", "Remove the deadline")
 	b.click("dialog button", "Save")
-	b.sees("[aria-label=Drain]", "no deadline")
+	b.sees("[aria-label=Drain]", "no deadline", "jobs stop at")
 
 	b.click("button", "End the drain")
 	b.click("dialog button", "End the drain")
 	b.counts("[aria-label=Drain]", 0)
+
+	b.sees("table", claim.ID)
+	b.counts("tbody .badge.warn", 0) // nothing is left marked as draining
 
 	b.visit("work/arena")
 	for _, action := range []string{"Scale", "Restart", "Stop"} {
@@ -102,7 +107,7 @@ func TestBrowserNamesHeldContainersBeforeItActs(t *testing.T) {
 		b.click("dialog button", "Cancel")
 	}
 	b.click("button", "Stop")
-	b.sees("dialog", "This ends 2 of its 3 containers now") // the drain has had the held one replaced
+	b.sees("dialog", "This ends 1 of its 2 containers now")
 	b.click("dialog button", "Stop")
 	b.sees(".title", "stopping")
 	game.Undisturbed("Allocated", "a drain and a stop from the UI")

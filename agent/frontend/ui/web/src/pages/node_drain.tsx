@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { call, route, withParams } from "../api/http";
 import { useRead } from "../api/live";
 import { gate, useRights } from "../api/refusals";
-import type { DrainStatus, Node } from "../api/types";
+import type { DrainStatus, Node, NodeDrain } from "../api/types";
 import { count, duration, moment, number } from "../lib/format";
 import { link } from "../lib/router";
 import { Confirm } from "../parts/dialog";
@@ -16,17 +16,20 @@ const mostListed = 8;
 
 const drainPath = (node: string) => route`worker/${node}/drain`;
 
+const timeUntil = (time: string) => duration(Date.parse(time) - Date.now());
+
 /** Begins a drain, or changes its deadline. One that is set goes only if the user says so. */
 function Drain({ node, onClose }: { node: Node; onClose: () => void }) {
   const [before] = useState(node.Room?.Drain);
   const present = before?.Deadline;
-  const [left] = useState(present ? duration(Date.parse(present) - Date.now()) : "");
+  const [left] = useState(present ? timeUntil(present) : "");
   const [text, setText] = useState(left);
   const [remove, setRemove] = useState(false);
   const deadline = remove ? "" : text.trim();
   const act = async () => {
     if (before && deadline === left) return present ? `The deadline stays at ${moment(present)}` : "The drain still has no deadline";
-    await call("PUT", withParams(drainPath(node.Name), { deadline }));
+    const forJobs = node.Room?.Drain?.JobDeadline; // the call replaces both deadlines
+    await call("PUT", withParams(drainPath(node.Name), { deadline, "job-deadline": forJobs && timeUntil(forJobs) }));
     return !before ? `Draining ${node.Name}` : deadline ? `The deadline is now ${deadline} away` : "The drain no longer has a deadline";
   };
   return (
@@ -63,7 +66,7 @@ export function DrainButtons({ node }: { node: Node }) {
       {open === "drain" && <Drain node={node} onClose={close} />}
       {open === "end" && (
         <Confirm title={`End the drain of ${node.Name}`} verb="End the drain" act={end} onClose={close}>
-          <p>The node takes work again. Containers that are already draining still go.</p>
+          <p>The node takes work again. A held match that has not been replaced stays. Other containers that are already draining still go.</p>
         </Confirm>
       )}
     </>
@@ -71,8 +74,10 @@ export function DrainButtons({ node }: { node: Node }) {
 }
 
 /** Says what a drain still waits for. */
-export const DrainProgress = ({ node, Since, Deadline }: { node: string; Since: string; Deadline: string | null }) => (
-  <Card title="Drain" aside={<span>Began <Age of={Since} /> ago; {Deadline ? `deadline ${moment(Deadline)}` : "no deadline"}</span>}>
+export const DrainProgress = ({ node, Since, Deadline, JobDeadline }: NodeDrain & { node: string }) => (
+  <Card title="Drain" aside={
+    <span>Began <Age of={Since} /> ago; {Deadline ? `deadline ${moment(Deadline)}` : "no deadline"}{JobDeadline && `; jobs stop at ${moment(JobDeadline)}`}</span>
+  }>
     <Loaded live={useRead<DrainStatus>(drainPath(node))}>
       {({ Left, Volumes = [] }) => (
         <div class="concerns">
