@@ -14,6 +14,14 @@ func between(source, destination string) url.Values {
 	return url.Values{"source": {source}, "destination": {destination}}
 }
 
+// Source returns SourceName, or for a peer's service "peer:PEER/SERVICE". The calls below take that form too.
+func (i Intention) Source() string {
+	if i.SourcePeer != "" {
+		return "peer:" + i.SourcePeer + "/" + i.SourceName
+	}
+	return i.SourceName
+}
+
 // Intentions lists them, the highest precedence first.
 func (c *Client) Intentions(ctx context.Context, q Query) ([]Intention, uint64, error) {
 	return get[[]Intention](ctx, c, intentionsPath, q.values())
@@ -27,7 +35,7 @@ func (c *Client) Intention(ctx context.Context, source, destination string) (Int
 
 // PutIntention creates or replaces one. Unless expect is nil, that must be its ModifyIndex, or 0 for one that does not exist.
 func (c *Client) PutIntention(ctx context.Context, i Intention, expect *uint64) error {
-	query := between(i.SourceName, i.DestinationName)
+	query := between(i.Source(), i.DestinationName)
 	if expect != nil {
 		query.Set("cas", strconv.FormatUint(*expect, 10))
 	}

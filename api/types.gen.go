@@ -154,8 +154,10 @@ type Intention struct {
 	// SourceName and DestinationName are services, or "*" for all.
 	SourceName      string
 	DestinationName string
-	Action          IntentionAction
-	Meta            map[string]string `json:",omitempty"`
+	// SourcePeer is set if the source is a service of that peer.
+	SourcePeer string `json:",omitempty"`
+	Action     IntentionAction
+	Meta       map[string]string `json:",omitempty"`
 	// Precedence says which of those that match decides: the highest.
 	Precedence int
 	// Declared is set if it follows from the allow of the fleet that is its destination.
@@ -176,6 +178,41 @@ type Root struct {
 	RootCert string
 	// Active is set for the one that signs.
 	Active bool
+}
+
+// PeeringState has Consul's words.
+type PeeringState string
+
+// The states of a peering.
+const (
+	// PeeringPending has a token that nobody has used.
+	PeeringPending PeeringState = "PENDING"
+	// PeeringEstablishing has yet to get all of the peer's exports.
+	PeeringEstablishing PeeringState = "ESTABLISHING"
+	PeeringActive       PeeringState = "ACTIVE"
+	// PeeringFailing is with a peer that has been silent.
+	PeeringFailing PeeringState = "FAILING"
+	// PeeringTerminated has been deleted by the peer.
+	PeeringTerminated PeeringState = "TERMINATED"
+	// PeeringDeleting has lost its name, and is kept only to tell the peer.
+	PeeringDeleting PeeringState = "DELETING"
+)
+
+// Peering is a peering with the state of its link, in Consul's form.
+type Peering struct {
+	ID    string
+	Name  string
+	Meta  map[string]string `json:",omitempty"`
+	State PeeringState
+	// Trouble says what is wrong with it, if anything is.
+	Trouble string `json:",omitempty"`
+	// PeerID is that of the peer's own record, and PeerServerAddresses are where this cluster calls it, if it does.
+	PeerID              string   `json:",omitempty"`
+	PeerServerAddresses []string `json:",omitempty"`
+	StreamStatus        PeeringStream
+	Remote              PeeringRemote
+	CreateIndex         uint64
+	ModifyIndex         uint64
 }
 
 // Amount is a number of containers, such as "2", or a share of some count, such as "25%". Empty is unset.
@@ -238,6 +275,9 @@ type Application struct {
 	After []string `json:",omitempty"`
 	// Autoscale is for fleets only.
 	Autoscale *Autoscale `json:",omitempty"`
+	// ExportTo names the peers that see a fleet's service, and ClaimsFrom those whose claims may spill to it. "*" is all.
+	ExportTo   []string `json:",omitempty"`
+	ClaimsFrom []string `json:",omitempty"`
 	// User owns the application.
 	User     string
 	Priority int
@@ -746,6 +786,9 @@ type Spec struct {
 	After []string `json:",omitempty"`
 	// Autoscale is for fleets only.
 	Autoscale *Autoscale `json:",omitempty"`
+	// ExportTo names the peers that see a fleet's service, and ClaimsFrom those whose claims may spill to it. "*" is all.
+	ExportTo   []string `json:",omitempty"`
+	ClaimsFrom []string `json:",omitempty"`
 	// Transient has a job forgotten an hour after it ends, or sooner if 256 more have ended.
 	Transient bool `json:",omitempty"`
 	// Priority orders one user's applications in a queue, the highest first. The queue's MaxPriority may let it count against others'.
@@ -1012,6 +1055,8 @@ type Claim struct {
 	ID      string
 	Fleet   string
 	Node    string
+	// Peer is set if the claim has spilled to that one.
+	Peer string `json:",omitempty"`
 	// Address is the node's public address, if it has one.
 	Address string
 	// Ports gives each port's number by its name, or the first of its range.
@@ -1060,6 +1105,8 @@ type ClaimRequest struct {
 	// Wait is how long a server may take to come free. TTL, if set, replaces the fleet's ClaimTTL.
 	Wait Duration `json:",omitempty"`
 	TTL  Duration `json:",omitempty"`
+	// Spill names the peers that are asked, in order, if no server is free here. It needs a Key and a TTL.
+	Spill []string `json:",omitempty"`
 	// Selectors are in order of preference.
 	Selectors []Selector `json:",omitempty"`
 	// Distributed spreads claims over the nodes, rather than fill one after another.
@@ -1067,6 +1114,27 @@ type ClaimRequest struct {
 	Priorities  []Priority `json:",omitempty"`
 	// Patch is applied in the same step as the claim. A server that cannot take all of it is passed over.
 	Patch Patch `json:",omitzero"`
+}
+
+// PeeringStream says what goes between two clusters, and how soon.
+type PeeringStream struct {
+	ImportedServices  []string
+	ExportedServices  []string
+	ImportedInstances int
+	// Connected is set while the two leaders have a link.
+	Connected bool
+	// Lag is how long the peer takes to store what it is sent and say so. Without a link, it is the time since it last did.
+	Lag           Duration
+	LastHeartbeat time.Time `json:",omitzero"`
+	LastReceive   time.Time `json:",omitzero"`
+	LastSend      time.Time `json:",omitzero"`
+}
+
+// PeeringRemote is what a peer says of itself.
+type PeeringRemote struct {
+	Datacenter string
+	// Fleets are those that take this cluster's claims.
+	Fleets []string `json:",omitempty"`
 }
 
 // Link names a policy or a role, by ID if that is set.
@@ -1333,6 +1401,8 @@ type MeshUpstream struct {
 	Name string
 	// Service is Name, unless it is given.
 	Service string `json:",omitempty"`
+	// Failover names the peers, in order, whose instances are used while none here is passing.
+	Failover []string `json:",omitempty"`
 }
 
 // File is written to each container's home, or to a full path in its image. It has Content, or the value of the key KV, or that of Secret.

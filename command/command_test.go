@@ -46,7 +46,7 @@ var withoutRecords = []string{
 	"hadoop config", "join", "keygen", "kv delete", "kv import", "kv put", "leave", "lock", "operator raft remove-peer",
 	"operator raft transfer-leader", "operator recover", "release", "reload", "remove", "run", "scale", "sdk drain", "sdk local", "sdk release",
 	"sdk reset", "services deregister", "services register", "snapshot restore", "snapshot save", "stop", "terraform install", "validate",
-	"intention check", "intention create", "intention delete", "secret delete", "secret unseal", "volume export", "volume import", "volume move",
+	"intention check", "intention create", "intention delete", "peering delete", "peering establish", "peering export", "peering generate-token", "secret delete", "secret unseal", "volume export", "volume import", "volume move",
 }
 
 func TestWhateverPrintsRecordsTakesJSON(t *testing.T) {

@@ -83,7 +83,7 @@ func listIntentions(in *invocation) action {
 		t := newTable(in.stdout, "Source", "Destination", "Action", "Note")
 		defer t.end()
 		for _, i := range intentions {
-			t.row(i.SourceName, i.DestinationName, string(i.Action), cmp.Or(i.Description, map[bool]string{true: "from the fleet's allow"}[i.Declared]))
+			t.row(i.Source(), i.DestinationName, string(i.Action), cmp.Or(i.Description, map[bool]string{true: "from the fleet's allow"}[i.Declared]))
 		}
 		return nil
 	})

@@ -179,7 +179,7 @@ func syncCheck(tx *tx, node string, check *structs.HealthCheck) {
 
 // AgentEntries returns a node with those of its services and checks that are for its agent to keep.
 func (s *State) AgentEntries(node *structs.Named) view.NodeServices {
-	entries := s.NodeServices(node)
+	entries := s.NodeServices(&wire.NodeQuery{Name: node.Name})
 	entries.Services = slices.DeleteFunc(entries.Services, func(s *structs.NodeService) bool { return !s.AgentMayWrite() })
 	entries.Checks = slices.DeleteFunc(entries.Checks, func(c *structs.HealthCheck) bool { return !c.AgentMayWrite() })
 	return entries

@@ -181,11 +181,17 @@ func (s *State) Check(node, id string) *structs.HealthCheck { return checks.get(
 
 // Nodes returns the nodes that pass the filter, by name.
 func (s *State) Nodes(filter *wire.NodeFilter) []*structs.Node {
+	if filter.Peer != "" {
+		return s.importedNodes(filter)
+	}
 	return slices.DeleteFunc(nodes.list(s, ""), func(n *structs.Node) bool { return !filter.Matches(n) })
 }
 
 // NodeServices returns a node with its services and checks.
-func (s *State) NodeServices(node *structs.Named) view.NodeServices {
+func (s *State) NodeServices(node *wire.NodeQuery) view.NodeServices {
+	if node.Peer != "" {
+		return s.importedOn(node)
+	}
 	return view.NodeServices{
 		Node:     s.Node(node.Name),
 		Services: services.list(s, underNode(node.Name)),
@@ -196,6 +202,9 @@ func (s *State) NodeServices(node *structs.Named) view.NodeServices {
 // ServiceTags returns each service on the nodes that pass the filter, with the
 // sorted tags of its instances.
 func (s *State) ServiceTags(filter *wire.NodeFilter) map[string][]string {
+	if filter.Peer != "" {
+		return s.importedTags(filter)
+	}
 	tags := map[string][]string{}
 	for service := range services.scan(s, "") {
 		if len(filter.NodeMeta) == 0 && filter.ID == "" || filter.Matches(s.Node(service.Node)) {
@@ -222,6 +231,9 @@ func (s *State) ServiceAddresses() map[string]string {
 
 // AllInstances returns every instance on the nodes that pass the filter, without checks.
 func (s *State) AllInstances(filter *wire.NodeFilter) (instances []view.CheckServiceNode) {
+	if filter.Peer != "" {
+		return s.allImported(filter)
+	}
 	for service := range services.scan(s, "") {
 		if node := s.Node(service.Node); filter.Matches(node) {
 			instances = append(instances, view.CheckServiceNode{Node: node, Service: service})
@@ -233,13 +245,16 @@ func (s *State) AllInstances(filter *wire.NodeFilter) (instances []view.CheckSer
 // InstancesTopic returns the topic of a query.
 func InstancesTopic(q *wire.ServiceQuery) Topic {
 	if q.Connect {
-		return ConnectTopic(q.Service)
+		return TopicIn(q.Peer, ConnectTopic(q.Service))
 	}
-	return ServiceTopic(q.Service)
+	return TopicIn(q.Peer, ServiceTopic(q.Service))
 }
 
 // Instances returns the instances that a query selects, by node and ID.
 func (s *State) Instances(q *wire.ServiceQuery) []view.CheckServiceNode {
+	if q.Peer != "" {
+		return s.importedInstances(q)
+	}
 	var (
 		instances  []view.CheckServiceNode
 		node       *structs.Node
@@ -266,14 +281,16 @@ func (s *State) Instances(q *wire.ServiceQuery) []view.CheckServiceNode {
 // ChecksTopic returns the topic of a query.
 func ChecksTopic(q *wire.CheckQuery) Topic {
 	if q.Service == "" {
-		return AllChecks
+		return TopicIn(q.Peer, AllChecks)
 	}
-	return ServiceTopic(q.Service)
+	return TopicIn(q.Peer, ServiceTopic(q.Service))
 }
 
 // Checks returns the checks that a query selects, by node.
 func (s *State) Checks(q *wire.CheckQuery) (found []*structs.HealthCheck) {
-	if q.Service == "" {
+	if q.Peer != "" {
+		return s.importedChecks(q)
+	} else if q.Service == "" {
 		found = checks.list(s, "")
 	} else {
 		for service := range servicesByName.scan(s, under(structs.Fold(q.Service))) {

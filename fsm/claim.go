@@ -45,7 +45,7 @@ var ApplyClaims = newCommand(90, "offer claims", 1, func(tx *tx, round *wire.Cla
 
 func offerClaim(tx *tx, offer structs.ClaimOffer) bool {
 	c := containers.edit(tx, offer.Container)
-	if c == nil || !c.Takes(offer.Selector, offer.Patch) || tx.ContainerByKey(offer.Key) != nil {
+	if c == nil || !c.Takes(offer.Selector, offer.Patch) || tx.ContainerByKey(offer.Key) != nil || tx.Spill(offer.Key) != nil {
 		return false
 	}
 	claim := structs.Claim{Since: tx.now}
@@ -107,7 +107,7 @@ func abandonedClaim(claim structs.Claim) *structs.Claim {
 func yieldKeys(tx *tx, c *structs.Container) *structs.Claim {
 	reused := func(key string) bool {
 		holder := tx.ContainerByKey(key)
-		return holder == nil || holder.ID != c.ID
+		return holder == nil || holder.ID != c.ID || tx.Spill(key) != nil
 	}
 	if !slices.ContainsFunc(c.Claim.Standing(), reused) {
 		return c.Claim

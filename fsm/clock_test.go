@@ -17,7 +17,7 @@ func init() {
 }
 
 // dates are the stored times that a step of the clock leaves alone. A new one is listed here, or moved by StepClock.
-var dates = regexp.MustCompile(`^(cluster\.(CreatedAt|RestoredAt)|marks\.At|tokens\..*|audit\.Time|checks\.RecordedAt|intentions\..*|roots\..*|secrets\.UpdatedAt|revisions\.CreatedAt|applications\.(FiredAt|Events\..*)|containers\.Process\..*)$`)
+var dates = regexp.MustCompile(`^(cluster\.(CreatedAt|RestoredAt)|marks\.At|tokens\..*|audit\.Time|checks\.RecordedAt|intentions\..*|roots\..*|peerings\.Expires|secrets\.UpdatedAt|revisions\.CreatedAt|applications\.(FiredAt|Events\..*)|containers\.Process\..*)$`)
 
 // times returns each time that is set in a row, by the row's key and the field's path.
 func (t *table[T]) times(s *State) map[[2]string]structs.Time {

@@ -48,7 +48,7 @@ func (s *State) IntentionsTo(destination string) []*structs.Intention {
 // Intentions returns those that a query selects, in the order of their precedence.
 func (s *State) Intentions(q *wire.IntentionQuery) []*structs.Intention {
 	matches := func(names []string, name string) bool {
-		return len(names) == 0 || name == structs.AnyService || slices.Contains(structs.Each(names, structs.Fold), name)
+		return len(names) == 0 || slices.ContainsFunc(names, func(asked string) bool { return structs.Covers(name, asked) })
 	}
 	found := slices.DeleteFunc(intentions.list(s, ""), func(i *structs.Intention) bool {
 		return !matches(q.Sources, i.Source) || !matches(q.Destinations, i.Destination)

@@ -169,9 +169,9 @@ func questions() []question {
 		{AllSecrets, func(s *State) any { return s.Secrets("") }},
 		{AllQueues, func(s *State) any { return s.QueueStatuses() }},
 	}
-	all = append(all, meshQuestions()...)
+	all = append(all, append(meshQuestions(), peeringQuestions()...)...)
 	for _, name := range someNodes {
-		all = append(all, question{NodeTopic(name), func(s *State) any { return s.NodeServices(&structs.Named{Name: name}) }})
+		all = append(all, question{NodeTopic(name), func(s *State) any { return s.NodeServices(&wire.NodeQuery{Name: name}) }})
 	}
 	for _, name := range []string{"web", "arena", "db", structs.ServerService} {
 		all = append(all, question{ServiceTopic(name), func(s *State) any { return s.Instances(&wire.ServiceQuery{Service: name}) }})

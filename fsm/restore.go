@@ -102,6 +102,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	keepVolumes(tx, present, origin.ID == cluster.ID)
 	keepAudit(tx, present, origin.ID == cluster.ID)
 	keepRoots(tx, present)
+	keepPeerings(tx, present)
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present, origin.ID == cluster.ID)

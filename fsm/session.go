@@ -69,6 +69,9 @@ func endSession(tx *tx, s *structs.Session) {
 			putKey(tx, &released)
 		}
 	}
+	for _, q := range queriesBySession.list(tx.State, under(s.ID)) {
+		queries.remove(tx, q)
+	}
 	sessions.remove(tx, s)
 }
 

@@ -180,7 +180,7 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 		p.Changes = view.DiffSpecs(s.specOf(before), after.specOf(app))
 	}
 	template := after.Template(app.Name, app.Revision)
-	p.NextRuns, p.Warnings = nextRuns(app), slices.Concat(after.placingWarnings(app), after.upstreamWarnings(app.Name, template, true), after.allowWarnings(template), after.orderWarnings(app))
+	p.NextRuns, p.Warnings = nextRuns(app), slices.Concat(after.placingWarnings(app), after.upstreamWarnings(app.Name, template, true), after.allowWarnings(template), after.peerWarnings(app), after.orderWarnings(app))
 	if app.Counted[structs.GPU] > 0 && template.SetsVariable(structs.EnvCUDADevices) {
 		p.Warnings = append(p.Warnings, "on a node whose GPUs have IDs, those that it is granted replace its own "+structs.EnvCUDADevices+"; remove that")
 	}

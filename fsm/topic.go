@@ -29,6 +29,7 @@ const (
 	kindPrefix       topicKind = "p"
 	kindIntentions   topicKind = "i"
 	kindUpstream     topicKind = "u"
+	kindImport       topicKind = "m"
 	// kindFloor is named for another kind. It marks the last reaping of that
 	// kind's tombstones, and stands in for them.
 	kindFloor topicKind = "f"
@@ -45,10 +46,20 @@ var (
 	AllWorkers = Topic{kindList, "workers"}
 )
 
-// CatalogAndWork changes whenever one of its parts does. It has no mark, so that a write pays nothing for it.
+// These change whenever one of their parts does. They have no mark, so that a write pays nothing for them.
 var (
-	CatalogAndWork      = Topic{kindList, "catalog and work"}
-	catalogAndWorkParts = []Topic{AllNodes, AllServices, AllChecks, AllApplications, AllWorkers}
+	CatalogAndWork = Topic{kindList, "catalog and work"}
+	QueryResults   = Topic{kindList, "results of prepared queries"}
+	AllExports     = Topic{kindList, "exports"}
+
+	composites = []struct {
+		whole Topic
+		parts []Topic
+	}{
+		{CatalogAndWork, []Topic{AllNodes, AllServices, AllChecks, AllApplications, AllWorkers}},
+		{QueryResults, []Topic{AllQueries, AllNodes, AllServices, AllChecks, AllPeerings, AllImports}},
+		{AllExports, []Topic{ExportsEntry, AllApplications}},
+	}
 )
 
 // AnyRights is woken with AllRights, and when a container's token ends, which changes nobody else's rights. It has no index.
@@ -109,11 +120,13 @@ func (tx *tx) touch(t Topic) {
 func (s *State) IndexOf(t Topic) uint64 { return max(s.changedAt(t), s.settled().RestoredIndex) }
 
 func (s *State) changedAt(t Topic) (index uint64) {
-	if t == CatalogAndWork {
-		for _, part := range catalogAndWorkParts {
-			index = max(index, s.changedAt(part))
+	for _, c := range composites {
+		if t == c.whole {
+			for _, part := range c.parts {
+				index = max(index, s.changedAt(part))
+			}
+			return index
 		}
-		return index
 	}
 	if t.kind == kindUpstream {
 		for _, part := range upstreamParts {
@@ -159,6 +172,8 @@ func (s *State) isTombstone(m *mark) bool {
 		return servicesByName.first(s, under(m.Name)) == nil
 	case kindConnect:
 		return servicesByConnectName.first(s, under(m.Name)) == nil
+	case kindImport:
+		return importsByName.first(s, under(m.Name)) == nil && importsByConnectName.first(s, under(m.Name)) == nil
 	case kindIntentions:
 		return intentions.first(s, under(m.Name)) == nil
 	case kindApplication:
@@ -233,8 +248,10 @@ func (ws *watches) wake(topics []Topic) {
 	defer ws.mu.Unlock()
 	for _, t := range topics {
 		ws.fire(t)
-		if t.kind == kindList && slices.Contains(catalogAndWorkParts, t) {
-			ws.fire(CatalogAndWork)
+		for _, c := range composites {
+			if t.kind == kindList && slices.Contains(c.parts, t) {
+				ws.fire(c.whole)
+			}
 		}
 		if slices.Contains(upstreamParts, t.kind) {
 			ws.fire(Topic{kindUpstream, t.name})

@@ -13,13 +13,22 @@ import (
 )
 
 // UpstreamTopic covers a service's targets. It has no mark, and changes whenever one of its parts does.
-func UpstreamTopic(service string) Topic { return Topic{kindUpstream, structs.Fold(service)} }
+func UpstreamTopic(service string) Topic {
+	if peer, service := structs.SplitPeer(service); peer != "" {
+		return ImportTopic(peer, service)
+	}
+	return Topic{kindUpstream, structs.Fold(service)}
+}
 
 var upstreamParts = []topicKind{kindService, kindConnect, kindIntentions}
 
 // Targets returns the instances to which a node's upstreams lead. Of a large service, each node gets others.
 func (s *State) Targets(q *wire.MeshQuery) (targets wire.Targets) {
-	targets.Instances, targets.Note = s.registeredTargets(q.Service)
+	if peer, service := structs.SplitPeer(q.Service); peer != "" {
+		targets.Instances = s.importedTargets(peer, service)
+	} else {
+		targets.Instances, targets.Note = s.registeredTargets(q.Service)
+	}
 	if app := s.Application(structs.Fold(q.Service)); app != nil && app.Kind == structs.Fleet {
 		for _, c := range s.LiveContainers(app.Name) {
 			if target := s.containerTarget(c); len(target.Ports) > 0 {
@@ -76,8 +85,28 @@ func (s *State) containerTarget(c *structs.Container) wire.Target {
 
 const lacksProxy = "it has intentions, so it is reached only by mutual TLS, and none of its instances has a proxy for that"
 
-// registeredTargets are those that callers and agents have put in the catalog. A service that has
-// a proxy, a native instance or an intention is in the mesh, and is never reached plainly.
+// isRegisteredInMesh reports whether a service has a proxy, a native instance or an intention. It is then never reached plainly.
+func (s *State) isRegisteredInMesh(service string) bool {
+	for instance := range servicesByConnectName.scan(s, under(structs.Fold(service))) {
+		if instance.Owner != structs.OwnedByContainer {
+			return true
+		}
+	}
+	return intentions.first(s, under(structs.Fold(service))) != nil
+}
+
+func registeredTarget(i view.CheckServiceNode, inMesh bool) wire.Target {
+	target := wire.Target{Address: i.Address(), Ports: []wire.TargetPort{{Listens: i.Service.Port, Number: i.Service.Port, TLS: inMesh}}}
+	if i.Service.Kind == structs.KindConnectProxy {
+		target.Ports[0].Listens = i.Service.Proxy.LocalServicePort
+	}
+	for _, port := range i.Service.Ports[:min(len(i.Service.Ports), structs.MaxPorts)] {
+		target.Ports = append(target.Ports, wire.TargetPort{Listens: port.Port, Number: port.Port, TLS: inMesh})
+	}
+	return target
+}
+
+// registeredTargets are those that callers and agents have put in the catalog.
 func (s *State) registeredTargets(service string) (targets []wire.Target, whyNone string) {
 	registered := func(connect bool) []view.CheckServiceNode {
 		return slices.DeleteFunc(s.Instances(&wire.ServiceQuery{Service: service, Connect: connect}), func(i view.CheckServiceNode) bool {
@@ -85,22 +114,15 @@ func (s *State) registeredTargets(service string) (targets []wire.Target, whyNon
 		})
 	}
 	instances, plain := registered(true), registered(false)
-	inMesh := len(instances) > 0 || len(s.IntentionsTo(service)) > 0
+	inMesh := s.isRegisteredInMesh(service)
 	if whyNone = "it has no passing instance"; !inMesh {
 		instances = plain
 	} else if len(instances) == 0 && len(plain) > 0 {
 		whyNone = lacksProxy
 	}
 	for _, i := range instances {
-		target := wire.Target{Address: cmp.Or(i.Service.Address, i.Node.Address), Ports: []wire.TargetPort{{Listens: i.Service.Port, Number: i.Service.Port, TLS: inMesh}}}
-		if i.Service.Kind == structs.KindConnectProxy {
-			target.Ports[0].Listens = i.Service.Proxy.LocalServicePort
-		}
-		for _, port := range i.Service.Ports[:min(len(i.Service.Ports), structs.MaxPorts)] {
-			target.Ports = append(target.Ports, wire.TargetPort{Listens: port.Port, Number: port.Port, TLS: inMesh})
-		}
 		if i.Health() == structs.Passing && i.Service.Port != 0 {
-			targets = append(targets, target)
+			targets = append(targets, registeredTarget(i, inMesh))
 		}
 	}
 	return targets, whyNone
@@ -159,7 +181,7 @@ func (s *State) upstreamWarnings(name string, t *structs.Template, byDefault boo
 			warning = s.describeDenial(name, u.Service, ruling)
 		case isFleet && len(fleet.Ports) == 0:
 			warning = fmt.Sprintf("fleet %q has no port; give it one whose to is where its program listens", u.Service)
-		case isFleet || len(registered) > 0:
+		case isFleet || len(registered) > 0 || len(u.Failover) > 0:
 		case servicesByName.first(s, under(u.Service)) == nil:
 			warning = fmt.Sprintf("there is no fleet or service named %q", u.Service)
 		case len(s.IntentionsTo(u.Service)) > 0:
@@ -193,7 +215,7 @@ func (s *State) ExplainMesh(name string, byDefault bool, now structs.Time) (reas
 		return nil
 	}
 	t := cmp.Or(s.Template(name, app.Revision), &structs.Template{})
-	reasons = s.upstreamWarnings(app.Origin(), t, byDefault)
+	reasons = append(s.upstreamWarnings(app.Origin(), t, byDefault), s.peerWarnings(app)...)
 	for _, e := range meshEvents(app) {
 		source, isDenial := deniedIn(e)
 		if now < e.Time.Add(lately) && (!isDenial || source != name && !s.Judge(source, name, byDefault).Allowed) {

@@ -88,6 +88,7 @@ type Records interface {
 	TemplateOf(*structs.Container) *structs.Template
 	RollbackTemplates(fleet string, revision int) (current, target *structs.Template)
 	Intention(*wire.IntentionName) *structs.Intention
+	PreparedQuery(id string) *structs.PreparedQuery
 	VolumeSets(application string) []*structs.VolumeSet
 }
 

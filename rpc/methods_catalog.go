@@ -15,7 +15,7 @@ var (
 	Register     = Write[wire.Registration, structs.None]{declare("Catalog.Register", mayRegister).auditedOn(structs.AuditCatalog, describeRegistration)}
 	Deregister   = Write[wire.Deregistration, structs.None]{declare("Catalog.Deregister", mayDeregister).auditedOn(structs.AuditCatalog, describeDeregistration)}
 	Nodes        = Read[wire.NodeFilter, []*structs.Node]{declare("Catalog.Nodes", anybody[wire.NodeFilter]), those(seesNode)}
-	NodeServices = Read[structs.Named, view.NodeServices]{declare("Catalog.NodeServices", anybody[structs.Named]), visibleOnNode}
+	NodeServices = Read[wire.NodeQuery, view.NodeServices]{declare("Catalog.NodeServices", anybody[wire.NodeQuery]), visibleOnNode}
 	Services     = Read[wire.NodeFilter, map[string][]string]{declare("Catalog.Services", anybody[wire.NodeFilter]), visibleServices}
 	Addresses    = Read[structs.None, map[string]string]{declare("Catalog.Addresses", anybody[structs.None]), visibleAddresses}
 	Instances    = Read[wire.ServiceQuery, []view.CheckServiceNode]{declare("Catalog.Instances", mayListInstances), those(seesInstance)}

@@ -69,7 +69,7 @@ func maySubmit(c *Caller, s *wire.Submission) (err error) {
 	}
 	for i := range s.Specs {
 		spec := &s.Specs[i]
-		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name), mayUseVolumes(c, spec.Name), mayTakeName(c, spec), mayJoinMesh(c, spec))
+		err = cmp.Or(err, c.Need(acl.Queue, spec.Queue, acl.Submit), mayManage(c, spec.Name), mayUseVolumes(c, spec.Name), mayTakeName(c, spec), mayJoinMesh(c, spec), mayExport(c, spec))
 		for _, name := range spec.After { // it would learn how they stand
 			if other := c.Records.Application(name); other != nil {
 				err = cmp.Or(err, c.Need(acl.Queue, other.Queue, acl.Read))
@@ -259,7 +259,11 @@ var (
 func MakeClaim(ctx context.Context, c *Client, q wire.ClaimRequest) (*structs.GameServer, error) {
 	q.Call, q.KnowsNoneFree = rand.Text(), true
 	wait, until := q.Wait, time.Now().Add(q.Wait.Std())
-	ctx = WithTimeout(ctx, max(0, min(wait, wire.MaxClaimWait)).Std()+wire.ClaimTimeout.Std())
+	timeout := max(0, min(wait, wire.MaxClaimWait)).Std() + wire.ClaimTimeout.Std()
+	if q.MaySpill() {
+		timeout += wire.SpillTimeout
+	}
+	ctx = WithTimeout(ctx, timeout)
 	var resp response[*structs.GameServer]
 	err := c.router.route(ctx, true, until, func(address string) error {
 		// A server in this process may still be reading the last one.
@@ -297,6 +301,9 @@ func mayMakeClaim(c *Caller, q *wire.ClaimRequest) error {
 }
 
 func mayRelease(c *Caller, claim *structs.Named) error {
+	if peer, _ := structs.SplitClaimID(claim.Name); peer != "" {
+		return MayClaimOfPeer(c, structs.ClaimedFleet(claim.Name))
+	}
 	switch container := c.Records.Container(structs.ClaimedContainer(claim.Name)); {
 	case container == nil:
 		return c.NeedAny(acl.Queue, acl.Read)

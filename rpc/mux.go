@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -21,6 +22,9 @@ const (
 	ProtocolRaft Protocol = 'R'
 	ProtocolGRPC Protocol = 'G'
 	ProtocolHTTP Protocol = 'H'
+	// ProtocolPeering is from another cluster, and ProtocolRelayedPeering that by way of a follower. They bring their own TLS.
+	ProtocolPeering        Protocol = 'P'
+	ProtocolRelayedPeering Protocol = 'F'
 )
 
 const (
@@ -138,20 +142,24 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 }
 
 // NewMux takes over the server port, and splits it by each connection's first byte.
-// With keys that byte comes inside mutual TLS; id is nil on an open cluster. The
+// With keys that byte comes inside mutual TLS, unless it is a peering's; id is nil on an open cluster. The
 // sub-listeners give advertise as their address.
 func NewMux(listener net.Listener, advertise net.Addr, id *keys.Identity) *Mux {
 	return newMux(listener, advertise, func(ctx context.Context, conn net.Conn) (net.Conn, Protocol, error) {
+		var first [1]byte
+		_, err := io.ReadFull(conn, first[:])
+		if p := Protocol(first[0]); err != nil || p == ProtocolPeering || p == ProtocolRelayedPeering {
+			return conn, p, err
+		}
 		mayVote := true
 		if id != nil {
-			keyed, err := id.Accept(ctx, conn)
-			if err != nil {
+			var keyed *keys.Conn
+			if keyed, err = id.Accept(ctx, &replayed{conn, io.MultiReader(bytes.NewReader([]byte{first[0]}), conn)}); err != nil {
 				return conn, 0, err
 			}
 			conn, mayVote = keyed, keyed.Peer.Server
+			_, err = io.ReadFull(conn, first[:])
 		}
-		var first [1]byte
-		_, err := io.ReadFull(conn, first[:])
 		if Protocol(first[0]) == ProtocolRaft && !mayVote {
 			err = errors.New("only servers take part in Raft")
 		}
@@ -159,8 +167,16 @@ func NewMux(listener net.Listener, advertise net.Addr, id *keys.Identity) *Mux {
 			connlimit.Of(conn.LocalAddr()).Keep()
 		}
 		return conn, Protocol(first[0]), err
-	}, ProtocolRaft, ProtocolGRPC)
+	}, ProtocolRaft, ProtocolGRPC, ProtocolPeering, ProtocolRelayedPeering)
 }
+
+// replayed is a connection whose first byte is read again.
+type replayed struct {
+	net.Conn
+	from io.Reader
+}
+
+func (r *replayed) Read(into []byte) (int, error) { return r.from.Read(into) }
 
 // Dial connects to a server's port for one protocol. id is nil on an open cluster.
 func Dial(ctx context.Context, address string, p Protocol, id *keys.Identity) (conn net.Conn, err error) {

@@ -25,6 +25,7 @@ import (
 	"github.com/muster-cluster/muster/server/gc"
 	"github.com/muster-cluster/muster/server/membership"
 	"github.com/muster-cluster/muster/server/metrics"
+	"github.com/muster-cluster/muster/server/peering"
 	"github.com/muster-cluster/muster/server/planner"
 	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/server/secrets"
@@ -67,6 +68,7 @@ type Server struct {
 	mux      *rpc.Mux
 	handlers *rpc.Server
 	trail    *audit.Trail
+	peers    peering.Listener
 }
 
 // New opens the server's storage and starts Raft. Run must follow.
@@ -79,7 +81,7 @@ func New(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.trail = audit.New(node, cfg.Audit)
+	s.trail, s.peers.Node = audit.New(node, cfg.Audit), node
 	s.Server = endpoints.Bind(s.handlers, node, endpoints.Config{
 		Datacenter: cfg.Datacenter, Gossip: cfg.Membership, Keys: cfg.Keys, IsAdminToken: cfg.IsAdminToken, Registries: cfg.Registries, Audit: s.trail,
 		Scalers: cfg.Scalers,
@@ -95,6 +97,8 @@ func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.mux.Serve(ctx) })
 	group.Go(func() error { return s.handlers.Serve(ctx, s.mux.Listener(rpc.ProtocolGRPC)) })
+	group.Go(func() error { s.peers.Serve(ctx, s.mux.Listener(rpc.ProtocolPeering), true); return nil })
+	group.Go(func() error { s.peers.Serve(ctx, s.mux.Listener(rpc.ProtocolRelayedPeering), false); return nil })
 	group.Go(func() error { return s.Node.Run(ctx, s.lead) })
 	group.Go(func() error { membership.DropRemoved(ctx, s.FSM, s.cfg.Keys); return nil })
 	return group.Wait()
@@ -112,7 +116,9 @@ func (s *Server) lead(term *consensus.Term) {
 	scalers := autoscale.New(s.cfg.Scalers, dispatcher.Call)
 	counters := metrics.NewCounters()
 	history := metrics.NewHistory(dispatcher.Call, counters)
+	peers := peering.NewLeader(term, peering.Config{CA: s.CA(), Claims: allocator})
 	s.FSM.Observe(func(changes []fsm.Change) {
+		peers.Observe(changes)
 		counters.Observe(s.FSM.State(), changes)
 		dispatcher.Observe(changes)
 		allocator.Observe(changes)
@@ -128,15 +134,18 @@ func (s *Server) lead(term *consensus.Term) {
 	s.trail.Begin()
 	term.Ready()
 	s.SetLeader(&endpoints.Leader{
-		Term: term, Members: members, Dispatcher: dispatcher, Claims: allocator, Sessions: timers, Masters: plans.External, Counters: counters, History: history,
+		Term: term, Members: members, Dispatcher: dispatcher, Claims: allocator, Sessions: timers, Masters: plans.External, Counters: counters, History: history, Peers: peers,
 	})
 	defer s.SetLeader(nil)
+	s.peers.Leader.Store(peers)
+	defer s.peers.Leader.Store(nil)
 
 	var loops sync.WaitGroup
 	loops.Go(func() { plans.Run(term) })
 	loops.Go(func() { history.Run(term.Ctx, s.FSM.State, term.Now) })
 	loops.Go(func() { scalers.Run(term) })
 	loops.Go(members.Run)
+	loops.Go(peers.Run)
 	loops.Go(members.HandOverIfCutOff)
 	loops.Go(func() { gc.Run(term) })
 	loops.Go(func() { s.trail.Run(term) })
@@ -182,6 +191,9 @@ func (s *Server) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	s.Node.Collect(out)
+	if peers := s.peers.Leader.Load(); peers != nil {
+		peers.Collect(out)
+	}
 	state := s.FSM.State()
 	for table, rows := range state.TableSizes() {
 		set(rowsGauge, float64(rows), table)

@@ -20,6 +20,8 @@ type Node struct {
 	TaggedAddresses map[string]string `codec:"tagged_addresses,omitempty"`
 	Meta            map[string]string `codec:"meta,omitempty"`
 	Locality        Locality          `codec:"locality,omitempty" json:",omitzero"`
+	// PeerName is set on what is read of a peer's exports, and is never stored.
+	PeerName string `codec:"peer,omitempty" json:",omitempty" since:"2"`
 	RaftIndex
 }
 
@@ -34,13 +36,16 @@ func (n *Node) Normalize() error {
 	if n.ID != "" && !IsUUID(n.ID) {
 		return Errorf(Invalid, "node ID %q is not a UUID; give one or leave the ID out", n.ID)
 	}
-	return cmp.Or(ValidateName("node", n.Node), validateAddress("node address", n.Address), ValidateMeta("node meta", n.Meta))
+	return cmp.Or(Tenancy{PeerName: n.PeerName}.Validate(), ValidateName("node", n.Node), validateAddress("node address", n.Address), ValidateMeta("node meta", n.Meta))
 }
 
 // HasMeta reports whether the node has every one of the given pairs.
-func (n *Node) HasMeta(pairs map[string]string) bool {
+func (n *Node) HasMeta(pairs map[string]string) bool { return HasPairs(n.Meta, pairs) }
+
+// HasPairs reports whether meta has every one of the given pairs.
+func HasPairs(meta, pairs map[string]string) bool {
 	for key, want := range pairs {
-		if got, ok := n.Meta[key]; !ok || got != want {
+		if got, ok := meta[key]; !ok || got != want {
 			return false
 		}
 	}
@@ -95,6 +100,7 @@ type NodeService struct {
 	Locality                   Locality                  `codec:"locality,omitempty" json:",omitzero"`
 	LocallyRegisteredAsSidecar bool                      `codec:"sidecar,omitempty" json:"-" bexpr:"-"`
 	Owner                      Owner                     `codec:"owner,omitempty" json:"-" bexpr:"-"`
+	PeerName                   string                    `codec:"peer,omitempty" json:",omitempty" since:"2"`
 	RaftIndex
 }
 
@@ -158,6 +164,7 @@ func (s *NodeService) Normalize() error {
 		s.Proxy = nil
 	}
 	if err := cmp.Or(
+		Tenancy{PeerName: s.PeerName}.Validate(),
 		ValidateName("service name", s.Service),
 		ValidateName("service ID", s.ID),
 		ValidateMeta("service meta", s.Meta),

@@ -42,6 +42,8 @@ const (
 	FeatureInputs Feature = "secrets, templates and policies"
 	// FeatureMesh runs the proxy, for upstreams and for ports with allow.
 	FeatureMesh Feature = "mesh"
+	// FeatureFailover leads an upstream to peers.
+	FeatureFailover Feature = "failover"
 	// FeatureGangs tells a rank where its peers are.
 	FeatureGangs Feature = "gangs"
 	// FeatureParameters sets a job's parameters.
@@ -55,7 +57,7 @@ const (
 // Features lists those of this build.
 var Features = []Feature{
 	FeatureExclusiveMounts, FeatureDisk, FeatureSplitAssignments, FeatureHostPorts, FeatureProcessSettings, FeatureUserNamespaces, FeaturePrivateNetworks,
-	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs, FeatureMesh,
+	FeatureVolumes, FeatureTasks, FeatureChecks, FeatureDebugging, FeatureInputs, FeatureMesh, FeatureFailover,
 	FeatureGangs, FeatureParameters, FeatureBackfill, FeatureDeletableChecks,
 }
 

@@ -39,6 +39,7 @@ type HealthCheck struct {
 	ExposedPort int              `codec:"exposed_port,omitempty" json:",omitempty"`
 	Definition  *CheckDefinition `codec:"definition,omitempty"`
 	Owner       Owner            `codec:"owner,omitempty" json:"-" bexpr:"-"`
+	PeerName    string           `codec:"peer,omitempty" json:",omitempty" since:"2"`
 	// RecordedAt is when the catalog last took another status or output. Only the state machine sets it.
 	RecordedAt Time `codec:"recorded_at,omitempty" json:"-" bexpr:"-" since:"2,optional"`
 	RaftIndex
@@ -89,7 +90,7 @@ func (c *HealthCheck) Normalize() error {
 	if c.Definition != nil && reflect.ValueOf(*c.Definition).IsZero() {
 		c.Definition = nil
 	}
-	if err := ValidateName("check ID or name", c.CheckID); err != nil {
+	if err := cmp.Or(Tenancy{PeerName: c.PeerName}.Validate(), ValidateName("check ID or name", c.CheckID)); err != nil {
 		return err
 	}
 	if c.Status != Passing && c.Status != Warning && c.Status != Critical {

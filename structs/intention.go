@@ -3,6 +3,7 @@ package structs
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -47,7 +48,7 @@ func (i *Intention) String() string {
 // Precedence has Consul's numbers. Of the intentions that match a connection, the highest decides.
 func (i *Intention) Precedence() int {
 	precedence := 9
-	if i.Source == AnyService {
+	if _, source := SplitPeer(i.Source); source == AnyService {
 		precedence--
 	}
 	if i.Destination == AnyService {
@@ -64,7 +65,16 @@ func (i *Intention) Normalize() error {
 	case len(i.Description) > maxIntentionDescription:
 		return Errorf(Invalid, "Description has %d bytes; the limit is %d", len(i.Description), maxIntentionDescription)
 	}
-	return cmp.Or(validateIntentionName("source", i.Source), validateIntentionName("destination", i.Destination), ValidateMeta("intention meta", i.Meta))
+	return cmp.Or(validateSource("source", i.Source), validateIntentionName("destination", i.Destination), ValidateMeta("intention meta", i.Meta))
+}
+
+// validateSource takes a peer's service too.
+func validateSource(what, name string) error {
+	peer, service := SplitPeer(name)
+	if peer != "" {
+		return cmp.Or(ValidatePeerName(peer), validateIntentionName(what, service))
+	}
+	return validateIntentionName(what, name)
 }
 
 func validateIntentionName(what, name string) error {
@@ -82,13 +92,27 @@ type Ruling struct {
 }
 
 // Judge goes by precedence. find returns the intention with exactly those names, or nil.
+// A peer's service is let in only by an intention that names the peer, and never by "*" or the default.
 func Judge(source, destination string, byDefault bool, find func(source, destination string) *Intention) Ruling {
+	peer, _ := SplitPeer(source)
+	sources := []string{Fold(source), AnyService}
+	if peer != "" {
+		sources = slices.Insert(sources, 1, ServiceOfPeer(peer, AnyService))
+	}
 	for _, to := range []string{Fold(destination), AnyService} {
-		for _, from := range []string{Fold(source), AnyService} {
-			if found := find(from, to); found != nil {
+		for _, from := range sources {
+			if found := find(from, to); found != nil && peer != "" && from == AnyService && found.Action == IntentionAllow {
+				return Ruling{}
+			} else if found != nil {
 				return Ruling{Allowed: found.Action == IntentionAllow, By: found}
 			}
 		}
 	}
-	return Ruling{Allowed: byDefault}
+	return Ruling{Allowed: byDefault && peer == ""}
+}
+
+// Covers reports whether an intention's source or destination stands for a service.
+func Covers(name, service string) bool {
+	peer, _ := SplitPeer(service)
+	return name == Fold(service) || peer == "" && name == AnyService || name == ServiceOfPeer(peer, AnyService)
 }

@@ -18,6 +18,13 @@ type MeshUpstream struct {
 	Name string `codec:"name"`
 	// Service is Name, unless it is given.
 	Service string `codec:"service,omitempty" json:",omitempty"`
+	// Failover names the peers, in order, whose instances are used while none here is passing.
+	Failover []string `codec:"failover,omitempty" json:",omitempty" since:"2" feature:"failover"`
+}
+
+// Services returns its service, and then those of its peers.
+func (u MeshUpstream) Services() []string {
+	return append([]string{u.Service}, Each(u.Failover, func(peer string) string { return ServiceOfPeer(peer, u.Service) })...)
 }
 
 // UpstreamRange has the addresses of a container's upstreams. They are loopback ones, so nothing that is sent there can leave unencrypted.
@@ -74,6 +81,9 @@ func (t *Template) validateMesh(kind Kind) error {
 		case u.Service == AnyService || validateIntentionName("service", u.Service) != nil:
 			return append(at, "service").Refuse("%.200q cannot name a service", u.Service)
 		}
+		if err := validatePeers(FieldPath{"upstream", u.Name, "failover"}, u.Failover, false); err != nil {
+			return err
+		}
 	}
 	for _, port := range t.Ports {
 		if err := t.validateAllow(kind, port); err != nil {
@@ -107,7 +117,7 @@ func (t *Template) validateAllow(kind Kind, port Port) error {
 		return at.Refuse("port %q leads to the same number in the container; remove one of the two", t.Ports[bypass].Name)
 	}
 	for _, name := range port.Allow {
-		if err := validateIntentionName("service", name); err != nil {
+		if err := validateSource("service", Fold(name)); err != nil {
 			return at.Refuse("%v", err)
 		}
 	}

@@ -91,7 +91,7 @@ func ValidateMeta(what string, meta map[string]string) error {
 }
 
 // Tenancy is where Consul Enterprise and cluster peering would put a record.
-// muster has only the default place, so these fields are never stored.
+// Only the default place can be written, so these fields are never stored.
 type Tenancy struct {
 	Namespace string `codec:"-" json:",omitempty"`
 	Partition string `codec:"-" json:",omitempty"`
@@ -106,7 +106,7 @@ func (t Tenancy) Validate() error {
 	case t.Partition != "" && t.Partition != "default":
 		return Errorf(Invalid, `partition %q is not served: muster has only the "default" partition`, t.Partition)
 	case t.PeerName != "":
-		return Errorf(Invalid, "peer %q is not served: muster has no cluster peering", t.PeerName)
+		return Errorf(Invalid, "peer %q is not served here: only a peer's exported services can be read, and nothing of it can be written", t.PeerName)
 	}
 	return nil
 }
@@ -114,7 +114,7 @@ func (t Tenancy) Validate() error {
 // ValidateDatacenter refuses, by name, any datacenter but the cluster's own, for which "" also stands.
 func ValidateDatacenter(asked, own string) error {
 	if asked != "" && Fold(asked) != Fold(own) {
-		return Errorf(Invalid, "datacenter %q is not served: this cluster is %q and reaches no other", asked, own)
+		return Errorf(Invalid, "datacenter %q is not served here: this cluster is %q, and of a peer it reads only the exported services", asked, own)
 	}
 	return nil
 }

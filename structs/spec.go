@@ -54,6 +54,9 @@ type Options struct {
 	After []string `codec:"after,omitempty" json:",omitempty" since:"2"`
 	// Autoscale is for fleets only.
 	Autoscale *Autoscale `codec:"autoscale,omitempty" json:",omitempty" setting:",fleet" since:"2"`
+	// ExportTo names the peers that see a fleet's service, and ClaimsFrom those whose claims may spill to it. "*" is all.
+	ExportTo   []string `codec:"export_to,omitempty" json:",omitempty" since:"2" setting:",fleet"`
+	ClaimsFrom []string `codec:"claims_from,omitempty" json:",omitempty" since:"2" setting:",fleet"`
 }
 
 // Normalize fills in the defaults and checks the result. A refusal is a *FieldError.
@@ -98,6 +101,7 @@ func (s *Spec) Normalize() error {
 		ValidateDuration(FieldPath{"lost_after"}, s.LostAfter, Second),
 		ValidateRange(FieldPath{"priority"}, s.Priority, -MaxPriority, MaxPriority),
 		s.validatePlacing(),
+		s.validateExports(),
 		s.normalizeBatch(s.Kind),
 		s.Update.normalize(s.Kind, s.EveryNode, len(s.Template.Volumes) > 0),
 		s.validateVolumeUse(),

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/definition"
 	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // aliasPause spaces the reads of another node's checks.
@@ -72,7 +73,7 @@ func (s *State) followNode(ctx context.Context, c *check) {
 	ctx = rpc.WithCredential(ctx, rpc.Credential{Loopback: true})
 	opts := rpc.Options{Consistency: rpc.Stale}
 	for {
-		listed, meta, err := rpc.NodeServices.Call(ctx, s.Client, &structs.Named{Name: c.AliasNode}, opts)
+		listed, meta, err := rpc.NodeServices.Call(ctx, s.Client, &wire.NodeQuery{Name: c.AliasNode}, opts)
 		if err == nil && (meta.Epoch != opts.Epoch || meta.Index >= opts.After) {
 			opts.After, opts.Epoch = meta.Index, meta.Epoch
 			v := s.judge(c.Check, listed)

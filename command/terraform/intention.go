@@ -31,11 +31,11 @@ func intentionKind() *kind {
 }
 
 func identifyIntention(id string) (object, error) {
-	source, destination, isPair := strings.Cut(id, "/")
-	if !isPair {
+	at := strings.LastIndex(id, "/") // a peer's service has one too
+	if at < 0 {
 		return nil, fmt.Errorf("%q is not SOURCE/DESTINATION", id)
 	}
-	return object{"source": cty.StringVal(source), "destination": cty.StringVal(destination)}, nil
+	return object{"source": cty.StringVal(id[:at]), "destination": cty.StringVal(id[at+1:])}, nil
 }
 
 func normalizeIntention(o object) (_ object, err error) {
@@ -53,7 +53,7 @@ func readIntention(ctx context.Context, client *api.Client, state object) (*stor
 		return nil, ignoreMissing(err)
 	}
 	return storedAt(i.ModifyIndex, object{
-		"id": cty.StringVal(i.SourceName + "/" + i.DestinationName), "source": cty.StringVal(i.SourceName), "destination": cty.StringVal(i.DestinationName),
+		"id": cty.StringVal(i.Source() + "/" + i.DestinationName), "source": cty.StringVal(i.Source()), "destination": cty.StringVal(i.DestinationName),
 		"action": cty.StringVal(string(i.Action)), "description": cty.StringVal(i.Description),
 	}.withoutEmpty()), nil
 }

@@ -70,7 +70,7 @@ func Serve() {
 const typePrefix = "muster_"
 
 var kinds = sync.OnceValue(func() []*kind {
-	return []*kind{fleetKind(), jobKind(), queueKind(), nodeKind(), serviceKind(), keysKind(), policyKind(), tokenKind(), secretKind(), intentionKind()}
+	return []*kind{fleetKind(), jobKind(), queueKind(), nodeKind(), serviceKind(), keysKind(), policyKind(), tokenKind(), secretKind(), intentionKind(), peeringTokenKind(), peeringKind()}
 })
 
 // connectionFields say how the provider, or the provisioner, reaches a cluster.

@@ -45,6 +45,7 @@ var trials = []trial{
 	{"placements/muster", placementsTrial},
 	{"claims/muster", claimsTrial},
 	{"volumes/muster", volumeTrial},
+	{"peering/muster", peeringTrial},
 	{"growth/catalog", catalogGrowthTrial},
 	{"growth/watchers", watcherGrowthTrial},
 	{"growth/nodes", nodeGrowthTrial},
@@ -86,7 +87,7 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 		return serveEcho(args[1])
 	}
 	b, flags := &bench{}, flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "^(catalog|memory|kv|work|images|mesh|placements|claims|volumes)/", "a pattern for the names of the trials to run")
+	only := flags.String("only", "^(catalog|memory|kv|work|images|mesh|placements|claims|volumes|peering)/", "a pattern for the names of the trials to run")
 	flags.IntVar(&b.samples, "samples", 3, "how often each figure is measured")
 	flags.IntVar(&b.shrink, "shrink", 1, "divide sizes and durations by this, only to see that the trials run")
 	flags.StringVar(&b.profiles, "profiles", "", "a directory for profiles of muster's servers")

@@ -44,6 +44,11 @@ func newSettings(image, dir string) []newSetting {
 				deletable = true
 			}
 		}`, "/v1/application/NAME", `"Deletable":true.*"BackfillDraining":true`},
+		{`fleet "NAME" {
+			command     = ` + IdleStandIn.HCL() + `
+			export_to   = ["us"]
+			claims_from = ["us"]
+		}`, "/v1/application/NAME", `"ExportTo":\["us"\],"ClaimsFrom":\["us"\]`},
 		{`queue "NAME" { max_grace = "7s" }`, "/v1/queues", `"Name":"NAME"[^}]*(}[^}]*){3}"MaxGrace":"7s"`},
 		{`fleet "NAME" {
 			command = ` + IdleStandIn.HCL() + `
@@ -114,8 +119,8 @@ func newSettings(image, dir string) []newSetting {
 		{`fleet "NAME" {
 			command = ` + IdleStandIn.HCL() + `
 			port "web" { allow = ["*"] }
-			upstream "arena" {}
-		}`, "/v1/application/NAME", `"Allow":\["\*"\].*"Upstreams":\[{"Name":"arena"`},
+			upstream "arena" { failover = ["us"] }
+		}`, "/v1/application/NAME", `"Allow":\["\*"\].*"Upstreams":\[{"Name":"arena"[^}]*"Failover":\["us"\]`},
 	}
 }
 

@@ -135,6 +135,11 @@ func TestTutorialOfGames(t *testing.T) {
 	followTutorial(t, "tutorial-games.md")
 }
 
+func TestTutorialOfTwoRegions(t *testing.T) {
+	t.Parallel()
+	followTutorial(t, "tutorial-regions.md")
+}
+
 func TestTutorialOfSpark(t *testing.T) {
 	// JVMs that live for seconds are better off without their optimising compiler.
 	java, err := exec.LookPath("java")

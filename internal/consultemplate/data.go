@@ -26,10 +26,15 @@ const (
 type Query struct {
 	Kind Kind   `codec:"kind"`
 	Name string `codec:"name,omitempty"`
+	// Peer or Datacenter, if set, says whose service it is.
+	Peer       string `codec:"peer,omitempty"`
+	Datacenter string `codec:"dc,omitempty"`
 }
 
 func (q Query) String() string {
-	if q.Name == "" {
+	if q.Peer+q.Datacenter != "" {
+		return fmt.Sprintf("%s %.200q of %.100q", q.Kind, q.Name, q.Peer+q.Datacenter)
+	} else if q.Name == "" {
 		return string(q.Kind)
 	}
 	return fmt.Sprintf("%s %.200q", q.Kind, q.Name)
@@ -121,7 +126,11 @@ func (r reader) functions() template.FuncMap {
 }
 
 func (r reader) read(kind Kind, name string) (Data, error) {
-	data, err := r.Read(Query{kind, name})
+	return r.ask(Query{Kind: kind, Name: name})
+}
+
+func (r reader) ask(q Query) (Data, error) {
+	data, err := r.Read(q)
 	if err != nil {
 		return data, &QueryError{err}
 	}
@@ -130,18 +139,20 @@ func (r reader) read(kind Kind, name string) (Data, error) {
 
 var statuses = []string{"passing", "warning", "critical", "any"}
 
-// service takes "[TAG.]NAME[|STATUS,…]", or the statuses as a second argument.
+// service takes "[TAG.]NAME[?peer=PEER or @DATACENTER][|STATUS,…]", or the statuses as a second argument.
 func (r reader) service(words ...string) ([]Instance, error) {
 	name, filter, _ := strings.Cut(strings.Join(words, "|"), "|")
+	name, datacenter, _ := strings.Cut(name, "@")
+	name, peer, _ := strings.Cut(name, "?peer=")
 	dot := strings.LastIndex(name, ".")
 	tag, wanted := name[:max(dot, 0)], strings.Split(strings.ReplaceAll(cmp.Or(filter, "passing"), " ", ""), ",")
 	switch name = name[dot+1:]; {
-	case name == "" || strings.ContainsAny(name, "@~"):
-		return nil, &QueryError{errors.New(`write it as in service "web" or service "TAG.web"; there is no other datacenter, and no order by distance`)}
+	case name == "" || strings.ContainsAny(name+peer+datacenter, "@~?&") || peer != "" && datacenter != "":
+		return nil, &QueryError{errors.New(`write it as in service "web", "TAG.web", "web?peer=PEER" or "web@DATACENTER"; there is no order by distance`)}
 	case slices.ContainsFunc(wanted, func(s string) bool { return !slices.Contains(statuses, s) }):
 		return nil, &QueryError{fmt.Errorf("a status is one of %q", statuses)}
 	}
-	data, err := r.read(ServiceQuery, name)
+	data, err := r.ask(Query{Kind: ServiceQuery, Name: name, Peer: peer, Datacenter: datacenter})
 	return slices.DeleteFunc(slices.Clone(data.Instances), func(i Instance) bool {
 		return tag != "" && !slices.Contains(i.Tags, tag) && i.ID != sample || !slices.Contains(wanted, i.Status) && !slices.Contains(wanted, "any")
 	}), err
@@ -162,7 +173,7 @@ func (r reader) required(kind Kind) func(string) (string, error) {
 		name = strings.TrimPrefix(name, "/")
 		data, err := r.read(kind, name)
 		if err != nil || len(data.Pairs) == 0 {
-			return "", cmp.Or[error](err, &MissingError{Query{kind, name}})
+			return "", cmp.Or[error](err, &MissingError{Query{Kind: kind, Name: name}})
 		}
 		return data.Pairs[0].Value, nil
 	}
@@ -192,7 +203,7 @@ func (r reader) pairs(isDeep, isRequired bool) func(string) ([]Pair, error) {
 			}
 		}
 		if err == nil && isRequired && len(pairs) == 0 {
-			err = &MissingError{Query{TreeQuery, folder}}
+			err = &MissingError{Query{Kind: TreeQuery, Name: folder}}
 		}
 		return pairs, err
 	}

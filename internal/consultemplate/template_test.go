@@ -16,14 +16,14 @@ func (f fixed) Env(name string) (string, bool) {
 }
 
 var cluster = fixed{
-	{ServiceQuery, "web"}: {Instances: []Instance{
+	{Kind: ServiceQuery, Name: "web"}: {Instances: []Instance{
 		{Address: "10.0.0.1", Port: 80, Status: "passing", Tags: []string{"v1.2"}}, {Address: "10.0.0.2", Port: 81, Status: "critical"},
 	}},
-	{Kind: ServicesQuery}: {Services: []Service{{Name: "web", Tags: []string{"t"}}}},
-	{Kind: NodesQuery}:    {Nodes: []Node{{Node: "n1"}}},
-	{KeyQuery, "size"}:    {Pairs: []Pair{{Value: "7\n"}}},
-	{SecretQuery, "db"}:   {Pairs: []Pair{{Value: `{"password": "hunter2"}`}}},
-	{TreeQuery, "app/"}:   {Pairs: []Pair{{Path: "app/"}, {Path: "app/a", Value: "1"}, {Path: "app/b/c", Value: "2"}}},
+	{Kind: ServicesQuery}:           {Services: []Service{{Name: "web", Tags: []string{"t"}}}},
+	{Kind: NodesQuery}:              {Nodes: []Node{{Node: "n1"}}},
+	{Kind: KeyQuery, Name: "size"}:  {Pairs: []Pair{{Value: "7\n"}}},
+	{Kind: SecretQuery, Name: "db"}: {Pairs: []Pair{{Value: `{"password": "hunter2"}`}}},
+	{Kind: TreeQuery, Name: "app/"}: {Pairs: []Pair{{Path: "app/"}, {Path: "app/a", Value: "1"}, {Path: "app/b/c", Value: "2"}}},
 }
 
 func render(t *testing.T, text string) (string, error) {
@@ -86,7 +86,7 @@ func TestATrialFindsMistakesAndFixedQueries(t *testing.T) {
 		return parsed.Try(t.Context(), map[string]string{"SELF": "web"})
 	}
 	asked, err := try(`{{ range services }}{{ service .Name }}{{ end }}{{ key (env "K") }}{{ (secret "db" | parseJSON).user }}{{ key "n" | parseInt }}{{ service (env "SELF") }}`)
-	if want := []Query{{Kind: ServicesQuery}, {SecretQuery, "db"}, {KeyQuery, "n"}, {ServiceQuery, "web"}}; err != nil || !slices.Equal(asked, want) {
+	if want := []Query{{Kind: ServicesQuery}, {Kind: SecretQuery, Name: "db"}, {Kind: KeyQuery, Name: "n"}, {Kind: ServiceQuery, Name: "web"}}; err != nil || !slices.Equal(asked, want) {
 		t.Errorf("got %v, %v; want %v", asked, err, want)
 	}
 	for _, text := range []string{`{{ range service "tag.a" }}{{ .Prot }}{{ end }}`, `{{ with secret "a" }}{{ .Data }}{{ end }}`, `{{ key }}`, `{{ key 1 }}`, `{{ service "a|ok" }}`} {

@@ -634,7 +634,9 @@ type ClaimRequest struct {
 	Distributed bool            `protobuf:"varint,6,opt,name=Distributed,proto3" json:"Distributed,omitempty"`
 	Priorities  []*GamePriority `protobuf:"bytes,7,rep,name=Priorities,proto3" json:"Priorities,omitempty"`
 	// Applied in the same step. A server that cannot take all of it is passed over.
-	Patch         *GamePatch `protobuf:"bytes,8,opt,name=Patch,proto3" json:"Patch,omitempty"`
+	Patch *GamePatch `protobuf:"bytes,8,opt,name=Patch,proto3" json:"Patch,omitempty"`
+	// The peers that are asked, in order, if no server is free here. It needs a Key and a TTL.
+	Spill         []string `protobuf:"bytes,9,rep,name=Spill,proto3" json:"Spill,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -721,6 +723,13 @@ func (x *ClaimRequest) GetPriorities() []*GamePriority {
 func (x *ClaimRequest) GetPatch() *GamePatch {
 	if x != nil {
 		return x.Patch
+	}
+	return nil
+}
+
+func (x *ClaimRequest) GetSpill() []string {
+	if x != nil {
+		return x.Spill
 	}
 	return nil
 }
@@ -1221,8 +1230,10 @@ type ClaimResponse struct {
 	Address string           `protobuf:"bytes,4,opt,name=Address,proto3" json:"Address,omitempty"`
 	Ports   map[string]int32 `protobuf:"bytes,5,rep,name=Ports,proto3" json:"Ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// When the TTL ends the claim.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=Until,proto3" json:"Until,omitempty"`
-	Game          *GameData              `protobuf:"bytes,7,opt,name=Game,proto3" json:"Game,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=Until,proto3" json:"Until,omitempty"`
+	Game  *GameData              `protobuf:"bytes,7,opt,name=Game,proto3" json:"Game,omitempty"`
+	// Set if the claim has spilled to that peer.
+	Peer          string `protobuf:"bytes,8,opt,name=Peer,proto3" json:"Peer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1304,6 +1315,13 @@ func (x *ClaimResponse) GetGame() *GameData {
 		return x.Game
 	}
 	return nil
+}
+
+func (x *ClaimResponse) GetPeer() string {
+	if x != nil {
+		return x.Peer
+	}
+	return ""
 }
 
 type ReleaseRequest struct {
@@ -1466,7 +1484,7 @@ const file_muster_v1_workloads_proto_rawDesc = "" +
 	"\bCapacity\x18\x02 \x01(\x03R\bCapacity\">\n" +
 	"\bGameList\x12\x16\n" +
 	"\x06Values\x18\x01 \x03(\tR\x06Values\x12\x1a\n" +
-	"\bCapacity\x18\x02 \x01(\x03R\bCapacity\"\xd0\x02\n" +
+	"\bCapacity\x18\x02 \x01(\x03R\bCapacity\"\xe6\x02\n" +
 	"\fClaimRequest\x12\x14\n" +
 	"\x05Fleet\x18\x01 \x01(\tR\x05Fleet\x12\x10\n" +
 	"\x03Key\x18\x02 \x01(\tR\x03Key\x12-\n" +
@@ -1477,7 +1495,8 @@ const file_muster_v1_workloads_proto_rawDesc = "" +
 	"\n" +
 	"Priorities\x18\a \x03(\v2\x17.muster.v1.GamePriorityR\n" +
 	"Priorities\x12*\n" +
-	"\x05Patch\x18\b \x01(\v2\x14.muster.v1.GamePatchR\x05Patch\"\xcd\x03\n" +
+	"\x05Patch\x18\b \x01(\v2\x14.muster.v1.GamePatchR\x05Patch\x12\x14\n" +
+	"\x05Spill\x18\t \x03(\tR\x05Spill\"\xcd\x03\n" +
 	"\fGameSelector\x12\x1c\n" +
 	"\tAllocated\x18\x01 \x01(\bR\tAllocated\x12;\n" +
 	"\x06Labels\x18\x02 \x03(\v2#.muster.v1.GameSelector.LabelsEntryR\x06Labels\x12A\n" +
@@ -1538,7 +1557,7 @@ const file_muster_v1_workloads_proto_rawDesc = "" +
 	"\x06Remove\x18\x02 \x03(\tR\x06Remove\x12\x1f\n" +
 	"\bCapacity\x18\x03 \x01(\x03H\x00R\bCapacity\x88\x01\x01\x12\x10\n" +
 	"\x03Add\x18\x04 \x03(\tR\x03AddB\v\n" +
-	"\t_Capacity\"\xb7\x02\n" +
+	"\t_Capacity\"\xcb\x02\n" +
 	"\rClaimResponse\x12\x18\n" +
 	"\aClaimID\x18\x01 \x01(\tR\aClaimID\x12\x0e\n" +
 	"\x02ID\x18\x02 \x01(\tR\x02ID\x12\x12\n" +
@@ -1546,7 +1565,8 @@ const file_muster_v1_workloads_proto_rawDesc = "" +
 	"\aAddress\x18\x04 \x01(\tR\aAddress\x129\n" +
 	"\x05Ports\x18\x05 \x03(\v2#.muster.v1.ClaimResponse.PortsEntryR\x05Ports\x120\n" +
 	"\x05Until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05Until\x12'\n" +
-	"\x04Game\x18\a \x01(\v2\x13.muster.v1.GameDataR\x04Game\x1a8\n" +
+	"\x04Game\x18\a \x01(\v2\x13.muster.v1.GameDataR\x04Game\x12\x12\n" +
+	"\x04Peer\x18\b \x01(\tR\x04Peer\x1a8\n" +
 	"\n" +
 	"PortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

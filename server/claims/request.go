@@ -18,6 +18,9 @@ const (
 	retryAfter = 250 * time.Millisecond
 )
 
+// ErrSpilled is for a key that no container here may have.
+var ErrSpilled = structs.Errorf(structs.Conflict, "the claim's key is with a peer")
+
 // Request is a claim that an allocator has taken on.
 type Request struct {
 	*wire.ClaimRequest
@@ -82,6 +85,8 @@ func (p *pass) serve(r *Request) (over bool) {
 			"ask again later, or `muster release %s` frees the key", c.ID, c.Node, c.Claim.ID)
 	case c != nil && slices.Contains(c.Claim.Keys, r.key):
 		r.server = p.state.GameServer(c)
+	case p.state.Spill(r.key) != nil:
+		r.err = ErrSpilled
 	case c != nil || p.keys[r.key] || len(p.round.Offers) == maxOffers || p.bytes > maxRoundBytes:
 		return false
 	default:

@@ -26,13 +26,17 @@ func (s *Server) bindCatalog() {
 	servePreparedWrite(s, rpc.Deregister, fsm.Deregister, func(_ context.Context, _ *rpc.Caller, d *wire.Deregistration) error {
 		return admitDeregistration(s.FSM.State(), d)
 	})
-	serveRead(s, rpc.Nodes, (*fsm.State).Nodes, always[wire.NodeFilter](fsm.AllNodes))
-	serveRead(s, rpc.NodeServices, (*fsm.State).NodeServices, byName(fsm.NodeTopic))
-	serveRead(s, rpc.Services, (*fsm.State).ServiceTags, always[wire.NodeFilter](fsm.AllServices))
+	serveRead(s, rpc.Nodes, (*fsm.State).Nodes, inCatalog(fsm.AllNodes))
+	serveRead(s, rpc.NodeServices, (*fsm.State).NodeServices, func(q *wire.NodeQuery) fsm.Topic { return fsm.TopicIn(q.Peer, fsm.NodeTopic(q.Name)) })
+	serveRead(s, rpc.Services, (*fsm.State).ServiceTags, inCatalog(fsm.AllServices))
 	serveRead(s, rpc.Addresses, whole((*fsm.State).ServiceAddresses), always[structs.None](fsm.AllServices))
 	serveRead(s, rpc.Instances, (*fsm.State).Instances, fsm.InstancesTopic)
-	serveRead(s, rpc.AllInstances, (*fsm.State).AllInstances, always[wire.NodeFilter](fsm.AllServices))
+	serveRead(s, rpc.AllInstances, (*fsm.State).AllInstances, inCatalog(fsm.AllServices))
 	serveRead(s, rpc.Checks, (*fsm.State).Checks, fsm.ChecksTopic)
+}
+
+func inCatalog(own fsm.Topic) func(*wire.NodeFilter) fsm.Topic {
+	return func(q *wire.NodeFilter) fsm.Topic { return fsm.TopicIn(q.Peer, own) }
 }
 
 func (s *Server) bindLocal() {

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-cluster/muster/server/masters"
 	"github.com/muster-cluster/muster/server/membership"
 	"github.com/muster-cluster/muster/server/metrics"
+	"github.com/muster-cluster/muster/server/peering"
 	"github.com/muster-cluster/muster/server/registry"
 	"github.com/muster-cluster/muster/server/sessions"
 	"github.com/muster-cluster/muster/structs"
@@ -54,6 +55,7 @@ type Leader struct {
 	Masters    *masters.Masters
 	Counters   *metrics.Counters
 	History    *metrics.History
+	Peers      *peering.Leader
 }
 
 // SetLeader says which term's loops to use, or with nil that there is none.
@@ -106,6 +108,8 @@ func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s.bindVolumes()
 	s.bindSecrets()
 	s.bindMesh()
+	s.bindPeering()
+	s.bindQueries()
 	s.bindSummaries()
 	return s
 }

@@ -65,7 +65,7 @@ func (s *Server) tryTemplates(ctx context.Context, state *fsm.State, spec *struc
 		for _, q := range asked {
 			if err = cmp.Or(err, rights.check(q)); err != nil {
 				return at.Refuse("it reads %s: %v", q, err)
-			} else if q.Kind == consultemplate.ServiceQuery && structs.Fold(q.Name) == spec.Name && f.OnChange == structs.OnChangeRestart {
+			} else if q.Kind == consultemplate.ServiceQuery && structs.Fold(q.Name) == spec.Name && q.Peer+q.Datacenter == "" && f.OnChange == structs.OnChangeRestart {
 				return at.Refuse(`it reads the fleet's own service, so each restart would cause the next; give on_change a signal, or "none"`)
 			} else if named := &spec.Template.Resolved.TemplateSecrets; q.Kind == consultemplate.SecretQuery && !slices.Contains(*named, q.Name) {
 				*named = append(*named, q.Name)
@@ -104,7 +104,10 @@ func (s *Server) templateData(ctx context.Context, q *wire.TemplateQuery) (wire.
 func topicOf(q consultemplate.Query) fsm.Topic {
 	switch q.Kind {
 	case consultemplate.ServiceQuery:
-		return fsm.ServiceTopic(q.Name)
+		if q.Datacenter != "" { // which peer that is can change
+			return fsm.QueryResults
+		}
+		return fsm.TopicIn(q.Peer, fsm.ServiceTopic(q.Name))
 	case consultemplate.ServicesQuery:
 		return fsm.AllServices
 	case consultemplate.NodesQuery:
@@ -149,7 +152,13 @@ func (s *Server) answerTemplate(state *fsm.State, q *wire.TemplateQuery) (answer
 func (s *Server) readForTemplate(state *fsm.State, rights templateRights, q consultemplate.Query) (data consultemplate.Data, _ error) {
 	switch q.Kind {
 	case consultemplate.ServiceQuery:
-		for _, instance := range state.Instances(&wire.ServiceQuery{Service: q.Name}) {
+		if q.Datacenter != "" && structs.Fold(q.Datacenter) != s.cfg.Datacenter {
+			var err error
+			if q.Peer, err = state.PeerDatacenters().Find(q.Datacenter); err != nil {
+				return data, err
+			}
+		}
+		for _, instance := range state.Instances(&wire.ServiceQuery{Service: q.Name, Peer: q.Peer}) {
 			if rights.sees(acl.Node, instance.Node.Node) {
 				data.Instances = append(data.Instances, instanceForTemplate(instance))
 			}

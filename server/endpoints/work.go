@@ -11,6 +11,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/consensus"
+	"github.com/muster-cluster/muster/server/peering"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/acl"
 	"github.com/muster-cluster/muster/structs/view"
@@ -178,7 +179,12 @@ const releaseTimeout = 2 * time.Second
 func (s *Server) bindClaims() {
 	rpc.Claim.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.ClaimRequest]) (g *structs.GameServer, _ rpc.Meta, err error) {
 		err = s.asLeader(ctx, func(ctx context.Context, l *Leader) (err error) {
-			g, err = l.countedClaim(ctx, req.Caller, req.Body)
+			g, err = l.Peers.Claim(ctx, peering.Claimant{
+				ClaimRequest: req.Body, MayClaim: func(fleet string) bool { return rpc.MayClaimOfPeer(req.Caller, fleet) == nil },
+				Here: func(ctx context.Context, q *wire.ClaimRequest) (*structs.GameServer, error) {
+					return l.countedClaim(ctx, req.Caller, q)
+				},
+			})
 			return err
 		})
 		return g, rpc.Meta{}, err
@@ -186,6 +192,9 @@ func (s *Server) bindClaims() {
 	rpc.Release.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Named]) (bool, rpc.Meta, error) {
 		if err := structs.CheckClaimID(req.Body.Name); err != nil {
 			return false, rpc.Meta{}, err
+		} else if peer, _ := structs.SplitClaimID(req.Body.Name); peer != "" {
+			stood, err := s.releaseAtPeer(ctx, req)
+			return stood, rpc.Meta{}, err
 		}
 		stood, err := consensus.Propose(ctx, s.Node, fsm.Release, headerOf(req), req.Body)
 		if stood {

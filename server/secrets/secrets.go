@@ -88,7 +88,7 @@ func (s Sealer) Values(state *fsm.State, names []string) (map[string]string, err
 // Statuses lists the secrets that a query selects.
 func (s Sealer) Statuses(state *fsm.State, q *wire.SecretQuery) []view.SecretStatus {
 	known := structs.Each(s.wrappingKeys(), keys.WrappingKey.ID)
-	listed := slices.DeleteFunc(state.Secrets(q.Prefix), func(secret *structs.Secret) bool { return secret.Name == structs.CAKeyName })
+	listed := slices.DeleteFunc(state.Secrets(q.Prefix), func(secret *structs.Secret) bool { return structs.ValidateSecretName(secret.Name) != nil }) // muster's own
 	return structs.Each(listed, func(secret *structs.Secret) view.SecretStatus {
 		status := fsm.StatusOfSecret(secret)
 		status.Unreadable = status.Encrypted && !slices.Contains(known, secret.KeyID)

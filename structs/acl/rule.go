@@ -28,6 +28,10 @@ const (
 	Audit    Resource = "audit"
 	Job      Resource = "job"
 	Secret   Resource = "secret"
+	Query    Resource = "query"
+	// Peering and Mesh fall back on Operator, where no rule names them.
+	Peering Resource = "peering"
+	Mesh    Resource = "mesh"
 	// Work is given within a queue rule, by the queue's name: Read is for its logs, and Write operates its applications too.
 	Work Resource = "work"
 	// Intention is given within a service rule, by the destination's name. See Rights.NeedIntention.
@@ -37,8 +41,8 @@ const (
 // isNamed has every resource that a rule may name. Those without a constant guard
 // what muster lacks, and are accepted so that Consul's policies load as they are.
 var isNamed = map[Resource]bool{
-	ACL: false, Audit: false, Operator: false, "keyring": false, "mesh": false, "peering": false,
-	Agent: true, Job: true, Secret: true, Key: true, Node: true, Queue: true, Service: true, Session: true, "event": true, "query": true, "identity": true,
+	ACL: false, Audit: false, Operator: false, "keyring": false, Mesh: false, Peering: false,
+	Agent: true, Job: true, Secret: true, Key: true, Node: true, Queue: true, Service: true, Session: true, "event": true, Query: true, "identity": true,
 }
 
 // Level is how much may be done. Each includes those below it, apart from Deny,

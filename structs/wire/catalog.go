@@ -70,6 +70,8 @@ func (d *Deregistration) Normalize() error { return structs.ValidateName("node",
 type NodeFilter struct {
 	NodeMeta map[string]string
 	ID       string
+	// Peer, if set, selects among that peer's exports. So it does in the queries below.
+	Peer string `codec:"peer,omitempty" since:"2"`
 }
 
 // Matches reports whether the filter selects a node.
@@ -86,6 +88,7 @@ type ServiceQuery struct {
 	Passing bool
 	// Connect selects the instances that take mesh traffic for the service: its proxies, and its native instances.
 	Connect bool
+	Peer    string `codec:"peer,omitempty" since:"2"`
 }
 
 // Normalize checks the query.
@@ -102,6 +105,7 @@ type CheckQuery struct {
 	// Status is "" for any.
 	Status   structs.Health
 	NodeMeta map[string]string
+	Peer     string `codec:"peer,omitempty" since:"2"`
 }
 
 // NodeSync is what an agent changes in the catalog to make its node's entries like

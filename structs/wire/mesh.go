@@ -60,6 +60,8 @@ type Trust struct {
 	TrustDomain string `codec:"trust_domain"`
 	// Roots ends with the active one.
 	Roots []*structs.CARoot `codec:"roots"`
+	// Peers is only for proxies.
+	Peers []PeerTrust `codec:"peers,omitempty"`
 }
 
 // Active returns the root that signs, or an empty one.

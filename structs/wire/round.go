@@ -211,7 +211,16 @@ type ClaimRequest struct {
 	KnowsNoneFree bool `codec:"knows_none_free,omitempty" json:"-" since:"2,optional"`
 	// Wait is how long a server may take to come free. TTL, if set, replaces the fleet's ClaimTTL.
 	Wait, TTL structs.Duration
+	// Spill names the peers that are asked, in order, if no server is free here. It needs a Key and a TTL.
+	Spill []string `codec:"spill,omitempty" json:",omitempty" since:"2"`
+	// SpillToAny stands for all peers whose metadata has these pairs, the nearest first.
+	SpillToAny *PeerSelector `codec:"spill_to_any,omitempty" json:"-" since:"2"`
 	structs.GameRequest
+}
+
+// PeerSelector selects peerings.
+type PeerSelector struct {
+	Meta map[string]string `codec:"meta,omitempty"`
 }
 
 // Normalize checks the request, and gives it a selector if it has none.
@@ -221,6 +230,8 @@ func (r *ClaimRequest) Normalize() error {
 		return structs.Errorf(structs.Invalid, "a wait of %s is outside 0s to %s", r.Wait, MaxClaimWait)
 	case r.TTL < 0 || r.TTL > structs.MaxDuration:
 		return structs.Errorf(structs.Invalid, "a TTL of %s is outside 0s to %s", r.TTL, structs.MaxDuration)
+	case len(r.Spill) > 0 && r.Key == "":
+		return structs.Errorf(structs.Invalid, "a claim that may spill needs a key, so that repeating it cannot take a second server; give one, such as the match's ID")
 	case len(r.Selectors) == 0:
 		r.Selectors = []structs.GameSelector{{}}
 	}
@@ -230,7 +241,7 @@ func (r *ClaimRequest) Normalize() error {
 			return structs.Errorf(structs.Invalid, "a claim on fleet %q has a selector for fleet %q; leave the selector's Fleet out", r.Fleet, s.Fleet)
 		}
 	}
-	return cmp.Or(structs.ValidateName("the claim's key", cmp.Or(r.Key, r.Call)), r.Validate())
+	return cmp.Or(structs.ValidateName("the claim's key", cmp.Or(r.Key, r.Call)), structs.ValidateSpill(r.Spill), r.Validate())
 }
 
 // ScopedKey names the request among those for every fleet.
@@ -240,3 +251,6 @@ func (r *ClaimRequest) ScopedKey() string {
 	}
 	return r.Fleet + "/" + r.Key
 }
+
+// MaySpill reports whether it names any peer.
+func (r *ClaimRequest) MaySpill() bool { return len(r.Spill) > 0 || r.SpillToAny != nil }

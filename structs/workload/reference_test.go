@@ -27,7 +27,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 			}
 		}
 	}
-	section("Fleets and jobs", SpecOutline(), "workloads.md", "containers.md", "images.md", "volumes.md", "tasks.md", "secrets.md", "templates.md", "mesh.md", "games.md", "gangs.md", "runs.md", "scaling.md")
+	section("Fleets and jobs", SpecOutline(), "workloads.md", "containers.md", "images.md", "volumes.md", "tasks.md", "secrets.md", "templates.md", "mesh.md", "games.md", "gangs.md", "runs.md", "scaling.md", "peering.md")
 	section("Queues", QueueOutline(), "queues.md", "workloads.md")
 	page.Check(t, "workload-reference.md")
 }

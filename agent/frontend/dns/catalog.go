@@ -39,16 +39,25 @@ type entry struct {
 	warning bool
 }
 
+func entryOf(i view.CheckServiceNode) entry {
+	s := i.Service
+	return entry{node: i.Node, warning: i.Health() == structs.Warning, service: &structs.NodeService{
+		Tags: s.Tags, Address: s.Address, TaggedAddresses: s.TaggedAddresses, Port: s.Port, Weights: s.Weights, Ports: s.Ports, Owner: s.Owner,
+	}}
+}
+
 // listing is the result of one read. It is shared, and never changed.
 type listing struct {
 	entries []entry
 	names   map[netip.Addr]string
 	// parents holds what follows each dot in a node's name.
 	parents map[string]bool
+	peers   wire.PeerDatacenters
+	query   *structs.PreparedQuery
 }
 
 func (l listing) size() int {
-	size := (len(l.names) + len(l.parents)) * nameBytes
+	size := (len(l.names)+len(l.parents)+len(l.peers))*nameBytes + structs.Weigh(l.query)
 	for _, e := range l.entries {
 		size += entryBytes
 		for key, value := range e.node.Meta {
@@ -80,14 +89,12 @@ func newCatalog(client *rpc.Client) *catalog {
 // instances returns those that are not critical. Tags are left to the caller, so
 // that one held result serves every name of the service.
 func (c *catalog) instances(ctx context.Context, settings *Settings, s subject) ([]entry, error) {
-	q := &wire.ServiceQuery{Service: s.name, Connect: s.kind == kindConnect}
-	found, err := c.read(ctx, settings, cache.NewQuery(string(s.kind)+"/"+s.name, c.client, rpc.Instances, q,
+	q := &wire.ServiceQuery{Service: s.name, Connect: s.kind == kindConnect, Peer: s.peer}
+	found, err := c.read(ctx, settings, cache.NewQuery(string(s.kind)+"/"+s.peer+"."+s.name, c.client, rpc.Instances, q,
 		func(instances []view.CheckServiceNode) (l listing, _ error) {
 			for _, instance := range instances {
-				if s, health := instance.Service, instance.Health(); health != structs.Critical {
-					l.entries = append(l.entries, entry{node: instance.Node, warning: health == structs.Warning, service: &structs.NodeService{
-						Tags: s.Tags, Address: s.Address, TaggedAddresses: s.TaggedAddresses, Port: s.Port, Weights: s.Weights, Ports: s.Ports, Owner: s.Owner,
-					}})
+				if instance.Health() != structs.Critical {
+					l.entries = append(l.entries, entryOf(instance))
 				}
 			}
 			return l, nil
@@ -96,8 +103,8 @@ func (c *catalog) instances(ctx context.Context, settings *Settings, s subject) 
 }
 
 // node returns nil if there is no such node.
-func (c *catalog) node(ctx context.Context, settings *Settings, name string) (*structs.Node, error) {
-	found, err := c.read(ctx, settings, cache.NewQuery("node/"+name, c.client, rpc.NodeServices, &structs.Named{Name: name},
+func (c *catalog) node(ctx context.Context, settings *Settings, s subject) (*structs.Node, error) {
+	found, err := c.read(ctx, settings, cache.NewQuery("node/"+s.peer+"."+s.name, c.client, rpc.NodeServices, &wire.NodeQuery{Name: s.name, Peer: s.peer},
 		func(n view.NodeServices) (l listing, _ error) {
 			if n.Node != nil {
 				l.entries = []entry{{node: n.Node}}

@@ -21,6 +21,9 @@ const (
 	kindAddr    kind = "addr"
 )
 
+// peerLabel follows a peer's name, as in NAME.service.PEER.peer.
+const peerLabel = "peer"
+
 // maxNameLength is that of a name in text, with its final dot.
 const maxNameLength = 254
 
@@ -32,10 +35,17 @@ type subject struct {
 	name       string
 	tag        string
 	datacenter string
+	peer       string
 }
 
 // parseName reads the lower-case labels that precede the zone.
 func parseName(labels []string) subject {
+	if at := len(labels) - 3; at > 0 && labels[at+2] == peerLabel && kind(labels[at]) != kindQuery {
+		if s := parseSubject(kind(labels[at]), labels[:at]); s.kind != "" {
+			s.peer = labels[at+1]
+			return s
+		}
+	}
 	for _, suffix := range []int{1, 2} {
 		at := len(labels) - suffix
 		if at < 1 {
@@ -56,10 +66,12 @@ func parseName(labels []string) subject {
 // isBranch reports whether labels only lead to other names, as "service" and "_tcp.service.dc1" do.
 func isBranch(labels []string, datacenter string) bool {
 	isKind := func(label string) bool {
-		return slices.Contains([]kind{kindNode, kindService, kindConnect, kindAddr}, kind(label))
+		return slices.Contains([]kind{kindNode, kindService, kindConnect, kindQuery, kindAddr}, kind(label))
 	}
 	if last := len(labels) - 1; last >= 0 && labels[last] == datacenter && !isKind(datacenter) {
 		labels = labels[:last]
+	} else if last >= 0 && labels[last] == peerLabel && (last == 0 || !isKind(labels[last-1])) {
+		labels = labels[:max(last-1, 0)]
 	}
 	switch len(labels) {
 	case 0:

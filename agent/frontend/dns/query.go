@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-
-	"github.com/muster-cluster/muster/structs"
 )
 
 const (
@@ -132,23 +130,22 @@ func (z zone) lookUp(ctx context.Context, question dns.Question) result {
 	}
 	labels := dns.SplitDomainName(dns.CanonicalName(question.Name))
 	labels = labels[:len(labels)-dns.CountLabel(z.origin)]
-	if isBranch(labels, z.datacenter) {
-		return z.absent(true)
-	}
 	s := parseName(labels)
-	switch err := structs.ValidateDatacenter(s.datacenter, z.datacenter); {
-	case s.kind == kindAddr: // it spells its own answer, wherever it is
+	if isBranch(labels, z.datacenter) || s.kind == "" && z.isBranchOfPeer(ctx, labels) {
+		return z.absent(true)
+	} else if s.kind == kindAddr { // it spells its own answer, wherever it is
 		return z.lookUpAddr(question, s.name)
+	}
+	var err error
+	switch s.peer, err = z.place(ctx, s); {
 	case err != nil:
 		return failure(err)
 	case s.kind == kindNode:
-		return z.lookUpNode(ctx, question, s.name)
+		return z.lookUpNode(ctx, question, s)
 	case s.kind == kindService, s.kind == kindConnect:
 		return z.lookUpService(ctx, question, s)
 	case s.kind == kindQuery:
-		r := z.noSuchName()
-		r.err = structs.Errorf(structs.Invalid, "prepared queries are not served: ask for NAME.service.%s instead", z.origin)
-		return r
+		return z.lookUpQuery(ctx, question, s.name)
 	}
 	return z.noSuchName()
 }

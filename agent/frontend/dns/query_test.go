@@ -172,12 +172,10 @@ func TestConnectNames(t *testing.T) {
 	f.expect("udp", "front.connect.consul A", "NXDOMAIN", noData)
 }
 
-func TestPreparedQueryNamesSayThatTheyAreNotServed(t *testing.T) {
+func TestNamesOfUnknownQueriesAndPeers(t *testing.T) {
 	f := start(t)
 	f.expect("udp", "web.query.consul A", "NXDOMAIN", noData)
-	if reply := f.exchange("udp", request("web.query.consul A").SetEdns0(1232, false)).String(); !strings.Contains(reply, "prepared queries are not served") {
-		t.Errorf("the reply gives no reason:\n%s", reply)
-	}
+	f.expect("udp", "web.service.eu.peer.consul A", "NXDOMAIN", noData)
 }
 
 func TestAnswersAreCutToSize(t *testing.T) {
@@ -240,7 +238,7 @@ func TestEDNS(t *testing.T) {
 	req := request("web.service.dc2.consul A").SetEdns0(1400, false)
 	req.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_SUBNET{Code: dns.EDNS0SUBNET, Family: 1, SourceNetmask: 24, Address: net.IPv4(192, 0, 2, 0)}}
 	reply := f.exchange("udp", req).String()
-	for _, want := range []string{"udp: 1400", "192.0.2.0/24/0", `datacenter "dc2" is not served`} {
+	for _, want := range []string{"udp: 1400", "192.0.2.0/24/0", `No path to datacenter "dc2"`} {
 		if !strings.Contains(reply, want) {
 			t.Errorf("reply lacks %q:\n%s", want, reply)
 		}

@@ -86,14 +86,14 @@ func metaRecords(name string, node *structs.Node, ttl time.Duration) []dns.RR {
 }
 
 // lookUpNode, like Consul, gives no SOA for a node that lacks the type of record.
-func (z zone) lookUpNode(ctx context.Context, question dns.Question, name string) result {
-	node, err := z.catalog.node(ctx, z.Settings, name)
+func (z zone) lookUpNode(ctx context.Context, question dns.Question, s subject) result {
+	node, err := z.catalog.node(ctx, z.Settings, s)
 	switch {
 	case err != nil:
 		return failure(err)
 	case node == nil:
 		all, _ := z.catalog.nodes(ctx, z.Settings) // without the list, no name lies below it
-		return z.absent(all.parents[name])
+		return z.absent(all.parents[s.name])
 	}
 	var r result
 	if address := (entry{node: node}).address(question.Qtype); parseIP(address).IsValid() {

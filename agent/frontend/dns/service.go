@@ -23,10 +23,15 @@ func (z zone) lookUpService(ctx context.Context, question dns.Question, s subjec
 		return failure(err)
 	case len(instances) == 0:
 		return z.absent(z.leadsToOthers(ctx, s))
-	case question.Qtype == dns.TypeSRV:
-		return z.orNoData(z.serviceLocations(ctx, question.Name, instances, z.ttlOf(s.name)))
 	}
-	return z.orNoData(result{answer: z.serviceAddresses(ctx, question, instances, z.ttlOf(s.name))})
+	return z.serve(ctx, question, instances, z.ttlOf(s.name))
+}
+
+func (z zone) serve(ctx context.Context, question dns.Question, instances []entry, ttl time.Duration) result {
+	if question.Qtype == dns.TypeSRV {
+		return z.orNoData(z.serviceLocations(ctx, question.Name, instances, ttl))
+	}
+	return z.orNoData(result{answer: z.serviceAddresses(ctx, question, instances, ttl)})
 }
 
 // leadsToOthers reports whether a name is the end of another: the _TAG of _NAME._TAG, or the end of a tag with dots.
@@ -34,7 +39,7 @@ func (z zone) leadsToOthers(ctx context.Context, s subject) bool {
 	if s.tag == "" {
 		return s.kind == kindService && s.name[0] == '_'
 	}
-	all, _ := z.healthy(ctx, subject{kind: s.kind, name: s.name}) // a failure leaves none
+	all, _ := z.healthy(ctx, subject{kind: s.kind, name: s.name, peer: s.peer}) // a failure leaves none
 	return slices.ContainsFunc(all, func(e entry) bool {
 		return slices.ContainsFunc(e.service.Tags, func(tag string) bool { return strings.HasSuffix(structs.Fold(tag), "."+s.tag) })
 	})
@@ -112,7 +117,7 @@ func (z zone) serviceLocations(ctx context.Context, name string, instances []ent
 		srv.Weight = e.weight()
 		r.answer = append(r.answer, &srv)
 		r.extra = append(r.extra, z.glue(ctx, target, ip, ttl)...)
-		if node := z.nameOf(kindNode, e.node.Node); !z.DisableNodeMetaTXT && len(e.node.Meta) > 0 && isHostName(node) {
+		if node := z.nameOfNode(e.node); !z.DisableNodeMetaTXT && len(e.node.Meta) > 0 && isHostName(node) {
 			r.extra = append(r.extra, metaRecords(node, e.node, ttl)...)
 		}
 		if len(r.answer) > z.maxAnswers() {
@@ -126,7 +131,7 @@ func (z zone) serviceLocations(ctx context.Context, name string, instances []ent
 // none, and its IP address unless that is for another name to give.
 func (z zone) target(e entry, asked string) (string, netip.Addr) {
 	address := e.addressUnder(asked, dns.TypeSRV)
-	ip, node := parseIP(address), z.nameOf(kindNode, e.node.Node)
+	ip, node := parseIP(address), z.nameOfNode(e.node)
 	switch {
 	case ip.IsValid() && address != e.service.Address && isHostName(node):
 		return node, ip

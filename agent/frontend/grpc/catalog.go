@@ -54,13 +54,15 @@ func (c catalog) Deregister(ctx context.Context, req *musterv1.DeregisterRequest
 }
 
 func (c catalog) ListNodes(ctx context.Context, req *musterv1.ListRequest) (*musterv1.IndexedNodes, error) {
-	return newRead(c.Server, req, rpc.Nodes, &wire.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(nodes []*structs.Node) *musterv1.IndexedNodes {
+	q := &wire.NodeFilter{NodeMeta: req.GetNodeMeta()}
+	return newCatalogRead(ctx, c.Server, req, rpc.Nodes, q, &q.Peer, func(nodes []*structs.Node) *musterv1.IndexedNodes {
 		return &musterv1.IndexedNodes{Nodes: structs.Each(nodes, nodeToProto)}
 	}).once(ctx)
 }
 
 func (c catalog) ListServices(ctx context.Context, req *musterv1.ListRequest) (*musterv1.IndexedServices, error) {
-	return newRead(c.Server, req, rpc.Services, &wire.NodeFilter{NodeMeta: req.GetNodeMeta()}, func(tags map[string][]string) *musterv1.IndexedServices {
+	q := &wire.NodeFilter{NodeMeta: req.GetNodeMeta()}
+	return newCatalogRead(ctx, c.Server, req, rpc.Services, q, &q.Peer, func(tags map[string][]string) *musterv1.IndexedServices {
 		return &musterv1.IndexedServices{Services: structs.Each(slices.Sorted(maps.Keys(tags)), func(name string) *musterv1.ServiceSummary {
 			return &musterv1.ServiceSummary{Name: name, Tags: tags[name]}
 		})}
@@ -71,22 +73,23 @@ func (c catalog) NodeServices(ctx context.Context, req *musterv1.NodeRequest) (*
 	if err := structs.ValidateName("node", req.GetNode()); err != nil {
 		return nil, err
 	}
-	return newRead(c.Server, req, rpc.NodeServices, &structs.Named{Name: req.GetNode()}, func(n view.NodeServices) *musterv1.IndexedNodeServices {
+	q := &wire.NodeQuery{Name: req.GetNode()}
+	return newCatalogRead(ctx, c.Server, req, rpc.NodeServices, q, &q.Peer, func(n view.NodeServices) *musterv1.IndexedNodeServices {
 		return &musterv1.IndexedNodeServices{Node: nodeToProto(n.Node), Services: structs.Each(n.Services, serviceToProto), Checks: structs.Each(n.Checks, checkToProto)}
 	}).once(ctx)
 }
 
 func (c catalog) ServiceNodes(ctx context.Context, req *musterv1.ServiceRequest) (*musterv1.IndexedCheckServiceNodes, error) {
-	return c.instances(req).once(ctx)
+	return c.instances(ctx, req).once(ctx)
 }
 
 func (c catalog) Watch(req *musterv1.ServiceRequest, stream grpc.ServerStreamingServer[musterv1.IndexedCheckServiceNodes]) error {
-	return c.instances(req).watch(stream.Context(), stream.Send)
+	return c.instances(stream.Context(), req).watch(stream.Context(), stream.Send)
 }
 
-func (c catalog) instances(req *musterv1.ServiceRequest) read[*musterv1.IndexedCheckServiceNodes] {
+func (c catalog) instances(ctx context.Context, req *musterv1.ServiceRequest) read[*musterv1.IndexedCheckServiceNodes] {
 	q := &wire.ServiceQuery{Service: req.GetService(), Tags: req.GetTags(), NodeMeta: req.GetNodeMeta(), Passing: req.GetPassing()}
-	return newRead(c.Server, req, rpc.Instances, q, func(instances []view.CheckServiceNode) *musterv1.IndexedCheckServiceNodes {
+	return newCatalogRead(ctx, c.Server, req, rpc.Instances, q, &q.Peer, func(instances []view.CheckServiceNode) *musterv1.IndexedCheckServiceNodes {
 		return &musterv1.IndexedCheckServiceNodes{Nodes: structs.Each(instances, instanceToProto)}
 	})
 }
@@ -183,6 +186,23 @@ func newRead[Q, R any, M indexed](s *Server, req readRequest, method rpc.Read[Q,
 		r.opts, r.refused = s.readOptions(req)
 	}
 	return r
+}
+
+// newCatalogRead is newRead for a query that a peer's exports can answer. It sets q's peer from the scope.
+func newCatalogRead[Q, R any, M indexed](ctx context.Context, s *Server, req readRequest, method rpc.Read[Q, R], q *Q, peer *string, convert func(R) M) read[M] {
+	scope := req.GetScope()
+	if *peer = scope.GetPeerName(); *peer != "" {
+		scope = &musterv1.Scope{Datacenter: scope.Datacenter, Namespace: scope.Namespace, Partition: scope.Partition}
+	} else if structs.ValidateDatacenter(scope.GetDatacenter(), s.cfg.Datacenter) != nil {
+		peers, _, err := rpc.PeerDatacenters.Call(ctx, s.cfg.Client, &structs.None{}, rpc.Options{Consistency: consistencies[req.GetOptions().GetConsistency()]})
+		if err == nil {
+			*peer, err = peers.Find(scope.Datacenter)
+		}
+		if scope = (&musterv1.Scope{Namespace: scope.Namespace, Partition: scope.Partition}); err != nil {
+			return read[M]{refused: err}
+		}
+	}
+	return newRead(s, &musterv1.ListRequest{Options: req.GetOptions(), Scope: scope}, method, q, convert)
 }
 
 func (s *Server) readOptions(req readRequest) (rpc.Options, error) {

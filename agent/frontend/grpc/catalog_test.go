@@ -149,8 +149,8 @@ func TestRefusals(t *testing.T) {
 		}),
 		`datacenter "p6"`: register(func(r *musterv1.RegisterRequest) { r.Node.Datacenter = "p6" }),
 		`partition "p7"`:  failure(client.Deregister(ctx, &musterv1.DeregisterRequest{Node: "a", Scope: &musterv1.Scope{Partition: "p7"}})),
-		`peer "p8"`:       failure(client.ListServices(ctx, &musterv1.ListRequest{Scope: &musterv1.Scope{PeerName: "p8"}})),
-		`peer "p9"`:       failure(must(client.Watch(ctx, &musterv1.ServiceRequest{Service: "web", Scope: &musterv1.Scope{PeerName: "p9"}}))(t).Recv()),
+		`datacenter "d8"`: failure(client.ListServices(ctx, &musterv1.ListRequest{Scope: &musterv1.Scope{Datacenter: "d8"}})),
+		`namespace "n9"`:  failure(must(client.Watch(ctx, &musterv1.ServiceRequest{Service: "web", Scope: &musterv1.Scope{PeerName: "p9", Namespace: "n9"}}))(t).Recv()),
 
 		"field 15 of HealthCheck":      register(func(r *musterv1.RegisterRequest) { r.Checks[0].ProtoReflect().SetUnknown(text(15, "10s")) }),
 		"field 9 of DeregisterRequest": failure(client.Deregister(ctx, narrow)),

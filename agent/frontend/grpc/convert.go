@@ -39,7 +39,7 @@ func durationFromProto(d *durationpb.Duration) structs.Duration {
 
 func claimFromProto(in *musterv1.ClaimRequest) wire.ClaimRequest {
 	return wire.ClaimRequest{
-		Fleet: in.GetFleet(), Key: in.GetKey(), Wait: durationFromProto(in.GetWait()), TTL: durationFromProto(in.GetTTL()),
+		Fleet: in.GetFleet(), Key: in.GetKey(), Wait: durationFromProto(in.GetWait()), TTL: durationFromProto(in.GetTTL()), Spill: in.GetSpill(),
 		GameRequest: structs.GameRequest{
 			Selectors: structs.Each(in.GetSelectors(), gameSelectorFromProto), Distributed: in.GetDistributed(), Patch: gamePatchFromProto(in.GetPatch()),
 			Priorities: structs.Each(in.GetPriorities(), func(p *musterv1.GamePriority) structs.GamePriority {

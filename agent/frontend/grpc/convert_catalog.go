@@ -19,7 +19,8 @@ func nodeToProto(n *structs.Node) *musterv1.Node {
 		return nil
 	}
 	return &musterv1.Node{
-		ID: n.ID, Node: n.Node, Address: n.Address, Datacenter: n.Datacenter,
+		PeerName: n.PeerName,
+		ID:       n.ID, Node: n.Node, Address: n.Address, Datacenter: n.Datacenter,
 		TaggedAddresses: n.TaggedAddresses, Meta: n.Meta, Locality: localityToProto(n.Locality), RaftIndex: indexToProto(n.RaftIndex),
 	}
 }
@@ -33,7 +34,7 @@ func nodeFromProto(n *musterv1.Node) structs.Node {
 
 func serviceToProto(s *structs.NodeService) *musterv1.NodeService {
 	return &musterv1.NodeService{
-		Kind: string(s.Kind), ID: s.ID, Service: s.Service, Tags: s.Tags, Meta: s.Meta,
+		PeerName: s.PeerName, Kind: string(s.Kind), ID: s.ID, Service: s.Service, Tags: s.Tags, Meta: s.Meta,
 		Address: s.Address, Port: int32(s.Port), SocketPath: s.SocketPath, Locality: localityToProto(s.Locality),
 		Ports: structs.Each(s.Ports, func(p structs.ServicePort) *musterv1.ServicePort {
 			return &musterv1.ServicePort{Name: p.Name, Port: int32(p.Port), Default: p.Default}
@@ -84,7 +85,7 @@ func localityFromProto(l *musterv1.Locality) structs.Locality {
 
 func checkToProto(c *structs.HealthCheck) *musterv1.HealthCheck {
 	return &musterv1.HealthCheck{
-		Node: c.Node, CheckID: c.CheckID, Name: c.Name, Status: string(c.Status), Notes: c.Notes, Output: c.Output,
+		PeerName: c.PeerName, Node: c.Node, CheckID: c.CheckID, Name: c.Name, Status: string(c.Status), Notes: c.Notes, Output: c.Output,
 		ServiceID: c.ServiceID, ServiceName: c.ServiceName, ServiceTags: c.ServiceTags,
 		Type: c.Type, ExposedPort: int32(c.ExposedPort), Definition: definitionToProto(c.Definition),
 		RaftIndex: indexToProto(c.RaftIndex),

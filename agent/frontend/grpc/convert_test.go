@@ -70,12 +70,13 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 		node := nodeFromProto(m.Node)
 		got := view.CheckServiceNode{Node: &node, Service: serviceFromProto(m.Service), Checks: structs.Each(m.Checks, checkFromProto)}
 
-		// A caller can read the indexes but not write them, and sees neither owners nor a service's node.
+		// A caller can read the indexes and the peer but not write them, and sees neither owners nor a service's node.
 		indexes := func(i *musterv1.RaftIndex) structs.RaftIndex {
 			return structs.RaftIndex{CreateIndex: i.CreateIndex, ModifyIndex: i.ModifyIndex}
 		}
 		got.Node.RaftIndex, got.Service.RaftIndex = indexes(m.Node.RaftIndex), indexes(m.Service.RaftIndex)
 		got.Checks[0].RaftIndex = indexes(m.Checks[0].RaftIndex)
+		got.Node.PeerName, got.Service.PeerName, got.Checks[0].PeerName = m.Node.PeerName, m.Service.PeerName, m.Checks[0].PeerName
 		want.Service.Node, want.Service.Owner, want.Checks[0].Owner = "", "", ""
 		want.Checks[0].RecordedAt = 0 // Consul's message has no place for it
 		if !reflect.DeepEqual(got, want) {
@@ -86,7 +87,7 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 }
 
 func TestEveryMessageFieldIsFilled(t *testing.T) {
-	alwaysEmpty := []protoreflect.Name{"Partition", "PeerName", "EnterpriseMeta"}
+	alwaysEmpty := []protoreflect.Name{"Partition", "EnterpriseMeta"}
 	var check func(protoreflect.Message)
 	check = func(m protoreflect.Message) {
 		fields := m.Descriptor().Fields()

@@ -46,8 +46,9 @@ func (w workloads) Claim(ctx context.Context, req *musterv1.ClaimRequest) (*must
 	if err != nil {
 		return nil, err
 	}
+	peer, _ := structs.SplitClaimID(g.Claim.ID)
 	return &musterv1.ClaimResponse{
-		ClaimID: g.Claim.ID, ID: g.Identity.ID, Node: g.Identity.Node, Address: g.Address(),
+		ClaimID: g.Claim.ID, Peer: peer, ID: g.Identity.ID, Node: g.Identity.Node, Address: g.Address(),
 		Ports: portNumbers(g.Identity.Lease), Until: instantToProto(g.Claim.Until), Game: gameDataToProto(g.GameData),
 	}, nil
 }
@@ -71,7 +72,7 @@ func (a allocator) Allocate(ctx context.Context, req *agonesalloc.AllocationRequ
 	if err != nil {
 		return nil, err
 	}
-	g, err := rpc.MakeClaim(ctx, a.client, wire.ClaimRequest{GameRequest: request})
+	g, err := rpc.MakeClaim(ctx, a.client, request)
 	if err != nil {
 		return nil, err
 	}

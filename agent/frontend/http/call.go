@@ -65,16 +65,20 @@ func (c *call) checkRequest(route route, accepted []string) error {
 	if c.r.Method == http.MethodGet {
 		c.refuseBody()
 	}
+	datacenter, peer := c.query.Get("dc"), c.query.Get("peer")
+	if datacenter+peer != "" && slices.Contains(route.parameters(), "peer") {
+		datacenter, peer = "", "" // its handler reads them
+	}
 	return cmp.Or(
 		c.checkQuery(route, accepted), c.err,
-		c.checkPlace(c.query.Get("dc"), structs.Tenancy{Namespace: c.query.Get("ns"), Partition: c.query.Get("partition"), PeerName: c.query.Get("peer")}),
+		c.checkPlace(datacenter, structs.Tenancy{Namespace: c.query.Get("ns"), Partition: c.query.Get("partition"), PeerName: peer}),
 		structs.Tenancy{Namespace: c.r.Header.Get("X-Consul-Namespace"), Partition: c.r.Header.Get("X-Consul-Partition")}.Validate(),
 	)
 }
 
 func (c *call) checkPlace(datacenter string, tenancy structs.Tenancy) error {
-	if datacenter != "" && structs.Fold(datacenter) != c.Agent.Datacenter {
-		return structs.Errorf(structs.Unavailable, "No path to datacenter %q: muster serves only its own, %q", datacenter, c.Agent.Datacenter)
+	if !c.isOwnDatacenter(datacenter) {
+		return structs.Errorf(structs.Unavailable, "No path to datacenter %q: this cluster is %q, and of a peer it reads only the exported services", datacenter, c.Agent.Datacenter)
 	}
 	return tenancy.Validate()
 }
@@ -166,7 +170,7 @@ var (
 	// repeatable have each of their values read.
 	repeatable = []string{"tag", "name", "node-meta", "state", "states", "finalStatus", "user", "queue", "applicationTypes", "applicationTags", "deSelects"}
 
-	consulRoute = regexp.MustCompile(`^\w+ /v1/(acl|agent|catalog|connect|health|kv|operator/(raft|autopilot)|session|snapshot|status|txn)\b`)
+	consulRoute = regexp.MustCompile(`^\w+ /v1/(acl|agent|catalog|config|connect|exported-services|health|kv|peerings?|query|operator/(raft|autopilot)|session|snapshot|status|txn)\b`)
 )
 
 // parseQuery takes a semicolon as text.

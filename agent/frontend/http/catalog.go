@@ -16,19 +16,17 @@ var _ = declare(
 	route{"PUT /v1/catalog/register", byServers, refusingWith500(catalogRegister)},
 	route{"PUT /v1/catalog/deregister", byServers, refusingWith500(catalogDeregister)},
 	route{"GET /v1/catalog/datacenters", onAnyNode, catalogDatacenters},
-	route{"GET /v1/catalog/nodes?filter&node-meta&near" + blocking, byServers, catalogNodes},
-	route{"GET /v1/catalog/node/{node...}?filter" + blocking, byServers, catalogNode},
-	route{"GET /v1/catalog/node-services/{node...}?filter" + blocking, byServers, catalogNodeServices},
-	route{"GET /v1/catalog/services?filter&node-meta" + blocking, byServers, catalogServices},
-	route{"GET /v1/catalog/service/{service...}?filter&node-meta&near&tag" + blocking, byServers, catalogInstances(false)},
-	route{"GET /v1/catalog/connect/{service...}?filter&node-meta&near&tag" + blocking, byServers, catalogInstances(true)},
+	route{"GET /v1/catalog/nodes?peer&filter&node-meta&near" + blocking, byServers, catalogNodes},
+	route{"GET /v1/catalog/node/{node...}?peer&filter" + blocking, byServers, catalogNode},
+	route{"GET /v1/catalog/node-services/{node...}?peer&filter" + blocking, byServers, catalogNodeServices},
+	route{"GET /v1/catalog/services?peer&filter&node-meta" + blocking, byServers, catalogServices},
+	route{"GET /v1/catalog/service/{service...}?peer&filter&node-meta&near&tag" + blocking, byServers, catalogInstances(false)},
+	route{"GET /v1/catalog/connect/{service...}?peer&filter&node-meta&near&tag" + blocking, byServers, catalogInstances(true)},
 )
-
-func catalogDatacenters(c *call) error { return answer(c, []string{c.Agent.Datacenter}) }
 
 func catalogNodes(c *call) error {
 	c.showConsistency()
-	return readList(c, rpc.Nodes, &wire.NodeFilter{NodeMeta: c.nodeMeta()},
+	return readList(c, rpc.Nodes, &wire.NodeFilter{NodeMeta: c.nodeMeta(), Peer: c.peer()},
 		func(n *structs.Node) *structs.Node { return n }, func(n *structs.Node) string { return n.Node })
 }
 
@@ -59,7 +57,7 @@ func readNode[V any](c *call, shape func(*structs.Node, []*structs.NodeService) 
 	if err != nil {
 		return err
 	}
-	return readAs(c, rpc.NodeServices, &structs.Named{Name: name}, func(n view.NodeServices) (*reply, error) {
+	return readAs(c, rpc.NodeServices, &wire.NodeQuery{Name: name, Peer: c.peer()}, func(n view.NodeServices) (*reply, error) {
 		services, err := keep.Select(each(n.Services, viewService))
 		if err != nil {
 			return nil, err
@@ -76,7 +74,7 @@ func (c *call) nodeName(nameOrID string) (string, error) {
 	if c.err != nil || uuid.Validate(nameOrID) != nil {
 		return nameOrID, c.err
 	}
-	found, _, err := rpc.Nodes.Call(c.ctx, c.Client, &wire.NodeFilter{ID: nameOrID}, rpc.Options{Consistency: c.consistency()})
+	found, _, err := rpc.Nodes.Call(c.ctx, c.Client, &wire.NodeFilter{ID: nameOrID, Peer: c.peer()}, rpc.Options{Consistency: c.consistency()})
 	if len(found) == 0 {
 		return nameOrID, err
 	}
@@ -85,7 +83,7 @@ func (c *call) nodeName(nameOrID string) (string, error) {
 
 func catalogServices(c *call) error {
 	c.showConsistency()
-	q, keep, pretty := &wire.NodeFilter{NodeMeta: c.nodeMeta()}, filterOf[catalogServiceView](c), c.has("pretty")
+	q, keep, pretty := &wire.NodeFilter{NodeMeta: c.nodeMeta(), Peer: c.peer()}, filterOf[catalogServiceView](c), c.has("pretty")
 	if keep == nil {
 		return read(c, rpc.Services, q, viewServiceTags)
 	}
@@ -112,7 +110,7 @@ func viewServiceTags(services map[string][]string) map[string][]string {
 
 func (c *call) serviceQuery(connect bool) *wire.ServiceQuery {
 	c.showConsistency()
-	return &wire.ServiceQuery{Service: c.required("service"), Tags: c.query["tag"], NodeMeta: c.nodeMeta(), Connect: connect}
+	return &wire.ServiceQuery{Service: c.required("service"), Tags: c.query["tag"], NodeMeta: c.nodeMeta(), Connect: connect, Peer: c.peer()}
 }
 
 func catalogInstances(connect bool) func(*call) error {
@@ -138,16 +136,23 @@ type registrationBody struct {
 	structs.Tenancy
 }
 
+// recordPlace is the tenancy of a record that has a PeerName of its own.
+type recordPlace struct{ Namespace, Partition string }
+
+func (p recordPlace) in(peer string) structs.Tenancy {
+	return structs.Tenancy{Namespace: p.Namespace, Partition: p.Partition, PeerName: peer}
+}
+
 type serviceBody struct {
 	structs.NodeService
-	structs.Tenancy
+	recordPlace
 	// Datacenter and ContentHash come back from clients that have read the service, and mean nothing.
 	Datacenter, ContentHash string
 }
 
 type checkBody struct {
 	structs.HealthCheck
-	structs.Tenancy
+	recordPlace
 	// Definition shadows the check's own, to take what Consul's clients add.
 	Definition struct {
 		structs.CheckDefinition
@@ -172,13 +177,13 @@ func catalogRegister(c *call) error {
 	}}
 	c.err = cmp.Or(c.err, c.checkPlace(body.Datacenter, body.Tenancy))
 	if service := body.Service; service != nil {
-		registration.Service, c.err = &service.NodeService, cmp.Or(c.err, service.Validate())
+		registration.Service, c.err = &service.NodeService, cmp.Or(c.err, service.in(service.PeerName).Validate())
 	}
 	if body.Check != nil {
 		body.Checks = append(body.Checks, *body.Check)
 	}
 	for _, check := range body.Checks {
-		registration.Checks, c.err = append(registration.Checks, check.check()), cmp.Or(c.err, check.Validate())
+		registration.Checks, c.err = append(registration.Checks, check.check()), cmp.Or(c.err, check.in(check.PeerName).Validate())
 	}
 	return write(c, rpc.Register, registration)
 }
@@ -198,11 +203,11 @@ func catalogDeregister(c *call) error {
 }
 
 var _ = declare([]route{
-	{"GET /v1/health/service/{service...}?filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(false)},
-	{"GET /v1/health/connect/{service...}?filter&node-meta&near&tag&passing&connect" + blocking, byServers, healthInstances(true)},
-	{"GET /v1/health/checks/{service...}?filter&node-meta&near" + blocking, byServers, healthChecks},
-	{"GET /v1/health/state/{state...}?filter&node-meta&near" + blocking, byServers, healthState},
-	{"GET /v1/health/node/{node...}?filter" + blocking, byServers, healthNode},
+	{"GET /v1/health/service/{service...}?peer&filter&node-meta&near&tag&passing" + blocking, byServers, healthInstances(false)},
+	{"GET /v1/health/connect/{service...}?peer&filter&node-meta&near&tag&passing&connect" + blocking, byServers, healthInstances(true)},
+	{"GET /v1/health/checks/{service...}?peer&filter&node-meta&near" + blocking, byServers, healthChecks},
+	{"GET /v1/health/state/{state...}?peer&filter&node-meta&near" + blocking, byServers, healthState},
+	{"GET /v1/health/node/{node...}?peer&filter" + blocking, byServers, healthNode},
 }...)
 
 func healthInstances(connect bool) func(*call) error {
@@ -228,14 +233,14 @@ func healthState(c *call) error {
 
 func readChecks(c *call, q *wire.CheckQuery) error {
 	c.showConsistency()
-	q.NodeMeta = c.nodeMeta()
+	q.NodeMeta, q.Peer = c.nodeMeta(), c.peer()
 	return readList(c, rpc.Checks, q, viewCheck, func(check checkView) string { return check.Node })
 }
 
 func healthNode(c *call) error {
 	c.showConsistency()
 	keep, pretty := filterOf[checkView](c), c.has("pretty")
-	return readAs(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n view.NodeServices) (*reply, error) {
+	return readAs(c, rpc.NodeServices, &wire.NodeQuery{Name: c.required("node"), Peer: c.peer()}, func(n view.NodeServices) (*reply, error) {
 		checks, err := keep.Select(each(n.Checks, viewCheck))
 		if err != nil {
 			return nil, err

@@ -36,10 +36,12 @@ type intentionView struct {
 	Description string `json:",omitempty"`
 	// SourceName and DestinationName are services, or "*" for all.
 	SourceName, DestinationName string
-	SourceNS, DestinationNS     string
-	SourceType                  string
-	Action                      structs.IntentionAction
-	Meta                        map[string]string `json:",omitempty"`
+	// SourcePeer is set if the source is a service of that peer.
+	SourcePeer              string `json:",omitempty"`
+	SourceNS, DestinationNS string
+	SourceType              string
+	Action                  structs.IntentionAction
+	Meta                    map[string]string `json:",omitempty"`
 	// Precedence says which of those that match decides: the highest.
 	Precedence int
 	// Declared is set if it follows from the allow of the fleet that is its destination.
@@ -49,8 +51,9 @@ type intentionView struct {
 }
 
 func viewIntention(i *structs.Intention) intentionView {
+	peer, source := structs.SplitPeer(i.Source)
 	return intentionView{
-		ID: i.ID, Description: i.Description, SourceName: i.Source, DestinationName: i.Destination, SourceNS: "default", DestinationNS: "default", SourceType: "consul",
+		ID: i.ID, Description: i.Description, SourcePeer: peer, SourceName: source, DestinationName: i.Destination, SourceNS: "default", DestinationNS: "default", SourceType: "consul",
 		Action: i.Action, Meta: i.Meta, Precedence: i.Precedence(), Declared: i.Declared, CreatedAt: i.CreatedAt, UpdatedAt: i.UpdatedAt, RaftIndex: i.RaftIndex,
 	}
 }
@@ -58,26 +61,32 @@ func viewIntention(i *structs.Intention) intentionView {
 // intentionBody has what Consul's clients may send too.
 type intentionBody struct {
 	intentionView
-	SourcePartition, DestinationPartition, SourcePeer, SourceSamenessGroup string
-	Permissions                                                            []json.RawMessage
+	SourcePartition, DestinationPartition, SourceSamenessGroup string
+	Permissions                                                []json.RawMessage
 	// These are what Consul gives and ignores.
 	CreatedAt, UpdatedAt, Hash, DefaultAddr, DefaultPort json.RawMessage
 }
 
 func (c *call) intention() structs.Intention {
 	body := decode[intentionBody](c)
-	c.err = cmp.Or(c.err, structs.Tenancy{Namespace: body.SourceNS, Partition: body.SourcePartition, PeerName: body.SourcePeer}.Validate(),
+	c.err = cmp.Or(c.err, structs.Tenancy{Namespace: body.SourceNS, Partition: body.SourcePartition}.Validate(),
 		structs.Tenancy{Namespace: body.DestinationNS, Partition: body.DestinationPartition}.Validate())
 	if len(body.Permissions) > 0 || body.SourceSamenessGroup != "" {
-		c.refuse("Permissions and SourceSamenessGroup are not served: muster's mesh carries TCP, in one cluster; give an Action")
+		c.refuse("Permissions and SourceSamenessGroup are not served: muster's mesh carries TCP; give an Action")
 	} else if body.SourceType != "" && body.SourceType != "consul" {
 		c.refuse(`SourceType must be "consul"`)
+	}
+	if body.SourcePeer != "" {
+		body.SourceName = structs.ServiceOfPeer(body.SourcePeer, cmp.Or(body.SourceName, c.query.Get("source")))
 	}
 	return structs.Intention{Source: body.SourceName, Destination: body.DestinationName, Action: body.Action, Description: body.Description, Meta: body.Meta}
 }
 
-// serviceName takes "[[PARTITION/]NAMESPACE/]NAME".
+// serviceName takes "[[PARTITION/]NAMESPACE/]NAME", and "peer:PEER/[NAMESPACE/]NAME".
 func (c *call) serviceName(parameter, text string) string {
+	if peer, service := structs.SplitPeer(text); peer != "" {
+		return structs.ServiceOfPeer(peer, strings.TrimPrefix(service, "default/"))
+	}
 	parts := append([]string{"", ""}, strings.SplitN(text, "/", 3)...)
 	parts = parts[len(parts)-3:]
 	if c.err = cmp.Or(c.err, structs.Tenancy{Partition: parts[0], Namespace: parts[1]}.Validate()); parts[2] == "" {
@@ -131,6 +140,9 @@ func createIntention(c *call) error {
 func updateIntention(c *call) error {
 	q, name := &wire.IntentionSaving{Intention: c.intention()}, c.intentionName()
 	if q.Intention.ID, q.ByID = name.ID, name.ID != ""; !q.ByID {
+		if peer, service := structs.SplitPeer(q.Intention.Source); peer != "" && service == name.Source {
+			name.Source = q.Intention.Source // Consul's client puts the peer only in the body
+		}
 		if i := q.Intention; !strings.EqualFold(cmp.Or(i.Source, name.Source), name.Source) || !strings.EqualFold(cmp.Or(i.Destination, name.Destination), name.Destination) {
 			c.refuse("the body names other services than ?source and ?destination; leave them out of it")
 		}
@@ -162,7 +174,7 @@ func matchIntentions(c *call) error {
 	return read(c, rpc.Intentions, q, func(all []*structs.Intention) map[string][]intentionView {
 		matches := map[string][]intentionView{}
 		for n, name := range names {
-			matches[asked[n]] = each(slices.DeleteFunc(slices.Clone(all), func(i *structs.Intention) bool { return side(i) != name && side(i) != structs.AnyService }), viewIntention)
+			matches[asked[n]] = each(slices.DeleteFunc(slices.Clone(all), func(i *structs.Intention) bool { return !structs.Covers(side(i), name) }), viewIntention)
 		}
 		return matches
 	})

@@ -135,7 +135,7 @@ type txnOpBody struct {
 		Verb wire.KVVerb
 		Node struct {
 			structs.Node
-			structs.Tenancy
+			recordPlace
 		}
 	}
 	Service *struct {
@@ -162,14 +162,14 @@ func (c *call) txnOf(body []txnOpBody) *wire.Txn {
 		if op := sent.Node; op != nil {
 			node := op.Node.Node
 			node.Datacenter = c.Agent.Datacenter
-			add(wire.TxnOp{Node: &wire.CatalogOp[structs.Node]{Verb: op.Verb, Record: node}}, c.checkPlace(op.Node.Datacenter, op.Node.Tenancy))
+			add(wire.TxnOp{Node: &wire.CatalogOp[structs.Node]{Verb: op.Verb, Record: node}}, c.checkPlace(op.Node.Datacenter, op.Node.in(node.PeerName)))
 		}
 		if op := sent.Service; op != nil {
 			op.Service.Node = op.Node
-			add(wire.TxnOp{Service: &wire.CatalogOp[structs.NodeService]{Verb: op.Verb, Record: op.Service.NodeService}}, op.Service.Validate())
+			add(wire.TxnOp{Service: &wire.CatalogOp[structs.NodeService]{Verb: op.Verb, Record: op.Service.NodeService}}, op.Service.in(op.Service.PeerName).Validate())
 		}
 		if op := sent.Check; op != nil {
-			add(wire.TxnOp{Check: &wire.CatalogOp[structs.HealthCheck]{Verb: op.Verb, Record: *op.Check.check()}}, op.Check.Validate())
+			add(wire.TxnOp{Check: &wire.CatalogOp[structs.HealthCheck]{Verb: op.Verb, Record: *op.Check.check()}}, op.Check.in(op.Check.PeerName).Validate())
 		}
 	}
 	return txn

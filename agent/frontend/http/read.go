@@ -71,6 +71,29 @@ func readAs[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (*rep
 	return nil
 }
 
+// readAfresh is readAs for an answer that can differ at the same index, and so is not shared.
+func readAfresh[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (*reply, error)) error {
+	opts := c.readOptions()
+	if c.err != nil {
+		return c.err
+	} else if opts.After == 0 {
+		opts.Wait = 0
+	}
+	ctx, done := untilStopping(c.ctx)
+	defer done()
+	result, meta, err := method.Call(ctx, c.Client, q, opts)
+	if err != nil {
+		return err
+	}
+	r, err := encode(result)
+	if err == nil {
+		c.w.Header().Set("X-Consul-Index", strconv.FormatUint(meta.Index, 10))
+		c.showMeta(meta)
+		c.send(r)
+	}
+	return err
+}
+
 func (c *call) showMeta(meta rpc.Meta) {
 	header := c.w.Header()
 	header["X-Consul-Knownleader"] = []string{strconv.FormatBool(meta.KnownLeader)}

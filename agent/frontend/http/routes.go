@@ -43,18 +43,18 @@ func (r route) parameters() []string {
 	return strings.FieldsFunc(r.pattern, func(c rune) bool { return c == '?' || c == '&' })[1:]
 }
 
+const noConfigEntries = "muster's mesh carries TCP, and has no Envoy, no gateways and no config entry but exported-services; see /v1/connect/intentions"
+
 // absent says, for each part of Consul's API that muster lacks, why and what to use
 // instead. A path covers all below it. website/consul.md lists the same.
 var absent = []struct {
 	reason string
 	paths  []string
 }{
-	{"muster has no prepared queries; use /v1/health/service/NAME with tag, filter and near", []string{"query"}},
+	{"muster's prepared queries have no templates, so there is nothing to explain; read the query by its ID", []string{"query/{id}/explain"}},
 	{"muster's CA has no settings; `muster mesh rotate` replaces its root", []string{"connect/ca/configuration"}},
-	{"muster's mesh carries TCP, and has no config entries, Envoy or gateways; see /v1/connect/intentions", []string{
-		"config", "discovery-chain", "catalog/gateway-services", "health/ingress", "exported-services", "imported-services",
-	}},
-	{"muster serves one datacenter, and has no federation or peering", []string{"peering", "peerings", "operator/area", "coordinate/datacenters"}},
+	{noConfigEntries, []string{"config", "discovery-chain", "catalog/gateway-services", "health/ingress"}},
+	{"muster's clusters peer, and do not federate; see /v1/peerings", []string{"imported-services", "operator/area", "coordinate/datacenters"}},
 	{"muster has only the default namespace, partition and segment", []string{"namespace", "namespaces", "partition", "partitions", "operator/segment"}},
 	{"muster has no user events; write a key, and watch that", []string{"event"}},
 	{"muster keeps network coordinates on each agent, and does not publish them; ?near sorts by them", []string{"coordinate"}},

@@ -60,6 +60,7 @@ type catalogServiceView struct {
 	ServiceProxy             *structs.Proxy
 	ServiceConnect           structs.Connect
 	ServiceLocality          structs.Locality `json:",omitzero"`
+	PeerName                 string           `json:",omitempty"`
 	structs.RaftIndex
 }
 
@@ -73,7 +74,7 @@ func viewCatalogService(i view.CheckServiceNode) catalogServiceView {
 		ServiceKind: s.Kind, ServiceID: s.ID, ServiceName: s.Service, ServiceTags: s.Tags, ServiceAddress: s.Address,
 		ServiceTaggedAddresses: s.TaggedAddresses, ServiceWeights: s.Weights, ServiceMeta: meta, ServicePort: s.Port,
 		ServiceSocketPath: s.SocketPath, ServiceEnableTagOverride: s.EnableTagOverride, ServiceProxy: s.Proxy,
-		ServiceConnect: s.Connect, ServicePorts: s.Ports, ServiceLocality: s.Locality, RaftIndex: s.RaftIndex,
+		ServiceConnect: s.Connect, ServicePorts: s.Ports, ServiceLocality: s.Locality, PeerName: s.PeerName, RaftIndex: s.RaftIndex,
 	}
 }
 
@@ -88,8 +89,10 @@ func filterOf[V any](c *call) *filter.Filter[V] {
 }
 
 // near returns the node by whose distance a list is sorted, or "".
-func (c *call) near() string {
-	if node := c.query.Get("near"); node != "_agent" {
+func (c *call) near() string { return c.nodeNamed(c.query.Get("near")) }
+
+func (c *call) nodeNamed(node string) string {
+	if node != "_agent" {
 		return node
 	}
 	return c.Agent.NodeName

@@ -235,6 +235,8 @@ var _ = declare(
 // claimView is a container that is the caller's until the claim is released, expires, or the game ends it.
 type claimView struct {
 	ClaimID, ID, Fleet, Node string
+	// Peer is set if the claim has spilled to that one.
+	Peer string `json:",omitempty"`
 	// Address is the node's public address, if it has one.
 	Address string
 	// Ports gives each port's number by its name, or the first of its range.
@@ -266,6 +268,7 @@ func claimContainer(c *call) error {
 		ClaimID: g.Claim.ID, ID: g.Identity.ID, Fleet: g.Identity.Application, Node: g.Identity.Node, Address: g.Address(),
 		Ports: map[string]int{}, Until: g.Claim.Until, GameData: g.GameData,
 	}
+	view.Peer, _ = structs.SplitClaimID(g.Claim.ID)
 	for _, port := range g.Ports {
 		view.Ports[port.Name] = port.Number
 	}
@@ -283,8 +286,8 @@ func releaseClaim(c *call) error { return write(c, rpc.Release, &structs.Named{N
 // allocateGameServer answers in Agones' form, its errors included.
 func allocateGameServer(c *call) error {
 	c.answered = structs.Errorf(structs.Invalid, "the request was refused") // unless it gets as far as a claim
-	sdk.AllocationHandler(func(_ *http.Request, request structs.GameRequest) (g *structs.GameServer, _ error) {
-		g, c.answered = c.claim(wire.ClaimRequest{GameRequest: request})
+	sdk.AllocationHandler(func(_ *http.Request, request wire.ClaimRequest) (g *structs.GameServer, _ error) {
+		g, c.answered = c.claim(request)
 		return g, c.answered
 	}).ServeHTTP(c.w, c.r)
 	return nil

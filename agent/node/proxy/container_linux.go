@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // These bound what one container, or its callers, can take of the proxy.
@@ -164,6 +166,11 @@ func (p *proxy) closeDenied() {
 
 // allows needs neither the default nor the intentions to "*": a fleet's own have one from "*", which comes before those.
 func (c *container) allows(source string) bool {
+	if peer, _ := structs.SplitPeer(source); peer != "" {
+		if trust, _ := c.get(Key{Kind: RootsKind}); trust == nil || !slices.ContainsFunc(trust.Trust.Peers, func(p wire.PeerTrust) bool { return p.Name == peer }) {
+			return false // the peering has ended since its certificate was checked
+		}
+	}
 	own, _ := c.get(Key{IntentionsKind, c.mesh.Service})
 	return own != nil && structs.Judge(source, c.mesh.Service, false, func(source, _ string) *structs.Intention { return own.bySource[source] }).Allowed
 }

@@ -88,7 +88,7 @@ func (c *container) identify(ctx context.Context, conn *net.TCPConn) (caller *tl
 	if err := caller.HandshakeContext(ctx); err != nil {
 		return nil, "", err
 	}
-	source, err := trust.roots.verify(caller)
+	source, err := trust.roots.verify(caller.ConnectionState().PeerCertificates)
 	return caller, source, err
 }
 

@@ -9,10 +9,12 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 const (
@@ -74,7 +76,7 @@ func (c *container) connect(upstream structs.MeshUpstream, port int) (end, error
 	defer cancel()
 	var failure error
 	for {
-		e, err := c.await(ctx, Key{TargetsKind, upstream.Service})
+		e, err := c.targetsOf(ctx, upstream)
 		if err != nil {
 			return end{}, err
 		}
@@ -83,7 +85,7 @@ func (c *container) connect(upstream structs.MeshUpstream, port int) (end, error
 			return end{}, err
 		}
 		for _, choice := range choices {
-			callee, err := c.dial(ctx, upstream.Service, choice)
+			callee, err := c.dial(ctx, e.Key.Name, choice)
 			if e.balancer.note(choice, err == nil || errors.Is(err, errDenied)); err == nil || errors.Is(err, errDenied) {
 				return callee, err
 			} else if ctx.Err() != nil {
@@ -100,6 +102,18 @@ func (c *container) connect(upstream structs.MeshUpstream, port int) (end, error
 	}
 }
 
+// targetsOf returns this cluster's, unless none of those is passing and a peer has some.
+func (c *container) targetsOf(ctx context.Context, upstream structs.MeshUpstream) (own *entry, _ error) {
+	for _, service := range upstream.Services() {
+		e, err := c.await(ctx, Key{TargetsKind, service})
+		if err != nil || slices.ContainsFunc(e.Targets.Instances, func(t wire.Target) bool { return t.Standing != wire.TargetUnheard }) {
+			return e, err
+		}
+		own = cmp.Or(own, e)
+	}
+	return own, nil
+}
+
 // causeOf leaves out the ports that differ each time, so that one fault makes one event.
 func causeOf(err error) error {
 	if op, isOp := errors.AsType[*net.OpError](err); isOp && op.Source != nil {
@@ -110,7 +124,7 @@ func causeOf(err error) error {
 
 func (c *container) dial(ctx context.Context, service string, to choice) (end, error) {
 	dialer := net.Dialer{Timeout: dialTimeout}
-	if !to.isContainer { // or whoever registers a service would lift the container's confinement
+	if peer, _ := structs.SplitPeer(service); !to.isContainer || peer != "" { // or a peer, or whoever registers a service, would lift the container's confinement
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
 			if parsed, err := netip.ParseAddrPort(address); err != nil || c.network.Spec().Node.Confines(parsed.Addr()) {
 				return errConfined
@@ -152,7 +166,7 @@ func (c *container) secure(ctx context.Context, conn *socket, service string, to
 	if err := callee.HandshakeContext(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
-	if found, err := trust.roots.verify(callee); err != nil {
+	if found, err := trust.roots.verify(callee.ConnectionState().PeerCertificates); err != nil {
 		return nil, fmt.Errorf("its certificate is refused: %w", err)
 	} else if found != service {
 		return nil, fmt.Errorf("its certificate is that of %.100q", found)

@@ -60,7 +60,9 @@ func Needs(m network.Mesh) []Key {
 		keys = append(keys, Key{IntentionsKind, m.Service})
 	}
 	for _, u := range m.Upstreams {
-		keys = append(keys, Key{TargetsKind, u.Service})
+		for _, service := range u.Services() {
+			keys = append(keys, Key{TargetsKind, service})
+		}
 	}
 	return keys
 }

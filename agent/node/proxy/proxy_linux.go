@@ -141,7 +141,7 @@ func (p *proxy) set(given Entry, owner *control) (err error) {
 	close(p.changed)
 	p.changed = make(chan struct{})
 	p.mu.Unlock()
-	if e.Key.Kind == IntentionsKind {
+	if e.Key.Kind == IntentionsKind || e.Key.Kind == RootsKind {
 		p.closeDenied()
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/internal/spiffe"
+	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -63,27 +64,35 @@ const maxVerified = 4096
 
 // roots judges peers' certificates.
 type roots struct {
-	pool   *x509.CertPool
-	domain string
+	// domains is by the trust domain, in lower case. A cluster's roots vouch only for its own.
+	domains map[string]trustDomain
 
 	mu sync.Mutex
 	// verified saves the check of a signature or two, which is a quarter of a handshake.
 	verified map[[sha256.Size]byte]string
 }
 
+// trustDomain has no peer if it is this cluster's.
+type trustDomain struct {
+	peer string
+	pool *x509.CertPool
+}
+
 func newRoots(trust wire.Trust) *roots {
-	r := &roots{pool: x509.NewCertPool(), domain: trust.TrustDomain, verified: map[[sha256.Size]byte]string{}}
-	for _, root := range trust.Roots {
-		r.pool.AppendCertsFromPEM([]byte(root.Certificate))
+	r := &roots{domains: map[string]trustDomain{}, verified: map[[sha256.Size]byte]string{}}
+	own := wire.PeerTrust{TrustDomain: trust.TrustDomain, Roots: structs.Each(trust.Roots, func(root *structs.CARoot) string { return root.Certificate })}
+	for _, cluster := range append(slices.Clip(trust.Peers), own) { // so that no peer can take its place
+		pool := x509.NewCertPool()
+		pool.AppendCertsFromPEM([]byte(strings.Join(cluster.Roots, "\n")))
+		r.domains[strings.ToLower(cluster.TrustDomain)] = trustDomain{cluster.Name, pool}
 	}
 	return r
 }
 
-// verify returns the service that a peer is, after a handshake.
-func (r *roots) verify(conn *tls.Conn) (string, error) {
-	chain := conn.ConnectionState().PeerCertificates
-	if len(chain) == 0 {
-		return "", errors.New("it has no certificate")
+// verify returns the service at the other end, as intentions name it, after a handshake.
+func (r *roots) verify(chain []*x509.Certificate) (string, error) {
+	if len(chain) == 0 || len(chain[0].URIs) == 0 {
+		return "", errors.New("it has no certificate that names a service")
 	}
 	sum := sha256.Sum256(chain[0].Raw)
 	r.mu.Lock()
@@ -92,17 +101,21 @@ func (r *roots) verify(conn *tls.Conn) (string, error) {
 	if isKnown && time.Now().Before(chain[0].NotAfter) {
 		return service, nil
 	}
-	id, err := spiffe.Verify(chain, r.pool)
+	domain, isTrusted := r.domains[strings.ToLower(chain[0].URIs[0].Host)]
+	if !isTrusted {
+		return "", fmt.Errorf("it is of the trust domain %.100s", chain[0].URIs[0].Host)
+	}
+	id, err := spiffe.Verify(chain, domain.pool)
 	if err != nil {
 		return "", err
-	} else if !strings.EqualFold(id.TrustDomain, r.domain) {
-		return "", fmt.Errorf("it is of the trust domain %.100s", id.TrustDomain)
+	} else if service = strings.ToLower(id.Service); domain.peer != "" {
+		service = structs.ServiceOfPeer(domain.peer, service)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.verified) == maxVerified {
 		clear(r.verified)
 	}
-	r.verified[sum] = strings.ToLower(id.Service)
-	return r.verified[sum], nil
+	r.verified[sum] = service
+	return service, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc/agonesalloc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // AllocationRoute is the pattern of the allocation service's HTTP form.
@@ -22,7 +23,7 @@ const AllocationRoute = "POST /gameserverallocation"
 
 // AllocationHandler serves the allocation service's HTTP form. allocate returns
 // the game server that it claimed, or an error of kind NoneFree if none is free.
-func AllocationHandler(allocate func(*http.Request, structs.GameRequest) (*structs.GameServer, error)) http.Handler {
+func AllocationHandler(allocate func(*http.Request, wire.ClaimRequest) (*structs.GameServer, error)) http.Handler {
 	return routeWith(camelCase, func(r *http.Request, _ []byte, in *agonesalloc.AllocationRequest) (*agonesalloc.AllocationResponse, error) {
 		request, err := AllocationRequest(in)
 		if err != nil {
@@ -52,10 +53,15 @@ func explainAllocation(body []byte, cause error) error {
 
 // AllocationRequest translates and checks a request to Agones' allocation service.
 // A selector that names no fleet, by the label agones.dev/fleet, matches in all of them.
-func AllocationRequest(in *agonesalloc.AllocationRequest) (structs.GameRequest, error) {
-	if in.GetMultiClusterSetting().GetEnabled() {
-		return structs.GameRequest{}, structs.Errorf(structs.Invalid, "multiClusterSetting is enabled, but this cluster reaches no other; leave it out")
+func AllocationRequest(in *agonesalloc.AllocationRequest) (claim wire.ClaimRequest, err error) {
+	if multi := in.GetMultiClusterSetting(); multi.GetEnabled() {
+		claim.SpillToAny = &wire.PeerSelector{Meta: multi.GetPolicySelector().GetMatchLabels()}
 	}
+	claim.GameRequest, err = gameRequest(in)
+	return claim, err
+}
+
+func gameRequest(in *agonesalloc.AllocationRequest) (structs.GameRequest, error) {
 	if proto.Size(in.Metadata) > 0 && proto.Size(in.MetaPatch) > 0 && !proto.Equal(in.Metadata, in.MetaPatch) {
 		return structs.GameRequest{}, structs.Errorf(structs.Invalid, "metaPatch is the older name of metadata, and the two differ; give one")
 	}
@@ -142,8 +148,9 @@ func listAction(in *agonesalloc.ListAction) structs.ListAction {
 // AllocationResponse describes a game server that has accepted a claim.
 func AllocationResponse(g *structs.GameServer) *agonesalloc.AllocationResponse {
 	view := agonesView(g)
+	peer, _ := structs.SplitClaimID(cmp.Or(g.Claim, &structs.GameClaim{}).ID)
 	out := &agonesalloc.AllocationResponse{
-		GameServerName: g.Identity.ID, Address: g.Address(), NodeName: g.Identity.Node, Source: "local",
+		GameServerName: g.Identity.ID, Address: g.Address(), NodeName: g.Identity.Node, Source: cmp.Or(peer, "local"),
 		Metadata: &agonesalloc.Metadata{Labels: view.ObjectMeta.Labels, Annotations: view.ObjectMeta.Annotations},
 		Counters: convertValues(g.Counters, func(c structs.GameCounter) *agonesalloc.CounterStatus {
 			return &agonesalloc.CounterStatus{Count: wrapperspb.Int64(c.Count), Capacity: wrapperspb.Int64(c.Capacity)}

@@ -9,14 +9,15 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // allocate returns the request as the state machine would read it, and the answer to the caller.
 func allocate(t *testing.T, body string) (request, answer string) {
 	w := httptest.NewRecorder()
-	AllocationHandler(func(_ *http.Request, r structs.GameRequest) (*structs.GameServer, error) {
+	AllocationHandler(func(_ *http.Request, r wire.ClaimRequest) (*structs.GameServer, error) {
 		var read structs.GameRequest
-		stored, err := structs.Stored.Marshal(r)
+		stored, err := structs.Stored.Marshal(r.GameRequest)
 		must(t, err)
 		must(t, structs.Stored.Unmarshal(stored, &read))
 		text, err := json.Marshal(read)
@@ -53,7 +54,6 @@ func TestAllocationRefusals(t *testing.T) {
 		`{"gameServerSelectors":[{"gameServerState":"Allocated"}]}`:                           `\"Allocated\"`,
 		`{"gameServerSelector":[{}]}`:                                                         `unknown field`,
 		`{"namespace":"games"}`:                                                               `namespace \"games\" is not served`,
-		`{"multiClusterSetting":{"enabled":true}}`:                                            `reaches no other`,
 		`{"counters":{"c":{"action":"Add","amount":1}}}`:                                      `\"Increment\" or \"Decrement\"`,
 		`{"counters":{"c":{"action":"Increment"}}}`:                                           `with an amount`,
 		`{"counters":{"c":{"action":"Increment","amount":"-1"}}}`:                             `0 or more`,

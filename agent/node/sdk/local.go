@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-cluster/muster/rpc/agonessdk"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // UsualControlPort is where a Local takes its orders, unless it is given another port.
@@ -82,7 +83,10 @@ func release(g *structs.GameServer, now structs.Time) error {
 	return nil
 }
 
-func (l *Local) allocate(_ *http.Request, request structs.GameRequest) (*structs.GameServer, error) {
+func (l *Local) allocate(_ *http.Request, request wire.ClaimRequest) (*structs.GameServer, error) {
+	if request.MaySpill() {
+		return nil, structs.Errorf(structs.Invalid, "multiClusterSetting is enabled, but the local SDK has no peers; leave it out")
+	}
 	return l.record.Update(func(g *structs.GameServer, now structs.Time) error {
 		if found := request.Candidates([]*structs.GameServer{g}); len(found) > 0 {
 			return g.Accept(structs.GameOffer{ClaimID: uuid.NewString(), Selector: found[0].Selector, Patch: request.Patch}, now)

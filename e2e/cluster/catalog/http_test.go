@@ -86,7 +86,7 @@ func TestHTTPConventions(t *testing.T) {
 		{a.Put("/v1/kv/a?acquire=00000000-0000-0000-0000-000000000001", ""), 500, "invalid session"},
 		{a.Get("/v1/catalog/nodes?filter=" + strings.Repeat("(", 50)), 400, "Invalid filter: its brackets are 50 deep"},
 		{a.Get("/v1/catalog/nodes?dc=far"), 500, `No path to datacenter "far"`},
-		{a.Get("/v1/query/web/execute"), 501, "/v1/query/web/execute is not served: muster has no prepared queries"},
+		{a.Get("/v1/query/web/explain"), 501, "/v1/query/web/explain is not served: muster's prepared queries have no templates"},
 		{a.Get("/v1/connect/ca/configuration"), 501, "/v1/connect/ca/configuration is not served: muster's CA has no settings"},
 		{a.Request(http.MethodPost, "/v1/config", "{}"), 501, "/v1/config is not served"},
 	} {

@@ -14,7 +14,7 @@ import (
 )
 
 // filteredRoutes answer anybody, with the part of a list that the caller may see.
-var filteredRoutes = regexp.MustCompile(`^GET /v1/(catalog/(nodes|node|node-services|services|service|connect)|health/\w+|` +
+var filteredRoutes = regexp.MustCompile(`^GET /v1/(catalog/(nodes|node|node-services|services|service|connect)|health/\w+|query|` +
 	`summary/(cluster|nodes|services|instances)|session/(info|list|node)|agent/(members|services|checks))\b`)
 
 // tokenRoutes answer any caller that has a token, with nothing that a policy guards.
@@ -47,6 +47,12 @@ var wellFormed = map[string]struct{ query, body string }{
 	"GET /v1/connect/intentions/check":                          {query: "?source=hidden&destination=hidden"},
 	"GET /v1/connect/intentions/match":                          {query: "?by=source&name=hidden"},
 	"POST /v1/agent/connect/authorize":                          {body: `{"Target": "hidden", "ClientCertURI": "spiffe://a/ns/default/dc/b/svc/c"}`},
+	"POST /v1/peering/token":                                    {body: `{"PeerName": "p"}`},
+	"POST /v1/peering/establish":                                {body: `{"PeerName": "p"}`},
+	"POST /v1/query":                                            {body: `{"Service": {"Service": "s"}}`},
+	"PUT /v1/query/{id}":                                        {body: `{"Service": {"Service": "s"}}`},
+	"PUT /v1/config":                                            {body: `{"Kind": "exported-services", "Name": "default"}`},
+	"PUT /v1/workers/plan":                                      {body: `{"Pool": {"pool": "p"}, "Max": 1}`},
 	"PUT /v1/txn":                                               {body: `[{"KV": {"Verb": "get", "Key": "hidden"}}]`},
 	"DELETE /v1/operator/raft/peer":                             {query: "?id=hidden"},
 }
@@ -60,10 +66,12 @@ func TestEveryRouteRefusesATokenWithNoRights(t *testing.T) {
 	Must(t, dev.Put("/v1/agent/service/register", `{"Name": "hidden", "Check": {"CheckID": "hidden", "TTL": "1h", "Status": "passing"}}`).Err)
 	var session struct{ ID string }
 	Must(t, dev.Put("/v1/session/create", `{"Name": "hidden", "TTL": "1h"}`).Decode(&session))
+	var query struct{ ID string }
+	Must(t, dev.Request("POST", "/v1/query", `{"Name": "hidden", "Service": {"Service": "hidden"}}`).Decode(&query))
 	powerless := dev.NewToken("nobody", "# no rules")
 	arguments := strings.NewReplacer(
 		"container/{id}", "container/"+dev.AwaitReady("hidden", 1)[0].ID, "token/{id}", "token/"+powerless.AccessorID,
-		"{session...}", session.ID, "{index}", "0", "{state...}", "any", "session/node/{node...}", "session/node/hidden-node",
+		"query/{id}", "query/"+query.ID, "{session...}", session.ID, "{index}", "0", "{state...}", "any", "session/node/{node...}", "session/node/hidden-node",
 	)
 
 	for _, pattern := range httpapi.Patterns() {
@@ -76,6 +84,7 @@ func TestEveryRouteRefusesATokenWithNoRights(t *testing.T) {
 		switch open := filteredRoutes.MatchString(pattern) || tokenRoutes.MatchString(pattern); {
 		case open && r.Status == http.StatusOK && !strings.Contains(r.Body, "hidden"):
 		case r.Status == http.StatusForbidden:
+		case open && r.Status == http.StatusNotFound && r.Body == "Query not found":
 		case !ok && r.Status == http.StatusNotImplemented:
 		case pattern == "PUT /v1/txn" && r.Status == http.StatusConflict && strings.Contains(r.Body, "Permission denied"): // as in Consul
 		default:
@@ -144,7 +153,7 @@ func TestNoRouteIgnoresAParameter(t *testing.T) {
 			switch {
 			case with.Status >= 400 && (strings.Contains(with.Body, name) || strings.Contains(with.Body, junk)):
 			case with.Body == "false": // a condition that did not hold
-			case name == "hash" || name == "user.name": // tested below
+			case name == "hash" || name == "user.name" || name == "near" && strings.HasSuffix(path, "/execute"): // tested below
 			case method != http.MethodGet:
 				if Contains(dev.Get("/v1/agent/checks").Body, junk) != nil {
 					t.Errorf("%s ignores %s: %d %.200s", pattern, name, with.Status, with.Body)
@@ -158,6 +167,11 @@ func TestNoRouteIgnoresAParameter(t *testing.T) {
 		}
 	}
 
+	Must(t, dev.Request("POST", "/v1/query", `{"Name": "near", "Service": {"Service": "hidden", "IgnoreCheckIDs": ["c", "hidden"]}}`).Err)
+	dev.AwaitBody("/v1/query/near/execute", `"Node":"a"`, `"Node":"hidden-node"`)
+	for range 20 { // it is shuffled otherwise
+		Must(t, Contains(dev.Get("/v1/query/near/execute?near=_agent&limit=1").Body, `"Node":"hidden-node"`))
+	}
 	hash, began := dev.Get("/v1/agent/service/hidden").Header.Get("X-Consul-ContentHash"), time.Now()
 	Must(t, dev.Get("/v1/agent/service/hidden?wait=200ms&hash="+hash).Err)
 	Must(t, Equal(time.Since(began) >= 200*time.Millisecond, true))

@@ -88,7 +88,8 @@ func TestAnUpstreamLeadsToAnAllowedServiceAndNothingElseDoes(t *testing.T) {
 	Must(t, Equal(err != nil, true))
 	awaitOutput(t, s.Agent, "why app", "app could not connect to db: it has no TCP port 81, but only [80]")
 	s.target.AwaitBody("/v1/agent/metrics?format=prometheus", `muster_mesh_connections_total{destination="db",direction="inbound",result="denied",source="other"} 1`)
-	s.source.AwaitBody("/v1/agent/metrics?format=prometheus", `muster_mesh_bytes_total{destination="db",direction="outbound",flow="sent",source="app"} 8.388`)
+	s.source.AwaitBody("/v1/agent/metrics?format=prometheus",
+		fmt.Sprintln(`muster_mesh_bytes_total{destination="db",direction="outbound",flow="sent",source="app"}`, float64(len(sent)+1002*len("ping\n"))))
 
 	// An intention by hand adds to the file's, and neither restarts anything.
 	Must(t, Contains(s.Refuses("intention", "delete", "app", "db"), `follows from allow in fleet "db"`))

@@ -59,7 +59,7 @@ services:
   My_DB: {image: i, expose: [1], container_name: pg, networks: {default: {aliases: [sql]}}}
   outside: {image: i, network_mode: host, depends_on: [app]}`)
 	equal(t, got.specs["app"].After, []string{"my-db"})
-	equal(t, fmt.Sprint(got.specs["app"].Template.Upstreams), "[{my_db my-db} {pg my-db} {sql my-db} {store my-db}]")
+	equal(t, fmt.Sprint(got.specs["app"].Template.Upstreams), "[{my_db my-db []} {pg my-db []} {sql my-db []} {store my-db []}]")
 	equal(t, got.specs["my-db"].Template.Ports[0].Allow, []string{"my-db", "app"})
 	equal(t, got.specs["app"].Template.Files[0].Content, "nameserver 127.0.0.11\nsearch example.com\n")
 	equal(t, got.specs["outside"].Template.Files, nil)

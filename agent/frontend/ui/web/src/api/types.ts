@@ -69,6 +69,7 @@ export interface CatalogNode {
   TaggedAddresses: Record<string, string> | null;
   Meta: Record<string, string> | null;
   Locality?: Locality;
+  PeerName?: string;
   CreateIndex: number;
   ModifyIndex: number;
 }
@@ -109,6 +110,7 @@ export interface NodeService {
   Proxy: Proxy | null;
   Connect: Connect;
   Locality?: Locality;
+  PeerName?: string;
   CreateIndex: number;
   ModifyIndex: number;
 }
@@ -126,6 +128,7 @@ export interface Check {
   Type: string;
   ExposedPort?: number;
   Definition: CheckDefinition | null;
+  PeerName?: string;
   CreateIndex: number;
   ModifyIndex: number;
   OutputAt?: string;
@@ -193,6 +196,8 @@ export interface Application {
   LostAfter: string;
   After?: string[];
   Autoscale?: Autoscale;
+  ExportTo?: string[];
+  ClaimsFrom?: string[];
   Transient: boolean;
   User: string;
   Priority: number;
@@ -846,6 +851,7 @@ export interface Port {
 export interface MeshUpstream {
   Name: string;
   Service?: string;
+  Failover?: string[];
 }
 
 export interface Artifact {
