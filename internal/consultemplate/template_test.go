@@ -67,7 +67,7 @@ func TestFailuresSayWhereAndQuoteNoValue(t *testing.T) {
 		`{{ range service "web" }}{{ .Addr }}{{end}}`: "line 1: at <.Addr>: can't evaluate field Addr in type Instance",
 		`{{ key "none" }}`:                            `there is no key "none"`,
 		`{{ safeLs "none" }}`:                         `there is no tree "none/"`,
-		`{{ service "web@dc2" }}`:                     "no other datacenter",
+		`{{ service "web~near" }}`:                    "no order by distance",
 		`{{ secret "db" | parseInt }}`:                "the value is not a whole number",
 		`{{ range secret "db" }}{{ end }}`:            "a value is not of the kind",
 		`{{ ("{}" | parseJSON).nope }}`:               "a field that its data lacks",

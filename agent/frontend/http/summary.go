@@ -7,6 +7,7 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var _ = declare(
@@ -68,7 +69,7 @@ func viewDatedCheck(c *structs.HealthCheck) datedCheckView {
 }
 
 func summarizeChecks(c *call) error {
-	return read(c, rpc.NodeServices, &structs.Named{Name: c.required("node")}, func(n view.NodeServices) []datedCheckView {
+	return read(c, rpc.NodeServices, &wire.NodeQuery{Name: c.required("node")}, func(n view.NodeServices) []datedCheckView {
 		return slices.DeleteFunc(each(n.Checks, viewDatedCheck), func(check datedCheckView) bool { return check.ServiceID != "" })
 	})
 }

@@ -52,7 +52,7 @@ var wellFormed = map[string]struct{ query, body string }{
 	"POST /v1/query":                                            {body: `{"Service": {"Service": "s"}}`},
 	"PUT /v1/query/{id}":                                        {body: `{"Service": {"Service": "s"}}`},
 	"PUT /v1/config":                                            {body: `{"Kind": "exported-services", "Name": "default"}`},
-	"PUT /v1/workers/plan":                                      {body: `{"Pool": {"pool": "p"}, "Max": 1}`},
+	"PUT /v1/workers/plan":                                      {body: `{"Pool": {"pool": "p"}}`},
 	"PUT /v1/txn":                                               {body: `[{"KV": {"Verb": "get", "Key": "hidden"}}]`},
 	"DELETE /v1/operator/raft/peer":                             {query: "?id=hidden"},
 }

@@ -391,6 +391,7 @@ export interface Intention {
   Description?: string;
   SourceName: string;
   DestinationName: string;
+  SourcePeer?: string;
   SourceNS: string;
   DestinationNS: string;
   SourceType: string;
