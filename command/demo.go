@@ -5,9 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"math/big"
 	"net"
-	"net/http"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -26,7 +24,7 @@ import (
 )
 
 var _ = declare(sectionStart,
-	command{name: "demo", summary: "Run three servers, a web fleet and a job on this machine", setup: demo},
+	command{name: "demo", summary: "Run three servers on this machine, with a database, a service, game servers and batch work", setup: demo},
 )
 
 const demoServers = 3
@@ -87,7 +85,10 @@ func (in *invocation) runDemo(cluster *demoCluster) error {
 	if err != nil {
 		return err
 	}
-	if err := in.applySpecs(in.ctx, specs, true); err != nil {
+	last := len(specs.Specs) - 1 // it fills what the others leave, and is not waited for
+	if err := in.applySpecs(in.ctx, api.Workload{Specs: specs.Specs[:last]}, true); err != nil {
+		return err
+	} else if err := in.applySpecs(in.ctx, api.Workload{Queues: specs.Queues, Specs: specs.Specs[last:]}, false); err != nil {
 		return err
 	}
 	web, _, err := in.client.Containers(in.ctx, "web", api.Query{})
@@ -110,58 +111,20 @@ func (in *invocation) suggest(cluster *demoCluster, file string, web api.Contain
 	}
 	t := newTable(in.stdout)
 	for _, tip := range [][2]string{
-		{fmt.Sprintf("curl %s:%d", web.Address, web.Ports["http"]), "call one instance"},
-		{fmt.Sprintf("curl '%s:8500/v1/health/service/web?passing&pretty'", first), "find them all by HTTP"},
-		{fmt.Sprintf("dig @%s -p 8600 web.service.consul SRV", first), "or by DNS"},
-		{muster + " status web", "see where they run"},
-		{muster + " scale web 5", "run more"},
-		{muster + " logs primes", "read the job's output"},
-		{muster + " run -- uname -a", "run a command somewhere"},
-		{muster + " apply " + file, "after editing it, roll out the change"},
+		{fmt.Sprintf("curl %s:%d", web.Address, web.Ports["http"]), "call the service, which counts in the database"},
+		{fmt.Sprintf("dig @%s -p 8600 web.service.consul SRV", first), "find its instances"},
+		{muster + " restart db", "the count survives, in its volume"},
+		{muster + " queues", "batch work fills the idle room"},
+		{muster + " claim arena", "start a match; batch makes room for another server"},
+		{muster + " restart -detach arena", "replace the game servers, but not in mid-match"},
+		{muster + " status arena", "see the match held"},
+		{muster + " apply -detach " + file, "after editing it, roll out the change"},
 		{fmt.Sprintf("kill -9 %d", cluster.agents[demoServers-1].Process.Pid), "lose a server, and see its work move"},
 	} {
 		t.row("  "+tip[0], "# "+tip[1])
 	}
 	t.end()
 	in.say("\nCtrl-C removes it all.")
-}
-
-var _ = declare(sectionStart,
-	command{name: "demo web", arguments: "ADDRESS", setup: demoWeb},
-	command{name: "demo shard", arguments: "INDEX", setup: demoShard},
-)
-
-// The demo's containers are this binary, so that it needs no other program.
-
-func demoWeb(in *invocation) action {
-	return in.parse(1, 1, func() error {
-		mux := http.NewServeMux()
-		mux.HandleFunc("/health", func(http.ResponseWriter, *http.Request) {})
-		mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-			in.say("%s %s", r.Method, r.URL)
-			fmt.Fprintf(w, "%s from %s on %s\n", os.Getenv("GREETING"), os.Getenv("MUSTER_CONTAINER_ID"), os.Getenv("MUSTER_NODE"))
-		})
-		in.say("listening on %s", in.args[0])
-		return (&http.Server{Addr: in.args[0], Handler: mux, ReadHeaderTimeout: time.Minute}).ListenAndServe()
-	})
-}
-
-func demoShard(in *invocation) action {
-	const shardSize = 10_000
-	return in.parse(1, 1, func() error {
-		index, err := strconv.ParseInt(in.args[0], 10, 32)
-		if err != nil {
-			return err
-		}
-		first, primes := index*shardSize, 0
-		for n := first; n < first+shardSize; n++ {
-			if big.NewInt(n).ProbablyPrime(0) {
-				primes++
-			}
-		}
-		in.say("there are %d primes from %d to %d", primes, first, first+shardSize-1)
-		return nil
-	})
 }
 
 const (
@@ -233,7 +196,8 @@ func (d *demoCluster) startAgent(name string, ip netip.Addr) error {
 	}
 	defer log.Close()
 	agent := exec.CommandContext(d.ctx, d.program, "agent", "-dev", "-node", name, "-data-dir", filepath.Join(d.dir, name),
-		"-bind", ip.String(), "-client", ip.String(), "-bootstrap-expect", strconv.Itoa(demoServers), "-retry-join", d.first.String())
+		"-bind", ip.String(), "-client", ip.String(), "-bootstrap-expect", strconv.Itoa(demoServers), "-retry-join", d.first.String(),
+		"-cpu", "2", "-memory", "2GiB")
 	agent.Stderr, agent.SysProcAttr, agent.WaitDelay = log, boundToParent(), demoStopTimeout
 	agent.Cancel = func() error { return agent.Process.Signal(syscall.SIGTERM) }
 	if err := agent.Start(); err != nil {

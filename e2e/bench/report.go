@@ -38,6 +38,7 @@ var comparisons = []comparison{
 	versus(readRate, "Consul", 15),
 	versus(wakeTime, "Consul", 5),
 	versus(failoverTime, "Consul", 3),
+	versus(frozenTime, "Consul", 5),
 	versus(catalogMemory, "Consul", 4),
 	versus(putRate, "etcd", 1),
 	versus(putRate, etcdShared, 0),

@@ -61,11 +61,11 @@ func establishPeering(c *call) error {
 }
 
 func listPeerings(c *call) error {
-	return readAfresh(c, rpc.Peerings, &structs.Named{}, func(all []view.Peering) (*reply, error) { return listReply(orEmpty(all), c.has("pretty")) })
+	return readAfresh(c, rpc.Peerings, &structs.Named{}, func(all []view.Peering, _ rpc.Meta) (*reply, error) { return listReply(orEmpty(all), c.has("pretty")) })
 }
 
 func readPeering(c *call) error {
-	return readAfresh(c, rpc.Peerings, &structs.Named{Name: c.path("name")}, func(found []view.Peering) (*reply, error) {
+	return readAfresh(c, rpc.Peerings, &structs.Named{Name: c.path("name")}, func(found []view.Peering, _ rpc.Meta) (*reply, error) {
 		if len(found) == 0 {
 			return textReply(http.StatusNotFound, structs.NoSuchPeering(c.path("name")).Error()), nil
 		}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/muster-cluster/muster/agent/gossip"
 	"github.com/muster-cluster/muster/rpc"
@@ -22,8 +23,8 @@ var _ = declare(
 	route{"GET /v1/query/{id}/execute?near&limit&connect&consistent", byServers, executeQuery},
 )
 
-// queryBody has what Consul's clients send too, so that it can be refused by name.
-type queryBody struct {
+// queryView has Consul's other fields too. They are shown empty, and refused by name if they are set.
+type queryView struct {
 	structs.PreparedQuery
 	Token    string
 	Template struct {
@@ -32,20 +33,29 @@ type queryBody struct {
 	}
 	Service struct {
 		structs.QueryService
-		Namespace, Partition, SamenessGroup string
+		Namespace, Partition, SamenessGroup string `json:",omitempty"`
 		Failover                            struct {
 			NearestN    int
 			Datacenters []string
-			Targets     []struct {
-				structs.QueryTarget
-				Namespace, Partition string
-			}
+			Targets     []targetView
 		}
 	}
 }
 
+type targetView struct {
+	structs.QueryTarget
+	Namespace, Partition string `json:",omitempty"`
+}
+
+func viewQuery(q *structs.PreparedQuery) queryView {
+	v := queryView{PreparedQuery: *q}
+	v.Service.QueryService, v.Service.Failover.Datacenters = q.Service, q.Service.Failover.Datacenters
+	v.Service.Failover.Targets = structs.Each(q.Service.Failover.Targets, func(t structs.QueryTarget) targetView { return targetView{QueryTarget: t} })
+	return v
+}
+
 func (c *call) preparedQuery() structs.PreparedQuery {
-	body := decode[queryBody](c)
+	body := decode[queryView](c)
 	q, service := body.PreparedQuery, body.Service
 	switch c.err = cmp.Or(c.err, structs.Tenancy{Namespace: service.Namespace, Partition: service.Partition}.Validate()); {
 	case body.Template.Type != "" || body.Template.Regexp != "" || body.Template.RemoveEmptyTags:
@@ -87,18 +97,30 @@ func updateQuery(c *call) error {
 		c.refuse("the body has another ID than the path; leave it out")
 	}
 	q.ID = c.path("id")
-	return write(c, rpc.SaveQuery, &wire.QuerySaving{Query: q, Replace: true})
+	return writeQuietly(c, rpc.SaveQuery, &wire.QuerySaving{Query: q, Replace: true})
 }
 
-func deleteQuery(c *call) error { return write(c, rpc.DeleteQuery, &structs.Named{Name: c.path("id")}) }
+// writeQuietly answers with no body, as Consul does here.
+func writeQuietly[Q, R any](c *call, method rpc.Write[Q, R], q *Q) error {
+	if c.err != nil {
+		return c.err
+	}
+	_, err := method.Call(c.ctx, c.Client, q)
+	return err
+}
+
+func deleteQuery(c *call) error {
+	return writeQuietly(c, rpc.DeleteQuery, &structs.Named{Name: c.path("id")})
+}
 
 func listQueries(c *call) error {
+	c.showConsistency()
 	id, pretty := c.path("id"), c.has("pretty")
 	return readAs(c, rpc.PreparedQueries, &structs.Named{Name: id}, func(found []*structs.PreparedQuery) (*reply, error) {
 		if id != "" && len(found) == 0 {
 			return textReply(http.StatusNotFound, structs.ErrNoSuchQuery.Error()), nil
 		}
-		return listReply(orEmpty(found), pretty)
+		return listReply(each(found, viewQuery), pretty)
 	})
 }
 
@@ -109,15 +131,23 @@ type queryResultView struct {
 	Datacenter string
 	PeerName   string `json:",omitempty"`
 	Failovers  int
+	// The rest repeats the headers, as in Consul.
+	Index            uint64
+	KnownLeader      bool
+	LastContact      time.Duration
+	ConsistencyLevel string
 }
 
 func executeQuery(c *call) error {
+	c.showConsistency()
 	limit := c.number("limit")
-	return readAfresh(c, rpc.ExecuteQuery, &wire.QueryExecution{Name: c.path("id"), Connect: c.boolean("connect")}, func(r view.QueryResult) (*reply, error) {
+	return readAfresh(c, rpc.ExecuteQuery, &wire.QueryExecution{Name: c.path("id"), Connect: c.boolean("connect")}, func(r view.QueryResult, meta rpc.Meta) (*reply, error) {
 		if r.Query == nil {
 			return textReply(http.StatusNotFound, structs.ErrNoSuchQuery.Error()), nil
 		}
-		nodes := each(r.Nodes, viewInstance)
+		nodes := each(r.Nodes, func(i view.CheckServiceNode) view.CheckServiceNode {
+			return view.CheckServiceNode{Node: i.Node, Service: viewService(i.Service), Checks: structs.Each(i.Checks, viewCheck)} // none is null here
+		})
 		rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 		if near := cmp.Or(c.near(), c.nodeNamed(r.Query.Service.Near)); near != "" && r.Peer == "" {
 			gossip.SortByDistance(c.Pool, near, nodes, func(i view.CheckServiceNode) string { return i.Node.Node })
@@ -125,6 +155,9 @@ func executeQuery(c *call) error {
 		if limit > 0 {
 			nodes = nodes[:min(uint64(len(nodes)), limit)]
 		}
-		return jsonReply(queryResultView{r.Query.Service.Service, nodes, r.Query.DNS, cmp.Or(r.Datacenter, c.Agent.Datacenter), r.Peer, r.Failovers}, c.has("pretty"))
+		return jsonReply(queryResultView{
+			Service: r.Query.Service.Service, Nodes: nodes, DNS: r.Query.DNS, Datacenter: cmp.Or(r.Datacenter, c.Agent.Datacenter), PeerName: r.Peer, Failovers: r.Failovers,
+			Index: meta.Index, KnownLeader: meta.KnownLeader, LastContact: meta.LastContact, ConsistencyLevel: cmp.Or(string(c.consistency()), "leader"),
+		}, c.has("pretty"))
 	})
 }

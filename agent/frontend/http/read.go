@@ -72,7 +72,7 @@ func readAs[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (*rep
 }
 
 // readAfresh is readAs for an answer that can differ at the same index, and so is not shared.
-func readAfresh[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (*reply, error)) error {
+func readAfresh[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R, rpc.Meta) (*reply, error)) error {
 	opts := c.readOptions()
 	if c.err != nil {
 		return c.err
@@ -85,7 +85,7 @@ func readAfresh[Q, R any](c *call, method rpc.Read[Q, R], q *Q, encode func(R) (
 	if err != nil {
 		return err
 	}
-	r, err := encode(result)
+	r, err := encode(result, meta)
 	if err == nil {
 		c.w.Header().Set("X-Consul-Index", strconv.FormatUint(meta.Index, 10))
 		c.showMeta(meta)

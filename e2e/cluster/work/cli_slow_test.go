@@ -5,6 +5,7 @@ package work
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -51,12 +52,32 @@ func TestCtrlCOnTheDemoLeavesNothing(t *testing.T) {
 				ExpectServing(t, first.AwaitPassing("web", 3), first.AwaitReady("web", 3))
 				Must(t, Equal(strings.Count(first.Muster("logs", "primes"), "primes from"), 12))
 				Must(t, Equal(len(ProcessesIn(temp)) >= 6, true))
+				followDemoTips(t, first)
 			}
 			r := demo.Interrupt()
 			Must(t, cmp.Or(Equal(r.Stderr, ""), Equal(r.Code, 0)))
 			expectNothingLeftIn(t, temp)
 		})
 	}
+}
+
+func followDemoTips(t *testing.T, a *Agent) {
+	visits := func() (count int) {
+		Eventually(t, "a count", func() error {
+			_, text, _ := strings.Cut(Fetch(t.Context(), "GET", "http://"+a.AwaitPassing("web", 3)[0], "", nil).Body, "counted ")
+			_, err := fmt.Sscan(text, &count)
+			return err
+		})
+		return count
+	}
+	before := visits()
+	a.Muster("restart", "db")
+	Must(t, Equal(visits() > before, true))
+	Eventually(t, "batch to fill the room", func() error { return Contains(a.Muster("why", "render"), "0 free") })
+	match := a.Claim("arena", api.ClaimRequest{})
+	a.AwaitReady("arena", 3)
+	a.Muster("restart", "-detach", "arena")
+	a.AwaitContainer(match.ID, "to be held", func(c api.Container) bool { return c.Draining && !c.Ended() })
 }
 
 func TestBadCommandsSayWhatToDo(t *testing.T) {
