@@ -131,7 +131,7 @@ type queryResultView struct {
 	Datacenter string
 	PeerName   string `json:",omitempty"`
 	Failovers  int
-	// The rest repeats the headers, as in Consul.
+	// The rest is as in Consul, whose Index is always 0 here.
 	Index            uint64
 	KnownLeader      bool
 	LastContact      time.Duration
@@ -157,7 +157,7 @@ func executeQuery(c *call) error {
 		}
 		return jsonReply(queryResultView{
 			Service: r.Query.Service.Service, Nodes: nodes, DNS: r.Query.DNS, Datacenter: cmp.Or(r.Datacenter, c.Agent.Datacenter), PeerName: r.Peer, Failovers: r.Failovers,
-			Index: meta.Index, KnownLeader: meta.KnownLeader, LastContact: meta.LastContact, ConsistencyLevel: cmp.Or(string(c.consistency()), "leader"),
+			KnownLeader: meta.KnownLeader, LastContact: meta.LastContact, ConsistencyLevel: cmp.Or(string(c.consistency()), "leader"),
 		}, c.has("pretty"))
 	})
 }
