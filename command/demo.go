@@ -116,7 +116,7 @@ func (in *invocation) suggest(cluster *demoCluster, file string, web api.Contain
 		{muster + " restart db", "the count survives, in its volume"},
 		{muster + " queues", "batch work fills the idle room"},
 		{muster + " claim arena", "start a match; batch makes room for another server"},
-		{muster + " restart -detach arena", "replace the game servers, but not in mid-match"},
+		{muster + " restart arena", "replace the game servers, but not in mid-match"},
 		{muster + " status arena", "see the match held"},
 		{muster + " apply -detach " + file, "after editing it, roll out the change"},
 		{fmt.Sprintf("kill -9 %d", cluster.agents[demoServers-1].Process.Pid), "lose a server, and see its work move"},

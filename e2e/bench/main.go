@@ -52,6 +52,8 @@ var trials = []trial{
 	{"growth/containers", containerGrowthTrial},
 	{"growth/fleet", fleetGrowthTrial},
 	{"growth/idle", idleTrial},
+	{"large/3000", largeTrial(3000)},
+	{"large/10000", largeTrial(10_000)},
 	{"elections/busy", electionsTrial(0)},
 	{"elections/distant", electionsTrial(50 * time.Millisecond)},
 }

@@ -24,8 +24,11 @@ type simulation struct {
 	ctx    context.Context
 	client *rpc.Client
 	// placed counts the containers that nodes have been given, and progressed is raised at each.
-	placed       atomic.Int64
-	progressed   dirty.Signal
+	placed     atomic.Int64
+	progressed dirty.Signal
+	// following counts the nodes that have their stream.
+	following    atomic.Int64
+	hasElected   atomic.Bool
 	applications int
 	// perApplication is how the containers that are submitted are divided up.
 	perApplication int
@@ -56,7 +59,7 @@ func (b *bench) simulate(ctx context.Context, nodes int, measure func(*simulatio
 	for i := 0; i < nodes && ctx.Err() == nil; i++ {
 		joining <- struct{}{}
 		joined := sync.OnceFunc(func() { <-joining })
-		node := newSimulatedNode(simulatedName(i), func() { s.placed.Add(1); s.progressed.Raise() })
+		node := newSimulatedNode(simulatedName(i), s)
 		running.Go(func() { fail(node.run(ctx, joined)); joined() })
 	}
 	if err := s.settle(ctx); err != nil {
@@ -92,7 +95,11 @@ func (s *simulation) submit(kind structs.Kind, sdk structs.SDK, containers int) 
 
 // awaitReady checks that the servers have that many containers on record as ready.
 func (s *simulation) awaitReady(names []string, containers int) error {
-	return cmp.Or(s.settle(s.ctx), eventually(s.ctx, func() error {
+	return cmp.Or(s.settle(s.ctx), s.awaitCount(names, containers))
+}
+
+func (s *simulation) awaitCount(names []string, containers int) error {
+	return eventually(s.ctx, func() error {
 		ready := 0
 		for _, name := range names {
 			app, _, err := rpc.Application.Call(s.ctx, s.client, &structs.Named{Name: name}, rpc.Options{})
@@ -102,7 +109,7 @@ func (s *simulation) awaitReady(names []string, containers int) error {
 			ready += app.Ready
 		}
 		return expectCount("ready containers", ready, containers)
-	}))
+	})
 }
 
 // placeJobs returns the containers placed each second.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -20,14 +21,15 @@ import (
 type simulatedNode struct {
 	name   string
 	client *rpc.Client
-	// placed is told of each container that the node is given.
-	placed func()
-	news   dirty.Signal
+	// of is told of each container that the node is given, and of each session.
+	of   *simulation
+	news dirty.Signal
 
-	mu      sync.Mutex
-	games   map[string]*simulatedGame
-	unsent  map[string]wire.ContainerReport
-	reports uint64
+	mu    sync.Mutex
+	games map[string]*simulatedGame
+	// live has the last word on each container that runs.
+	live, unsent map[string]wire.ContainerReport
+	reports      uint64
 }
 
 // simulatedGame is nil for a container without an SDK.
@@ -36,27 +38,47 @@ type simulatedGame struct {
 	answer structs.Answer
 }
 
-func newSimulatedNode(name string, placed func()) *simulatedNode {
+func newSimulatedNode(name string, of *simulation) *simulatedNode {
 	return &simulatedNode{
-		name: name, client: rpc.NewClient(serverAddresses), placed: placed, news: dirty.NewSignal(),
-		games: map[string]*simulatedGame{}, unsent: map[string]wire.ContainerReport{},
+		name: name, client: rpc.NewClient(serverAddresses), of: of, news: dirty.NewSignal(),
+		games: map[string]*simulatedGame{}, live: map[string]wire.ContainerReport{}, unsent: map[string]wire.ContainerReport{},
 	}
 }
 
-// run calls joined once the node has its stream.
+// run calls joined once the node has its stream. It fails if that breaks, unless the trial has caused an election.
 func (n *simulatedNode) run(ctx context.Context, joined func()) error {
 	defer n.client.Close()
+	for {
+		err := n.session(ctx, joined)
+		if !n.of.hasElected.Load() || !pause(ctx, rand.N(500*time.Millisecond)) {
+			return err
+		}
+	}
+}
+
+// session begins with a full report, as an agent's does.
+func (n *simulatedNode) session(ctx context.Context, joined func()) error {
 	fingerprint := &structs.Fingerprint{
 		Address: "127.0.0.1", Capacity: structs.Resources{CPU: 64 * structs.Core, Memory: 256 << 30}, PortRange: structs.PortRange{First: 20000, Last: 32000},
 	}
-	if err := n.report(ctx, fingerprint, nil); err != nil {
+	n.mu.Lock()
+	all := maps.Clone(n.unsent)
+	maps.Copy(all, n.live)
+	n.mu.Unlock()
+	if err := n.report(ctx, fingerprint, slices.Collect(maps.Values(all))); err != nil {
 		return err
 	}
+	following := sync.OnceFunc(func() { n.of.following.Add(1) })
+	defer func() {
+		following()
+		n.of.following.Add(-1)
+	}()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return rpc.Assignments.Follow(ctx, n.client, &structs.Named{Name: n.name}, func(message wire.Assignments) error {
 			if message.Full {
 				joined()
+				following()
 			}
 			return n.receive(message)
 		})
@@ -74,13 +96,20 @@ func (n *simulatedNode) receive(message wire.Assignments) (err error) {
 		c := a.Container
 		item := wire.ContainerReport{ID: c.ID, Process: structs.Process{PID: 1, StartedAt: now}}
 		game, known := n.games[c.ID]
+		last, runs := n.live[c.ID]
+		if c.Ended() || known && game == nil && runs && c.Stop == nil {
+			continue
+		} else if runs {
+			item.Process.StartedAt = last.Process.StartedAt
+		}
 		if !known {
 			if a.Template.SDK != "" {
 				game = &simulatedGame{server: a.Template.GameServer(c.Identity, "")}
 				game.server.Process = item.Process
 			}
 			n.games[c.ID] = game
-			n.placed()
+			n.of.placed.Add(1)
+			n.of.progressed.Raise()
 		}
 		if game != nil {
 			if game.server, err = game.server.Updated(now, func(g *structs.GameServer, now structs.Time) error {
@@ -91,6 +120,10 @@ func (n *simulatedNode) receive(message wire.Assignments) (err error) {
 			}
 			item.Process, item.Conditions = game.server.Process, game.server.PlainConditions()
 			item.Process.GameStatus = game.server.Status(game.answer)
+		}
+		if n.live[c.ID] = item; c.Stop != nil {
+			item.Process.Exit = &structs.Exit{}
+			delete(n.live, c.ID)
 		}
 		n.unsent[c.ID] = item
 	}

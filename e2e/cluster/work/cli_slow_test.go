@@ -76,7 +76,7 @@ func followDemoTips(t *testing.T, a *Agent) {
 	Eventually(t, "batch to fill the room", func() error { return Contains(a.Muster("why", "render"), "waiting: each needs 0.5 cpu", "free on each of 3 nodes") })
 	match := a.Claim("arena", api.ClaimRequest{})
 	a.AwaitReady("arena", 3)
-	a.Muster("restart", "-detach", "arena")
+	a.Muster("restart", "arena")
 	a.AwaitContainer(match.ID, "to be held", func(c api.Container) bool { return c.Draining && !c.Ended() })
 }
 
