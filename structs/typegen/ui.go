@@ -36,6 +36,7 @@ var uiTypes = []typeCopy{
 	{from: "http.containerRowView", name: "Container", required: "Ports CreatedAt"},
 	{from: "wire.LogChunk"},
 	{from: "wire.LogPiece", required: "At"},
+	{from: "view.Peering"},
 	{from: "view.Refusals"},
 	{from: "view.ServiceCaller"},
 	{from: "http.intentionView", name: "Intention"},

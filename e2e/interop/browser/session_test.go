@@ -131,7 +131,7 @@ func TestBrowserOffersALimitedTokenOnlyWhatItMayDo(t *testing.T) {
 	b.visit("kv?key=ours/motd")
 	b.disables("Delete folder", "New key", "Delete")
 	b.counts("textarea[readonly]", 1)
-	for view, right := range map[string]string{"services": "service", "services/web": "service", "services/web?tab=callers": "service", "secrets": "secret", "audit": "audit"} {
+	for view, right := range map[string]string{"services": "service", "services/web": "service", "services/web?tab=callers": "service", "secrets": "secret", "audit": "audit", "peers": "peering"} {
 		b.visit(view)
 		b.sees("main", "You may not see this", "lacks permission '"+right+":read'")
 	}

@@ -113,7 +113,7 @@ fleet "stranger" {
 func TestBrowserShowsEveryPageOverHTTPS(t *testing.T) {
 	t.Parallel()
 	keys, long, longer := Keygen(t), strings.Repeat("long", 15), strings.Repeat("longer", 20)
-	node := StartServers(t, 1, WithKeys(keys), WithName("n"+long), WithFlags("-ui"))[0]
+	node := StartServers(t, 1, InRegion("eu"), WithKeys(keys), WithName("n"+long), WithFlags("-ui"))[0]
 	node.Muster("secret", "put", "shop/db", "hunter2")
 	node.Muster("secret", "put", longer, "hunter2")
 	node.Muster("apply", WriteWorkload(t, tourWorkload, long, IdleStandIn.HCL("serving", longer), EchoStandIn.HCL(), FlakyStandIn.HCL("0"),
@@ -126,6 +126,12 @@ func TestBrowserShowsEveryPageOverHTTPS(t *testing.T) {
 	node.RegisterChecked(longer, longer, structs.Critical)
 	Must(t, node.Put("/v1/kv/"+longer+"/"+longer, longer).Err)
 	node.As(node.NewToken("mallory", `node_prefix "" { policy = "read" }`).SecretID).Fails(t, "stop", "db")
+	abroad := StartServers(t, 1, InRegion("us"), WithKeys(Keygen(t)), WithoutWork)[0]
+	Peer(node, abroad)
+	abroad.RegisterChecked("far", "billing", structs.Passing)
+	abroad.Muster("peering", "export", "billing", "eu")
+	node.Muster("peering", "export", longer, "us")
+	node.Muster("peering", "generate-token", "asia")
 	db, wide := node.AwaitReady("db", 1)[0].ID, node.AwaitReady(long, 2)[0].ID
 
 	b := openOverTLS(node, t, keys, "")
@@ -155,6 +161,7 @@ func TestBrowserShowsEveryPageOverHTTPS(t *testing.T) {
 		{"nodes", "nodes", "table", []string{node.Name, longer}},
 		{"node", "nodes/" + node.Name, "table", []string{wide}},
 		{"checks", "nodes/" + node.Name + "?tab=checks", "table", []string{"fan", "recorded "}},
+		{"peers", "peers", "table", []string{"active", "billing", longer, "asia", "pending", "nobody has used its token yet"}},
 		{"volumes", "volumes", "table", []string{"db/0/data", node.Name, db}},
 		{"fleet-volumes", "work/db?tab=volumes", "table", []string{"db/0/data"}},
 		{"keys", "kv?key=" + longer + "/" + longer, "textarea", []string{longer}},

@@ -12,6 +12,7 @@ import { LoginPage } from "./pages/login";
 import { NodePage } from "./pages/node";
 import { NodesPage } from "./pages/nodes";
 import { OverviewPage } from "./pages/overview";
+import { PeersPage } from "./pages/peers";
 import { QueuesPage } from "./pages/queues";
 import { SecretsPage } from "./pages/secrets";
 import { ServicePage, ServicesPage } from "./pages/services";
@@ -39,6 +40,8 @@ function Page({ section, name }: Place) {
       return name ? <NodePage name={name} /> : <NodesPage />;
     case "kv":
       return <KeysPage />;
+    case "peers":
+      return <PeersPage />;
     case "volumes":
       return <VolumesPage />;
     case "secrets":

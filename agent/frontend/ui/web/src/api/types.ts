@@ -366,6 +366,20 @@ export interface LogPiece {
   At: string;
 }
 
+export interface Peering {
+  ID: string;
+  Name: string;
+  Meta?: Record<string, string>;
+  State: string;
+  Trouble?: string;
+  PeerID?: string;
+  PeerServerAddresses?: string[];
+  StreamStatus: PeeringStream;
+  Remote: PeeringRemote;
+  CreateIndex: number;
+  ModifyIndex: number;
+}
+
 export interface Refusals {
   Scale?: string;
   Stop?: string;
@@ -781,6 +795,22 @@ export interface Condition {
   Name: string;
   True: boolean;
   Message: string;
+}
+
+export interface PeeringStream {
+  ImportedServices: string[] | null;
+  ExportedServices: string[] | null;
+  ImportedInstances: number;
+  Connected: boolean;
+  Lag: string;
+  LastHeartbeat?: string;
+  LastReceive?: string;
+  LastSend?: string;
+}
+
+export interface PeeringRemote {
+  Datacenter: string;
+  Fleets?: string[];
 }
 
 export interface UsageRow {

@@ -5,6 +5,7 @@ export const sections = [
   { path: "queues", title: "Queues", key: "q", icon: "M2.5 4h11M2.5 8h6M2.5 12h8.5" },
   { path: "services", title: "Services", key: "s", icon: "M1.5 8.5h3l2-5.5 3 10 2-4.5h3" },
   { path: "nodes", title: "Nodes", key: "n", icon: "M2.5 2.5h11V7h-11zM2.5 9h11v4.5h-11zM5 4.75h.1M5 11.25h.1" },
+  { path: "peers", title: "Peers", key: "p", icon: "M2.5 5.5h11l-3-3M13.5 10.5h-11l3 3" },
   { path: "volumes", title: "Volumes", key: "v", icon: "M3 4c0-2.5 10-2.5 10 0S3 6.5 3 4v8c0 2.5 10 2.5 10 0V4M3 8c0 2.5 10 2.5 10 0" },
   { path: "kv", title: "Keys", key: "k", icon: "M7.2 8.8a2.8 2.8 0 1 0-4 4 2.8 2.8 0 0 0 4-4zL13.5 2.5M11 5l2 2" },
   { path: "secrets", title: "Secrets", key: "e", icon: "M3.5 7.5h9v6h-9zM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5" },

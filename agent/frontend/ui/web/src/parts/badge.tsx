@@ -1,10 +1,10 @@
 export type Tone = "good" | "busy" | "warn" | "bad" | "held" | "idle";
 
 const wordsByTone: Record<Tone, string[]> = {
-  good: ["ready", "passing", "succeeded", "healthy", "true", "ok", "allow", "allowed"],
-  busy: ["running", "starting", "canary", "notice"],
+  good: ["ready", "passing", "succeeded", "healthy", "true", "ok", "active", "allow", "allowed"],
+  busy: ["running", "starting", "establishing", "canary", "notice"],
   warn: ["pending", "warning", "paused", "draining", "stopping", "preempted", "unknown", "unhealthy"],
-  bad: ["critical", "failed", "failing", "lost", "silent", "deny", "denied"],
+  bad: ["critical", "failed", "failing", "lost", "silent", "terminated", "deny", "denied"],
   held: ["held", "claimed"],
   idle: [],
 };
