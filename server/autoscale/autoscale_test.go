@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/muster-cluster/muster/internal/testutil"
+	"github.com/muster-cluster/muster/server/metrics"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -46,6 +47,39 @@ func TestDecisions(t *testing.T) {
 		}
 		if !slices.Equal(got, tc.want) {
 			t.Errorf("%s: it went to %v, want %v", name, got, tc.want)
+		}
+	}
+}
+
+// The fleet has 4 containers of 1000 MiB, and a target of 70%.
+func TestMemoryIsFollowed(t *testing.T) {
+	for name, tc := range map[string]struct {
+		active, draining []structs.Bytes
+		want             int
+	}{
+		"above its target":      {active: []structs.Bytes{900, 900, 800, 1000}, want: 6},
+		"near its target":       {active: []structs.Bytes{750, 750, 750, 750}},
+		"below its target":      {active: []structs.Bytes{300, 300, 300, 300}, want: 2},
+		"with one unmeasured":   {active: []structs.Bytes{300, 300, 300}},
+		"with some draining":    {active: []structs.Bytes{650, 650, 650, 650}, draining: []structs.Bytes{650, 650}},
+		"in a rollout's surge":  {active: []structs.Bytes{650, 650, 650, 650, 650}},
+		"above, during a surge": {active: []structs.Bytes{850, 850, 850, 850, 850, 850}, want: 5},
+	} {
+		fleet := &structs.Application{Count: 4, Options: structs.Options{Autoscale: &structs.Autoscale{
+			Min: 1, Max: 20, Memory: structs.Whole * 7 / 10, ShrinkAfter: new(structs.Duration(0)),
+		}}}
+		var ready []*structs.Container
+		uses := map[string]metrics.Use{}
+		for i, used := range slices.Concat(tc.active, tc.draining) {
+			c := &structs.Container{Identity: structs.Identity{ID: fmt.Sprint(i)}}
+			if i >= len(tc.active) {
+				c.Drain = &structs.Drain{}
+			}
+			ready, uses[c.ID] = append(ready, c), metrics.Use{Resources: structs.Resources{Memory: used * structs.MiB}}
+		}
+		signals := signalsOfUse(fleet, structs.Resources{CPU: structs.Core, Memory: 1000 * structs.MiB}, ready, uses)
+		if v := new(service).judge(fleet, signals, 1); v.count != tc.want {
+			t.Errorf("%s: got %+v, want a count of %d", name, v, tc.want)
 		}
 	}
 }

@@ -13,9 +13,12 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
+// QueryURL returns what is called to ask a Prometheus server. An operator who allows only that keeps webhooks from its other routes.
+func QueryURL(prometheus string) (string, error) { return url.JoinPath(prometheus, "api/v1/query") }
+
 func askPrometheus(ctx context.Context, web *client, state *fsm.State, a *structs.Autoscale) signal {
 	var answer queryAnswer
-	address, err := url.JoinPath(a.Prometheus, "api/v1/query")
+	address, err := QueryURL(a.Prometheus)
 	if err == nil {
 		err = web.post(ctx, state, address, "application/x-www-form-urlencoded", []byte(url.Values{"query": {a.Query}}.Encode()), &answer)
 	}

@@ -49,7 +49,11 @@ func (s *service) measure(ctx context.Context, state *fsm.State, fleet *structs.
 	// What a container uses while it starts, or at its first reading, says nothing of the load.
 	ready := slices.DeleteFunc(state.LiveContainers(fleet.Name), func(c *structs.Container) bool { return !c.Ready() })
 	nodes := slices.Compact(slices.Sorted(slices.Values(structs.Each(ready, func(c *structs.Container) string { return c.Node }))))
-	uses := s.sampler.Sample(ctx, nodes, fleet.Name)
+	return append(signals, signalsOfUse(fleet, state.Need(fleet, fleet.Revision).Resources, ready, s.sampler.Sample(ctx, nodes, fleet.Name))...)
+}
+
+// signalsOfUse gives those of CPU and memory, for a fleet whose containers are granted so much each.
+func signalsOfUse(fleet *structs.Application, each structs.Resources, ready []*structs.Container, uses map[string]metrics.Use) (signals []signal) {
 	var (
 		used     structs.Resources
 		measured int
@@ -63,18 +67,19 @@ func (s *service) measure(ctx context.Context, state *fsm.State, fleet *structs.
 			used.CPU += use.CPU
 		}
 	}
-	lacks, each := "", state.Need(fleet, fleet.Revision).Resources
+	lacks := ""
 	if measured < fleet.Count {
 		lacks = fmt.Sprintf("only %d of its %d containers are ready and measured; see `muster usage %s`", measured, fleet.Count, fleet.Name)
 	}
-	add := func(name string, target structs.Percent, containersFull float64) {
+	add := func(name string, target structs.Percent, containersFull, lasting float64) {
 		if target != 0 {
 			says := fmt.Sprintf("%s is at %.0f%% over %s, and the target is %s", name, 100*containersFull/float64(max(measured, 1)), structs.Plural(measured, "container"), target)
-			signals = append(signals, signal{needs: containersFull * float64(structs.Whole) / float64(target), says: says, lacks: lacks})
+			signals = append(signals, signal{needs: lasting * containersFull * float64(structs.Whole) / float64(target), says: says, lacks: lacks})
 		}
 	}
-	add("cpu", a.CPU, float64(used.CPU)/float64(each.CPU))
-	add("memory", a.Memory, float64(used.Memory)/float64(each.Memory))
+	add("cpu", fleet.Autoscale.CPU, float64(used.CPU)/float64(each.CPU), 1)
+	// The containers that a rollout or a drain adds share the requests, but each brings memory of its own, which is no load.
+	add("memory", fleet.Autoscale.Memory, float64(used.Memory)/float64(each.Memory), min(float64(fleet.Count)/float64(max(measured, 1)), 1))
 	return signals
 }
 

@@ -2,11 +2,12 @@ package autoscale
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/google/uuid"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
@@ -48,7 +49,7 @@ type reviewResponse struct {
 }
 
 func askWebhook(ctx context.Context, web *client, state *fsm.State, fleet *structs.Application) verdict {
-	request := &reviewRequest{UID: rand.Text(), Name: fleet.Name, Namespace: "default", Labels: fleet.Labels, Status: statusOf(state.LiveContainers(fleet.Name))}
+	request := &reviewRequest{UID: uuid.NewString(), Name: fleet.Name, Namespace: "default", Labels: fleet.Labels, Status: statusOf(state.LiveContainers(fleet.Name))}
 	var answer review
 	body, err := json.Marshal(review{Request: request})
 	if err == nil {

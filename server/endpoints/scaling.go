@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/server/autoscale"
 	"github.com/muster-cluster/muster/server/metrics"
 	"github.com/muster-cluster/muster/server/pools"
 	"github.com/muster-cluster/muster/structs"
@@ -40,12 +41,15 @@ func (s *Server) WorkMetrics() []prometheus.Metric {
 }
 
 // checkScaler refuses a webhook or a Prometheus that the leader would not call for this submitter.
-func (s *Server) checkScaler(caller *rpc.Caller, spec *structs.Spec) error {
+func (s *Server) checkScaler(caller *rpc.Caller, spec *structs.Spec) (err error) {
 	at, address := structs.FieldPath{"buffer", "webhook"}, ""
 	if spec.Buffer != nil {
 		address = spec.Buffer.Webhook
-	} else if spec.Autoscale != nil {
-		at, address = structs.FieldPath{"autoscale", "prometheus"}, spec.Autoscale.Prometheus
+	} else if spec.Autoscale != nil && spec.Autoscale.Prometheus != "" {
+		at = structs.FieldPath{"autoscale", "prometheus"}
+		if address, err = autoscale.QueryURL(spec.Autoscale.Prometheus); err != nil {
+			return at.Refuse("%v", err)
+		}
 	}
 	if address == "" {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -126,4 +127,17 @@ func TestScaleChangesABufferAndNothingElse(t *testing.T) {
 	Must(t, Contains(a.Refuses("scale", "arena", "-ready", "5"), "buffer.max: 4 is less"))
 	Must(t, Contains(a.Refuses("scale", "arena", "2"), "-ready"))
 	Must(t, Contains(a.Muster("status", "arena"), "3 unclaimed, among 1 to 4", "scaled to ready = 3"))
+}
+
+func TestAPrometheusCanBeAllowedForQueriesAlone(t *testing.T) {
+	t.Parallel()
+	prometheus := httptest.NewServer(http.NotFoundHandler())
+	defer prometheus.Close()
+	a := StartServers(t, 1, WithoutWork, WithFlags("-autoscale-url", prometheus.URL+"/api/v1/query"))[0]
+	fleet := func(block string) string {
+		return WriteWorkload(t, "fleet \"web\" {\ncommand = %s\n%s\n}", IdleStandIn.HCL(), block)
+	}
+	Must(t, Contains(a.Refuses("apply", "-detach", fleet(fmt.Sprintf("buffer {\nmax = 1\nwebhook = %q\n}", prometheus.URL+"/-/quit"))), "may not call"))
+	a.Muster("apply", "-detach", fleet(fmt.Sprintf("autoscale {\nmax = 1\nprometheus = %q\nquery = \"up\"\ntarget = 1\ninterval = \"1s\"\n}", prometheus.URL)))
+	a.AwaitBody("/v1/application/web", "status 404")
 }
