@@ -191,9 +191,11 @@ func containerLogs(c *call) error {
 			c.refuse("Invalid since: %q is not a time such as 2030-01-02T15:04:05Z", c.query.Get("since"))
 		}
 	}
+	ctx, done := untilStopping(c.ctx)
+	defer done()
 	if c.err != nil {
 		return c.err
-	} else if chunk, isOwn := c.OwnLogs(c.ctx, *q); isOwn {
+	} else if chunk, isOwn := c.OwnLogs(ctx, *q); isOwn {
 		return answer(c, chunk)
 	}
 	return relay(c, rpc.Logs, q, func(chunk wire.LogChunk) wire.LogChunk { return chunk })
