@@ -91,6 +91,11 @@ func (c *Client) RemoveNode(ctx context.Context, node string, freeName bool) err
 	return c.act(ctx, http.MethodDelete, "/v1/operator/node/"+node, url.Values{"free-name": {strconv.FormatBool(freeName)}})
 }
 
+// BarNode keeps a name from ever joining. It fails with Conflict if a node of that name takes work, or is a server.
+func (c *Client) BarNode(ctx context.Context, node string) error {
+	return c.act(ctx, http.MethodDelete, "/v1/operator/node/"+node, url.Values{"if-absent": {"true"}})
+}
+
 // Workers lists the nodes that take work, by name.
 func (c *Client) Workers(ctx context.Context, q Query) ([]Worker, uint64, error) {
 	return get[[]Worker](ctx, c, "/v1/workers", q.values())

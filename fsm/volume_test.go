@@ -16,7 +16,8 @@ func init() {
 		weightedMove{1, func(g *generator) proposal {
 			return propose(StopOne, wire.ContainerStop{Container: g.container().ID, Restart: g.oneIn(2), Force: g.oneIn(4)})
 		}})
-	invariants = append(invariants, aVolumeHasOneWriter, noCopyInUseIsRemoved, volumesGoOnlyWhenDeleted, aSwitchFollowsAStop, volumeDiskAddsUp, nothingStartsBeforeItsTurn)
+	invariants = append(invariants, aVolumeHasOneWriter, noCopyInUseIsRemoved, volumesGoOnlyWhenDeleted, aSwitchFollowsAStop, volumeDiskAddsUp, nothingStartsBeforeItsTurn,
+		noVolumeMovesToAnEmptiedNode)
 }
 
 // addVolumes mostly keeps those that an application has, as addMount does.
@@ -149,6 +150,20 @@ func aSwitchFollowsAStop(before, s *State) error {
 			return fmt.Errorf("%s went from %+v to %+v by the move %+v", set.Name(), was.VolumeCopy, set.VolumeCopy, was.Move)
 		} else if c := before.userOf(was); c != nil && c.Revision != 0 { // one that the node has reported late holds up the last pass there
 			return fmt.Errorf("%s was switched while %s had it", set.Name(), c.ID)
+		}
+	}
+	return nil
+}
+
+// A node that is drained and empty may be destroyed at any moment.
+func noVolumeMovesToAnEmptiedNode(before, s *State) error {
+	for _, set := range s.VolumeSets("") {
+		switch move := set.Move; {
+		case move == nil:
+		case s.IsEmpty(move.Node):
+			return fmt.Errorf("node %s counts as empty while %s moves to it", move.Node, set.Dir())
+		case before.IsDraining(move.Node) && before.IsEmpty(move.Node):
+			return fmt.Errorf("%s has begun to move to node %s, which was drained", set.Dir(), move.Node)
 		}
 	}
 	return nil

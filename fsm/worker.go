@@ -184,6 +184,14 @@ func (s *State) IsDraining(node string) bool {
 	return drainingWorkers.get(s, structs.Fold(node)) != nil
 }
 
+// IsReceiving reports whether a volume is being moved to a node. A drain of that node does not stop the move.
+func (s *State) IsReceiving(node string) bool { return setsByTarget.first(s, underNode(node)) != nil }
+
+// IsEmpty reports whether a node has no container and no data of any application, and is getting none.
+func (s *State) IsEmpty(node string) bool {
+	return len(s.liveOn(node))+len(s.VolumeSetsOn(node))+len(s.PinsOn(node)) == 0 && !s.IsReceiving(node)
+}
+
 // DrainStatus says what a node's drain still waits for.
 func (s *State) DrainStatus(node string) (view.DrainStatus, error) {
 	worker := s.Worker(node)

@@ -21,6 +21,8 @@ const (
 	removing step = "removing"
 	// leaving is for one that is destroyed, and still on the cluster's list.
 	leaving step = "leaving"
+	// keeping is for one whose drain is being cancelled. The cancellation may take effect late, so it is not removed meanwhile.
+	keeping step = "keeping"
 )
 
 type entry struct {

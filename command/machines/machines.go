@@ -183,15 +183,33 @@ func (s *scaler) advance(ctx context.Context, m api.Machine) error {
 	case step == leaving && time.Since(entry.Since) > s.JoinTimeout:
 		return become(removing, "still runs %s after it was removed; trying again", s.JoinTimeout)
 	case step == leaving:
-	case m.Joined && !m.Draining && (step == draining || !m.Silent):
+	case step == keeping && m.Draining:
+		return s.Client.CancelDrain(ctx, m.Node)
+	case step == removing && m.Joined && !m.Draining && (m.Silent || !m.InPool): // without a drain it could take a match at any moment
+		return s.drain(ctx, m.Node)
+	case step == keeping || m.Joined && !m.Draining:
 		delete(s.removing, m.Node)
 		return become(none, "takes work, and is kept")
 	case !m.Empty: // it may be gone from the cluster, and still hold the last copy of something
 	case step == draining:
 		return become(removing, "is empty; removing it")
 	case time.Now().After(s.removing[m.Node].until):
-		s.start(ctx, m.Node, removing, s.Remove)
+		return s.remove(ctx, m)
 	}
+	return nil
+}
+
+// remove destroys a machine only once it can be given no work: by its drain, or else since its name is barred.
+func (s *scaler) remove(ctx context.Context, m api.Machine) error {
+	if !m.Joined {
+		if err := s.Client.BarNode(ctx, m.Node); api.CodeOf(err) == api.Conflict { // as when it has just joined
+			s.sayOnce(fmt.Sprintf("%s: is not removed yet: %v", m.Node, err))
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	s.start(ctx, m.Node, removing, s.Remove)
 	return nil
 }
 
@@ -226,7 +244,7 @@ func (s *scaler) resize(ctx context.Context, plan api.PoolPlan) error {
 			all++
 		}
 		switch {
-		case step == adding:
+		case step == adding || step == keeping:
 			coming++
 		case step == draining:
 			if emptying = append(emptying, m.Node); m.InPool && !m.Silent {
@@ -258,7 +276,9 @@ func (s *scaler) resize(ctx context.Context, plan api.PoolPlan) error {
 func (s *scaler) grow(ctx context.Context, lacking int, reusable []string, all int, why string) error {
 	for ; lacking > 0 && len(reusable) > 0; lacking, reusable = lacking-1, reusable[1:] {
 		s.Say("%s: cancelling its drain, since %s", reusable[0], why)
-		if err := s.Client.CancelDrain(ctx, reusable[0]); err != nil {
+		if err := s.ledger.set(ctx, reusable[0], keeping); err != nil {
+			return err
+		} else if err := s.Client.CancelDrain(ctx, reusable[0]); err != nil {
 			return err
 		} else if err := s.ledger.set(ctx, reusable[0], none); err != nil {
 			return err

@@ -125,8 +125,8 @@ func (l *Leader) recordChanged() error {
 }
 
 func (l *Leader) verified(members []structs.Member) []structs.Member {
-	if l.Keys == nil {
-		return members
+	if state := l.FSM.State(); l.Keys == nil {
+		return slices.DeleteFunc(members, func(m structs.Member) bool { return state.Enrolment(m.Name).Removed() })
 	}
 	return verifiedMembers(l.FSM.State(), l.Peers(), members)
 }

@@ -89,7 +89,7 @@ func (p *plan) machines() []view.Machine {
 		}
 	}
 	return structs.Each(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) view.Machine {
-		m := view.Machine{Node: name, Empty: len(p.liveOn(name))+len(p.state.VolumeSetsOn(name))+len(p.state.PinsOn(name)) == 0}
+		m := view.Machine{Node: name, Empty: p.state.IsEmpty(name)}
 		if w := p.state.Worker(name); w != nil {
 			m.Joined, m.InPool, m.Draining, m.Silent = true, p.inPool(w), w.Drain != nil, w.SilentSince != 0
 			m.InService = m.InPool && w.Trouble() == structs.Fits
@@ -217,7 +217,7 @@ func (p *plan) hasHeadroom(nodes []node) bool {
 		isEnough(int64(free.Memory/structs.MiB), int64(used.Memory/structs.MiB), int64(each.Memory/structs.MiB))
 }
 
-// spare never picks a server, a node whose directories hold a fleet's data, or one that waiting work has been counted on.
+// spare never picks a server, a node whose directories hold a fleet's data, or one that a moving volume or waiting work is counted on.
 func (p *plan) spare() string {
 	type candidate struct {
 		at, held, volumes int
@@ -232,7 +232,8 @@ func (p *plan) spare() string {
 				c.held++
 			}
 		}
-		if member := p.state.Member(n.now.Node); n.inPool && member != nil && member.Server == nil && len(p.state.PinsOn(n.now.Node)) == 0 && actual == n.used.Resources {
+		isCountedOn := actual != n.used.Resources || p.state.IsReceiving(n.now.Node)
+		if member := p.state.Member(n.now.Node); n.inPool && member != nil && member.Server == nil && len(p.state.PinsOn(n.now.Node)) == 0 && !isCountedOn {
 			candidates = append(candidates, c)
 		}
 	}

@@ -163,7 +163,14 @@ type NodeRemoval struct {
 	Node string `codec:"node"`
 	// FreeName lets a node with another key take the name.
 	FreeName bool `codec:"free_name,omitempty"`
+	// IfAbsent is for a machine that may yet join. It is refused if the node takes work or is a server, and needs no node of that name.
+	IfAbsent bool `codec:"if_absent,omitempty" since:"2"`
 }
 
 // Normalize checks the removal.
-func (r *NodeRemoval) Normalize() error { return structs.ValidateName("node", r.Node) }
+func (r *NodeRemoval) Normalize() error {
+	if r.IfAbsent && r.FreeName {
+		return structs.Errorf(structs.Invalid, "if-absent keeps the name %q out, and free-name lets it in; give one of the two", r.Node)
+	}
+	return structs.ValidateName("node", r.Node)
+}

@@ -76,7 +76,7 @@ var ownRoutes = map[string]routeNote{
 	"PUT /v1/worker/{node}/drain":                               {"Begins a drain, or sets its `?deadline=`", nil, nil},
 	"GET /v1/worker/{node}/drain":                               {"Lists what is left. It does not block", nil, api.DrainStatus{}},
 	"DELETE /v1/worker/{node}/drain":                            {"Cancels the drain", nil, nil},
-	"DELETE /v1/operator/node/{node...}":                        {"Keeps a node out of a keyed cluster; `?free-name` lets another take its name", nil, nil},
+	"DELETE /v1/operator/node/{node...}":                        {"Keeps a node out of a keyed cluster; `?free-name` lets another take its name. `?if-absent` keeps out a name that has not joined, in any cluster", nil, nil},
 	"GET /v1/summary/cluster":                                   {"Counts what the cluster has, and lists what needs attention", nil, nil},
 	"GET /v1/summary/nodes":                                     {"Sums up each node", nil, nil},
 	"GET /v1/summary/services":                                  {"Sums up each service", nil, nil},

@@ -235,6 +235,38 @@ func TestAMachineThatFailsOrNeverJoinsIsRemovedAndReplaced(t *testing.T) {
 	Must(t, Equal(c.most, 1))
 }
 
+func TestAMachineThatJoinsWhileItIsRemovedGetsNoWork(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1, WithoutWork)[0]
+	a.Muster("apply", "-detach", WitnessFleet(t, "arena", 1))
+	scaler := a.Background("autoscale-nodes", "-pool=pool:games", "-max=1", "-interval=100ms", "-add=exit 7", `-remove=echo "destroying $MUSTER_MACHINE."; exec sleep 1000`)
+	defer scaler.Terminate()
+	scaler.AwaitOutput("destroying games-")
+	name := regexp.MustCompile(`games-\w+`).FindString(scaler.Output())
+	late := NewAgent(t, WithName(name), Joining(a), WithFlags("-node-meta", "pool:games"))
+	late.Launch()
+	a.AwaitBody("/v1/agent/members", name)
+	other := StartClient(t, []*Agent{a})
+	Must(t, Equal(a.AwaitReady("arena", 1)[0].Node, other.Name))
+	workers, _, err := a.API().Workers(t.Context(), api.Query{})
+	Must(t, cmp.Or(err, Equal(len(workers), 1), Equal(api.CodeOf(a.API().BarNode(t.Context(), other.Name)), api.Conflict)))
+}
+
+// The last holder's cancellation may still be on its way, and would let the machine take a match while it is destroyed.
+func TestAMachineWhoseDrainWasBeingCancelledIsKept(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1, WithoutWork)[0]
+	machine := StartClient(t, []*Agent{a}, WithFlags("-node-meta", "pool:games"))
+	machine.AwaitWorker()
+	a.Muster("drain", machine.Name)
+	a.Muster("kv", "put", "muster/autoscale-nodes/pool:games/machines", fmt.Sprintf(`{"Machines": {%q: {"Step": "keeping"}}}`, machine.Name))
+	scaler := a.Background("autoscale-nodes", "-pool=pool:games", "-max=2", "-interval=100ms", "-add=true", "-remove=true")
+	defer scaler.Terminate()
+	scaler.AwaitOutput("is kept")
+	status, err := a.API().DrainStatus(t.Context(), machine.Name)
+	Must(t, cmp.Or(err, Equal(status.Drain == nil, true), Equal(strings.Contains(scaler.Output(), "adding"), false)))
+}
+
 func TestAMachineIsRemovedOnlyOnceItsVolumesHaveMoved(t *testing.T) {
 	t.Parallel()
 	c := startCloud(t)
