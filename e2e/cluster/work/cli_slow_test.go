@@ -73,7 +73,9 @@ func followDemoTips(t *testing.T, a *Agent) {
 	before := visits()
 	a.Muster("restart", "db")
 	Must(t, Equal(visits() > before, true))
-	Eventually(t, "batch to fill the room", func() error { return Contains(a.Muster("why", "render"), "waiting: each needs 0.5 cpu", "free on each of 3 nodes") })
+	Eventually(t, "batch to fill the room", func() error {
+		return Contains(a.Muster("why", "render"), "waiting: each needs 0.5 cpu", "free on each of 3 nodes")
+	})
 	match := a.Claim("arena", api.ClaimRequest{})
 	a.AwaitReady("arena", 3)
 	a.Muster("restart", "arena")
