@@ -121,7 +121,8 @@ func exportService(in *invocation) action {
 			list, err := in.client.ExportedServices(in.ctx)
 			if err != nil {
 				return err
-			} else if !*remove {
+			}
+			if !*remove {
 				list.Services = withExport(list.Services, service, peer)
 			} else if !removeExport(&list, service, peer) {
 				return fmt.Errorf("the list does not export %q to %q; if its fleet does, change that one's export_to", service, peer.Peer)

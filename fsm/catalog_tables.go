@@ -290,7 +290,8 @@ func ChecksTopic(q *wire.CheckQuery) Topic {
 func (s *State) Checks(q *wire.CheckQuery) (found []*structs.HealthCheck) {
 	if q.Peer != "" {
 		return s.importedChecks(q)
-	} else if q.Service == "" {
+	}
+	if q.Service == "" {
 		found = checks.list(s, "")
 	} else {
 		for service := range servicesByName.scan(s, under(structs.Fold(q.Service))) {

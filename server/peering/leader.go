@@ -143,7 +143,8 @@ func (l *Leader) recordState(p *structs.Peering) {
 	_, err := consensus.Decide(l.Ctx, l.Term, fsm.ChangePeering, &wire.PeeringChange{ID: p.ID, State: state})
 	if l.Failed("record a peer's state", err) {
 		return
-	} else if state == structs.PeeringFailing {
+	}
+	if state == structs.PeeringFailing {
 		l.Log.Warn("peer is silent, so its instances are critical", "peer", p.Name, "cause", known.problem)
 	} else {
 		l.Log.Info("peer is active", "peer", p.Name)
