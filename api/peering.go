@@ -11,7 +11,8 @@ import (
 // PeeringRequest names the other cluster, for this one.
 type PeeringRequest struct {
 	PeerName string
-	Meta     map[string]string `json:",omitempty"`
+	// Meta, if nil, stays as it is.
+	Meta map[string]string `json:",omitzero"`
 	// ServerExternalAddresses is for GeneratePeeringToken: where the other cluster reaches the servers' port, if not at their own addresses.
 	ServerExternalAddresses []string `json:",omitempty"`
 	// PeeringToken is for EstablishPeering.

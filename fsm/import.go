@@ -206,8 +206,14 @@ func (s *State) PeersOf(application string) []string {
 		return nil
 	}
 	names := slices.Concat(app.ExportTo, app.ClaimsFrom)
-	for _, u := range cmp.Or(s.Template(app.Name, app.Revision), &structs.Template{}).Upstreams {
+	t := cmp.Or(s.Template(app.Name, app.Revision), &structs.Template{})
+	for _, u := range t.Upstreams {
 		names = append(names, u.Failover...)
+	}
+	for _, caller := range t.MeshPort().Allow {
+		if peer, _ := structs.SplitPeer(structs.Fold(caller)); peer != "" {
+			names = append(names, peer)
+		}
 	}
 	if slices.Contains(names, structs.AnyPeer) {
 		names = append(names, structs.Each(s.Peerings(), func(p *structs.Peering) string { return p.Name })...)
@@ -219,8 +225,7 @@ func (s *State) PeersOf(application string) []string {
 func (s *State) peerWarnings(app *structs.Application) (warnings []string) {
 	for _, name := range s.PeersOf(app.Name) {
 		if s.Peering(name) == nil {
-			hint := structs.DidYouMean(name, structs.Each(s.Peerings(), func(p *structs.Peering) string { return p.Name }))
-			warnings = append(warnings, fmt.Sprintf("there is no peer %q; `muster peering list` lists them.%s", name, hint))
+			warnings = append(warnings, fmt.Sprintf("there is no peer %q; `muster peering list` lists them", name))
 		}
 	}
 	for _, u := range cmp.Or(s.Template(app.Name, app.Revision), &structs.Template{}).Upstreams {

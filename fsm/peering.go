@@ -109,7 +109,7 @@ func (s *State) CheckPeering(p *structs.Peering) error {
 		return structs.Errorf(structs.Conflict, "the token of peering %q was generated here; establish it in the other cluster, or delete it", p.Name)
 	case before == nil && len(s.Peerings()) >= structs.MaxPeerings:
 		return structs.Errorf(structs.Conflict, "the cluster has %d peerings, which is the limit; delete some", structs.MaxPeerings)
-	case p.Dials && p.Remote.TrustDomain != "": // that is not known until the token is used
+	case p.Dials:
 		return s.CheckPeer(p, p.Remote.TrustDomain)
 	}
 	return nil

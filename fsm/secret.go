@@ -86,7 +86,7 @@ var DeleteSecret = newCommand(109, "delete a secret", structs.Format2, func(tx *
 		return structs.None{}, structs.Errorf(structs.NotFound, "there is no secret %.200q; `muster secret list` lists them", in.Name)
 	}
 	for _, r := range tx.revisionsUsing(in.Name) {
-		if app := tx.Application(r.Application); !in.Force && app.Revision == r.Number && (app.Unfinished() || app.Scheduled()) {
+		if app := tx.Application(r.Application); !in.Force && app.Revision == r.Number && (app.Unfinished() || app.Scheduled() || app.Idle && !app.Stopped) {
 			return structs.None{}, structs.Errorf(structs.Conflict, "secret %q is used by %s %q, whose next container would wait for it; change or stop that, or give -force", in.Name, app.Kind, app.Name)
 		}
 	}

@@ -64,6 +64,8 @@ func (s *Spec) validateGang() error {
 		return FieldPath{"parallelism"}.Refuse("all the ranks of a gang run at once; remove one of the two")
 	case len(s.Template.Volumes) > 0:
 		return at.Refuse("a gang may start again on other nodes, so it takes no volume; keep checkpoints on a mount that the nodes share")
+	case len(s.Template.Upstreams) > 0:
+		return at.Refuse("an upstream needs a private network, which would close the ports on which ranks call each other; remove it, and call a port without allow at NAME.service.consul")
 	case s.Template.HasPrivateNetwork():
 		return at.Refuse("ranks call each other on ports of their own choosing, which a private network would close; use the machine's network")
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,12 +16,14 @@ import (
 
 func peeringTokenKind() *kind {
 	return peeringKindWith("peering_token", "The side of a [peering](peering.md) that the other cluster calls. Destroying it ends the peering.", generatePeeringToken,
+		field{name: "meta", of: textMap, fixed: true},
 		field{name: "server_external_addresses", of: textList, role: option, fixed: true, about: "Where the peer reaches the servers' port, if not at their own addresses"},
 		field{name: "token", of: cty.String, role: output, sensitive: true, about: "For the other cluster's `muster_peering`. It works once"})
 }
 
 func peeringKind() *kind {
 	return peeringKindWith("peering", "The side of a [peering](peering.md) that uses the token. Destroying it ends the peering.", establishPeering,
+		field{name: "meta", of: textMap},
 		field{name: "token", of: cty.String, role: option, required: true, sensitive: true, fixed: true, about: "That of the other cluster's `muster_peering_token`"})
 }
 
@@ -32,8 +35,6 @@ func peeringKindWith(name, about string, create func(context.Context, *api.Clien
 			before, err := readPeering(ctx, client, plan)
 			if err = cmp.Or(err, checkRevision("peering "+plan.text("name"), at[""], cmp.Or(before, &stored{}).revision[""])); err != nil {
 				return nil, err
-			} else if before != nil {
-				return before, nil // every setting replaces it
 			}
 			made, err := create(ctx, client, plan)
 			if err != nil {
@@ -50,7 +51,6 @@ func peeringKindWith(name, about string, create func(context.Context, *api.Clien
 		},
 		fields: slices.Concat(fields{
 			{name: "name", of: cty.String, required: true, fixed: true, about: "What this cluster calls the other"},
-			{name: "meta", of: textMap, fixed: true},
 		}, own, fields{
 			idField("The name"),
 			{name: "state", of: cty.String, role: output, about: "Such as `ACTIVE`, as of the last refresh"},
@@ -67,10 +67,10 @@ func normalizePeering(o object) (_ object, err error) {
 	return object{"name": o["name"], "meta": o["meta"]}.withoutEmpty(), err
 }
 
-// readPeering keeps the state's token, which the cluster does not.
+// readPeering keeps the state's token, which the cluster does not. One that the other side has deleted must be made again.
 func readPeering(ctx context.Context, client *api.Client, state object) (*stored, error) {
 	p, err := client.Peering(ctx, state.text("name"))
-	if err != nil {
+	if err != nil || p.State == api.PeeringTerminated {
 		return nil, ignoreMissing(err)
 	}
 	return storedAt(p.CreateIndex, object{"name": cty.StringVal(p.Name), "meta": pairs(p.Meta)}.withoutEmpty().with(object{
@@ -85,5 +85,7 @@ func generatePeeringToken(ctx context.Context, client *api.Client, plan object) 
 }
 
 func establishPeering(ctx context.Context, client *api.Client, plan object) (object, error) {
-	return plan, client.EstablishPeering(ctx, api.PeeringRequest{PeerName: plan.text("name"), Meta: plan.pairs("meta"), PeeringToken: plan.text("token")})
+	meta := map[string]string{} // nil would keep what there is
+	maps.Copy(meta, plan.pairs("meta"))
+	return plan, client.EstablishPeering(ctx, api.PeeringRequest{PeerName: plan.text("name"), Meta: meta, PeeringToken: plan.text("token")})
 }

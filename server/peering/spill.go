@@ -129,7 +129,7 @@ func (l *Leader) spill(ctx context.Context, c Claimant, peers []*structs.Peering
 		return nil, err
 	}
 	defer unlock()
-	reasons := []string{refusal.Error()}
+	reasons := []string{strings.TrimSuffix(refusal.Error(), ".")}
 	for _, p := range peers {
 		g, why, err := l.spillTo(ctx, c, p, request)
 		if g != nil || err != nil {

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
@@ -24,10 +25,15 @@ type token struct {
 	PublicKey ed25519.PublicKey
 	Secret    []byte
 	Addresses []string
+	// TrustDomain lets its user refuse the cluster before the token is used up.
+	TrustDomain string
 }
 
+// tokenText finds one in quotes, or in the JSON of a reply.
+var tokenText = regexp.MustCompile(`eyJ[A-Za-z0-9+/]+=*`)
+
 func parseToken(text string) (t token, _ error) {
-	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), "")) // mail and terminals break long lines
+	data, err := base64.StdEncoding.DecodeString(tokenText.FindString(strings.Join(strings.Fields(text), ""))) // mail and terminals break long lines
 	if err != nil || json.Unmarshal(data, &t) != nil || !structs.IsUUID(t.PeeringID) || len(t.PublicKey) != ed25519.PublicKeySize || len(t.Secret) == 0 || len(t.Addresses) == 0 {
 		return t, structs.Errorf(structs.Invalid, "that is not a whole peering token of muster's; give what `muster peering generate-token` printed in the other cluster")
 	}
@@ -47,17 +53,17 @@ func (l *Leader) keyOf(p *structs.Peering) (ed25519.PrivateKey, error) {
 	return ed25519.NewKeyFromSeed(seed), nil
 }
 
-// draft returns the record that a request asks for. One that exists keeps its ID, its key, and the settings that the request leaves out.
+// draft returns the record that a request asks for. One that exists keeps its ID and its key, and if it stands the settings that the request leaves out.
 func (l *Leader) draft(ctx context.Context, q *wire.PeeringRequest) (p *structs.Peering, key ed25519.PrivateKey, err error) {
 	if err := l.cfg.CA.Maintain(ctx); err != nil { // the peer is told of the mesh's root
 		return nil, nil, err
 	}
 	p = &structs.Peering{ID: uuid.NewString(), Name: q.Name, Meta: q.Meta, ExternalAddresses: q.ExternalAddresses}
 	if before := l.FSM.State().Peering(q.Name); before != nil {
-		if p.ID = before.ID; len(p.Meta) == 0 {
+		if p.ID = before.ID; p.Meta == nil && before.Stands() {
 			p.Meta = before.Meta
 		}
-		if len(p.ExternalAddresses) == 0 {
+		if len(p.ExternalAddresses) == 0 && before.Stands() {
 			p.ExternalAddresses = before.ExternalAddresses
 		}
 		key, err = l.keyOf(p)
@@ -79,7 +85,8 @@ func (l *Leader) GenerateToken(ctx context.Context, q *wire.PeeringRequest) (str
 	if err != nil {
 		return "", err
 	}
-	t := token{PeeringID: p.ID, PublicKey: key.Public().(ed25519.PublicKey), Secret: []byte(rand.Text()), Addresses: l.infoFor(l.FSM.State(), p).Addresses}
+	own := l.infoFor(l.FSM.State(), p)
+	t := token{PeeringID: p.ID, PublicKey: key.Public().(ed25519.PublicKey), Secret: []byte(rand.Text()), Addresses: own.Addresses, TrustDomain: own.TrustDomain}
 	p.TokenHash = hashOf(t.Secret)
 	data, err := json.Marshal(t)
 	if err = cmp.Or(err, l.save(ctx, p, key)); err != nil {
@@ -98,10 +105,8 @@ func (l *Leader) Establish(ctx context.Context, q *wire.PeeringRequest) (structs
 	if err != nil {
 		return structs.None{}, err
 	}
-	p.Dials, p.PeerID, p.PeerKey = true, t.PeeringID, t.PublicKey
-	if l.FSM.State().PeeringByID(t.PeeringID) != nil {
-		return structs.None{}, structs.Errorf(structs.Invalid, "this cluster made the token, and cannot peer with itself; use it in the other cluster")
-	} else if err := l.FSM.State().CheckPeering(p); err != nil { // before the token is used up
+	p.Dials, p.PeerID, p.PeerKey, p.Remote.TrustDomain = true, t.PeeringID, t.PublicKey, t.TrustDomain
+	if err := l.FSM.State().CheckPeering(p); err != nil { // before the token is used up
 		return structs.None{}, err
 	}
 	if p.Remote, err = l.redeem(ctx, t, p, key); err == nil {
@@ -119,6 +124,11 @@ func (l *Leader) redeem(ctx context.Context, t token, p *structs.Peering, key ed
 	var failures []string
 	for _, address := range t.Addresses {
 		c, theirs, err := l.dial(ctx, address, p, key, t.Secret)
+		if before := l.FSM.State().Peering(p.Name); structs.CodeOf(err) == structs.Conflict && before.Stands() && before.PeerID == t.PeeringID {
+			if again, info, refused := l.dial(ctx, address, p, key, nil); refused == nil { // it is this very peering that has used the token
+				c, theirs, err = again, info, nil
+			}
+		}
 		if err == nil {
 			c.close()
 			return theirs, nil

@@ -16,8 +16,9 @@ const SpillTimeout = 30 * time.Second
 
 // PeeringRequest asks for a token, or with one for the peering that it stands for.
 type PeeringRequest struct {
-	Name              string            `codec:"name"`
-	Meta              map[string]string `codec:"meta,omitempty"`
+	Name string `codec:"name"`
+	// Meta, if nil, stays as it is.
+	Meta              map[string]string `codec:"meta"`
 	ExternalAddresses []string          `codec:"external_addresses,omitempty"`
 	Token             string            `codec:"token,omitempty"`
 }

@@ -49,7 +49,7 @@ var errUnanswered = errors.New("the leader has yet to answer")
 func (ws *watches) read(q wire.TemplateQuery, reader dirty.Signal) (*watch, consultemplate.Data, error) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	key := fmt.Sprintf("%q %q %q %q", q.Application, q.PolicyIDs, q.Query.Kind, q.Query.Name)
+	key := fmt.Sprintf("%q %q %#v", q.Application, q.PolicyIDs, q.Query)
 	w := ws.byKey[key]
 	if w == nil {
 		ctx, stop := context.WithCancel(context.Background())

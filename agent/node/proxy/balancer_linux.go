@@ -43,7 +43,11 @@ type choice struct {
 	address            string
 	isTLS, isContainer bool
 	rank               int
+	// of has the targets that it is one of.
+	of *entry
 }
+
+func (c choice) isShunned() bool { return c.rank > int(wire.TargetUnheard) }
 
 // order returns the instances that have a port, the one to try first at the front. It fails if there are some, and none has it.
 func (b *balancer) order(port int) (choices []choice, _ error) {
@@ -53,7 +57,7 @@ func (b *balancer) order(port int) (choices []choice, _ error) {
 	maps.DeleteFunc(b.failed, func(_ string, at time.Time) bool { return now.Sub(at) > shunTime })
 	for _, target := range b.targets {
 		if reached, has := target.PortFor(port); has {
-			c := choice{net.JoinHostPort(target.Address, strconv.Itoa(reached.Number)), reached.TLS, target.Container, int(target.Standing)}
+			c := choice{address: net.JoinHostPort(target.Address, strconv.Itoa(reached.Number)), isTLS: reached.TLS, isContainer: target.Container, rank: int(target.Standing)}
 			if _, isShunned := b.failed[c.address]; isShunned {
 				c.rank += int(wire.TargetUnheard) + 1
 			}

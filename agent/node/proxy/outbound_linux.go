@@ -76,18 +76,14 @@ func (c *container) connect(upstream structs.MeshUpstream, port int) (end, error
 	defer cancel()
 	var failure error
 	for {
-		e, err := c.targetsOf(ctx, upstream)
-		if err != nil {
-			return end{}, err
-		}
-		choices, err := e.balancer.order(port)
+		choices, note, err := c.choicesOf(ctx, upstream, port)
 		if err != nil {
 			return end{}, err
 		}
 		for _, choice := range choices {
-			callee, err := c.dial(ctx, e.Key.Name, choice)
-			if e.balancer.note(choice, err == nil || errors.Is(err, errDenied)); err == nil || errors.Is(err, errDenied) {
-				return callee, err
+			callee, err := c.dial(ctx, choice.of.Key.Name, choice)
+			if choice.of.balancer.note(choice, err == nil || errors.Is(err, errDenied)); err == nil || errors.Is(err, errDenied) {
+				return callee, c.explainDenial(choice, err)
 			} else if ctx.Err() != nil {
 				return end{}, cmp.Or(failure, fmt.Errorf("%s: %w", choice.address, causeOf(err)))
 			} else if failure = fmt.Errorf("%s: %w", choice.address, causeOf(err)); errors.Is(err, errConfined) && len(choices) == 1 {
@@ -97,21 +93,43 @@ func (c *container) connect(upstream structs.MeshUpstream, port int) (end, error
 		select {
 		case <-time.After(retryPause):
 		case <-ctx.Done():
-			return end{}, cmp.Or(failure, errors.New(e.Targets.Note))
+			return end{}, cmp.Or(failure, errors.New(note))
 		}
 	}
 }
 
-// targetsOf returns this cluster's, unless none of those is passing and a peer has some.
-func (c *container) targetsOf(ctx context.Context, upstream structs.MeshUpstream) (own *entry, _ error) {
-	for _, service := range upstream.Services() {
+// choicesOf returns this cluster's instances. If none of those is passing, some of each peer's come first. note says why there may be none.
+func (c *container) choicesOf(ctx context.Context, upstream structs.MeshUpstream, port int) (choices []choice, note string, failure error) {
+	const perPeer = 2 // so that one which cannot be reached leaves time for the next
+	var own []choice
+	for i, service := range upstream.Services() {
 		e, err := c.await(ctx, Key{TargetsKind, service})
-		if err != nil || slices.ContainsFunc(e.Targets.Instances, func(t wire.Target) bool { return t.Standing != wire.TargetUnheard }) {
-			return e, err
+		if err != nil {
+			return nil, "", err
 		}
-		own = cmp.Or(own, e)
+		found, err := e.balancer.order(port)
+		for j := range found {
+			found[j].of = e
+		}
+		if failure = cmp.Or(failure, err); i > 0 {
+			choices = append(choices, found[:min(len(found), perPeer)]...)
+		} else if own, note = found, e.Targets.Note; slices.ContainsFunc(e.Targets.Instances, func(t wire.Target) bool { return t.Standing != wire.TargetUnheard }) {
+			break
+		}
 	}
-	return own, nil
+	slices.SortStableFunc(choices, func(a, b choice) int { return structs.FalseFirst(a.isShunned(), b.isShunned()) })
+	if choices = append(choices, own...); len(choices) > 0 {
+		failure = nil
+	}
+	return choices, note, failure
+}
+
+// explainDenial is for a peer's, of which this cluster's intentions say nothing.
+func (c *container) explainDenial(by choice, err error) error {
+	if peer, _ := structs.SplitPeer(by.of.Key.Name); peer != "" && err != nil {
+		return fmt.Errorf(`peer %s denies it; there, add "peer:NAME/%s" to the port's allow, with the NAME by which it knows this cluster`, peer, c.mesh.Service)
+	}
+	return err
 }
 
 // causeOf leaves out the ports that differ each time, so that one fault makes one event.

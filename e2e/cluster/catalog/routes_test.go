@@ -15,7 +15,7 @@ import (
 
 // filteredRoutes answer anybody, with the part of a list that the caller may see.
 var filteredRoutes = regexp.MustCompile(`^GET /v1/(catalog/(nodes|node|node-services|services|service|connect)|health/\w+|query|` +
-	`summary/(cluster|nodes|services|instances)|session/(info|list|node)|agent/(members|services|checks))\b`)
+	`summary/(checks|refusals|cluster|nodes|services|instances)|session/(info|list|node)|agent/(members|services|checks))\b`)
 
 // tokenRoutes answer any caller that has a token, with nothing that a policy guards.
 var tokenRoutes = regexp.MustCompile(`^GET /v1/(status/\w+|catalog/datacenters|acl/token/self|agent/ready|(agent/)?connect/ca/roots)$`)
@@ -153,7 +153,7 @@ func TestNoRouteIgnoresAParameter(t *testing.T) {
 			switch {
 			case with.Status >= 400 && (strings.Contains(with.Body, name) || strings.Contains(with.Body, junk)):
 			case with.Body == "false": // a condition that did not hold
-			case name == "hash" || name == "user.name" || name == "near" && strings.HasSuffix(path, "/execute"): // tested below
+			case name == "hash" || name == "user.name" || pattern == "GET /v1/summary/refusals" || name == "near" && strings.HasSuffix(path, "/execute"): // tested below
 			case method != http.MethodGet:
 				if Contains(dev.Get("/v1/agent/checks").Body, junk) != nil {
 					t.Errorf("%s ignores %s: %d %.200s", pattern, name, with.Status, with.Body)
@@ -171,6 +171,10 @@ func TestNoRouteIgnoresAParameter(t *testing.T) {
 	dev.AwaitBody("/v1/query/near/execute", `"Node":"a"`, `"Node":"hidden-node"`)
 	for range 20 { // it is shuffled otherwise
 		Must(t, Contains(dev.Get("/v1/query/near/execute?near=_agent&limit=1").Body, `"Node":"hidden-node"`))
+	}
+	powerless := Sending(dev.NewToken("nobody", `queue "default" { policy = "read" }`).SecretID) // nothing is refused to the administrator
+	for _, name := range httpapi.Parameters("GET /v1/summary/refusals") {
+		Must(t, Equal(dev.Get("/v1/summary/refusals?"+name+"=hidden", powerless).Body == dev.Get("/v1/summary/refusals", powerless).Body, false))
 	}
 	hash, began := dev.Get("/v1/agent/service/hidden").Header.Get("X-Consul-ContentHash"), time.Now()
 	Must(t, dev.Get("/v1/agent/service/hidden?wait=200ms&hash="+hash).Err)

@@ -182,3 +182,15 @@ func TestNoFailureToStartShowsASecret(t *testing.T) {
 		Must(t, Equal(strings.Contains(a.Muster("status", "-json", name), planted), false))
 	}
 }
+
+func TestASecretOfAJobThatIsSubmittedIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t, WithoutWork)
+	a.Muster("secret", "put", "db", planted)
+	a.Muster("apply", WriteWorkload(t, `job "etl" {
+		command    = ["true"]
+		parameters = { DAY = "1" }
+		env_secret = { PASSWORD = "db" }
+	}`))
+	Must(t, Contains(a.Refuses("secret", "delete", "db"), `used by job "etl"`))
+}

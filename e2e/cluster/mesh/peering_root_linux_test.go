@@ -22,22 +22,26 @@ func TestAnUpstreamAndDNSFailOverToAPeer(t *testing.T) {
 		a := StartServers(t, 1, InRegion(name), WithKeys(Keygen(t)))[0]
 		return site{a, a, a}
 	}
-	eu, us := start("eu"), start("us")
+	eu, us, broken := start("eu"), start("us"), StartDev(t, InRegion("broken"), WithoutWork)
 	Peer(eu.Agent, us.Agent)
+	Peer(eu.Agent, broken)
+	broken.RegisterInstance("nobody", "db", 1)
+	broken.Muster("peering", "export", "db", "eu")
+	eu.AwaitBody("/v1/health/service/db?peer=broken", "nobody")
 	eu.Muster("apply", eu.db(`"app"`))
 	us.Muster("apply", us.db(`"*"`, `export_to = ["eu"]`))
 	eu.Muster("apply", WriteWorkload(t, `fleet "app" {
 		command = %s
 		update { min_uptime = "0s" }
-		upstream "db" { failover = ["us"] }
+		upstream "db" { failover = ["broken", "us"] }
 		template "theirs" {
-			content   = "{{ range service \"db?peer=us\" }}{{ .ID }} {{ end }}{{ len (service \"db@us\") }}"
+			content   = "{{ range service \"db?peer=us\" }}{{ .ID }} {{ end }}{{ len (service \"db@us\") }} {{ len (service \"app?peer=us\") }}/{{ len (service \"app\") }}"
 			on_change = "none"
 		}
 	}`, IdleStandIn.HCL()))
 	Must(t, eu.Request("POST", "/v1/query", `{"Name": "db", "Service": {"Service": "db", "Failover": {"Datacenters": ["us"]}}}`).Err)
 	app, theirs := caller{eu.AwaitReady("app", 1)[0]}, us.AwaitReady("db", 2)
-	awaitOutput(t, eu.Agent, "exec "+app.ID+" -- cat theirs", theirs[0].ID, theirs[1].ID, " 2")
+	awaitOutput(t, eu.Agent, "exec "+app.ID+" -- cat theirs", theirs[0].ID, theirs[1].ID, " 2 0/1")
 	reachesPeer := func() error {
 		open, err := app.dial(firstUpstream + ":80")
 		if err != nil {
@@ -52,6 +56,7 @@ func TestAnUpstreamAndDNSFailOverToAPeer(t *testing.T) {
 	eu.Muster("scale", "db", "0")
 	Eventually(t, "a denial", func() error { return Equal(app.try() != nil, true) })
 	Must(t, Contains(us.Refuses("intention", "check", "peer:eu/app", "db"), "denied"))
+	awaitOutput(t, eu.Agent, "why app", `peer us denies it; there, add "peer:NAME/app"`)
 	us.Muster("intention", "create", "peer:eu/app", "db")
 	Eventually(t, "the intention", reachesPeer)
 	us.Muster("mesh", "rotate")

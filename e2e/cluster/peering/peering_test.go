@@ -62,7 +62,8 @@ func TestConsulsClientPeersExportsAndFailsOver(t *testing.T) {
 	}
 	Must(t, Contains(fmt.Sprint(establish(inEU, "self")), "cannot peer with itself"))
 	Must(t, establish(inUS, "europe"))
-	Must(t, Contains(fmt.Sprint(establish(inUS, "again")), "has been used"))
+	Must(t, cmp.Or(Contains(fmt.Sprint(establish(inUS, "again")), "peered already"), establish(inUS, "europe")))
+	Must(t, Contains(fmt.Sprint(establish(consulOf(StartDev(t, WithoutWork)), "eu")), "has been used"))
 	peering, _, err := inUS.Peerings().Read(ctx, "europe", nil)
 	Must(t, cmp.Or(err, Equal(peering.State, consul.PeeringStateActive), Equal(peering.Remote.Datacenter, "eu")))
 	Must(t, Equal(us.Get("/v1/catalog/services?peer=europe").Body, "{}"))
