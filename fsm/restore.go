@@ -106,6 +106,9 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	keepMembers(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present, origin.ID == cluster.ID)
+	for _, set := range tx.VolumeSets("") {
+		unmarkUser(tx, set) // no move outlasts a restore
+	}
 	keepIntentions(tx, present)
 	for _, pin := range pins.list(present, "") {
 		pin = new(*pin)
@@ -217,6 +220,12 @@ func keepContainer(tx *tx, running *structs.Container, back *returns) {
 	c.Claim, c.WasReady, c.Conditions, c.Process, c.SilentSince = running.Claim, running.WasReady, running.Conditions, running.Process, running.SilentSince
 	c.AccountedUntil = running.AccountedUntil
 	c.PolicyIDs, c.InMesh, c.RunOf = running.PolicyIDs, running.InMesh, running.RunOf
+	if isMarkedForMove(c) {
+		c.Drain = nil // that move was the backup's
+	}
+	if c.VolumeDir != "" && c.Drain == nil {
+		c.Unmarked = running.Unmarked
+	}
 	if c.MayReturn() && running.Drain == nil {
 		back.reinstate(tx, c, c.Process) // its node has come back since
 	}

@@ -227,6 +227,9 @@ func replaceInPlace(tx *tx, old *structs.Container) {
 	if set := tx.VolumeSet(fleet.Name, old.Index); set != nil && set.IsFrozen() {
 		return
 	}
+	if len(tx.Template(fleet.Name, fleet.Revision).Volumes) > 0 && !fleet.WantsIndex(old.Index) {
+		return
+	}
 	if tx.Counts(fleet.Name).Active() >= fleet.Count || old.Revision != fleet.Revision && tx.hasItsCanaries(fleet) {
 		return
 	}

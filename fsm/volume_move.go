@@ -17,6 +17,9 @@ import (
 // maxMovesPerNode bounds the sets that leave one node at once.
 const maxMovesPerNode = 4
 
+// movingTo begins the reason for which a move removes a container.
+const movingTo = "its volumes are moving to node "
+
 // unsettledSets has those that move, or are to for a reason of their own.
 var unsettledSets = volumeSets.by(func(s *structs.VolumeSet) string {
 	if s.Move == nil && s.Former == nil && s.Request == nil && !s.Misplaced {
@@ -230,7 +233,8 @@ func (s *State) CanAdvance(application string, index int) bool {
 func (s *State) canAdvance(set *structs.VolumeSet) bool {
 	switch {
 	case set.Move != nil && !s.isDueToMove(set):
-		return !set.IsFrozen() // it is called off
+		c := s.userOf(set) // it is called off, unless the container has been stopped for it
+		return !set.IsFrozen() || set.Move.Stage == structs.MoveStopping && c != nil && c.Stop == nil
 	case set.Move != nil:
 		return set.Move.Stage == structs.MoveCaughtUp && s.whyNotStop(set) == ""
 	case !s.isDueToMove(set) || s.whyNotBegin(set) != "":
@@ -283,7 +287,11 @@ func stopForMove(tx *tx, set *structs.VolumeSet) {
 	editShared(&set.Move, func(m *structs.VolumeMove) { m.Stage = stage })
 	putSet(tx, set)
 	if app := tx.Application(set.Application); c != nil && app != nil && app.Kind == structs.Fleet {
-		drain(tx, new(*c), structs.Drain{Reason: "its volumes are moving to node " + set.Move.Node})
+		d := structs.Drain{Reason: movingTo + set.Move.Node}
+		if c.Held() {
+			d.Mark = tx.index
+		}
+		drain(tx, new(*c), d)
 	}
 }
 
@@ -346,6 +354,7 @@ func abortMove(tx *tx, set *structs.VolumeSet, reason string) {
 	}
 	freeMoveLease(tx, move)
 	orderRemoval(tx, move.Node, set.DirOf(move.VolumeCopy))
+	unmarkUser(tx, set)
 	if set.Move = nil; reason != "" {
 		set.Failure = &structs.MoveFailure{Node: move.Node, Reason: reason, InARow: cmp.Or(set.Failure, &structs.MoveFailure{}).InARow + 1, At: tx.now}
 		set.Request = nil

@@ -117,7 +117,7 @@ type Drain struct {
 	Final bool `codec:"final,omitempty" json:"-" since:"2"`
 	// Backfill is set while the only cause is a rollout, and players may still join its match.
 	Backfill bool `codec:"backfill,omitempty" json:",omitempty" since:"2"`
-	// Mark is set while the only cause is its node's drain, which may be cancelled. It is the index at which that marked it.
+	// Mark is set while the only cause is its node's drain or a move of its volumes, which may be cancelled. It is the index at which that marked it.
 	Mark uint64 `codec:"mark,omitempty" json:"-" since:"2"`
 	// MaxGrace, if set, bounds the stop order.
 	MaxGrace Duration `codec:"max_grace,omitempty" json:",omitempty" since:"2"`
@@ -135,7 +135,7 @@ func (d Drain) And(later Drain) Drain {
 	return d
 }
 
-// IsLifted reports whether it was for a drain of its node that has since been cancelled. d may be nil.
+// IsLifted reports whether it was for a drain of its node, or a move of its volumes, that has since been cancelled. d may be nil.
 func (d *Drain) IsLifted(unmarked uint64) bool { return d != nil && d.Mark != 0 && d.Mark <= unmarked }
 
 // Admits reports whether a claim may have the container: one that joins its match, or one that begins another. d may be nil.

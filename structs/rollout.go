@@ -65,6 +65,9 @@ func (a *Application) Fallback() int {
 	return a.Rollout.From
 }
 
+// WantsIndex reports whether a fleet that has volumes may run that index: any with a buffer, or else one below its count.
+func (a *Application) WantsIndex(index int) bool { return a.Buffer != nil || index < a.Count }
+
 // ReplacesInPlace reports whether a container that is removed keeps its place for its successor.
 func (a *Application) ReplacesInPlace(c *Container) bool {
 	if d := c.Drain; d != nil && d.Restart && d.Outcome == "" && c.Revision == a.Revision {

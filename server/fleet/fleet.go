@@ -21,7 +21,7 @@ type Nodes struct {
 	IsDraining func(node string) bool
 	// Pins is nil unless the fleet's indexes stay with their data.
 	Pins map[int]Pin
-	// HasVolumes has a count of N always mean the indexes below N, which callers know by name.
+	// HasVolumes has a count of N always mean the indexes below N, which callers know by name. A buffer takes any.
 	HasVolumes bool
 }
 
@@ -66,6 +66,9 @@ func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, de
 	if fleet.EveryNode {
 		// The count leaves these nodes out, and the state machine removes what is on them.
 		active = slices.DeleteFunc(active, func(c *structs.Container) bool { return c.SilentSince != 0 || nodes.IsDraining(c.Node) })
+	}
+	if p.buffersVolumes() {
+		active = slices.DeleteFunc(active, p.isOutOfReach)
 	}
 	p.count = p.size(active, demand)
 	surge, unavailable := p.sort(p.dropSurplusIndexes(active))
@@ -121,7 +124,22 @@ func (p *planning) isDisplaced(c *structs.Container) bool {
 }
 
 func (p *planning) keepsPlace(c *structs.Container) bool {
-	return p.fleet.ReplacesInPlace(c) && !p.isDisplaced(c)
+	return p.fleet.ReplacesInPlace(c) && !p.isDisplaced(c) && (!p.HasVolumes || p.fleet.WantsIndex(c.Index))
+}
+
+// buffersVolumes reports whether the fleet may pass over an index whose volumes it cannot have. Its callers want any server that is ready.
+func (p *planning) buffersVolumes() bool { return p.HasVolumes && p.fleet.Buffer != nil }
+
+// isOutOfReach reports whether an unclaimed container has been silent for lost_after. It keeps its index, but fills no place in a buffer.
+func (p *planning) isOutOfReach(c *structs.Container) bool {
+	if c.SilentSince == 0 || c.Claim != nil {
+		return false
+	}
+	lostAt := p.clock.LostAt(c.SilentSince, p.fleet.LostAfter)
+	if p.clock.Now < lostAt {
+		p.Wake(lostAt)
+	}
+	return p.clock.Now >= lostAt
 }
 
 // shrink removes the containers beyond the first most, and returns the rest.
@@ -232,6 +250,14 @@ func (p *planning) freeIndexes(n int) []int {
 	}
 	for _, c := range p.stale {
 		taken[c.Index] = taken[c.Index] || p.takesTurns()
+	}
+	if p.buffersVolumes() { // it waits only for a container that is sure to end soon
+		for _, c := range p.live {
+			taken[c.Index] = taken[c.Index] || c.Held() || c.SilentSince != 0
+		}
+		for index, pin := range p.Pins {
+			taken[index] = taken[index] || pin.Away
+		}
 	}
 	return p.firstIndexes(n, taken)
 }

@@ -124,6 +124,8 @@ type Pin struct {
 	Trouble structs.Refusal
 	// InVolumes is set if the data is there, and not in a mount. Trouble then reads after "which".
 	InVolumes bool
+	// Away is set if the data is in volumes, and their node is silent or no longer in the cluster.
+	Away bool
 	// FallbackTrouble is Trouble for the fallback revision, if the data is in volumes.
 	FallbackTrouble structs.Refusal
 }

@@ -27,7 +27,8 @@ func pinToVolumes(state *fsm.State, app *structs.Application, live []*structs.Co
 		troubleFor := func(need structs.Need) structs.Refusal {
 			return structs.Refusal(troubleOf(state, set, state.NeedAt(app, need, set.Index), users[set.Dir()]))
 		}
-		pin := fleet.Pin{Node: set.Node, InVolumes: true, Trouble: troubleFor(need)}
+		worker := state.Worker(set.Node)
+		pin := fleet.Pin{Node: set.Node, InVolumes: true, Away: worker == nil || worker.SilentSince != 0, Trouble: troubleFor(need)}
 		if app.Fallback() != 0 {
 			pin.FallbackTrouble = troubleFor(state.Need(app, app.Fallback()))
 		}
