@@ -92,3 +92,13 @@ func TestEachCheckCanFail(t *testing.T) {
 		}
 	}
 }
+
+// These once failed, and are too rare for a random run to meet. A change of the generator gives a seed another history.
+func TestRareHistories(t *testing.T) {
+	t.Parallel()
+	for what, seed := range map[string]uint64{"a victim has more room than the share that it is taken for": 244391330563304} {
+		if _, err := history(seed, none, nil); err != nil {
+			t.Errorf("%s: %v", what, err)
+		}
+	}
+}

@@ -118,8 +118,9 @@ func (s *Scheduler) nodesOf(t *alloc) []*node {
 }
 
 func (s *Scheduler) mayTake(a *ask, t *alloc) bool {
+	oneMore := func(side *queue) structs.Quantity { return side.reserved.Plus(a.size()) }
 	return t.container != nil && !t.going && !t.protected() &&
-		(a.queue.isOwedBy(t.queue, a.size(), s.over(nil, staying, contested(t, a))) || s.owesHere(t, a, a.size(), staying))
+		(a.queue.isOwedBy(t.queue, a.size(), s.over(nil, staying, contested(t, a))) || s.owesHere(t, a, a.size(), staying, oneMore))
 }
 
 // clearAround tries an alloc's node. A queue gives only while it is over its guarantee, so
@@ -270,7 +271,8 @@ func (p *pass) stepFor(t *alloc) wire.Step {
 // isWanted reports whether an alloc is in the way, and beyond its queue's guarantee or its share of the nodes in question.
 func (p *pass) isWanted(t *alloc) bool {
 	isOver := !t.queue.used.Within(t.queue.bounds.Guarantee) || slices.ContainsFunc(t.node.reservations, func(r *reservation) bool {
-		return r.firm && p.owesHere(t, r.ask, r.ask.nothing(), inUse)
+		// Others may have filled the rest of its room, beyond the share. To spare it for that would start the search again, without end.
+		return r.firm && p.owesHere(t, r.ask, r.ask.nothing(), inUse, func(*queue) structs.Quantity { return r.ask.size() })
 	})
 	return isOver && t.isInTheWay()
 }

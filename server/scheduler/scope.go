@@ -129,7 +129,8 @@ func (s *Scheduler) owes(q *queue, a *ask, more structs.Quantity, m measure) boo
 
 // owesHere reports whether an alloc is beyond its queue's share of the nodes where the ask can run. If it is constrained too, the
 // ask must be within its own share there, and the alloc beyond that of its own nodes. Otherwise the two would take turns for ever.
-func (s *Scheduler) owesHere(t *alloc, a *ask, more structs.Quantity, m measure) bool {
+// coming returns what the ask's side is to get there.
+func (s *Scheduler) owesHere(t *alloc, a *ask, more structs.Quantity, m measure, coming func(side *queue) structs.Quantity) bool {
 	here, kinds := s.narrowScope(a.Need.Constraints, a.Need.Counted), contested(t, a)
 	if here == nil || !here.nodes[t.node] || !a.queue.isOwedBy(t.queue, more, s.over(here, m, kinds)) {
 		return false
@@ -139,7 +140,7 @@ func (s *Scheduler) owesHere(t *alloc, a *ask, more structs.Quantity, m measure)
 		return true
 	}
 	side := a.queue.sideFacing(t.queue)
-	return here.used[side].Plus(side.reserved).Plus(more).For(more).Within(s.guaranteeIn(here, side)) && a.queue.isOwedBy(t.queue, more, s.over(own, m, kinds))
+	return here.used[side].Plus(coming(side)).For(more).Within(s.guaranteeIn(here, side)) && a.queue.isOwedBy(t.queue, more, s.over(own, m, kinds))
 }
 
 // contested names the counted resources that an alloc has and an ask wants.
