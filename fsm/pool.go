@@ -69,6 +69,11 @@ func measurePools(tx *tx, top string) error {
 			}
 			note(tx, app, "the pool of its queue has changed") // which also has its master plan again
 			applications.put(tx, app)
+			for _, c := range tx.LiveContainers(app.Name) {
+				if app.EveryNode && !tx.Worker(c.Node).Meets(pool) {
+					drain(tx, new(*c), structs.Drain{Reason: "node " + c.Node + " is no longer in the pool of its queue"})
+				}
+			}
 		}
 	}
 	return nil

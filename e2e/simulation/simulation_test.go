@@ -96,7 +96,12 @@ func TestEachCheckCanFail(t *testing.T) {
 // These once failed, and are too rare for a random run to meet. A change of the generator gives a seed another history.
 func TestRareHistories(t *testing.T) {
 	t.Parallel()
-	for what, seed := range map[string]uint64{"a victim has more room than the share that it is taken for": 244391330563304} {
+	for what, seed := range map[string]uint64{
+		"a victim has more room than the share that it is taken for": 244391330563304,
+		"a gang's user gets its turns only on nodes without GPUs":    118310163030800,
+		"a pool shrinks under a fleet on every node":                 118310163036333,
+		"it does so after a rollout":                                 118310163035051,
+	} {
 		if _, err := history(seed, none, nil); err != nil {
 			t.Errorf("%s: %v", what, err)
 		}

@@ -185,11 +185,13 @@ func (p *pass) limitingHold(a *ask) *hold {
 	return nil
 }
 
-// holdForPassedOver keeps room for a gang that came before a, if a is about to get what that could use. It reports whether it did.
+// holdForPassedOver keeps room for a gang that came before a, if a is about to get what that could use, or its turn. It reports whether it did.
 func (p *pass) holdForPassedOver(a *ask, n *node) bool {
 	for i, gang := range p.passedOver {
 		_, full := gang.limitedBy(limits, gang.addition())
-		if gang.noHold || gang.refusal(n, n.worker.AtBest()) != structs.Fits && (full == nil || !full.contains(a.queue)) {
+		// A user's turns may all come on nodes that its gang cannot use, while others get back each seat that it could.
+		takesItsTurn := gang.queue == a.queue && gang.user == a.user
+		if gang.noHold || !takesItsTurn && gang.refusal(n, n.worker.AtBest()) != structs.Fits && (full == nil || !full.contains(a.queue)) {
 			continue
 		}
 		if gang.noHold = !p.makeHold(gang, p.passedOver[:i]); !gang.noHold {

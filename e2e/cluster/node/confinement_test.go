@@ -204,10 +204,17 @@ func TestShortContainersLeaveNothingBehind(t *testing.T) {
 	}
 	client.Close()
 	a.Muster("delete", "many")
+	noMoreDescriptors := func() error {
+		if now := descriptors(a.PID) + descriptors(keeperPID); now > before {
+			listed := Invocation{Binary: "ls"}.Run(t, "-l", fmt.Sprintf("/proc/%d/fd", a.PID), fmt.Sprintf("/proc/%d/fd", keeperPID))
+			return fmt.Errorf("%d descriptors have become %d:\n%s", before, now, listed.Stdout)
+		}
+		return nil
+	}
 	Eventually(t, "all to be as it was", func() error {
 		files, _ := filepath.Glob(a.DataDir + "/work/containers/many-*")
 		return cmp.Or(Equal(files, nil), Equal(ProcessesIn(a.DataDir), []int{keeperPID}), Equal(cgroupsOf("many-"), nil),
-			Equal(descriptors(a.PID)+descriptors(keeperPID) <= before, true), Equal(max(goroutines(), goroutinesBefore), goroutinesBefore),
+			noMoreDescriptors(), Equal(max(goroutines(), goroutinesBefore), goroutinesBefore),
 			Equal(strings.Contains(mounts(), "many-"), false))
 	})
 }
