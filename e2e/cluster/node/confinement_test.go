@@ -176,6 +176,13 @@ func TestShortContainersLeaveNothingBehind(t *testing.T) {
 	descriptors := func(pid int) int {
 		entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 		Must(t, err)
+		// The cgroups library opens its root once for good, whenever a container is first measured.
+		if slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+			target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%s", pid, e.Name()))
+			return target == "/sys/fs/cgroup"
+		}) {
+			return len(entries) - 1
+		}
 		return len(entries)
 	}
 	keeperPID, err := strconv.Atoi(strings.TrimSpace(shell(a, "echo $PPID").Stdout))
