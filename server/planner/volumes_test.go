@@ -20,11 +20,9 @@ func game(version int, size string) string {
 	return fmt.Sprintf("fleet \"game\" {\ncommand = [\"v%d\"]\ncpu = 1\nvolume \"s\" { path = \"s\" }\n%s\n}", version, size)
 }
 
-func gameWorld(t *testing.T, nodes int, size string) *world {
+func gameWorld(t *testing.T, size string) *world {
 	w := newWorld(t, 0)
-	for range nodes {
-		w.addNode(16)
-	}
+	w.addNode(16)
 	w.apply(game(1, size))
 	w.settle()
 	return w
@@ -80,7 +78,7 @@ func (w *world) snapshot() (restore func()) {
 }
 
 func TestBufferPassesOverTheVolumesOfOldMatches(t *testing.T) {
-	w := gameWorld(t, 1, buffered)
+	w := gameWorld(t, buffered)
 	w.claim(0, 1, 2)
 	w.apply(game(2, buffered))
 	w.expectIndexes("0+claimed+draining 1+claimed+draining 2+claimed+draining 3 4")
@@ -89,7 +87,7 @@ func TestBufferPassesOverTheVolumesOfOldMatches(t *testing.T) {
 }
 
 func TestBufferPassesOverMatchesThatASnapshotLacks(t *testing.T) {
-	w := gameWorld(t, 1, buffered)
+	w := gameWorld(t, buffered)
 	restore := w.snapshot()
 	w.claim(0, 1, 2)
 	restore()
@@ -97,7 +95,7 @@ func TestBufferPassesOverMatchesThatASnapshotLacks(t *testing.T) {
 }
 
 func TestBufferPassesOverASilentNode(t *testing.T) {
-	w := gameWorld(t, 1, buffered)
+	w := gameWorld(t, buffered)
 	w.addNode(16)
 	commit(w, fsm.Silence, structs.Named{Name: "n0"})
 	w.expectIndexes("0 1")
@@ -113,7 +111,7 @@ func TestBufferPassesOverASilentNode(t *testing.T) {
 }
 
 func TestAMatchBeyondTheCountKeepsNoPlace(t *testing.T) {
-	w := gameWorld(t, 1, "count = 3")
+	w := gameWorld(t, "count = 3")
 	w.claim(1)
 	w.apply(game(2, "count = 3"))
 	w.expectIndexes("0 1+claimed+draining 2")
@@ -127,7 +125,7 @@ func TestScalingDownDuringARollback(t *testing.T) {
 	for _, order := range [][]int{{0, 2}, {2, 0}} {
 		for _, claimedAt := range []int{1, 2} {
 			t.Run(fmt.Sprint(order, claimedAt), func(t *testing.T) {
-				w := gameWorld(t, 1, "count = 3")
+				w := gameWorld(t, "count = 3")
 				for version := 1; version <= 2; version++ {
 					w.apply(game(version, "count = 3"))
 					if w.settle(); version == claimedAt {
@@ -220,7 +218,7 @@ func TestAMoveThatWaitsForAMatch(t *testing.T) {
 		}},
 	} {
 		t.Run(title, func(t *testing.T) {
-			w := gameWorld(t, 1, "count = 1")
+			w := gameWorld(t, "count = 1")
 			w.addNode(16)
 			w.claim(0)
 			match, restore := w.at(0), w.snapshot()
