@@ -60,10 +60,12 @@ func (s *State) containerTarget(c *structs.Container) wire.Target {
 	if c.Drain != nil && s.Format() >= structs.Format2 { // see followInMesh
 		target.Standing = wire.TargetDraining
 	}
-	if s.Service(c.Node, c.ID) == nil {
-		target.Standing = wire.TargetUnheard
+	nodeChecks := s.checksOf(c.Node, "")
+	// While it is not listed, nothing in the catalog wakes its upstreams, so nothing there may count. Another may have taken its ID.
+	if listed := s.Service(c.Node, c.ID); listed == nil || listed.Owner != structs.OwnedByContainer {
+		target.Standing, nodeChecks = wire.TargetUnheard, nil
 	}
-	for _, check := range s.checksOf(c.Node, "") {
+	for _, check := range nodeChecks {
 		if check.Status != structs.Passing && check.CheckID != structs.SerfCheckID {
 			return target
 		} else if check.Status != structs.Passing {
