@@ -10,9 +10,11 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/e2e/harness/relay"
 )
 
 // linkDelay is that of one way between two regions, which are then 80 ms apart.
@@ -38,8 +40,14 @@ func peeringTrial(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	defer link.Close()
-	go relayStreams(link, hosts[0]+":8300", linkDelay)
+	var relaying sync.WaitGroup
+	defer relaying.Wait()
+	linked, unlink := context.WithCancel(ctx)
+	defer unlink()
+	relaying.Go(func() {
+		slow := relay.Link{Delay: relay.Fixed(linkDelay)}
+		slow.Streams(linked, link, func() (net.Conn, error) { return net.Dial("tcp", hosts[0]+":8300") })
+	})
 	exporter, noExporter := api.New(api.Config{Address: hosts[0] + ":8500"})
 	importer, noImporter := api.New(api.Config{Address: peerHost + ":8500"})
 	if err := errors.Join(noExporter, noImporter); err != nil {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
+	"github.com/muster-cluster/muster/e2e/harness/relay"
 	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc"
 )
@@ -153,7 +154,7 @@ func (l *ledger) audit(t *testing.T) (untold int) {
 func TestThreeRegionsThroughCutLinksAndElections(t *testing.T) {
 	seed := testutil.Seed(t)
 	regions := []*region{startRegion(t, "eu", 1), startRegion(t, "us", 6), startRegion(t, "asia", 6)}
-	var gates []*Gate
+	var gates []*relay.Gate
 	for i, r := range regions {
 		wan := r.linkFrom(t, regions[(i+1)%3])
 		gates = append(gates, &wan.Back, &wan.Forth)
