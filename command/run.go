@@ -21,6 +21,9 @@ var _ = declare(sectionWork,
 	},
 )
 
+// inputAdvice is given since a job has no input: its index may run again, and would then need the data again.
+const inputAdvice = "use `muster exec -i` in a running container or -t for a terminal, or add </dev/null if it is not meant for the container"
+
 func runOnce(in *invocation) action {
 	spec := api.Spec{Kind: api.Job, Name: "run-" + strings.ToLower(rand.Text()[:6]), Transient: true}
 	declareSpecFlags(in, &spec)
@@ -29,9 +32,12 @@ func runOnce(in *invocation) action {
 	detach := in.flags.Bool("detach", false, "print the job's name once it is recorded, and leave it to run")
 	in.flagsFirst = true
 	return in.connect(0, many, func() error {
-		if spec.Template.Command = in.args; len(in.args) == 0 && spec.Template.Image == "" {
+		switch spec.Template.Command = in.args; {
+		case len(in.args) == 0 && spec.Template.Image == "":
 			return in.misused("COMMAND is missing")
-		} else if *detach {
+		case !*onTerminal && inputWaits():
+			return in.misused("there is data on standard input, which the container would not get; %s", inputAdvice)
+		case *detach:
 			return in.runDetached(spec)
 		}
 		in.outliveTerminal()
@@ -55,6 +61,8 @@ func runOnce(in *invocation) action {
 			return fmt.Errorf("no node took it within -timeout %s", *timeout)
 		case err != nil:
 			return err
+		case exit.Code == 0 && !*onTerminal && inputWaits():
+			return errors.New("the command succeeded, but did not get the data that came on standard input; " + inputAdvice)
 		case dropped && exit.Code == 0 && !isTerminal(in.stdout):
 			return errors.New("the command succeeded, but some of its output was dropped before it could be read; raise -log-limit, or write to a file")
 		}

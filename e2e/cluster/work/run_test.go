@@ -26,6 +26,23 @@ func TestRunGivesTheOutputAndTheExitStatus(t *testing.T) {
 	Must(t, cmp.Or(Equal(missing.Code, 127), Contains(missing.Stderr, "no-such-program", "PATH")))
 }
 
+func TestRunRefusesInputThatItWouldDrop(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	piped := dev.Command()
+	piped.Prefix = []string{"sh", "-c", `{ "$@"; echo "status $?"; cat; } <"$0"`, WriteFile(t, "input", "all of it\n")}
+	refused := piped.Run(t, "run", "--", "cat")
+	Must(t, cmp.Or(Equal(refused.Stdout, "status 125\nall of it\n"), Contains(refused.Stderr, "standard input", "</dev/null"), Contains(dev.Muster("status"), "no fleets or jobs")))
+
+	// This input comes only once the container runs, and that ends only once it has come.
+	piped.Prefix = []string{"sh", "-c", `{ until [ -e "$0/runs" ]; do sleep 0.01; done; echo late; : >"$0/sent"; } | "$@"`, Sandbox(t)}
+	late := piped.Run(t, "run", "--", "sh", "-c", `: >"$0/runs"; until [ -e "$0/sent" ]; do sleep 0.01; done`, Sandbox(t))
+	Must(t, cmp.Or(Equal(late.Code, 125), Contains(late.Stderr, "did not get the data")))
+
+	piped.Prefix = []string{"sh", "-c", `: | "$@"`, "sh"}
+	Must(t, Equal(piped.Run(t, "run", "--", "echo", "fine"), Result{Stdout: "fine\n"}))
+}
+
 var chattyStandIn = DeclareStandIn("chatty", func([]string) error {
 	for range time.Tick(10 * time.Millisecond) {
 		fmt.Println("again")
