@@ -9,6 +9,8 @@ import (
 
 func childAttributes() *syscall.SysProcAttr { return nil }
 
+func ownGroup() *syscall.SysProcAttr { return nil }
+
 // signalChild reports false if the child has ended. Windows knows only SIGKILL.
 func signalChild(p *os.Process, signal syscall.Signal) bool { return p.Signal(signal) == nil }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/api"
+	"github.com/muster-cluster/muster/rpc"
 )
 
 var _ = declare(sectionCatalog,
@@ -167,18 +168,32 @@ func (h holder) watch(ctx context.Context, l *lease) {
 
 // supervise runs the command until it ends, or must be ended.
 func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
+	g, err := startGuard()
+	if err != nil {
+		return fmt.Errorf("cannot start the process that stops the command if this one dies: %w", err)
+	}
+	defer g.dismiss()
 	running, err := startChild(cmd)
 	if err != nil {
 		return err
 	}
+	g.allow(running, *l.killAt.Load())
 	ctx, cancel := context.WithCancel(l.valid)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer cancel()
 	watching.Go(func() { h.watch(ctx, l) })
+	watching.Go(func() {
+		for rpc.Sleep(ctx, renewEvery) {
+			g.allow(running, *l.killAt.Load())
+		}
+	})
 	select {
 	case <-running.exited:
-		running.stop(0, nil) // whatever it left behind would run without the lock
+		running.stop(0, nil)                                                   // whatever it left behind would run without the lock
+		if running.err != nil && time.Until(*l.killAt.Load()) < 2*renewEvery { // the guard's time is up to one renewal old
+			return fmt.Errorf("the command was stopped: the session was not renewed for %s", stopAfter)
+		}
 		return running.err
 	case <-h.ctx.Done(): // as in Consul, being told to stop is no failure
 	case <-l.valid.Done():

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-cluster/muster/api"
@@ -33,6 +34,8 @@ type lease struct {
 	lose  context.CancelCauseFunc
 	over  chan struct{}
 	close func()
+	// killAt is when over is to be closed.
+	killAt atomic.Pointer[time.Time]
 }
 
 func openLease(ctx context.Context, client *api.Client, spec api.SessionSpec) (*lease, error) {
@@ -43,6 +46,7 @@ func openLease(ctx context.Context, client *api.Client, spec api.SessionSpec) (*
 	}
 	l := &lease{session: session, over: make(chan struct{})}
 	l.valid, l.lose = context.WithCancelCause(context.Background())
+	l.killAt.Store(new(sent.Add(killAfter)))
 	stop := time.AfterFunc(stopAfter-time.Since(sent), func() { l.lose(fmt.Errorf("the session could not be renewed for %s", stopAfter)) })
 	kill := time.AfterFunc(killAfter-time.Since(sent), func() { close(l.over) })
 
@@ -52,6 +56,7 @@ func openLease(ctx context.Context, client *api.Client, spec api.SessionSpec) (*
 			sent := time.Now()
 			switch err := client.RenewSession(l.valid, session); {
 			case err == nil && stop.Stop() && kill.Stop():
+				l.killAt.Store(new(sent.Add(killAfter)))
 				stop.Reset(stopAfter - time.Since(sent))
 				kill.Reset(killAfter - time.Since(sent))
 			case api.CodeOf(err) == api.NotFound:

@@ -1,0 +1,47 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/muster-cluster/muster/e2e/harness"
+)
+
+// awaitGrandchild returns the process ID that stubborn prints.
+func awaitGrandchild(t *testing.T, p *Process) (pid int) {
+	t.Helper()
+	Eventually(t, "the command's child to run", func() error {
+		_, err := fmt.Sscanln(p.Output(), &pid)
+		return err
+	})
+	return pid
+}
+
+func TestAKilledLockLeavesNothingRunning(t *testing.T) {
+	t.Parallel()
+	holder := StartDev(t, WithoutWork).Background(append([]string{"lock", "-shell=false", "one", "sh", "-c", `"$@" & wait`, "sh"}, stubborn.Argv()...)...)
+	pid := awaitGrandchild(t, holder)
+	holder.Signal(syscall.SIGKILL)
+	Eventually(t, "the command's child to end", func() error { return Equal(ProcessRuns(pid), false) })
+}
+
+// A lock that is suspended keeps its guard's input open, and sends nothing more.
+func TestTheGuardOfASilentLockEndsTheCommand(t *testing.T) {
+	t.Parallel()
+	command := Invocation{Binary: "sh"}.Start(t, append([]string{"-c", `"$@" & wait`, "sh"}, stubborn.Argv()...)...)
+	pid := awaitGrandchild(t, command)
+	group, err := syscall.Getpgid(pid)
+	Must(t, cmp.Or(err, Equal(group, command.Cmd.Process.Pid)))
+
+	guard := exec.CommandContext(t.Context(), MusterBinary, "guard")
+	orders, err := guard.StdinPipe()
+	Must(t, cmp.Or(err, guard.Start()))
+	fmt.Fprintln(orders, group, int64(time.Hour))
+	fmt.Fprintln(orders, group, int64(time.Millisecond))
+	Eventually(t, "the command's child to end", func() error { return Equal(ProcessRuns(pid), false) })
+	Must(t, guard.Wait())
+}
