@@ -64,11 +64,11 @@ type Check struct {
 	// CheckID and ScriptArgs are other names for ID and Args.
 	CheckID    string   `json:"-"`
 	ScriptArgs []string `json:"-"`
-	// DockerContainerID and OSService are known only so that they can be refused by name.
+	// DockerContainerID, Shell and OSService are known only so that they can be refused by name.
 	DockerContainerID string `json:"-"`
+	Shell             string `json:"-"`
 	OSService         string `json:"-"`
-	// Shell and Token have no effect: a script is run without a shell, and an agent writes to the catalog as itself.
-	Shell string `json:"-"`
+	// Token has no effect, since an agent writes to the catalog as itself.
 	Token string `json:"-"`
 	structs.Tenancy
 }
@@ -113,7 +113,7 @@ func (c *Check) complete() error {
 		c.Args = c.ScriptArgs
 	}
 	c.CheckID, c.ScriptArgs, c.Token = "", nil, ""
-	return cmp.Or(c.Record().Normalize(), structs.ValidateName("check name", c.Name), c.Validate(), c.checkKind(), c.checkLimits())
+	return cmp.Or(c.Record().Normalize(), structs.ValidateName("check name", c.Name), c.Validate(), c.checkKind(), c.checkUnused(), c.checkLimits())
 }
 
 func (c *Check) checkKind() error {
@@ -130,6 +130,26 @@ func (c *Check) checkKind() error {
 		return invalid("check %q has both TTL and Interval; a TTL check is not run, so drop Interval", c.ID)
 	case kinds[0] != TTL && kinds[0] != Alias && c.Interval == 0:
 		return invalid(`check %q needs an Interval, such as "10s"`, c.ID)
+	}
+	return nil
+}
+
+// checkUnused refuses a setting of another kind of check. Empty ones pass, since some of Consul's clients send every field.
+func (c *Check) checkUnused() error {
+	if c.Shell != "" {
+		return invalid(`check %q has a Shell, which only Docker checks use; drop it, or give a script as Args, such as %q, "-c", "…"`, c.ID, c.Shell)
+	}
+	for _, setting := range []struct {
+		name  string
+		of    CheckKind
+		given bool
+	}{
+		{"Method", HTTP, c.Method != ""}, {"Header", HTTP, len(c.Header) > 0}, {"Body", HTTP, c.Body != ""}, {"DisableRedirects", HTTP, c.DisableRedirects},
+		{"TCPUseTLS", TCP, c.TCPUseTLS}, {"GRPCUseTLS", GRPC, c.GRPCUseTLS},
+	} {
+		if setting.given && c.Kind() != setting.of {
+			return invalid("check %q is of the kind %s, and %s applies only to %s; drop it, or change the kind", c.ID, c.Kind(), setting.name, setting.of)
+		}
 	}
 	return nil
 }

@@ -87,6 +87,10 @@ func TestSidecarTakesAfterItsService(t *testing.T) {
 	}
 }
 
+func TestEmptySettingsOfOtherKindsPass(t *testing.T) {
+	mustParse(t, `{"Name": "a", "Check": {"TCP": "x", "Interval": "1s", "Method": "", "Shell": null, "Header": {}, "GRPCUseTLS": false, "TLSSkipVerify": true}}`)
+}
+
 func TestRefusals(t *testing.T) {
 	for body, want := range map[string]string{
 		`name = "web"`:                     "must be a JSON object",
@@ -109,6 +113,9 @@ func TestRefusals(t *testing.T) {
 		`{"Name": "a", "Check": {"TTL": "-1s"}}`:                                  "negative",
 		`{"Name": "a", "Check": {"TTL": "1s", "TCP": "x"}}`:                       "both tcp and ttl",
 		`{"Name": "a", "Check": {"TTL": "1s", "ID": "serfHealth"}}`:               "the leader's own",
+		`{"Name": "a", "Check": {"TCP": "x", "Interval": 1, "Method": "GET"}}`:    "Method applies only to http",
+		`{"Name": "a", "Check": {"TTL": 1, "TCPUseTLS": true}}`:                   "TCPUseTLS applies only to tcp",
+		`{"Name": "a", "Check": {"TCP": "x", "Interval": 1, "Shell": "/bin/sh"}}`: "only Docker checks",
 		`{"Name": "a", "Check": {"DockerContainerID": "c"}}`:                      `"docker", "exec", "c"`,
 		`{"Name": "a", "Checks": [{"ID": "c", "TTL": 1}, {"ID": "c", "TTL": 1}]}`: "two checks",
 		`{"Name": "a", "Connect": {"SidecarService": {"ID": "x"}}}`:               "leave it out",
