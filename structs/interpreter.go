@@ -21,8 +21,9 @@ var (
 	// lastFlag matches those whose script ends the options. After perl -e or node -e, a value could be a second -e.
 	lastFlag = regexp.MustCompile(`^(-[A-Za-z]*c([A-Za-z]*[a-np-zA-NP-Z])?|-m|--)$`)
 	// loadFlag matches those that take a file which is not the script.
-	loadFlag = regexp.MustCompile(`^(-[rICD]|--(require|import|loader|rcfile|init-file|chdir))$`)
-	fileName = regexp.MustCompile(`^[\w./-]*[./][A-Za-z][\w-]*$`)
+	loadFlag   = regexp.MustCompile(`^(-[rICD]|--(require|import|loader|rcfile|init-file|chdir))$`)
+	assignment = regexp.MustCompile(`^\w+=`)
+	fileName   = regexp.MustCompile(`^[\w./-]*[./][A-Za-z][\w-]*$`)
 )
 
 // expectation is what a command line has yet to give.
@@ -45,6 +46,7 @@ func mayBeCode(argv []string, inImage bool) []bool {
 		isCode[i] = expects != expectData && !isOption || interprets && (scriptFlag.MatchString(before) || scriptValue.MatchString(arg))
 		switch name := path.Base(arg); {
 		case expects == expectCode, i == zeroth: // a shell's $0 is often "sh"
+		case expects == expectProgram && i > 0 && assignment.MatchString(arg): // as in env SHELL=/bin/sh
 		case expects == expectProgram && evaluator.MatchString(name):
 			expects = expectCode
 		case expects == expectProgram && launcher.MatchString(name):

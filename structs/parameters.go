@@ -70,7 +70,8 @@ func (t *Template) validateParameters() error {
 }
 
 func (t *Template) validateArguments(argv []string, inImage bool) error {
-	isCode := mayBeCode(argv, inImage)
+	// An interpreter or its flag may come from env.
+	isCode := mayBeCode(Each(argv, func(arg string) string { return expand(arg, t.Env) }), inImage)
 	for i, arg := range argv {
 		if name := t.parameterIn(arg); name != "" && (isCode[i] || !soleReference.MatchString(arg)) {
 			return FieldPath{"command"}.Refuse(`$(%s) would let a submitter's text be run, or read as more than one value; `+

@@ -18,11 +18,12 @@ func TestAParameterIsNeverAProgramsText(t *testing.T) {
 		"python3|$(RATE)": false, "python3|-W|ignore|$(RATE)": false, "bash|-o|pipefail|-ceu|$(RATE)": false, "bash|-co|pipefail|$(RATE)": false,
 		"perl|-e|print|$(RATE)": false, "psql|shop|$(RATE)": false, "env|$(RATE)": false, "env|A=b|$(RATE)": false, "awk|$(RATE)": false,
 		"timeout|1h|$(RATE)": false, "flock|/lock|$(RATE)": false, "sudo|-u|ann|$(RATE)": false, "uv|run|python|$(RATE)": false, "node|-r|./a.js|$(RATE)": false,
-		"train|$(RAET)": false,
-		"$(RATE)":       false, "sh|-c|echo $(RATE)": false, "/bin/bash|-ec|$(RATE)": false, "sh|-c|echo $(OUT)": false, "env|python3|-c|$(RATE)": false, "ssh|host|a=$(RATE)": false,
+		"train|$(RAET)":              false,
+		"$(PYTHON)|train.py|$(RATE)": true, "$(PYTHON)|$(RATE)": false, "$(PYTHON)|-c|$(RATE)": false, "sh|$(FLAG)|$(RATE)": false, "env|SHELL=/bin/sh|ssh|$(RATE)": false,
+		"$(RATE)": false, "sh|-c|echo $(RATE)": false, "/bin/bash|-ec|$(RATE)": false, "sh|-c|echo $(OUT)": false, "env|python3|-c|$(RATE)": false, "ssh|host|a=$(RATE)": false,
 	} {
 		spec := Spec{Kind: Job, Name: "a", Template: Template{
-			Command: strings.Split(command, "|"), Env: map[string]string{"OUT": "/out/$(RATE)"}, Parameters: map[string]string{"RATE": "1"},
+			Command: strings.Split(command, "|"), Env: map[string]string{"OUT": "/out/$(RATE)", "PYTHON": "/usr/bin/python3", "FLAG": "-c"}, Parameters: map[string]string{"RATE": "1"},
 		}}
 		if err := spec.Normalize(); (err == nil) != allowed {
 			t.Errorf("%s: %v", command, err)
