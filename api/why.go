@@ -88,7 +88,7 @@ func (c *Client) Why(ctx context.Context, name string) (*Explanation, error) {
 			e.Moving = strings.TrimSuffix(fmt.Sprintf("%s/%d: %s; %s", name, volumes[i].Index, volumes[i].Moving, volumes[i].MoveFailure), "; ")
 		}
 	}
-	if t := app.Template; t != nil && (len(t.Upstreams)+len(app.ExportTo)+len(app.ClaimsFrom) > 0 || slices.ContainsFunc(t.Ports, func(p Port) bool { return len(p.Allow) > 0 })) {
+	if t := app.Template; t != nil && (len(t.Upstreams)+len(t.Templates)+len(app.ExportTo)+len(app.ClaimsFrom) > 0 || slices.ContainsFunc(t.Ports, func(p Port) bool { return len(p.Allow) > 0 })) {
 		e.Mesh, _, _ = get[[]string](ctx, c, "/v1/application/"+name+"/mesh", nil) // the rest stands without them
 	}
 	if app.Sidecar != "" {

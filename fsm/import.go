@@ -205,8 +205,8 @@ func (s *State) PeersOf(application string) []string {
 	if app == nil {
 		return nil
 	}
-	names := slices.Concat(app.ExportTo, app.ClaimsFrom)
 	t := cmp.Or(s.Template(app.Name, app.Revision), &structs.Template{})
+	names := slices.Concat(app.ExportTo, app.ClaimsFrom, t.Resolved.TemplatePeers)
 	for _, u := range t.Upstreams {
 		names = append(names, u.Failover...)
 	}

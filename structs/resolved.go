@@ -19,6 +19,8 @@ type Resolved struct {
 	PolicyIDs []string `codec:"policy_ids,omitempty" since:"2" feature:"-"`
 	// TemplateSecrets are those that its templates read by a fixed name.
 	TemplateSecrets []string `codec:"template_secrets,omitempty" since:"2" feature:"-"`
+	// TemplatePeers are those whose services its templates read by a fixed name.
+	TemplatePeers []string `codec:"template_peers,omitempty" since:"2" feature:"-"`
 	// Secrets, by name, and TokenFile are set only in a copy that is about to be used.
 	Secrets   map[string]string `codec:"-"`
 	TokenFile string            `codec:"-"`

@@ -67,12 +67,21 @@ func (s *Server) tryTemplates(ctx context.Context, state *fsm.State, spec *struc
 				return at.Refuse("it reads %s: %v", q, err)
 			} else if q.Kind == consultemplate.ServiceQuery && structs.Fold(q.Name) == spec.Name && q.Peer+q.Datacenter == "" && f.OnChange == structs.OnChangeRestart {
 				return at.Refuse(`it reads the fleet's own service, so each restart would cause the next; give on_change a signal, or "none"`)
-			} else if named := &spec.Template.Resolved.TemplateSecrets; q.Kind == consultemplate.SecretQuery && !slices.Contains(*named, q.Name) {
-				*named = append(*named, q.Name)
 			}
+			noteQuery(&spec.Template.Resolved, q)
 		}
 	}
 	return nil
+}
+
+// noteQuery records what a template names, so that plan and why can say if that does not exist.
+func noteQuery(r *structs.Resolved, q consultemplate.Query) {
+	if q.Kind == consultemplate.SecretQuery && !slices.Contains(r.TemplateSecrets, q.Name) {
+		r.TemplateSecrets = append(r.TemplateSecrets, q.Name)
+	}
+	if peer := structs.Fold(q.Peer); peer != "" && !slices.Contains(r.TemplatePeers, peer) {
+		r.TemplatePeers = append(r.TemplatePeers, peer)
+	}
 }
 
 // templateData answers once there is something that the node lacks, or after a while.

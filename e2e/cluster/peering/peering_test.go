@@ -121,6 +121,18 @@ func TestConsulsClientPeersExportsAndFailsOver(t *testing.T) {
 	Must(t, cmp.Or(Equal(us.Get("/v1/catalog/services?peer=europe").Body, "{}"), Equal(eu.Get("/v1/peerings").Body, "[]"), Equal(eu.Get("/v1/secrets").Body, "[]")))
 }
 
+func TestATemplateThatNamesNoPeerGetsAWarning(t *testing.T) {
+	t.Parallel()
+	a := StartDev(t, WithoutWork)
+	file := WriteWorkload(t, `fleet "front" {
+  command = ["front"]
+  template "list" { content = "{{ len (service \"db?peer=mars\") }}" }
+}`)
+	Must(t, Contains(a.Try("plan", file).String(), `there is no peer`, "mars"))
+	a.Muster("apply", "-detach", file)
+	Must(t, Contains(a.Muster("why", "front"), `there is no peer "mars"`))
+}
+
 func TestPeeringNeedsItsRights(t *testing.T) {
 	t.Parallel()
 	a := StartServers(t, 1, WithKeys(Keygen(t)), WithoutWork)[0]
