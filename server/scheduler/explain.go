@@ -44,7 +44,7 @@ func (p *pass) explainAll(apps []*application) {
 func (p *pass) explain(a *ask) string {
 	c := p.censusOf(a)
 	if len(p.nodes) == 0 {
-		return fmt.Sprintf("each needs %s; no node takes work, so start an agent without -work=false", a.Need.Resources)
+		return fmt.Sprintf("each needs %s; no node takes work yet, so wait for one that is starting, or start an agent without -work=false", a.Need.Resources)
 	}
 	if c.possible == 0 && len(a.Need.Avoid) == 0 {
 		return explainImpossible(a, c)
