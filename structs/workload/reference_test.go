@@ -44,6 +44,9 @@ func typeOf(o Outline) string {
 	return o.Type.FriendlyName()
 }
 
+// settingsOfTasks heads a section that repeats names of a container's settings, for its tasks.
+const settingsOfTasks = "Their settings"
+
 // explanationOf links to the section that has a setting in the first cell of a row, or else in its text or an example.
 func explanationOf(t *testing.T, setting string, pages []string) string {
 	for _, format := range []string{"^\\|[^|]*`%s[` ]", "`%s[` ]", `^ +%s +[="{]`} {
@@ -53,7 +56,7 @@ func explanationOf(t *testing.T, setting string, pages []string) string {
 			for line := range strings.SplitSeq(manualtest.Read(t, "website", name), "\n") {
 				if title, ok := strings.CutPrefix(line, "## "); ok {
 					heading = title
-				} else if heading != "" && mentions.MatchString(line) {
+				} else if heading != "" && heading != settingsOfTasks && mentions.MatchString(line) {
 					return fmt.Sprintf("[%s](%s#%s)", heading, name, manualtest.Anchor(heading))
 				}
 			}
