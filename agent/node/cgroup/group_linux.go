@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/cgroups/fs"
 	"github.com/opencontainers/cgroups/fs2"
 	"github.com/opencontainers/cgroups/fscommon"
+	"golang.org/x/sys/unix"
 
 	"github.com/muster-cluster/muster/structs"
 )
@@ -46,45 +47,76 @@ func (g Group) manager() (cgroups.Manager, error) {
 	return fs.NewManager(config, g.Dirs)
 }
 
-// Create makes the cgroup if it is missing, and sets those of the limits that it has controllers for.
-func (g Group) Create(limits Limits) error {
-	if len(g.Dirs) == 0 {
-		return nil
+// Entrances returns the files to which a process that has one thread writes 0 to enter the group. In
+// version 1 it moves just that thread, for which the kernel need not hold up every fork on the machine.
+func (g Group) Entrances() []string {
+	name := "tasks"
+	if g.Unified() {
+		name = "cgroup.procs"
 	}
+	return structs.Each(g.Places(), func(dir string) string { return filepath.Join(dir, name) })
+}
+
+// changing is held to make or remove directories, so that no family goes while it gains a member. The kernel
+// does one such thing at a time in any case, and there each caller that waited would take a thread.
+var changing sync.Mutex
+
+func (g Group) makeDirs() error {
+	changing.Lock()
+	defer changing.Unlock()
 	for _, dir := range g.Dirs {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
+		if os.Mkdir(dir, 0o755) == nil {
+			continue
+		} else if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
 	}
-	manager, err := g.manager()
-	if err != nil {
-		return err
-	}
-	return manager.Set(g.resources(limits))
+	return nil
 }
 
-func (g Group) resources(limits Limits) *cgroups.Resources {
-	r := &cgroups.Resources{SkipDevices: true}
+// Create makes the cgroup if it is missing, and sets those of the limits that it has controllers for.
+func (g Group) Create(limits Limits) error {
+	if err := g.makeDirs(); err != nil {
+		return err
+	}
+	var failure error
+	set := func(controller, file string, value int64) (exists bool) {
+		err := write(g.dir(controller), file, value)
+		if exists = !errors.Is(err, os.ErrNotExist); exists {
+			failure = cmp.Or(failure, err)
+		}
+		return exists
+	}
 	scaled := func(cpu structs.MilliCPU, perCore int64) int64 { return int64(cpu) * perCore / int64(structs.Core) }
-	if limits.CPU > 0 && g.has("cpu", "cpu.shares") {
-		r.CpuShares = uint64(min(max(scaled(limits.CPU, sharesPerCore), minShares), maxShares))
-	} else if limits.CPU > 0 && g.has("cpu", "cpu.weight") {
-		r.CpuWeight = uint64(min(max(scaled(limits.CPU, weightPerCore), minWeight), maxWeight))
+	if limits.CPU > 0 && g.Unified() {
+		set("cpu", "cpu.weight", min(max(scaled(limits.CPU, weightPerCore), minWeight), maxWeight))
+	} else if limits.CPU > 0 {
+		set("cpu", "cpu.shares", min(max(scaled(limits.CPU, sharesPerCore), minShares), maxShares))
 	}
-	if limits.CPULimit > 0 && (g.has("cpu", "cpu.cfs_quota_us") || g.has("cpu", "cpu.max")) {
-		r.CpuQuota, r.CpuPeriod = scaled(limits.CPULimit, cpuPeriod), cpuPeriod
+	if limits.CPULimit > 0 { // a new cgroup has cpuPeriod already
+		set("cpu", g.pick("cpu.cfs_quota_us", "cpu.max"), scaled(limits.CPULimit, cpuPeriod))
 	}
-	// The figure for swap includes memory, so an equal one allows no swap.
-	switch memory := int64(limits.Memory); {
-	case g.has("memory", "memory.memsw.limit_in_bytes") || g.has("memory", "memory.max"):
-		r.Memory, r.MemorySwap = memory, memory
-	case g.has("memory", "memory.limit_in_bytes"):
-		r.Memory, r.MemorySwappiness = memory, new(uint64(0))
+	if memory := int64(limits.Memory); memory > 0 && g.Unified() {
+		set("memory", "memory.swap.max", 0)
+		set("memory", "memory.max", memory)
+	} else if memory > 0 {
+		// The figure for swap includes memory, so an equal one allows no swap.
+		if set("memory", "memory.limit_in_bytes", memory); !set("memory", "memory.memsw.limit_in_bytes", memory) {
+			set("memory", "memory.swappiness", 0)
+		}
 	}
-	if limits.Processes > 0 && g.has("pids", "pids.max") {
-		r.PidsLimit = new(int64(limits.Processes))
+	if limits.Processes > 0 {
+		set("pids", "pids.max", int64(limits.Processes))
 	}
-	return r
+	return failure
+}
+
+// pick returns the name that a file has in the group's version.
+func (g Group) pick(inV1, inV2 string) string {
+	if g.Unified() {
+		return inV2
+	}
+	return inV1
 }
 
 // HasProcesses reports whether any process is in the group.
@@ -97,12 +129,7 @@ func (g Group) HasProcesses() bool {
 
 // MemoryKills counts its processes that the kernel has killed for want of memory.
 func (g Group) MemoryKills() uint64 {
-	manager, err := g.manager()
-	if err != nil || g.dir("memory") == "" {
-		return 0
-	}
-	kills, _ := manager.OOMKillCount() // 0 if the kernel keeps no count
-	return kills
+	return read(g.dir("memory"), g.pick("memory.oom_control", "memory.events"), "oom_kill")
 }
 
 // RanOutOfMemory reports whether it has met its own limit. If not, its MemoryKills are due
@@ -138,10 +165,24 @@ func (g Group) Sample() (Sample, error) {
 	}, nil
 }
 
-// Destroy kills its processes and removes it. It does not wait, so it fails
-// until they are gone; the caller tries again.
+// Destroy kills its processes and removes it, with what a runtime has added, and its family if that is then
+// empty. It does not wait, so it fails until the processes are gone; the caller tries again.
 func (g Group) Destroy() error {
-	if len(g.Dirs) == 0 || g.remove() == nil {
+	if err := g.DestroyOwn(); err != nil || len(g.Dirs) == 0 || g.Unified() {
+		return err
+	}
+	// A runtime makes it in every hierarchy, and not only in those that muster uses.
+	var failure error
+	for _, own := range ownHierarchies() {
+		failure = cmp.Or(failure, removeDir(filepath.Join(own, g.RuntimePath)))
+	}
+	g.RemoveFamily()
+	return failure
+}
+
+// DestroyOwn is Destroy for a group that no runtime has had. It leaves the family, for the next member.
+func (g Group) DestroyOwn() error {
+	if g.remove() == nil {
 		return nil
 	}
 	g.kill()
@@ -175,33 +216,36 @@ func (g Group) kill() {
 	}
 }
 
-func (g Group) remove() error {
-	if dir, ok := g.Dirs[unified]; ok {
-		return removeDir(dir)
-	}
-	var failure error
-	// A runtime makes it in every hierarchy, and not only in those that muster uses.
-	for _, own := range ownHierarchies() {
-		failure = cmp.Or(failure, removeDir(filepath.Join(own, g.RuntimePath)))
-	}
+func (g Group) remove() (failure error) {
+	changing.Lock()
+	defer changing.Unlock()
 	for _, dir := range g.Dirs {
 		failure = cmp.Or(failure, removeDir(dir))
 	}
-	// The family goes with its last member. Until then, a runtime may be about to add one in any hierarchy.
+	return failure
+}
+
+// RemoveFamily removes what version 1 has above the group, unless that has a member. Until it has
+// none, a runtime may be about to add one in any hierarchy.
+func (g Group) RemoveFamily() {
+	if len(g.Dirs) == 0 || g.Unified() {
+		return
+	}
+	changing.Lock()
+	defer changing.Unlock()
 	for _, dir := range g.Dirs {
 		if removeDir(filepath.Dir(dir)) != nil {
-			return failure
+			return
 		}
 	}
 	for _, own := range ownHierarchies() {
 		_ = removeDir(filepath.Join(own, filepath.Dir(g.RuntimePath))) // the next last member tries again
 	}
-	return failure
 }
 
 func removeDir(dir string) error {
-	if err := os.Remove(dir); !errors.Is(err, os.ErrNotExist) {
-		return err
+	if err := unix.Rmdir(dir); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return &os.PathError{Op: "remove", Path: dir, Err: err}
 	}
 	return nil
 }
@@ -221,17 +265,9 @@ var ownHierarchies = sync.OnceValue(func() (dirs []string) {
 
 // Consumed reads its CPU time and its peak of memory. What the kernel does not count is 0.
 func (g Group) Consumed() structs.Consumption {
-	var cpu, peak uint64 // a failure leaves 0
-	if dir := g.Dirs[unified]; dir != "" {
-		cpu, _ = fscommon.GetValueByKey(dir, "cpu.stat", "usage_usec")
-		cpu *= uint64(time.Microsecond)
-		peak, _ = fscommon.GetCgroupParamUint(dir, "memory.peak")
+	peak := structs.Bytes(read(g.dir("memory"), g.pick("memory.max_usage_in_bytes", "memory.peak"), ""))
+	if g.Unified() {
+		return structs.Consumption{CPUTime: structs.Duration(read(g.dir("cpu"), "cpu.stat", "usage_usec") * uint64(time.Microsecond)), PeakMemory: peak}
 	}
-	if dir := g.Dirs["cpuacct"]; dir != "" {
-		cpu, _ = fscommon.GetCgroupParamUint(dir, "cpuacct.usage")
-	}
-	if dir := g.Dirs["memory"]; dir != "" {
-		peak, _ = fscommon.GetCgroupParamUint(dir, "memory.max_usage_in_bytes")
-	}
-	return structs.Consumption{CPUTime: structs.Duration(cpu), PeakMemory: structs.Bytes(peak)}
+	return structs.Consumption{CPUTime: structs.Duration(read(g.dir("cpuacct"), "cpuacct.usage", "")), PeakMemory: peak}
 }

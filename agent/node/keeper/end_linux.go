@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-cluster/muster/agent/node/cgroup"
 	"github.com/muster-cluster/muster/agent/node/network"
 	"github.com/muster-cluster/muster/agent/node/sandbox"
 	"github.com/muster-cluster/muster/structs"
@@ -22,7 +23,10 @@ const hintPeriod = 10 * time.Second
 // live until its other processes have too, since they may hold its ports.
 func (k *keeper) finish(c *container, exit structs.Exit) {
 	dir := k.store.Sandbox(c.Identity.ID)
-	if dir.Sandbox().Finish(dir); c.Cgroup.MemoryKills() > c.survivedKills {
+	if !c.isPlain {
+		dir.Sandbox().Finish(dir)
+	}
+	if c.Cgroup.MemoryKills() > c.survivedKills {
 		exit = c.outOfMemory()
 	}
 	c.measure()
@@ -31,7 +35,19 @@ func (k *keeper) finish(c *container, exit structs.Exit) {
 }
 
 func (k *keeper) sweep(c *container, exit structs.Exit, giveUp time.Time) {
-	if err := c.Cgroup.Destroy(); err != nil {
+	if !c.isPlain {
+		k.noteSweep(c, exit, giveUp, c.Cgroup.Destroy())
+		return
+	}
+	k.vacated = c.Cgroup
+	go func(group cgroup.Group) { // the loop has others to start meanwhile
+		err := group.DestroyOwn()
+		k.tasks <- func() { k.noteSweep(c, exit, giveUp, err) }
+	}(c.Cgroup)
+}
+
+func (k *keeper) noteSweep(c *container, exit structs.Exit, giveUp time.Time, err error) {
+	if err != nil {
 		if time.Now().Before(giveUp) {
 			k.after(sweepRetry, func() { k.sweep(c, exit, giveUp) })
 			return
@@ -43,6 +59,12 @@ func (k *keeper) sweep(c *container, exit structs.Exit, giveUp time.Time) {
 	} else {
 		k.release(c, exit)
 	}
+}
+
+// removeFamily removes the cgroup above the containers', which is kept only while more are about to start.
+func (k *keeper) removeFamily() {
+	k.vacated.RemoveFamily()
+	k.vacated = cgroup.Group{}
 }
 
 // release is for a container that has no process left.

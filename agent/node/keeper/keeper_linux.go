@@ -31,8 +31,10 @@ type keeper struct {
 	bootID    string
 	log       *slog.Logger
 	// cgroups is where the containers' go, under a family name that no other keeper has.
-	cgroups        cgroup.Parent
-	family         string
+	cgroups cgroup.Parent
+	family  string
+	// vacated is the last of them to have been removed, until removeFamily.
+	vacated        cgroup.Group
 	networks       *network.Host
 	proxy          *proxy.Link
 	warnedOfOutput sync.Once
@@ -80,6 +82,10 @@ type container struct {
 	launcher *sandbox.Launcher
 	launched <-chan launchOutcome
 	failure  *structs.Exit
+	// isPlain is set if this keeper has started it, without an image.
+	isPlain bool
+	// accountsSeen is what its lists of users were copied from. Once it runs, only monitor touches it.
+	accountsSeen sandbox.AccountsVersion
 	// hint is a likely cause of a failure at its start.
 	hint string
 	// gone is set once its first process has ended, whose number may then be another's.
@@ -116,6 +122,7 @@ func newKeeper(store Store, ephemeral bool) (*keeper, error) {
 
 func (k *keeper) run() error {
 	k.monitor()
+	defer k.removeFamily()
 	for k.agent != nil || len(k.live) > 0 && !k.ephemeral {
 		var (
 			requests <-chan request
@@ -123,6 +130,9 @@ func (k *keeper) run() error {
 		)
 		if k.agent != nil {
 			requests, emptied = k.agent.received, k.agent.emptied
+		}
+		if len(k.live)+len(requests) == 0 {
+			k.removeFamily()
 		}
 		select {
 		case req, open := <-requests:
@@ -178,7 +188,7 @@ func (k *keeper) greet(h *hello) {
 		}
 	}
 	for _, c := range k.live {
-		if !c.gone { // systemd may have lifted the limits to restart the agent
+		if !c.gone && c.launched == nil { // systemd may have lifted the limits to restart the agent
 			_ = c.Cgroup.Create(c.Limits)
 		}
 	}

@@ -5,6 +5,7 @@ package keeper
 import (
 	"errors"
 	"net"
+	"os"
 	"runtime"
 
 	"github.com/muster-cluster/muster/agent/node/sandbox"
@@ -27,3 +28,7 @@ func chownUnshared(string, *sandbox.Account) error { return errUnsupported }
 
 // Signal has no container to send one to.
 func Signal(Record, structs.Signal) error { return errors.ErrUnsupported }
+
+func writeInPlace(string, []byte) bool { return false }
+
+func readLocked(path string) ([]byte, error) { return os.ReadFile(path) }

@@ -6,15 +6,17 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/agent/node/logs"
+	"github.com/muster-cluster/muster/agent/node/sandbox"
 )
 
 const monitorInterval = time.Second
 
-// monitor trims the live containers' logs and looks for kills for memory. It reads outside
+// monitor trims the live containers' logs, looks for kills for memory, and keeps their accounts' names. It reads outside
 // the loop, since a disk may be slow.
 func (k *keeper) monitor() {
-	records := k.liveRecords()
+	records, restoreAccounts := k.liveRecords(), k.accountRestorer()
 	time.AfterFunc(monitorInterval, func() {
+		restoreAccounts()
 		oomKills := map[string]uint64{}
 		for _, record := range records {
 			k.trimOutput(record)
@@ -31,6 +33,38 @@ func (k *keeper) monitor() {
 			k.monitor()
 		}
 	})
+}
+
+// accountRestorer returns what gives running programs their accounts' names again, if the machine's lists have been replaced.
+func (k *keeper) accountRestorer() func() {
+	type named struct {
+		id      string
+		account *sandbox.Account
+		pid     int
+		ticks   uint64
+		seen    *sandbox.AccountsVersion
+	}
+	var all []named
+	for id, c := range k.live {
+		if c.Account != nil && c.Account.Name != "" && c.Process.PID != 0 && c.launched == nil && !c.gone {
+			all = append(all, named{id, c.Account, c.Process.PID, c.Birth.Ticks, &c.accountsSeen})
+		}
+	}
+	return func() {
+		if len(all) == 0 {
+			return
+		}
+		version := sandbox.ReadAccountsVersion()
+		for _, c := range all {
+			if *c.seen == version {
+				continue
+			}
+			*c.seen = version
+			if err := k.store.Sandbox(c.id).RestoreAccount(c.account, c.pid, c.ticks); err != nil {
+				k.log.Warn("a container's uid may have lost its name", "container", c.id, "error", err)
+			}
+		}
+	}
 }
 
 // handleOOMKill ends a container that has lost a process for want of memory, since the rest cannot be

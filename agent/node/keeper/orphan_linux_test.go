@@ -89,3 +89,30 @@ func TestRefusesARecordOfANewerBuild(t *testing.T) {
 	}
 	n.must(n.store.Remove("a"))
 }
+
+func TestARecordMayGrowAndShrinkWhileItIsRead(t *testing.T) {
+	n := newNode(t)
+	n.must(os.Mkdir(n.store.Dir("a"), 0o700))
+	write := func(i int) error { // some are too large to be written in place
+		text := strings.Repeat(string(rune('a'+i%26)), 1+i*977%5000)
+		return n.store.Write(keeper.Record{Identity: structs.Identity{ID: "a"}, Inputs: text, LogLimit: structs.Bytes(len(text))})
+	}
+	n.must(write(0))
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		for i := 0; i < 300 && err == nil; i++ {
+			err = write(i)
+		}
+		written <- err
+	}()
+	for last := false; !last; {
+		last = len(written) > 0
+		records, err := n.store.Records()
+		n.must(err)
+		if r := records[0]; r.Inputs == "" || r.Inputs != strings.Repeat(r.Inputs[:1], int(r.LogLimit)) {
+			t.Errorf("read a torn record: %+v", r)
+		}
+	}
+	n.must(<-written)
+}

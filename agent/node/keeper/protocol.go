@@ -17,6 +17,9 @@ const protocolVersion = 1
 // maxMessageBytes leaves room for a greeting that lists thousands of games.
 const maxMessageBytes = 256 << 20
 
+// readAhead is how many messages are decoded before they are wanted.
+const readAhead = 16
+
 // request goes from the agent to the keeper, and has one field set. Repeating one is harmless.
 type request struct {
 	Hello *hello       `codec:"hello,omitempty"`
@@ -65,7 +68,7 @@ type link[In, Out any] struct {
 }
 
 func newLink[In, Out any](conn net.Conn) *link[In, Out] {
-	l := &link[In, Out]{conn: conn, received: make(chan In), queued: dirty.NewSignal(), emptied: dirty.NewSignal(), closed: make(chan struct{})}
+	l := &link[In, Out]{conn: conn, received: make(chan In, readAhead), queued: dirty.NewSignal(), emptied: dirty.NewSignal(), closed: make(chan struct{})}
 	l.pumps.Go(l.read)
 	l.pumps.Go(l.write)
 	return l

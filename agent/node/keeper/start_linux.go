@@ -63,6 +63,7 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 		return err
 	}
 	pid := launcher.PID
+	c.isPlain, c.accountsSeen = launch.Image == nil, sandbox.ReadAccountsVersion()
 	stat, err := proc.ReadStat(pid)
 	c.Process = structs.Process{PID: pid, StartedAt: structs.TimeOf(time.Now()), Group: c.Process.Group}
 	c.Birth, c.Cgroup = Birth{BootID: k.bootID, Ticks: stat.Ticks}, k.cgroups.Group(k.family, strings.TrimSuffix(launch.Identity.ID+"+"+c.Task, "+"))
@@ -72,18 +73,19 @@ func (k *keeper) launch(c *container, launch *Launch) error {
 	if err == nil {
 		err = k.store.write(c.Record)
 	}
-	if err == nil {
-		err = c.Cgroup.Create(c.Limits)
-	}
 	if err != nil {
 		launcher.Close()
 		return err
 	}
-	group, private, launched := c.Cgroup, c.sharedNetwork(), make(chan launchOutcome, 1)
+	group, limits, private, launched := c.Cgroup, c.Limits, c.sharedNetwork(), make(chan launchOutcome, 1)
 	isConnected, isTask := c.group != nil || c.parent != nil, c.parent != nil
 	k.live[id], k.children[pid], c.launcher, c.launched = c, c, launcher, launched
 	go func() {
-		launched <- k.runLauncher(launcher, id, group, private, isConnected, isTask)
+		if err := group.Create(limits); err != nil {
+			launched <- cannotLaunch(err)
+		} else {
+			launched <- k.runLauncher(launcher, id, group, private, isConnected, isTask)
+		}
 		k.tasks <- func() { k.noteLaunch(c) }
 	}()
 	return nil
@@ -95,11 +97,15 @@ type launchOutcome struct {
 	failure *structs.Exit
 }
 
+func cannotLaunch(err error) launchOutcome {
+	return launchOutcome{failure: &structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()}}
+}
+
 // runLauncher is called outside the loop.
 func (k *keeper) runLauncher(launcher *sandbox.Launcher, id string, group cgroup.Group, private *network.Network, isConnected, isTask bool) launchOutcome {
 	if private != nil && !isConnected {
 		if err := k.connect(id, private); err != nil {
-			return launchOutcome{failure: &structs.Exit{Code: sandbox.ExitCannotStart, Message: err.Error()}}
+			return cannotLaunch(err)
 		}
 	}
 	pid, failure := launcher.Run(k.store.Sandbox(id), group, private.Address())

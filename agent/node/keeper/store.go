@@ -126,7 +126,7 @@ func (s Store) TaskRecord(id, task string) (Record, error) {
 // read returns a record without a process if the file is missing or torn.
 func (s Store) read(id string) (Record, error) {
 	path := filepath.Join(s.Dir(id), stateName)
-	data, err := os.ReadFile(path)
+	data, err := readLocked(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Record{}, fmt.Errorf("read the state of container %s: %w", id, err)
 	}
@@ -141,7 +141,15 @@ func (s Store) read(id string) (Record, error) {
 }
 
 func (s Store) write(record Record) error {
-	return replaceFile(filepath.Join(s.Dir(record.Identity.ID), stateName), stateFile{Version: fileVersion, Record: record})
+	data, err := structs.Wire.Marshal(stateFile{Version: fileVersion, Record: record})
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(s.Dir(record.Identity.ID), stateName)
+	if writeInPlace(path, data) {
+		return nil
+	}
+	return atomicfile.WriteUnsynced(path, data)
 }
 
 func replaceFile[T any](path string, content T) error {

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -34,7 +35,11 @@ func pipePath(dir string, stream Stream) string {
 // MakePipes returns a new container's stdout and stderr. They are open for reading too, so that
 // it gets no SIGPIPE while it has no collector, and they have names, so that the next can find them.
 func MakePipes(dir string, enlarged bool) (ends [2]*os.File, err error) {
-	if err := os.Mkdir(filepath.Join(dir, pipesName), 0o700); err != nil {
+	pipes := filepath.Join(dir, pipesName)
+	if err = os.Mkdir(pipes, 0o700); errors.Is(err, os.ErrExist) { // a sidecar has run before
+		err = cmp.Or(os.RemoveAll(pipes), os.Mkdir(pipes, 0o700))
+	}
+	if err != nil {
 		return ends, err
 	}
 	for i := range ends {
@@ -62,7 +67,6 @@ func makePipe(path string, enlarged bool) (*os.File, error) {
 
 // Collector copies what a container writes to its pipes into its log.
 type Collector struct {
-	dir     string
 	pipes   [2]*os.File
 	failed  func(error)
 	stop    context.CancelFunc
@@ -80,7 +84,7 @@ func Collect(dir string, limit structs.Bytes, failed func(error)) (*Collector, e
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{dir: dir, log: log, failed: failed}
+	c := &Collector{log: log, failed: failed}
 	for i := range c.pipes {
 		// For writing too, so that there is no end of file between one writer and the next.
 		if c.pipes[i], err = os.OpenFile(pipePath(dir, Stream(i)), os.O_RDWR|unix.O_NONBLOCK, 0); err != nil {
@@ -140,7 +144,7 @@ func (c *Collector) charge(bytes int) (wait time.Duration) {
 	return c.paidUntil.Sub(now)
 }
 
-// Close takes in what is left in the pipes, and removes them.
+// Close takes in what is left in the pipes. Their names go with the container's directory.
 func (c *Collector) Close() {
 	c.stop()
 	for _, pipe := range c.pipes {
@@ -157,7 +161,7 @@ func (c *Collector) Close() {
 		})
 		pipe.Close()
 	}
-	if err := errors.Join(c.log.Close(), os.RemoveAll(filepath.Join(c.dir, pipesName))); err != nil {
+	if err := c.log.Close(); err != nil {
 		c.failed(err)
 	}
 }

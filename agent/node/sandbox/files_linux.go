@@ -29,6 +29,14 @@ func onSpareThread(f func() error) error {
 	return <-done
 }
 
+// enterMounts moves a spare thread into a mount namespace.
+func enterMounts(namespace *os.File) error {
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return os.NewSyscallError("unshare", err)
+	}
+	return os.NewSyscallError("setns", unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS))
+}
+
 // openLayers stacks layers, from the top down, where only the root that it returns can see them.
 func openLayers(layers []string) (root *os.Root, _ error) {
 	err := onSpareThread(func() error {
@@ -57,10 +65,7 @@ func openRunningImage(pid int, ticks uint64) (*os.Root, error) {
 	}
 	var fd int
 	err = onSpareThread(func() (err error) {
-		if err = unix.Unshare(unix.CLONE_FS); err == nil {
-			err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS)
-		}
-		if err == nil {
+		if err = enterMounts(namespace); err == nil {
 			fd, err = unix.OpenTree(unix.AT_FDCWD, "/", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 		}
 		return err

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -37,10 +36,14 @@ func fork(sandbox Sandbox, spec *Spec, stdin, stdout, stderr *os.File) (*Launche
 		return nil, err
 	}
 	defer theirs.Close()
-	pid, err := syscall.ForkExec(proc.Self, []string{os.Args[0], "keeper", sandbox.launcherArg()}, &syscall.ProcAttr{
-		Dir: "/", Env: append([]string{"GOMAXPROCS=1", "GOGC=off"}, os.Environ()...),
-		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd(), theirs.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
-	})
+	pid, attr := 0, syscall.ProcAttr{Dir: "/", Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd(), theirs.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	if sandbox == (process{}) {
+		pid = forkSmall(attr)
+	}
+	if pid == 0 {
+		attr.Env = append([]string{"GOMAXPROCS=1", "GOGC=off"}, os.Environ()...)
+		pid, err = syscall.ForkExec(proc.Self, []string{os.Args[0], "keeper", sandbox.launcherArg()}, &attr)
+	}
 	if err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("start a process: %w", err)
@@ -58,11 +61,14 @@ func (l *Launcher) Run(dir Dir, group cgroup.Group, privateAddress string) (pid 
 }
 
 func (l *Launcher) run(o *orders) (pid int, _ *structs.Exit) {
-	// If it cannot be reached it has died, and its exit status says so.
-	if err := o.sandbox().encode(l.conn, o); err != nil && !errors.As(err, new(*net.OpError)) {
-		return 0, &structs.Exit{Code: ExitCannotStart, Message: err.Error()}
+	if o.Image == nil {
+		return l.PID, l.runProgram(o)
 	}
-	switch answer, _ := io.ReadAll(l.conn); {
+	data, err := structs.Wire.Marshal(o)
+	if err != nil {
+		return 0, cannotStart(err)
+	}
+	switch answer := l.exchange(data); {
 	case len(answer) == 0:
 		return l.PID, nil
 	case answer[0] == launcher.HandedOver:
@@ -71,6 +77,13 @@ func (l *Launcher) run(o *orders) (pid int, _ *structs.Exit) {
 	default:
 		return 0, &structs.Exit{Code: int(answer[0]), Message: string(answer[1:])}
 	}
+}
+
+// exchange sends the orders, and returns the answer. If the launcher cannot be reached it has died, and its exit status says so.
+func (l *Launcher) exchange(orders []byte) []byte {
+	_, _ = l.conn.Write(orders)
+	answer, _ := io.ReadAll(l.conn)
+	return answer
 }
 
 // ExitOf translates a process's status as a shell would.

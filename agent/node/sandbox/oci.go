@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -188,14 +187,6 @@ func (oci) Finish(dir Dir) {
 }
 
 func (oci) launcherArg() string { return "launch-image" }
-
-func (oci) encode(w io.Writer, o *orders) error {
-	data, err := structs.Wire.Marshal(o)
-	if err == nil {
-		_, err = w.Write(data)
-	}
-	return err
-}
 
 func (d Dir) bundle() bundle { return bundle(filepath.Join(string(d), "bundle")) }
 

@@ -167,12 +167,24 @@ func (o *orders) execInImage() error {
 	defer process.Close()
 	if argv = append(argv, "exec", "--process", launcher.PathOf(process)); o.Terminal != nil {
 		// The runtime makes another terminal within the container, and relays to it.
-		if argv, err = append(argv, "--tty"), launcher.TakeTerminal(o.Terminal.Path, nil); err != nil {
+		if argv, err = append(argv, "--tty"), takeTerminal(o.Terminal.Path); err != nil {
 			return err
 		}
 	}
 	argv = append(argv, o.Identity.ID)
 	return fmt.Errorf("run %s: %w", argv[0], syscall.Exec(argv[0], argv, runtimeEnv()))
+}
+
+// takeTerminal makes a device this session's terminal, and this process's input and output.
+func takeTerminal(device string) error {
+	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err == nil {
+		err = cmp.Or(unix.IoctlSetInt(fd, unix.TIOCSCTTY, 0), unix.Dup3(fd, 0, 0), unix.Dup3(fd, 1, 0), unix.Dup3(fd, 2, 0))
+	}
+	if err != nil {
+		return fmt.Errorf("take its terminal: %w", err)
+	}
+	return nil
 }
 
 // execProcess returns a file, for the runtime to inherit, that describes the container's

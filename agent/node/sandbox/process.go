@@ -3,8 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"encoding/gob"
-	"io"
 	"maps"
 	"path"
 
@@ -51,19 +49,6 @@ func (process) baseEnv(node *Node, env map[string]string, spec *Spec) map[string
 func (process) Finish(Dir) {}
 
 func (process) launcherArg() string { return launcher.Arg }
-
-func (process) encode(w io.Writer, o *orders) error {
-	own := launcher.Orders{
-		Argv: o.Argv, Env: o.Env, Home: o.Dir.Home(), WorkDir: resolve(o.Dir.Home(), o.WorkDir), Cgroups: o.Cgroup.Places(), Account: o.Account,
-		Terminal: cmp.Or(o.Terminal, &Terminal{}).Path,
-	}
-	for _, v := range o.Volumes {
-		if !o.linksVolumes() {
-			own.Binds = append(own.Binds, launcher.Bind{Source: v.Source, InHome: v.Path})
-		}
-	}
-	return gob.NewEncoder(w).Encode(own)
-}
 
 // resolve returns the full path that name has from dir.
 func resolve(dir, name string) string {

@@ -3,13 +3,12 @@
 //
 // A container passes through three processes. The agent calls Prepare, which turns a
 // template into a Spec. The keeper passes that to Fork, records the launcher's pid, and
-// calls Run. The launcher, a further run of this binary, confines itself and becomes the program.
-// An image's has a runtime start the container instead, hands that over to the keeper, and exits.
+// calls Run. The launcher confines itself and becomes the program. An image's is a further run
+// of this binary, which has a runtime start the container instead, hands that over to the keeper, and exits.
 package sandbox
 
 import (
 	"context"
-	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -40,9 +39,8 @@ type Sandbox interface {
 	// Finish cleans up once the first process has ended.
 	Finish(dir Dir)
 
-	// launcherArg picks the launcher, and encode writes what that one reads.
+	// launcherArg picks the launcher.
 	launcherArg() string
-	encode(w io.Writer, o *orders) error
 }
 
 // For returns the sandbox that a template asks for.

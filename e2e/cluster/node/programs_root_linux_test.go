@@ -3,9 +3,12 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,6 +28,28 @@ func TestAnApplicationsUIDHasAName(t *testing.T) {
 	Must(t, Equal(a.Muster("logs", "db"), "muster-db\nmuster-db\nmuster-db muster-db\n"))
 	Must(t, Equal(a.Muster("exec", "idle", "--", "whoami"), "muster-idle\n"))
 	Must(t, Equal(strings.Contains(ReadText("/etc/passwd"), "muster-db"), false))
+}
+
+func TestAUIDKeepsItsNameWhenTheMachineGetsAnotherUser(t *testing.T) {
+	t.Parallel()
+	// The agent has an /etc of its own, which the test may change.
+	etc := OpenDir(t, Sandbox(t), "etc")
+	for _, name := range []string{"passwd", "group"} {
+		Must(t, os.WriteFile(filepath.Join(etc, name), []byte(ReadText("/etc/"+name)), 0o644))
+	}
+	a := StartServers(t, 1, WithFlags("-work"), func(a *Agent) {
+		a.Exec.Prefix = []string{"unshare", "--mount", "sh", "-c", `mount --bind "$0" /etc && exec "$@"`, etc}
+	})[0]
+	a.Muster("apply", WriteWorkload(t, `fleet "old" {
+		command = ["sh", "-c", "until grep -q newcomer /etc/passwd && grep -q muster-old /etc/passwd && grep -q muster-old /etc/group; do sleep 0.05; done; whoami; id -gn; exec sleep 600"]
+	}`))
+	a.AwaitReady("old", 1)
+	for _, name := range []string{"group", "passwd"} { // as useradd does
+		path := filepath.Join(etc, name)
+		Must(t, cmp.Or(os.WriteFile(path+"+", []byte(ReadText(path)+"newcomer:x:4242:4242::/:\n"), 0o644), os.Rename(path+"+", path)))
+	}
+	Eventually(t, "its name", func() error { return Contains(a.Muster("logs", "old"), "muster-old\nmuster-old\n") })
+	Must(t, Equal(strings.Contains(ReadText(fmt.Sprintf("/proc/%d/root/etc/passwd", a.PID)), "muster-old"), false))
 }
 
 func TestOutputCanBeReopenedAfterDroppingPrivileges(t *testing.T) {

@@ -1,36 +1,27 @@
 package launcher
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// become gives up the keeper's rights for good: not even a set-uid program gains any. It changes
-// only this thread, which is the one to survive the exec; to stop the others for it costs a millisecond.
-func (a *Account) become() error {
-	err := cmp.Or(
-		unix.Setgroups(a.Groups), setID(unix.SYS_SETGID, a.GID, unix.Getgid), setID(unix.SYS_SETUID, a.UID, unix.Getuid),
-		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
-	)
-	if err != nil {
+// become gives up the keeper's rights for good: not even a set-uid program gains any.
+func (l *List) become(a *Account) {
+	failed := func(err error) error {
 		return fmt.Errorf("become uid %d: %w; the agent must be root, with a -uid-range that its user namespace maps", a.UID, err)
 	}
-	return nil
-}
-
-func setID(call uintptr, id int, get func() int) error {
-	if _, _, errno := unix.RawSyscall(call, uintptr(id), 0, 0); errno != 0 {
-		return errno
+	groups := make([]uint32, len(a.Groups))
+	for i, group := range a.Groups {
+		groups[i] = uint32(group)
 	}
-	if get() != id { // on a 32-bit system the call takes 16 bits
-		return unix.ERANGE
-	}
-	return nil
+	l.must(failed, sysSetgroups, number(len(groups)), l.bytes(bytesOf(groups)))
+	l.must(failed, sysSetgid, number(a.GID))
+	l.must(failed, sysSetuid, number(a.UID))
+	l.must(failed, unix.SYS_PRCTL, number(unix.PR_SET_NO_NEW_PRIVS), number(1))
 }
 
 // MayEnter is false only if the directory's mode shuts the account out.
@@ -49,49 +40,29 @@ func (a *Account) MayEnter(dir string) bool {
 
 // revealHome lets an account reach a home that lies beneath a directory closed to it, such
 // as /root. For this process alone, that directory is covered by one that holds only the home.
-func revealHome(home string, account *Account) error {
+func (l *List) revealHome(home string, account *Account) {
 	closed := ""
-	for dir := path.Dir(home); dir != "/"; dir = path.Dir(dir) {
+	for dir := path.Dir(home); dir != "/" && dir != "."; dir = path.Dir(dir) {
 		if !account.MayEnter(dir) {
 			closed = dir
 		}
 	}
 	if closed == "" {
-		return nil
+		return
 	}
-	if err := coverAllBut(closed, home); err != nil {
+	failed := func(err error) error {
 		return fmt.Errorf("uid %d cannot reach its directory, and the agent cannot mount it (%w); run `chmod o+x %s`, or use a -data-dir such as /var/lib/muster",
 			account.UID, err, closed)
 	}
-	return nil
+	l.unshareMounts(failed)
+	l.open(failed, home, unix.O_PATH|unix.O_DIRECTORY)
+	l.must(failed, unix.SYS_MOUNT, l.text("muster"), l.text(closed), l.text("tmpfs"), number(unix.MS_NOSUID|unix.MS_NODEV), l.text("mode=711,size=64k"))
+	dir := closed
+	for name := range strings.SplitSeq(strings.TrimPrefix(home, closed+"/"), "/") {
+		dir = path.Join(dir, name)
+		l.must(failed, unix.SYS_MKDIRAT, cwd, l.text(dir), number(0o711))
+		l.must(failed, unix.SYS_FCHMODAT, cwd, l.text(dir), number(0o711)) // whatever the umask
+	}
+	l.mount(failed, SparePath, home, unix.MS_BIND|unix.MS_REC)
+	l.closeSpare()
 }
-
-func coverAllBut(closed, home string) error {
-	if err := UnshareMounts(); err != nil {
-		return err
-	}
-	dir, err := os.Open(home)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	if err := unix.Mount("muster", closed, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=711,size=64k"); err != nil {
-		return err
-	}
-	defer unix.Umask(unix.Umask(0))
-	if err := os.MkdirAll(home, 0o711); err != nil {
-		return err
-	}
-	return unix.Mount(PathOf(dir), home, "", unix.MS_BIND|unix.MS_REC, "")
-}
-
-// UnshareMounts keeps this thread's mounts from the machine, and ends them with its last descendant.
-func UnshareMounts() error {
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return os.NewSyscallError("unshare", err)
-	}
-	return os.NewSyscallError("mount", unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""))
-}
-
-// PathOf names an open file, wherever it has been moved.
-func PathOf(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }

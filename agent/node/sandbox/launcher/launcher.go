@@ -1,10 +1,12 @@
-// Package launcher is the process that confines itself and then becomes a container's
-// program.
+// Package launcher is the process that confines itself and then becomes a container's program.
 //
-// It runs from this package's init, because initialising the rest of the binary takes
-// three times as long as all else that starts a container. Go initialises a package as
-// soon as its imports are ready, and otherwise in the order of their paths. So this one
-// imports only what is ready before the protobuf packages, which path/filepath is not.
+// Its parent works out each system call that this takes, and sends it the list. So a launcher
+// is only a loop of a few instructions, since to start Go's runtime takes twice as long as
+// all else that a short container needs.
+//
+// Where that loop cannot be run as an executable of its own, this binary stands in, from this
+// package's init. Go initialises a package as soon as its imports are ready, and otherwise in the
+// order of their paths. So this one imports only what is ready before the protobuf packages, which path/filepath is not.
 package launcher
 
 const (
@@ -12,25 +14,30 @@ const (
 	Arg = "launch-program"
 	// ParentFD is where a launcher finds its connection to the process that started it.
 	ParentFD = 3
+	// SpareFD may be open when a launcher starts. It is closed first, so each file that is opened next gets this number.
+	SpareFD   = 4
+	SparePath = "/proc/self/fd/4"
 )
 
 // HandedOver is written, and then a pid, by a launcher that has started the container as another process.
 const HandedOver = 0
 
-// A launcher that gives up writes one of these bytes and then the reason. They are a shell's exit codes.
+// These are a shell's exit codes. An image's launcher that gives up writes one as a byte, and then the reason.
 const (
 	ExitCannotStart = 126
 	ExitNotFound    = 127
 )
 
-// Orders are what a launcher waits for, in gob. It is always of its parent's build.
+// Orders are what a launcher is to do.
 type Orders struct {
 	Argv, Env []string
 	Home      string
 	// WorkDir is a full path.
 	WorkDir string
-	// Cgroups are the directories of its cgroup.
+	// Cgroups are the files by which a thread enters its cgroup.
 	Cgroups []string
+	// Covers are shown in place of files of the machine.
+	Covers []Cover
 	// Account is nil if it keeps its parent's.
 	Account *Account
 	Binds   []Bind
@@ -40,6 +47,9 @@ type Orders struct {
 
 // Bind shows a directory at a path within the home.
 type Bind struct{ Source, InHome string }
+
+// Cover shows one file in place of another.
+type Cover struct{ Source, Target string }
 
 // Account is who a container runs as.
 type Account struct {

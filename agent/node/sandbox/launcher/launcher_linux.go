@@ -1,125 +1,96 @@
 package launcher
 
 import (
-	"cmp"
-	"encoding/gob"
-	"errors"
 	"fmt"
-	"os"
 	"path"
-	"runtime"
-	"strconv"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-func init() {
-	Intercept(Arg, func(parent *os.File) error {
-		var o Orders
-		if err := gob.NewDecoder(parent).Decode(&o); err != nil {
-			return err
-		}
-		return o.carryOut()
-	})
-}
+// keepMounts lets the machine's mounts into a namespace, and none out of it.
+const keepMounts = unix.MS_REC | unix.MS_SLAVE
 
-// Intercept returns unless this process was started as the launcher that arg names. A launcher exits if become
-// does not replace it. Its stderr is the container's, so it tells only its parent of a failure.
-func Intercept(arg string, become func(parent *os.File) error) {
-	if len(os.Args) != 3 || os.Args[2] != arg {
-		return
-	}
-	if _, err := unix.Getsockname(ParentFD); err != nil {
-		return // somebody typed that
-	}
-	runtime.LockOSThread() // mounts and privileges are the thread's, and this one becomes the program
-	unix.CloseOnExec(ParentFD)
-	parent, status := os.NewFile(ParentFD, "parent"), byte(ExitCannotStart)
-	err := become(parent)
-	if err == nil {
-		os.Exit(0)
-	} else if errors.Is(err, ErrNoProgram) {
-		status = ExitNotFound
-	}
-	_, _ = parent.Write(append([]byte{status}, err.Error()...)) // the parent may be gone
-	os.Exit(int(status))
-}
-
-func (o *Orders) carryOut() error {
+// Calls returns the system calls that carry the orders out.
+func (o *Orders) Calls() *List {
+	l := newList()
+	l.closeSpare()
+	l.must(failedTo("keep its connection from its program"), unix.SYS_FCNTL, number(ParentFD), number(unix.F_SETFD), number(unix.FD_CLOEXEC))
 	if o.Terminal != "" {
-		if err := TakeTerminal(o.Terminal, o.Account); err != nil {
-			return err
-		}
+		l.takeTerminal(o.Terminal, o.Account)
 	}
-	if err := bindAll(o.Binds, o.Home); err != nil {
-		return err
+	for _, b := range o.Binds {
+		l.bind(b, o.Home)
 	}
-	if o.Account != nil && o.Account.Name != "" {
-		if err := showAccount(o.Account, o.Home); err != nil {
-			return err
-		}
+	for _, c := range o.Covers {
+		failed := failedTo("give its uid a line in " + c.Target)
+		l.unshareMounts(failed)
+		l.mount(failed, c.Source, c.Target, unix.MS_BIND)
 	}
 	if o.Account != nil {
-		if err := revealHome(o.Home, o.Account); err != nil {
-			return err
-		}
+		l.revealHome(o.Home, o.Account)
 	}
-	if err := Join(o.Cgroups); err != nil {
-		return err
+	for _, file := range o.Cgroups {
+		failed := failedTo("enter its cgroup by " + file)
+		l.open(failed, file, unix.O_WRONLY)
+		l.must(failed, unix.SYS_WRITE, spare, l.text("0"), number(1)) // which stands for the writer
+		l.closeSpare()
 	}
 	if o.Account != nil {
-		if err := o.Account.become(); err != nil {
-			return err
-		}
+		l.become(o.Account)
 	}
-	if err := os.Chdir(o.WorkDir); err != nil {
-		return fmt.Errorf("enter its workdir: %w", err)
-	}
-	return o.execute()
+	l.must(failedTo("enter its workdir: chdir "+o.WorkDir), unix.SYS_CHDIR, l.text(o.WorkDir))
+	l.execute(o)
+	return l
 }
 
-// bindAll mounts for this process alone. It follows no link in the home, which the container may have changed.
-func bindAll(binds []Bind, home string) error {
-	if len(binds) == 0 {
-		return nil
-	} else if err := UnshareMounts(); err != nil {
-		return fmt.Errorf("a volume needs the right to mount: %w", err)
-	}
-	for _, b := range binds {
-		fd, err := unix.Openat2(unix.AT_FDCWD, path.Join(home, b.InHome), &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-		if err == nil {
-			target := os.NewFile(uintptr(fd), b.InHome)
-			err = unix.Mount(b.Source, PathOf(target), "", unix.MS_BIND, "")
-			target.Close()
-		}
-		if err != nil {
-			return fmt.Errorf("mount its volume at %s: %w", b.InHome, err)
-		}
-	}
-	return nil
+func failedTo(what string) explainer {
+	return func(err error) error { return fmt.Errorf("%s: %w", what, err) }
 }
 
-// TakeTerminal makes a device this session's terminal, and this process's input and output. owner may be nil.
-func TakeTerminal(device string, owner *Account) error {
-	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err == nil && owner != nil {
-		err = unix.Fchown(fd, owner.UID, -1)
-	}
-	if err == nil {
-		err = cmp.Or(unix.IoctlSetInt(fd, unix.TIOCSCTTY, 0), unix.Dup3(fd, 0, 0), unix.Dup3(fd, 1, 0), unix.Dup3(fd, 2, 0))
-	}
-	if err != nil {
-		return fmt.Errorf("take its terminal: %w", err)
-	}
-	return nil
+var (
+	cwd   = number(unix.AT_FDCWD)
+	spare = number(SpareFD)
+)
+
+// open makes a file the spare one.
+func (l *List) open(failed explainer, file string, flags int) {
+	l.must(failed, unix.SYS_OPENAT, cwd, l.text(file), number(flags))
 }
 
-// Join moves this process into the cgroup that has these directories.
-func Join(cgroups []string) error {
-	for _, dir := range cgroups {
-		if err := os.WriteFile(path.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(os.Getpid())), 0); err != nil {
-			return fmt.Errorf("enter its cgroup: %w", err)
-		}
+func (l *List) closeSpare() { l.try(unix.SYS_CLOSE, spare) }
+
+func (l *List) mount(failed explainer, source, target string, flags int) {
+	l.must(failed, unix.SYS_MOUNT, l.text(source), l.text(target), number(0), number(flags))
+}
+
+func (l *List) unshareMounts(failed explainer) {
+	if !l.hasOwnMounts {
+		l.must(failed, unix.SYS_UNSHARE, number(unix.CLONE_NEWNS))
+		l.mount(failed, "", "/", keepMounts)
+		l.hasOwnMounts = true
 	}
-	return nil
+}
+
+// bind follows no link in the home, which the container may have changed.
+func (l *List) bind(b Bind, home string) {
+	l.unshareMounts(failedTo("a volume needs the right to mount"))
+	failed := failedTo("mount its volume at " + b.InHome)
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	l.must(failed, unix.SYS_OPENAT2, cwd, l.text(path.Join(home, b.InHome)), l.bytes(bytesOf([]unix.OpenHow{how})), number(int(unsafe.Sizeof(how))))
+	l.mount(failed, b.Source, SparePath, unix.MS_BIND)
+	l.closeSpare()
+}
+
+// takeTerminal makes a device the session's terminal, and the program's input and output. owner may be nil.
+func (l *List) takeTerminal(device string, owner *Account) {
+	failed := failedTo("take its terminal")
+	if l.open(failed, device, unix.O_RDWR); owner != nil {
+		l.must(failed, unix.SYS_FCHOWNAT, spare, l.text(""), number(owner.UID), number(-1), number(unix.AT_EMPTY_PATH))
+	}
+	l.must(failed, unix.SYS_IOCTL, spare, number(unix.TIOCSCTTY))
+	for fd := range 3 {
+		l.must(failed, unix.SYS_DUP3, spare, number(fd))
+	}
+	l.closeSpare()
 }

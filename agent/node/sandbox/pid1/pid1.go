@@ -3,24 +3,19 @@
 package pid1
 
 import (
-	"bytes"
-	"debug/elf"
-	"encoding/binary"
-	"runtime"
+	"slices"
 	"strings"
+
+	"github.com/muster-cluster/muster/internal/staticelf"
 )
 
-// The executable is one segment: its headers, the code, and then data at addresses that the code knows.
-const (
-	loadAddress = 0x400000
-	codeOffset  = 128
-	codeBytes   = 640
-)
+// codeBytes is the room for the code. Data follows it, at addresses that the code knows.
+const codeBytes = 640
 
 //nolint:unused // the assembly uses them
 const (
 	// allSignals and noSignals are masks, and candidates is a list of paths. Each ends in a NUL, as does the list.
-	allSignals = loadAddress + codeOffset + codeBytes
+	allSignals = staticelf.ContentAddress + codeBytes
 	noSignals  = allSignals + 8
 	candidates = noSignals + 8
 
@@ -37,18 +32,5 @@ func code() *[codeBytes]byte
 // environment. It returns nil on a processor that there is no code for.
 func Executable(paths []string) []byte {
 	data := strings.Repeat("\xff", 8) + strings.Repeat("\x00", 8) + strings.Join(paths, "\x00") + "\x00\x00"
-	size := uint64(codeOffset + codeBytes + len(data))
-	header := elf.Header64{
-		Ident: [elf.EI_NIDENT]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
-		Type:  uint16(elf.ET_EXEC), Machine: uint16(map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[runtime.GOARCH]),
-		Version: uint32(elf.EV_CURRENT), Entry: loadAddress + codeOffset, Phoff: 64, Ehsize: 64, Phentsize: 56, Phnum: 1,
-	}
-	segment := elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_X), Vaddr: loadAddress, Filesz: size, Memsz: size, Align: 1 << 16}
-	var file bytes.Buffer
-	_ = binary.Write(&file, binary.LittleEndian, header) // a buffer takes any struct of fixed size
-	_ = binary.Write(&file, binary.LittleEndian, segment)
-	file.Write(make([]byte, codeOffset-file.Len()))
-	file.Write(code()[:])
-	file.WriteString(data)
-	return file.Bytes()
+	return staticelf.Wrap(slices.Concat(code()[:], []byte(data)))
 }
