@@ -136,7 +136,16 @@ func (r *Runner) announce(c *container) {
 		r.mesh.Release(c.id())
 	}
 	c.changed.raise()
-	r.toReport.Add(c.id())
+	if delete(r.launching, c.id()); len(r.launching) >= busyLaunches && c.isUneventful() {
+		r.toReportSoon.Add(c.id())
+	} else {
+		r.toReport.Add(c.id())
+	}
+}
+
+// isUneventful reports whether it is no game, and has only started or succeeded.
+func (c *container) isUneventful() bool {
+	return c.Process.GameStatus == nil && (!c.Ended() || c.Process.Exit.Code == 0)
 }
 
 // noteExitReported is called once the leader has the container's end on record, or needs none.

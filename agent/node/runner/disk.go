@@ -32,7 +32,9 @@ func (r *Runner) watchDisk(ctx context.Context) {
 		}
 		r.checkDisk()
 		if checked = time.Now(); checked.After(measureAt) {
-			r.evictForDisk(ctx)
+			uses := r.measure(ctx, r.shortfall() > 0)
+			r.evictForDisk(uses)
+			r.offerDisk(r.diskCapacity(uses))
 			measureAt = time.Now().Add(measuringShare * time.Since(checked))
 		}
 	}

@@ -124,7 +124,7 @@ func (r *Runner) instruct(client Keeper) {
 			r.end(c, structs.ExitUnknown, "its room on node "+r.cfg.Node+" was taken by a container that the leader had given up on")
 		case c.unstarted():
 			client.Start(c.launch)
-			c.launchSent = true
+			c.launchSent, r.launching[id] = true, true
 			fallthrough
 		default:
 			if orders := c.withEviction(c.orders); orders.Stop != nil || orders.Drain != nil || orders.Claim != nil || c.Process.GameStatus != nil {

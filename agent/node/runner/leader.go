@@ -18,6 +18,10 @@ const (
 	steadyAfter = time.Second
 	// quietFor hides the breaks that are normal: an election, or a new node's wait to be recorded as a member.
 	quietFor = 5 * time.Second
+	// While the keeper has busyLaunches to carry out, it needs no more work, and plain starts and ends are gathered
+	// for gatherFor. They then share a log entry and its syncs, and a short run is reported once.
+	busyLaunches = 4
+	gatherFor    = 50 * time.Millisecond
 )
 
 var (
@@ -73,7 +77,7 @@ func (r *Runner) fingerprint() structs.Fingerprint {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fingerprint := r.cfg.Fingerprint
-	fingerprint.Disk, fingerprint.Leaving = r.disk, r.leaving
+	fingerprint.Disk, fingerprint.DiskCapacity, fingerprint.Leaving = r.disk, r.diskOffered, r.leaving
 	return fingerprint
 }
 
@@ -89,7 +93,7 @@ func (r *Runner) session(ctx context.Context, fingerprint structs.Fingerprint) e
 	})
 	group.Go(func() error { return r.reportChanges(ctx) })
 	group.Go(func() error {
-		for now := r.fingerprint(); now.Leaving == fingerprint.Leaving && now.Disk == fingerprint.Disk; now = r.fingerprint() {
+		for now := r.fingerprint(); now.Leaving == fingerprint.Leaving && now.Disk == fingerprint.Disk && now.DiskCapacity == fingerprint.DiskCapacity; now = r.fingerprint() {
 			select {
 			case <-r.fingerprintChanged:
 			case <-ctx.Done():
@@ -103,13 +107,20 @@ func (r *Runner) session(ctx context.Context, fingerprint structs.Fingerprint) e
 
 // reportChanges keeps one report in flight. What changes meanwhile makes up the next.
 func (r *Runner) reportChanges(ctx context.Context) error {
-	for retry := (<-chan time.Time)(nil); ; {
+	for retry, gathered := (<-chan time.Time)(nil), (<-chan time.Time)(nil); ; {
 		select {
+		case <-r.toReportSoon.filled:
+			if gathered == nil {
+				gathered = time.After(gatherFor)
+			}
+			continue
+		case <-gathered:
 		case <-r.toReport.filled:
 		case <-retry:
 		case <-ctx.Done():
 			return nil
 		}
+		gathered = nil
 		items, retryAt := r.changes(time.Now())
 		for len(items) > 0 {
 			batch := structs.FirstBatch(items, wire.MaxReportItems, wire.MessageBytes)

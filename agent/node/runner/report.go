@@ -52,6 +52,7 @@ func (r *Runner) fullReport(fingerprint structs.Fingerprint) *wire.Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.toReport.Take()
+	r.toReportSoon.Take()
 	r.format = 0
 	clear(r.paced)
 	var due []*container
@@ -94,7 +95,9 @@ func (r *Runner) changes(now time.Time) (items []wire.ContainerReport, retryAt t
 			r.toReport.Add(id)
 		}
 	}
-	for _, id := range r.toReport.Take() {
+	ids := append(r.toReport.Take(), r.toReportSoon.Take()...)
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
 		c := r.containers[id]
 		if delete(r.paced, id); c == nil || !c.hasNews() || c.exitReported {
 			continue

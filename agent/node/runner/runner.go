@@ -96,6 +96,8 @@ type Runner struct {
 
 	// Each set names the containers that one loop has to look at.
 	toReport, toKeeper, toFree worklist
+	// toReportSoon names those whose news may wait for that of others.
+	toReportSoon worklist
 	// helpers are the goroutines of preparations, of checks and of the leader's calls.
 	helpers sync.WaitGroup
 	output  *outputWatcher
@@ -114,15 +116,18 @@ type Runner struct {
 	// totals has the times of all its containers, ended ones too.
 	totals   cgroup.Sample
 	sessions map[sessionKey]*session
+	// launching names the containers whose launch a keeper has yet to answer.
+	launching map[string]bool
 	// paced holds when each container's report may go, if it was held back.
 	paced map[string]time.Time
 	// templates are those that the leader may name by their slots.
 	templates [wire.TemplateSlots]*structs.Template
 	// format is the cluster's, and 0 until this session's stream has said.
 	format int
-	// disk and leaving are the parts of the fingerprint that change.
-	disk    structs.Refusal
-	leaving bool
+	// disk, diskOffered and leaving are the parts of the fingerprint that change.
+	diskOffered structs.Bytes
+	disk        structs.Refusal
+	leaving     bool
 	// emptying is set once the leader has listed the containers while knowing that
 	// the node is leaving. No other can follow.
 	emptying bool
@@ -145,7 +150,7 @@ func newRunner(cfg Config, run string) *Runner {
 	cfg.Fingerprint.Features = structs.Features
 	return &Runner{
 		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
-		toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(), awaitPorts: awaitPorts,
+		launching: map[string]bool{}, toReportSoon: newWorklist(), toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(), awaitPorts: awaitPorts,
 		mesh: mesh.New(cfg.Node, cfg.Client, cfg.Logger), volumes: volume.New(volume.Config{}), finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
 	}
 }
@@ -189,7 +194,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 		r.log.Warn("not all limits are enforced", "enforced", r.cfg.Fingerprint.Enforced, "reason", r.cfg.Fingerprint.Unenforced)
 	}
 	r.tryUserNamespaces()
-	r.cfg.Fingerprint.DiskCapacity = r.diskCapacity()
+	r.offerDisk(r.diskCapacity(r.measure(ctx, false)))
 	r.checkDisk()
 	r.noteStranded()
 	r.output = watchOutput(r.log)

@@ -86,6 +86,18 @@ func TestDiskIsReservedAndLimited(t *testing.T) {
 	})
 }
 
+func TestTheRoomThatANodeOffersFollowsItsDisk(t *testing.T) {
+	t.Parallel()
+	a := NewServers(t, 1, onDiskOf400MiB, WithFlags("-min-free-disk", "16MiB"))[0]
+	ballast := filepath.Join(filepath.Dir(a.DataDir), "ballast")
+	Invocation{Binary: "fallocate"}.OK(t, "-l", "150MiB", ballast)
+	LeaderOf(t, a.Start())
+	a.Muster("apply", "-detach", WriteWorkload(t, "fleet \"roomy\" {\ndisk = \"200MiB\"\ncommand = %s\n}", IdleStandIn.HCL()))
+	Eventually(t, "a reason", func() error { return Contains(a.Try("why", "roomy").Stdout, "too little disk") })
+	Must(t, os.Remove(ballast))
+	a.AwaitReady("roomy", 1)
+}
+
 func TestANodeWithoutALeaderStillEndsAHog(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 1, WithoutWork)
