@@ -10,6 +10,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 const (
@@ -32,10 +34,46 @@ func adjust(none struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(percentFor(live[0].Value.Uint64()))
+	if watching.CompareAndSwap(false, true) {
+		go releaseAtRest()
+	}
 	type marker struct{ _ *byte } // a pointer keeps it from sharing a block with other small objects
 	runtime.AddCleanup(new(marker), adjust, none)
 }
 
 func percentFor(live uint64) int {
 	return int(max(growthPercent, 100*leastRoom/max(live, smallestHeap)))
+}
+
+const (
+	// A process is at rest once it allocates less than restingBytes in restAfter.
+	restAfter    = time.Second
+	restingBytes = 1 << 20
+	// Memory is given back if a quarter of the heap is spare, and at least leastReleased.
+	leastReleased = 8 << 20
+)
+
+// watching is set while releaseAtRest runs.
+var watching atomic.Bool
+
+// releaseAtRest gives back what a burst of work has left, and ends. The runtime would keep that garbage for
+// two minutes, and the room for it for ever, on a machine whose containers could use it.
+func releaseAtRest() {
+	defer watching.Store(false)
+	const allocated, live, objects, free = 0, 1, 2, 3
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+	}
+	bytes := func(sample int) uint64 { return samples[sample].Value.Uint64() }
+	metrics.Read(samples)
+	for busy := true; busy; {
+		before := bytes(allocated)
+		time.Sleep(restAfter)
+		metrics.Read(samples)
+		busy = bytes(allocated)-before >= restingBytes
+	}
+	if bytes(objects)+bytes(free) > bytes(live)+max(bytes(live)/4, leastReleased) {
+		debug.FreeOSMemory()
+	}
 }

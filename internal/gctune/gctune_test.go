@@ -27,3 +27,14 @@ func TestThePaceFollowsTheLiveHeap(t *testing.T) {
 	runtime.KeepAlive(state)
 	await(800)
 }
+
+func TestABurstsMemoryGoesBackAtRest(t *testing.T) {
+	runtime.GC()
+	size := 24 << 20
+	runtime.KeepAlive(make([]byte, size))
+	releaseAtRest()
+	kept := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
+	if metrics.Read(kept); kept[0].Value.Uint64()+kept[1].Value.Uint64() > 12<<20 {
+		t.Errorf("the heap keeps %d bytes of objects, and %d that are free", kept[0].Value.Uint64(), kept[1].Value.Uint64())
+	}
+}
