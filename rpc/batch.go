@@ -2,16 +2,19 @@ package rpc
 
 import (
 	"context"
+	"net"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 
+	"github.com/muster-cluster/muster/internal/stack"
 	"github.com/muster-cluster/muster/structs"
 )
 
 const (
 	// maxInFlight is how many messages of writes an agent has on their way to one server before writes begin to share them.
-	maxInFlight = 3
+	maxInFlight = 2
 	// A batch has at most maxBatchCalls, each of at most maxBatchedBytes. A write that does not fit goes alone.
 	maxBatchCalls   = 256
 	maxBatchedBytes = 16 << 10
@@ -39,6 +42,8 @@ type batch struct {
 // batcher sends writes to one server, in up to maxInFlight messages at a time. A write waits only while all those slots are taken.
 type batcher struct {
 	conn *grpc.ClientConn
+	// socket is the last that conn has dialled.
+	socket atomic.Pointer[net.Conn]
 
 	mu sync.Mutex
 	// Invariant: forming is nil unless every slot is taken, so whoever frees a slot sends it.
@@ -150,7 +155,10 @@ func (s *Server) receiveBatch(_ any, ctx context.Context, decode func(any) error
 	var serving sync.WaitGroup
 	for i := range replies {
 		if handle := s.batchHandlers[calls[i].Method]; handle != nil {
-			serving.Go(func() { replies[i] = handle(ctx, calls[i].Request) })
+			serving.Go(func() {
+				stack.Grow()
+				replies[i] = handle(ctx, calls[i].Request)
+			})
 		}
 	}
 	serving.Wait()

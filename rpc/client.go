@@ -35,6 +35,8 @@ type Client struct {
 	// peer is this agent as its keys show it, and enrolling is set until the leader has accepted those.
 	peer      keys.Peer
 	enrolling atomic.Bool
+	// doubted is when it last asked whether a slow leader still leads, in Unix nanoseconds.
+	doubted atomic.Int64
 }
 
 // NewClient returns a client of the servers whose addresses the function lists.
@@ -44,7 +46,7 @@ func NewClient(servers func() []string) *Client {
 
 // UseLocal has calls for the given address handled in this process. Call it before any other method.
 func (c *Client) UseLocal(address string, server *Server) {
-	c.router.self, c.local = address, server
+	c.router.self, c.router.knownLeader, c.local = address, server.leader, server
 }
 
 // Close ends all connections.
@@ -61,7 +63,7 @@ func (m Read[Q, R]) Call(ctx context.Context, c *Client, q *Q, opts Options) (R,
 	var resp response[R]
 	err := c.router.route(ctx, opts.Consistency != Stale, until, func(address string) error {
 		req.Options.Wait = max(time.Until(until), 0) // an election does not restart the wait
-		return attempt(ctx, c, address, m.method, req, &resp)
+		return attempt(ctx, c, address, m.method, opts.Consistency != Stale, req, &resp)
 	})
 	return resp.Body, resp.Meta, err
 }
@@ -86,7 +88,7 @@ func (m ServerCall[Q, R]) Call(ctx context.Context, c *Client, q *Q) (R, error) 
 // CallAt asks the server at address, once.
 func (m ServerCall[Q, R]) CallAt(ctx context.Context, c *Client, address string, q *Q) (R, error) {
 	var resp response[R]
-	err := attempt(ctx, c, address, m.method, &Request[Q]{Body: q}, &resp)
+	err := attempt(ctx, c, address, m.method, false, &Request[Q]{Body: q}, &resp)
 	return resp.Body, err
 }
 
@@ -95,11 +97,11 @@ func routed[R, Q any](ctx context.Context, c *Client, m method, needsLeader bool
 		ctx = WithTimeout(ctx, wire.PinTimeout)
 	}
 	var resp response[R]
-	err := c.router.route(ctx, needsLeader, time.Time{}, func(address string) error { return attempt(ctx, c, address, m, req, &resp) })
+	err := c.router.route(ctx, needsLeader, time.Time{}, func(address string) error { return attempt(ctx, c, address, m, needsLeader, req, &resp) })
 	return resp.Body, err
 }
 
-func attempt[Q, R any](ctx context.Context, c *Client, address string, m method, req *Request[Q], resp *response[R]) error {
+func attempt[Q, R any](ctx context.Context, c *Client, address string, m method, needsLeader bool, req *Request[Q], resp *response[R]) error {
 	ctx, cancel := context.WithTimeout(ctx, req.Options.Wait+attemptTimeout+timeoutOf(ctx))
 	defer cancel()
 	*resp, req.Credential, req.Source = response[R]{}, CredentialOf(ctx), c.sourceOf(ctx)
@@ -111,6 +113,10 @@ func attempt[Q, R any](ctx context.Context, c *Client, address string, m method,
 	if address == c.router.self {
 		resp.Body, resp.Meta, err = c.local.handlers[m.name].(Handler[Q, R])(c.asSelf(ctx), req)
 	} else {
+		// Only a front end's calls do this, or thousands of nodes would at once, whenever the leader is busy.
+		if needsLeader && req.Source != nil && req.Options.Wait == 0 {
+			defer c.doubt(ctx, address)()
+		}
 		reached, err = invoke(ctx, c, address, forRequest(m, req.Body), req, resp)
 	}
 	switch redirect, redirected := errors.AsType[*Redirect](err); {

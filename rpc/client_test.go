@@ -118,7 +118,7 @@ func TestWriteIsUncertainOnlyIfItMayHaveArrived(t *testing.T) {
 	go func() { <-calls; stop() }()
 	for address, want := range map[string]bool{slow: true, hangingUp(t): false} {
 		req := &Request[wire.KVOp]{Call: &structs.CallID{}, Body: &someWrite}
-		err := attempt(t.Context(), clientOf(t, address), address, KVApply.method, req, &response[bool]{})
+		err := attempt(t.Context(), clientOf(t, address), address, KVApply.method, true, req, &response[bool]{})
 		if lost, ok := errors.AsType[*unreachable](err); !ok || lost.uncertain != want {
 			t.Errorf("attempt = %#v, want it unreachable with uncertain %t", err, want)
 		}

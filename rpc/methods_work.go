@@ -269,7 +269,7 @@ func MakeClaim(ctx context.Context, c *Client, q wire.ClaimRequest) (*structs.Ga
 		// A server in this process may still be reading the last one.
 		again := q
 		again.Selectors = append([]structs.GameSelector(nil), q.Selectors...)
-		err := attempt(ctx, c, address, Claim.method, &Request[wire.ClaimRequest]{Body: &again}, &resp)
+		err := attempt(ctx, c, address, Claim.method, true, &Request[wire.ClaimRequest]{Body: &again}, &resp)
 		q.Wait = min(wait, max(0, structs.Duration(time.Until(until)))) // an election does not restart the wait
 		return err
 	})

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,8 +40,9 @@ func (u *unreachable) Error() string { return fmt.Sprintf("server %s: %v", u.add
 // router picks the server for each try of a call.
 type router struct {
 	servers func() []string
-	// self is this agent's own server, if it has one.
-	self string
+	// self is this agent's own server, if it has one. knownLeader, if set, says whom that one follows.
+	self        string
+	knownLeader func() string
 
 	mu sync.Mutex
 	// leader and nearby are the servers that last answered a call that needs the
@@ -94,7 +96,9 @@ func (r *router) route(ctx context.Context, needsLeader bool, blockUntil time.Ti
 
 // first prefers the agent's own server, which knows of a new leader while the last one may just hang.
 func (r *router) first(needsLeader bool) string {
-	if r.self != "" {
+	if r.knownLeader != nil && needsLeader {
+		return cmp.Or(r.knownLeader(), r.self)
+	} else if r.self != "" {
 		return r.self
 	}
 	r.mu.Lock()
@@ -167,9 +171,17 @@ func (p *pool) get(address string) (*batcher, error) {
 	if r := p.batchers[address]; r != nil {
 		return r, nil
 	}
+	b := &batcher{}
+	dial := func(ctx context.Context, _ string) (net.Conn, error) {
+		socket, err := Dial(ctx, address, ProtocolGRPC, p.keys)
+		if err == nil {
+			b.socket.Store(&socket)
+		}
+		return socket, err
+	}
 	conn, err := grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return Dial(ctx, address, ProtocolGRPC, p.keys) }),
+		grpc.WithContextDialer(dial),
 		grpc.WithDefaultCallOptions(grpc.ForceCodec(msgpackCodec{}), grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(flowWindow),
 		grpc.WithStaticConnWindowSize(flowWindow),
@@ -185,8 +197,17 @@ func (p *pool) get(address string) (*batcher, error) {
 	if p.batchers == nil {
 		p.batchers = map[string]*batcher{}
 	}
-	p.batchers[address] = &batcher{conn: conn}
-	return p.batchers[address], nil
+	b.conn, p.batchers[address] = conn, b
+	return b, nil
+}
+
+// hangUp breaks the present connection to a server. The next call makes another.
+func (p *pool) hangUp(address string) {
+	if b, err := p.get(address); err == nil {
+		if socket := b.socket.Swap(nil); socket != nil {
+			(*socket).Close()
+		}
+	}
 }
 
 func (p *pool) close() {

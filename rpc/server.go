@@ -52,6 +52,8 @@ type Server struct {
 	auth          Authenticator
 	// auditor may be nil.
 	auditor Auditor
+	// leader may be nil.
+	leader func() string
 	// origins is nil on an open cluster.
 	origins func(keys.Peer) (Origin, error)
 }
@@ -65,6 +67,9 @@ func NewServer() *Server {
 
 // SetAuthenticator has auth say who callers are. Call it before any call is served; without one, all may do all.
 func (s *Server) SetAuthenticator(auth Authenticator) { s.auth = auth }
+
+// SetLeader has its own agent's calls go straight to the address that leader returns, unless that is "".
+func (s *Server) SetLeader(leader func() string) { s.leader = leader }
 
 // Bind sets the method's handler.
 func (m Read[Q, R]) Bind(s *Server, h Handler[Q, R]) {

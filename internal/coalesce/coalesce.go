@@ -5,6 +5,8 @@ package coalesce
 import (
 	"context"
 	"sync"
+
+	"github.com/muster-cluster/muster/internal/stack"
 )
 
 // Group runs one round of work at a time. Unlike a single flight, a caller never
@@ -49,6 +51,7 @@ func (g *Group[T]) Do(ctx context.Context, work func() (T, error)) (T, error) {
 
 // run ends when no caller is left.
 func (g *Group[T]) run() {
+	stack.Grow()
 	for {
 		g.mu.Lock()
 		r := g.next

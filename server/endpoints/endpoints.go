@@ -92,6 +92,7 @@ func Bind(handlers *rpc.Server, node *consensus.Node, cfg Config) *Server {
 	s.auth = &authenticator{Server: s}
 	handlers.SetAuthenticator(s.auth)
 	handlers.SetAuditor(cfg.Audit)
+	handlers.SetLeader(node.LeaderAddress)
 	s.bindCluster()
 	s.bindRights()
 	s.bindOperator()

@@ -1,0 +1,45 @@
+package rpc
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
+)
+
+func TestACallLeavesAFrozenLeaderOnceAnotherLeads(t *testing.T) {
+	calls := make(chan structs.CallID, 2)
+	frozen, _ := serve(t, writes(calls, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }))
+	successor, _ := serve(t, func(s *Server) {
+		writes(calls, succeed)(s)
+		ServerStatus.Bind(s, func(context.Context, *Request[structs.None]) (wire.ServerStatus, Meta, error) {
+			return wire.ServerStatus{Leader: "another"}, Meta{}, nil
+		})
+	})
+	ctx := WithTimeout(WithSource(t.Context(), "127.0.0.1:1"), time.Hour) // so that no timeout ends the first try
+	if _, err := KVApply.Call(ctx, clientOf(t, frozen, successor), &someWrite); err != nil || <-calls != <-calls {
+		t.Errorf("Call = %v, or it was not sent again as the same call", err)
+	}
+}
+
+func TestASlowLeaderThatStillLeadsKeepsItsCalls(t *testing.T) {
+	calls, asked := make(chan structs.CallID, 8), make(chan struct{}, 8)
+	leader, _ := serve(t, writes(calls, func(context.Context) error {
+		<-asked
+		<-asked // the first answer has been acted on by now
+		return nil
+	}))
+	follower, _ := serve(t, func(s *Server) {
+		writes(calls, succeed)(s)
+		ServerStatus.Bind(s, func(context.Context, *Request[structs.None]) (wire.ServerStatus, Meta, error) {
+			asked <- struct{}{}
+			return wire.ServerStatus{Leader: leader}, Meta{}, nil
+		})
+	})
+	ctx := WithTimeout(WithSource(t.Context(), "127.0.0.1:1"), time.Hour)
+	if _, err := KVApply.Call(ctx, clientOf(t, leader, follower), &someWrite); err != nil || len(calls) != 1 {
+		t.Errorf("Call = %v, after %d tries", err, len(calls))
+	}
+}
