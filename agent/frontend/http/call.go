@@ -25,6 +25,8 @@ type call struct {
 	r     *http.Request
 	query url.Values
 	err   error
+	// isConsuls is set on a route that Consul has too.
+	isConsuls bool
 	// knownRights is set once rights has found them.
 	knownRights *acl.Rights
 	// charged is how much of the room for bodies it holds.
@@ -36,10 +38,10 @@ type call struct {
 }
 
 func (s *Server) handler(route route) http.HandlerFunc {
-	name, accepted := route.name(), route.accepted()
+	name, accepted, isConsuls := route.name(), route.accepted(), consulRoute.MatchString(route.pattern)
 	return func(w http.ResponseWriter, r *http.Request) {
 		query, err := parseQuery(r.URL.RawQuery)
-		c := &call{Server: s, w: w, r: r, query: query, ctx: rpc.WithCredential(rpc.WithSource(r.Context(), r.RemoteAddr), s.credentialOf(r, query))}
+		c := &call{Server: s, w: w, r: r, query: query, isConsuls: isConsuls, ctx: rpc.WithCredential(rpc.WithSource(r.Context(), r.RemoteAddr), s.credentialOf(r, query))}
 		defer c.freeRoom()
 		if err == nil && !isAbsent(route) {
 			err = c.checkRequest(route, accepted)

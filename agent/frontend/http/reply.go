@@ -77,7 +77,7 @@ func answer[T any](c *call, value T) error {
 
 // write makes a write, unless the request was bad, and sends its result. One with no result answers true.
 func write[Q, R any](c *call, method rpc.Write[Q, R], q *Q) error {
-	if !consulRoute.MatchString(c.r.Pattern) { // Consul's clients send bodies that mean nothing
+	if !c.isConsuls { // Consul's clients send bodies that mean nothing
 		c.refuseBody()
 	}
 	if c.err != nil {
