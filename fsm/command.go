@@ -61,7 +61,7 @@ var commands = map[byte]runner{}
 // newCommand declares a command. Its kind is stored and never reused; since is
 // the format version that brought it. If apply fails, all it did is undone.
 func newCommand[In, Out any](kind byte, name string, since int, apply func(*tx, *In) (Out, error)) *Command[In, Out] {
-	if commands[kind] != nil {
+	if commands[kind] != nil || kind == batchKind {
 		panic(fmt.Sprintf("fsm: two commands are of kind %d", kind))
 	}
 	c := &Command[In, Out]{kind: kind, name: name, since: since, apply: apply}

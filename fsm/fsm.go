@@ -99,14 +99,21 @@ func (f *FSM) apply(log *raft.Log) any {
 }
 
 func (f *FSM) run(log *raft.Log) (any, error) {
-	if len(log.Data) == 0 {
+	if len(log.Data) > 0 && log.Data[0] == batchKind {
+		return f.runBatch(log)
+	}
+	return f.runCommand(log.Index, log.Term, log.Data)
+}
+
+func (f *FSM) runCommand(index, term uint64, data []byte) (any, error) {
+	if len(data) == 0 {
 		return nil, errors.New("it is empty")
 	}
-	command := commands[log.Data[0]]
+	command := commands[data[0]]
 	if command == nil {
-		return nil, fmt.Errorf("command %d is unknown", log.Data[0])
+		return nil, fmt.Errorf("command %d is unknown", data[0])
 	}
-	response, err := command.run(&f.tx, log.Index, log.Term, log.Data[1:])
+	response, err := command.run(&f.tx, index, term, data[1:])
 	if format := f.tx.Format(); err == nil && format > FormatVersion {
 		err = fmt.Errorf("it raises the cluster to format version %d", format)
 	}

@@ -42,7 +42,8 @@ func once[Out any](tx *tx, call *structs.CallID, apply func() result[Out]) (resu
 	if call.Sequence < floor {
 		return result[Out]{err: structs.Errorf(structs.Conflict, "the write arrived after its caller had given up on it")}, nil
 	}
-	if first := receipts.get(tx.State, join(call.Caller, sortable(call.Sequence))); first != nil {
+	key := join(call.Caller, sortable(call.Sequence))
+	if first := receipts.get(tx.State, key); first != nil {
 		if first.Error != nil {
 			return result[Out]{err: first.Error}, nil
 		}
@@ -56,8 +57,12 @@ func once[Out any](tx *tx, call *structs.CallID, apply func() result[Out]) (resu
 	if err != nil {
 		return r, fmt.Errorf("encode a result: %w", err)
 	}
-	callers.put(tx, &caller{ID: call.Caller, Floor: floor, SeenAt: tx.now})
-	receipts.put(tx, &receipt{Caller: call.Caller, Sequence: call.Sequence, Value: value, Error: structs.AsError(r.err)})
+	// Nothing undoes or watches these rows, so they are stored without a record of the change.
+	now := structs.RaftIndex{CreateIndex: tx.index, ModifyIndex: tx.index}
+	seen := &caller{ID: call.Caller, Floor: floor, SeenAt: tx.now, RaftIndex: now}
+	seen.CreateIndex = cmp.Or(known.CreateIndex, tx.index)
+	callers.move(tx.State, "", call.Caller, seen)
+	receipts.move(tx.State, "", key, &receipt{Caller: call.Caller, Sequence: call.Sequence, Value: value, Error: structs.AsError(r.err), RaftIndex: now})
 	if floor > known.Floor {
 		freeReceipts(tx, call.Caller, floor)
 	}
@@ -65,15 +70,16 @@ func once[Out any](tx *tx, call *structs.CallID, apply func() result[Out]) (resu
 }
 
 func freeReceipts(tx *tx, caller string, floor uint64) {
-	var freed []*receipt
-	for r := range receipts.scan(tx.State, under(caller)) {
-		if r.Sequence >= floor {
-			break
+	var freed []string
+	end := join(caller, sortable(floor))
+	receipts.rows(tx.State).Ascend(under(caller), func(key string, _ *receipt) bool {
+		if key < end {
+			freed = append(freed, key)
 		}
-		freed = append(freed, r)
-	}
-	for _, r := range freed {
-		receipts.remove(tx, r)
+		return key < end
+	})
+	for _, key := range freed {
+		receipts.move(tx.State, key, "", nil)
 	}
 }
 

@@ -16,7 +16,7 @@ type Cluster struct {
 	RestoredAt    Time   `codec:"restored_at,omitempty"`
 	RestoredFrom  string `codec:"restored_from,omitempty"`
 	RestoredIndex uint64 `codec:"restored_index,omitempty"`
-	// IndexOffset is added to the log's indexes, so that they stay above those of any restored record.
+	// IndexOffset is added to the log's indexes, so that they stay above those of any restored record, and of each command in a batch.
 	IndexOffset uint64 `codec:"index_offset,omitempty"`
 	// HandedOverAt is when a leader last gave way because the nodes could not reach it.
 	HandedOverAt Time `codec:"handed_over_at,omitempty" since:"2"`

@@ -20,7 +20,7 @@ const (
 	// A new server gets its vote once it has been healthy for stableAfter: in
 	// touch within healthyContact, and at most HealthyLag entries behind.
 	stableAfter    = 3 * time.Second
-	healthyContact = electionTimeout
+	healthyContact = ElectionTimeout
 	// HealthyLag also bounds what an operator is told is healthy.
 	HealthyLag = 4096
 	// fewestVoters keeps the clean-up of dead servers from giving up fault tolerance.

@@ -2,33 +2,18 @@ package consensus
 
 import (
 	"context"
-	"log/slog"
-	"net"
 	"testing"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/muster-cluster/muster/fsm"
-	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
 func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
-	listener := testutil.Listen(t)
-	compaction, address := DefaultCompaction, listener.Addr().(*net.TCPAddr).AddrPort()
+	compaction := DefaultCompaction
 	compaction.Interval, compaction.MaxBytes = 10*time.Millisecond, 4<<20
-	n, err := New(Config{NodeID: "s", Listener: listener, Dir: t.TempDir(), Tuning: Tuning{Compaction: compaction}, Logger: slog.New(slog.DiscardHandler)})
-	testutil.Must(t, err)
-	defer n.storage.Close()
-	defer func() { _ = n.raft.Shutdown().Error() }()
-	self := raft.Server{ID: "s", Address: raft.ServerAddress(address.String())}
-	testutil.Must(t, n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{self}}).Error())
-	<-n.raft.LeaderCh()
-	if _, err := Propose(t.Context(), n, fsm.Establish, fsm.Header{}, &structs.Cluster{ID: "c", Format: 1}); err != nil {
-		t.Fatal(err)
-	}
+	n := leadAlone(t, compaction, structs.Format1)
 	for range 24 {
 		if _, err := Propose(t.Context(), n, fsm.ApplyKV, fsm.Header{}, &wire.KVOp{Verb: wire.KVSet, Key: "state", Value: make([]byte, 256<<10)}); err != nil {
 			t.Fatal(err)

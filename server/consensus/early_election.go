@@ -11,48 +11,89 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/rpc"
+	"github.com/muster-cluster/muster/structs"
 )
 
 const (
 	// suspectAfter is longer than the gap between two of Raft's heartbeats.
-	suspectAfter = electionTimeout / 4
+	suspectAfter = ElectionTimeout / 4
 	// turnGap separates the followers' bids, so that they do not split the vote.
 	turnGap = 100 * time.Millisecond
+	// silencePause separates the questions about a leader that only this server has ceased to hear.
+	silencePause = 20 * time.Millisecond
 )
 
-// electEarly has a follower stand at once when its leader's process is known to have
-// ended, because its port refuses connections. Mere silence may be a busy leader or a slow
-// network, and is left to Raft's timeouts. An election is safe at any time.
+// electEarly has a follower stand as soon as its leader is known to be gone. Raft's own timers look only
+// now and then, and most voters' must have fired, which takes up to three timeouts. An election is safe at any time.
 func (n *Node) electEarly(ctx context.Context) {
 	var leader raft.ServerAddress
-	for wait := suspectAfter; rpc.Sleep(ctx, wait); {
+	for {
+		select {
+		case <-n.transport.missed.C:
+		case <-ctx.Done():
+			return
+		}
 		if known, _ := n.raft.LeaderWithID(); known != "" { // another follower's bid makes Raft forget it
 			leader = known
 		}
 		heard := n.raft.LastContact()
-		if wait = suspectAfter - time.Since(heard); wait > 0 {
+		why := n.awaitLeadersEnd(ctx, leader)
+		if why == "" {
 			continue
 		}
-		if wait = suspectAfter; leader == "" || n.raft.State() != raft.Follower || !refuses(ctx, leader) {
-			continue
-		}
-		candidates := slices.DeleteFunc(slices.Clone(n.peers()), func(p raft.Server) bool { return p.Suffrage != raft.Voter || p.Address == leader })
-		turn := slices.IndexFunc(candidates, func(p raft.Server) bool { return string(p.ID) == n.cfg.NodeID })
+		candidates := slices.DeleteFunc(votersAmong(n.peers()), func(p raft.Server) bool { return p.Address == leader })
+		turn := slices.IndexFunc(candidates, n.isSelf)
 		// To grant a vote counts as contact, so a follower does not bid against one that it has voted for.
 		if turn >= 0 && rpc.Sleep(ctx, time.Duration(turn)*turnGap) && n.raft.State() == raft.Follower && n.raft.LastContact().Equal(heard) {
-			n.Log.Info("standing for election, since the leader's process has ended", "leader", leader)
+			n.Log.Info("standing for election, since "+why, "leader", leader)
 			n.stand(candidates[turn])
 			leader = ""
 		}
 	}
 }
 
-func refuses(ctx context.Context, address raft.ServerAddress) bool {
-	conn, err := (&net.Dialer{Timeout: electionTimeout}).DialContext(ctx, "tcp", string(address))
+// awaitLeadersEnd says how the leader is known to be gone. It returns "" once a leader is heard again, or Raft's timers have had their time.
+func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (why string) {
+	for leader != "" && n.raft.State() == raft.Follower {
+		pause := silencePause
+		switch silence := n.transport.silence(); {
+		case silence < suspectAfter || silence > 3*ElectionTimeout:
+			return ""
+		case silence < ElectionTimeout && refuses(ctx, leader, ElectionTimeout-silence):
+			return "the leader's process has ended"
+		case silence < ElectionTimeout:
+			pause = min(suspectAfter, ElectionTimeout-n.transport.silence())
+		case n.mostMiss(ctx, leader):
+			return "most voters have not heard from the leader within its lease"
+		}
+		if !rpc.Sleep(ctx, pause) {
+			break
+		}
+	}
+	return ""
+}
+
+func refuses(ctx context.Context, address raft.ServerAddress, timeout time.Duration) bool {
+	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", string(address))
 	if err == nil {
 		conn.Close()
 	}
 	return errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// mostMiss reports whether a quorum has had no heartbeat for as long as makes a leader step down by itself.
+func (n *Node) mostMiss(ctx context.Context, leader raft.ServerAddress) bool {
+	ctx, cancel := context.WithTimeout(ctx, ElectionTimeout)
+	defer cancel()
+	term := n.raft.CurrentTerm()
+	agreed := mostAgree(ctx, n.peers(), func(ctx context.Context, voter raft.Server) bool {
+		if n.isSelf(voter) || voter.Address == leader {
+			return n.isSelf(voter)
+		}
+		status, err := rpc.ServerStatus.CallAt(ctx, n.cfg.Client, string(voter.Address), &structs.None{})
+		return err == nil && status.Term == term && status.Silence.Std() >= ElectionTimeout
+	})
+	return agreed && n.transport.silence() >= ElectionTimeout
 }
 
 // stand sends this server what a leader sends to the follower that it hands over to. Raft has no other way in.

@@ -47,7 +47,7 @@ type Config struct {
 // Tuning is what an operator may change of Raft.
 type Tuning struct {
 	Compaction
-	// EarlyElection has a follower stand as soon as its leader's port refuses connections.
+	// EarlyElection has a follower stand as soon as its leader is known to be gone.
 	EarlyElection bool
 }
 
@@ -71,7 +71,7 @@ type Node struct {
 	raft      *raft.Raft
 	transport *orderlyTransport
 	storage   *storage
-	inFlight  inFlight
+	proposer  proposer
 	clock     steadyClock
 	caughtUp  atomic.Bool
 	// bootstrapping keeps status calls out while the server decides to form a cluster.
@@ -80,7 +80,7 @@ type Node struct {
 
 // New opens the storage and starts Raft. Run must follow.
 func New(cfg Config) (*Node, error) {
-	n := &Node{FSM: fsm.New(), Log: cfg.Logger, cfg: cfg, inFlight: newInFlight()}
+	n := &Node{FSM: fsm.New(), Log: cfg.Logger, cfg: cfg}
 	return n, n.startRaft()
 }
 
@@ -124,8 +124,8 @@ func (n *Node) shutDown() error {
 }
 
 const (
-	// electionTimeout is how long a follower goes without its leader before it stands.
-	electionTimeout = 400 * time.Millisecond
+	// ElectionTimeout is how long a follower goes without its leader before it stands.
+	ElectionTimeout = 400 * time.Millisecond
 	// soloTimeout replaces it for a server without a disk, which is alone.
 	soloTimeout = 20 * time.Millisecond
 	// maxBatch is how many entries share one fsync and one message.
@@ -139,7 +139,7 @@ func (n *Node) startRaft() error {
 	conf := raft.DefaultConfig()
 	conf.LocalID = raft.ServerID(n.cfg.NodeID)
 	conf.Logger = libraryLogger(n.Log, "raft")
-	timeout := electionTimeout
+	timeout := ElectionTimeout
 	if n.cfg.Dir == "" {
 		timeout = soloTimeout
 	}
@@ -165,6 +165,7 @@ func (n *Node) startRaft() error {
 		_ = n.storage.Close() // the first failure is the one to report
 		return fmt.Errorf("start Raft from %s: %w", n.cfg.Dir, whyNotStarted(n.FSM, err))
 	}
+	n.proposer.apply = n.raft.Apply
 	n.transport.answerHeartbeats(conf.LocalID, n.raft.CurrentTerm)
 	return nil
 }

@@ -24,6 +24,9 @@ func (n *Node) Status() wire.ServerStatus {
 		Leader: n.LeaderAddress(), Term: n.raft.CurrentTerm(), LastIndex: n.raft.LastIndex(),
 		LastContact: structs.Duration(n.LastContact()), SteadyTime: n.clock.at(readClocks()),
 	}
+	if n.raft.State() != raft.Leader {
+		status.Silence = structs.Duration(n.transport.silence())
+	}
 	if cluster := n.FSM.State().Cluster(); cluster != nil {
 		status.ClusterID = cluster.ID
 	}

@@ -73,9 +73,11 @@ func (c storageConn) Write(p []byte) (int, error) {
 }
 
 const (
-	// maxLogBytes is about twenty times what the default number of ordinary entries takes.
-	maxLogBytes  = 512 << 20
+	// maxLogBytes is what bounds a busy log, whose entries are batches. It takes a few seconds to replay.
+	maxLogBytes = 128 << 20
+	// Room is reserved at most every reserveEvery, and without a write every reserveIdle.
 	reserveEvery = 100 * time.Millisecond
+	reserveIdle  = 2 * time.Second
 )
 
 // Compaction says when the log is replaced by a snapshot.
@@ -100,6 +102,12 @@ func (n *Node) boundLog(ctx context.Context) {
 		measured  time.Time
 	)
 	for rpc.Sleep(ctx, min(reserveEvery, n.cfg.Interval)) {
+		select {
+		case <-n.storage.Appended:
+		case <-time.After(min(reserveIdle, n.cfg.Interval)):
+		case <-ctx.Done():
+			return
+		}
 		cramped := n.storage.Reserve()
 		if !cramped && time.Since(measured) < n.cfg.Interval {
 			continue

@@ -2,16 +2,12 @@ package consensus
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/hashicorp/raft"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/internal/coalesce"
@@ -122,45 +118,6 @@ func (t *Term) TransferTo(ctx context.Context, peer structs.Peer) error {
 	return await(ctx, t.raft.LeadershipTransferToServer(raft.ServerID(peer.ID), raft.ServerAddress(peer.Address)))
 }
 
-// enqueueTimeout is how long a write may wait for Raft to take it.
-const enqueueTimeout = 2 * time.Second
-
-// Decide commits a decision of the leader's own, which holds only in its term.
-func Decide[In, Out any](ctx context.Context, t *Term, command *fsm.Command[In, Out], in *In) (Out, error) {
-	return Propose(ctx, t.Node, command, fsm.Header{Term: t.Number, Epoch: t.epoch, Stepped: t.stepped}, in)
-}
-
-// Propose is the one place where an entry enters the log.
-func Propose[In, Out any](ctx context.Context, n *Node, command *fsm.Command[In, Out], header fsm.Header, in *In) (out Out, _ error) {
-	state, began := n.FSM.State(), time.Now()
-	if header.Term == 0 {
-		header.Stepped = state.Stepped()
-	}
-	header.Time = n.clock.now(readClocks(), header.Stepped)
-	entry, err := command.Encode(state, header, in)
-	if err != nil {
-		return out, err
-	}
-	future, err := n.apply(entry, sheddable(command, header))
-	if err != nil {
-		return out, err
-	}
-	switch err := await(ctx, future); {
-	case err == nil:
-		commitSeconds.Observe(time.Since(began).Seconds())
-		return command.Result(future.Response())
-	case ctx.Err() != nil:
-		return out, ctx.Err()
-	case errors.Is(err, raft.ErrEnqueueTimeout):
-		writesShed.Inc()
-		return out, errOverloaded
-	default:
-		redirect := n.Redirect()
-		redirect.Uncertain = !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipTransferInProgress)
-		return out, redirect
-	}
-}
-
 const (
 	// removalTimeout is how long a leaving server stays to help commit its own removal.
 	removalTimeout = 5 * time.Second
@@ -194,71 +151,4 @@ func (n *Node) isSelf(peer raft.Server) bool { return string(peer.ID) == n.cfg.N
 // HasOtherVoters reports whether this server shares its cluster with another voter.
 func (n *Node) HasOtherVoters() bool {
 	return slices.ContainsFunc(n.peers(), func(peer raft.Server) bool { return peer.Suffrage == raft.Voter && !n.isSelf(peer) })
-}
-
-// Raft queues without bound. These keep the queue short enough to drain before its callers give up.
-const (
-	maxWritesInFlight = 8192
-	maxBytesInFlight  = 64 << 20
-)
-
-var writesShed = promauto.NewCounter(prometheus.CounterOpts{Name: "muster_raft_writes_shed_total", Help: "Writes refused because too many were in flight."})
-
-// neverShed holds the commands that keep running work true, and the steps of a restore. Their senders pace themselves.
-var neverShed = map[any]bool{
-	fsm.ApplyReport: true, fsm.SyncNode: true,
-	fsm.StartContainer: true, fsm.StopContainer: true, fsm.FinishMaster: true,
-	fsm.Upload: true, fsm.Restore: true,
-}
-
-// sheddable reports whether a write may be refused for load. The leader's own have no Call.
-func sheddable[In, Out any](command *fsm.Command[In, Out], header fsm.Header) bool {
-	return header.Call != nil && !neverShed[command]
-}
-
-// inFlight counts the sheddable writes that Raft has yet to settle.
-type inFlight struct{ writes, bytes *semaphore.Weighted }
-
-func newInFlight() inFlight {
-	return inFlight{semaphore.NewWeighted(maxWritesInFlight), semaphore.NewWeighted(maxBytesInFlight)}
-}
-
-// apply hands an entry to Raft unless it is shed. The caller must await the future.
-func (n *Node) apply(entry []byte, sheddable bool) (raft.ApplyFuture, error) {
-	if !sheddable {
-		return n.raft.Apply(entry, enqueueTimeout), nil
-	}
-	size := int64(len(entry))
-	if !n.inFlight.take(size) {
-		writesShed.Inc()
-		return nil, errOverloaded
-	}
-	return &countedFuture{n.raft.Apply(entry, enqueueTimeout), n.inFlight, size}, nil
-}
-
-var errOverloaded = structs.Errorf(structs.Overloaded, "the leader has more writes than it can store; nothing was written, so try again later")
-
-func (f inFlight) take(size int64) bool {
-	if !f.writes.TryAcquire(1) {
-		return false
-	}
-	if !f.bytes.TryAcquire(size) {
-		f.writes.Release(1)
-		return false
-	}
-	return true
-}
-
-// countedFuture keeps a write's room until Raft has settled it, even if its caller has gone.
-type countedFuture struct {
-	raft.ApplyFuture
-	inFlight
-	size int64
-}
-
-// Error may be called only once.
-func (f *countedFuture) Error() error {
-	defer f.writes.Release(1)
-	defer f.bytes.Release(f.size)
-	return f.ApplyFuture.Error()
 }

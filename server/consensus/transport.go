@@ -2,6 +2,8 @@ package consensus
 
 import (
 	"context"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -18,10 +20,21 @@ type orderlyTransport struct {
 	heard chan raft.RPC
 	open  context.Context
 	stop  context.CancelFunc
+	// lastBeat is when the last heartbeat came, as a time since started. missed fires suspectAfter later.
+	lastBeat atomic.Int64
+	missed   *time.Timer
+}
+
+// silence returns the time since the last heartbeat, or 0 if there has been none.
+func (t *orderlyTransport) silence() time.Duration {
+	if last := t.lastBeat.Load(); last != 0 {
+		return time.Since(started) - time.Duration(last)
+	}
+	return 0
 }
 
 func orderly(inner networkTransport) *orderlyTransport {
-	t := &orderlyTransport{networkTransport: inner, calls: make(chan raft.RPC), heard: make(chan raft.RPC, 1)}
+	t := &orderlyTransport{networkTransport: inner, calls: make(chan raft.RPC), heard: make(chan raft.RPC, 1), missed: time.NewTimer(suspectAfter)}
 	t.open, t.stop = context.WithCancel(context.Background())
 	go func() {
 		for t.open.Err() == nil {
@@ -54,6 +67,8 @@ func (t *orderlyTransport) answerHeartbeats(self raft.ServerID, currentTerm func
 			t.deliver(call)
 			return
 		}
+		t.lastBeat.Store(int64(time.Since(started)))
+		t.missed.Reset(suspectAfter)
 		select {
 		case t.heard <- raft.RPC{Command: beat, RespChan: make(chan raft.RPCResponse, 1)}:
 		default:
@@ -79,6 +94,8 @@ const (
 	// maxBatchBytes crosses a slow link within transportTimeout. Raft only counts
 	// a batch's entries, and would send the same large ones for ever.
 	maxBatchBytes = 32 << 20
+	// repeatAfter bounds how late an idle pipeline is found broken, and so how long a restarted follower waits for the commit index.
+	repeatAfter = 500 * time.Millisecond
 )
 
 // networkTransport is all that Raft looks for in a transport.
@@ -126,6 +143,9 @@ type drainedPipeline struct {
 	raft.AppendPipeline
 	answers chan raft.AppendFuture
 	stop    context.CancelFunc
+	// commit is the index that was last sent as committed, at sentAt.
+	commit uint64
+	sentAt time.Time
 }
 
 func (p *drainedPipeline) drain(open context.Context) {
@@ -143,7 +163,12 @@ func (p *drainedPipeline) drain(open context.Context) {
 	}
 }
 
+// AppendEntries leaves out most requests that have no news, which Raft makes many times a second beside its heartbeats. Raft does not use the future.
 func (p *drainedPipeline) AppendEntries(req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) (raft.AppendFuture, error) {
+	if len(req.Entries) == 0 && req.LeaderCommitIndex == p.commit && time.Since(p.sentAt) < repeatAfter {
+		return nil, nil
+	}
+	p.commit, p.sentAt = req.LeaderCommitIndex, time.Now()
 	return p.AppendPipeline.AppendEntries(trim(req), resp)
 }
 

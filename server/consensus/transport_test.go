@@ -102,7 +102,7 @@ func TestAPipelineThatNobodyReadsEndsRatherThanJams(t *testing.T) {
 	go func() {
 		defer close(failed)
 		for err := error(nil); err == nil; {
-			_, err = pipeline.AppendEntries(&raft.AppendEntriesRequest{Term: 1, PrevLogEntry: 1}, new(raft.AppendEntriesResponse))
+			_, err = pipeline.AppendEntries(&raft.AppendEntriesRequest{Term: 1, PrevLogEntry: 1, Entries: []*raft.Log{{Index: 2}}}, new(raft.AppendEntriesResponse))
 		}
 	}()
 	select {

@@ -14,6 +14,8 @@ type ServerStatus struct {
 	Term        uint64
 	LastIndex   uint64
 	LastContact structs.Duration // negative if never
+	// Silence is the time since a leader's last heartbeat arrived, even if the server was too busy to take note, or 0 if none has.
+	Silence structs.Duration `codec:"silence,omitempty" since:"2,optional"`
 	// SteadyTime is the cluster's time less its steps, or 0 if the server has not learned it.
 	SteadyTime structs.Time `codec:"steady_time,omitempty" since:"2,optional"`
 }

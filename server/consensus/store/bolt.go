@@ -19,6 +19,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/muster-cluster/muster/internal/boltfile"
+	"github.com/muster-cluster/muster/internal/dirty"
 )
 
 // The freelist is rebuilt at start rather than written at each commit.
@@ -33,6 +34,7 @@ type boltLog struct {
 	retentions *retentions
 	snapshots  *snapshots
 
+	appended dirty.Signal
 	reserved reservation
 	// confined is set while the disk has no more room to reserve.
 	confined atomic.Bool
@@ -76,7 +78,7 @@ func openLog(path string, health *health, retentions *retentions, snapshots *sna
 	} else if err != nil {
 		return nil, fmt.Errorf("check the Raft log %s: %w", path, err)
 	}
-	l := &boltLog{path: path, health: health, retentions: retentions, snapshots: snapshots}
+	l := &boltLog{path: path, health: health, retentions: retentions, snapshots: snapshots, appended: dirty.NewSignal()}
 	if err := l.guarded(func() error { return migrate(path, health) }); err != nil {
 		return nil, cmp.Or(health.Failure(), err)
 	}

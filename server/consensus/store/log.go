@@ -75,6 +75,7 @@ func (l *boltLog) StoreLogs(batch []*raft.Log) error {
 		l.count(entry)
 	}
 	l.watermark.Set(boltfile.Position{l.head.Load().Serial, l.last.Load()})
+	l.appended.Raise()
 	return nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/internal/boltfile"
+	"github.com/muster-cluster/muster/internal/dirty"
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -25,7 +26,7 @@ const (
 	logFile     = "raft.db"
 	snapshotDir = "snapshots"
 	// cachedEntries are served to followers without reading the disk.
-	cachedEntries = 1024
+	cachedEntries = 256
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -39,6 +40,8 @@ type Store struct {
 	LogSize func() (entries uint64, bytes int64)
 	// Reserve allocates the room that the log and the next snapshot need. It reports whether the log is short of that, and should be compacted.
 	Reserve func() (cramped bool)
+	// Appended is raised when entries have been stored.
+	Appended dirty.Signal
 	*health
 
 	retentions *retentions
@@ -83,7 +86,7 @@ func Open(dir string) (*Store, error) {
 		defer snapshots.reserve()
 		return log.reserve()
 	}
-	return &Store{Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, Reserve: reserve, health: health, retentions: retentions, close: log.close}, nil
+	return &Store{Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, Reserve: reserve, Appended: log.appended, health: health, retentions: retentions, close: log.close}, nil
 }
 
 // Close releases the files, once Raft has shut down.
