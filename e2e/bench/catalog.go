@@ -45,9 +45,13 @@ func (b *bench) measureEach(ctx context.Context, c *cluster, measures ...func(co
 
 // register writes an instance with two tags, metadata and a check. A new version makes it a change.
 func (c *client) register(node int, service, id string, version int) error {
-	return c.write("/v1/catalog/register", fmt.Sprintf(`{"Node":"node-%[1]d","Address":"10.0.%[2]d.%[3]d",`+
+	return c.write("/v1/catalog/register", registration(node, service, id, version))
+}
+
+func registration(node int, service, id string, version int) string {
+	return fmt.Sprintf(`{"Node":"node-%[1]d","Address":"10.0.%[2]d.%[3]d",`+
 		`"Service":{"ID":%[4]q,"Service":%[5]q,"Port":8080,"Tags":["primary","v1"],"Meta":{"version":"%09[6]d"}},`+
-		`"Check":{"CheckID":"up:%[4]s","Name":"up","Status":"passing","ServiceID":%[4]q}}`, node, node/250, node%250+1, id, service, version))
+		`"Check":{"CheckID":"up:%[4]s","Name":"up","Status":"passing","ServiceID":%[4]q}}`, node, node/250, node%250+1, id, service, version)
 }
 
 // registerNth gives each service instances on many nodes, and each node instances of many services.

@@ -16,13 +16,15 @@ var putValue = strings.Repeat("v", 256)
 
 func putKey(n int) string { return fmt.Sprint("bench/", n) }
 
+func put(c *client, n int) error { return c.write("/v1/kv/"+putKey(n), putValue) }
+
 func kvTrial(ctx context.Context, b *bench) error {
 	c, err := startMuster(ctx, b)
 	if err != nil {
 		return err
 	}
 	defer c.stop()
-	l, err := c.httpLoad(ctx, writers, func(c *client, n int) error { return c.write("/v1/kv/"+putKey(n), putValue) })
+	l, err := c.httpLoad(ctx, writers, put)
 	if err != nil {
 		return err
 	}

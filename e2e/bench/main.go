@@ -27,6 +27,7 @@ type trial struct {
 }
 
 var trials = []trial{
+	{"limits/machine", limitsTrial},
 	{"catalog/consul", catalogTrial(startConsul)},
 	{"catalog/muster", catalogTrial(startMuster)},
 	{"catalog/keyed", keyedTrial},
@@ -88,10 +89,14 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 	} else if len(args) == 2 && args[0] == echoCommand {
 		return serveEcho(args[1])
 	}
+	if len(args) == 2 && args[0] == nullCommand {
+		return serveNull(args[1])
+	}
 	b, flags := &bench{}, flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "^(catalog|memory|kv|work|images|mesh|placements|claims|volumes|peering)/", "a pattern for the names of the trials to run")
+	only := flags.String("only", "^(limits|catalog|memory|kv|work|images|mesh|placements|claims|volumes|peering)/", "a pattern for the names of the trials to run")
 	flags.IntVar(&b.samples, "samples", 3, "how often each figure is measured")
 	flags.IntVar(&b.shrink, "shrink", 1, "divide sizes and durations by this, only to see that the trials run")
+	flags.StringVar(&b.muster, "binary", "", "a build of muster to measure, such as an earlier release, in place of this checkout's")
 	flags.StringVar(&b.profiles, "profiles", "", "a directory for profiles of muster's servers")
 	_ = flags.Parse(args) // it exits on an error
 	chosen, err := regexp.Compile(*only)
@@ -126,6 +131,9 @@ func (b *bench) attempt(ctx context.Context, t trial, out io.Writer) error {
 }
 
 func (b *bench) build(ctx context.Context) error {
+	if b.muster != "" {
+		return nil
+	}
 	b.muster = filepath.Join(b.dir, "muster")
 	if output, err := exec.CommandContext(ctx, "go", "build", "-o", b.muster, "github.com/muster-cluster/muster").CombinedOutput(); err != nil {
 		return fmt.Errorf("build muster: %w\n%s", err, output)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && (os.Args[1] == hostCommand || os.Args[1] == echoCommand) {
+	if len(os.Args) > 1 && (os.Args[1] == hostCommand || os.Args[1] == echoCommand || os.Args[1] == nullCommand) {
 		main()
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -33,15 +34,15 @@ func versus(f figure, peer string, goal float64) comparison {
 }
 
 var comparisons = []comparison{
-	versus(registerRate, "Consul", 4),
-	versus(registerLatency, "Consul", 1),
-	versus(readRate, "Consul", 15),
+	versus(registerRate, "Consul", 6),
+	versus(registerLatency, "Consul", 1.5),
+	versus(readRate, "Consul", 40),
 	versus(wakeTime, "Consul", 5),
 	versus(failoverTime, "Consul", 3),
 	versus(frozenTime, "Consul", 5),
-	versus(catalogMemory, "Consul", 4),
+	versus(catalogMemory, "Consul", 12),
 	versus(putRate, "etcd", 1),
-	versus(putRate, etcdShared, 0),
+	versus(putRate, etcdShared, 1.3),
 	versus(lookupRate, "Consul", 5),
 	versus(jobTime, "Nomad", 5),
 	versus(startTime, "Nomad", 3),
@@ -97,7 +98,7 @@ func (b *bench) sampleTimes(times int, f figure, subject string, measure func() 
 
 // print writes Markdown tables: the comparisons, and then the series that are in none.
 func (r *report) print(out io.Writer) {
-	fmt.Fprint(out, "\n| Figure | Median (least to most) | Beside | Times better | Goal |\n|---|---|---|---|---|\n")
+	fmt.Fprint(out, "\n| Figure | Median (least to most) | Beside | Times better | Goal | The limit |\n|---|---|---|---|---|---|\n")
 	shown := map[series]bool{}
 	for _, c := range comparisons {
 		if r.values[c.ours] == nil || r.values[c.theirs] == nil {
@@ -113,14 +114,28 @@ func (r *report) print(out io.Writer) {
 		} else if c.goal > 0 {
 			verdict = fmt.Sprintf("%g, MISSED", c.goal)
 		}
-		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", c.ours.name, r.describe(c.ours), r.describe(c.theirs), round(ratio), verdict)
+		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s |\n", c.ours.name, r.describe(c.ours), r.describe(c.theirs), round(ratio), verdict, r.limit(c.ours.figure))
 	}
-	fmt.Fprint(out, "\n| Figure | Median (least to most) |\n|---|---|\n")
+	fmt.Fprint(out, "\n| Figure | Median (least to most) | The limit |\n|---|---|---|\n")
 	for _, s := range r.order {
-		if !shown[s] {
-			fmt.Fprintf(out, "| %s | %s |\n", s.name, r.describe(s))
+		if !shown[s] && !strings.HasPrefix(s.subject, limitMark) {
+			fmt.Fprintf(out, "| %s | %s | %s |\n", s.name, r.describe(s), r.limit(s.figure))
 		}
 	}
+}
+
+const limitMark = "limit: "
+
+// limitOf names the subject whose samples show the best that the machine allows.
+func limitOf(subject string) string { return limitMark + subject }
+
+func (r *report) limit(f figure) string {
+	for _, s := range r.order {
+		if s.figure == f && strings.HasPrefix(s.subject, limitMark) {
+			return strings.TrimPrefix(r.describe(s), limitMark)
+		}
+	}
+	return ""
 }
 
 func (r *report) describe(s series) string {

@@ -13,6 +13,8 @@ import (
 
 var claimRate = figure{"Claims accepted by a real keeper, 128 clients", perSecond}
 
+const claimers = 128
+
 func startMusterWorker(ctx context.Context, b *bench) (*orchestrator, error) {
 	c, err := b.launchMuster(ctx, &cluster{name: "muster"}, func(i int) []string {
 		if i > 0 {
@@ -62,7 +64,7 @@ func claimsTrial(ctx context.Context, b *bench) error {
 		return err
 	}
 	var given sync.Map
-	l, err := o.httpLoad(ctx, 128, func(c *client, _ int) error {
+	l, err := o.httpLoad(ctx, claimers, func(c *client, _ int) error {
 		var claim api.Claim
 		if err := cmp.Or(c.do(http.MethodPut, "/v1/fleet/"+fleet+"/claim", "{}"), json.Unmarshal(c.body.Bytes(), &claim)); err != nil {
 			return err
