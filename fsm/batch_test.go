@@ -3,6 +3,7 @@ package fsm
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -49,5 +50,12 @@ func TestADamagedBatchHalts(t *testing.T) {
 		if _, err := ApplyKV.Result(ResponseAt(m.Apply(m.next(data)), 1)); err == nil || len(m.Halted()) == 0 {
 			t.Errorf("%s: the result is %v, and %d reasons to halt wait", name, err, len(m.Halted()))
 		}
+	}
+}
+
+func TestABatchKeepsItsStoredForm(t *testing.T) {
+	long := strings.Repeat("b", 200)
+	if got := string(Batch([][]byte{[]byte("a"), []byte(long)})); got != "\xff\x01a\xc8\x01"+long {
+		t.Errorf("a batch is stored as %q", got)
 	}
 }

@@ -59,9 +59,11 @@ func catalogGrowthTrial(ctx context.Context, b *bench) error {
 			return err
 		}
 		b.noteMemory(ctx, grownMemory, subject, c)
-		if err := b.sample(writeCost, subject, func() (float64, error) {
+		saved := b.profile(ctx, c, fmt.Sprint("change", size))
+		err := b.sample(writeCost, subject, func() (float64, error) {
 			return c.cpuEach(changes, func() error { _, err := change.runCount(changes); return err })
-		}); err != nil {
+		})
+		if saved(); err != nil {
 			return err
 		}
 	}
