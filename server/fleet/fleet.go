@@ -36,7 +36,9 @@ type Demand struct {
 type planning struct {
 	wire.Plan
 	fleet *structs.Application
-	live  containers
+	// live leaves out the settled.
+	live    containers
+	settled *Settled
 	Nodes
 	clock structs.Clock
 
@@ -46,6 +48,8 @@ type planning struct {
 	// Each unclaimed, active container is in one of these. The spared are outdated ones
 	// that a pause or canaries keep, and the stale are those that are due to be replaced.
 	current, spared, stale containers
+	// These are the rest of claimed, current and stale, which are settled.
+	moreClaimed, moreCurrent, moreStale unseen
 	// vacating counts the containers on their way out whose places are kept for successors.
 	vacating int
 	// open counts the places that the current revision may have.
@@ -57,8 +61,12 @@ type planning struct {
 }
 
 // Plan brings a fleet to its count, on its current revision and off the nodes that are being drained.
-func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, demand Demand, clock structs.Clock) wire.Plan {
-	p := &planning{fleet: fleet, live: live, Nodes: nodes, clock: clock}
+// Each of its live containers is in either live or settled.
+func Plan(fleet *structs.Application, live []*structs.Container, settled *Settled, nodes Nodes, demand Demand, clock structs.Clock) wire.Plan {
+	p := &planning{
+		fleet: fleet, live: live, settled: settled, Nodes: nodes, clock: clock,
+		moreClaimed: allOf(settled.claimed), moreCurrent: allOf(settled.current), moreStale: allOf(settled.stale),
+	}
 	active := p.RemoveObsolete(fleet, live, clock)
 	if fleet.Stopped {
 		return p.Plan
@@ -79,32 +87,36 @@ func Plan(fleet *structs.Application, live []*structs.Container, nodes Nodes, de
 	return p.Plan
 }
 
+func (p *planning) allClaimed() int { return len(p.claimed) + p.moreClaimed.count }
+func (p *planning) allCurrent() int { return len(p.current) + p.moreCurrent.count }
+func (p *planning) allStale() int   { return len(p.stale) + p.moreStale.count }
+
 // sort divides the active containers, removes those beyond the count, and returns the pace at which to replace the stale.
 func (p *planning) sort(active containers) (surge, unavailable int) {
 	claimed, free := split(active, func(c *structs.Container) bool { return c.Claim != nil })
-	p.claimed = p.shrink(claimed, p.count)
-	p.want = max(p.count-len(p.claimed), 0)
+	p.claimed = p.shrink(claimed, &p.moreClaimed, p.count)
+	p.want = max(p.count-p.allClaimed(), 0)
 	for _, c := range p.live {
 		if !c.Active() && p.keepsPlace(c) {
 			p.vacating++
 		}
 	}
-	displaced, settled := split(free, p.isDisplaced)
-	outdated, current := split(settled, p.isOutdated)
+	displaced, staying := split(free, p.isDisplaced)
+	outdated, current := split(staying, p.isOutdated)
 	p.orderForRemoval(outdated)
-	p.open = p.allowance(len(current))
+	p.open = p.allowance(len(current) + p.moreCurrent.count)
 	closed := max(p.want-p.open, 0)
 	due := max(len(outdated)-closed, 0)
 	p.spared, p.stale = outdated[due:], slices.Concat(outdated[:due], displaced)
-	p.current = p.shrink(current, p.want-len(p.spared))
+	p.current = p.shrink(current, &p.moreCurrent, p.want-len(p.spared))
 	if p.fleet.Fallback() != 0 {
-		p.lapsed = max(min(closed, p.want-len(p.current)-p.vacating)-len(p.spared), 0)
+		p.lapsed = max(min(closed, p.want-p.allCurrent()-p.vacating)-len(p.spared), 0)
 	}
 	switch {
 	case p.recreates():
 	case p.Pins != nil || slices.ContainsFunc(outdated, func(c *structs.Container) bool { return c.Writes.Exclusive() }):
 		return 0, max(p.fleet.Update.Unavailable.Ceil(p.want), 1)
-	case due == 0 && len(displaced) > 0:
+	case due+p.moreStale.count == 0 && len(displaced) > 0:
 		return len(displaced), 0 // to stop one first would free no room that its replacement may use
 	}
 	return p.fleet.Update.Pace(p.want)
@@ -143,11 +155,12 @@ func (p *planning) isOutOfReach(c *structs.Container) bool {
 }
 
 // shrink removes the containers beyond the first most, and returns the rest.
-func (p *planning) shrink(some containers, most int) containers {
-	surplus := len(some) - most
+func (p *planning) shrink(some containers, more *unseen, most int) containers {
+	surplus := len(some) + more.count - most
 	if surplus <= 0 || p.fleet.EveryNode {
 		return some
 	}
+	some = append(some, p.reveal(more, surplus)...)
 	p.orderForRemoval(some)
 	for _, c := range some[:surplus] {
 		p.removeSurplus(c)
@@ -168,6 +181,8 @@ func (p *planning) retire(unavailable int) {
 	// One on a silent node is likely to be serving, so it is not given up for nothing.
 	counts := func(c *structs.Container) bool { return c.Ready() || c.LastReady() && !p.mustStay(c) }
 	spare := countIf(p.current, p.isAvailable) + countIf(p.spared, (*structs.Container).Ready) + countIf(p.stale, counts) - (p.want - unavailable)
+	spare += p.moreCurrent.count + p.moreStale.count
+	p.stale = append(p.stale, p.reveal(&p.moreStale, spare)...)
 	p.orderForRemoval(p.stale)
 	p.stale = p.replace(p.stale, func(c *structs.Container) bool {
 		if p.mustStay(c) {
@@ -178,7 +193,7 @@ func (p *planning) retire(unavailable int) {
 		}
 		return spare >= 0 || !counts(c)
 	})
-	replaced := p.recreates() || len(p.stale) == 0 && p.isProven()
+	replaced := p.recreates() || p.allStale() == 0 && p.isProven()
 	p.claimed = p.replace(p.claimed, func(c *structs.Container) bool {
 		return p.isDisplaced(c) || p.isOutdated(c) && replaced && !p.fleet.HeldBack()
 	})
@@ -200,7 +215,7 @@ func (p *planning) replace(some containers, isDue func(*structs.Container) bool)
 			continue
 		}
 		p.Remove(p.fleet, c, fmt.Sprintf("revision %d replaces it", p.fleet.Revision))
-		if p.fleet.Fallback() != 0 && len(p.current)+p.vacating >= p.open {
+		if p.fleet.Fallback() != 0 && p.allCurrent()+p.vacating >= p.open {
 			continue // it is only one too many
 		}
 		if p.Removals[len(p.Removals)-1].Drain.Successor = p.fleet.Revision; c.Claim == nil && p.keepsPlace(c) {
@@ -212,7 +227,7 @@ func (p *planning) replace(some containers, isDue func(*structs.Container) bool)
 
 func (p *planning) ask(surge int) {
 	fleet := p.fleet
-	wanted := min(p.want, p.want+surge-len(p.stale)) - len(p.current) - len(p.spared) - p.vacating
+	wanted := min(p.want, p.want+surge-p.allStale()) - p.allCurrent() - len(p.spared) - p.vacating
 	old := min(p.lapsed, wanted)
 	if fleet.IsAwaiting() { // only the revision before may start
 		p.Withheld, wanted = max(wanted-old, 0), old
@@ -302,10 +317,11 @@ func (p *planning) size(active containers, demand Demand) int {
 	if leaving := claims.Active - structs.CountClaims(active).Active; leaving > 0 { // this plan removes them
 		claims = structs.Claims{Active: claims.Active - leaving, Draining: claims.Draining + leaving}
 	}
+	claims.Active += p.moreClaimed.count
 	claims.Waiting, claims.Room, claims.Advised = demand.Waiting, demand.Room, fleet.Advised
 	size := wire.Size{Count: buffer.Count(claims), Schedule: schedule}
 	since := cmp.Or(fleet.SurplusSince, p.clock.Now)
-	if have, shrinkAt := min(fleet.Count, len(active)), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
+	if have, shrinkAt := min(fleet.Count, len(active)+p.settled.Available()+p.settled.Outdated()), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
 		size.Count, size.SurplusSince = have, since
 		p.Wake(shrinkAt)
 	}
@@ -321,19 +337,22 @@ func (p *planning) size(active containers, demand Demand) int {
 func (p *planning) orderForRemoval(some containers) {
 	neighbours := map[string]int{}
 	if p.fleet.Pack && len(some) > 1 {
-		for _, c := range p.live {
+		for _, c := range slices.Concat(p.live, p.settled.current.Items(), p.settled.claimed.Items()) {
 			neighbours[c.Node]++
 		}
 	}
-	slices.SortFunc(some, func(a, b *structs.Container) int {
-		return cmp.Or(
-			structs.FalseFirst(a.Ready(), b.Ready()),
-			structs.FalseFirst(a.Held(), b.Held()),
-			cmp.Compare(a.DeletionCost(), b.DeletionCost()),
-			cmp.Compare(neighbours[a.Node], neighbours[b.Node]),
-			cmp.Compare(b.Index, a.Index),
-			cmp.Compare(a.CreateIndex, b.CreateIndex),
-			cmp.Compare(a.ID, b.ID),
-		)
-	})
+	slices.SortFunc(some, func(a, b *structs.Container) int { return compareForRemoval(a, b, neighbours) })
+}
+
+func compareForRemoval(a, b *structs.Container, neighbours map[string]int) int {
+	if order := cmp.Or(
+		structs.FalseFirst(a.Ready(), b.Ready()),
+		structs.FalseFirst(a.Held(), b.Held()),
+		cmp.Compare(a.DeletionCost(), b.DeletionCost()),
+		cmp.Compare(neighbours[a.Node], neighbours[b.Node]),
+		cmp.Compare(b.Index, a.Index),
+	); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.CreateIndex, b.CreateIndex), cmp.Compare(a.ID, b.ID))
 }

@@ -81,7 +81,7 @@ func checkPlans(t *testing.T, cases map[string]planCase) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		tc.fleet.Kind, tc.fleet.Revision, tc.fleet.LostAfter, tc.fleet.Update = structs.Fleet, 2, structs.Minute, spec.Update
-		plan := Plan(&tc.fleet, having(tc.live), Nodes{IsDraining: func(node string) bool { return node == "displaced" }, Pins: tc.pins}, Demand{}, structs.Clock{Now: now, Since: tc.since, Outage: tc.outage})
+		plan := Plan(&tc.fleet, having(tc.live), NewSettled(&tc.fleet, nil), Nodes{IsDraining: func(node string) bool { return node == "displaced" }, Pins: tc.pins}, Demand{}, structs.Clock{Now: now, Since: tc.since, Outage: tc.outage})
 		var removed, moves []string
 		for _, r := range plan.Removals {
 			if removed = append(removed, r.Container); r.Drain.Force != tc.fleet.Force || r.IfSilent != (tc.live == "lost") {

@@ -18,7 +18,7 @@ func (p *planning) allowance(current int) int {
 	case p.fleet.Rollout.Paused || p.fleet.IsAwaiting():
 		return current + p.vacating
 	}
-	claimedCanaries := len(p.claimed) - countIf(p.claimed, p.isOutdated)
+	claimedCanaries := p.allClaimed() - countIf(p.claimed, p.isOutdated)
 	return max(p.fleet.Update.Canaries.Ceil(p.count)-claimedCanaries, 0)
 }
 
@@ -28,18 +28,22 @@ func (p *planning) isAvailable(c *structs.Container) bool {
 	if !c.Ready() || p.isOutdated(c) {
 		return false
 	}
-	provenAt := c.RunningSince.Add(*p.fleet.Update.MinUptime)
-	if p.clock.Now < provenAt && (p.fleet.Rollout != nil || len(p.stale) > 0) {
-		p.Wake(provenAt)
+	due := provenAt(p.fleet, c)
+	if p.clock.Now < due && (p.fleet.Rollout != nil || p.allStale() > 0) {
+		p.Wake(due)
 	}
-	return p.clock.Now >= provenAt
+	return p.clock.Now >= due
+}
+
+func provenAt(fleet *structs.Application, c *structs.Container) structs.Time {
+	return c.RunningSince.Add(*fleet.Update.MinUptime)
 }
 
 // isProven reports whether the current revision fills the places that are open to it. A
 // buffer that is claimed from all the time is never full, so there one container will do.
 func (p *planning) isProven() bool {
-	available := countIf(p.current, p.isAvailable)
-	return available+p.vacating >= p.want-len(p.spared)-p.lapsed || p.fleet.Buffer != nil && available+countIf(p.claimed, p.isAvailable) > 0
+	available := countIf(p.current, p.isAvailable) + p.moreCurrent.count
+	return available+p.vacating >= p.want-len(p.spared)-p.lapsed || p.fleet.Buffer != nil && available+countIf(p.claimed, p.isAvailable)+p.moreClaimed.count > 0
 }
 
 // awaited returns the old containers that must end before new ones start.
@@ -73,7 +77,7 @@ func (p *planning) followRollout() {
 	if r == nil || fleet.IsAwaiting() {
 		return
 	}
-	arrived := len(p.stale)+p.vacating+len(p.Removals) == 0 && p.isProven()
+	arrived := p.allStale()+p.vacating+len(p.Removals) == 0 && p.isProven()
 	if arrived && len(p.spared)+p.lapsed+countIf(p.claimed, p.isOutdated) == 0 {
 		p.move(wire.Move{Finish: true})
 		return
@@ -113,7 +117,7 @@ func (p *planning) isStalled() bool {
 	if slices.ContainsFunc(p.current, func(c *structs.Container) bool { return c.SilentSince == 0 && !p.isAvailable(c) }) {
 		return true
 	}
-	roomIsComing := slices.ContainsFunc(p.live, func(c *structs.Container) bool { return !c.Active() || c.Claim != nil || c.SilentSince != 0 })
+	roomIsComing := p.settled.claimed.Len() > 0 || slices.ContainsFunc(p.live, func(c *structs.Container) bool { return !c.Active() || c.Claim != nil || c.SilentSince != 0 })
 	return p.missing > 0 && (p.fleet.LastFailed != "" || !roomIsComing)
 }
 
@@ -147,7 +151,7 @@ func (p *planning) firstIndexes(n int, taken map[int]bool) (first []int) {
 			first = append(first, index)
 		}
 	}
-	for index := 0; len(first) < n; index++ {
+	for index := p.settled.nextFree(0); len(first) < n; index = p.settled.nextFree(index + 1) {
 		if _, pinned := p.Pins[index]; (!pinned || p.HasVolumes) && !taken[index] {
 			first = append(first, index)
 		}

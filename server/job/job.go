@@ -17,7 +17,8 @@ const maxBackingOff = 512
 const backingOffFor = "backing off before a retry; the last failure was "
 
 // Plan asks for the indexes that must run again, and then for those that never have.
-func Plan(job *structs.Application, live []*structs.Container, clock structs.Clock) wire.Plan {
+// settled counts the active containers, within their time limits and of no gang, that live leaves out.
+func Plan(job *structs.Application, live []*structs.Container, settled int, clock structs.Clock) wire.Plan {
 	var plan wire.Plan
 	active, now := plan.RemoveObsolete(job, live, clock), clock.Now
 	if job.Scheduled() && !job.Stopped {
@@ -28,7 +29,7 @@ func Plan(job *structs.Application, live []*structs.Container, clock structs.Clo
 		if job.Gang {
 			askForGang(&plan, job, live, now)
 		} else {
-			ask(&plan, job, live, now)
+			ask(&plan, job, live, settled, now)
 		}
 	}
 	return plan
@@ -55,9 +56,9 @@ func enforceTimeLimit(plan *wire.Plan, job *structs.Application, active []*struc
 	}
 }
 
-func ask(plan *wire.Plan, job *structs.Application, live []*structs.Container, now structs.Time) {
+func ask(plan *wire.Plan, job *structs.Application, live []*structs.Container, settled int, now structs.Time) {
 	// An index is busy until its last container has ended, unless that one's node was given up on.
-	busy, running := map[int]bool{}, 0
+	busy, running := map[int]bool{}, settled
 	for _, c := range live {
 		if c.Active() || c.SilentSince == 0 {
 			if running++; !c.Active() || c.Attempt != job.Attempt {

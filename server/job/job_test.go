@@ -24,7 +24,7 @@ func TestPlan(t *testing.T) {
 		"stopped":      {job{Count: 3, Stopped: true}, nil, 1},
 		"changed":      {job{Count: 1, Attempt: 1}, nil, 1}, // index 0 is still running
 	} {
-		plan := Plan(&tc.job, []*structs.Container{{}}, structs.Clock{Now: 1})
+		plan := Plan(&tc.job, []*structs.Container{{}}, 0, structs.Clock{Now: 1})
 		if !slices.Equal(plan.Ask.Indexes, tc.ask) || plan.Ask.Count != len(tc.ask) || len(plan.Removals) != tc.removals {
 			t.Errorf("%s: Plan = %+v", name, plan)
 		}
@@ -32,7 +32,7 @@ func TestPlan(t *testing.T) {
 }
 
 func TestLargeJobListsOneRoundOfIndexes(t *testing.T) {
-	if ask := Plan(&structs.Application{Count: structs.MaxCount}, nil, structs.Clock{Now: 1}).Ask; ask.Count != structs.MaxCount || len(ask.Indexes) != wire.MaxPlacements {
+	if ask := Plan(&structs.Application{Count: structs.MaxCount}, nil, 0, structs.Clock{Now: 1}).Ask; ask.Count != structs.MaxCount || len(ask.Indexes) != wire.MaxPlacements {
 		t.Errorf("it asks for %d and lists %d", ask.Count, len(ask.Indexes))
 	}
 }
@@ -40,10 +40,10 @@ func TestLargeJobListsOneRoundOfIndexes(t *testing.T) {
 func TestTimeLimit(t *testing.T) {
 	job := &structs.Application{Count: 1, Progress: structs.Progress{Next: 1}, Batch: structs.Batch{TimeLimit: 10}}
 	live := []*structs.Container{{RunningSince: 5}}
-	if plan := Plan(job, live, structs.Clock{Now: 14}); len(plan.Removals) > 0 || plan.WakeAt != 15 {
+	if plan := Plan(job, live, 0, structs.Clock{Now: 14}); len(plan.Removals) > 0 || plan.WakeAt != 15 {
 		t.Errorf("just before the limit, Plan = %+v", plan)
 	}
-	if plan := Plan(job, live, structs.Clock{Now: 15}); len(plan.Removals) != 1 || plan.Removals[0].Drain.Outcome != structs.PhaseFailed {
+	if plan := Plan(job, live, 0, structs.Clock{Now: 15}); len(plan.Removals) != 1 || plan.Removals[0].Drain.Outcome != structs.PhaseFailed {
 		t.Errorf("at the limit, Plan = %+v", plan)
 	}
 }
@@ -53,7 +53,7 @@ func TestFailingJobStopsStartingIndexes(t *testing.T) {
 	for index := range maxBackingOff {
 		job.Progress.Again = append(job.Progress.Again, structs.Rerun{Index: index, At: 9})
 	}
-	if plan := Plan(job, nil, structs.Clock{Now: 1}); plan.Ask.Count != 0 || plan.Withheld != structs.MaxCount || plan.WakeAt != 9 {
+	if plan := Plan(job, nil, 0, structs.Clock{Now: 1}); plan.Ask.Count != 0 || plan.Withheld != structs.MaxCount || plan.WakeAt != 9 {
 		t.Errorf("it asks for %d, withholds %d and wakes at %d", plan.Ask.Count, plan.Withheld, plan.WakeAt)
 	}
 }

@@ -117,8 +117,9 @@ type Plan struct {
 }
 
 // Plan removes the containers that an application has no more use for, and asks for its master or for what that wants.
-func (m *Masters) Plan(state *fsm.State, app *structs.Application, clock structs.Clock) (plan Plan) {
-	live, now := state.LiveContainers(app.Name), clock.Now
+// While the application runs, live may leave out the active containers that the master has started.
+func (m *Masters) Plan(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (plan Plan) {
+	now := clock.Now
 	active := plan.RemoveObsolete(app, plan.clearOut(app, live, now), clock)
 	if !app.Unfinished() {
 		m.Forget(app.Name)

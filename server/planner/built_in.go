@@ -24,16 +24,16 @@ import (
 // firstPinnedAsk follows the IDs of a plan's own two.
 const firstPinnedAsk = 2
 
-func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, waiting int, clock structs.Clock) (wire.Plan, scheduler.Demand) {
+func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Container, settled *fleet.Settled, waiting int, clock structs.Clock) (wire.Plan, scheduler.Demand) {
 	demand := fleet.Demand{Waiting: waiting}
 	if app.Buffer != nil {
-		demand.Room = app.Buffer.RoomOf(state.Template(app.Name, app.Revision), live)
+		demand.Room = settled.RoomWith(live)
 	}
 	nodes := fleet.Nodes{IsDraining: state.IsDraining, Pins: pinsOf(state, app)}
 	pinToVolumes(state, app, live, &nodes)
-	plan := fleet.Plan(app, live, nodes, demand, clock)
+	plan := fleet.Plan(app, live, settled, nodes, demand, clock)
 	followWait(state, app, clock.Now, &plan)
-	switch due := app.RecoversAt(live); {
+	switch due := settled.RecoversAt(app, live); {
 	case due == 0 || state.Format() < structs.Format2:
 	case due > clock.Now:
 		plan.Wake(due)
@@ -44,10 +44,11 @@ func consultFleet(state *fsm.State, app *structs.Application, live []*structs.Co
 }
 
 // isSteady reports whether a fleet's master has nothing to do, and will have nothing after a minor change.
-// That spares it a walk over all its containers for each claim, check and report of a game.
-func isSteady(state *fsm.State, app *structs.Application, live []*structs.Container) bool {
+// That spares it a pass for each claim, check and report of a game.
+func isSteady(state *fsm.State, app *structs.Application, live []*structs.Container, settled *fleet.Settled) bool {
 	recovering := app.Crashes.InARow > 0 || app.Probation.Failed()
-	return !recovering && app.Rollout == nil && !app.IsAwaiting() && !app.Stopped && app.SurplusSince == 0 && len(live) == app.Count && !slices.ContainsFunc(live, func(c *structs.Container) bool {
+	isFull := len(live)+settled.Available() == app.Count && settled.Outdated() == 0
+	return !recovering && app.Rollout == nil && !app.IsAwaiting() && !app.Stopped && app.SurplusSince == 0 && isFull && !slices.ContainsFunc(live, func(c *structs.Container) bool {
 		return !c.Active() || c.SilentSince != 0 || c.Revision != app.Revision || c.AwaitsRestart() || state.IsDraining(c.Node)
 	})
 }
@@ -89,8 +90,11 @@ func pinsOf(state *fsm.State, app *structs.Application) map[int]fleet.Pin {
 	return pins
 }
 
-func consultJob(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (wire.Plan, scheduler.Demand) {
-	plan := job.Plan(app, live, clock)
+func consultJob(state *fsm.State, app *structs.Application, live []*structs.Container, r *roster, clock structs.Clock) (wire.Plan, scheduler.Demand) {
+	plan := job.Plan(app, live, len(r.settled), clock)
+	if r.firstLimit != 0 && len(r.settled) > 0 {
+		plan.Wake(r.firstLimit)
+	}
 	followWait(state, app, clock.Now, &plan)
 	withholdTroubled(state, app, &plan)
 	demand := demandOf(state, app, plan)

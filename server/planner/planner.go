@@ -35,12 +35,16 @@ type Planner struct {
 	avoiding map[string]bool
 	// steady holds the fleets that have exactly the containers that they want.
 	steady map[string]bool
+	// rosters has one for each application with live containers that has changed in this term.
+	rosters map[string]*roster
 
 	// Invariant: under mu, the marks name all that differs between state and the
 	// scheduler's model. A model that mixed two states could preempt for room that is already free.
-	mu                              sync.Mutex
-	state                           *fsm.State
-	queues, nodes, containers, apps *dirty.Set
+	mu                  sync.Mutex
+	state               *fsm.State
+	queues, nodes, apps *dirty.Set
+	// containers has the application of each one that is marked.
+	containers map[string]string
 	// minor names the applications of which a container has had a change that a steady fleet can ignore.
 	minor *dirty.Set
 	// waiting counts, by fleet, the claims that have found no container.
@@ -52,14 +56,14 @@ func New(newID func(application string) string) *Planner {
 	woken := dirty.NewSignal()
 	p := &Planner{
 		Woken: woken, scheduler: scheduler.New(newID), alarms: map[string]structs.Time{}, silence: newSilence(), avoiding: map[string]bool{},
-		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: dirty.NewSet(woken), apps: dirty.NewSet(woken),
-		steady: map[string]bool{}, minor: dirty.NewSet(woken),
+		queues: dirty.NewSet(woken), nodes: dirty.NewSet(woken), containers: map[string]string{}, apps: dirty.NewSet(woken),
+		steady: map[string]bool{}, rosters: map[string]*roster{}, minor: dirty.NewSet(woken),
 	}
 	p.External = masters.New(p.apps.Add)
 	return p
 }
 
-// Start marks everything in the latest state.
+// Start marks everything in the latest state but the containers, which the first plan loads.
 func (p *Planner) Start(latest func() *fsm.State) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -69,9 +73,6 @@ func (p *Planner) Start(latest func() *fsm.State) {
 	}
 	for _, w := range p.state.Workers() {
 		p.nodes.Add(w.Node)
-		for _, c := range p.state.ContainersOn(w.Node) {
-			p.containers.Add(c.ID)
-		}
 	}
 	for _, app := range p.state.Applications() {
 		p.apps.Add(app.Name)
@@ -92,6 +93,9 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 			p.queues.Add(c.Row().Name)
 		case fsm.RowChange[structs.Worker]:
 			p.nodes.Add(c.Row().Node)
+			if c.Before != nil && c.After != nil && (c.Before.Drain == nil) != (c.After.Drain == nil) {
+				p.mark(state.ContainersOn(c.Row().Node)...)
+			}
 			for _, pin := range state.PinsOn(c.Row().Node) {
 				p.apps.Add(pin.Application)
 			}
@@ -101,7 +105,7 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 		case fsm.RowChange[structs.VolumeSet]:
 			p.apps.Add(c.Row().Application)
 		case fsm.RowChange[structs.Container]:
-			p.containers.Add(c.Row().ID)
+			p.mark(c.Row())
 			if isMinor(state, c) {
 				p.minor.Add(c.Row().Application)
 			} else {
@@ -109,10 +113,17 @@ func (p *Planner) Observe(state *fsm.State, changes []fsm.Change) {
 			}
 		case fsm.RowChange[structs.Application]:
 			if p.apps.Add(c.Row().Name); c.Before != nil && (c.Before.Priority != c.Row().Priority || c.Before.TimeLimit != c.Row().TimeLimit) {
-				for _, container := range state.LiveContainers(c.Before.Name) {
-					p.containers.Add(container.ID)
-				}
+				p.mark(state.LiveContainers(c.Before.Name)...)
 			}
+		}
+	}
+}
+
+// mark is called with the lock held, by one who wakes the planner.
+func (p *Planner) mark(containers ...*structs.Container) {
+	for _, c := range containers {
+		if _, marked := p.containers[c.ID]; !marked { // a roster has it under the application that it had first
+			p.containers[c.ID] = c.Application
 		}
 	}
 }
@@ -153,7 +164,8 @@ func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time
 			p.apps.Add(name)
 		}
 	}
-	state, queues, nodes, containers, apps := p.state, p.queues.Take(), p.nodes.Take(), p.containers.Take(), p.apps.Take()
+	state, queues, nodes, containers, apps := p.state, p.queues.Take(), p.nodes.Take(), p.containers, p.apps.Take()
+	p.containers = map[string]string{}
 	p.mu.Unlock()
 
 	round = &wire.Round{}
@@ -179,13 +191,16 @@ func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time
 	if len(replan) > 0 {
 		apps = slices.Compact(slices.Sorted(slices.Values(append(apps, replan...))))
 	}
-	for _, id := range containers {
-		if p.setContainer(state, id); isFirst {
-			p.scheduler.Recall(state.Container(id), now)
-		}
+	if isFirst {
+		p.loadContainers(state, now)
+	}
+	for _, id := range slices.Sorted(maps.Keys(containers)) {
+		c := state.Container(id)
+		p.setContainer(state, id, c)
+		p.enrol(id, containers[id], c)
 	}
 	for _, name := range apps {
-		p.consultMaster(state, name, now, round)
+		p.consultMaster(state, name, now, !isFirst, round)
 	}
 	next := wire.Plan{WakeAt: p.scheduler.Schedule(now, round)}
 	for _, at := range p.alarms {
@@ -194,16 +209,48 @@ func (p *Planner) Plan(now structs.Time) (round *wire.Round, wakeAt structs.Time
 	if reviewAt != 0 {
 		next.Wake(reviewAt)
 	}
-	p.markProposed(round)
+	p.markProposed(state, round)
 	return round, next.WakeAt
 }
 
-func (p *Planner) setContainer(state *fsm.State, id string) {
+func (p *Planner) loadContainers(state *fsm.State, now structs.Time) {
+	for _, w := range state.Workers() {
+		for _, c := range state.ContainersOn(w.Node) {
+			p.setContainer(state, c.ID, c)
+			p.scheduler.Recall(c, now)
+		}
+	}
+}
+
+// enrol brings the rosters up to date with a container that was of that application. c may be nil.
+func (p *Planner) enrol(id, application string, c *structs.Container) {
+	if r := p.rosters[application]; r != nil && (c == nil || c.Application != application) {
+		r.set(id, nil)
+	}
+	if c != nil && p.rosters[c.Application] != nil {
+		p.rosters[c.Application].set(id, c)
+	}
+}
+
+// rosterOf returns an application's roster, and the containers that have not settled. Unless it is to be kept none
+// does, so that a new leader spends nothing on the applications that will not change.
+func (p *Planner) rosterOf(state *fsm.State, app *structs.Application, now structs.Time, keep bool) (*roster, []*structs.Container) {
+	r := p.rosters[app.Name]
+	if r == nil || !r.suits(state, app, now) {
+		r = newRoster(state, app)
+	}
+	if delete(p.rosters, app.Name); !keep || r.open.Len()+len(r.settled) == 0 {
+		return r, r.open.Values()
+	}
+	p.rosters[app.Name] = r
+	return r, r.settle(state, app, now)
+}
+
+func (p *Planner) setContainer(state *fsm.State, id string, c *structs.Container) {
 	var (
 		app     *structs.Application
 		warning structs.Duration
 	)
-	c := state.Container(id)
 	if c != nil {
 		app = state.Application(c.Application)
 	}
@@ -213,18 +260,19 @@ func (p *Planner) setContainer(state *fsm.State, id string) {
 	p.scheduler.SetContainer(id, c, app, warning, c != nil && state.Lingers(c))
 }
 
-func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time, round *wire.Round) {
+func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time, keepRoster bool, round *wire.Round) {
 	delete(p.alarms, name)
 	delete(p.avoiding, name)
 	delete(p.steady, name)
 	app := state.Application(name)
 	if app == nil {
+		delete(p.rosters, name)
 		p.External.Forget(name)
 		p.silence.noteContainers(name, nil)
 		p.scheduler.SetApplication(name, nil, scheduler.Demand{})
 		return
 	}
-	plan, demand := p.consult(state, app, now, round)
+	plan, demand := p.consult(state, app, now, keepRoster, round)
 	if plan.Due != 0 && len(round.Firings) < wire.MaxRoundItems {
 		round.Firings = append(round.Firings, wire.Firing{Application: name, Generation: app.Generation, Due: plan.Due})
 	}
@@ -243,17 +291,18 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 	}
 }
 
-func (p *Planner) consult(state *fsm.State, app *structs.Application, now structs.Time, round *wire.Round) (wire.Plan, scheduler.Demand) {
-	clock, live := structs.Clock{Now: now, Since: p.since, Outage: p.silence.outage}, state.LiveContainers(app.Name)
+func (p *Planner) consult(state *fsm.State, app *structs.Application, now structs.Time, keepRoster bool, round *wire.Round) (wire.Plan, scheduler.Demand) {
+	clock := structs.Clock{Now: now, Since: p.since, Outage: p.silence.outage}
+	r, live := p.rosterOf(state, app, now, keepRoster)
 	p.silence.noteContainers(app.Name, live)
 	switch app.Kind {
 	case structs.Fleet:
-		p.steady[app.Name] = isSteady(state, app, live)
-		return consultFleet(state, app, live, p.waitingFor(app.Name), clock)
+		p.steady[app.Name] = isSteady(state, app, live, r.ofFleet)
+		return consultFleet(state, app, live, r.ofFleet, p.waitingFor(app.Name), clock)
 	case structs.Job:
-		return consultJob(state, app, live, clock)
+		return consultJob(state, app, live, r, clock)
 	}
-	plan := p.External.Plan(state, app, clock)
+	plan := p.External.Plan(state, app, live, clock)
 	if plan.Lapse != nil {
 		if p.apps.Add(app.Name); len(round.Lapses) < wire.MaxRoundItems {
 			round.Lapses = append(round.Lapses, *plan.Lapse)
@@ -264,17 +313,20 @@ func (p *Planner) consult(state *fsm.State, app *structs.Application, now struct
 
 // markProposed marks all that the round names, since the scheduler has counted on it
 // and a refused item changes nothing that would be observed.
-func (p *Planner) markProposed(round *wire.Round) {
+func (p *Planner) markProposed(state *fsm.State, round *wire.Round) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	for _, placement := range round.Placements {
 		p.apps.Add(placement.Application)
 		p.nodes.Add(placement.Node)
-		p.containers.Add(placement.Container)
+		p.containers[placement.Container] = placement.Application
 	}
 	for _, removal := range round.Removals {
-		p.containers.Add(removal.Container)
+		p.mark(state.Container(removal.Container))
 	}
 	for _, preemption := range round.Preemptions {
-		p.containers.Add(preemption.Container)
+		p.mark(state.Container(preemption.Container))
+		p.Woken.Raise()
 	}
 	for _, reason := range round.Reasons {
 		p.apps.Add(reason.Application)
