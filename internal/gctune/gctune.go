@@ -18,8 +18,18 @@ const (
 	// A heap grows by growthPercent between collections, or by leastRoom if that is more.
 	growthPercent = 75
 	leastRoom     = 32 << 20
+	// A large heap grows by only mostRoom, or by leastPercent if that is more.
+	mostRoom     = 384 << 20
+	leastPercent = 35
 	// smallestHeap is what the runtime counts a heap as, at least.
 	smallestHeap = 4 << 20
+)
+
+// With few processors Go's collector has no thread of its own, and each goroutine that allocates must help it first.
+// A leader has thousands, and Raft's would wait behind them for longer than an election takes.
+const (
+	largeHeap  = 256 << 20
+	leastProcs = 8
 )
 
 // Pace takes effect for the rest of the process's life, unless the operator has set GOGC.
@@ -34,6 +44,9 @@ func adjust(none struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(percentFor(live[0].Value.Uint64()))
+	if live[0].Value.Uint64() > largeHeap && runtime.GOMAXPROCS(0) < leastProcs && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(leastProcs)
+	}
 	if watching.CompareAndSwap(false, true) {
 		go releaseAtRest()
 	}
@@ -42,7 +55,8 @@ func adjust(none struct{}) {
 }
 
 func percentFor(live uint64) int {
-	return int(max(growthPercent, 100*leastRoom/max(live, smallestHeap)))
+	live = max(live, smallestHeap)
+	return int(max(min(growthPercent, 100*mostRoom/live), leastPercent, 100*leastRoom/live))
 }
 
 const (

@@ -38,3 +38,11 @@ func TestABurstsMemoryGoesBackAtRest(t *testing.T) {
 		t.Errorf("the heap keeps %d bytes of objects, and %d that are free", kept[0].Value.Uint64(), kept[1].Value.Uint64())
 	}
 }
+
+func TestALargeHeapGrowsByLess(t *testing.T) {
+	for live, want := range map[uint64]int{512 << 20: 75, 768 << 20: 50, 4 << 30: 35} {
+		if got := percentFor(live); got != want {
+			t.Errorf("%d MiB grow by %d%%, want %d%%", live>>20, got, want)
+		}
+	}
+}

@@ -7,6 +7,7 @@ package claims
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -44,6 +45,8 @@ type Allocator struct {
 
 	// Only Run's goroutine touches the rest.
 	pool pool
+	// asked holds the fleets that a claim has named, and "" if one has named none. Only theirs are in the pool, of the containers that are no games.
+	asked map[string]bool
 	// requests are in order of arrival.
 	requests []*Request
 	offers   offers
@@ -56,7 +59,7 @@ type Allocator struct {
 func NewAllocator(state func() *fsm.State, reaches func(node string) bool) *Allocator {
 	return &Allocator{
 		state: state, reaches: reaches, woken: dirty.NewSignal(),
-		changed: map[string]structs.Identity{}, pool: pool{}, offers: newOffers(), refused: map[string]time.Time{},
+		changed: map[string]structs.Identity{}, pool: pool{}, asked: map[string]bool{}, offers: newOffers(), refused: map[string]time.Time{},
 	}
 }
 
@@ -130,8 +133,31 @@ func (d *Allocator) Waiting() bool { return len(d.requests)+len(d.refused) > 0 |
 // LoadPool comes before the first plan. Run calls it, Plan and Waiting; a simulation does so in its place.
 func (d *Allocator) LoadPool(now time.Time) {
 	state := d.state()
-	for _, c := range state.Containers(&wire.ContainerQuery{}) {
-		d.refreshPool(state, c.Identity, now)
+	for _, app := range state.Applications() {
+		for _, c := range state.LiveContainers(app.Name) {
+			if c.Process.GameStatus != nil || c.Claim != nil {
+				d.refreshPool(state, c.Identity, now)
+			}
+		}
+	}
+}
+
+// widenPool adds the containers that are no games, of a fleet or with "" of all. Most of those are never claimed.
+func (d *Allocator) widenPool(state *fsm.State, fleet string, now time.Time) {
+	if d.asked[fleet] || d.asked[""] || fleet != "" && state.Application(fleet) == nil {
+		return
+	}
+	maps.DeleteFunc(d.asked, func(name string, _ bool) bool { return state.Application(name) == nil })
+	d.asked[fleet] = true
+	for _, app := range state.Applications() {
+		if app.Name != fleet && (fleet != "" || d.asked[app.Name]) {
+			continue
+		}
+		for _, c := range state.LiveContainers(app.Name) {
+			if c.Process.GameStatus == nil {
+				d.refreshPool(state, c.Identity, now)
+			}
+		}
 	}
 }
 
@@ -161,7 +187,8 @@ func (d *Allocator) refreshPool(state *fsm.State, id structs.Identity, now time.
 	)
 	if c := state.Container(id.ID); c != nil {
 		offer = c.Claim.Pending()
-		if app := state.Application(c.Application); c.Phase() == structs.PhaseRunning && app != nil && app.Kind == structs.Fleet {
+		pooled := c.Process.GameStatus != nil || d.asked[c.Application] || d.asked[""]
+		if app := state.Application(c.Application); pooled && c.Phase() == structs.PhaseRunning && app != nil && app.Kind == structs.Fleet {
 			s.view = c.GameServer()
 		}
 	}

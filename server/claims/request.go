@@ -122,6 +122,7 @@ func (p *pass) seek(r *Request) error {
 func (p *pass) pick(r *Request) (_ server, _ structs.GameSelector, promising bool) {
 	for _, selector := range r.Selectors {
 		var busy server
+		p.widenPool(p.state, selector.Fleet, p.now)
 		for s := range p.pool.matching(&r.GameRequest, selector, r.mayClaim) {
 			switch c := s.view.Identity; {
 			case p.offers.doubts[c.Node] > 0 || !p.reaches(c.Node) || p.now.Sub(r.tried[c.ID]) < retryAfter:

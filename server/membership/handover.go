@@ -64,8 +64,12 @@ func (l *Leader) HandOverIfCutOff() {
 // betterReached returns the name of the follower that the most silent clients have reached, or "" if they are no majority.
 // Servers do not count, since they reach the leader or there would be none.
 func (l *Leader) betterReached(state *fsm.State) (successor string) {
+	workers := state.Workers()
+	if !slices.ContainsFunc(workers, func(w *structs.Worker) bool { return w.SilentSince != 0 }) {
+		return ""
+	}
 	clients, silent := 0, map[string]bool{}
-	for _, w := range state.Workers() {
+	for _, w := range workers {
 		if m := state.Member(w.Node); m != nil && m.Server == nil && m.Status == structs.MemberAlive {
 			if clients++; w.SilentSince != 0 {
 				silent[w.Node] = true

@@ -15,7 +15,9 @@ import (
 
 const (
 	historyInterval = 15 * time.Second
-	historySpan     = structs.Hour
+	// groupInterval is the pause between groups of nodes, so that the leader of thousands spends no more on each second.
+	groupInterval = time.Second
+	historySpan   = structs.Hour
 	// maxHistories bounds the applications that have one. Fleets come first, and then what runs now.
 	maxHistories = 2000
 )
@@ -54,12 +56,28 @@ func (h *History) Run(ctx context.Context, state func() *fsm.State, now func() s
 				busy = append(busy, w.Node)
 			}
 		}
-		uses := h.sampler.Sample(ctx, busy, "")
+		uses := h.measure(ctx, state, busy)
 		h.record(state(), uses, now())
 	}
 }
 
-func (h *History) record(state *fsm.State, uses map[string]Use, now structs.Time) {
+// measure returns points that have only what was measured, by application.
+func (h *History) measure(ctx context.Context, state func() *fsm.State, nodes []string) map[string]view.UsagePoint {
+	sums := map[string]view.UsagePoint{}
+	h.sampler.keepOnly(nodes)
+	for first := 0; first < len(nodes) && (first == 0 || rpc.Sleep(ctx, groupInterval)); first += maxNodesAsked {
+		h.sampler.ask(ctx, nodes[first:min(first+maxNodesAsked, len(nodes))], "", func(id string, use Use) {
+			if c := state().Container(id); c != nil && !c.Ended() {
+				sum := sums[c.Application]
+				sum.Measured, sum.Used, sum.Granted = sum.Measured+1, sum.Used.Plus(use.Resources), sum.Granted.Plus(c.Resources)
+				sums[c.Application] = sum
+			}
+		})
+	}
+	return sums
+}
+
+func (h *History) record(state *fsm.State, uses map[string]view.UsagePoint, now structs.Time) {
 	apps, next := state.Applications(), map[identity][]view.UsagePoint{}
 	restarts := map[identity]int{}
 	slices.SortStableFunc(apps, func(a, b *structs.Application) int {
@@ -73,12 +91,8 @@ func (h *History) record(state *fsm.State, uses map[string]Use, now structs.Time
 		restarts[identityOf(app)] = h.counters.restartsOf(app.Name)
 		restarted := max(restarts[identityOf(app)]-h.restarts[identityOf(app)], 0)
 		if n := state.Counts(app.Name); n.Live > 0 || restarted > 0 || app.Kind == structs.Fleet && !app.Stopped {
-			point := view.UsagePoint{Time: now, Wanted: wanted(app), Ready: n.Ready, Claimed: n.Claimed, Restarts: restarted}
-			for _, c := range state.LiveContainers(app.Name) {
-				if use, measured := uses[c.ID]; measured {
-					point.Measured, point.Used, point.Granted = point.Measured+1, point.Used.Plus(use.Resources), point.Granted.Plus(c.Resources)
-				}
-			}
+			point := uses[app.Name]
+			point.Time, point.Wanted, point.Ready, point.Claimed, point.Restarts = now, wanted(app), n.Ready, n.Claimed, restarted
 			points = append(points, point)
 		}
 		if len(points) > 0 && len(next) < maxHistories {

@@ -3,6 +3,7 @@ package metrics
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,7 +24,8 @@ type CallNode func(ctx context.Context, node string, call wire.NodeCall) (wire.N
 // Sampler turns the nodes' readings into rates. It is for one goroutine.
 type Sampler struct {
 	Call CallNode
-	last map[string]wire.Meter
+	// last has each node's readings, by container.
+	last map[string][]wire.Meter
 }
 
 // Use is what one container uses. Its CPU is the mean since the sample before, or if IsFirst since it started.
@@ -34,6 +36,23 @@ type Use struct {
 
 // Sample measures the containers of an application, or all for "", by their IDs. Those of a node that does not answer are left out.
 func (s *Sampler) Sample(ctx context.Context, nodes []string, application string) map[string]Use {
+	uses := map[string]Use{}
+	s.keepOnly(nodes)
+	s.ask(ctx, nodes, application, func(container string, use Use) { uses[container] = use })
+	return uses
+}
+
+// keepOnly forgets the readings of all other nodes.
+func (s *Sampler) keepOnly(nodes []string) {
+	kept := make(map[string][]wire.Meter, len(nodes))
+	for _, node := range nodes {
+		kept[node] = s.last[node]
+	}
+	s.last = kept
+}
+
+// ask follows keepOnly.
+func (s *Sampler) ask(ctx context.Context, nodes []string, application string, note func(container string, use Use)) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	answers := make([][]wire.Meter, len(nodes))
@@ -47,14 +66,20 @@ func (s *Sampler) Sample(ctx context.Context, nodes []string, application string
 		})
 	}
 	_ = calls.Wait() // none fails
-	before, uses := s.last, map[string]Use{}
-	s.last = map[string]wire.Meter{}
-	for _, now := range slices.Concat(answers...) {
-		was, known := before[now.Container]
-		s.last[now.Container] = now
-		if spent, elapsed := now.CPUTime-was.CPUTime, now.Age-was.Age; spent >= 0 && elapsed > 0 { // a sidecar's end, or a step of the clock, spoils one sample
-			uses[now.Container] = Use{structs.Resources{CPU: structs.MilliCPU(float64(spent) / float64(elapsed) * float64(structs.Core)), Memory: now.Memory}, !known}
+	for i, node := range nodes {
+		before := s.last[node]
+		s.last[node] = slices.SortedFunc(slices.Values(answers[i]), byContainer)
+		for _, now := range answers[i] {
+			var was wire.Meter
+			at, known := slices.BinarySearchFunc(before, now, byContainer)
+			if known {
+				was = before[at]
+			}
+			if spent, elapsed := now.CPUTime-was.CPUTime, now.Age-was.Age; spent >= 0 && elapsed > 0 { // a sidecar's end, or a step of the clock, spoils one sample
+				note(now.Container, Use{structs.Resources{CPU: structs.MilliCPU(float64(spent) / float64(elapsed) * float64(structs.Core)), Memory: now.Memory}, !known})
+			}
 		}
 	}
-	return uses
 }
+
+func byContainer(a, b wire.Meter) int { return strings.Compare(a.Container, b.Container) }

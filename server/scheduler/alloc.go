@@ -12,9 +12,10 @@ import (
 // alloc is an allocation: a container, as far as it is charged to a queue and a node.
 type alloc struct {
 	holder
-	id    string
-	node  *node
-	lease structs.Lease
+	id   string
+	node *node
+	// lease is the container's own, once there is one.
+	lease *structs.Lease
 	// container is nil while the alloc is only proposed.
 	container *structs.Container
 	priority  int
@@ -92,7 +93,7 @@ func (s *Scheduler) withRanks(t *alloc) []*alloc {
 // is too slow to count on, and it is the first to be preempted, which hurries it.
 func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.Application, warning structs.Duration, lingers bool) {
 	if before := s.allocs[id]; before != nil && before.isStill(c, app) {
-		before.container = c
+		before.container, before.lease = c, &c.Lease
 		return
 	} else if before != nil {
 		s.evict(before)
@@ -102,7 +103,7 @@ func (s *Scheduler) SetContainer(id string, c *structs.Container, app *structs.A
 	}
 	t := &alloc{
 		holder: holder{queue: s.queues[c.Queue], application: c.Application, user: c.User, master: c.Master},
-		id:     id, node: s.nodes[structs.Fold(c.Node)], lease: c.Lease, container: c, warning: warning,
+		id:     id, node: s.nodes[structs.Fold(c.Node)], lease: &c.Lease, container: c, warning: warning,
 	}
 	if app != nil {
 		t.priority, t.finite, t.timeLimit, t.constraints = app.Priority, isFinite(app, c.Master), app.TimeLimit, app.Constraints
@@ -126,10 +127,7 @@ func (t *alloc) isStill(c *structs.Container, app *structs.Application) bool {
 
 func (s *Scheduler) house(t *alloc) {
 	s.allocs[t.id], t.node.allocs[t.id] = t, t
-	if t.container != nil {
-		t.account().takeable.Set(t)
-	}
-	if t.inGang {
+	if t.setTakeable(true); t.inGang {
 		if s.ranks[t.application] == nil {
 			s.ranks[t.application] = map[string]*alloc{}
 		}
@@ -142,9 +140,7 @@ func (s *Scheduler) evict(t *alloc) {
 	if t.going {
 		s.spare(t)
 	}
-	if t.container != nil {
-		t.account().takeable.Delete(t)
-	}
+	t.setTakeable(false)
 	if delete(s.ranks[t.application], t.id); len(s.ranks[t.application]) == 0 {
 		delete(s.ranks, t.application)
 	}
@@ -187,10 +183,8 @@ func (s *Scheduler) setGoing(t *alloc, going bool) {
 	sign := -1
 	if t.going = going; going {
 		sign = +1
-		t.account().takeable.Delete(t)
-	} else if t.container != nil {
-		t.account().takeable.Set(t)
 	}
+	t.setTakeable(!going)
 	amount, own := t.lease.Quantity().Times(sign), t.account()
 	for q := range t.queue.path() {
 		q.going = q.going.Plus(amount)

@@ -62,7 +62,7 @@ func (p *pass) seatTimes(a *ask, n *node, most int) (times []structs.Time) {
 			w.Grant(a.Need)
 			times = append(times, at)
 		case len(ending) > 0:
-			w.Free(ending[0].lease)
+			w.Free(*ending[0].lease)
 			at, ending = ending[0].endsBy(p.now), ending[1:]
 		default:
 			return times

@@ -102,7 +102,7 @@ func (n *node) without(ended func(*alloc) bool) *structs.Worker {
 	w := new(*n.worker)
 	for _, t := range n.allocs {
 		if ended(t) {
-			w.Free(t.lease)
+			w.Free(*t.lease)
 		}
 	}
 	return w

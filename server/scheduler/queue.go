@@ -33,6 +33,8 @@ type queue struct {
 	accounts map[string]*account
 	lines    map[string]*line
 	inLine   int
+	// isRanked is set once a victim has been sought in it.
+	isRanked bool
 }
 
 func newQueue(parent *queue) *queue {

@@ -140,7 +140,7 @@ func (p *pass) clearAround(a *ask, first *alloc) bool {
 	}
 	slices.SortStableFunc(candidates, func(x, y *alloc) int {
 		return cmp.Or(
-			structs.FalseFirst(!contends(x.lease, a.Need), !contends(y.lease, a.Need)),
+			structs.FalseFirst(!contends(*x.lease, a.Need), !contends(*y.lease, a.Need)),
 			cmp.Compare(y.lease.Quantity().DominantShare(a.size()), x.lease.Quantity().DominantShare(a.size())),
 		)
 	})
@@ -181,7 +181,7 @@ func (p *pass) clear(a *ask, n *node, candidates []*alloc) bool {
 			take(t)
 			for _, victim := range taken[before:] {
 				if victim.node == n {
-					w.Free(victim.lease)
+					w.Free(*victim.lease)
 				}
 			}
 		}

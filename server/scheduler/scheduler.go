@@ -223,7 +223,7 @@ func (p *pass) place(a *ask, n *node) {
 	p.round.Placements = append(p.round.Placements, placement)
 	n.worker = new(*n.worker)
 	p.house(&alloc{
-		holder: a.holder, id: placement.Container, node: n, lease: n.worker.Grant(a.Need),
+		holder: a.holder, id: placement.Container, node: n, lease: new(n.worker.Grant(a.Need)),
 		finite: isFinite(a.app.Application, a.master), timeLimit: a.app.TimeLimit,
 	})
 }

@@ -144,7 +144,7 @@ func BenchmarkPlacement(b *testing.B) {
 				for i := 0; b.Loop(); i = (i + 7919) % len(running) {
 					ended := s.allocs[running[i].Container]
 					worker := new(*ended.node.worker)
-					worker.Free(ended.lease)
+					worker.Free(*ended.lease)
 					s.SetWorker(worker.Node, worker)
 					s.SetContainer(ended.id, nil, nil, 0, false)
 					s.want("app", "a", ask)

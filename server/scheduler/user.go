@@ -26,7 +26,7 @@ type account struct {
 	user  string
 	// used is the room of the user's allocs, and going that of those on their way out.
 	used, going structs.Quantity
-	// takeable holds those that are not going, the first to be preempted first.
+	// takeable holds those that are not going, the first to be preempted first. It is nil until its queue isRanked.
 	takeable *btree.BTreeG[*alloc]
 	// recent was the decayed mean of the user's dominant share at since, and share has been that share from then on.
 	recent, share float64
@@ -36,7 +36,10 @@ type account struct {
 func (h holder) account() *account {
 	q := h.queue
 	if q.accounts[h.user] == nil {
-		q.accounts[h.user] = &account{queue: q, user: h.user, takeable: newTree(leastMissed)}
+		q.accounts[h.user] = &account{queue: q, user: h.user}
+		if q.isRanked {
+			q.accounts[h.user].takeable = newTree(leastMissed)
+		}
 	}
 	return q.accounts[h.user]
 }
@@ -183,6 +186,9 @@ func (s *Scheduler) nextVictim(q *queue, tried map[*account]*alloc) (best *alloc
 		}
 		return 0
 	}
+	if !q.isRanked {
+		s.rankTakeable(q)
+	}
 	for _, u := range q.accounts {
 		t := u.takeableAfter(tried[u])
 		if t != nil && (best == nil || cmp.Or(
@@ -192,6 +198,29 @@ func (s *Scheduler) nextVictim(q *queue, tried map[*account]*alloc) (best *alloc
 		}
 	}
 	return best
+}
+
+// rankTakeable orders a leaf's allocs for preemption. Most leaves never need that, and it would slow each placement.
+func (s *Scheduler) rankTakeable(q *queue) {
+	q.isRanked = true
+	for _, u := range q.accounts {
+		u.takeable = newTree(leastMissed)
+	}
+	for _, t := range s.allocs {
+		if t.queue == q && !t.going {
+			t.setTakeable(true)
+		}
+	}
+}
+
+func (t *alloc) setTakeable(takeable bool) {
+	switch ranked := t.account().takeable; {
+	case ranked == nil || t.container == nil:
+	case takeable:
+		ranked.Set(t)
+	default:
+		ranked.Delete(t)
+	}
 }
 
 // takeableAfter returns the next alloc in the order of preemption, or the first if last is nil.
