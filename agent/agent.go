@@ -117,6 +117,7 @@ func (a *agent) startCore(core *stage) (err error) {
 	core.start(func(ctx context.Context) error { return a.pool.RetryJoin(ctx, a.cfg.RetryJoin, a.cfg.RetryInterval) })
 
 	a.client = rpc.NewClient(a.pool.Servers)
+	a.client.UseMembers(a.pool.CountAlive)
 	if a.client.Name = a.cfg.NodeName; a.keys != nil {
 		a.client.UseKeys(a.keys)
 	}

@@ -35,6 +35,9 @@ func (s *State) Servers() []*structs.Member { return membersByRole.list(s, under
 // Members returns the members that are alive or failed, by name.
 func (s *State) Members() []*structs.Member { return members.list(s, "") }
 
+// CountMembers returns how many Members there are.
+func (s *State) CountMembers() int { return members.rows(s).Len() }
+
 // Shows reports whether recording m would change nothing.
 func (s *State) Shows(m structs.Member) bool {
 	stored := s.Member(m.Name)

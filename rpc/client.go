@@ -41,12 +41,20 @@ type Client struct {
 
 // NewClient returns a client of the servers whose addresses the function lists.
 func NewClient(servers func() []string) *Client {
-	return &Client{router: router{servers: servers}, calls: newCalls()}
+	return &Client{router: router{servers: servers, members: func() int { return 1 }}, calls: newCalls()}
 }
 
 // UseLocal has calls for the given address handled in this process. Call it before any other method.
 func (c *Client) UseLocal(address string, server *Server) {
 	c.router.self, c.router.knownLeader, c.local = address, server.leader, server
+}
+
+// UseMembers tells the client how to count the cluster's agents. Call it before any other method.
+func (c *Client) UseMembers(count func() int) { c.router.members = count }
+
+// AwaitTurn waits for a random part of the cluster's Spread, and reports false if ctx ends first.
+func (c *Client) AwaitTurn(ctx context.Context) bool {
+	return Sleep(ctx, rand.N(Spread(c.router.members())+1))
 }
 
 // Close ends all connections.
@@ -163,7 +171,10 @@ func send[Q, R any](ctx context.Context, conn *grpc.ClientConn, m method, req *Q
 // Follow opens the stream on the leader and calls receive with each message, until
 // ctx ends or the stream breaks. It does not reopen a stream that has begun.
 func (m Stream[Q, R]) Follow(ctx context.Context, c *Client, q *Q, receive func(R) error) error {
-	var ended error
+	var (
+		ended  error
+		source string
+	)
 	err := c.router.route(ctx, true, time.Time{}, func(address string) error {
 		began := false
 		err := m.follow(ctx, c, address, &Request[Q]{Body: q, Credential: CredentialOf(ctx), Source: c.sourceOf(ctx)}, func(msg R) error {
@@ -172,13 +183,16 @@ func (m Stream[Q, R]) Follow(ctx context.Context, c *Client, q *Q, receive func(
 		})
 		switch {
 		case began:
-			ended = err
+			ended, source = err, address
 			return nil
 		case status.Code(err) == codes.Unavailable:
 			return &unreachable{address: address, cause: err}
 		}
 		return err
 	})
+	if status.Code(ended) == codes.Unavailable {
+		c.router.passOver(source)
+	}
 	return errors.Join(err, ended)
 }
 
@@ -260,7 +274,7 @@ func (c *Client) Enrolment(self structs.Member, log *slog.Logger) (run func(cont
 			case structs.Denied, structs.Conflict, structs.Invalid:
 				return err
 			}
-			if !Sleep(ctx, enrolPause/2+rand.N(enrolPause)) {
+			if !Sleep(ctx, enrolPause/2+rand.N(enrolPause)) || !c.enrolling.Load() && !c.AwaitTurn(ctx) {
 				return nil
 			}
 			log.Debug("enrolling again", "cause", err)

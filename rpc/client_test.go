@@ -161,7 +161,7 @@ func TestReadCarriesOptionsAndMeta(t *testing.T) {
 func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 	stream := func(end error, messages ...string) func(*Server) {
 		return func(s *Server) {
-			Assignments.Bind(s, func(_ context.Context, _ *Request[structs.Named], send func(wire.Assignments) error) error {
+			Assignments.Bind(s, func(_ context.Context, _ *Request[wire.Following], send func(wire.Assignments) error) error {
 				for _, id := range messages {
 					if err := send(wire.Assignments{Forgotten: []string{id}}); err != nil {
 						return err
@@ -175,7 +175,7 @@ func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 	follower, _ := serve(t, stream(&Redirect{Leader: leader}))
 	c := clientOf(t, hangingUp(t), follower)
 	var got []string
-	err := Assignments.Follow(t.Context(), c, &structs.Named{}, func(a wire.Assignments) error {
+	err := Assignments.Follow(t.Context(), c, &wire.Following{}, func(a wire.Assignments) error {
 		got = append(got, a.Forgotten...)
 		return nil
 	})
@@ -183,7 +183,7 @@ func TestStreamIsRedirectedOnlyUntilItBegins(t *testing.T) {
 		t.Errorf("Follow gave %q and then %v", got, err)
 	}
 	enough := errors.New("enough")
-	if err := Assignments.Follow(t.Context(), c, &structs.Named{}, func(wire.Assignments) error { return enough }); !errors.Is(err, enough) {
+	if err := Assignments.Follow(t.Context(), c, &wire.Following{}, func(wire.Assignments) error { return enough }); !errors.Is(err, enough) {
 		t.Errorf("Follow = %v, want the receiver's error", err)
 	}
 }

@@ -51,7 +51,7 @@ var (
 	Report = Write[wire.Report, *wire.OtherRun]{
 		declare("Node.Report", nodeItself(func(r *wire.Report) string { return r.Node })),
 	}
-	Assignments = Stream[structs.Named, wire.Assignments]{declare("Node.Assignments", nodeItself(nameOf))}
+	Assignments = Stream[wire.Following, wire.Assignments]{declare("Node.Assignments", nodeItself(func(f *wire.Following) string { return f.Name }))}
 	Answer      = LeaderCall[wire.NodeAnswer, structs.None]{
 		declare("Node.Answer", nodeItself(func(a *wire.NodeAnswer) string { return a.Node })),
 	}

@@ -25,7 +25,14 @@ const (
 	holdTimeout = 7 * time.Second
 	// retryPause is the mean pause between tries, once the first redirection has been followed.
 	retryPause = 25 * time.Millisecond
+	// spreadEach is about what it costs the servers to take an agent back.
+	spreadEach = 400 * time.Microsecond
+	maxSpread  = 5 * time.Second
 )
+
+// Spread returns the time over which the agents of a cluster that size come back to a leader that they have all lost.
+// All at once, thousands would take the servers' time from the election.
+func Spread(members int) time.Duration { return min(time.Duration(members)*spreadEach, maxSpread) }
 
 // unreachable is a failure to hear from a server.
 type unreachable struct {
@@ -43,6 +50,8 @@ type router struct {
 	// self is this agent's own server, if it has one. knownLeader, if set, says whom that one follows.
 	self        string
 	knownLeader func() string
+	// members counts the agents of the cluster.
+	members func() int
 
 	mu sync.Mutex
 	// leader and nearby are the servers that last answered a call that needs the
@@ -88,9 +97,25 @@ func (r *router) route(ctx context.Context, needsLeader bool, blockUntil time.Ti
 		} else {
 			address = r.another(needsLeader, address)
 		}
-		if tries > 0 && !Sleep(ctx, retryPause/2+rand.N(retryPause)) {
+		if tries > 0 && !Sleep(ctx, r.pause(tries)) {
 			return ctx.Err()
 		}
+	}
+}
+
+// pause grows with the tries in a large cluster, where all the others are trying too.
+func (r *router) pause(tries int) time.Duration {
+	mean := max(retryPause, min(retryPause<<min(tries-1, 10), Spread(r.members())/4))
+	return mean/2 + rand.N(mean)
+}
+
+// passOver has the next call ask another server who leads, since this one may be gone.
+func (r *router) passOver(address string) {
+	other := r.another(true, address)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.leader == address {
+		r.leader = other
 	}
 }
 
@@ -151,8 +176,8 @@ func (r *router) noLeader(lost *unreachable, uncertain bool) error {
 	return structs.Errorf(structs.Unavailable, "No cluster leader: %s", detail)
 }
 
-// pool keeps one connection to each server that has been called. gRPC lets an
-// unused one go idle, so one to a server that is gone costs only its entry.
+// pool keeps one connection to each server that has been called. gRPC closes one that is unused,
+// so the followers need not ping every agent that has once asked them the way, and a server that is gone costs only its entry.
 type pool struct {
 	// keys is nil on an open cluster.
 	keys *keys.Identity
@@ -186,6 +211,7 @@ func (p *pool) get(address string) (*batcher, error) {
 		grpc.WithStaticStreamWindowSize(flowWindow),
 		grpc.WithStaticConnWindowSize(flowWindow),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
+		grpc.WithIdleTimeout(pingAfter),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 2 * time.Second,

@@ -32,6 +32,8 @@ const (
 	// maxCalls bounds the calls of one agent. It is above what its front ends let in, so that its own never wait.
 	maxCalls       = 250_000
 	maxHeaderBytes = 16 << 10
+	// bufferBytes is small because the leader may have two buffers for each agent. A larger frame is read without one.
+	bufferBytes = 8 << 10
 )
 
 // warmHandlers is how many goroutines are kept for calls, so that each need not grow a new stack. More start when they are busy.
@@ -164,6 +166,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		grpc.StaticConnWindowSize(flowWindow),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter / 2, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
+		grpc.ReadBufferSize(bufferBytes/2), grpc.WriteBufferSize(bufferBytes),
 		grpc.WaitForHandlers(true),
 		grpc.NumStreamWorkers(warmHandlers),
 	)

@@ -153,7 +153,7 @@ func (p *Pool) keepPeers(ctx context.Context) {
 		saved = p.save(saved, missing)
 		select {
 		case <-changed:
-			rpc.Sleep(ctx, savePause)
+			rpc.Sleep(ctx, savePause+rpc.Spread(p.CountAlive())) // each look goes through all the members
 		case <-retry.C:
 			if missing = p.rejoin(ctx, missing); time.Now().After(giveUp) && p.hasMetServers() {
 				missing = nil

@@ -74,6 +74,9 @@ func (p *Pool) Details() []serf.Member {
 	return slices.SortedFunc(slices.Values(p.members()), func(a, b serf.Member) int { return cmp.Compare(a.Name, b.Name) })
 }
 
+// CountAlive returns how many members have neither failed nor left.
+func (p *Pool) CountAlive() int { return p.serf.Memberlist().NumMembers() }
+
 // Self returns this agent as serf sees it.
 func (p *Pool) Self() serf.Member { return p.serf.LocalMember() }
 

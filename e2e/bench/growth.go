@@ -26,6 +26,8 @@ var (
 	oneClaim      = figure{"One claim", "ms"}
 	idleEntries   = figure{"Log entries in 70 idle seconds", ""}
 	idleCPU       = figure{"An idle server's CPU, with its keeper's", "% of a core"}
+	loneCost      = figure{"The three servers' CPU to place and run a job of one container", "µs"}
+	scalingCost   = figure{"The three servers' CPU to add one container to a fleet", "µs"}
 	placementCost = figure{"The three servers' CPU to place and run one of 10,000 containers", "µs"}
 )
 
@@ -149,7 +151,21 @@ func nodeGrowthTrial(ctx context.Context, b *bench) error {
 }
 
 func (b *bench) samplePlacement(s *simulation, subject string) error {
-	return b.sampleLatency(onePlacement, subject, 50, func() error { _, err := s.submit(structs.Job, "", 1); return err })
+	place := func() error { _, err := s.submit(structs.Job, "", 1); return err }
+	return cmp.Or(b.sampleLatency(onePlacement, subject, 50, place), b.sampleCost(s, loneCost, subject, place))
+}
+
+// sampleCost notes the servers' CPU for each of some steps, taken one after another.
+func (b *bench) sampleCost(s *simulation, f figure, subject string, step func() error) error {
+	steps := b.size(300)
+	return b.sample(f, subject, func() (float64, error) {
+		return s.cpuEach(steps, func() (err error) {
+			for i := 0; i < steps && err == nil; i++ {
+				err = step()
+			}
+			return err
+		})
+	})
 }
 
 func containerGrowthTrial(ctx context.Context, b *bench) error {
@@ -181,7 +197,11 @@ func fleetGrowthTrial(ctx context.Context, b *bench) error {
 			if err = cmp.Or(err, s.awaitReady(fleets, size)); err != nil {
 				return err
 			}
-			if err := b.sampleClaim(s, fmt.Sprint("one fleet of ", size), fleets[0]); err != nil {
+			subject, count := fmt.Sprint("one fleet of ", size), size
+			if err := cmp.Or(b.sampleClaim(s, subject, fleets[0]), b.sampleCost(s, scalingCost, subject, func() error {
+				count++
+				return s.apply(1, structs.Spec{Kind: structs.Fleet, Name: fleets[0], Count: &count, Template: simulatedWork(structs.Carrier)})
+			})); err != nil {
 				return err
 			}
 		}

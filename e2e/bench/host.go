@@ -1,16 +1,18 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	_ "net/http/pprof" // for -profiles
 	"net/netip"
 	"os"
+	"runtime/pprof"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/connlimit"
 	"github.com/muster-cluster/muster/internal/gctune"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server"
@@ -40,22 +42,41 @@ func hostServer(ctx context.Context, args []string) error {
 	i, dir, nodes := number(args[0]), args[1], number(args[2])
 	address := serverAddresses()[i]
 	gctune.Pace()
-	listener, err := net.Listen("tcp", address)
+	listener, err := connlimit.Listen("tcp", address)
 	if err != nil {
 		return err
 	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	listener = connlimit.New("agent", connlimit.Connections(), log).Guard(listener)
 	client := rpc.NewClient(serverAddresses)
 	s, err := server.New(server.Config{
 		NodeID: memberID(i), Datacenter: "dc1", Listener: listener, Advertise: netip.MustParseAddrPort(address), Dir: dir,
 		Expect: len(hosts), Raft: consensus.DefaultTuning, Membership: roll(nodes), Client: client,
-		Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Logger: log,
 	})
 	if err != nil {
 		return err
 	}
 	client.UseLocal(address, s.Handlers())
+	serveProfile()
 	go func() { _ = http.ListenAndServe(hosts[i]+":8500", nil) }() // it ends with the process
 	return s.Run(ctx)
+}
+
+// profilePath begins a CPU profile at a POST, and ends it at a GET. The usual path has to be told the length beforehand.
+const profilePath = "/profile"
+
+func serveProfile() {
+	var profile bytes.Buffer
+	http.HandleFunc("POST "+profilePath, func(w http.ResponseWriter, _ *http.Request) {
+		if err := pprof.StartCPUProfile(&profile); err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+		}
+	})
+	http.HandleFunc("GET "+profilePath, func(w http.ResponseWriter, _ *http.Request) {
+		pprof.StopCPUProfile()
+		_, _ = profile.WriteTo(w) // the caller has gone
+	})
 }
 
 // roll is a membership that never changes: the servers, and that many nodes.

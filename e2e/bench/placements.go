@@ -27,8 +27,12 @@ type simulation struct {
 	placed     atomic.Int64
 	progressed dirty.Signal
 	// following counts the nodes that have their stream.
-	following    atomic.Int64
-	hasElected   atomic.Bool
+	following   atomic.Int64
+	fullReports atomic.Int64
+	nodes       int
+	// breaks counts the streams that have ended. Unless countsBreaks is set, the first fails the trial.
+	breaks       atomic.Int64
+	countsBreaks atomic.Bool
 	applications int
 	// perApplication is how the containers that are submitted are divided up.
 	perApplication int
@@ -44,7 +48,7 @@ func (b *bench) simulate(ctx context.Context, nodes int, measure func(*simulatio
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer fail(nil)
-	s := &simulation{ctx: ctx, client: rpc.NewClient(serverAddresses), progressed: dirty.NewSignal(), perApplication: 1000}
+	s := &simulation{ctx: ctx, nodes: nodes, client: rpc.NewClient(serverAddresses), progressed: dirty.NewSignal(), perApplication: 1000}
 	defer s.client.Close()
 	if s.cluster, err = b.launch(ctx, &cluster{name: "muster", httpPort: "8500"}, func(i int, dir string) []string {
 		return []string{self, hostCommand, fmt.Sprint(i), dir, fmt.Sprint(nodes)}
@@ -65,32 +69,45 @@ func (b *bench) simulate(ctx context.Context, nodes int, measure func(*simulatio
 	if err := s.settle(ctx); err != nil {
 		return err
 	}
-	err = measure(s)
-	return cmp.Or(context.Cause(ctx), err)
+	if err = measure(s); err == nil && ctx.Err() == nil {
+		return nil
+	}
+	err = cmp.Or(context.Cause(ctx), err)
+	for _, server := range s.servers {
+		err = fmt.Errorf("%w\n%s", err, server.lastWords())
+	}
+	return err
 }
 
 // submit returns once nodes have been given all the containers, which is after they are committed.
 func (s *simulation) submit(kind structs.Kind, sdk structs.SDK, containers int) (names []string, _ error) {
-	goal, submission := s.placed.Load()+int64(containers), &wire.Submission{}
+	var specs []structs.Spec
 	for left := containers; left > 0; left -= s.perApplication {
 		s.applications++
 		names = append(names, fmt.Sprint("app-", s.applications))
-		submission.Specs = append(submission.Specs, structs.Spec{
-			Kind: kind, Name: names[len(names)-1], Count: new(min(left, s.perApplication)),
-			Template: structs.Template{Command: []string{"work"}, SDK: sdk},
-		})
+		specs = append(specs, structs.Spec{Kind: kind, Name: names[len(names)-1], Count: new(min(left, s.perApplication)), Template: simulatedWork(sdk)})
 	}
-	if _, err := rpc.Submit.Call(s.ctx, s.client, submission); err != nil {
-		return nil, err
+	return names, s.apply(containers, specs...)
+}
+
+func simulatedWork(sdk structs.SDK) structs.Template {
+	return structs.Template{Command: []string{"work"}, SDK: sdk}
+}
+
+// apply returns once nodes have been given that many more containers.
+func (s *simulation) apply(containers int, specs ...structs.Spec) error {
+	goal := s.placed.Load() + int64(containers)
+	if _, err := rpc.Submit.Call(s.ctx, s.client, &wire.Submission{Specs: specs}); err != nil {
+		return err
 	}
 	for s.placed.Load() < goal {
 		select {
 		case <-s.progressed:
 		case <-s.ctx.Done():
-			return nil, context.Cause(s.ctx)
+			return context.Cause(s.ctx)
 		}
 	}
-	return names, nil
+	return nil
 }
 
 // awaitReady checks that the servers have that many containers on record as ready.

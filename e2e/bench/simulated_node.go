@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -29,8 +31,13 @@ type simulatedNode struct {
 	games map[string]*simulatedGame
 	// live has the last word on each container that runs.
 	live, unsent map[string]wire.ContainerReport
-	reports      uint64
+	templates    [wire.TemplateSlots]*structs.Template
+	// reports counts those that were sent, and acknowledged is the last that was taken.
+	reports, acknowledged uint64
+	cursor                *wire.Cursor
 }
+
+const simulatedRun = "simulated"
 
 // simulatedGame is nil for a container without an SDK.
 type simulatedGame struct {
@@ -39,52 +46,84 @@ type simulatedGame struct {
 }
 
 func newSimulatedNode(name string, of *simulation) *simulatedNode {
+	client := rpc.NewClient(serverAddresses)
+	client.UseMembers(func() int { return of.nodes + len(hosts) })
 	return &simulatedNode{
-		name: name, client: rpc.NewClient(serverAddresses), of: of, news: dirty.NewSignal(),
+		name: name, client: client, of: of, news: dirty.NewSignal(),
 		games: map[string]*simulatedGame{}, live: map[string]wire.ContainerReport{}, unsent: map[string]wire.ContainerReport{},
 	}
 }
 
-// run calls joined once the node has its stream. It fails if that breaks, unless the trial has caused an election.
+// run calls joined once the node has its stream. It fails if that breaks, unless the trial counts breaks.
 func (n *simulatedNode) run(ctx context.Context, joined func()) error {
 	defer n.client.Close()
 	for {
-		err := n.session(ctx, joined)
-		if !n.of.hasElected.Load() || !pause(ctx, rand.N(500*time.Millisecond)) {
+		followed, err := n.session(ctx, joined)
+		if followed {
+			n.of.breaks.Add(1)
+			n.client.AwaitTurn(ctx)
+		} else if structs.CodeOf(err) != structs.Unavailable {
+			n.cursor = nil
+		}
+		if !n.of.countsBreaks.Load() || !pause(ctx, rand.N(500*time.Millisecond)) {
 			return err
 		}
 	}
 }
 
-// session begins with a full report, as an agent's does.
-func (n *simulatedNode) session(ctx context.Context, joined func()) error {
-	fingerprint := &structs.Fingerprint{
-		Address: "127.0.0.1", Capacity: structs.Resources{CPU: 64 * structs.Core, Memory: 256 << 30}, PortRange: structs.PortRange{First: 20000, Last: 32000},
+// session resumes the last, or begins with a full report, by an agent's rules.
+func (n *simulatedNode) session(ctx context.Context, joined func()) (followed bool, _ error) {
+	request := &wire.Following{Name: n.name}
+	if n.cursor != nil && n.acknowledged == n.reports {
+		request.Resume = &wire.Resumption{Run: simulatedRun, Cursor: *n.cursor}
+	} else if err := n.reportInFull(ctx); err != nil {
+		return false, err
 	}
-	n.mu.Lock()
-	all := maps.Clone(n.unsent)
-	maps.Copy(all, n.live)
-	n.mu.Unlock()
-	if err := n.report(ctx, fingerprint, slices.Collect(maps.Values(all))); err != nil {
-		return err
-	}
-	following := sync.OnceFunc(func() { n.of.following.Add(1) })
-	defer func() {
-		following()
-		n.of.following.Add(-1)
-	}()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return rpc.Assignments.Follow(ctx, n.client, &structs.Named{Name: n.name}, func(message wire.Assignments) error {
+		return rpc.Assignments.Follow(ctx, n.client, request, func(message wire.Assignments) error {
 			if message.Full {
 				joined()
-				following()
+				followed = true
+				n.of.following.Add(1)
+				group.Go(func() error { return n.reportChanges(ctx) })
+			}
+			for _, call := range message.Calls {
+				group.Go(func() error { n.answer(ctx, call); return nil })
 			}
 			return n.receive(message)
 		})
 	})
-	group.Go(func() error { return n.reportChanges(ctx) })
-	return group.Wait()
+	err := group.Wait()
+	if followed {
+		n.of.following.Add(-1)
+	}
+	return followed, err
+}
+
+func (n *simulatedNode) reportInFull(ctx context.Context) error {
+	n.mu.Lock()
+	all := maps.Clone(n.unsent)
+	maps.Copy(all, n.live)
+	n.cursor = nil
+	n.mu.Unlock()
+	n.of.fullReports.Add(1)
+	return n.report(ctx, &structs.Fingerprint{
+		Address: "127.0.0.1", Capacity: structs.Resources{CPU: 64 * structs.Core, Memory: 256 << 30}, PortRange: structs.PortRange{First: 20000, Last: 32000},
+		Features: structs.Features,
+	}, slices.Collect(maps.Values(all)))
+}
+
+// answer says what each container uses, which is all that a leader asks unprompted.
+func (n *simulatedNode) answer(ctx context.Context, call wire.NodeCall) {
+	answer := &wire.NodeAnswer{Node: n.name, ID: call.ID}
+	n.mu.Lock()
+	for id, item := range n.live {
+		age := structs.Now().Sub(item.Process.StartedAt)
+		answer.Meters = append(answer.Meters, wire.Meter{Container: id, CPUTime: age / 10, Age: age, Memory: 64 << 20})
+	}
+	n.mu.Unlock()
+	_, _ = rpc.Answer.Call(ctx, n.client, answer) // as with an agent, the leader does without
 }
 
 func (n *simulatedNode) receive(message wire.Assignments) (err error) {
@@ -92,7 +131,17 @@ func (n *simulatedNode) receive(message wire.Assignments) (err error) {
 	defer n.mu.Unlock()
 	defer n.news.Raise()
 	now := structs.TimeOf(time.Now())
+	n.cursor = cmp.Or(message.Cursor, n.cursor)
+	for _, id := range message.Unchanged {
+		if _, known := n.games[id]; !known {
+			return fmt.Errorf("the leader counts on %s to know %s", n.name, id)
+		}
+	}
 	for _, a := range message.Containers {
+		if a.Slot > 0 {
+			a.Template = cmp.Or(a.Template, n.templates[a.Slot-1])
+			n.templates[a.Slot-1] = a.Template
+		}
 		c := a.Container
 		item := wire.ContainerReport{ID: c.ID, Process: structs.Process{PID: 1, StartedAt: now}}
 		game, known := n.games[c.ID]
@@ -152,6 +201,9 @@ func (n *simulatedNode) reportChanges(ctx context.Context) error {
 
 func (n *simulatedNode) report(ctx context.Context, fingerprint *structs.Fingerprint, items []wire.ContainerReport) error {
 	n.reports++
-	_, err := rpc.Report.Call(ctx, n.client, &wire.Report{Node: n.name, Run: "simulated", Sequence: n.reports, Fingerprint: fingerprint, Containers: items})
+	_, err := rpc.Report.Call(ctx, n.client, &wire.Report{Node: n.name, Run: simulatedRun, Sequence: n.reports, Fingerprint: fingerprint, Containers: items})
+	if err == nil {
+		n.acknowledged = n.reports
+	}
 	return err
 }

@@ -31,9 +31,11 @@ type node struct {
 	hurried time.Duration
 }
 
-// session is a full report, and the stream and the reports that follow it.
+// session is a full report or a resumption, and the stream and the reports that follow it.
 type session struct {
-	node      *node
+	node *node
+	// resume is set until the stream of a session without a full report has begun.
+	resume    *wire.Resumption
 	down      pipe
 	reporting bool
 	// stream is set while the leader serves it.
@@ -78,7 +80,11 @@ func (n *node) retry() { n.after(n.upTo(300*ms), n.connect) }
 // connect leaves it to whatever ends an outage to try again.
 func (n *node) connect() {
 	if n.agent != nil && n.session == nil && n.cuts == 0 && n.leader != nil {
-		n.session = &session{node: n, answers: map[string]structs.Answer{}}
+		s := &session{node: n, answers: map[string]structs.Answer{}, resume: n.agent.Resumption()}
+		if n.session = s; s.resume != nil {
+			n.send(&s.down, func() { n.leader.open(s) })
+			return
+		}
 		bytes := wire.MaxFullReportBytes
 		if n.flaw != keepsFirstFormat && n.oneIn(4) {
 			bytes = 1 // so that all but one container are deferred
@@ -148,7 +154,10 @@ func (s *session) takeReply(r *wire.Report, other *wire.OtherRun, err error) {
 }
 
 func (n *node) receive(message wire.Assignments) {
-	n.sayAssignments(message)
+	if n.sayAssignments(message); n.session.resume != nil {
+		n.reached["resumed"]++
+		n.session.resume = nil
+	}
 	if n.agent.Receive(message) != nil {
 		n.hangUp()
 	}
@@ -166,7 +175,7 @@ func (n *node) turn() {
 	if n.link != nil {
 		n.agent.Instruct(n.link)
 	}
-	if s := n.session; s != nil && !s.reporting {
+	if s := n.session; s != nil && !s.reporting && s.resume == nil {
 		clock := n.now.Std()
 		if n.flaw == skipsPace {
 			n.hurried += time.Hour

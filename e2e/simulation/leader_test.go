@@ -218,9 +218,12 @@ func (l *leader) clear() {
 
 // open serves a node's request for its assignments.
 func (l *leader) open(s *session) {
-	stream, err := l.dispatcher.Open(context.Background(), s.node.name)
+	stream, err := l.dispatcher.Open(context.Background(), &wire.Following{Name: s.node.name, Resume: s.resume})
 	if err != nil {
-		l.send(&s.down, s.end)
+		l.send(&s.down, func() {
+			s.node.agent.StartOver()
+			s.end()
+		})
 		return
 	}
 	s.stream, s.servedBy = stream, l

@@ -13,7 +13,7 @@ func TestHistoriesReachTheInterestingStates(t *testing.T) {
 		"claim", "refused offer", "withdrawal after acceptance", "refused stop", "forced signal", "late report", "restore", "adoption", "fallback",
 		"phase preempted", "phase lost", "phase unknown", "fleet ready", "fleet canary", "missed deadline", "wait for room",
 		"kept after silence", "overtaken in silence", "listed while silent", "delisted in time", "successor on its node", "chatter",
-		"gang", "gang again", "device", "pool", "crowd",
+		"gang", "gang again", "device", "pool", "crowd", "resumed",
 	} {
 		missing[what] = true
 	}

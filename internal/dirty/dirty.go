@@ -22,6 +22,14 @@ func (s Signal) Raise() {
 	}
 }
 
+// Lower takes back any wake-up that is pending. The loop calls it before it looks at what may have changed.
+func (s Signal) Lower() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
 // Set gathers names, each once, so it never outgrows the things that they name.
 type Set struct {
 	signal Signal
@@ -40,11 +48,16 @@ func (s *Set) Add(name string) {
 	s.signal.Raise()
 }
 
+// keptRoom bounds the room that a set keeps after a burst, since each Take goes through all of it.
+const keptRoom = 64
+
 // Take empties the set and returns its names, sorted.
 func (s *Set) Take() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	names := slices.Sorted(maps.Keys(s.names))
-	clear(s.names)
+	if clear(s.names); len(names) > keptRoom {
+		s.names = map[string]struct{}{}
+	}
 	return names
 }

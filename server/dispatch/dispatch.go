@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/btree"
 
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/internal/dirty"
+	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -23,6 +25,9 @@ type Dispatcher struct {
 	state func() *fsm.State
 	// deadlineSet wakes WatchLiveness.
 	deadlineSet dirty.Signal
+	// observed is the index up to which the streams know what has changed.
+	observed atomic.Uint64
+	window   chan struct{}
 
 	mu sync.Mutex
 	// The maps are keyed by folded node name.
@@ -39,7 +44,7 @@ type Dispatcher struct {
 // New returns a dispatcher over the latest state. Every later change must reach Observe.
 func New(state func() *fsm.State) *Dispatcher {
 	return &Dispatcher{
-		state: state, Now: time.Now, deadlineSet: dirty.NewSignal(), opened: make(chan struct{}),
+		state: state, Now: time.Now, deadlineSet: dirty.NewSignal(), opened: make(chan struct{}), window: make(chan struct{}, windowNodes),
 		streams: map[string]*Stream{}, deadlines: newDeadlines(), lastCall: uint64(time.Now().UnixNano()),
 	}
 }
@@ -51,9 +56,7 @@ func (d *Dispatcher) Observe(changes []fsm.Change) {
 	for _, change := range changes {
 		switch c := change.(type) {
 		case fsm.RowChange[structs.Container]:
-			if s := d.streams[structs.Fold(c.Row().Node)]; s != nil && concernsNode(c.Before, c.After) {
-				s.containers.Add(c.Row().ID)
-			}
+			d.observeContainer(c)
 		case fsm.RowChange[structs.VolumeSet]:
 			d.observeSet(c.Before)
 			d.observeSet(c.After)
@@ -65,6 +68,15 @@ func (d *Dispatcher) Observe(changes []fsm.Change) {
 			}
 		case fsm.RowChange[structs.Worker]:
 			d.observeWorker(c.Before, c.After, structs.Fold(c.Row().Node))
+		}
+	}
+	d.observed.Store(d.state().Index())
+}
+
+func (d *Dispatcher) observeContainer(c fsm.RowChange[structs.Container]) {
+	if s := d.streams[structs.Fold(c.Row().Node)]; s != nil && concernsNode(c.Before, c.After) {
+		if s.containers.Add(c.Row().ID); c.Before != nil {
+			s.urgent.Raise()
 		}
 	}
 }
@@ -81,6 +93,7 @@ func (d *Dispatcher) observeSet(set *structs.VolumeSet) {
 func (d *Dispatcher) observeVolume(node, dir string) {
 	if s := d.streams[structs.Fold(node)]; s != nil {
 		s.containers.Add(volumeMark + dir)
+		s.urgent.Raise()
 	}
 }
 
@@ -100,6 +113,8 @@ func (d *Dispatcher) observeWorker(before, after *structs.Worker, node string) {
 		}
 	case s == nil && (before == nil || before.Run != after.Run || before.Sequence != after.Sequence):
 		d.expect(node, reconnectGrace) // it has reported, so its stream should follow
+	case s != nil && before != nil && before.Sequence != after.Sequence:
+		s.slot.release()
 	}
 }
 
@@ -118,8 +133,8 @@ func reportFirst(node string) error {
 
 // Stream sends a node all its assignments and then each change, until ctx ends, the
 // node is marked silent, or it opens another stream.
-func (d *Dispatcher) Stream(ctx context.Context, node string, send func(wire.Assignments) error) error {
-	s, err := d.Open(ctx, node)
+func (d *Dispatcher) Stream(ctx context.Context, f *wire.Following, send func(wire.Assignments) error) error {
+	s, err := d.Open(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -128,13 +143,23 @@ func (d *Dispatcher) Stream(ctx context.Context, node string, send func(wire.Ass
 }
 
 // Open begins a stream, which its caller must close.
-func (d *Dispatcher) Open(ctx context.Context, node string) (*Stream, error) {
-	s := newStream(ctx, structs.Fold(node), d.state)
-	if d.open(s.node, s); !inTouch(d.state().Worker(node)) {
+func (d *Dispatcher) Open(ctx context.Context, f *wire.Following) (*Stream, error) {
+	if !d.mayFollow(f) { // so that it ends no other run's stream
+		return nil, reportFirst(f.Name)
+	}
+	s := newStream(ctx, f, d)
+	if d.open(s.node, s); !d.mayFollow(f) {
 		d.Close(s)
-		return nil, reportFirst(node)
+		return nil, reportFirst(f.Name)
 	}
 	return s, nil
+}
+
+// mayFollow lets a node resume only if the state has all that it has reported, and has concluded nothing from its absence.
+func (d *Dispatcher) mayFollow(f *wire.Following) bool {
+	state := d.state()
+	w := state.Worker(f.Name)
+	return inTouch(w) && (f.Resume == nil || f.Resume.Run == w.Run && f.Resume.Epoch == state.Epoch() && f.Resume.Index <= state.Index())
 }
 
 func (d *Dispatcher) open(node string, s *Stream) {
@@ -194,8 +219,11 @@ func (ds *deadlines) remove(node string) {
 	delete(ds.byNode, node)
 }
 
-// expect gives a node that has no stream at least this long to open one. The caller holds the lock.
+// expect gives a node that has no stream at least this long to open one, beside what it waits by design. The caller holds the lock.
 func (d *Dispatcher) expect(node string, grace time.Duration) {
+	if grace > 0 {
+		grace += rpc.Spread(d.state().CountMembers())
+	}
 	if deadline := d.Now().Add(grace); d.streams[node] == nil && deadline.After(d.deadlines.byNode[node]) {
 		d.deadlines.set(node, deadline)
 		d.deadlineSet.Raise()

@@ -18,34 +18,43 @@ const volumeMark = "/"
 // Stream is one node's connection. It queues only the IDs of what has changed, so
 // a slow node costs no more memory than it has containers.
 type Stream struct {
-	node  string
-	state func() *fsm.State
+	node string
+	of   *Dispatcher
+	// resumed is the cursor that the node came with, or zero. cursor is what it has once all that is pending has been sent.
+	resumed, cursor wire.Cursor
 	// format is the cluster's as the node was last told it, and 0 before the first message.
 	format int
 	// pending holds the IDs that are being sent, and listing all those of the full list until that is complete.
 	pending, listing []string
 	templates        templateSlots
 
-	ctx        context.Context
-	end        context.CancelCauseFunc
-	changed    dirty.Signal
-	containers *dirty.Set
-	calls      chan wire.NodeCall
+	ctx context.Context
+	end context.CancelCauseFunc
+	// urgent is raised beside changed, for all but a new container.
+	changed, urgent dirty.Signal
+	slot            slot
+	containers      *dirty.Set
+	calls           chan wire.NodeCall
 	// waiting holds where each call's answer goes. The dispatcher's lock guards it.
 	waiting map[uint64]chan *wire.NodeAnswer
 }
 
-func newStream(ctx context.Context, node string, state func() *fsm.State) *Stream {
+func newStream(ctx context.Context, f *wire.Following, of *Dispatcher) *Stream {
 	ctx, end := context.WithCancelCause(ctx)
 	changed := dirty.NewSignal()
 	return &Stream{
-		node: node, state: state, ctx: ctx, end: end, changed: changed, containers: dirty.NewSet(changed),
+		node: structs.Fold(f.Name), of: of, resumed: cmp.Or(f.Resume, &wire.Resumption{}).Cursor, ctx: ctx, end: end,
+		changed: changed, urgent: dirty.NewSignal(), containers: dirty.NewSet(changed), slot: slot{window: of.window},
 		calls: make(chan wire.NodeCall), waiting: map[uint64]chan *wire.NodeAnswer{},
 	}
 }
 
 func (s *Stream) serve(send func(wire.Assignments) error) error {
-	for calls := []wire.NodeCall(nil); ; {
+	defer s.slot.release()
+	for calls := []wire.NodeCall(nil); s.Err() == nil; calls = s.await() {
+		s.changed.Lower()
+		s.urgent.Lower()
+		sent := false
 		// A call goes after the changes before it, so that the node knows the container it names.
 		for message, due := s.Next(); s.Err() == nil && (due || calls != nil); message, due = s.Next() {
 			if len(s.pending) == 0 {
@@ -54,29 +63,47 @@ func (s *Stream) serve(send func(wire.Assignments) error) error {
 			if err := send(message); err != nil {
 				return err
 			}
-			if len(s.pending) == 0 {
+			if sent = true; len(s.pending) == 0 {
 				break
 			}
 		}
-		select {
-		case <-s.changed:
-		case call := <-s.calls:
-			calls = []wire.NodeCall{call}
-		case <-s.ctx.Done():
-			return s.Err()
+		if !sent {
+			s.slot.release()
 		}
+	}
+	return s.Err()
+}
+
+// await returns when there may be something to send, with any call that is. New containers alone wait for a slot.
+func (s *Stream) await() []wire.NodeCall {
+	var window chan<- struct{}
+	for changed := s.changed; ; {
+		select {
+		case <-changed:
+			if !s.slot.held.Load() {
+				changed, window = nil, s.slot.window // to wake for the next would lose its place in the line
+				continue
+			}
+		case window <- struct{}{}:
+			s.slot.hold()
+		case <-s.urgent:
+		case call := <-s.calls:
+			return []wire.NodeCall{call}
+		case <-s.ctx.Done():
+		}
+		return nil
 	}
 }
 
 // Next returns the next message, and whether it is worth sending. All the node's assignments come first, and then what has changed.
 func (s *Stream) Next() (message wire.Assignments, due bool) {
 	if len(s.pending) == 0 {
+		s.cursor.Index = max(s.cursor.Index, s.of.observed.Load()) // before the IDs are taken, which then cover it
 		s.pending = s.containers.Take()
 	}
-	state, first := s.state(), s.format == 0
+	state, first := s.of.state(), s.format == 0
 	if first {
-		s.listing = append(structs.Each(state.VolumeDirsOn(s.node), func(dir string) string { return volumeMark + dir }), idsOf(state.ContainersOn(s.node))...)
-		s.pending = s.listing
+		message.Unchanged = s.list(state)
 	}
 	worker := cmp.Or(state.Worker(s.node), &structs.Worker{})
 	if format := state.Format(); format != s.format {
@@ -97,7 +124,9 @@ func (s *Stream) Next() (message wire.Assignments, due bool) {
 			if splits {
 				s.templates.refer(&a)
 			}
-			message.Containers, size = append(message.Containers, a), size+structs.Wire.Size(&a)
+			if message.Containers = append(message.Containers, a); len(s.pending) > 1 { // the last ends the message anyway
+				size += structs.Wire.Size(&a)
+			}
 		}
 	}
 	if message.Full = len(s.pending) == 0 && (first || s.listing != nil); message.Full {
@@ -106,18 +135,28 @@ func (s *Stream) Next() (message wire.Assignments, due bool) {
 		}
 		s.listing = nil
 	}
+	if len(s.pending) == 0 && s.format >= structs.Format2 && s.cursor.Epoch == state.Epoch() {
+		message.Cursor = new(s.cursor)
+	}
 	return message, due
+}
+
+// list queues all that the node has, but for the containers that it has heard of as they are, which it returns.
+func (s *Stream) list(state *fsm.State) (unchanged []string) {
+	s.listing = structs.Each(state.VolumeDirsOn(s.node), func(dir string) string { return volumeMark + dir })
+	for _, c := range state.ContainersOn(s.node) {
+		if c.ModifyIndex <= s.resumed.Index && s.resumed.Epoch == state.Epoch() && c.Started() { // one that has yet to start may have a new login
+			unchanged = append(unchanged, c.ID)
+		} else {
+			s.listing = append(s.listing, c.ID)
+		}
+	}
+	s.pending, s.cursor = s.listing, wire.Cursor{Epoch: state.Epoch(), Index: state.Index()}
+	return unchanged
 }
 
 // Err says why the stream has ended, or is nil.
 func (s *Stream) Err() error { return context.Cause(s.ctx) }
-
-func idsOf(containers []*structs.Container) (ids []string) {
-	for _, c := range containers {
-		ids = append(ids, c.ID)
-	}
-	return ids
-}
 
 // reminders repeat a list that came in parts, for a node that would take its last part for the whole.
 func reminders(state *fsm.State, ids []string) (all []wire.Assignment) {

@@ -21,9 +21,9 @@ func (s *Server) bindNode() {
 	servePreparedWrite(s, rpc.Report, fsm.ApplyReport, s.fitReportToFormat)
 	s.bindComplaints()
 	serveOnLeader(s, rpc.Answer, (*Leader).answer)
-	rpc.Assignments.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[structs.Named], send func(wire.Assignments) error) error {
+	rpc.Assignments.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.Following], send func(wire.Assignments) error) error {
 		return s.asLeader(ctx, func(ctx context.Context, l *Leader) error {
-			return l.Dispatcher.Stream(ctx, req.Body.Name, send)
+			return l.Dispatcher.Stream(ctx, req.Body, send)
 		})
 	})
 	serveOnLeader(s, rpc.Logs, (*Leader).logs)

@@ -8,6 +8,25 @@ import (
 // TemplateSlots is how many templates both ends of a stream remember.
 const TemplateSlots = 8
 
+// Following is a node's request for its assignments.
+type Following struct {
+	Name string `codec:"name"`
+	// Resume, if set, stands for a full report, from a node whose every report has been acknowledged.
+	Resume *Resumption `codec:"resume,omitempty" since:"2"`
+}
+
+// Resumption says where a node's last stream ended. The leader refuses it unless it has been in touch with that run all along.
+type Resumption struct {
+	Run string `codec:"run"`
+	Cursor
+}
+
+// Cursor is a place in the log, up to which a node has been told all that concerns it.
+type Cursor struct {
+	Epoch uint64 `codec:"epoch"`
+	Index uint64 `codec:"index"`
+}
+
 // Assignments is one message on a node's stream. The first ones list every container
 // that the leader has on the node; later ones carry changes.
 type Assignments struct {
@@ -22,6 +41,10 @@ type Assignments struct {
 	Forgotten []string
 	Calls     []NodeCall
 	Volumes   []VolumeOrder `codec:"volumes,omitempty" since:"2,optional"`
+	// Unchanged, in the list of a stream that resumes, names the containers that are as the node was last told.
+	Unchanged []string `codec:"unchanged,omitempty" since:"2,optional"`
+	// Cursor is where the node may resume once it has taken in this message. A cluster of format 1 gives none.
+	Cursor *Cursor `codec:"cursor,omitempty" since:"2,optional"`
 }
 
 // Assignment is the desired state of one container.

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/muster-cluster/muster/agent/node/keeper"
 	"github.com/muster-cluster/muster/structs"
@@ -25,6 +26,14 @@ func (r *Runner) receive(ctx context.Context, message wire.Assignments, leaving 
 		}
 		r.assign(a)
 	}
+	for _, id := range message.Unchanged {
+		c := r.containers[id]
+		if c == nil {
+			r.cursor = nil
+			return fmt.Errorf("the leader counts on the node to know container %s", id)
+		}
+		c.assigned = true
+	}
 	for _, id := range message.Forgotten {
 		if c := r.containers[id]; c != nil {
 			r.forget(c)
@@ -43,7 +52,8 @@ func (r *Runner) receive(ctx context.Context, message wire.Assignments, leaving 
 	for _, call := range message.Calls {
 		r.helpers.Go(func() { r.answer(ctx, call) })
 	}
-	if message.Format >= structs.Format2 && len(message.Features) == 0 {
+	if r.cursor = cmp.Or(message.Cursor, r.cursor); message.Format >= structs.Format2 && len(message.Features) == 0 {
+		r.cursor = nil
 		return errNewFingerprint // it was made before the cluster could store all of it
 	}
 	return nil

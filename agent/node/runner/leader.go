@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -35,21 +36,37 @@ func (r *Runner) followLeader(ctx context.Context) {
 		retry  = newRetrier()
 		lostAt = time.Now()
 		warned bool
+		// fingerprint is that of the last full report.
+		fingerprint structs.Fingerprint
 	)
 	for {
-		fingerprint := r.fingerprint()
-		full := r.fullReport(fingerprint)
-		full.Volumes = r.volumes.Copies()
-		err := r.report(ctx, full)
+		var (
+			err   error
+			began time.Time
+		)
+		resume := r.resumption(fingerprint)
+		if resume == nil {
+			fingerprint = r.fingerprint()
+			full := r.fullReport(fingerprint)
+			full.Volumes = r.volumes.Copies()
+			err = r.report(ctx, full)
+		}
 		if err == nil {
-			if warned {
-				r.log.Info("the node is in touch with the leader again")
+			err = r.session(ctx, fingerprint, resume, func() {
+				if began = time.Now(); warned {
+					r.log.Info("the node is in touch with the leader again")
+				}
+				warned = false
+			})
+		}
+		if began.IsZero() && structs.CodeOf(err) != structs.Unavailable { // the leader has refused it
+			r.startOver()
+		} else if !began.IsZero() && time.Since(began) > steadyAfter {
+			retry.succeed()
+			if !errors.Is(err, errNewFingerprint) { // all the other nodes may have lost the leader too
+				r.cfg.Client.AwaitTurn(ctx)
 			}
-			began := time.Now()
-			if err, warned = r.session(ctx, fingerprint), false; time.Since(began) > steadyAfter {
-				retry.succeed()
-				lostAt = time.Now()
-			}
+			lostAt = time.Now()
 		}
 		news := retry.fail(err)
 		if !retry.pause(ctx) {
@@ -81,19 +98,30 @@ func (r *Runner) fingerprint() structs.Fingerprint {
 	return fingerprint
 }
 
+// isStill reports whether the node's fingerprint is the one that it was.
+func (r *Runner) isStill(was structs.Fingerprint) bool {
+	now := r.fingerprint()
+	return now.Leaving == was.Leaving && now.Disk == was.Disk && now.DiskCapacity == was.DiskCapacity
+}
+
 // session follows the stream and reports changes, until either fails. A change of fingerprint ends it too:
-// after Leave, only a new stream's full list shows that no container is still on its way.
-func (r *Runner) session(ctx context.Context, fingerprint structs.Fingerprint) error {
+// after Leave, only a new stream's full list shows that no container is still on its way. It calls begun at the stream's first message.
+func (r *Runner) session(ctx context.Context, fingerprint structs.Fingerprint, resume *wire.Resumption, begun func()) error {
 	defer r.inTouch.Store(false)
 	group, ctx := errgroup.WithContext(ctx)
+	startReporting := sync.OnceFunc(func() { group.Go(func() error { return r.reportChanges(ctx) }) })
+	if begun = sync.OnceFunc(begun); resume == nil { // or the leader has yet to say that it needs no full report
+		startReporting()
+	}
 	group.Go(func() error {
-		return cmp.Or(rpc.Assignments.Follow(ctx, r.cfg.Client, &structs.Named{Name: r.cfg.Node}, func(message wire.Assignments) error {
+		return cmp.Or(rpc.Assignments.Follow(ctx, r.cfg.Client, &wire.Following{Name: r.cfg.Node, Resume: resume}, func(message wire.Assignments) error {
+			begun()
+			defer startReporting()
 			return r.receive(ctx, message, fingerprint.Leaving)
 		}), errStreamEnded)
 	})
-	group.Go(func() error { return r.reportChanges(ctx) })
 	group.Go(func() error {
-		for now := r.fingerprint(); now.Leaving == fingerprint.Leaving && now.Disk == fingerprint.Disk && now.DiskCapacity == fingerprint.DiskCapacity; now = r.fingerprint() {
+		for r.isStill(fingerprint) {
 			select {
 			case <-r.fingerprintChanged:
 			case <-ctx.Done():

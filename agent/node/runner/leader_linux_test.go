@@ -25,6 +25,7 @@ type puppet struct {
 	messages chan wire.Assignments
 	breaks   chan error
 	answers  chan *wire.NodeAnswer
+	streams  chan *wire.Following
 }
 
 func newPuppet(t *testing.T) puppet {
@@ -34,6 +35,7 @@ func newPuppet(t *testing.T) puppet {
 	p := puppet{
 		node: newNode(t, client), reports: make(chan *wire.Report, 1024), verdicts: make(chan error, 8),
 		messages: make(chan wire.Assignments), breaks: make(chan error), answers: make(chan *wire.NodeAnswer, 8),
+		streams: make(chan *wire.Following, 1024),
 	}
 	rpc.Report.Bind(leader, func(_ context.Context, req *rpc.Request[wire.Report]) (_ *wire.OtherRun, _ rpc.Meta, verdict error) {
 		select {
@@ -47,7 +49,8 @@ func newPuppet(t *testing.T) puppet {
 		p.answers <- req.Body
 		return structs.None{}, rpc.Meta{}, nil
 	})
-	rpc.Assignments.Bind(leader, func(ctx context.Context, _ *rpc.Request[structs.Named], send func(wire.Assignments) error) (err error) {
+	rpc.Assignments.Bind(leader, func(ctx context.Context, req *rpc.Request[wire.Following], send func(wire.Assignments) error) (err error) {
+		p.streams <- req.Body
 		for err == nil {
 			select {
 			case message := <-p.messages:
@@ -206,4 +209,35 @@ func TestOutputWakesAWaitingReader(t *testing.T) {
 	if answer := next(t, p.answers); answer.ID != 9 || string(answer.Logs.Stdout) != "hello\n" || answer.Logs.Done {
 		t.Errorf("answer = %+v", answer)
 	}
+}
+
+func TestResumesOnlyWhileTheLeaderHasEveryReport(t *testing.T) {
+	p := newPuppet(t)
+	p.start()
+	wantStream := func(when string, index uint64) {
+		t.Helper()
+		if resume := next(t, p.streams).Resume; resume == nil != (index == 0) || resume != nil && resume.Index != index {
+			t.Fatalf("%s: it resumes at %+v, and not at %d", when, resume, index)
+		}
+	}
+	wantStream("at first", 0)
+	p.assign(named("a"), untilReleased)
+	p.await("a", hasPID)
+	p.messages <- wire.Assignments{Full: true, Cursor: &wire.Cursor{Index: 7}}
+	p.breaks <- errors.New("broken")
+	wantStream("after a break", 7)
+
+	p.messages <- wire.Assignments{Full: true, Unchanged: []string{"a"}, Cursor: &wire.Cursor{Index: 8}}
+	p.verdicts <- structs.Errorf(structs.Unavailable, "unanswered")
+	p.touch("a", "released")
+	if r := next(t, p.reports); r.Fingerprint != nil || len(r.Containers) != 1 || !hasExit(r.Containers[0]) {
+		t.Fatalf("the first report since the break is %+v", r)
+	}
+	wantStream("after a failed report", 0)
+
+	p.messages <- wire.Assignments{Full: true, Cursor: &wire.Cursor{Index: 9}, Unchanged: []string{"a"}}
+	p.breaks <- errors.New("broken")
+	wantStream("after another break", 9)
+	p.breaks <- structs.Errorf(structs.Conflict, "report first")
+	wantStream("after a refusal", 0)
 }

@@ -59,6 +59,12 @@ func (m Manual) FullReport(bytes int) *wire.Report {
 	return m.r.fullReport(m.r.fingerprint())
 }
 
+// Resumption returns what begins a session in place of a full report, or nil. It reports no changes until the stream has begun.
+func (m Manual) Resumption() *wire.Resumption { return m.r.resumption(m.r.fingerprint()) }
+
+// StartOver takes in the leader's refusal of a stream.
+func (m Manual) StartOver() { m.r.startOver() }
+
 // Changes returns the next report of a session, or nil, and when to ask again even if nothing changes.
 func (m Manual) Changes(now time.Time) (*wire.Report, time.Time) {
 	items, retryAt := m.r.changes(now)

@@ -35,7 +35,7 @@ func (r *Runner) takeReply(report *wire.Report, other *wire.OtherRun) error {
 		}
 		return fmt.Errorf("the leader has last heard from another run of node %q", r.cfg.Node)
 	}
-	r.heard = true
+	r.heard, r.acknowledged = true, report.Sequence
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, item := range report.Containers {
@@ -46,6 +46,29 @@ func (r *Runner) takeReply(report *wire.Report, other *wire.OtherRun) error {
 	return nil
 }
 
+// resumption begins a session as if the last had not broken. It returns nil if only a full report can: the
+// leader may lack some of what has been reported, or the fingerprint is no longer the one that it was.
+func (r *Runner) resumption(reported structs.Fingerprint) *wire.Resumption {
+	isStill := r.isStill(reported)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.cursor == nil || r.acknowledged != r.sequence || r.leaving || !isStill {
+		return nil
+	}
+	r.toReport.filled.Raise() // for what the last session was holding back
+	for _, c := range r.containers {
+		c.assigned = false
+	}
+	return &wire.Resumption{Run: r.run, Cursor: *r.cursor}
+}
+
+// startOver has the next session begin with a full report.
+func (r *Runner) startOver() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cursor = nil
+}
+
 // fullReport begins a session. It has all but the containers whose end the leader knows. If that is more than
 // fits, the rest follow as changes, those that ended longest ago last.
 func (r *Runner) fullReport(fingerprint structs.Fingerprint) *wire.Report {
@@ -53,7 +76,7 @@ func (r *Runner) fullReport(fingerprint structs.Fingerprint) *wire.Report {
 	defer r.mu.Unlock()
 	r.toReport.Take()
 	r.toReportSoon.Take()
-	r.format = 0
+	r.format, r.cursor = 0, nil
 	clear(r.paced)
 	var due []*container
 	for _, c := range r.containers {

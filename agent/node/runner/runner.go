@@ -3,7 +3,8 @@
 //
 // It keeps one table of containers, which the leader's stream, the keeper and the
 // checks each update. It recovers from any break by starting over: from the
-// keeper's records on one side, and with a full report on the other.
+// keeper's records on one side, and with a full report on the other. Only if the leader
+// has acknowledged every report does it resume its stream without one.
 package runner
 
 import (
@@ -82,9 +83,9 @@ type Runner struct {
 	node    *sandbox.Node
 	// lifetime ends when Run does.
 	lifetime context.Context
-	// run names this run of the agent, and sequence counts its reports.
-	run      string
-	sequence uint64
+	// run names this run of the agent, sequence counts its reports, and acknowledged is the last that the leader has taken.
+	run                    string
+	sequence, acknowledged uint64
 	// follows is the run that the leader had on record, and heard is set once it has taken a report of this one.
 	follows string
 	heard   bool
@@ -124,6 +125,8 @@ type Runner struct {
 	templates [wire.TemplateSlots]*structs.Template
 	// format is the cluster's, and 0 until this session's stream has said.
 	format int
+	// cursor is where its stream may resume, or nil if a full report is due.
+	cursor *wire.Cursor
 	// disk, diskOffered and leaving are the parts of the fingerprint that change.
 	diskOffered structs.Bytes
 	disk        structs.Refusal

@@ -57,7 +57,7 @@ func (h *keyHolder) enrolAs(self structs.Member) error {
 }
 
 func (h *keyHolder) follow(node string) error {
-	return rpc.Assignments.Follow(h.t.Context(), h.client, &structs.Named{Name: node}, func(wire.Assignments) error { return errReceived })
+	return rpc.Assignments.Follow(h.t.Context(), h.client, &wire.Following{Name: node}, func(wire.Assignments) error { return errReceived })
 }
 
 // gossip joins the agent's pool with these tags.
