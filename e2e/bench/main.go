@@ -53,6 +53,7 @@ var trials = []trial{
 	{"growth/containers", containerGrowthTrial},
 	{"growth/fleet", fleetGrowthTrial},
 	{"growth/idle", idleTrial},
+	{"gossip/500", gossipTrial(500)},
 	{"large/3000", largeTrial(3000)},
 	{"large/10000", largeTrial(10_000)},
 	{"elections/busy", electionsTrial(0)},
