@@ -1,4 +1,4 @@
-// Command bench measures muster beside Consul, etcd, Nomad, Podman and HAProxy. `make bench` runs it.
+// Command bench measures muster beside Consul, etcd, Nomad, Slurm, Podman and HAProxy. `make bench` runs it.
 //
 // Each trial starts its own clusters, one at a time, checks the answers that it
 // times, and notes samples of some figures. The peers must be on PATH, and the
@@ -36,6 +36,8 @@ var trials = []trial{
 	{"kv/etcd", etcdTrial},
 	{"kv/muster", kvTrial},
 	{"work/nomad", workTrial(startNomad)},
+	{"work/slurm", slurmTrial},
+	{"work/xargs", xargsTrial},
 	{"work/muster", workTrial(startMusterWorker)},
 	{"images/runc", imageTrial(startRunc)},
 	{"images/podman", imageTrial(startPodman)},

@@ -16,6 +16,8 @@ var (
 	containerMemory = figure{"Memory added for each of 100 containers", "MiB"}
 )
 
+const shortRuns = 200
+
 // orchestrator is a cluster whose first server is also its one worker.
 type orchestrator struct {
 	*cluster
@@ -52,7 +54,7 @@ func workTrial(start func(context.Context, *bench) (*orchestrator, error)) func(
 			if err := o.settle(ctx); err != nil {
 				return 0, err
 			}
-			return w.runJob(b.size(200), "/bin/true")
+			return w.runJob(b.size(shortRuns), "/bin/true")
 		})
 	}
 }
