@@ -22,7 +22,7 @@ func TestThePaceFollowsTheLiveHeap(t *testing.T) {
 	}
 	Pace()
 	await(800)
-	state := make([]byte, 100<<20)
+	state := make([]byte, 150<<20)
 	await(growthPercent)
 	runtime.KeepAlive(state)
 	await(800)
@@ -30,17 +30,22 @@ func TestThePaceFollowsTheLiveHeap(t *testing.T) {
 
 func TestABurstsMemoryGoesBackAtRest(t *testing.T) {
 	runtime.GC()
-	size := 24 << 20
-	runtime.KeepAlive(make([]byte, size))
-	releaseAtRest()
-	kept := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
-	if metrics.Read(kept); kept[0].Value.Uint64()+kept[1].Value.Uint64() > 12<<20 {
-		t.Errorf("the heap keeps %d bytes of objects, and %d that are free", kept[0].Value.Uint64(), kept[1].Value.Uint64())
+	before, size := allocated(), 24<<20
+	for range 3 {
+		runtime.KeepAlive(make([]byte, size/3))
+		runtime.KeepAlive(make([]byte, size/3))
+	}
+	released := releaseAtRest(before)
+	if kept := read("/memory/classes/heap/objects:bytes") + read("/memory/classes/heap/free:bytes"); kept > 12<<20 {
+		t.Errorf("the heap keeps %d bytes", kept)
+	}
+	if releaseAtRest(released) != released {
+		t.Error("memory was given back again, with no burst between")
 	}
 }
 
 func TestALargeHeapGrowsByLess(t *testing.T) {
-	for live, want := range map[uint64]int{512 << 20: 75, 768 << 20: 50, 4 << 30: 35} {
+	for live, want := range map[uint64]int{48 << 20: 150, 96 << 20: 100, 512 << 20: 75, 768 << 20: 50, 4 << 30: 35} {
 		if got := percentFor(live); got != want {
 			t.Errorf("%d MiB grow by %d%%, want %d%%", live>>20, got, want)
 		}
