@@ -83,6 +83,8 @@ func (r *router) route(ctx context.Context, needsLeader bool, blockUntil time.Ti
 		case !redirected && !failed:
 			r.remember(needsLeader, address)
 			return err
+		case tries == 0 && failed && r.self != "" && !began.Before(blockUntil): // its own server named a leader that hangs
+			giveUp = time.Now().Add(holdTimeout - min(time.Since(began), attemptTimeout))
 		case tries == 0:
 			giveUp = time.Now().Add(holdTimeout)
 		case began.Before(blockUntil):

@@ -26,51 +26,47 @@ const (
 // electEarly has a follower stand as soon as its leader is known to be gone. Raft's own timers look only
 // now and then, and most voters' must have fired, which takes up to three timeouts. An election is safe at any time.
 func (n *Node) electEarly(ctx context.Context) {
-	var leader raft.ServerAddress
 	for {
 		select {
 		case <-n.transport.missed.C:
 		case <-ctx.Done():
 			return
 		}
-		if known, _ := n.raft.LeaderWithID(); known != "" { // another follower's bid makes Raft forget it
-			leader = known
-		}
-		heard := n.raft.LastContact()
-		why := n.awaitLeadersEnd(ctx, leader)
+		leader := n.transport.lastBeat.Load().leader // another follower's bid makes Raft forget it
+		why, heard := n.awaitLeadersEnd(ctx, leader)
 		if why == "" {
 			continue
 		}
 		candidates := slices.DeleteFunc(votersAmong(n.peers()), func(p raft.Server) bool { return p.Address == leader })
 		turn := slices.IndexFunc(candidates, n.isSelf)
-		// To grant a vote counts as contact, so a follower does not bid against one that it has voted for.
 		if turn >= 0 && rpc.Sleep(ctx, time.Duration(turn)*turnGap) && n.raft.State() == raft.Follower && n.raft.LastContact().Equal(heard) {
 			n.Log.Info("standing for election, since "+why, "leader", leader)
 			n.stand(candidates[turn])
-			leader = ""
 		}
 	}
 }
 
 // awaitLeadersEnd says how the leader is known to be gone. It returns "" once a leader is heard again, or Raft's timers have had their time.
-func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (why string) {
-	for leader != "" && n.raft.State() == raft.Follower {
-		pause := silencePause
+func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (why string, heard time.Time) {
+	for n.raft.State() == raft.Follower {
+		known, _ := n.raft.LeaderWithID()
+		pause, heard := silencePause, n.raft.LastContact()
 		switch silence := n.transport.silence(); {
-		case silence < suspectAfter || silence > 3*ElectionTimeout:
-			return ""
+		case silence < suspectAfter || silence > 3*ElectionTimeout || known != "" && known != leader:
+			return "", heard
+		case time.Since(heard) < suspectAfter: // to grant a vote counts as contact, so a follower does not bid against one that it has voted for
 		case silence < ElectionTimeout && refuses(ctx, leader, ElectionTimeout-silence):
-			return "the leader's process has ended"
+			return "the leader's process has ended", heard
 		case silence < ElectionTimeout:
 			pause = min(suspectAfter, ElectionTimeout-n.transport.silence())
 		case n.mostMiss(ctx, leader):
-			return "most voters have not heard from the leader within its lease"
+			return "most voters have not heard from the leader within its lease", heard
 		}
 		if !rpc.Sleep(ctx, pause) {
 			break
 		}
 	}
-	return ""
+	return "", heard
 }
 
 func refuses(ctx context.Context, address raft.ServerAddress, timeout time.Duration) bool {

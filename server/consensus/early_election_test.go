@@ -32,7 +32,7 @@ func TestAFollowerStandsOnlyIfMostVotersMissTheLeaderToo(t *testing.T) {
 	if other = (wire.ServerStatus{Term: term, Silence: long}); n.mostMiss(t.Context(), "leader") {
 		t.Error("a server that has never had a heartbeat would stand")
 	}
-	n.transport.lastBeat.Store(int64(-time.Hour))
+	n.transport.lastBeat.Store(&heartbeat{"leader", time.Now().Add(-time.Hour)})
 	for name, c := range map[string]struct {
 		other wire.ServerStatus
 		want  bool

@@ -172,3 +172,21 @@ func (p *proposer) settle(b *batch) {
 		p.send()
 	}
 }
+
+// flush returns once Raft has taken or refused all that has been proposed, so that a barrier comes after it.
+func (p *proposer) flush(ctx context.Context) error {
+	p.mu.Lock()
+	if p.gathering != nil {
+		p.send()
+	}
+	enqueued := p.enqueued
+	if p.mu.Unlock(); enqueued == nil {
+		return nil
+	}
+	select {
+	case <-enqueued:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -107,3 +107,16 @@ func TestCallersWritesAreShedUntilRaftHasSettledOthers(t *testing.T) {
 		testutil.Must(t, err)
 	}
 }
+
+func TestATakeOverComesAfterWhatTheLastTermProposed(t *testing.T) {
+	n := leadAlone(t, DefaultCompaction, structs.Format2)
+	release := holdEntries(n)
+	for i := range eagerEntries + 1 {
+		testutil.Must(t, abandon(n, fsm.Header{}, wire.KVOp{Verb: wire.KVSet, Key: fmt.Sprint(i)}))
+	}
+	release()
+	testutil.Must(t, (&Term{Node: n, Ctx: t.Context()}).takeOver())
+	if keys := n.FSM.State().KV(&wire.KVQuery{Prefix: true}); len(keys) != eagerEntries+1 {
+		t.Errorf("the new term sees %d keys", len(keys))
+	}
+}

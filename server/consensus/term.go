@@ -69,6 +69,9 @@ func (n *Node) followLeadership(ctx context.Context, lead func(*Term)) {
 
 // takeOver applies all that earlier leaders committed, and makes sure that the cluster is on record.
 func (t *Term) takeOver() error {
+	if err := t.proposer.flush(t.Ctx); err != nil {
+		return err
+	}
 	if err := await(t.Ctx, t.raft.Barrier(enqueueTimeout)); err != nil {
 		return err
 	}

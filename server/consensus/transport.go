@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -20,21 +21,26 @@ type orderlyTransport struct {
 	heard chan raft.RPC
 	open  context.Context
 	stop  context.CancelFunc
-	// lastBeat is when the last heartbeat came, as a time since started. missed fires suspectAfter later.
-	lastBeat atomic.Int64
+	// lastBeat is nil until there has been one. missed fires suspectAfter later.
+	lastBeat atomic.Pointer[heartbeat]
 	missed   *time.Timer
+}
+
+type heartbeat struct {
+	leader raft.ServerAddress
+	at     time.Time
 }
 
 // silence returns the time since the last heartbeat, or 0 if there has been none.
 func (t *orderlyTransport) silence() time.Duration {
-	if last := t.lastBeat.Load(); last != 0 {
-		return time.Since(started) - time.Duration(last)
+	if last := t.lastBeat.Load(); last != nil {
+		return time.Since(last.at)
 	}
 	return 0
 }
 
 func orderly(inner networkTransport) *orderlyTransport {
-	t := &orderlyTransport{networkTransport: inner, calls: make(chan raft.RPC), heard: make(chan raft.RPC, 1), missed: time.NewTimer(suspectAfter)}
+	t := &orderlyTransport{networkTransport: inner, calls: make(chan raft.RPC), heard: make(chan raft.RPC, 1), missed: time.NewTimer(math.MaxInt64)}
 	t.open, t.stop = context.WithCancel(context.Background())
 	go func() {
 		for t.open.Err() == nil {
@@ -67,7 +73,7 @@ func (t *orderlyTransport) answerHeartbeats(self raft.ServerID, currentTerm func
 			t.deliver(call)
 			return
 		}
-		t.lastBeat.Store(int64(time.Since(started)))
+		t.lastBeat.Store(&heartbeat{t.DecodePeer(beat.Addr), time.Now()})
 		t.missed.Reset(suspectAfter)
 		select {
 		case t.heard <- raft.RPC{Command: beat, RespChan: make(chan raft.RPCResponse, 1)}:

@@ -37,6 +37,10 @@ func TestOnlyTheMainGoroutineActsOnAHeartbeat(t *testing.T) {
 		t.Errorf("the main goroutine was told of %+v", noted)
 	}
 
+	if <-follower.missed.C; follower.lastBeat.Load().leader != "leader" {
+		t.Errorf("once the heartbeats had ceased, the last was %+v", follower.lastBeat.Load())
+	}
+
 	const fromMain = 77
 	go func() {
 		for {
