@@ -24,6 +24,7 @@ var (
 	grownWake     = figure{"A change reaches the last watcher", "ms"}
 	onePlacement  = figure{"From submit to a node having one container", "ms"}
 	oneClaim      = figure{"One claim", "ms"}
+	claimCost     = figure{"The three servers' CPU for one claim", "µs"}
 	idleEntries   = figure{"Log entries in 70 idle seconds", ""}
 	idleCPU       = figure{"An idle server's CPU, with its keeper's", "% of a core"}
 	loneCost      = figure{"The three servers' CPU to place and run a job of one container", "µs"}
@@ -211,7 +212,7 @@ func fleetGrowthTrial(ctx context.Context, b *bench) error {
 
 func (b *bench) sampleClaim(s *simulation, subject, fleet string) error {
 	given := map[string]bool{}
-	return b.sampleLatency(oneClaim, subject, 100, func() error {
+	claim := func() error {
 		claim, err := rpc.MakeClaim(s.ctx, s.client, wire.ClaimRequest{Fleet: fleet})
 		if err != nil {
 			return err
@@ -221,7 +222,11 @@ func (b *bench) sampleClaim(s *simulation, subject, fleet string) error {
 		}
 		given[claim.Identity.ID] = true
 		return nil
-	})
+	}
+	const claims = 100
+	cost, err := s.cpuEach(b.samples*b.size(claims), func() error { return b.sampleLatency(oneClaim, subject, claims, claim) })
+	b.note(claimCost, subject, cost)
+	return err
 }
 
 // idleTrial leaves a cluster alone, with a service registered and containers running.
