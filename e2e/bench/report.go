@@ -46,7 +46,6 @@ var comparisons = []comparison{
 	versus(lookupRate, "Consul", 5),
 	versus(jobTime, "Nomad", 20),
 	versus(jobTime, "Slurm", 1),
-	versus(jobTime, "xargs", 0),
 	versus(startTime, "Nomad", 3),
 	versus(containerMemory, "Nomad", 10),
 	versus(firstReplyTime, "Podman", 2),

@@ -59,7 +59,8 @@ func startNomad(ctx context.Context, b *bench) (*orchestrator, error) {
 	}
 	c := &cluster{name: "Nomad", httpPort: "4646"}
 	_, err := b.launch(ctx, c, func(i int, dir string) []string {
-		return []string{"nomad", "agent", "-config", configs[i], "-data-dir", dir}
+		// Its tasks' mounts would outlast it, and every later mount namespace on the machine would have to copy them.
+		return []string{"unshare", "--mount", "nomad", "agent", "-config", configs[i], "-data-dir", dir}
 	}, func() error { return c.allVote(ctx) })
 	return &orchestrator{
 		cluster: c,
