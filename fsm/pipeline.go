@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -138,12 +137,45 @@ func (s *State) isOnSchedule(job *structs.Application) bool {
 	return slices.ContainsFunc(reach([]*structs.Application{job}, s.stepsBefore), (*structs.Application).Scheduled)
 }
 
-// orderWarnings names the jobs that an application would wait for in vain, since a submit runs only their copies.
+// checkSchedules refuses a pipeline in which a schedule starts a job that then waits for one which runs only when it is submitted.
+func (s *State) checkSchedules(specs []structs.Spec) error {
+	checked := map[string]bool{}
+	for i := range specs {
+		if checked[specs[i].Name] {
+			continue
+		}
+		var scheduled, parameterized []*structs.Application
+		for _, job := range s.Pipeline(specs[i].Name) {
+			if checked[job.Name] = true; job.Scheduled() {
+				scheduled = append(scheduled, job)
+			} else if job.Parameterized {
+				parameterized = append(parameterized, job)
+			}
+		}
+		scheduled = reach(scheduled, s.stepsAfter)
+		onlySubmitted := map[string]bool{}
+		for _, job := range reach(parameterized, s.stepsAfter) {
+			onlySubmitted[job.Name] = true
+		}
+		for _, job := range scheduled {
+			delete(onlySubmitted, job.Name)
+		}
+		for _, job := range scheduled {
+			if at := slices.IndexFunc(job.After, func(name string) bool { return onlySubmitted[name] }); at >= 0 && !job.Transient {
+				return structs.Errorf(structs.Invalid, "job %q: %v", job.Name, structs.FieldPath{"after"}.Refuse(
+					"a schedule starts it, and it would then wait for ever for job %q, which runs only when it is submitted; "+
+						"have that job come after the scheduled one, give it a schedule, or take it out of after", job.After[at]))
+			}
+		}
+	}
+	return nil
+}
+
+// orderWarnings names the jobs of other pipelines that an application would wait for in vain, since a submit runs only their copies.
 func (s *State) orderWarnings(app *structs.Application) (warnings []string) {
 	onDemand := s.onDemand(&wire.Submission{})
-	isMixed := sync.OnceValue(func() bool { return s.isOnSchedule(app) })
 	for _, name := range app.After {
-		if job := s.Application(name); job != nil && job.Idle && onDemand(name) && (!app.InPipelineWith(job) || isMixed()) && !s.isOnSchedule(job) {
+		if job := s.Application(name); job != nil && job.Idle && onDemand(name) && !app.InPipelineWith(job) && !s.isOnSchedule(job) {
 			warnings = append(warnings, fmt.Sprintf("it would wait for job %s, of which a submit runs only copies; give that a schedule, or run it with `muster restart %[1]s`", name))
 		}
 	}

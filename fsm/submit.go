@@ -39,7 +39,7 @@ var Submit = newCommand(10, "submit applications", 1, func(tx *tx, in *wire.Subm
 		}
 	}
 	// This comes last, so that one submission can give a queue children and move its applications to them.
-	if err := cmp.Or(checkParents(tx, in.Queues), settleOrder(tx, in.Specs)); err != nil {
+	if err := cmp.Or(checkParents(tx, in.Queues), settleOrder(tx, in.Specs), tx.checkSchedules(in.Specs)); err != nil {
 		return nil, err
 	}
 	return applied, nil

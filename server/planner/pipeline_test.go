@@ -137,9 +137,9 @@ func TestOneSubmitterCannotFillTheRecordOfRuns(t *testing.T) {
 func TestAPlanWarnsOfWhatWouldNeverRun(t *testing.T) {
 	w := oneNode(t)
 	w.apply(app("job", "a", 1, 1, `parameters = { N = "" }`), app("job", "b", 1, 1, `schedule = "@hourly"`))
-	job := structs.Spec{Kind: structs.Job, Name: "c", Template: structs.Template{Command: []string{"x"}}}
-	job.After = []string{"a", "b"}
-	in := wire.Submission{User: w.user, Specs: []structs.Spec{job}, Queues: []structs.QueueSpec{{Name: "gpu", Pool: map[string]string{"partiton": "gpu"}}}}
+	fleet := structs.Spec{Kind: structs.Fleet, Name: "c", Template: structs.Template{Command: []string{"x"}}}
+	fleet.After = []string{"a", "b"}
+	in := wire.Submission{User: w.user, Specs: []structs.Spec{fleet}, Queues: []structs.QueueSpec{{Name: "gpu", Pool: map[string]string{"partiton": "gpu"}}}}
 	if err := in.Normalize(); err != nil {
 		t.Fatal(err)
 	}
