@@ -17,8 +17,8 @@ import (
 // maxMovesPerNode bounds the sets that leave one node at once.
 const maxMovesPerNode = 4
 
-// movingTo begins the reason for which a move removes a container.
-const movingTo = "its volumes are moving to node "
+// movingTo begins the reason for which a move removes a container. It stays true once that move has ended.
+const movingTo = "its volumes were told to move to node "
 
 // unsettledSets has those that move, or are to for a reason of their own.
 var unsettledSets = volumeSets.by(func(s *structs.VolumeSet) string {

@@ -167,6 +167,8 @@ func TestVolumesFollowADrainOnAKeyedCluster(t *testing.T) {
 
 	Must(t, Contains(a.Refuses("volume", "move", "db/0", first.Node), "already"))
 	Must(t, Contains(a.Muster("volume", "move", "db/0"), "moved from node "+first.Node))
+	status := a.Muster("status", "db")
+	Must(t, cmp.Or(Contains(status, "its volumes were told to move"), Equal(strings.Contains(status, "are moving"), false)))
 	a.Muster("apply", counter(t, "a", fmt.Sprintf("constraint \"node\" { in = [%q] }", first.Node)))
 	moved := a.AwaitReady("db", 1)[0]
 	Must(t, cmp.Or(Equal(moved.Node, first.Node), Equal(startsOf(a, moved), "a a a a a")))
