@@ -69,7 +69,8 @@ func keepAccounts(tx *tx, present *State, foreign []*structs.Account) {
 }
 
 // Report adds up the accounts of the queues that may be seen, with what live containers have had so far.
-func (s *State) Report(q *wire.AccountQuery, now structs.Time, sees func(queue string) bool) (view.UsageReport, error) {
+// running has what their nodes have measured of those, by ID.
+func (s *State) Report(q *wire.AccountQuery, now structs.Time, running map[string]structs.Consumption, sees func(queue string) bool) (view.UsageReport, error) {
 	from, to, err := q.Days(structs.DayOf(now))
 	if err != nil {
 		return view.UsageReport{}, err
@@ -90,10 +91,15 @@ func (s *State) Report(q *wire.AccountQuery, now structs.Time, sees func(queue s
 		return a.Day <= to
 	})
 	for c := range containers.scan(s, "") {
-		if !c.Ended() {
-			for _, a := range c.Accounts(s.Application(c.Application), now) {
-				add(&a)
-			}
+		if c.Ended() {
+			continue
+		}
+		if used, measured := running[c.ID]; measured {
+			c = new(*c)
+			used.Elapsed, c.Process.Consumed = now.Sub(cmp.Or(c.RunningSince, now)), &used
+		}
+		for _, a := range c.Accounts(s.Application(c.Application), now) {
+			add(&a)
 		}
 	}
 	if len(rows) == 0 {

@@ -109,7 +109,7 @@ func (m *machine) runFor(job, user string, d structs.Duration) {
 func (m *machine) expectReport(q wire.AccountQuery, want string) {
 	m.t.Helper()
 	testutil.Must(m.t, q.Normalize())
-	report, err := m.State().Report(&q, m.now, func(string) bool { return true })
+	report, err := m.State().Report(&q, m.now, nil, func(string) bool { return true })
 	got := structs.Each(report.Rows, func(r view.UsageRow) string {
 		return fmt.Sprintf("%s%s%s %d %.1f %.1f", r.Day, r.User, r.Application, r.Ended, r.Reserved, r.Used)
 	})

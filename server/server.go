@@ -135,6 +135,7 @@ func (s *Server) lead(term *consensus.Term) {
 	term.Ready()
 	s.SetLeader(&endpoints.Leader{
 		Term: term, Members: members, Dispatcher: dispatcher, Claims: allocator, Sessions: timers, Masters: plans.External, Counters: counters, History: history, Peers: peers,
+		Totals: &metrics.Totals{Call: dispatcher.Call},
 	})
 	defer s.SetLeader(nil)
 	s.peers.Leader.Store(peers)

@@ -22,7 +22,8 @@ func (s *Server) bindBatch() {
 	serveRead(s, rpc.Steps, (*fsm.State).Steps, always[structs.Named](fsm.AllApplications))
 	rpc.UsageReport.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.AccountQuery]) (report view.UsageReport, _ rpc.Meta, err error) {
 		err = s.asLeader(ctx, func(_ context.Context, l *Leader) (err error) {
-			report, err = l.FSM.State().Report(req.Body, s.Now(), func(queue string) bool { return req.Caller.Allows(acl.Queue, queue, acl.Read) })
+			running := l.Totals.Read(l.Ctx, l.FSM.State())
+			report, err = l.FSM.State().Report(req.Body, s.Now(), running, func(queue string) bool { return req.Caller.Allows(acl.Queue, queue, acl.Read) })
 			return err
 		})
 		return report, rpc.Meta{}, err

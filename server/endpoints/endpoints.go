@@ -55,6 +55,7 @@ type Leader struct {
 	Masters    *masters.Masters
 	Counters   *metrics.Counters
 	History    *metrics.History
+	Totals     *metrics.Totals
 	Peers      *peering.Leader
 }
 

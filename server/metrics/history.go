@@ -50,13 +50,7 @@ func NewHistory(call CallNode, counters *Counters) *History {
 // Run samples until ctx ends.
 func (h *History) Run(ctx context.Context, state func() *fsm.State, now func() structs.Time) {
 	for rpc.Sleep(ctx, historyInterval) {
-		var busy []string
-		for _, w := range state().Workers() {
-			if w.SilentSince == 0 && w.Used != (structs.Resources{}) {
-				busy = append(busy, w.Node)
-			}
-		}
-		uses := h.measure(ctx, state, busy)
+		uses := h.measure(ctx, state, busyNodes(state()))
 		h.record(state(), uses, now())
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -51,8 +52,17 @@ func (s *Sampler) keepOnly(nodes []string) {
 	s.last = kept
 }
 
-// ask follows keepOnly.
-func (s *Sampler) ask(ctx context.Context, nodes []string, application string, note func(container string, use Use)) {
+func busyNodes(state *fsm.State) (busy []string) {
+	for _, w := range state.Workers() {
+		if w.SilentSince == 0 && w.Used != (structs.Resources{}) {
+			busy = append(busy, w.Node)
+		}
+	}
+	return busy
+}
+
+// read returns each node's readings, and none for one that does not answer.
+func (call CallNode) read(ctx context.Context, nodes []string, q wire.MeterQuery) [][]wire.Meter {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	answers := make([][]wire.Meter, len(nodes))
@@ -60,12 +70,18 @@ func (s *Sampler) ask(ctx context.Context, nodes []string, application string, n
 	calls.SetLimit(maxNodesAsked)
 	for i, node := range nodes {
 		calls.Go(func() error {
-			answer, _ := s.Call(ctx, node, wire.NodeCall{Meters: &wire.MeterQuery{Application: application}}) // a failure has no readings
+			answer, _ := call(ctx, node, wire.NodeCall{Meters: &q}) // a failure has no readings
 			answers[i] = answer.Meters
 			return nil
 		})
 	}
 	_ = calls.Wait() // none fails
+	return answers
+}
+
+// ask follows keepOnly.
+func (s *Sampler) ask(ctx context.Context, nodes []string, application string, note func(container string, use Use)) {
+	answers := s.Call.read(ctx, nodes, wire.MeterQuery{Application: application})
 	for i, node := range nodes {
 		before := s.last[node]
 		s.last[node] = slices.SortedFunc(slices.Values(answers[i]), byContainer)

@@ -69,7 +69,11 @@ func (r *Runner) addTasks(to *reading) {
 
 func (r *Runner) meters(q *wire.MeterQuery) []wire.Meter {
 	return structs.Each(r.read(q.Application), func(each reading) wire.Meter {
-		return wire.Meter{Container: each.record.Identity.ID, CPUTime: each.CPUTime, Age: structs.Now().Sub(each.record.Process.StartedAt), Memory: each.Memory}
+		m := wire.Meter{Container: each.record.Identity.ID, CPUTime: each.CPUTime, Age: structs.Now().Sub(each.record.Process.StartedAt), Memory: each.Memory}
+		if q.Peak {
+			m.PeakMemory = max(each.record.Cgroup.Consumed().PeakMemory, m.Memory)
+		}
+		return m
 	})
 }
 
