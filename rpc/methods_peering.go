@@ -53,7 +53,7 @@ var (
 // orOperator is a right that, as in Consul, follows the operator's unless a rule names it.
 func orOperator[Q any](resource acl.Resource, level acl.Level) Right[Q] {
 	return func(c *Caller, _ *Q) error {
-		if !c.Mentions(resource, "") && c.Allows(acl.Operator, "", level) {
+		if c.AllowsOrOperator(resource, level) {
 			return nil
 		}
 		return c.Need(resource, "", level)

@@ -127,6 +127,11 @@ func (r *Rights) Mentions(resource Resource, name string) bool {
 	return r.ruleFor(resource, name, true) != 0
 }
 
+// AllowsOrOperator is Allows for a resource without names, for which the operator's rule stands in unless it has its own.
+func (r *Rights) AllowsOrOperator(resource Resource, level Level) bool {
+	return r.Allows(resource, "", level) || !r.Mentions(resource, "") && r.Allows(Operator, "", level)
+}
+
 // NeedAllOf refuses unless all that other allows is allowed. A level can change only at a name that one of the two has a rule for.
 func (r *Rights) NeedAllOf(other *Rights) error {
 	rules := slices.Concat(other.Rules, r.Rules)

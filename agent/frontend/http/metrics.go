@@ -44,12 +44,15 @@ type metricView struct {
 	Labels map[string]string
 }
 
-// gatherVisible leaves out each series that names a queue or a node which the caller may not read.
+// gatherVisible leaves out each series that names a queue, a node or a peer which the caller may not read.
 func gatherVisible(rights *acl.Rights, ofWork metric.List) ([]*dto.MetricFamily, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(ofWork)
 	families, err := prometheus.Gatherers{prometheus.DefaultGatherer, registry}.Gather()
 	isHidden := func(label *dto.LabelPair) bool {
+		if label.GetName() == "peer" {
+			return !rights.AllowsOrOperator(acl.Peering, acl.Read)
+		}
 		resource, isGuarded := guardedLabels[label.GetName()]
 		return isGuarded && label.GetValue() != "" && !rights.Allows(resource, label.GetValue(), acl.Read)
 	}

@@ -152,4 +152,9 @@ func TestPeeringNeedsItsRights(t *testing.T) {
 	}
 	a.As(a.NewToken("op", `operator = "write"`).SecretID).OK(t, "peering", "generate-token", "us")
 	Must(t, Contains(a.Muster("audit"), "peering generate-token"))
+	for rules, sees := range map[string]bool{``: false, `peering = "read"`: true, `operator = "read"`: true, "operator = \"read\"\npeering = \"deny\"": false} {
+		scraper := Sending(a.NewToken(fmt.Sprint("scraper", len(rules)), "agent_prefix \"\" { policy = \"read\" }\n"+rules).SecretID)
+		scraped := a.Get("/v1/agent/metrics?format=prometheus", scraper).Body
+		Must(t, cmp.Or(Contains(scraped, "muster_raft_leader"), Equal(strings.Contains(scraped, `peer="us"`), sees)))
+	}
 }
