@@ -211,6 +211,35 @@ type Spill struct {
 	RaftIndex
 }
 
+// Fleet returns the one that the request named, or "".
+func (s *Spill) Fleet() string {
+	if fleet, _, found := strings.Cut(s.Key, "/"); found && s.Attempt != "" {
+		return fleet
+	}
+	return ""
+}
+
+// peerCalls begins the name of each request of a peer's.
+const peerCalls = "peer/"
+
+// PeerCall stands where an agent would name a request that has no key, so that no caller here can name it.
+// It has the peer's trust domain, which outlasts a peering that is deleted and made again.
+func PeerCall(trustDomain, attempt string) string { return peerCalls + trustDomain + "/" + attempt }
+
+// PeerDomains returns the trust domain of each peer that has a part in the claim. c may be nil.
+func (c *Claim) PeerDomains() (domains []string) {
+	if c == nil {
+		return nil
+	}
+	for _, key := range c.Keys {
+		rest, isPeers := strings.CutPrefix(key, ":"+peerCalls)
+		if domain, _, _ := strings.Cut(rest, "/"); isPeers && !slices.Contains(domains, domain) {
+			domains = append(domains, domain)
+		}
+	}
+	return domains
+}
+
 // ValidateSpill checks the peers that a claim names.
 func ValidateSpill(peers []string) error { return validatePeers(FieldPath{"Spill"}, peers, false) }
 

@@ -35,9 +35,7 @@ func (k *link) answer(ctx context.Context, c *call) (r reply, err error) {
 	return r, err
 }
 
-// callOf stands where an agent would name a request that has no key, so that no caller here can name it.
-// It has the peer's trust domain, which outlasts a peering that is deleted and made again.
-func (k *link) callOf(attempt string) string { return "peer/" + k.trustDomain + "/" + attempt }
+func (k *link) callOf(attempt string) string { return structs.PeerCall(k.trustDomain, attempt) }
 
 func (k *link) keyOfAttempt(attempt string) string {
 	return (&wire.ClaimRequest{Call: k.callOf(attempt)}).ScopedKey()

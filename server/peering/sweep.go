@@ -11,12 +11,11 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-const (
-	// sweepInterval is far longer than a call, so a record that two sweeps have seen is of no claim that is still being made.
-	sweepInterval = 30 * time.Second
-	// keepRefusals is how many sweeps a refusal is kept for. No copy of an attempt outlives its link, which ends far sooner.
-	keepRefusals = 4
-)
+// sweepInterval is far longer than a call, so a record that two sweeps have seen is of no claim that is still being made.
+var sweepInterval = 30 * time.Second
+
+// keepRefusals is how many sweeps a refusal is kept for. No copy of an attempt outlives its link, which ends far sooner.
+const keepRefusals = 4
 
 // sweepSpills frees the keys whose claims have ended. It asks the peers, since a claim can outlast its first TTL.
 // It goes by log indexes and its own timer, so no step of the clock can free a key early.

@@ -30,6 +30,8 @@ type Server struct {
 	Address string
 	// Client calls the server in this process, as its own agent would.
 	Client *rpc.Client
+	// Raft lets a test read the state, and propose what no call does.
+	Raft *consensus.Node
 	// Stop ends the server and waits for it. The end of the test does so too.
 	Stop func()
 }
@@ -43,7 +45,7 @@ func Start(t testing.TB) *Server {
 	s.Client = s.RemoteClient(t)
 	running, err := server.New(server.Config{
 		NodeID: NodeID, Listener: listener, Advertise: address, Expect: 1, Raft: consensus.DefaultTuning,
-		Client: s.Client, Logger: Logger(t),
+		Client: s.Client, Logger: Logger(t), Datacenter: Datacenter,
 		Membership: alone{
 			Name: Node, ID: NodeID, Address: address.Addr().String(), Datacenter: Datacenter, Status: structs.MemberAlive,
 			Server: &structs.ServerInfo{Port: int(address.Port()), Format: fsm.FormatVersion, Expect: 1},
@@ -51,7 +53,7 @@ func Start(t testing.TB) *Server {
 	})
 	testutil.Must(t, err)
 	s.Client.UseLocal(s.Address, running.Handlers())
-	s.Stop = Run(t, running.Run)
+	s.Raft, s.Stop = running.Node, Run(t, running.Run)
 
 	for opts := (rpc.Options{Consistency: rpc.Stale}); ; {
 		nodes, meta, err := rpc.Nodes.Call(t.Context(), s.Client, &wire.NodeFilter{}, opts)
