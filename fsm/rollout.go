@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -195,6 +196,9 @@ func steerRollout(fleet *structs.Application, steer wire.Steer) (string, error) 
 // abandon rolls back a revision that has missed its deadline.
 func abandon(tx *tx, fleet *structs.Application) {
 	status := tx.briefStatus(fleet)
+	if tx.Format() < structs.Format2 {
+		status.Waiting = fleet.Waiting + firstAdviceOnRoom(&status)
+	}
 	why := "no new container became ready in " + fleet.Update.Deadline.String()
 	if detail := cmp.Or(status.Unready, status.Waiting, status.LastFailure); detail != "" {
 		why += "; " + detail
@@ -206,6 +210,15 @@ func abandon(tx *tx, fleet *structs.Application) {
 		return
 	}
 	rollBackUnasked(tx, fleet, tx.revision(fleet.Name, fleet.Rollout.From), why)
+}
+
+// firstAdviceOnRoom is what servers of the first format store.
+func firstAdviceOnRoom(s *view.ApplicationStatus) string {
+	if s.Missing == 0 || s.Outdated == 0 || s.Ready+s.Outdated < s.Live || s.Crashes.RetryAt() != 0 {
+		return ""
+	}
+	_, unavailable := s.Update.Pace(s.Count)
+	return fmt.Sprintf("; or, if outdated containers hold the room, set update { unavailable = %d }", unavailable+1)
 }
 
 func rollBackUnasked(tx *tx, fleet *structs.Application, target *structs.Revision, why string) {

@@ -74,7 +74,11 @@ type ApplicationStatus struct {
 }
 
 // ContainerCounts counts containers that have not ended. Ready leaves out those that are draining.
-type ContainerCounts struct{ Live, Running, Held, Claimed, Draining, Ready int }
+type ContainerCounts struct {
+	Live, Running, Held, Claimed, Draining, Ready int
+	// ActiveClaimed and DrainingHeld count those that are both.
+	ActiveClaimed, DrainingHeld int
+}
 
 // CountContainer returns what one container adds to the counts.
 func CountContainer(c *structs.Container) ContainerCounts {
@@ -90,6 +94,7 @@ func CountContainer(c *structs.Container) ContainerCounts {
 	return ContainerCounts{
 		Live: 1, Running: one(c.Started()), Held: one(c.Held()), Claimed: one(c.Claim != nil),
 		Draining: one(c.Drain != nil), Ready: one(c.Drain == nil && c.Ready()),
+		ActiveClaimed: one(c.Drain == nil && c.Claim != nil), DrainingHeld: one(c.Drain != nil && c.Held()),
 	}
 }
 
@@ -98,12 +103,18 @@ func (n ContainerCounts) Active() int { return n.Live - n.Draining }
 
 // Plus returns n+m.
 func (n ContainerCounts) Plus(m ContainerCounts) ContainerCounts {
-	return ContainerCounts{n.Live + m.Live, n.Running + m.Running, n.Held + m.Held, n.Claimed + m.Claimed, n.Draining + m.Draining, n.Ready + m.Ready}
+	return ContainerCounts{
+		n.Live + m.Live, n.Running + m.Running, n.Held + m.Held, n.Claimed + m.Claimed, n.Draining + m.Draining, n.Ready + m.Ready,
+		n.ActiveClaimed + m.ActiveClaimed, n.DrainingHeld + m.DrainingHeld,
+	}
 }
 
 // Minus returns n-m.
 func (n ContainerCounts) Minus(m ContainerCounts) ContainerCounts {
-	return ContainerCounts{n.Live - m.Live, n.Running - m.Running, n.Held - m.Held, n.Claimed - m.Claimed, n.Draining - m.Draining, n.Ready - m.Ready}
+	return ContainerCounts{
+		n.Live - m.Live, n.Running - m.Running, n.Held - m.Held, n.Claimed - m.Claimed, n.Draining - m.Draining, n.Ready - m.Ready,
+		n.ActiveClaimed - m.ActiveClaimed, n.DrainingHeld - m.DrainingHeld,
+	}
 }
 
 // StatusOf sums up an application from the counts of all its containers, and of those of its
@@ -113,7 +124,7 @@ func StatusOf(app *structs.Application, all, current ContainerCounts) Applicatio
 		Application: *app, Live: all.Live, Running: all.Running, Held: all.Held, Claimed: all.Claimed, Draining: all.Draining,
 		Ready: current.Ready, Outdated: all.Active() - current.Active(), Succeeded: app.Progress.Succeeded, Failed: app.Progress.Failed,
 	}
-	s.Waiting += s.adviseOnRoom()
+	s.Waiting += s.adviseOnRoom(all)
 	s.RollbackAt, s.CrashesInARow = app.RollbackDue(), app.Crashes.InARow
 	if app.Rollout != nil && app.Rollout.Irreversible {
 		s.RollbackAt = 0
@@ -251,13 +262,17 @@ func (s *ApplicationStatus) externalState() State {
 	return StatePending
 }
 
-// adviseOnRoom says what to set if a rollout can neither place a container nor remove one.
-func (s *ApplicationStatus) adviseOnRoom() string {
-	if s.Rollout == nil || s.IsAwaiting() || s.Missing == 0 || s.Outdated == 0 || s.Ready+s.Outdated < s.Live || s.Crashes.RetryAt() != 0 {
+// adviseOnRoom says what to set if a rollout can neither place a container nor remove one. A held one may keep its room for ever.
+func (s *ApplicationStatus) adviseOnRoom(all ContainerCounts) string {
+	if s.Rollout == nil || s.IsAwaiting() || s.Missing == 0 || s.Outdated == 0 || s.Ready+s.Outdated+all.DrainingHeld < s.Live || s.Crashes.RetryAt() != 0 {
 		return ""
 	}
-	_, unavailable := s.Update.Pace(s.Count)
-	return fmt.Sprintf("; or, if outdated containers hold the room, set update { unavailable = %d }", unavailable+1)
+	unclaimed := max(s.Count-all.ActiveClaimed, 0)
+	_, unavailable := s.Update.Pace(unclaimed)
+	if unavailable >= unclaimed {
+		return ""
+	}
+	return fmt.Sprintf("; the rollout must keep %d ready, so if outdated containers hold the room, set update { unavailable = %d }", unclaimed-unavailable, unavailable+1)
 }
 
 // Definition is an application's Spec as it stands, with its defaults filled in. A count

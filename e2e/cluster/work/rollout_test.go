@@ -55,6 +55,26 @@ func TestFleetWithNoSpareRoomSaysWhatToSet(t *testing.T) {
 	Must(t, Equal(RevisionsOf(dev.AwaitReady("web", 1)), []int{2}))
 }
 
+// No deadline ends this wait, since the match may yet give up its room.
+func TestARolloutWhoseSpareRoomIsHeldByAMatchSaysWhatToSet(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1, WithFlags("-cpu=2"))[0]
+	a.Muster("apply", WitnessFleet(t, "arena", 2, "cpu = 1", Updating()))
+	match := a.Claim("arena", api.ClaimRequest{})
+	a.Muster("scale", "arena", "0")
+	a.AwaitContainer(match.ID, "draining", IsDraining)
+	a.Muster("scale", "arena", "1")
+	a.AwaitBody("/v1/application/arena", `"Ready":1`, `"Live":2`)
+	a.Muster("restart", "arena")
+	for _, command := range []string{"why", "status"} {
+		Eventually(t, "the advice", func() error {
+			return Contains(a.Muster(command, "arena"), "cpu", "must keep 1 ready", "set update { unavailable = 1 }")
+		})
+	}
+	a.Muster("apply", WitnessFleet(t, "arena", 1, "cpu = 1", Updating("unavailable = 1")))
+	a.WitnessOf(match.ID, match.Ports).Undisturbed("Allocated", "a rollout")
+}
+
 func TestPlanHidesValuesFromKV(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t)
