@@ -162,7 +162,6 @@ func stop(tx *tx, app *structs.Application, in *wire.Stopping) {
 	app.Stopped, app.Force, app.Deleting = true, app.Force || in.Force, app.Deleting || in.Delete
 	app.Rollout = nil
 	putDesired(tx, app)
-	endBackfill(tx, tx.LiveContainers(app.Name))
 	for _, c := range tx.LiveContainers(app.Name) {
 		if in.Force && c.SilentSince != 0 {
 			giveUp(tx, new(*c))
@@ -220,6 +219,9 @@ func putDesired(tx *tx, app *structs.Application) {
 		app.StoppedAt = tx.now
 	}
 	applications.put(tx, app)
+	if app.Stopped || app.Count == 0 && app.Buffer == nil { // a buffer's count leaves out the matches that drain
+		endBackfill(tx, tx.LiveContainers(app.Name))
+	}
 }
 
 func note(tx *tx, app *structs.Application, format string, args ...any) {

@@ -27,7 +27,7 @@ func TestPlayersJoinAMatchThatARolloutHasMarkedOnlyWithBackfill(t *testing.T) {
 	t.Parallel()
 	a := StartServers(t, 1)[0]
 	matches := map[string]api.Claim{}
-	for name, backfill := range map[string]bool{"open": true, "closed": false} {
+	for name, backfill := range map[string]bool{"open": true, "emptied": true, "closed": false} {
 		a.Muster("apply", WitnessFleet(t, name, 2, Updating(), fmt.Sprintf("backfill_draining = %t", backfill)))
 		matches[name] = a.Claim(name, api.ClaimRequest{})
 		a.Muster("restart", name)
@@ -35,6 +35,11 @@ func TestPlayersJoinAMatchThatARolloutHasMarkedOnlyWithBackfill(t *testing.T) {
 	}
 	Must(t, cmp.Or(refusesJoining(a, "closed"), Equal(a.Claim("open", joining).ID, matches["open"].ID)))
 	Must(t, Equal(a.Claim("open", api.ClaimRequest{}).ID == matches["open"].ID, false))
+
+	a.Muster("scale", "emptied", "1")
+	Must(t, Equal(a.Claim("emptied", joining).ID, matches["emptied"].ID))
+	a.Muster("scale", "emptied", "0")
+	Must(t, refusesJoining(a, "emptied"))
 
 	a.Muster("drain", "-detach", a.Name)
 	Eventually(t, "a drain to end the backfill", func() error { return refusesJoining(a, "open") })
