@@ -36,7 +36,8 @@ func (a *agent) startFrontEnds(front *stage) {
 	room := cache.NewRoom()
 	httpServer := httpapi.New(httpapi.Config{
 		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Room: room, Logger: a.log,
-		Auth: auth.NewResolver(a.client, a.adminTokens()), DefaultToken: a.defaultTokenFor, Ready: a.ready, Leave: a.requestLeave, Reload: a.reload,
+		Auth: auth.NewResolver(a.client, a.adminTokens()), DefaultToken: a.defaultTokenFor, Ready: a.ready, Leave: a.requestLeave,
+		Reload:  func(ctx context.Context) error { return a.reload(ctx, false) },
 		Metrics: a.metrics, OwnLogs: a.ownLogs,
 	})
 	httpServer.Mount(ui.Routes(a.cfg.UI))

@@ -7,23 +7,40 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"google.golang.org/grpc/grpclog"
 
 	"github.com/muster-cluster/muster/agent/config"
+	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
+// auditTimeout is short, since a reload must work without servers, and may be what brings them back.
+const auditTimeout = 2 * time.Second
+
 // reload takes up whatever can change while the agent runs. A file that is wrong changes nothing.
-func (a *agent) reload(ctx context.Context) error {
+func (a *agent) reload(ctx context.Context, bySignal bool) error {
 	a.reloading.Lock()
-	defer a.reloading.Unlock()
-	if err := a.takeUpFiles(ctx); err != nil {
+	err := a.takeUpFiles(ctx)
+	a.reloading.Unlock()
+	if err != nil {
 		a.log.Error("could not reload", "error", err)
-		return err
+	} else {
+		a.log.Info("reloaded")
 	}
-	a.log.Info("reloaded")
-	return nil
+	a.auditReload(ctx, &wire.Reload{Node: a.cfg.NodeName, BySignal: bySignal, Failed: err != nil})
+	return err
+}
+
+// auditReload goes on if the caller hangs up, or that would hide a reload.
+func (a *agent) auditReload(ctx context.Context, r *wire.Reload) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditTimeout)
+	defer cancel()
+	if _, err := rpc.Reloaded.Call(ctx, a.client, r); err != nil && !r.Failed {
+		a.log.Warn("the reload is not in the audit trail", "error", err)
+	}
 }
 
 func (a *agent) takeUpFiles(ctx context.Context) error {
@@ -64,7 +81,7 @@ func (a *agent) reloadAt(ctx context.Context, hangups <-chan os.Signal) error {
 	for {
 		select {
 		case <-hangups:
-			_ = a.reload(ctx) // it logs its own failure
+			_ = a.reload(ctx, true) // it logs its own failure
 		case <-ctx.Done():
 			return nil
 		}

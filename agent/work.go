@@ -70,7 +70,13 @@ func (a *agent) startLocal(work *stage) (err error) {
 }
 
 func (a *agent) reloadLocal(cfg *config.Config) error {
-	return a.local.Reload(cfg.Definitions, cfg.NodeMeta)
+	if err := a.local.Reload(cfg.Definitions, cfg.NodeMeta); err != nil {
+		return err
+	}
+	if a.runner != nil {
+		a.runner.SetMeta(cfg.NodeMeta)
+	}
+	return nil
 }
 
 // metrics returns those that name work and nodes. They are apart from the process's own, since each caller sees only some.

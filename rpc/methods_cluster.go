@@ -55,6 +55,12 @@ var (
 	Answer      = LeaderCall[wire.NodeAnswer, structs.None]{
 		declare("Node.Answer", nodeItself(func(a *wire.NodeAnswer) string { return a.Node })),
 	}
+	// Reloaded has no effect but its audit record. The agent has judged the caller.
+	Reloaded = LeaderCall[wire.Reload, structs.None]{
+		declare("Node.Reloaded", nodeItself(func(r *wire.Reload) string { return r.Node })).audited(func(r *wire.Reload) action {
+			return did("reload", r.Node).with(r.BySignal, "by SIGHUP")
+		}),
+	}
 	// Complain tells a server that a node cannot reach the leader, and Complaints lists the nodes that lately have.
 	Complain   = ServerCall[structs.Named, structs.None]{declare("Node.Complain", nodeItself(nameOf))}
 	Complaints = ServerCall[structs.None, []string]{declare("Node.Complaints", insiders[structs.None])}

@@ -43,3 +43,13 @@ func (c *Config) completeHadoop() error {
 	}
 	return nil
 }
+
+// keepHadoopMeta is for a reload, which does not change whether the node can run Hadoop's containers.
+func (c *Config) keepHadoopMeta(running *Config) {
+	if c.Hadoop == running.Hadoop && *c.Work == *running.Work {
+		return
+	}
+	if delete(c.NodeMeta, hadoop.MetaKey); running.NodeMeta[hadoop.MetaKey] != "" {
+		c.NodeMeta[hadoop.MetaKey] = running.NodeMeta[hadoop.MetaKey]
+	}
+}

@@ -123,13 +123,14 @@ func Explain(f *flag.Flag, value string, err error) error {
 }
 
 // reloadable are the flags that a running agent can change.
-var reloadable = []string{"log-level", "recursor", "alt-domain"}
+var reloadable = []string{"log-level", "recursor", "alt-domain", "node-meta"}
 
 // Reload reads the files again. It also names the settings that have changed, but take effect only at a start.
 func (c *Config) Reload() (fresh *Config, needRestart []string, err error) {
 	if fresh, err = c.source.Load(); err != nil {
 		return nil, nil, err
 	}
+	fresh.keepHadoopMeta(c)
 	all := maps.Clone(c.given)
 	maps.Copy(all, fresh.given)
 	for _, name := range slices.Sorted(maps.Keys(all)) {

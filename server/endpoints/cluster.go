@@ -21,6 +21,12 @@ func (s *Server) bindCluster() {
 	})
 	serveOnLeader(s, rpc.AppliedIndex, func(l *Leader, _ context.Context, _ *structs.None) (uint64, error) { return l.FSM.State().Index(), nil })
 	serveMembership(s, rpc.ForgetMember, (*membership.Leader).ForgetMember)
+	serveOnLeader(s, rpc.Reloaded, func(_ *Leader, _ context.Context, r *wire.Reload) (none structs.None, _ error) {
+		if r.Failed { // so that the record has this result
+			return none, structs.Errorf(structs.Invalid, "the agent has kept its settings; its log says why")
+		}
+		return none, nil
+	})
 	s.bindKeys()
 }
 

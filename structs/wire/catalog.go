@@ -158,6 +158,14 @@ func (d *Draining) Normalize() error {
 	)
 }
 
+// Reload tells the audit trail that an agent has read its files again.
+type Reload struct {
+	Node string `codec:"node"`
+	// BySignal is set if there was no caller, and Failed if the agent has kept its settings.
+	BySignal bool `codec:"by_signal,omitempty"`
+	Failed   bool `codec:"failed,omitempty"`
+}
+
 // NodeRemoval puts a node out of the cluster for good.
 type NodeRemoval struct {
 	Node string `codec:"node"`

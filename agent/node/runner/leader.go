@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -94,14 +95,14 @@ func (r *Runner) fingerprint() structs.Fingerprint {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fingerprint := r.cfg.Fingerprint
-	fingerprint.Disk, fingerprint.DiskCapacity, fingerprint.Leaving = r.disk, r.diskOffered, r.leaving
+	fingerprint.Meta, fingerprint.Disk, fingerprint.DiskCapacity, fingerprint.Leaving = r.meta, r.disk, r.diskOffered, r.leaving
 	return fingerprint
 }
 
 // isStill reports whether the node's fingerprint is the one that it was.
 func (r *Runner) isStill(was structs.Fingerprint) bool {
 	now := r.fingerprint()
-	return now.Leaving == was.Leaving && now.Disk == was.Disk && now.DiskCapacity == was.DiskCapacity
+	return now.Leaving == was.Leaving && now.Disk == was.Disk && now.DiskCapacity == was.DiskCapacity && maps.Equal(now.Meta, was.Meta)
 }
 
 // session follows the stream and reports changes, until either fails. A change of fingerprint ends it too:

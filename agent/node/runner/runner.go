@@ -127,7 +127,8 @@ type Runner struct {
 	format int
 	// cursor is where its stream may resume, or nil if a full report is due.
 	cursor *wire.Cursor
-	// disk, diskOffered and leaving are the parts of the fingerprint that change.
+	// meta, disk, diskOffered and leaving are the parts of the fingerprint that change.
+	meta        map[string]string
 	diskOffered structs.Bytes
 	disk        structs.Refusal
 	leaving     bool
@@ -152,7 +153,7 @@ func New(cfg Config) *Runner {
 func newRunner(cfg Config, run string) *Runner {
 	cfg.Fingerprint.Features = structs.Features
 	return &Runner{
-		cfg: cfg, log: cfg.Logger, run: run, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
+		cfg: cfg, log: cfg.Logger, run: run, meta: cfg.Fingerprint.Meta, containers: map[string]*container{}, paced: map[string]time.Time{}, fullReportBytes: wire.MaxFullReportBytes,
 		launching: map[string]bool{}, toReportSoon: newWorklist(), toReport: newWorklist(), toKeeper: newWorklist(), toFree: newWorklist(), awaitPorts: awaitPorts,
 		mesh: mesh.New(cfg.Node, cfg.Client, cfg.Logger), volumes: volume.New(volume.Config{}), finished: make(chan struct{}), fingerprintChanged: dirty.NewSignal(), accounts: newAccounts(cfg.UIDs, cfg.SubIDs), sessions: map[sessionKey]*session{},
 	}
@@ -263,6 +264,14 @@ func (r *Runner) Live() (n int) {
 
 // InTouch reports whether the node is following the leader's assignments.
 func (r *Runner) InTouch() bool { return r.inTouch.Load() }
+
+// SetMeta changes the metadata by which work is placed on the node. The caller must not change it afterwards.
+func (r *Runner) SetMeta(meta map[string]string) {
+	r.mu.Lock()
+	r.meta = meta
+	r.mu.Unlock()
+	r.fingerprintChanged.Raise()
+}
 
 // Leave has the leader drain the node, and returns once it knows that every container
 // has ended. If ctx ends first, the node still drains, and takes no work until a new runner runs.
