@@ -347,6 +347,10 @@ type Application struct {
 	SidecarName string `json:",omitempty"`
 	// Moving says how a move of its volumes stands, or is empty.
 	Moving string `json:",omitempty"`
+	// ClaimedByPeers counts, by peer, its containers that the peer has claimed. SpilledTo counts the keys
+	// of its claims that went to a peer, each until a minute or so after its claim there has ended.
+	ClaimedByPeers map[string]int `json:",omitempty"`
+	SpilledTo      map[string]int `json:",omitempty"`
 	// OlderSecrets counts the containers that started with an earlier value of a secret, and WithOlderSecrets has the first of them.
 	OlderSecrets     int      `json:",omitempty"`
 	WithOlderSecrets []string `json:",omitempty"`
@@ -589,7 +593,9 @@ type Container struct {
 	Claimed  bool
 	Draining bool
 	Held     bool
-	Ports    map[string]int
+	// ClaimedByPeer is set if the claim has spilled here from another cluster.
+	ClaimedByPeer bool `json:",omitempty"`
+	Ports         map[string]int
 }
 
 // Drain says why a container is or was being removed.

@@ -137,12 +137,17 @@ func (in *invocation) showApplication(app *api.Application) {
 		{"Rollout", describeRollout(app)}, {"Rolled back", rolledBack},
 		{"Probation", describeProbation(app.Probation)}, {"Schedule", describeSchedule(app)}, {"Waiting", cmp.Or(app.HeldBack, app.Waiting)}, {"Starting", app.Starting},
 		{"Not ready", app.Unready}, {"Sidecar", app.Sidecar}, {"Volumes", app.Moving},
+		{"Claimed by peers", describeByPeer(app.ClaimedByPeers, "container")}, {"Spilled to peers", describeByPeer(app.SpilledTo, "claim")},
 		{"Secrets", app.DescribeOlderSecrets()}, {"Templates", app.Templates}, {"After", strings.Join(app.After, ", ")}, {"Last failure", app.LastFailure},
 	}, externalRows(app)...) {
 		if row[1] != "" {
 			t.row("  "+row[0], row[1])
 		}
 	}
+}
+
+func describeByPeer(counts map[string]int, noun string) string {
+	return strings.Join(structs.Each(slices.Sorted(maps.Keys(counts)), func(peer string) string { return peer + ": " + structs.Plural(counts[peer], noun) }), ", ")
 }
 
 func describeRun(r *api.RunStep) string {
@@ -299,6 +304,8 @@ func containerNote(c *api.Container) string {
 		return "cleaning up after " + describeExit(c.Process.Group.ProgramExit)
 	case c.Phase == api.PhaseStarting:
 		return c.Process.Preparing
+	case c.ClaimedByPeer && c.Ready:
+		return "claimed by a peer for " + age(c.HeldSince)
 	case c.Claimed && c.Ready:
 		return "claimed for " + age(c.HeldSince)
 	case c.Ready:

@@ -78,7 +78,9 @@ func (s *State) fullStatus(app *structs.Application) view.ApplicationStatus {
 	for c := range containersByApplication.scan(s, under(app.Name, livePart)) {
 		status.Inspect(c, template)
 		s.inspectInputs(&status, c, secretVersions)
+		s.countPeerClaims(&status, c)
 	}
+	s.countSpills(&status)
 	if status.Moving = s.describeMoves(app.Name); app.IsAwaiting() && app.Unfinished() && app.Obstacle != "" {
 		status.HeldBack = "it comes after " + app.Obstacle
 	}

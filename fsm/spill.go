@@ -6,12 +6,18 @@ import (
 	"strconv"
 
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/view"
 )
 
 // Invariant: no key is both in this table and in claimKeys.
 var (
-	spills      = newTable("spills", func(s *structs.Spill) string { return s.Key }, nil).from(structs.Format2)
-	spillCounts = newTally(spills, func(s *structs.Spill) (string, number) { return spillGroup(s), 1 })
+	spills = newTable("spills", func(s *structs.Spill) string { return s.Key }, func(tx *tx, s *structs.Spill) {
+		if tx.Application(s.Fleet()) != nil {
+			touchApplication(tx, s.Fleet())
+		}
+	}).from(structs.Format2)
+	spillsByFleet = newTally(spills, func(s *structs.Spill) (string, number) { return join("fleet", s.Fleet(), s.Peer), 1 })
+	spillCounts   = newTally(spills, func(s *structs.Spill) (string, number) { return spillGroup(s), 1 })
 )
 
 // spillGroup counts refusals apart, or two full clusters could free none of each other's keys.
@@ -67,4 +73,31 @@ func (s *State) EndsEveryClaim(fleet string) bool {
 		}
 	}
 	return s.ClaimTTL(fleet) != 0
+}
+
+// countSpills adds to a fleet's status the claims that peers have met for it.
+func (s *State) countSpills(status *view.ApplicationStatus) {
+	for peer, n := range spillsByFleet.scan(s, under("fleet", status.Name)) {
+		addTo(&status.SpilledTo, peer, int(n))
+	}
+}
+
+// countPeerClaims adds to it the peers that have claimed one of its containers.
+func (s *State) countPeerClaims(status *view.ApplicationStatus, c *structs.Container) {
+	for _, domain := range c.Claim.PeerDomains() {
+		name := "(a former peer)"
+		for p := range peeringsByName.scan(s, "") {
+			if p.Remote.TrustDomain == domain {
+				name = p.Name
+			}
+		}
+		addTo(&status.ClaimedByPeers, name, 1)
+	}
+}
+
+func addTo(counts *map[string]int, name string, n int) {
+	if *counts == nil {
+		*counts = map[string]int{}
+	}
+	(*counts)[name] += n
 }

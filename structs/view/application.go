@@ -56,6 +56,10 @@ type ApplicationStatus struct {
 	SidecarName string `codec:"sidecar_name,omitempty" json:",omitempty" since:"2,optional"`
 	// Moving says how a move of its volumes stands, or is empty.
 	Moving string `codec:"moving,omitempty" json:",omitempty" since:"2,optional"`
+	// ClaimedByPeers counts, by peer, its containers that the peer has claimed. SpilledTo counts the keys
+	// of its claims that went to a peer, each until a minute or so after its claim there has ended.
+	ClaimedByPeers map[string]int `codec:"claimed_by_peers,omitempty" json:",omitempty" since:"2,optional"`
+	SpilledTo      map[string]int `codec:"spilled_to,omitempty" json:",omitempty" since:"2,optional"`
 	// OlderSecrets counts the containers that started with an earlier value of a secret, and WithOlderSecrets has the first of them.
 	OlderSecrets     int      `codec:"older_secrets,omitempty" json:",omitempty" since:"2,optional"`
 	WithOlderSecrets []string `codec:"with_older_secrets,omitempty" json:",omitempty" since:"2,optional"`

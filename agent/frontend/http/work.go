@@ -95,13 +95,15 @@ type containerView struct {
 	Phase structs.Phase
 	// Held means that nothing but a person's force removes it.
 	Ready, Claimed, Draining, Held bool
-	Ports                          map[string]int
+	// ClaimedByPeer is set if the claim has spilled here from another cluster.
+	ClaimedByPeer bool `json:",omitempty"`
+	Ports         map[string]int
 }
 
 func viewContainer(c *structs.Container) containerView {
 	view := containerView{
 		Container: c, Phase: c.Phase(), Ready: c.Ready(), Claimed: c.Claim != nil, Draining: c.Drain != nil && !c.Ended(), Held: c.Held(),
-		Ports: map[string]int{},
+		ClaimedByPeer: len(c.Claim.PeerDomains()) > 0, Ports: map[string]int{},
 	}
 	for _, port := range c.Ports {
 		view.Ports[port.Name] = port.Number

@@ -52,6 +52,8 @@ func TestAClaimSpillsInOrderAndOnlyToWhatIsOpened(t *testing.T) {
 	for _, c := range claims {
 		Must(t, cmp.Or(Equal(c.ClaimID, spilled.ClaimID), Equal(c.Peer, "asia"), Equal(c.Until.IsZero(), false)))
 	}
+	Must(t, Contains(eu.Muster("status", "arena"), "Spilled to peers", "asia: 1 claim"))
+	Must(t, Contains(asia.Muster("status", "arena"), "Claimed by peers", "eu: 1 container", "claimed by a peer for"))
 	byAgones := eu.Request("POST", "/gameserverallocation", `{"multiClusterSetting": {"enabled": true}}`)
 	Must(t, Contains(byAgones.Body, `"source":"asia"`))
 	Must(t, Contains(eu.Refuses("claim", "arena", "-key", "3", "-ttl", "1h", "-spill", "us,asia"), "Peer us: it has opened no such fleet", `Peer asia: fleet "arena" has no server free`))

@@ -259,6 +259,8 @@ export interface Application {
   SidecarIn?: string;
   SidecarName?: string;
   Moving?: string;
+  ClaimedByPeers?: Record<string, number>;
+  SpilledTo?: Record<string, number>;
   OlderSecrets?: number;
   WithOlderSecrets?: string[];
   Templates?: string;
@@ -345,6 +347,7 @@ export interface Container {
   Claimed: boolean;
   Draining: boolean;
   Held: boolean;
+  ClaimedByPeer?: boolean;
   Ports: Record<string, number>;
   HeldUntil?: string;
 }
