@@ -91,9 +91,15 @@ func (c *Client) RemoveNode(ctx context.Context, node string, freeName bool) err
 	return c.act(ctx, http.MethodDelete, "/v1/operator/node/"+node, url.Values{"free-name": {strconv.FormatBool(freeName)}})
 }
 
-// BarNode keeps a name from ever joining. It fails with Conflict if a node of that name takes work, or is a server.
+// BarNode keeps all work from a node, even if it joins later or again, so that its machine can be destroyed.
+// It fails with Conflict if the node is a server, has a container or data, or takes work and is not being drained.
 func (c *Client) BarNode(ctx context.Context, node string) error {
-	return c.act(ctx, http.MethodDelete, "/v1/operator/node/"+node, url.Values{"if-absent": {"true"}})
+	return c.act(ctx, http.MethodPut, "/v1/worker/"+node+"/bar", nil)
+}
+
+// UnbarNode lifts a node's bar and cancels its drain, so that it takes work again.
+func (c *Client) UnbarNode(ctx context.Context, node string) error {
+	return c.act(ctx, http.MethodDelete, "/v1/worker/"+node+"/bar", nil)
 }
 
 // Workers lists the nodes that take work, by name.

@@ -1032,6 +1032,8 @@ type NodeDrain struct {
 	Deadline time.Time `json:",omitzero"`
 	// JobDeadline, if set, is when the containers that are neither a fleet's nor held are stopped, to run again elsewhere.
 	JobDeadline time.Time `json:",omitzero"`
+	// Barred is set if the node's machine is being destroyed. Only force then ends the drain.
+	Barred bool `json:",omitempty"`
 }
 
 // DrainStatus says what a node's drain still waits for.
@@ -1273,6 +1275,8 @@ type Machine struct {
 	InService bool
 	Draining  bool
 	Silent    bool
+	// Barred is set if it can be given no work, even if it joins or joins again.
+	Barred bool
 	// Empty is set if it has no container, and no data of any application.
 	Empty bool
 }

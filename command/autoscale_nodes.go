@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/command/machines"
+	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
 
@@ -19,6 +20,9 @@ var _ = declare(sectionCluster,
 		examples: []string{"muster autoscale-nodes -pool pool:games -min 2 -max 50 -headroom 20% -add ./add-machine -remove ./remove-machine"},
 	},
 )
+
+// maxJoinTimeout has -remove end well before the bar on its node does.
+const maxJoinTimeout = time.Duration(structs.KeepBars / 3)
 
 // poolName is what can begin the name of a node.
 var poolName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,39}$`)
@@ -50,6 +54,8 @@ func autoscaleNodes(in *invocation) action {
 			return in.misused("give a -max from 1 to %d, and a -min from 0 to that", wire.MaxPoolMachines)
 		case cfg.Interval == 0 || cfg.JoinTimeout == 0 || cfg.JobDeadline != nil && *cfg.JobDeadline < 0:
 			return in.misused("-interval and -join-timeout must be more than 0s, and -job-deadline no less")
+		case cfg.JoinTimeout > maxJoinTimeout:
+			return in.misused("-join-timeout is %s; the limit is %s", cfg.JoinTimeout, maxJoinTimeout)
 		}
 		cfg.Query.Pool, cfg.Prefix, cfg.Key = map[string]string{key: value}, value, "muster/autoscale-nodes/"+*pool+"/machines"
 		cfg.Client, cfg.Say, cfg.Add, cfg.Remove = in.client, in.say, in.machineProgram(*add, *pool), in.machineProgram(*remove, *pool)

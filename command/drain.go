@@ -27,20 +27,17 @@ func drain(in *invocation) action {
 	in.jobDeadlineFlag(&deadlines.Jobs)
 	detach := in.flags.Bool("detach", false, "return once the drain has begun")
 	cancel := in.flags.Bool("cancel", false, "have the node take work again")
+	force := in.flags.Bool("force", false, "with -cancel, even if autoscale-nodes has begun to destroy its machine")
 	in.jsonFlag()
 	return in.connect(1, 1, func() error {
 		node := in.args[0]
-		if *cancel && deadlines != (api.Deadlines{}) {
+		switch {
+		case *cancel && deadlines != (api.Deadlines{}):
 			return in.misused("-cancel ends the drain, so it takes no -deadline or -job-deadline")
-		} else if *cancel {
-			err := in.client.CancelDrain(in.ctx, node)
-			if err == nil {
-				err = announce(in, api.DrainStatus{Node: node})
-			}
-			if err == nil {
-				in.say("node %s: takes work again", node)
-			}
-			return err
+		case *cancel:
+			return in.cancelDrain(node, *force)
+		case *force:
+			return in.misused("-force goes only with -cancel; to stop all that is left, give -deadline")
 		}
 		status, err := in.beginDrain(node, deadlines)
 		if err == nil {
@@ -62,6 +59,21 @@ func drain(in *invocation) action {
 		}
 		return in.awaitDrain(node)
 	})
+}
+
+func (in *invocation) cancelDrain(node string, force bool) error {
+	cancel := in.client.CancelDrain
+	if force {
+		cancel = in.client.UnbarNode
+	}
+	err := cancel(in.ctx, node)
+	if err == nil {
+		err = announce(in, api.DrainStatus{Node: node})
+	}
+	if err == nil {
+		in.say("node %s: takes work again", node)
+	}
+	return err
 }
 
 func (in *invocation) jobDeadlineFlag(into **time.Duration) {
@@ -121,6 +133,9 @@ func (in *invocation) awaitDrain(node string) error {
 		case len(status.Left) == 0 && len(status.Volumes) > 0 && !status.Drain.Deadline.IsZero() && time.Now().After(status.Drain.Deadline):
 			names := strings.Join(structs.Each(status.Volumes, api.VolumeStatus.FullName), ", ")
 			return fmt.Errorf("node %s runs nothing since its deadline, but still has %s; their moves go on, as `muster volume list` shows", node, names)
+		case len(status.Left)+len(status.Volumes) == 0 && status.Drain.Barred:
+			b.say(fmt.Sprintf("node %s: empty, and barred from work since its machine is being destroyed", node))
+			return nil
 		case len(status.Left)+len(status.Volumes) == 0:
 			b.say(fmt.Sprintf("node %s: empty; it takes no work until `muster drain -cancel %[1]s`", node))
 			return nil

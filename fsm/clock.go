@@ -15,6 +15,7 @@ var StepClock = newCommand(101, "step the clock", structs.Format2, func(tx *tx, 
 	step(*by).move(&tx.now)
 	editAll(tx, clusters, func(c *structs.Cluster) { c.Stepped += *by; step(*by).move(&c.HandedOverAt) })
 	editAll(tx, callers, func(c *caller) { step(*by).move(&c.SeenAt) })
+	editAll(tx, bars, func(b *structs.Bar) { step(*by).move(&b.At) })
 	moveWaits(tx, step(*by))
 	tx.touch(Takeovers)
 	return structs.None{}, nil

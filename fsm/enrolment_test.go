@@ -14,9 +14,7 @@ func (g *generator) enrolmentChange() proposal {
 	node := pick(g, someNodes...)
 	switch g.IntN(6) {
 	case 0:
-		in := wire.NodeRemoval{Node: pick(g, node, "nobody"), FreeName: !g.oneIn(10)}
-		in.IfAbsent = !in.FreeName && g.state.Format() >= structs.Format2 && g.serial%2 == 0
-		return propose(RemoveNode, in)
+		return propose(RemoveNode, wire.NodeRemoval{Node: pick(g, node, "nobody"), FreeName: !g.oneIn(10)})
 	case 1:
 		return propose(Depart, structs.Named{Name: node})
 	}
@@ -48,29 +46,6 @@ func TestWhoMayHaveAName(t *testing.T) {
 		"removed":                {[]proposal{server("1"), remove, server("2")}, removed},
 		"freed":                  {[]proposal{node("1"), remove, free, node("2")}, accepted},
 		"freed, by the old key":  {[]proposal{node("1"), free, node("2"), free, node("1")}, removed},
-	} {
-		if got := newMachine(t).do(tc.log...); !strings.Contains(got, tc.want) {
-			t.Errorf("%s: %s, want %s", name, got, tc.want)
-		}
-	}
-}
-
-func TestANameIsBarredOnlyBeforeItJoins(t *testing.T) {
-	bar, alive := propose(RemoveNode, wire.NodeRemoval{Node: "a", IfAbsent: true}), setMember("a", structs.MemberAlive)
-	report := propose(ApplyReport, wire.Report{Node: "a", Run: "1", Sequence: 1, Fingerprint: &structs.Fingerprint{
-		Address: "127.0.0.1", Capacity: structs.Resources{CPU: structs.Core, Memory: 1024 * structs.MiB}, PortRange: structs.PortRange{First: 9000, Last: 9009},
-	}})
-	server := propose(RecordMembers, []structs.Member{{Name: "a", Address: "127.0.0.1", Status: structs.MemberAlive, Server: &structs.ServerInfo{}}})
-	for name, tc := range map[string]struct {
-		log  []proposal
-		want string
-	}{
-		"unknown":     {[]proposal{bar, alive, report}, "not yet a member"},
-		"half joined": {[]proposal{alive, bar, alive, report}, "not yet a member"},
-		"with a key":  {[]proposal{bar, propose(Enrol, structs.Enrolment{Member: structs.Member{Name: "a"}, Key: "1"})}, "was removed"},
-		"twice":       {[]proposal{bar, bar}, "{}"},
-		"a worker":    {[]proposal{alive, report, bar}, "has joined"},
-		"a server":    {[]proposal{server, bar}, "has joined"},
 	} {
 		if got := newMachine(t).do(tc.log...); !strings.Contains(got, tc.want) {
 			t.Errorf("%s: %s, want %s", name, got, tc.want)

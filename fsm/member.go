@@ -173,10 +173,7 @@ var Depart = newCommand(31, "note a departure", 1, func(tx *tx, node *structs.Na
 // RemoveNode bars a node's key, and gives up on the node and its containers.
 var RemoveNode = newCommand(32, "remove a node", 1, func(tx *tx, in *wire.NodeRemoval) (structs.None, error) {
 	before := tx.Enrolment(in.Node)
-	switch member := tx.Member(in.Node); {
-	case in.IfAbsent && (tx.Worker(in.Node) != nil || member != nil && member.Server != nil):
-		return structs.None{}, structs.Errorf(structs.Conflict, "node %q has joined the cluster; drain it first", in.Node)
-	case !in.IfAbsent && before == nil && member == nil:
+	if before == nil && tx.Member(in.Node) == nil {
 		return structs.None{}, structs.Errorf(structs.NotFound, "no node %q has enrolled; `muster members` lists the nodes", in.Node)
 	}
 	e := &structs.Enrolment{Member: structs.Member{Name: in.Node}, Closed: !in.FreeName}

@@ -106,6 +106,7 @@ func (s *State) expired(now structs.Time) iter.Seq[reaping] {
 			sweep(s, pieces, pieces.remove, func(p *piece) bool { return now.Sub(p.At) > keepUploads }),
 			sweep(s, tokens, tokens.remove, func(t *structs.Token) bool { return t.Expired(now) }),
 			sweep(s, peerings, removePeering, func(p *structs.Peering) bool { return p.State == structs.PeeringDeleting && now > p.Expires }),
+			sweep(s, bars, forgetMachine, func(bar *structs.Bar) bool { return s.isOver(bar, now) }),
 			sweep(s, callers, forgetCaller, func(c *caller) bool { return now.Sub(c.SeenAt) > keepCallers }),
 			sweep(s, containers, containers.remove, func(c *structs.Container) bool { return c.Ended() && now.Sub(c.EndedAt) > keepContainers }),
 			sweep(s, applications, removeApplication, func(app *structs.Application) bool {

@@ -56,6 +56,7 @@ func acceptReport(tx *tx, r *wire.Report) error {
 			worker = &structs.Worker{Node: r.Node}
 		}
 		worker.Fingerprint, worker.Run, worker.SilentSince, worker.Listed = *r.Fingerprint, r.Run, 0, false
+		followBar(tx, worker)
 	}
 	worker.Sequence = r.Sequence
 	if putWorker(tx, worker); r.Fingerprint != nil {

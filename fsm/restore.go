@@ -104,6 +104,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 	keepRoots(tx, present)
 	keepPeerings(tx, present)
 	keepMembers(tx, present)
+	keepBars(tx, present)
 	liftOldForce(tx, present)
 	keepContainersThatRun(tx, present, origin.ID == cluster.ID)
 	for _, set := range tx.VolumeSets("") {

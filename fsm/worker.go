@@ -133,6 +133,9 @@ var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *wire.Draining
 	worker := workers.edit(tx, structs.Fold(in.Node))
 	if worker == nil {
 		return structs.None{}, tx.noSuchWorker(in.Node)
+	} else if in.Cancel && tx.IsBarred(in.Node) {
+		return structs.None{}, structs.Errorf(structs.Conflict, "node %q is barred from work, since `muster autoscale-nodes` has begun to destroy its machine; "+
+			"if you are sure that it will stay, run `muster drain -cancel -force %[1]s`", in.Node)
 	}
 	before, news := worker.Drain, "is no longer being drained"
 	if worker.Drain = nil; !in.Cancel {
@@ -147,6 +150,7 @@ var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *wire.Draining
 			worker.Drain.JobDeadline = tx.now.Add(*in.JobDeadline)
 		}
 	}
+	followBar(tx, worker)
 	putWorker(tx, worker)
 	if (before == nil) != in.Cancel {
 		tellApplicationsOn(tx, worker.Node, news)
@@ -189,7 +193,7 @@ func (s *State) IsReceiving(node string) bool { return setsByTarget.first(s, und
 
 // IsEmpty reports whether a node has no container and no data of any application, and is getting none.
 func (s *State) IsEmpty(node string) bool {
-	return len(s.liveOn(node))+len(s.VolumeSetsOn(node))+len(s.PinsOn(node)) == 0 && !s.IsReceiving(node)
+	return len(s.liveOn(node))+len(s.VolumeSetsOn(node))+len(s.PinsOn(node)) == 0 && !s.IsReceiving(node) && len(s.volumesLeaving(node)) == 0
 }
 
 // DrainStatus says what a node's drain still waits for.

@@ -52,6 +52,10 @@ func describeDraining(q *wire.Draining) action {
 		with(q.JobDeadline != nil, "moving jobs after %s", cmp.Or(q.JobDeadline, new(structs.Duration)))
 }
 
+func describeBarring(q *wire.Barring) action {
+	return did(either(q.Lift, "unbar node", "bar node"), q.Node)
+}
+
 func describeExecStep(s *wire.ExecStep) (a action) {
 	switch t := s.Transfer; {
 	case !s.Starts():

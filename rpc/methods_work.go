@@ -58,6 +58,7 @@ var (
 	}
 	// A drain moves, and at its deadline ends, the work of every queue. So it is for operators.
 	DrainNode   = Write[wire.Draining, structs.None]{declare("Work.DrainNode", needs[wire.Draining](acl.Operator, acl.Write)).audited(describeDraining)}
+	BarNode     = Write[wire.Barring, structs.None]{declare("Work.BarNode", needs[wire.Barring](acl.Operator, acl.Write)).audited(describeBarring)}
 	PlanPool    = LeaderCall[wire.PoolQuery, view.PoolPlan]{declare("Work.PlanPool", needs[wire.PoolQuery](acl.Operator, acl.Read))}
 	DrainStatus = LeaderCall[structs.Named, view.DrainStatus]{declare("Work.DrainStatus", needs[structs.Named](acl.Operator, acl.Read))}
 )

@@ -113,7 +113,7 @@ func (w *Worker) Unsuited(n Need) Refusal {
 		return RefusedElsewhere
 	case w.SilentSince != 0:
 		return RefusedSilent
-	case w.Drain != nil && (!n.StaysInDrain || w.Drain.Overdue):
+	case w.Drain != nil && (!n.StaysInDrain || w.Drain.Overdue || w.Drain.Barred):
 		return RefusedDraining
 	}
 	for _, c := range n.Constraints {
@@ -238,6 +238,8 @@ type NodeDrain struct {
 	JobDeadline Time `codec:"job_deadline,omitempty" json:",omitempty" since:"2"`
 	// Overdue is set once Deadline has passed on a node with volumes, whose containers then no longer start there.
 	Overdue bool `codec:"overdue,omitempty" json:"-" since:"2"`
+	// Barred is set if the node's machine is being destroyed. Only force then ends the drain.
+	Barred bool `codec:"barred,omitempty" json:",omitempty" since:"2"`
 }
 
 // DrainedReason is why a container is removed from a node that is being drained. It stays true once that drain has ended.

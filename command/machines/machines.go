@@ -47,7 +47,7 @@ type scaler struct {
 	ledger *ledger
 
 	// running has the machines for which a program runs, and ended hears how each went.
-	running  map[string]bool
+	running  map[string]context.CancelFunc
 	ended    chan outcome
 	programs sync.WaitGroup
 	// outcomes are those that the ledger has yet to be told.
@@ -80,7 +80,7 @@ func (b backoff) failed(least time.Duration) backoff {
 
 // Run works until ctx ends, or the cluster refuses its token. It returns once its programs have ended.
 func Run(ctx context.Context, cfg Config) error {
-	s := &scaler{Config: cfg, running: map[string]bool{}, ended: make(chan outcome, maxPrograms), removing: map[string]backoff{}}
+	s := &scaler{Config: cfg, running: map[string]context.CancelFunc{}, ended: make(chan outcome, maxPrograms), removing: map[string]backoff{}}
 	ctx, cancel := context.WithCancel(ctx)
 	defer s.programs.Wait()
 	defer cancel()
@@ -144,7 +144,7 @@ func (s *scaler) conclude(ctx context.Context, o outcome) error {
 		return s.ledger.set(ctx, o.node, removing)
 	case o.of == removing && o.err != nil:
 		s.removing[o.node] = s.removing[o.node].failed(s.Interval)
-		s.Say("%s: could not be removed: %v; trying again in %s", o.node, o.err, s.removing[o.node].pause)
+		s.Say("%s: could not be removed: %v; trying again in %s, unless `muster drain -cancel -force %[1]s` keeps it", o.node, o.err, s.removing[o.node].pause)
 	case o.of == removing:
 		delete(s.removing, o.node)
 		return s.ledger.set(ctx, o.node, leaving)
@@ -173,19 +173,23 @@ func (s *scaler) advance(ctx context.Context, m api.Machine) error {
 	case step == adding && time.Since(entry.Since) > s.JoinTimeout:
 		s.adding = s.adding.failed(s.Interval)
 		return become(removing, "has not joined within %s; removing it", s.JoinTimeout)
-	case step == none || step == adding || s.running[m.Node]:
+	case step == removing && m.Joined && !m.Draining && s.running[m.Node] != nil: // somebody has lifted its bar
+		s.running[m.Node]()
+	case step == none || step == adding || s.running[m.Node] != nil:
 	case step == leaving && !m.Joined:
 		return become(none, "is removed")
-	case step == leaving && m.Silent: // any sooner, its agent could come back without its drain, and take a match
+	case step == leaving && m.Silent && m.Empty:
 		if err := s.Client.ForceLeave(ctx, m.Node); err != nil {
 			s.sayOnce(fmt.Sprintf("%s: is still listed: %v", m.Node, err))
 		}
 	case step == leaving && time.Since(entry.Since) > s.JoinTimeout:
 		return become(removing, "still runs %s after it was removed; trying again", s.JoinTimeout)
 	case step == leaving:
+	case step == keeping && m.Barred: // by the last holder of the lock, whose program may be running
+		return become(removing, "is barred from work; removing it")
 	case step == keeping && m.Draining:
 		return s.Client.CancelDrain(ctx, m.Node)
-	case step == removing && m.Joined && !m.Draining && (m.Silent || !m.InPool): // without a drain it could take a match at any moment
+	case step == removing && m.Joined && !m.Draining && (m.Silent || !m.InPool): // it cannot be barred without a drain
 		return s.drain(ctx, m.Node)
 	case step == keeping || m.Joined && !m.Draining:
 		delete(s.removing, m.Node)
@@ -194,32 +198,30 @@ func (s *scaler) advance(ctx context.Context, m api.Machine) error {
 	case step == draining:
 		return become(removing, "is empty; removing it")
 	case time.Now().After(s.removing[m.Node].until):
-		return s.remove(ctx, m)
+		return s.remove(ctx, m.Node)
 	}
 	return nil
 }
 
-// remove destroys a machine only once it can be given no work: by its drain, or else since its name is barred.
-func (s *scaler) remove(ctx context.Context, m api.Machine) error {
-	if !m.Joined {
-		if err := s.Client.BarNode(ctx, m.Node); api.CodeOf(err) == api.Conflict { // as when it has just joined
-			s.sayOnce(fmt.Sprintf("%s: is not removed yet: %v", m.Node, err))
-			return nil
-		} else if err != nil {
-			return err
-		}
+// remove destroys a machine only once the cluster has found it empty and barred it from work.
+func (s *scaler) remove(ctx context.Context, node string) error {
+	if len(s.running) == maxPrograms {
+		return nil
 	}
-	s.start(ctx, m.Node, removing, s.Remove)
+	if err := s.Client.BarNode(ctx, node); api.CodeOf(err) == api.Conflict { // as when it has just joined
+		s.sayOnce(fmt.Sprintf("%s: is not removed yet: %v", node, err))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.start(ctx, node, removing, s.Remove)
 	return nil
 }
 
 func (s *scaler) start(ctx context.Context, node string, of step, program Program) {
-	if len(s.running) == maxPrograms {
-		return
-	}
-	s.running[node] = true
+	ctx, cancel := context.WithTimeout(ctx, s.JoinTimeout)
+	s.running[node] = cancel
 	s.programs.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, s.JoinTimeout)
 		defer cancel()
 		s.ended <- outcome{node, of, program(ctx, node)}
 	})
@@ -247,7 +249,7 @@ func (s *scaler) resize(ctx context.Context, plan api.PoolPlan) error {
 		case step == adding || step == keeping:
 			coming++
 		case step == draining:
-			if emptying = append(emptying, m.Node); m.InPool && !m.Silent {
+			if emptying = append(emptying, m.Node); m.InPool && !m.Silent && !m.Barred {
 				reusable = append(reusable, m.Node)
 			}
 		case m.InService && step == none:

@@ -47,6 +47,7 @@ func (s *Server) bindRollouts() {
 		return l.FSM.State().CompareRevisions(q)
 	})
 	serveWrite(s, rpc.DrainNode, fsm.DrainNode)
+	serveWrite(s, rpc.BarNode, fsm.BarNode)
 	serveOnLeader(s, rpc.DrainStatus, func(l *Leader, _ context.Context, node *structs.Named) (view.DrainStatus, error) {
 		return l.FSM.State().DrainStatus(node.Name)
 	})

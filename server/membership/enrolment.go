@@ -94,7 +94,7 @@ func (l *Leader) Depart(ctx context.Context, node *structs.Named) (structs.None,
 
 // RemoveNode spares a running server, whose vote the quorum may need.
 func (l *Leader) RemoveNode(ctx context.Context, removal *wire.NodeRemoval) (structs.None, error) {
-	if l.Keys == nil && !removal.IfAbsent { // a name can be kept out without keys, though a machine cannot
+	if l.Keys == nil {
 		return structs.None{}, errNoKeys
 	}
 	if m := l.FSM.State().Member(removal.Node); m != nil && m.Server != nil && l.Answers(ctx, m.ServerAddress()) {

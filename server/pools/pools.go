@@ -89,7 +89,7 @@ func (p *plan) machines() []view.Machine {
 		}
 	}
 	return structs.Each(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) view.Machine {
-		m := view.Machine{Node: name, Empty: p.state.IsEmpty(name)}
+		m := view.Machine{Node: name, Empty: p.state.IsEmpty(name), Barred: p.state.IsBarred(name)}
 		if w := p.state.Worker(name); w != nil {
 			m.Joined, m.InPool, m.Draining, m.Silent = true, p.inPool(w), w.Drain != nil, w.SilentSince != 0
 			m.InService = m.InPool && w.Trouble() == structs.Fits

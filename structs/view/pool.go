@@ -21,6 +21,8 @@ type Machine struct {
 	// Joined is set if it is among the nodes that take work, and InService if it is in the pool and takes some now.
 	Joined, InPool, InService bool
 	Draining, Silent          bool
+	// Barred is set if it can be given no work, even if it joins or joins again.
+	Barred bool
 	// Empty is set if it has no container, and no data of any application.
 	Empty bool
 }

@@ -166,19 +166,24 @@ type Reload struct {
 	Failed   bool `codec:"failed,omitempty"`
 }
 
+// Barring keeps all work from a node whose machine is about to be destroyed.
+type Barring struct {
+	Node string `codec:"node"`
+	// Lift undoes that, and ends the node's drain.
+	Lift bool `codec:"lift,omitempty"`
+}
+
+// Normalize checks the request.
+func (b *Barring) Normalize() error { return structs.ValidateName("node", b.Node) }
+
 // NodeRemoval puts a node out of the cluster for good.
 type NodeRemoval struct {
 	Node string `codec:"node"`
 	// FreeName lets a node with another key take the name.
 	FreeName bool `codec:"free_name,omitempty"`
-	// IfAbsent is for a machine that may yet join. It is refused if the node takes work or is a server, and needs no node of that name.
-	IfAbsent bool `codec:"if_absent,omitempty" since:"2"`
 }
 
 // Normalize checks the removal.
 func (r *NodeRemoval) Normalize() error {
-	if r.IfAbsent && r.FreeName {
-		return structs.Errorf(structs.Invalid, "if-absent keeps the name %q out, and free-name lets it in; give one of the two", r.Node)
-	}
 	return structs.ValidateName("node", r.Node)
 }

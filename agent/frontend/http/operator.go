@@ -24,7 +24,7 @@ var _ = declare([]route{
 	{"GET /v1/operator/autopilot/health", byServers, autopilotHealth},
 	{"GET /v1/status/leader", byServers, statusLeader},
 	{"GET /v1/status/peers", byServers, statusPeers},
-	{"DELETE /v1/operator/node/{node...}?free-name&if-absent", byServers, removeNode},
+	{"DELETE /v1/operator/node/{node...}?free-name", byServers, removeNode},
 }...)
 
 // raftServerView is a server in the Raft configuration.
@@ -121,7 +121,7 @@ func statusPeers(c *call) error {
 }
 
 func removeNode(c *call) error {
-	removal := &wire.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name"), IfAbsent: c.boolean("if-absent")}
+	removal := &wire.NodeRemoval{Node: c.required("node"), FreeName: c.boolean("free-name")}
 	if c.refuseBody(); c.err != nil {
 		return c.err
 	}

@@ -128,6 +128,8 @@ var _ = declare(
 	route{"PUT /v1/worker/{node}/drain?deadline&job-deadline", byServers, drainWorker},
 	route{"PUT /v1/workers/plan", byServers, planPool},
 	route{"DELETE /v1/worker/{node}/drain", byServers, cancelDrain},
+	route{"PUT /v1/worker/{node}/bar", byServers, barNode},
+	route{"DELETE /v1/worker/{node}/bar", byServers, barNode},
 )
 
 func previewApplications(c *call) error {
@@ -161,6 +163,10 @@ func drainWorker(c *call) error {
 		draining.JobDeadline = new(c.duration("job-deadline"))
 	}
 	return write(c, rpc.DrainNode, draining)
+}
+
+func barNode(c *call) error {
+	return write(c, rpc.BarNode, &wire.Barring{Node: c.path("node"), Lift: c.r.Method == http.MethodDelete})
 }
 
 func planPool(c *call) error {

@@ -74,7 +74,7 @@ func (c *cloud) remove(_ http.ResponseWriter, r *http.Request) {
 	defer c.mu.Unlock()
 	name := r.PathValue("name")
 	if machine := c.machines[name]; machine != nil && machine.Process != nil {
-		if status, err := c.server.API().DrainStatus(context.Background(), name); err != nil || status.Drain == nil || len(status.Left)+len(status.Volumes) > 0 {
+		if status, err := c.server.API().DrainStatus(context.Background(), name); err != nil || status.Drain == nil || !status.Drain.Barred || len(status.Left)+len(status.Volumes) > 0 {
 			c.t.Errorf("%s is removed as it stands: %+v, %v", name, status, err)
 		}
 		machine.Kill()
@@ -245,11 +245,27 @@ func TestAMachineThatJoinsWhileItIsRemovedGetsNoWork(t *testing.T) {
 	name := regexp.MustCompile(`games-\w+`).FindString(scaler.Output())
 	late := NewAgent(t, WithName(name), Joining(a), WithFlags("-node-meta", "pool:games"))
 	late.Launch()
-	a.AwaitBody("/v1/agent/members", name)
+	late.AwaitWorker()
 	other := StartClient(t, []*Agent{a})
 	Must(t, Equal(a.AwaitReady("arena", 1)[0].Node, other.Name))
-	workers, _, err := a.API().Workers(t.Context(), api.Query{})
-	Must(t, cmp.Or(err, Equal(len(workers), 1), Equal(api.CodeOf(a.API().BarNode(t.Context(), other.Name)), api.Conflict)))
+	Must(t, Equal(api.CodeOf(a.API().BarNode(t.Context(), other.Name)), api.Conflict))
+}
+
+func TestAMachineThatIsBeingDestroyedTakesWorkAgainOnlyByForce(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1, WithoutWork)[0]
+	machine := StartClient(t, []*Agent{a}, WithFlags("-node-meta", "pool:games"))
+	machine.AwaitWorker()
+	scaler := a.Background("autoscale-nodes", "-pool=pool:games", "-min=0", "-max=1", "-interval=50ms", "-remove-after=0s", "-add=true", `-remove=echo destroying; exec sleep 1000`)
+	defer scaler.Terminate()
+	scaler.AwaitOutput("destroying")
+	a.Muster("apply", "-detach", WitnessFleet(t, "arena", 1))
+	Must(t, Contains(a.Refuses("drain", "-cancel", machine.Name), "is barred from work", "-cancel -force"))
+	Eventually(t, "the fleet to wait", func() error { return Contains(a.Muster("why", "arena"), "being drained") })
+
+	a.Muster("drain", "-cancel", "-force", machine.Name)
+	scaler.AwaitOutput("is kept")
+	a.AwaitReady("arena", 1)
 }
 
 // The last holder's cancellation may still be on its way, and would let the machine take a match while it is destroyed.

@@ -78,6 +78,7 @@ export interface NodeDrain {
   Since: string;
   Deadline: string | null;
   JobDeadline?: string;
+  Barred?: boolean;
 }
 
 export interface DrainStatus {
