@@ -89,7 +89,7 @@ func TestWhatIsUnknownHaltsTheMachine(t *testing.T) {
 	testutil.Must(t, err)
 	for want, data := range map[string][]byte{
 		"it is empty":            nil,
-		"command 255 is unknown": {255},
+		"command 254 is unknown": {254},
 		"write a key":            {ApplyKV.kind},
 		"lease":                  append([]byte{ApplyKV.kind}, newField...),
 		"raises the cluster":     newMachine(t).encode(Header{}, propose(Establish, structs.Cluster{Format: FormatVersion + 1})),
