@@ -25,13 +25,6 @@ const (
 	smallestHeap = 4 << 20
 )
 
-// With few processors Go's collector has no thread of its own, and each goroutine that allocates must help it first.
-// A leader has thousands, and Raft's would wait behind them for longer than an election takes.
-const (
-	largeHeap  = 256 << 20
-	leastProcs = 8
-)
-
 // Pace takes effect for the rest of the process's life, unless the operator has set GOGC.
 var Pace = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
@@ -41,11 +34,7 @@ var Pace = sync.OnceFunc(func() {
 
 // adjust runs again after the next collection, which is what frees the marker.
 func adjust(none struct{}) {
-	live := read("/gc/heap/live:bytes")
-	debug.SetGCPercent(percentFor(live))
-	if live > largeHeap && runtime.GOMAXPROCS(0) < leastProcs && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(leastProcs)
-	}
+	debug.SetGCPercent(percentFor(read("/gc/heap/live:bytes")))
 	watchForRest()
 	type marker struct{ _ *byte } // a pointer keeps it from sharing a block with other small objects
 	runtime.AddCleanup(new(marker), adjust, none)
