@@ -61,7 +61,9 @@ func gossipTrial(members int) func(context.Context, *bench) error {
 				}
 				return expectCount(fmt.Sprint("members that count ", count), min(agreed, least), least)
 			})
-			b.note(f, subject, time.Since(began).Seconds())
+			if err == nil {
+				b.note(f, subject, time.Since(began).Seconds())
+			}
 			return err
 		}
 
