@@ -34,7 +34,7 @@ func (r *Runner) watchDisk(ctx context.Context) {
 		if checked = time.Now(); checked.After(measureAt) {
 			uses := r.measure(ctx, r.shortfall() > 0)
 			r.evictForDisk(uses)
-			r.offerDisk(r.diskCapacity(uses))
+			r.reviseDiskOffer(ctx, uses)
 			measureAt = time.Now().Add(measuringShare * time.Since(checked))
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -18,9 +17,6 @@ const (
 	// leaderTimeout is how long a node that is short of room waits for the leader's order to stop
 	// a container. That order is better than its own, since it follows the removal from the catalog.
 	leaderTimeout = 10 * time.Second
-	// The room that a node offers follows what it has once they differ by one part in offerSteps, and by leastOfferChange.
-	offerSteps       = 20
-	leastOfferChange = 16 * structs.MiB
 )
 
 // diskUse is what a running container's own files take.
@@ -43,26 +39,6 @@ func (r *Runner) measure(ctx context.Context, all bool) (uses []diskUse) {
 		uses[i].used = r.store.Sandbox(id).DiskUse(ctx)
 	}
 	return uses
-}
-
-// diskCapacity is the room that is free, or is used within a reservation.
-func (r *Runner) diskCapacity(uses []diskUse) structs.Bytes {
-	free, _ := datadir.Free(r.cfg.Dir) // probeDisk reports a failure
-	capacity := structs.Bytes(free) - r.cfg.MinFreeDisk + r.volumes.UsedWithinSizes()
-	for _, use := range uses {
-		capacity += min(use.used, use.limit)
-	}
-	return max(capacity, 0)
-}
-
-// offerDisk passes over a small change, since a new fingerprint costs a full report.
-func (r *Runner) offerDisk(capacity structs.Bytes) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if change := max(capacity-r.diskOffered, r.diskOffered-capacity); r.diskOffered == 0 || change > max(r.diskOffered/offerSteps, leastOfferChange) {
-		r.diskOffered = capacity
-		r.fingerprintChanged.Raise()
-	}
 }
 
 // evictForDisk ends the containers that are over their limits and, while the node is short of room, the one that uses most.

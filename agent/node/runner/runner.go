@@ -127,6 +127,8 @@ type Runner struct {
 	format int
 	// cursor is where its stream may resume, or nil if a full report is due.
 	cursor *wire.Cursor
+	// diskLoweredAt belongs to watchDisk.
+	diskLoweredAt time.Time
 	// meta, disk, diskOffered and leaving are the parts of the fingerprint that change.
 	meta        map[string]string
 	diskOffered structs.Bytes

@@ -269,6 +269,18 @@ func (s *Store) UsedWithinSizes() (used structs.Bytes) {
 	return used
 }
 
+// MeasureWithinSizes is UsedWithinSizes by a walk of the files, since the records lag behind them.
+func (s *Store) MeasureWithinSizes(ctx context.Context) (used structs.Bytes) {
+	for _, set := range s.stored() {
+		for _, v := range set.Volumes {
+			if v.Size > 0 {
+				used += min(structs.Bytes(datadir.Use(ctx, s.pathOf(set.Dir(), v))), v.Size)
+			}
+		}
+	}
+	return used
+}
+
 // CheckRoom refuses so many more bytes if the node would then be short.
 func (s *Store) CheckRoom(bytes int64) error {
 	free, err := datadir.Free(s.cfg.Dir)

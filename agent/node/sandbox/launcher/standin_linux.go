@@ -12,6 +12,7 @@ func init() { Intercept(Arg, standIn) }
 
 // standIn does what entry does. It returns only if it gets no list.
 func standIn(parent *os.File) error {
+	_ = unix.Exec("", nil, nil) // before it fails, it puts back the limit on open files that Go has raised
 	list, err := unix.Mmap(-1, 0, maxListBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
 		return err
