@@ -2,10 +2,5 @@
 
 package command
 
-import "os"
-
-// inputWaits reports whether standard input has data in it, where its size shows that.
-func inputWaits() bool {
-	info, err := os.Stdin.Stat()
-	return err == nil && info.Size() > 0 && !isTerminal(os.Stdin)
-}
+// inputWaits reports whether standard input has data that is meant for this command. Here a pipe cannot be told from a script's own.
+func inputWaits() bool { return inputIsUnreadFile() }

@@ -43,6 +43,19 @@ func TestRunRefusesInputThatItWouldDrop(t *testing.T) {
 	Must(t, Equal(piped.Run(t, "run", "--", "echo", "fine"), Result{Stdout: "fine\n"}))
 }
 
+func TestRunLeavesAScriptItsOwnInput(t *testing.T) {
+	t.Parallel()
+	scripted, list := StartDev(t).Command(), WriteFile(t, "list", "a\nb\n")
+	for _, script := range []string{
+		`while read -r word; do "$@" "$word"; done <"$0"`,
+		`cat "$0" | while read -r word; do "$@" "$word"; done`,
+		`printf '"$@" a\n"$@" b\n' | bash -s -- "$@"`,
+	} {
+		scripted.Prefix = []string{"sh", "-c", script, list}
+		Must(t, Equal(scripted.Run(t, "run", "--", "echo"), Result{Stdout: "a\nb\n"}))
+	}
+}
+
 var chattyStandIn = DeclareStandIn("chatty", func([]string) error {
 	for range time.Tick(10 * time.Millisecond) {
 		fmt.Println("again")
