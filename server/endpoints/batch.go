@@ -21,8 +21,11 @@ func (s *Server) bindBatch() {
 	serveRead(s, rpc.Runs, (*fsm.State).Runs, always[structs.Named](fsm.AllApplications))
 	serveRead(s, rpc.Steps, (*fsm.State).Steps, always[structs.Named](fsm.AllApplications))
 	rpc.UsageReport.Bind(s.handlers, func(ctx context.Context, req *rpc.Request[wire.AccountQuery]) (report view.UsageReport, _ rpc.Meta, err error) {
-		err = s.asLeader(ctx, func(_ context.Context, l *Leader) (err error) {
-			running := l.Totals.Read(l.Ctx, l.FSM.State())
+		err = s.asLeader(ctx, func(_ context.Context, l *Leader) error {
+			running, err := l.Totals.Read(l.Ctx, l.FSM.State())
+			if err != nil {
+				return err
+			}
 			report, err = l.FSM.State().Report(req.Body, s.Now(), running, func(queue string) bool { return req.Caller.Allows(acl.Queue, queue, acl.Read) })
 			return err
 		})
