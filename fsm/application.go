@@ -221,7 +221,7 @@ func putDesired(tx *tx, app *structs.Application) {
 		app.StoppedAt = tx.now
 	}
 	applications.put(tx, app)
-	if app.Stopped || app.Count == 0 && app.Buffer == nil { // a buffer's count leaves out the matches that drain
+	if app.Kind == structs.Fleet && (app.Stopped || app.Count == 0 && app.Buffer == nil) { // a buffer's count leaves out the matches that drain
 		endBackfill(tx, tx.LiveContainers(app.Name))
 	}
 }
