@@ -19,8 +19,11 @@ func TestACallLeavesAFrozenLeaderOnceAnotherLeads(t *testing.T) {
 		})
 	})
 	ctx := WithTimeout(WithSource(t.Context(), "127.0.0.1:1"), time.Hour) // so that no timeout ends the first try
-	if _, err := KVApply.Call(ctx, clientOf(t, frozen, successor), &someWrite); err != nil || <-calls != <-calls {
-		t.Errorf("Call = %v, or it was not sent again as the same call", err)
+	if _, err := KVApply.Call(ctx, clientOf(t, frozen, successor), &someWrite); err != nil {
+		t.Fatal(err)
+	}
+	if first, again := <-calls, <-calls; first != again {
+		t.Errorf("call %v was sent again as %v", first, again)
 	}
 }
 

@@ -68,7 +68,7 @@ func (c *cluster) reportGame(g *structs.GameServer, answer structs.Answer) {
 func (c *cluster) grant(attempt string) (end func()) {
 	c.report(wire.Report{Fingerprint: &structs.Fingerprint{Capacity: structs.Resources{CPU: structs.Core, Memory: 1 << 40}, PortRange: structs.PortRange{First: 1, Last: 2}}})
 	servertest.Run(c.t, func(ctx context.Context) error {
-		_ = rpc.Assignments.Follow(ctx, c.Client, &structs.Named{Name: servertest.Node}, func(wire.Assignments) error { return nil }) // it ends with the test
+		_ = rpc.Assignments.Follow(ctx, c.Client, &wire.Following{Name: servertest.Node}, func(wire.Assignments) error { return nil }) // it ends with the test
 		return nil
 	})
 	arena := wire.Submission{Specs: []structs.Spec{{Kind: structs.Fleet, Name: "arena", Template: structs.Template{Command: []string{"arena"}, SDK: structs.Agones}}}}

@@ -15,7 +15,8 @@ const (
 	// ParentFD is where a launcher finds its connection to the process that started it.
 	ParentFD = 3
 	// SpareFD may be open when a launcher starts. It is closed first, so each file that is opened next gets this number.
-	SpareFD   = 4
+	SpareFD = 4
+	// SparePath leads to that file.
 	SparePath = "/proc/self/fd/4"
 )
 
