@@ -100,7 +100,7 @@ func (f *FSM) apply(log *raft.Log) any {
 
 func (f *FSM) run(log *raft.Log) (any, error) {
 	if len(log.Data) > 0 && log.Data[0] == batchKind {
-		return f.runBatch(log)
+		return f.runBatch(log.Index, log.Term, log.Data[1:])
 	}
 	return f.runCommand(log.Index, log.Term, log.Data)
 }

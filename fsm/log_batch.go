@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/muster-cluster/muster/structs"
 )
 
@@ -44,14 +42,14 @@ func ResponseAt(response any, place int) any {
 	return response
 }
 
-func (f *FSM) runBatch(log *raft.Log) (any, error) {
+func (f *FSM) runBatch(index, term uint64, body []byte) (any, error) {
 	var responses batchResponse
-	for rest := log.Data[1:]; len(rest) > 0; {
+	for rest := body; len(rest) > 0; {
 		size, read := binary.Uvarint(rest)
 		if read <= 0 || size > uint64(len(rest)-read) {
 			return nil, errors.New("its batch is cut short")
 		}
-		response, err := f.runCommand(log.Index+uint64(len(responses)), log.Term, rest[read:][:size])
+		response, err := f.runCommand(index+uint64(len(responses)), term, rest[read:][:size])
 		if err != nil {
 			return nil, err
 		}
