@@ -1,9 +1,12 @@
 package consensus
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -106,4 +109,29 @@ func (t followingTransport) InstallSnapshot(id raft.ServerID, target raft.Server
 
 func (t followingTransport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) error {
 	return t.call(id, target, &resp.RPCHeader, func(at raft.ServerAddress) error { return t.networkTransport.TimeoutNow(id, at, req, resp) })
+}
+
+// moveTimeout ends the wait below, since the change itself may need that server's answer.
+const moveTimeout = time.Second
+
+// moves keeps a server's answers from Raft while its address is changed there. Raft reads its
+// record of the server for each answer, without the lock under which it rewrites that.
+type moves struct{ current atomic.Pointer[move] }
+
+type move struct {
+	id   raft.ServerID
+	over <-chan struct{}
+}
+
+// begin must be followed by end, before the next.
+func (m *moves) begin(id raft.ServerID) (end func()) {
+	moving, end := context.WithTimeout(context.Background(), moveTimeout)
+	m.current.Store(&move{id, moving.Done()})
+	return end
+}
+
+func (m *moves) await(id raft.ServerID) {
+	if current := m.current.Load(); current != nil && current.id == id {
+		<-current.over
+	}
 }

@@ -77,6 +77,7 @@ func (a *Autopilot) add(server *autopilot.Server) error {
 	if err := a.vacate(server); err != nil {
 		return err
 	}
+	defer a.moves.begin(server.ID)()
 	return a.pilot.AddServer(server)
 }
 
@@ -86,6 +87,7 @@ func (a *Autopilot) vacate(server *autopilot.Server) error {
 	isPeer := slices.ContainsFunc(peers, func(p raft.Server) bool { return p.ID == server.ID })
 	for _, peer := range peers {
 		if peer.Address == server.Address && peer.ID != server.ID && known[peer.ID] != nil && (isPeer || known[peer.ID].Address != server.Address) {
+			defer a.moves.begin(peer.ID)()
 			return await(a.Ctx, a.raft.AddNonvoter(peer.ID, nowhere(peer.ID), 0, enqueueTimeout)) // a voter stays one
 		}
 	}

@@ -71,6 +71,7 @@ type Node struct {
 	raft      *raft.Raft
 	transport *orderlyTransport
 	storage   *storage
+	moves     *moves
 	proposer  proposer
 	clock     steadyClock
 	caughtUp  atomic.Bool
@@ -159,7 +160,8 @@ func (n *Node) startRaft() error {
 		MaxPool: transportPool, Timeout: transportTimeout, MsgpackUseNewTimeFormat: true,
 	})
 	book := &addressBook{self: raft.Server{ID: conf.LocalID, Address: transport.LocalAddr()}, membership: n.cfg.Membership, failures: map[raft.ServerID]int{}}
-	n.transport = orderly(followingTransport{draining(n.storage.Transport(transport)), book})
+	drained := draining(n.storage.Transport(transport))
+	n.transport, n.moves = orderly(followingTransport{drained, book}), drained.moves
 	if n.raft, err = raft.NewRaft(conf, halting{n.FSM}, n.storage.Log, n.storage.Votes, n.storage.Snapshots, n.transport); err != nil {
 		n.transport.Close()
 		_ = n.storage.Close() // the first failure is the one to report

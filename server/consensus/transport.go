@@ -114,9 +114,14 @@ type networkTransport interface {
 // drainingTransport keeps Raft's pipelines from jamming. Raft ceases to read a pipeline's answers
 // at the first refusal, and may yet send on it. That send would wait for ever behind an unread
 // answer: the follower would get no more entries in that term, and the server could never shut down.
-type drainingTransport struct{ networkTransport }
+type drainingTransport struct {
+	networkTransport
+	moves *moves
+}
 
-func draining(t raft.Transport) drainingTransport { return drainingTransport{t.(networkTransport)} }
+func draining(t raft.Transport) drainingTransport {
+	return drainingTransport{t.(networkTransport), new(moves)}
+}
 
 // trim cuts a batch in place. Raft learns from the request how far it has come.
 func trim(req *raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
@@ -131,6 +136,9 @@ func trim(req *raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
 }
 
 func (t drainingTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	if len(req.Entries) > 0 {
+		defer t.moves.await(id)
+	}
 	return t.networkTransport.AppendEntries(id, target, trim(req), resp)
 }
 
@@ -141,7 +149,7 @@ func (t drainingTransport) AppendEntriesPipeline(id raft.ServerID, target raft.S
 	}
 	open, stop := context.WithCancel(context.Background())
 	p := &drainedPipeline{AppendPipeline: inner, answers: make(chan raft.AppendFuture, maxUnreadAnswers), stop: stop}
-	go p.drain(open)
+	go p.drain(open, func() { t.moves.await(id) })
 	return p, nil
 }
 
@@ -154,10 +162,11 @@ type drainedPipeline struct {
 	sentAt time.Time
 }
 
-func (p *drainedPipeline) drain(open context.Context) {
+func (p *drainedPipeline) drain(open context.Context, awaitMove func()) {
 	for {
 		select {
 		case answer := <-p.AppendPipeline.Consumer():
+			awaitMove()
 			select {
 			case p.answers <- answer:
 			default:
