@@ -25,6 +25,7 @@ import (
 	"github.com/muster-cluster/muster/fsm"
 	"github.com/muster-cluster/muster/internal/datadir"
 	"github.com/muster-cluster/muster/internal/gctune"
+	"github.com/muster-cluster/muster/internal/proc"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/rpc/keys"
 	"github.com/muster-cluster/muster/server"
@@ -58,6 +59,10 @@ type agent struct {
 // Run is an agent's whole life. It returns when ctx ends, the agent has left the
 // cluster, or one of its parts has failed.
 func Run(ctx context.Context, cfg *config.Config, logTo io.Writer) (err error) {
+	// A file that a wrapper left open would reach commands that run as a container's user.
+	if err := proc.HideInherited(); err != nil {
+		return fmt.Errorf("list the open files: %w", err)
+	}
 	a := &agent{cfg: cfg, departure: newDeparture()}
 	a.startLogging(logTo)
 	hangups, release := catchHangups()

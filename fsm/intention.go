@@ -201,6 +201,17 @@ func keepIntentions(tx *tx, present *State) {
 	}
 }
 
+// reviewIntentions drops what a snapshot had kept for containers that have since gone.
+func reviewIntentions(tx *tx) {
+	last := ""
+	for _, i := range intentions.list(tx.State, "") {
+		if i.Declared && i.Destination != last {
+			last = i.Destination
+			declareIntentions(tx, last)
+		}
+	}
+}
+
 // describeDenial says what would allow the connection.
 func (s *State) describeDenial(source, destination string, v structs.Ruling) string {
 	text := denial(source, destination)

@@ -221,3 +221,8 @@ func TestRandomLog(t *testing.T) {
 	t.Parallel()
 	checkHistory(t, testutil.Seed(t))
 }
+
+func TestRareLogs(t *testing.T) {
+	t.Parallel()
+	randomHistory(t, 2946642406, 510) // a restore, after the last container that needed an intention has gone
+}

@@ -111,6 +111,7 @@ var Restore = newCommand(20, "restore a snapshot", 1, func(tx *tx, in *wire.Rest
 		unmarkUser(tx, set) // no move outlasts a restore
 	}
 	keepIntentions(tx, present)
+	reviewIntentions(tx)
 	for _, pin := range pins.list(present, "") {
 		pin = new(*pin)
 		pin.Moving = false

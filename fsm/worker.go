@@ -135,7 +135,7 @@ var DrainNode = newCommand(56, "drain a node", 1, func(tx *tx, in *wire.Draining
 		return structs.None{}, tx.noSuchWorker(in.Node)
 	} else if in.Cancel && tx.IsBarred(in.Node) {
 		return structs.None{}, structs.Errorf(structs.Conflict, "node %q is barred from work, since `muster autoscale-nodes` has begun to destroy its machine; "+
-			"if you are sure that it will stay, run `muster drain -cancel -force %[1]s`", in.Node)
+			"once -remove has ended and you are sure that the machine will stay, run `muster drain -cancel -force %[1]s`", in.Node)
 	}
 	before, news := worker.Drain, "is no longer being drained"
 	if worker.Drain = nil; !in.Cancel {

@@ -3,7 +3,6 @@ package keeper
 import (
 	"context"
 	"errors"
-	"math"
 	"net"
 	"os"
 	"time"
@@ -36,8 +35,9 @@ func Main(args []string) error {
 		return err
 	}
 	defer agent.Close()
-	// Whatever descriptors the agent inherited must not reach containers. Kernels before 5.11 refuse.
-	_ = unix.CloseRange(parentFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	if err := proc.HideInherited(); err != nil {
+		return err
+	}
 
 	if err = serve(Store{dir: args[0], build: args[1]}, ephemeral, agent); err != nil {
 		_ = structs.Wire.NewEncoder(agent).Encode(Update{Refusal: err.Error()}) // the agent may be gone

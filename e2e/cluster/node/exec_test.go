@@ -30,7 +30,7 @@ var pidStandIn = DeclareStandIn("exec-pid", func([]string) error {
 func TestExecAndUsageWorkThroughAnyAgent(t *testing.T) {
 	t.Parallel()
 	servers := StartServers(t, 1, WithoutWork)
-	server, worker := servers[0], StartClient(t, servers)
+	server, worker := servers[0], StartClient(t, servers, WithPrefix("sh", "-c", `exec "$@" 7</`, "sh"))
 	server.Muster("apply", WriteWorkload(t, "fleet \"idle\" {\n command = %s\n env = { GREETING = \"hello\" }\n}", IdleStandIn.HCL()))
 	id := server.AwaitReady("idle", 1)[0].ID
 	exec := func(name string, argv ...string) []string { return append([]string{"exec", "-i", name, "--"}, argv...) }
@@ -42,6 +42,8 @@ func TestExecAndUsageWorkThroughAnyAgent(t *testing.T) {
 
 	r = server.Try(exec(id, "no-such-program")...)
 	Must(t, cmp.Or(Equal(r.Code, 127), Contains(r.Stderr, "no such program")))
+
+	Must(t, Equal(server.Muster(exec(id, "sh", "-c", "[ -e /proc/$$/fd/7 ] || echo hidden")...), "hidden\n"))
 
 	left := server.Background(exec(id, pidStandIn.Argv()...)...)
 	Eventually(t, "its pid", func() error { return Contains(left.Output(), "\n") })
