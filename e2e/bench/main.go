@@ -55,7 +55,7 @@ var trials = []trial{
 	{"growth/containers", containerGrowthTrial},
 	{"growth/fleet", fleetGrowthTrial},
 	{"growth/idle", idleTrial},
-	{"gossip/200", gossipTrial(200)},
+	{"gossip/100", gossipTrial(100)},
 	{"large/3000", largeTrial(3000)},
 	{"large/5000", largeTrial(5000)},
 	{"large/10000", largeTrial(10_000)},

@@ -59,6 +59,7 @@ func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (
 			return "the leader's process has ended", heard
 		case silence < ElectionTimeout:
 			pause = min(suspectAfter, ElectionTimeout-n.transport.silence())
+		case silence < ElectionTimeout+rpc.Spread(n.FSM.State().CountMembers()): // a leader of thousands may be that busy
 		case n.mostMiss(ctx, leader):
 			return "most voters have not heard from the leader within its lease", heard
 		}
