@@ -47,9 +47,16 @@ func (in *invocation) pipeInput(cmd *exec.Cmd) error {
 	return nil
 }
 
+// family is a child and all that it has started.
+type family struct {
+	leader *os.Process
+	// mark, if set, is an entry of their environment. It finds those that leave the child's process group, as `timeout` does.
+	mark string
+}
+
 // child is a user's command that has started.
 type child struct {
-	*exec.Cmd
+	family
 	// exited is closed once err is set.
 	exited chan struct{}
 	err    error
@@ -59,7 +66,7 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	c := &child{Cmd: cmd, exited: make(chan struct{})}
+	c := &child{family: family{leader: cmd.Process}, exited: make(chan struct{})}
 	go func() {
 		defer close(c.exited)
 		c.err = cmd.Wait()
@@ -70,16 +77,16 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 // stop asks the child and all that it started to end, and kills them after grace or once hurry is closed.
 func (c *child) stop(grace time.Duration, hurry <-chan struct{}) {
 	deadline := time.After(grace)
-	for waiting := signalChild(c.Process, syscall.SIGTERM); waiting; {
+	for waiting := c.signal(syscall.SIGTERM); waiting; {
 		select {
 		case <-time.After(childPoll): // only the child's own exit can be waited for
-			waiting = signalChild(c.Process, 0)
+			waiting = c.signal(0)
 		case <-hurry:
 			waiting = false
 		case <-deadline:
 			waiting = false
 		}
 	}
-	signalChild(c.Process, syscall.SIGKILL)
+	c.signal(syscall.SIGKILL)
 	<-c.exited
 }

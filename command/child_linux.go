@@ -1,8 +1,9 @@
 package command
 
 import (
-	"os"
 	"syscall"
+
+	"github.com/muster-cluster/muster/internal/proc"
 )
 
 // childAttributes give a child a process group, and have it killed if this process is.
@@ -13,9 +14,22 @@ func childAttributes() *syscall.SysProcAttr {
 // ownGroup keeps a process from the signals that this one's group gets.
 func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-// signalChild signals a child's group, and reports whether anything is left in it.
-func signalChild(p *os.Process, signal syscall.Signal) bool {
-	return syscall.Kill(-p.Pid, signal) == nil
+// signal reaches the child's group and whatever has left that with the mark. It reports whether anything is left.
+func (f family) signal(signal syscall.Signal) bool {
+	found := syscall.Kill(-f.leader.Pid, signal) == nil
+	if f.mark == "" || found && signal == 0 {
+		return found
+	}
+	for _, pid := range proc.StartedWith(f.mark) {
+		switch group, err := syscall.Getpgid(pid); {
+		case err != nil || group == f.leader.Pid:
+		case group == pid && signal == syscall.SIGKILL: // so that what it is starting just now cannot be missed
+			found = syscall.Kill(-pid, signal) == nil || found
+		default:
+			found = syscall.Kill(pid, signal) == nil || found
+		}
+	}
+	return found
 }
 
 // boundToParent keeps a child from the terminal's signals, and stops it if this process is killed.

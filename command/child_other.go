@@ -2,16 +2,13 @@
 
 package command
 
-import (
-	"os"
-	"syscall"
-)
+import "syscall"
 
 func childAttributes() *syscall.SysProcAttr { return nil }
 
 func ownGroup() *syscall.SysProcAttr { return nil }
 
-// signalChild reports false if the child has ended. Windows knows only SIGKILL.
-func signalChild(p *os.Process, signal syscall.Signal) bool { return p.Signal(signal) == nil }
+// signal reports false if the child has ended. Windows knows only SIGKILL.
+func (f family) signal(signal syscall.Signal) bool { return f.leader.Signal(signal) == nil }
 
 func boundToParent() *syscall.SysProcAttr { return nil }

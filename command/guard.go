@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -19,12 +20,12 @@ type guard struct {
 	orders io.WriteCloser
 }
 
-func startGuard() (*guard, error) {
+func startGuard(mark string) (*guard, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	g := &guard{cmd: exec.Command(self, "guard")}
+	g := &guard{cmd: exec.Command(self, "guard", mark)}
 	g.cmd.SysProcAttr = ownGroup()
 	if g.orders, err = g.cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -34,7 +35,7 @@ func startGuard() (*guard, error) {
 
 // allow lets a child run until that time, unless another call puts it off.
 func (g *guard) allow(c *child, until time.Time) {
-	fmt.Fprintln(g.orders, c.Process.Pid, int64(time.Until(until))) // without a guard, the lease's own timers still hold
+	fmt.Fprintln(g.orders, c.leader.Pid, int64(time.Until(until))) // without a guard, the lease's own timers still hold
 }
 
 func (g *guard) dismiss() {
@@ -42,11 +43,11 @@ func (g *guard) dismiss() {
 	_ = g.cmd.Wait()         // the signal is its status
 }
 
-// guardGroup is the guard's own side.
+// guardGroup is the guard's own side. Its argument is the family's mark.
 func guardGroup(in *invocation) action {
 	return func() error {
-		var child *os.Process
-		kill := func() { signalChild(child, syscall.SIGKILL) }
+		guarded := family{mark: strings.Join(in.args, "")}
+		kill := func() { guarded.signal(syscall.SIGKILL) }
 		var overdue *time.Timer
 		for orders := bufio.NewReader(in.stdin); ; {
 			pid, left := 0, time.Duration(0)
@@ -55,7 +56,7 @@ func guardGroup(in *invocation) action {
 			case err == nil && overdue != nil:
 				overdue.Reset(left)
 			case err == nil && pid > 1:
-				if child, err = os.FindProcess(pid); err != nil {
+				if guarded.leader, err = os.FindProcess(pid); err != nil {
 					return err
 				}
 				overdue = time.AfterFunc(left, func() { kill(); os.Exit(0) }) // at once, since the group's number may be used again

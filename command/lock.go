@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -168,7 +169,9 @@ func (h holder) watch(ctx context.Context, l *lease) {
 
 // supervise runs the command until it ends, or must be ended.
 func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
-	g, err := startGuard()
+	mark := "MUSTER_LOCK_" + rand.Text() + "=held" // a name of its own, so that locks can nest
+	cmd.Env = append(cmd.Env, mark)
+	g, err := startGuard(mark)
 	if err != nil {
 		return fmt.Errorf("cannot start the process that stops the command if this one dies: %w", err)
 	}
@@ -200,6 +203,7 @@ func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
 		err = fmt.Errorf("the command was stopped: %w", context.Cause(l.valid))
 	}
 	h.note("stopping the command")
+	running.mark = mark // only now, since a command that ends by itself may have been meant to start a daemon
 	running.stop(grace, l.over)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -45,16 +46,29 @@ func ReadStat(pid int) (Stat, error) {
 }
 
 // ChildrenOf lists the children of a process.
-func ChildrenOf(parent int) (children []int) {
+func ChildrenOf(parent int) []int {
+	return all(func(pid int) bool {
+		stat, err := ReadStat(pid)
+		return err == nil && stat.Parent == parent
+	})
+}
+
+// StartedWith lists the processes that got an entry, NAME=VALUE, in their environment, among those that this one may look into.
+func StartedWith(entry string) []int {
+	return all(func(pid int) bool {
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // it has ended, or is another user's
+		return slices.Contains(strings.Split(string(env), "\x00"), entry)
+	})
+}
+
+func all(matching func(pid int) bool) (pids []int) {
 	entries, _ := os.ReadDir("/proc") // without it there are none to find
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if stat, err := ReadStat(pid); err == nil && stat.Parent == parent {
-				children = append(children, pid)
-			}
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && matching(pid) {
+			pids = append(pids, pid)
 		}
 	}
-	return children
+	return pids
 }
 
 // BootID differs for each boot of the machine.

@@ -45,3 +45,15 @@ func TestTheGuardOfASilentLockEndsTheCommand(t *testing.T) {
 	Eventually(t, "the command's child to end", func() error { return Equal(ProcessRuns(pid), false) })
 	Must(t, guard.Wait())
 }
+
+func TestALockEndsWhatHasLeftItsCommandsGroup(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t, WithoutWork)
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		argv := []string{"lock", "-shell=false", "-timeout", "50ms", signal.String(), "sh", "-c", `setsid timeout 60 "$@" & wait`, "sh"}
+		holder := dev.Background(append(argv, stubborn.Argv()...)...)
+		pid := awaitGrandchild(t, holder)
+		holder.Signal(signal)
+		Eventually(t, "the command's child to end", func() error { return Equal(ProcessRuns(pid), false) })
+	}
+}
