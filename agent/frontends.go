@@ -37,7 +37,7 @@ func (a *agent) startFrontEnds(front *stage) {
 	httpServer := httpapi.New(httpapi.Config{
 		Agent: a.cfg, NodeID: a.dir.NodeID, Client: a.client, Pool: a.pool, Local: a.local, Room: room, Logger: a.log,
 		Auth: auth.NewResolver(a.client, a.adminTokens()), DefaultToken: a.defaultTokenFor, Ready: a.ready, Leave: a.requestLeave,
-		Reload:  func(ctx context.Context) error { return a.reload(ctx, false) },
+		Reload:  func(ctx context.Context) ([]string, error) { return a.reload(ctx, false) },
 		Metrics: a.metrics, OwnLogs: a.ownLogs,
 	})
 	httpServer.Mount(ui.Routes(a.cfg.UI))

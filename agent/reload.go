@@ -21,9 +21,9 @@ import (
 const auditTimeout = 2 * time.Second
 
 // reload takes up whatever can change while the agent runs. A file that is wrong changes nothing.
-func (a *agent) reload(ctx context.Context, bySignal bool) error {
+func (a *agent) reload(ctx context.Context, bySignal bool) (needRestart []string, err error) {
 	a.reloading.Lock()
-	err := a.takeUpFiles(ctx)
+	needRestart, err = a.takeUpFiles(ctx)
 	a.reloading.Unlock()
 	if err != nil {
 		a.log.Error("could not reload", "error", err)
@@ -31,7 +31,7 @@ func (a *agent) reload(ctx context.Context, bySignal bool) error {
 		a.log.Info("reloaded")
 	}
 	a.auditReload(ctx, &wire.Reload{Node: a.cfg.NodeName, BySignal: bySignal, Failed: err != nil})
-	return err
+	return needRestart, err
 }
 
 // auditReload goes on if the caller hangs up, or that would hide a reload.
@@ -43,22 +43,22 @@ func (a *agent) auditReload(ctx context.Context, r *wire.Reload) {
 	}
 }
 
-func (a *agent) takeUpFiles(ctx context.Context) error {
+func (a *agent) takeUpFiles(ctx context.Context) (needRestart []string, _ error) {
 	cfg, needRestart, err := a.cfg.Reload()
 	if err != nil {
-		return structs.Errorf(structs.Invalid, "%v", err)
+		return nil, structs.Errorf(structs.Invalid, "%v", err)
 	}
 	ring, err := a.changedKeys(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// This is the last step that a file can fail, so nothing may change before it.
 	if err := a.reloadLocal(cfg); err != nil {
-		return err
+		return nil, err
 	}
 	if ring != nil {
 		if err := a.useKeys(ring); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	a.applyLogging(cfg)
@@ -67,7 +67,7 @@ func (a *agent) takeUpFiles(ctx context.Context) error {
 	if len(needRestart) > 0 {
 		a.log.Warn("these settings have changed, and take effect when the agent restarts", "settings", needRestart)
 	}
-	return nil
+	return needRestart, nil
 }
 
 // catchHangups keeps SIGHUP from ending the process, until release is called.
@@ -81,7 +81,7 @@ func (a *agent) reloadAt(ctx context.Context, hangups <-chan os.Signal) error {
 	for {
 		select {
 		case <-hangups:
-			_ = a.reload(ctx, true) // it logs its own failure
+			_, _ = a.reload(ctx, true) // it logs its own failure
 		case <-ctx.Done():
 			return nil
 		}

@@ -70,7 +70,18 @@ func (c *Client) Peers(ctx context.Context) ([]string, error) {
 
 // Reload has the agent read its files again. If that fails, the agent goes on as it was.
 func (c *Client) Reload(ctx context.Context) error {
-	return c.act(ctx, http.MethodPut, "/v1/agent/reload", nil)
+	_, err := c.ReloadSettings(ctx)
+	return err
+}
+
+// ReloadSettings is Reload, and names the settings that have changed but take effect only when the agent restarts.
+func (c *Client) ReloadSettings(ctx context.Context) (needRestart []string, _ error) {
+	var reply struct{ NeedRestart []string }
+	body, _, err := c.do(ctx, request{method: http.MethodPut, path: "/v1/agent/reload"})
+	if err == nil && len(body) > 0 {
+		err = json.Unmarshal(body, &reply)
+	}
+	return reply.NeedRestart, err
 }
 
 // AgentService is a service that was registered with an agent.

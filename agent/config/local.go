@@ -38,6 +38,8 @@ func (c *Config) completeLocal() error {
 	for key := range c.NodeMeta {
 		if strings.HasPrefix(key, "consul-") {
 			return fmt.Errorf(`-node-meta key %q has the reserved prefix "consul-"; rename it`, key)
+		} else if key == structs.NodeKey {
+			c.Warnings = append(c.Warnings, `to a constraint, "node" is the node's name and not this -node-meta key; rename the key to place by it`)
 		}
 	}
 	for _, service := range c.Definitions.Services {

@@ -78,7 +78,14 @@ func agentForceLeave(c *call) error {
 	return c.Pool.Prune(node)
 }
 
-func agentReload(c *call) error { return c.Reload(c.ctx) }
+// agentReload has no body unless there is something to say, as Consul's never has one.
+func agentReload(c *call) error {
+	needRestart, err := c.Reload(c.ctx)
+	if len(needRestart) == 0 {
+		return err
+	}
+	return answer(c, struct{ NeedRestart []string }{needRestart})
+}
 
 var _ = declare(route{"GET /v1/agent/self", onAgent(acl.Read), agentSelf})
 

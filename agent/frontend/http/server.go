@@ -51,7 +51,7 @@ type Config struct {
 	// Leave takes the agent out of the cluster, and stops it.
 	Leave func(context.Context) error
 	// Reload has the agent read its files again.
-	Reload func(context.Context) error
+	Reload func(context.Context) (needRestart []string, _ error)
 	// Metrics returns those that name work or nodes, whoever may see them.
 	Metrics func(perContainer bool) []prometheus.Metric
 	// OwnLogs answers for a container of this node, or reports false.

@@ -53,7 +53,7 @@ func TestProgramsThatCannotStart(t *testing.T) {
 		"missing interpreter":       {"foreign", 127, "interpreter"},
 		"not executable":            {"plain", 126, "permission denied"},
 		"not a program":             {"garbled", 126, "#!"},
-		"directory":                 {bin, 126, "permission denied"},
+		"directory":                 {bin, 126, "is a directory"},
 		"../outside":                {"/bin/sh", 126, "cannot name a directory"},
 	} {
 		n.client.Start(&keeper.Launch{Spec: sandbox.Spec{Identity: structs.Identity{ID: id}, Argv: []string{tc.program}, Env: []string{"PATH=" + bin}}})

@@ -29,6 +29,9 @@ func TestWorkIsPlacedByTheMetadataOfTheLastReload(t *testing.T) {
 	dev.AwaitReady("new", 1)
 	dev.AwaitContainer(old.ID, "to end", IsEnded)
 	Must(t, Equal(strings.Contains(dev.Log(), "when the agent restarts"), false))
+
+	Must(t, os.WriteFile(file, []byte(`memory = "1GiB"`), 0o600))
+	Must(t, Contains(dev.Try("reload").Stderr, "when the agent restarts: memory"))
 }
 
 func TestAReloadIsInTheAuditTrail(t *testing.T) {

@@ -24,8 +24,10 @@ func (l *List) execute(o *Orders) {
 		at := l.text(file)
 		l.when(l.try(unix.SYS_FACCESSAT, cwd, at, number(mode)), func() { l.must(o.cannotRun(file), unix.SYS_EXECVE, at, argv, env) })
 	}
+	isDir := func(file string) *call { return l.try(unix.SYS_FACCESSAT, cwd, l.text(file+"/"), number(unix.F_OK)) }
 	if strings.Contains(name, "/") {
 		file := o.fromWorkDir(name)
+		l.when(isDir(file), func() { l.fail(fmt.Errorf("cannot run %q: it is a directory", name)) })
 		runIf(unix.F_OK, file)
 		l.must(o.cannotFind(file), unix.SYS_EXECVE, l.text(file), argv, env)
 		return
@@ -34,8 +36,7 @@ func (l *List) execute(o *Orders) {
 	for _, mode := range []int{unix.X_OK, unix.F_OK} {
 		for dir := range strings.SplitSeq(searched, ":") {
 			file := o.fromWorkDir(path.Join(dir, name))
-			isDir := l.try(unix.SYS_FACCESSAT, cwd, l.text(file+"/"), number(unix.F_OK))
-			l.unless(isDir, func() { runIf(mode, file) })
+			l.unless(isDir(file), func() { runIf(mode, file) })
 		}
 	}
 	l.fail(fmt.Errorf("cannot run %q: %w in PATH (%s)", name, ErrNoProgram, searched))
@@ -66,7 +67,7 @@ func (o *Orders) cannotRun(program string) explainer {
 	return func(err error) error {
 		switch {
 		case errors.Is(err, unix.ENOENT):
-			return fmt.Errorf("cannot run %q: %w as the interpreter or loader that it names", program, ErrNoProgram)
+			return fmt.Errorf("cannot run %q: %w as the interpreter or loader that it names; check its #! line, also for a Windows line ending", program, ErrNoProgram)
 		case errors.Is(err, unix.ENOEXEC):
 			return fmt.Errorf("cannot run %q: it is neither built for this machine nor a script with a #! line", program)
 		case errors.Is(err, unix.EACCES) && o.Account != nil:
