@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,6 +14,8 @@ const (
 	// A step is tried for long enough to ride out an election.
 	execTries, execPause = 20, 500 * time.Millisecond
 	execCancelTimeout    = 5 * time.Second
+	// execKeepAlive is well within the minute for which a node keeps a quiet session.
+	execKeepAlive = 10 * time.Second
 )
 
 // Command is a program to run beside a container.
@@ -107,14 +110,9 @@ func (s execSession) finishTransfer(ctx context.Context, streams Command) error 
 
 // attend passes a session's input and output until it ends.
 func (s execSession) attend(ctx context.Context, cmd Command) (*Exit, error) {
-	c := s.client
+	defer s.cancel(ctx)
 	ctx, fail := context.WithCancelCause(ctx)
-	defer func() {
-		fail(nil)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), execCancelTimeout)
-		defer cancel()
-		_, _ = put[execReply](ctx, c, s.path, execStep{Cancel: true}) // the node gives up by itself in a minute
-	}()
+	defer fail(nil)
 	go func() {
 		if err := s.feed(ctx, cmd.Stdin); err != nil {
 			fail(err)
@@ -130,6 +128,54 @@ func (s execSession) attend(ctx context.Context, cmd Command) (*Exit, error) {
 			return nil, context.Cause(ctx)
 		} else if err != nil || piece.Exit != nil {
 			return piece.Exit, err
+		}
+	}
+}
+
+func (s execSession) cancel(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), execCancelTimeout)
+	defer cancel()
+	_, _ = put[execReply](ctx, s.client, s.path, execStep{Cancel: true}) // the node gives up by itself in a minute
+}
+
+// feedDuring passes on input while follow waits for the program's end. A program cannot tell an input that was cut off
+// from one that has ended, so that is a failure here, and the session is left open for the job's removal to come first.
+func (s execSession) feedDuring(ctx context.Context, stdin io.Reader, follow func(context.Context) error) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	fed, followed := make(chan error, 1), make(chan error, 1)
+	go func() { fed <- s.feed(running, stdin) }()
+	go func() { followed <- follow(running) }()
+	touch := func() error {
+		_, err := s.step(ctx, execStep{Input: &execInput{}})
+		return err
+	}
+	cutOff := func(err error) error {
+		return cmp.Or(ctx.Err(), errors.New("the command may not have got all its input: "+err.Error()))
+	}
+	for {
+		var err error
+		select {
+		case err = <-fed:
+			if err == nil {
+				s.cancel(ctx)
+				return <-followed
+			}
+		case <-time.After(execKeepAlive):
+			err = touch()
+		case err = <-followed:
+			if err != nil && !IsTemporary(err) && CodeOf(err) != NotFound {
+				return err
+			} else if err = cmp.Or(err, touch()); err != nil {
+				return cutOff(err)
+			}
+			s.cancel(ctx)
+			return nil
+		}
+		if err != nil {
+			stop()
+			<-followed
+			return cutOff(err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -29,14 +30,8 @@ func (f Follower) Run(ctx context.Context, job Spec, timeout time.Duration, stdo
 // attach for the input, output and sizes, and then, when the terminal has closed, the function that this returns.
 func (f Follower) RunOnTerminal(ctx context.Context, job Spec, timeout time.Duration, attach func(*Command) (detach func())) (*Exit, error) {
 	return f.run(ctx, job, timeout, func(c *Container) error {
-		err := f.Containers(ctx, job.Name, func(containers []Container) (bool, error) {
-			if i := slices.IndexFunc(containers, func(other Container) bool { return other.ID == c.ID }); i >= 0 {
-				c = &containers[i]
-				return c.Ended() || !c.Process.StartedAt.IsZero(), nil
-			}
-			return true, nil
-		})
-		if err != nil || c.Process.StartedAt.IsZero() {
+		started, err := f.awaitStart(ctx, job.Name, c.ID)
+		if !started {
 			return err
 		}
 		var streams Command
@@ -44,6 +39,32 @@ func (f Follower) RunOnTerminal(ctx context.Context, job Spec, timeout time.Dura
 		_, err = f.Client.sessionIn(c.ID, wire.TerminalSession).attend(ctx, streams)
 		return err
 	})
+}
+
+// RunWithInput is Run for a transient job whose template has Stdin. The input is not kept, so it fails if the job
+// needs a second container, or if the input is cut off. A read of stdin that is under way may outlast it.
+func (f Follower) RunWithInput(ctx context.Context, job Spec, timeout time.Duration, stdin io.Reader, stdout, stderr io.Writer) (*Exit, error) {
+	var given bool
+	return f.run(ctx, job, timeout, func(c *Container) (err error) {
+		if given {
+			return errors.New("that container had the input, which cannot be read again; run the command anew")
+		} else if given, err = f.awaitStart(ctx, job.Name, c.ID); !given {
+			return err
+		}
+		return f.Client.sessionIn(c.ID, wire.StdinSession).feedDuring(ctx, stdin, func(ctx context.Context) error {
+			return f.CopyLogs(ctx, c, true, stdout, stderr)
+		})
+	})
+}
+
+// awaitStart returns false if the container ends with no program started.
+func (f Follower) awaitStart(ctx context.Context, job, container string) (started bool, _ error) {
+	err := f.Containers(ctx, job, func(containers []Container) (bool, error) {
+		i := slices.IndexFunc(containers, func(c Container) bool { return c.ID == container })
+		started = i >= 0 && !containers[i].Process.StartedAt.IsZero()
+		return i < 0 || started || containers[i].Ended(), nil
+	})
+	return started, err
 }
 
 // run has watch pass on the output of each of the job's containers.

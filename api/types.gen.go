@@ -895,6 +895,8 @@ type Template struct {
 	Gang bool `json:",omitempty"`
 	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
 	Terminal *TerminalSize `json:",omitempty"`
+	// Stdin gives a job's program a pipe as its standard input. Follower.RunWithInput writes to it.
+	Stdin bool `json:",omitempty"`
 	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
 	Capabilities []string `json:",omitempty"`
 	// ServicePort, Tags and Meta make up a fleet's entries in the catalog.

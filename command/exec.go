@@ -14,7 +14,7 @@ var _ = declare(sectionWork,
 )
 
 func execIn(in *invocation) action {
-	interactive := in.flags.Bool("i", false, "pass standard input to the command")
+	interactive := in.inputFlag()
 	onTerminal, task := in.terminalFlag(), in.taskFlag()
 	return in.connect(2, many, func() error {
 		id, err := in.pickContainer(in.args[0], *task != "")

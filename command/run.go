@@ -17,25 +17,26 @@ import (
 var _ = declare(sectionWork,
 	command{
 		name: "run", arguments: "-- [COMMAND...]", summary: "Run one container, stream its output and return its exit status", setup: runOnce,
-		examples: []string{"muster run -- uname -a", "muster run -cpu 2 -memory 1GiB -env MODE=full -- ./bake", "muster run -t -image debian:13 -- bash", "muster run -detach -resource gpu=1 -- ./train"},
+		examples: []string{"muster run -- uname -a", "muster run -cpu 2 -memory 1GiB -env MODE=full -- ./bake", "muster run -i -- wc -l <words.txt", "muster run -t -image debian:13 -- bash", "muster run -detach -resource gpu=1 -- ./train"},
 	},
 )
 
-// inputAdvice is given since a job has no input: its index may run again, and would then need the data again.
-const inputAdvice = "use `muster exec -i` in a running container or -t for a terminal, or add </dev/null if it is not meant for the container"
+// inputAdvice is given since input is passed only on request: a script's own must not be taken from it.
+const inputAdvice = "add -i to pass it on, or </dev/null if it is not meant for the container"
 
 func runOnce(in *invocation) action {
 	spec := api.Spec{Kind: api.Job, Name: "run-" + strings.ToLower(rand.Text()[:6]), Transient: true}
 	declareSpecFlags(in, &spec)
 	timeout := in.flags.Duration("timeout", 0, "give up if no node has taken it after this long")
-	onTerminal := in.terminalFlag()
+	withInput, onTerminal := in.inputFlag(), in.terminalFlag()
 	detach := in.flags.Bool("detach", false, "print the job's name once it is recorded, and leave it to run")
 	in.flagsFirst = true
 	return in.connect(0, many, func() error {
+		missesInput := func() bool { return !*withInput && !*onTerminal && inputWaits() }
 		switch spec.Template.Command = in.args; {
 		case len(in.args) == 0 && spec.Template.Image == "":
 			return in.misused("COMMAND is missing")
-		case !*onTerminal && inputWaits():
+		case missesInput():
 			return in.misused("there is data on standard input, which the container would not get; %s", inputAdvice)
 		case *detach:
 			return in.runDetached(spec)
@@ -52,6 +53,10 @@ func runOnce(in *invocation) action {
 					return in.attachTerminal(cmd)
 				})
 			}
+		} else if spec.Template.Stdin = *withInput; *withInput {
+			run = func() (*api.Exit, error) {
+				return follower.RunWithInput(in.ctx, spec, *timeout, in.stdin, in.stdout, in.stderr)
+			}
 		}
 		exit, err := run()
 		switch {
@@ -61,7 +66,7 @@ func runOnce(in *invocation) action {
 			return fmt.Errorf("no node took it within -timeout %s", *timeout)
 		case err != nil:
 			return err
-		case exit.Code == 0 && !*onTerminal && inputWaits():
+		case exit.Code == 0 && missesInput():
 			return errors.New("the command succeeded, but did not get the data that came on standard input; " + inputAdvice)
 		case dropped && exit.Code == 0 && !isTerminal(in.stdout):
 			return errors.New("the command succeeded, but some of its output was dropped before it could be read; raise -log-limit, or write to a file")
@@ -74,7 +79,7 @@ func runOnce(in *invocation) action {
 }
 
 func (in *invocation) runDetached(spec api.Spec) error {
-	if err := in.refuseUnused("with -detach", "t", "it", "timeout"); err != nil {
+	if err := in.refuseUnused("with -detach", "i", "t", "it", "timeout"); err != nil {
 		return err
 	}
 	_, err := in.client.Apply(in.ctx, spec)

@@ -12,6 +12,10 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
+func (in *invocation) inputFlag() *bool {
+	return in.flags.Bool("i", false, "pass standard input to the command")
+}
+
 // terminalFlag also takes Docker's spelling.
 func (in *invocation) terminalFlag() *bool {
 	wanted := in.flags.Bool("t", false, "give it a terminal, with your input and size")

@@ -143,8 +143,8 @@ func jobsOfRun(tx *tx, in *wire.RunRequest) ([]*structs.Application, error) {
 		template := tx.Template(job.Name, job.Revision)
 		if maps.Copy(declared, template.Parameters); job.Stopped {
 			return nil, structs.Errorf(structs.Conflict, "job %q is stopped, so it takes no run; apply it again first", job.Name)
-		} else if len(template.Volumes) > 0 || template.Terminal != nil {
-			return nil, structs.Errorf(structs.Invalid, "job %q has volumes or a terminal, which no run can have; use `muster restart %s` instead", job.Name, in.Job)
+		} else if len(template.Volumes) > 0 || template.IsAttended() {
+			return nil, structs.Errorf(structs.Invalid, "job %q has volumes, a terminal or an input, which no run can have; use `muster restart %s` instead", job.Name, in.Job)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Parameters)) {

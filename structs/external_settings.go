@@ -64,8 +64,8 @@ func (l *Launch) Normalize(runs bool) error {
 	if len(l.Credentials) > MaxCredentialBytes {
 		return FieldPath{"credentials"}.Refuse("they take %d bytes; the limit is %d", len(l.Credentials), MaxCredentialBytes)
 	}
-	if len(t.Volumes)+len(t.TaskNames())+len(t.Upstreams) > 0 || t.Terminal != nil {
-		return FieldPath{"template"}.Refuse("only a fleet or a job has volumes, tasks, upstreams or a terminal")
+	if len(t.Volumes)+len(t.TaskNames())+len(t.Upstreams) > 0 || t.IsAttended() {
+		return FieldPath{"template"}.Refuse("only a fleet or a job has volumes, tasks, upstreams, a terminal or an input")
 	}
 	if !runs && len(t.Command) == 0 {
 		t.Command = []string{"none"} // so that the rest is checked

@@ -86,6 +86,8 @@ func (s *Spec) Normalize() error {
 		return FieldPath{"transient"}.Refuse("a scheduled job never ends, so it cannot be transient")
 	case s.Template.Terminal != nil && (!s.Transient || *s.Count != 1):
 		return FieldPath{"terminal"}.Refuse("only a transient job of one container has a terminal")
+	case s.Template.Stdin && (!s.Transient || *s.Count != 1 || s.Template.Terminal != nil):
+		return FieldPath{"stdin"}.Refuse("only a transient job of one container, with no terminal, has a pipe for its input")
 	case s.EveryNode && s.Kind != Fleet:
 		return FieldPath{"every_node"}.Refuse("only a fleet takes every_node; remove it, or make this a fleet")
 	case s.EveryNode && s.Count != nil:

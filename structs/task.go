@@ -101,7 +101,7 @@ func (t *Template) ForTaskNamed(name string) (*Template, error) {
 
 // ForTask returns a template that runs one task as its program.
 func (t Template) ForTask(task *Task) *Template {
-	t.Inits, t.Sidecars, t.Cleanups, t.Checks, t.Terminal = nil, nil, nil, nil, nil
+	t.Inits, t.Sidecars, t.Cleanups, t.Checks, t.Terminal, t.Stdin = nil, nil, nil, nil, nil, false
 	if task.Image != "" {
 		t.Image, t.ImageAuthKV, t.ImageAuthSecret, t.Resolved.ImageDigest = task.Image, task.ImageAuthKV, task.ImageAuthSecret, t.Resolved.TaskDigests[task.Name]
 		t.Entrypoint, t.User, t.Workdir, t.StopSignal, t.Capabilities = nil, "", "", "", nil

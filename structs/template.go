@@ -84,6 +84,8 @@ type Template struct {
 	Gang bool `codec:"gang,omitempty" json:",omitempty" setting:",job" since:"2" feature:"gangs"`
 	// Terminal gives a job's program one, in place of its log. Follower.RunOnTerminal attaches to it.
 	Terminal *TerminalSize `codec:"terminal,omitempty" json:",omitempty" setting:"-" since:"2" feature:"debugging"`
+	// Stdin gives a job's program a pipe as its standard input. Follower.RunWithInput writes to it.
+	Stdin bool `codec:"stdin,omitempty" json:",omitempty" setting:"-" since:"2" feature:"debugging"`
 	// Capabilities adds to an image's, as in "SYS_PTRACE", or drops from them, as in "-CHOWN".
 	Capabilities []string `codec:"capabilities,omitempty" json:",omitempty" since:"2" feature:"user namespaces"`
 	// Resolved holds secrets that even the application's administrators may have no right to.
@@ -354,3 +356,6 @@ func (t *Template) validateVerbatim() (err error) {
 	}
 	return err
 }
+
+// IsAttended reports whether the program depends on a caller, for its terminal or its input.
+func (t *Template) IsAttended() bool { return t.Terminal != nil || t.Stdin }

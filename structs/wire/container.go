@@ -103,8 +103,11 @@ type ExecStep struct {
 	Cancel bool
 }
 
-// TerminalSession is the session that the node starts by itself for a container that has a terminal.
-const TerminalSession = "terminal"
+// The node starts these sessions by itself, for a container whose template has Terminal or Stdin.
+const (
+	TerminalSession = "terminal"
+	StdinSession    = "stdin"
+)
 
 // Transfer copies files as a tar, which is the session's output, or with Into its input.
 type Transfer struct {

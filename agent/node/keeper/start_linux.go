@@ -200,8 +200,15 @@ func (k *keeper) fork(c *container, launch *Launch) (launcher *sandbox.Launcher,
 	if err := k.collectOutput(c); err != nil {
 		return nil, err
 	}
+	stdin := os.Stdin
+	if launch.Stdin != nil {
+		if stdin, err = launch.Stdin.Open(); err != nil {
+			return nil, err
+		}
+		defer stdin.Close()
+	}
 	err = c.sharedNetwork().Do(func() (err error) {
-		launcher, err = sandbox.Fork(&launch.Spec, os.Stdin, pipes[logs.Stdout], pipes[logs.Stderr])
+		launcher, err = sandbox.Fork(&launch.Spec, stdin, pipes[logs.Stdout], pipes[logs.Stderr])
 		return err
 	})
 	return launcher, err

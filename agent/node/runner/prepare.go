@@ -59,6 +59,8 @@ func (r *Runner) beginPreparing(c *container, template *structs.Template, mustCo
 		defer r.mu.Unlock()
 		if err == nil && ctx.Err() == nil && template.Terminal != nil {
 			err = r.openTerminal(c, launch, *template.Terminal)
+		} else if err == nil && ctx.Err() == nil && template.Stdin {
+			err = r.openStdin(c, launch)
 		}
 		if err != nil || ctx.Err() != nil {
 			p.dir.Remove()

@@ -28,7 +28,7 @@ const (
 
 type pipe struct{ read, write *os.File }
 
-// session is one command of `muster exec`, one copy of files, or a program's terminal. Nothing is queued: the command waits for its
+// session is one command of `muster exec`, one copy of files, or a program's terminal or input. Nothing is queued: the command waits for its
 // caller to read, and the caller for the command to.
 type session struct {
 	ctx                   context.Context
@@ -51,7 +51,10 @@ type session struct {
 func newSession(ctx context.Context) (s *session, err error) {
 	s = &session{pieces: make(chan wire.ExecReply)}
 	for _, p := range []*pipe{&s.stdin, &s.stdout, &s.stderr} {
-		if p.read, p.write, err = os.Pipe(); err != nil {
+		if p.read, p.write, err = os.Pipe(); err == nil {
+			err = p.read.Chmod(0o666) // or a program with another uid could not open /dev/stdin
+		}
+		if err != nil {
 			s.closePipes()
 			return nil, err
 		}

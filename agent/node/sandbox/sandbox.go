@@ -97,6 +97,7 @@ type Spec struct {
 
 	Volumes  []Volume  `codec:"volumes,omitempty" since:"2,optional"`
 	Terminal *Terminal `codec:"terminal,omitempty" since:"2,optional"`
+	Stdin    *Stdin    `codec:"stdin,omitempty" since:"2,optional"`
 	// Inputs, if set, is a directory in memory, which takes whatever would hold the environment.
 	Inputs string `codec:"inputs,omitempty" since:"2,optional"`
 }
@@ -108,6 +109,12 @@ func InputFiles(inputs string) string { return filepath.Join(inputs, "files") }
 type Terminal struct {
 	structs.TerminalSize
 	Path string `codec:"path"`
+}
+
+// Stdin is a pipe that the agent has open. Inode tells it from what Path may lead to once that agent has gone.
+type Stdin struct {
+	Path  string `codec:"path"`
+	Inode uint64 `codec:"inode"`
 }
 
 func (s *Spec) sandbox() Sandbox { return choose(s.Image != nil) }

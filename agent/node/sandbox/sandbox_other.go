@@ -46,6 +46,9 @@ func (*Console) Master() (*os.File, error) { return nil, errors.ErrUnsupported }
 // Close does nothing.
 func (*Console) Close() {}
 
+// ShareStdin fails.
+func ShareStdin(*os.File) (*Stdin, error) { return nil, errors.ErrUnsupported }
+
 // Resize does nothing.
 func Resize(*os.File, structs.TerminalSize) {}
 

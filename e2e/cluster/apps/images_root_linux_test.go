@@ -69,6 +69,11 @@ func TestVolumesTasksAndDebuggingInImages(t *testing.T) {
 			useShell(t, a, "exec -t db -- sh")
 			useShell(t, a, "run -t -image-auth-kv login -entrypoint sh -image "+strings.Split(asWeb, `"`)[1])
 
+			piped := a.Command()
+			piped.Stdin = "typed\n"
+			Must(t, Equal(piped.OK(t, "run", "-i", "-image-auth-kv", "login", "-entrypoint", "cat", "-image", strings.Split(asWeb, `"`)[1], "--", "/dev/stdin"), "typed\n"))
+			Must(t, Equal(piped.OK(t, "exec", "-i", "-task", "other", "db", "--", "cat", "/dev/stdin"), "typed\n"))
+
 			given := WriteFile(t, "given", "given\n")
 			a.Muster("cp", given, "db:/etc/given")
 			a.Muster("cp", given, "db:/data/given")

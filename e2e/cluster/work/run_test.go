@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -41,6 +42,38 @@ func TestRunRefusesInputThatItWouldDrop(t *testing.T) {
 
 	piped.Prefix = []string{"sh", "-c", `: | "$@"`, "sh"}
 	Must(t, Equal(piped.Run(t, "run", "--", "echo", "fine"), Result{Stdout: "fine\n"}))
+}
+
+func TestRunPassesInputOnRequest(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	piped := dev.Command()
+	piped.Stdin = strings.Repeat("more than a pipe holds\n", 100_000)
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "sh", "-c", "cksum </dev/stdin; exit 3"), Result{Stdout: Invocation{Binary: "cksum", Stdin: piped.Stdin}.OK(t), Code: 3}))
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "head", "-c", "4"), Result{Stdout: "more"}))
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "no-such-program").Code, 127))
+	Must(t, Equal(dev.Try("run", "-i", "--", "cat"), Result{}))
+	Must(t, Contains(dev.Refuses("run", "-i", "-detach", "--", "cat"), "-i", "with -detach"))
+
+	// This input never ends, since the command itself holds its other end.
+	piped.Stdin, piped.Prefix = "", endlessInput(t)
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "head", "-n", "1"), Result{Stdout: "first\n"}))
+}
+
+func endlessInput(t *testing.T) []string {
+	return []string{"sh", "-c", `mkfifo "$0/fifo"; exec <>"$0/fifo"; echo first >&0; exec "$@"`, OpenDir(t, Sandbox(t), "input")}
+}
+
+func TestRunFailsIfItsInputIsCutOff(t *testing.T) {
+	t.Parallel()
+	a := StartServers(t, 1, WithFlags("-work"))[0]
+	piped := a.Command()
+	piped.Prefix = endlessInput(t)
+	run := piped.Start(t, "run", "-i", "--", "cat")
+	run.AwaitOutput("first")
+	a.Restart()
+	result := run.Wait()
+	Must(t, cmp.Or(Equal(result.Code, 125), Contains(result.Stderr, "may not have got all its input")))
 }
 
 func TestRunLeavesAScriptItsOwnInput(t *testing.T) {

@@ -722,6 +722,7 @@ export interface Template {
   Parameters?: Record<string, string>;
   Gang?: boolean;
   Terminal?: TerminalSize;
+  Stdin?: boolean;
   Capabilities?: string[];
   ServicePort: string;
   Tags: string[] | null;
