@@ -160,7 +160,7 @@ func (n *Node) startRaft() error {
 		MaxPool: transportPool, Timeout: transportTimeout, MsgpackUseNewTimeFormat: true,
 	})
 	book := &addressBook{self: raft.Server{ID: conf.LocalID, Address: transport.LocalAddr()}, membership: n.cfg.Membership, failures: map[raft.ServerID]int{}}
-	drained := draining(n.storage.Transport(transport))
+	drained := draining(n.storage.Transport(transport), n.storage.AwaitStored)
 	n.transport, n.moves = orderly(followingTransport{drained, book}), drained.moves
 	if n.raft, err = raft.NewRaft(conf, halting{n.FSM}, n.storage.Log, n.storage.Votes, n.storage.Snapshots, n.transport); err != nil {
 		n.transport.Close()
@@ -168,6 +168,7 @@ func (n *Node) startRaft() error {
 		return fmt.Errorf("start Raft from %s: %w", n.cfg.Dir, whyNotStarted(n.FSM, err))
 	}
 	n.proposer.apply = n.raft.Apply
+	n.storage.Overlap(func() bool { return n.raft.State() == raft.Leader && n.HasOtherVoters() })
 	n.transport.answerHeartbeats(conf.LocalID, n.raft.CurrentTerm)
 	return nil
 }

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync/atomic"
@@ -116,11 +117,21 @@ type networkTransport interface {
 // answer: the follower would get no more entries in that term, and the server could never shut down.
 type drainingTransport struct {
 	networkTransport
-	moves *moves
+	moves       *moves
+	awaitStored func(index uint64) error
 }
 
-func draining(t raft.Transport) drainingTransport {
-	return drainingTransport{t.(networkTransport), new(moves)}
+func draining(t raft.Transport, awaitStored func(index uint64) error) drainingTransport {
+	return drainingTransport{t.(networkTransport), new(moves), awaitStored}
+}
+
+// hold returns once Raft may act on a follower's answer to req. If it fails, Raft must not see the answer.
+func (t drainingTransport) hold(id raft.ServerID, req *raft.AppendEntriesRequest) error {
+	if len(req.Entries) == 0 {
+		return nil
+	}
+	defer t.moves.await(id)
+	return t.awaitStored(req.Entries[len(req.Entries)-1].Index)
 }
 
 // trim cuts a batch in place. Raft learns from the request how far it has come.
@@ -136,10 +147,8 @@ func trim(req *raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
 }
 
 func (t drainingTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	if len(req.Entries) > 0 {
-		defer t.moves.await(id)
-	}
-	return t.networkTransport.AppendEntries(id, target, trim(req), resp)
+	err := t.networkTransport.AppendEntries(id, target, trim(req), resp)
+	return cmp.Or(t.hold(id, req), err)
 }
 
 func (t drainingTransport) AppendEntriesPipeline(id raft.ServerID, target raft.ServerAddress) (raft.AppendPipeline, error) {
@@ -149,7 +158,7 @@ func (t drainingTransport) AppendEntriesPipeline(id raft.ServerID, target raft.S
 	}
 	open, stop := context.WithCancel(context.Background())
 	p := &drainedPipeline{AppendPipeline: inner, answers: make(chan raft.AppendFuture, maxUnreadAnswers), stop: stop}
-	go p.drain(open, func() { t.moves.await(id) })
+	go p.drain(open, func(req *raft.AppendEntriesRequest) error { return t.hold(id, req) })
 	return p, nil
 }
 
@@ -162,11 +171,14 @@ type drainedPipeline struct {
 	sentAt time.Time
 }
 
-func (p *drainedPipeline) drain(open context.Context, awaitMove func()) {
+func (p *drainedPipeline) drain(open context.Context, hold func(*raft.AppendEntriesRequest) error) {
 	for {
 		select {
 		case answer := <-p.AppendPipeline.Consumer():
-			awaitMove()
+			if hold(answer.Request()) != nil {
+				_ = p.Close() // the server is stopping
+				return
+			}
 			select {
 			case p.answers <- answer:
 			default:

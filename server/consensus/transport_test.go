@@ -87,8 +87,8 @@ func TestABatchIsCutToItsSize(t *testing.T) {
 	}
 }
 
-func TestAPipelineThatNobodyReadsEndsRatherThanJams(t *testing.T) {
-	leader, follower := listenForRaft(t), listenForRaft(t)
+func answeringFollower(t *testing.T) *raft.NetworkTransport {
+	follower := listenForRaft(t)
 	go func() {
 		for {
 			select {
@@ -99,7 +99,41 @@ func TestAPipelineThatNobodyReadsEndsRatherThanJams(t *testing.T) {
 			}
 		}
 	}()
-	pipeline, err := draining(leader).AppendEntriesPipeline("follower", follower.LocalAddr())
+	return follower
+}
+
+func TestAnAnswerWaitsForTheLeadersOwnDisk(t *testing.T) {
+	follower, asked, outcomes := answeringFollower(t), make(chan uint64, 1), make(chan error, 1)
+	leader := draining(listenForRaft(t), func(index uint64) error {
+		asked <- index
+		return <-outcomes
+	})
+	request := &raft.AppendEntriesRequest{Term: 1, PrevLogEntry: 1, Entries: []*raft.Log{{Index: 2}, {Index: 3}}}
+	outcomes <- io.ErrShortWrite
+	if err := leader.AppendEntries("follower", follower.LocalAddr(), request, new(raft.AppendEntriesResponse)); err == nil || <-asked != 3 {
+		t.Fatalf("though the leader could not store the entries, the call returned %v", err)
+	}
+
+	pipeline, err := leader.AppendEntriesPipeline("follower", follower.LocalAddr())
+	testutil.Must(t, err)
+	defer pipeline.Close()
+	_, err = pipeline.AppendEntries(request, new(raft.AppendEntriesResponse))
+	testutil.Must(t, err)
+	select {
+	case <-asked:
+	case <-pipeline.Consumer():
+		t.Fatal("Raft got the answer at once")
+	}
+	if len(pipeline.Consumer()) > 0 {
+		t.Fatal("Raft got the answer before the entries were stored")
+	}
+	outcomes <- nil
+	<-pipeline.Consumer()
+}
+
+func TestAPipelineThatNobodyReadsEndsRatherThanJams(t *testing.T) {
+	leader, follower := listenForRaft(t), answeringFollower(t)
+	pipeline, err := draining(leader, func(uint64) error { return nil }).AppendEntriesPipeline("follower", follower.LocalAddr())
 	testutil.Must(t, err)
 	defer pipeline.Close()
 	failed := make(chan struct{})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -50,6 +51,10 @@ type boltLog struct {
 	last atomic.Uint64
 	// cuts counts the times that its end has been dropped.
 	cuts atomic.Uint64
+
+	needsFollower atomic.Pointer[func() bool]
+	// pending is nil unless an overlapped write is under way, or has failed.
+	pending atomic.Pointer[pendingAppend]
 }
 
 func openBolt(path string, noSync bool) (*raftboltdb.BoltStore, error) {
@@ -185,6 +190,7 @@ func (l *boltLog) size() (entries uint64, bytes int64) {
 }
 
 func (l *boltLog) close() error {
+	_ = l.awaitStored(math.MaxUint64) // Run reports a failure
 	if l.watermark.Close(); l.crashed.Load() {
 		return nil
 	}

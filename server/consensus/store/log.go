@@ -37,6 +37,9 @@ func (l *boltLog) LastIndex() (uint64, error) {
 
 // GetLog implements raft.LogStore.
 func (l *boltLog) GetLog(index uint64, entry *raft.Log) error {
+	if err := l.awaitStored(index); err != nil {
+		return l.health.orBlock(err)
+	}
 	cuts := l.cuts.Load()
 	if !l.has(index) {
 		return raft.ErrLogNotFound
@@ -62,12 +65,21 @@ func (l *boltLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.L
 // StoreLogs implements raft.LogStore.
 func (l *boltLog) StoreLogs(batch []*raft.Log) error {
 	l.pace(batch)
-	stored, from := sealed(batch), batch[0].Index
 	l.writing.Lock()
+	if l.mayOverlap(batch) {
+		l.startAppend(batch)
+		return nil
+	}
 	defer l.writing.Unlock()
-	if err := l.makeNext(from); err != nil {
+	return l.append(batch)
+}
+
+// append is called with writing held.
+func (l *boltLog) append(batch []*raft.Log) error {
+	if err := l.makeNext(batch[0].Index); err != nil {
 		return err
 	}
+	stored := sealed(batch)
 	if err := l.commit(func() error { return l.bolt.StoreLogs(stored) }); err != nil {
 		return err
 	}

@@ -42,6 +42,10 @@ type Store struct {
 	Reserve func() (cramped bool)
 	// Appended is raised when entries have been stored.
 	Appended dirty.Signal
+	// Overlap lets appends return before they are stored, whenever needsFollower says that this server leads and is no quorum alone.
+	// The caller must then pass no follower's answer to Raft until AwaitStored has returned nil for the last index in it.
+	Overlap     func(needsFollower func() bool)
+	AwaitStored func(index uint64) error
 	*health
 
 	retentions *retentions
@@ -54,6 +58,7 @@ func InMemory() *Store {
 	return &Store{
 		Log: log, Votes: log, Snapshots: raft.NewInmemSnapshotStore(), LogSize: func() (uint64, int64) { return 0, 0 },
 		Reserve: func() bool { return false }, health: newHealth(""), retentions: retentions, close: func() error { return nil },
+		Overlap: func(func() bool) {}, AwaitStored: func(uint64) error { return nil },
 	}
 }
 
@@ -86,7 +91,10 @@ func Open(dir string) (*Store, error) {
 		defer snapshots.reserve()
 		return log.reserve()
 	}
-	return &Store{Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, Reserve: reserve, Appended: log.appended, health: health, retentions: retentions, close: log.close}, nil
+	return &Store{
+		Log: cache, Votes: log, Snapshots: snapshots, LogSize: log.size, Reserve: reserve, Appended: log.appended, health: health, retentions: retentions, close: log.close,
+		Overlap: func(needsFollower func() bool) { log.needsFollower.Store(&needsFollower) }, AwaitStored: log.awaitStored,
+	}, nil
 }
 
 // Close releases the files, once Raft has shut down.
