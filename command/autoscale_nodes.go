@@ -58,7 +58,7 @@ func autoscaleNodes(in *invocation) action {
 			return in.misused("-join-timeout is %s; the limit is %s", cfg.JoinTimeout, maxJoinTimeout)
 		}
 		cfg.Query.Pool, cfg.Prefix, cfg.Key = map[string]string{key: value}, value, "muster/autoscale-nodes/"+*pool+"/machines"
-		cfg.Client, cfg.Say, cfg.Add, cfg.Remove = in.client, in.say, in.machineProgram(*add, *pool), in.machineProgram(*remove, *pool)
+		cfg.Client, cfg.Say = in.client, in.say
 		in.catchInterrupt(syscall.SIGHUP)
 		// A standby must not find out only when it takes over that its flags or its token are wrong.
 		err := in.follower().Persist(in.ctx, func() error {
@@ -66,7 +66,10 @@ func autoscaleNodes(in *invocation) action {
 			return err
 		})
 		if err == nil {
-			err = in.whileLeading(path.Dir(cfg.Key)+"/"+lockKeyName, func(ctx context.Context) error { return machines.Run(ctx, cfg) })
+			err = in.whileLeading(path.Dir(cfg.Key)+"/"+lockKeyName, func(ctx context.Context, l *lease) error {
+				cfg.Add, cfg.Remove = in.machineProgram(l, *add, *pool), in.machineProgram(l, *remove, *pool)
+				return machines.Run(ctx, cfg)
+			})
 		}
 		if in.ctx.Err() != nil {
 			return nil
@@ -76,7 +79,7 @@ func autoscaleNodes(in *invocation) action {
 }
 
 // whileLeading calls work each time that this process gets a lock, and ends its context when that is lost.
-func (in *invocation) whileLeading(key string, work func(context.Context) error) (err error) {
+func (in *invocation) whileLeading(key string, work func(context.Context, *lease) error) (err error) {
 	h := holder{invocation: in, contender: mutex{in, key}, key: key, verbose: true}
 	for err == nil && in.ctx.Err() == nil {
 		err = h.run("muster "+in.name, 0, func(l *lease) error {
@@ -86,18 +89,20 @@ func (in *invocation) whileLeading(key string, work func(context.Context) error)
 			defer cancel()
 			defer context.AfterFunc(in.ctx, cancel)()
 			watching.Go(func() { h.watch(ctx, l) })
-			return work(ctx)
+			return work(ctx, l)
 		})
 	}
 	return err
 }
 
-func (in *invocation) machineProgram(script, pool string) machines.Program {
+// machineProgram marks nothing, since what leaves the script's process group may be the new machine.
+func (in *invocation) machineProgram(l *lease, script, pool string) machines.Program {
 	return func(ctx context.Context, node string) error {
-		running, err := startChild(in.childCommand(true, []string{script}, "MUSTER_MACHINE="+node, "MUSTER_POOL="+pool))
+		running, dismiss, err := startGuarded(l, in.childCommand(true, []string{script}, "MUSTER_MACHINE="+node, "MUSTER_POOL="+pool), "")
 		if err != nil {
 			return err
 		}
+		defer dismiss()
 		select {
 		case <-running.exited:
 			return running.err

@@ -36,3 +36,5 @@ func (f family) signal(signal syscall.Signal) bool {
 func boundToParent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 }
+
+func executable() (string, error) { return proc.Self, nil }

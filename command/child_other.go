@@ -2,7 +2,10 @@
 
 package command
 
-import "syscall"
+import (
+	"os"
+	"syscall"
+)
 
 func childAttributes() *syscall.SysProcAttr { return nil }
 
@@ -12,3 +15,5 @@ func ownGroup() *syscall.SysProcAttr { return nil }
 func (f family) signal(signal syscall.Signal) bool { return f.leader.Signal(signal) == nil }
 
 func boundToParent() *syscall.SysProcAttr { return nil }
+
+func executable() (string, error) { return os.Executable() }

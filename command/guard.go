@@ -2,13 +2,17 @@ package command
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"github.com/muster-cluster/muster/rpc"
 )
 
 var _ = declare(sectionCatalog, command{name: "guard", setup: guardGroup})
@@ -20,13 +24,40 @@ type guard struct {
 	orders io.WriteCloser
 }
 
+// startGuarded starts a command that is killed before the lease can end, whatever becomes of this process, until dismiss is called.
+func startGuarded(l *lease, cmd *exec.Cmd, mark string) (_ *child, dismiss func(), _ error) {
+	g, err := startGuard(mark)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot start the process that stops the command if this one dies: %w", err)
+	}
+	running, err := startChild(cmd)
+	if err != nil {
+		g.dismiss()
+		return nil, nil, err
+	}
+	running.mark = mark
+	g.allow(running, *l.killAt.Load())
+	ctx, cancel := context.WithCancel(l.valid)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for rpc.Sleep(ctx, renewEvery) {
+			g.allow(running, *l.killAt.Load())
+		}
+	})
+	return running, func() {
+		cancel()
+		renewing.Wait()
+		g.dismiss()
+	}, nil
+}
+
 func startGuard(mark string) (*guard, error) {
-	self, err := os.Executable()
+	self, err := executable()
 	if err != nil {
 		return nil, err
 	}
 	g := &guard{cmd: exec.Command(self, "guard", mark)}
-	g.cmd.SysProcAttr = ownGroup()
+	g.cmd.Args[0], g.cmd.SysProcAttr = os.Args[0], ownGroup()
 	if g.orders, err = g.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}

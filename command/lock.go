@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/muster-cluster/muster/api"
-	"github.com/muster-cluster/muster/rpc"
 )
 
 var _ = declare(sectionCatalog,
@@ -171,29 +170,23 @@ func (h holder) watch(ctx context.Context, l *lease) {
 func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
 	mark := "MUSTER_LOCK_" + rand.Text() + "=held" // a name of its own, so that locks can nest
 	cmd.Env = append(cmd.Env, mark)
-	g, err := startGuard(mark)
-	if err != nil {
-		return fmt.Errorf("cannot start the process that stops the command if this one dies: %w", err)
-	}
-	defer g.dismiss()
-	running, err := startChild(cmd)
+	running, dismiss, err := startGuarded(l, cmd, mark)
 	if err != nil {
 		return err
 	}
-	g.allow(running, *l.killAt.Load())
+	defer dismiss()
 	ctx, cancel := context.WithCancel(l.valid)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer cancel()
 	watching.Go(func() { h.watch(ctx, l) })
-	watching.Go(func() {
-		for rpc.Sleep(ctx, renewEvery) {
-			g.allow(running, *l.killAt.Load())
-		}
-	})
 	select {
 	case <-running.exited:
-		running.stop(0, nil)                                                   // whatever it left behind would run without the lock
+		if cmd.ProcessState.Exited() { // by itself, and it may have been meant to start a daemon
+			running.mark = ""
+		}
+		// Whatever it left behind would run without the lock.
+		running.stop(0, nil)
 		if running.err != nil && time.Until(*l.killAt.Load()) < 2*renewEvery { // the guard's time is up to one renewal old
 			return fmt.Errorf("the command was stopped: the session was not renewed for %s", stopAfter)
 		}
@@ -203,7 +196,6 @@ func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
 		err = fmt.Errorf("the command was stopped: %w", context.Cause(l.valid))
 	}
 	h.note("stopping the command")
-	running.mark = mark // only now, since a command that ends by itself may have been meant to start a daemon
 	running.stop(grace, l.over)
 	return err
 }

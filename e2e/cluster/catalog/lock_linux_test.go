@@ -56,4 +56,12 @@ func TestALockEndsWhatHasLeftItsCommandsGroup(t *testing.T) {
 		holder.Signal(signal)
 		Eventually(t, "the command's child to end", func() error { return Equal(ProcessRuns(pid), false) })
 	}
+
+	// The FIFO lets the script go on only once its child has left the group.
+	const script = `mkfifo "$1"; setsid sh -c 'echo $$ >"$0"; exec sleep 60' "$1" & cat "$1"; `
+	killed := awaitGrandchild(t, dev.Background("lock", "-shell=false", "killed", "sh", "-c", script+"kill -9 $$", "sh", "killed"))
+	Eventually(t, "what a killed command started to end", func() error { return Equal(ProcessRuns(killed), false) })
+	holder := dev.Background("lock", "-shell=false", "ended", "sh", "-c", script, "sh", "ended")
+	daemon := awaitGrandchild(t, holder)
+	Must(t, cmp.Or(Equal(holder.Wait().Code, 0), Equal(ProcessRuns(daemon), true), syscall.Kill(daemon, syscall.SIGKILL)))
 }
