@@ -139,7 +139,7 @@ func (s execSession) cancel(ctx context.Context) {
 }
 
 // feedDuring passes on input while follow waits for the program's end. A program cannot tell an input that was cut off
-// from one that has ended, so that is a failure here, and the session is left open for the job's removal to come first.
+// from one that has ended, so that is a failure here. The session is then left open, to give the job's removal a start.
 func (s execSession) feedDuring(ctx context.Context, stdin io.Reader, follow func(context.Context) error) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -149,9 +149,6 @@ func (s execSession) feedDuring(ctx context.Context, stdin io.Reader, follow fun
 	touch := func() error {
 		_, err := s.step(ctx, execStep{Input: &execInput{}})
 		return err
-	}
-	cutOff := func(err error) error {
-		return cmp.Or(ctx.Err(), errors.New("the command may not have got all its input: "+err.Error()))
 	}
 	for {
 		var err error
@@ -167,7 +164,7 @@ func (s execSession) feedDuring(ctx context.Context, stdin io.Reader, follow fun
 			if err != nil && !IsTemporary(err) && CodeOf(err) != NotFound {
 				return err
 			} else if err = cmp.Or(err, touch()); err != nil {
-				return cutOff(err)
+				return inputCutOff(ctx, err)
 			}
 			s.cancel(ctx)
 			return nil
@@ -175,9 +172,14 @@ func (s execSession) feedDuring(ctx context.Context, stdin io.Reader, follow fun
 		if err != nil {
 			stop()
 			<-followed
-			return cutOff(err)
+			return inputCutOff(ctx, err)
 		}
 	}
+}
+
+// inputCutOff hides the kind of its cause, since this is no failure to ride out.
+func inputCutOff(ctx context.Context, cause error) error {
+	return cmp.Or(ctx.Err(), errors.New("the command may not have got all its input: "+cause.Error()))
 }
 
 func (s execSession) passSizes(ctx context.Context, sizes <-chan TerminalSize) {

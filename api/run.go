@@ -48,8 +48,10 @@ func (f Follower) RunWithInput(ctx context.Context, job Spec, timeout time.Durat
 	return f.run(ctx, job, timeout, func(c *Container) (err error) {
 		if given {
 			return errors.New("that container had the input, which cannot be read again; run the command anew")
-		} else if given, err = f.awaitStart(ctx, job.Name, c.ID); !given {
-			return err
+		} else if given, err = f.awaitStart(ctx, job.Name, c.ID); err != nil {
+			return inputCutOff(ctx, err)
+		} else if !given {
+			return nil
 		}
 		return f.Client.sessionIn(c.ID, wire.StdinSession).feedDuring(ctx, stdin, func(ctx context.Context) error {
 			return f.CopyLogs(ctx, c, true, stdout, stderr)

@@ -36,6 +36,8 @@ func runOnce(in *invocation) action {
 		switch spec.Template.Command = in.args; {
 		case len(in.args) == 0 && spec.Template.Image == "":
 			return in.misused("COMMAND is missing")
+		case *detach && missesInput():
+			return in.misused("there is data on standard input, which a detached container cannot get; put it in a file, or add </dev/null")
 		case missesInput():
 			return in.misused("there is data on standard input, which the container would not get; %s", inputAdvice)
 		case *detach:

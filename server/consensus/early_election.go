@@ -47,7 +47,7 @@ func (n *Node) electEarly(ctx context.Context) {
 }
 
 // awaitLeadersEnd says how the leader is known to be gone. It returns "" once a leader is heard again, or Raft's timers have had their time.
-func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (why string, heard time.Time) {
+func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (why string, _ time.Time) {
 	for n.raft.State() == raft.Follower {
 		known, _ := n.raft.LeaderWithID()
 		pause, heard := silencePause, n.raft.LastContact()
@@ -59,7 +59,7 @@ func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (
 			return "the leader's process has ended", heard
 		case silence < ElectionTimeout:
 			pause = min(suspectAfter, ElectionTimeout-n.transport.silence())
-		case silence < ElectionTimeout+rpc.Spread(n.FSM.State().CountMembers()): // a leader of thousands may be that busy
+		case silence < ElectionTimeout+rpc.Spread(n.FSM.State().CountMembers()): // a leader of thousands may be that busy, and is left to Raft's timers
 		case n.mostMiss(ctx, leader):
 			return "most voters have not heard from the leader within its lease", heard
 		}
@@ -67,7 +67,7 @@ func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (
 			break
 		}
 	}
-	return "", heard
+	return "", time.Time{}
 }
 
 func refuses(ctx context.Context, address raft.ServerAddress, timeout time.Duration) bool {

@@ -180,7 +180,8 @@ func (p *proposer) flush(ctx context.Context) error {
 		p.send()
 	}
 	enqueued := p.enqueued
-	if p.mu.Unlock(); enqueued == nil {
+	p.mu.Unlock()
+	if enqueued == nil {
 		return nil
 	}
 	select {

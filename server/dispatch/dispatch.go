@@ -155,7 +155,7 @@ func (d *Dispatcher) Open(ctx context.Context, f *wire.Following) (*Stream, erro
 	return s, nil
 }
 
-// mayFollow lets a node resume only if the state has all that it has reported, and has concluded nothing from its absence.
+// mayFollow lets a node resume only if the state has concluded nothing from its absence. The node asks only once all its reports are acknowledged.
 func (d *Dispatcher) mayFollow(f *wire.Following) bool {
 	state := d.state()
 	w := state.Worker(f.Name)

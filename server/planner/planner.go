@@ -239,7 +239,8 @@ func (p *Planner) rosterOf(state *fsm.State, app *structs.Application, now struc
 	if r == nil || !r.suits(state, app, now) {
 		r = newRoster(state, app)
 	}
-	if delete(p.rosters, app.Name); !keep || r.open.Len()+len(r.settled) == 0 {
+	delete(p.rosters, app.Name)
+	if !keep || r.open.Len()+len(r.settled) == 0 {
 		return r, r.open.Values()
 	}
 	p.rosters[app.Name] = r

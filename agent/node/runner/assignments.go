@@ -52,7 +52,8 @@ func (r *Runner) receive(ctx context.Context, message wire.Assignments, leaving 
 	for _, call := range message.Calls {
 		r.helpers.Go(func() { r.answer(ctx, call) })
 	}
-	if r.cursor = cmp.Or(message.Cursor, r.cursor); message.Format >= structs.Format2 && len(message.Features) == 0 {
+	r.cursor = cmp.Or(message.Cursor, r.cursor)
+	if message.Format >= structs.Format2 && len(message.Features) == 0 {
 		r.cursor = nil
 		return errNewFingerprint // it was made before the cluster could store all of it
 	}

@@ -39,7 +39,9 @@ func (r *Runner) openTerminal(c *container, launch *keeper.Launch, size structs.
 func (r *Runner) openStdin(c *container, launch *keeper.Launch) error {
 	s, err := r.beginSession(sessionKey{c.id(), wire.StdinSession}, func() (work, error) {
 		return func(s *session) *structs.Exit {
+			s.idle.Stop() // its owner says nothing until the program has started
 			r.awaitChange(s.ctx, c, func() bool { return c.Runs() || c.Ended() })
+			s.idle.Reset(sessionTimeout)
 			s.stdin.read.Close() // so that writing fails once the program has closed its own
 			return &structs.Exit{}
 		}, nil

@@ -143,7 +143,7 @@ func (r *Runner) announce(c *container) {
 	}
 }
 
-// isUneventful reports whether it is no game, and has only started or succeeded.
+// isUneventful reports whether it is no game, and has not failed.
 func (c *container) isUneventful() bool {
 	return c.Process.GameStatus == nil && (!c.Ended() || c.Process.Exit.Code == 0)
 }

@@ -111,7 +111,8 @@ func (r *Runner) session(ctx context.Context, fingerprint structs.Fingerprint, r
 	defer r.inTouch.Store(false)
 	group, ctx := errgroup.WithContext(ctx)
 	startReporting := sync.OnceFunc(func() { group.Go(func() error { return r.reportChanges(ctx) }) })
-	if begun = sync.OnceFunc(begun); resume == nil { // or the leader has yet to say that it needs no full report
+	begun = sync.OnceFunc(begun)
+	if resume == nil { // or the leader has yet to say that it needs no full report
 		startReporting()
 	}
 	group.Go(func() error {

@@ -76,6 +76,9 @@ func (l *boltLog) StoreLogs(batch []*raft.Log) error {
 
 // append is called with writing held.
 func (l *boltLog) append(batch []*raft.Log) error {
+	if p := l.pending.Load(); p != nil && p.err != nil { // the gap that it has left must not be taken for a snapshot's
+		return p.err
+	}
 	if err := l.makeNext(batch[0].Index); err != nil {
 		return err
 	}

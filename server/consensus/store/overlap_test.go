@@ -52,4 +52,7 @@ func TestAnOverlappedAppendThatFailsIsNeverConfirmed(t *testing.T) {
 	if err := s.AwaitStored(1); err == nil || s.Failure() == nil {
 		t.Errorf("AwaitStored = %v, and the store's failure is %v", err, s.Failure())
 	}
+	if s.Log.StoreLog(&raft.Log{Index: 2, Term: 1}) == nil {
+		t.Error("the next append succeeded")
+	}
 }
