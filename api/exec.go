@@ -138,8 +138,8 @@ func (s execSession) cancel(ctx context.Context) {
 	_, _ = put[execReply](ctx, s.client, s.path, execStep{Cancel: true}) // the node gives up by itself in a minute
 }
 
-// feedDuring passes on input while follow waits for the program's end. A program cannot tell an input that was cut off
-// from one that has ended, so that is a failure here. The session is then left open, to give the job's removal a start.
+// feedDuring passes on input while follow waits for the program's end. After a failure it leaves the
+// session open, so that the job's removal can stop the program gently, before its node would kill it.
 func (s execSession) feedDuring(ctx context.Context, stdin io.Reader, follow func(context.Context) error) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -179,7 +179,7 @@ func (s execSession) feedDuring(ctx context.Context, stdin io.Reader, follow fun
 
 // inputCutOff hides the kind of its cause, since this is no failure to ride out.
 func inputCutOff(ctx context.Context, cause error) error {
-	return cmp.Or(ctx.Err(), errors.New("the command may not have got all its input: "+cause.Error()))
+	return cmp.Or(ctx.Err(), errors.New("the command was stopped, and may not have got all its input; run it again. The cause: "+cause.Error()))
 }
 
 func (s execSession) passSizes(ctx context.Context, sizes <-chan TerminalSize) {

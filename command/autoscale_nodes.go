@@ -98,7 +98,7 @@ func (in *invocation) whileLeading(key string, work func(context.Context, *lease
 // machineProgram marks nothing, since what leaves the script's process group may be the new machine.
 func (in *invocation) machineProgram(l *lease, script, pool string) machines.Program {
 	return func(ctx context.Context, node string) error {
-		running, dismiss, err := startGuarded(l, in.childCommand(true, []string{script}, "MUSTER_MACHINE="+node, "MUSTER_POOL="+pool), "")
+		running, dismiss, err := startGuarded(l, in.childCommand(true, []string{script}, "MUSTER_MACHINE="+node, "MUSTER_POOL="+pool), 0)
 		if err != nil {
 			return err
 		}

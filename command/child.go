@@ -50,8 +50,8 @@ func (in *invocation) pipeInput(cmd *exec.Cmd) error {
 // family is a child and all that it has started.
 type family struct {
 	leader *os.Process
-	// mark, if set, is an entry of their environment. It finds those that leave the child's process group, as `timeout` does.
-	mark string
+	// mark, unless it is 0, finds those that leave the child's process group, as `timeout` and daemons do.
+	mark uint64
 }
 
 // child is a user's command that has started.

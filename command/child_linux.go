@@ -17,10 +17,10 @@ func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true
 // signal reaches the child's group and whatever has left that with the mark. It reports whether anything is left.
 func (f family) signal(signal syscall.Signal) bool {
 	found := syscall.Kill(-f.leader.Pid, signal) == nil
-	if f.mark == "" || found && signal == 0 {
+	if f.mark == 0 || found && signal == 0 {
 		return found
 	}
-	for _, pid := range proc.StartedWith(f.mark) {
+	for _, pid := range proc.Marked(f.mark) {
 		switch group, err := syscall.Getpgid(pid); {
 		case err != nil || group == f.leader.Pid:
 		case group == pid && signal == syscall.SIGKILL: // so that what it is starting just now cannot be missed
@@ -38,3 +38,5 @@ func boundToParent() *syscall.SysProcAttr {
 }
 
 func executable() (string, error) { return proc.Self, nil }
+
+func startMarked(mark uint64, start func() error) error { return proc.StartMarked(mark, start) }

@@ -17,3 +17,5 @@ func (f family) signal(signal syscall.Signal) bool { return f.leader.Signal(sign
 func boundToParent() *syscall.SysProcAttr { return nil }
 
 func executable() (string, error) { return os.Executable() }
+
+func startMarked(_ uint64, start func() error) error { return start() }

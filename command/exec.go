@@ -17,13 +17,16 @@ func execIn(in *invocation) action {
 	interactive := in.inputFlag()
 	onTerminal, task := in.terminalFlag(), in.taskFlag()
 	return in.connect(2, many, func() error {
+		if *onTerminal && inputWaits() {
+			return in.misused(dataForTerminal)
+		}
 		id, err := in.pickContainer(in.args[0], *task != "")
 		if err != nil {
 			return err
 		}
 		cmd := api.Command{Args: in.args[1:], Stdout: in.stdout, Stderr: in.stderr, Task: *task}
 		if *interactive {
-			cmd.Stdin = in.stdin
+			cmd.Stdin = uninterrupted{in}
 		}
 		in.catchInterrupt()
 		restore := func() {}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,12 +26,20 @@ type guard struct {
 }
 
 // startGuarded starts a command that is killed before the lease can end, whatever becomes of this process, until dismiss is called.
-func startGuarded(l *lease, cmd *exec.Cmd, mark string) (_ *child, dismiss func(), _ error) {
+func startGuarded(l *lease, cmd *exec.Cmd, mark uint64) (running *child, dismiss func(), _ error) {
 	g, err := startGuard(mark)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot start the process that stops the command if this one dies: %w", err)
 	}
-	running, err := startChild(cmd)
+	start := func() (err error) {
+		running, err = startChild(cmd)
+		return err
+	}
+	if mark == 0 {
+		err = start()
+	} else {
+		err = startMarked(mark, start)
+	}
 	if err != nil {
 		g.dismiss()
 		return nil, nil, err
@@ -51,17 +60,20 @@ func startGuarded(l *lease, cmd *exec.Cmd, mark string) (_ *child, dismiss func(
 	}, nil
 }
 
-func startGuard(mark string) (*guard, error) {
+func startGuard(mark uint64) (*guard, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
 	}
-	g := &guard{cmd: exec.Command(self, "guard", mark)}
+	g := &guard{cmd: exec.Command(self, "guard", strconv.FormatUint(mark, 10))}
 	g.cmd.Args[0], g.cmd.SysProcAttr = os.Args[0], ownGroup()
 	if g.orders, err = g.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
-	return g, g.cmd.Start()
+	if mark == 0 {
+		return g, g.cmd.Start()
+	}
+	return g, startMarked(0, g.cmd.Start) // or the guard of an outer lock would kill it before it could act
 }
 
 // allow lets a child run until that time, unless another call puts it off.
@@ -77,7 +89,8 @@ func (g *guard) dismiss() {
 // guardGroup is the guard's own side. Its argument is the family's mark.
 func guardGroup(in *invocation) action {
 	return func() error {
-		guarded := family{mark: strings.Join(in.args, "")}
+		var guarded family
+		guarded.mark, _ = strconv.ParseUint(strings.Join(in.args, ""), 10, 64) // none is 0
 		kill := func() { guarded.signal(syscall.SIGKILL) }
 		var overdue *time.Timer
 		for orders := bufio.NewReader(in.stdin); ; {

@@ -3,9 +3,9 @@ package command
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os/exec"
 	"strings"
 	"sync"
@@ -74,7 +74,7 @@ func lock(in *invocation) action {
 		if *limit > 1 {
 			h.contender = semaphore{in, prefix, *limit}
 		}
-		in.catchInterrupt(syscall.SIGHUP)
+		in.catchInterrupt(syscall.SIGHUP, syscall.SIGQUIT)
 		err := h.run(cmp.Or(*name, "muster lock on "+prefix), *try, func(l *lease) error { return h.supervise(l, cmd, *grace) })
 		if _, failed := errors.AsType[*exec.ExitError](err); !failed {
 			return err
@@ -168,9 +168,8 @@ func (h holder) watch(ctx context.Context, l *lease) {
 
 // supervise runs the command until it ends, or must be ended.
 func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
-	mark := "MUSTER_LOCK_" + rand.Text() + "=held" // a name of its own, so that locks can nest
-	cmd.Env = append(cmd.Env, mark)
-	running, dismiss, err := startGuarded(l, cmd, mark)
+	const leastMark = 1 << 61
+	running, dismiss, err := startGuarded(l, cmd, leastMark+rand.Uint64N(leastMark))
 	if err != nil {
 		return err
 	}
@@ -183,7 +182,7 @@ func (h holder) supervise(l *lease, cmd *exec.Cmd, grace time.Duration) error {
 	select {
 	case <-running.exited:
 		if cmd.ProcessState.Exited() { // by itself, and it may have been meant to start a daemon
-			running.mark = ""
+			running.mark = 0
 		}
 		// Whatever it left behind would run without the lock.
 		running.stop(0, nil)

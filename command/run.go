@@ -40,6 +40,8 @@ func runOnce(in *invocation) action {
 			return in.misused("there is data on standard input, which a detached container cannot get; put it in a file, or add </dev/null")
 		case missesInput():
 			return in.misused("there is data on standard input, which the container would not get; %s", inputAdvice)
+		case *onTerminal && inputWaits():
+			return in.misused(dataForTerminal)
 		case *detach:
 			return in.runDetached(spec)
 		}
@@ -57,10 +59,13 @@ func runOnce(in *invocation) action {
 			}
 		} else if spec.Template.Stdin = *withInput; *withInput {
 			run = func() (*api.Exit, error) {
-				return follower.RunWithInput(in.ctx, spec, *timeout, in.stdin, in.stdout, in.stderr)
+				return follower.RunWithInput(in.ctx, spec, *timeout, uninterrupted{in}, in.stdout, in.stderr)
 			}
 		}
 		exit, err := run()
+		if err == nil && exit.Code == 0 && !*withInput && !*onTerminal {
+			awaitPipeline(in.ctx)
+		}
 		switch {
 		case errors.Is(err, syscall.EPIPE):
 			return exitStatus(128 + syscall.SIGPIPE) // as a local command would end

@@ -12,6 +12,8 @@ import (
 	"github.com/muster-cluster/muster/rpc"
 )
 
+const dataForTerminal = "there is data on standard input, which a terminal would change or cut short; give -i without -t"
+
 func (in *invocation) inputFlag() *bool {
 	return in.flags.Bool("i", false, "pass standard input to the command")
 }

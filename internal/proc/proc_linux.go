@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -50,14 +49,6 @@ func ChildrenOf(parent int) []int {
 	return all(func(pid int) bool {
 		stat, err := ReadStat(pid)
 		return err == nil && stat.Parent == parent
-	})
-}
-
-// StartedWith lists the processes that got an entry, NAME=VALUE, in their environment, among those that this one may look into.
-func StartedWith(entry string) []int {
-	return all(func(pid int) bool {
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // it has ended, or is another user's
-		return slices.Contains(strings.Split(string(env), "\x00"), entry)
 	})
 }
 

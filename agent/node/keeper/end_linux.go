@@ -90,6 +90,7 @@ func (k *keeper) end(c *container, exit structs.Exit) {
 	if c.pidfd != nil {
 		c.pidfd.Close()
 	}
+	c.stdin.Close()
 	c.endGame()
 	if c.output != nil {
 		c.output.Close()

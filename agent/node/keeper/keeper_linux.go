@@ -71,6 +71,8 @@ type container struct {
 	game *game
 	// output is nil if it has no pipes.
 	output *logs.Collector
+	// stdin, if it has an input, keeps that from ending.
+	stdin *os.File
 	// network is nil if it is on the machine's.
 	network *network.Network
 	// pidfd is set for an orphan, if the kernel has them.

@@ -202,7 +202,7 @@ func (k *keeper) fork(c *container, launch *Launch) (launcher *sandbox.Launcher,
 	}
 	stdin := os.Stdin
 	if launch.Stdin != nil {
-		if stdin, err = launch.Stdin.Open(); err != nil {
+		if stdin, err = k.openStdin(c, launch.Stdin); err != nil {
 			return nil, err
 		}
 		defer stdin.Close()

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -46,10 +47,13 @@ func (r *Runner) openStdin(c *container, launch *keeper.Launch) error {
 			return &structs.Exit{}
 		}, nil
 	})
-	if err == nil {
-		launch.Stdin, err = sandbox.ShareStdin(s.stdin.read)
+	if err != nil {
+		return err
 	}
-	return err
+	data, noData := sandbox.SharePipe(s.stdin.read)
+	complete, err := sandbox.SharePipe(s.complete.read)
+	launch.Stdin = &sandbox.Stdin{Data: data, Complete: complete}
+	return cmp.Or(noData, err)
 }
 
 // awaitChange returns once test, which is called with the lock held, is true, or ctx has ended.

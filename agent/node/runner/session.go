@@ -35,7 +35,9 @@ type session struct {
 	cancel                context.CancelFunc
 	idle                  *time.Timer
 	stdin, stdout, stderr pipe
-	pieces                chan wire.ExecReply
+	// complete gets a byte when the input has ended, rather than been cut off.
+	complete pipe
+	pieces   chan wire.ExecReply
 	// terminal, once it is set, gets the input and gives the output.
 	terminal atomic.Pointer[os.File]
 
@@ -50,7 +52,7 @@ type session struct {
 
 func newSession(ctx context.Context) (s *session, err error) {
 	s = &session{pieces: make(chan wire.ExecReply)}
-	for _, p := range []*pipe{&s.stdin, &s.stdout, &s.stderr} {
+	for _, p := range []*pipe{&s.stdin, &s.stdout, &s.stderr, &s.complete} {
 		if p.read, p.write, err = os.Pipe(); err == nil {
 			err = p.read.Chmod(0o666) // or a program with another uid could not open /dev/stdin
 		}
@@ -72,7 +74,7 @@ func (s *session) close() {
 }
 
 func (s *session) closePipes() {
-	for _, p := range []pipe{s.stdin, s.stdout, s.stderr} {
+	for _, p := range []pipe{s.stdin, s.stdout, s.stderr, s.complete} {
 		p.read.Close()
 		p.write.Close()
 	}
@@ -195,6 +197,7 @@ func (s *session) write(input *wire.ExecInput) (wire.ExecReply, error) {
 		_ = s.stdin.write.SetWriteDeadline(time.Now().Add(stepWait)) // if it is closed, so says the write
 		n, err := s.stdin.write.Write(input.Data[seen:])
 		if s.taken += int64(n); !errors.Is(err, os.ErrDeadlineExceeded) && (err != nil || input.Last) {
+			_, _ = s.complete.write.Write([]byte{1}) // only a keeper listens
 			s.stdin.write.Close()
 			s.taken = -1
 		}

@@ -111,8 +111,14 @@ type Terminal struct {
 	Path string `codec:"path"`
 }
 
-// Stdin is a pipe that the agent has open. Inode tells it from what Path may lead to once that agent has gone.
+// Stdin is a program's input. Complete gets a byte once all the data is in Data, and ends without one if that is cut off.
 type Stdin struct {
+	Data     SharedPipe `codec:"data"`
+	Complete SharedPipe `codec:"complete"`
+}
+
+// SharedPipe is one that the agent has open. Inode tells it from what Path may lead to once that agent has gone.
+type SharedPipe struct {
 	Path  string `codec:"path"`
 	Inode uint64 `codec:"inode"`
 }

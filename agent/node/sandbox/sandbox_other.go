@@ -46,8 +46,8 @@ func (*Console) Master() (*os.File, error) { return nil, errors.ErrUnsupported }
 // Close does nothing.
 func (*Console) Close() {}
 
-// ShareStdin fails.
-func ShareStdin(*os.File) (*Stdin, error) { return nil, errors.ErrUnsupported }
+// SharePipe fails.
+func SharePipe(*os.File) (SharedPipe, error) { return SharedPipe{}, errors.ErrUnsupported }
 
 // Resize does nothing.
 func Resize(*os.File, structs.TerminalSize) {}

@@ -8,20 +8,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ShareStdin names a pipe of this process, so that a keeper can give it to a program.
-func ShareStdin(pipe *os.File) (*Stdin, error) {
+// SharePipe names a pipe of this process, so that a keeper can open it.
+func SharePipe(pipe *os.File) (SharedPipe, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(pipe.Fd()), &stat); err != nil {
-		return nil, os.NewSyscallError("fstat", err)
+		return SharedPipe{}, os.NewSyscallError("fstat", err)
 	}
-	return &Stdin{Path: fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), pipe.Fd()), Inode: stat.Ino}, nil
+	return SharedPipe{Path: fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), pipe.Fd()), Inode: stat.Ino}, nil
 }
 
-// Open is for the keeper.
-func (s *Stdin) Open() (*os.File, error) {
+// Open returns the end that mode asks for.
+func (p SharedPipe) Open(mode int) (*os.File, error) {
 	var stat unix.Stat_t
-	if err := unix.Stat(s.Path, &stat); err != nil || stat.Ino != s.Inode || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
+	if err := unix.Stat(p.Path, &stat); err != nil || stat.Ino != p.Inode || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
 		return nil, errors.New("its input was closed before it could start: the agent has restarted, or lost touch with the caller")
 	}
-	return os.Open(s.Path)
+	return os.OpenFile(p.Path, mode, 0)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +42,15 @@ func TestRunRefusesInputThatItWouldDrop(t *testing.T) {
 	late := piped.Run(t, "run", "--", "sh", "-c", `: >"$0/runs"; until [ -e "$0/sent" ]; do sleep 0.01; done`, Sandbox(t))
 	Must(t, cmp.Or(Equal(late.Code, 125), Contains(late.Stderr, "did not get the data")))
 
+	// This comes only once the job has succeeded.
+	piped.Prefix = []string{"sh", "-c", `{ until "$1" status | grep -q "$0.*succeeded"; do sleep 0.01; done; echo later; } | "$@"`, "run-"}
+	piped.Env = StartDev(t).Command().Env
+	later := piped.Run(t, "run", "--", "true")
+	Must(t, cmp.Or(Equal(later.Code, 125), Contains(later.Stderr, "did not get the data")))
+
+	piped.Prefix = []string{"sh", "-c", `"$@" <"$0"`, WriteFile(t, "typed", "a\n")}
+	Must(t, Contains(piped.Fails(t, "run", "-t", "--", "cat"), "a terminal would change"))
+
 	piped.Prefix = []string{"sh", "-c", `: | "$@"`, "sh"}
 	Must(t, Equal(piped.Run(t, "run", "--", "echo", "fine"), Result{Stdout: "fine\n"}))
 }
@@ -69,11 +80,21 @@ func TestRunFailsIfItsInputIsCutOff(t *testing.T) {
 	a := StartServers(t, 1, WithFlags("-work"))[0]
 	piped := a.Command()
 	piped.Prefix = endlessInput(t)
-	run := piped.Start(t, "run", "-i", "--", "cat")
+	committed := OpenDir(t, Sandbox(t), "out") + "/committed"
+	Must(t, os.Chmod(filepath.Dir(committed), 0o777))
+	run := piped.Start(t, "run", "-i", "--", "sh", "-c", `echo $$; cat && : >"$0"`, committed)
 	run.AwaitOutput("first")
-	a.Restart()
+	var pid int
+	_, err := fmt.Sscan(run.Output(), &pid)
+	Must(t, err)
+	a.Kill()
+	Eventually(t, "the program to be killed", func() error { return Equal(ProcessRuns(pid), false) })
+	a.Start()
 	result := run.Wait()
 	Must(t, cmp.Or(Equal(result.Code, 125), Contains(result.Stderr, "may not have got all its input")))
+	if _, err := os.Stat(committed); err == nil {
+		t.Error("the program took its input for complete")
+	}
 }
 
 func TestRunLeavesAScriptItsOwnInput(t *testing.T) {
