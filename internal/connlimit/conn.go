@@ -26,6 +26,8 @@ type Conn struct {
 	since            time.Time
 	calls, stalled   int
 	place, idlePlace *list.Element
+	// wasQuick is set if it is idle after a call that did not block, so it is no watcher about to call again.
+	wasQuick bool
 	// counted is its part of the limiter's headers.
 	counted    int
 	heavyPlace *list.Element

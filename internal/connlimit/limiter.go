@@ -22,6 +22,7 @@ import (
 
 const (
 	// Beyond maxIdle, idle connections are closed once they have been so for idleAfter. Each has buffers and a goroutine.
+	// Those that have had a quick answer get no such time, or their number would be whatever a caller can open in it.
 	maxIdle   = 4096
 	idleAfter = 500 * time.Millisecond
 	// fewIdle connections are spared for idleAfter even at a full limiter, since one may be a newcomer's that is about to be used.
@@ -133,10 +134,15 @@ func (lim *Limiter) move(c *Conn, to state) {
 	if c.place == nil || c.state == kept {
 		return
 	}
+	c.wasQuick = c.state == busy && time.Since(c.since) < idleAfter
 	lim.unlist(c)
 	lim.list(c, to)
-	for lim.idle.Len() > maxIdle && c.since.Sub(oldest(&lim.idle).since) > idleAfter {
-		lim.drop(oldest(&lim.idle))
+	for lim.idle.Len() > maxIdle {
+		first := oldest(&lim.idle)
+		if c.since.Sub(first.since) <= idleAfter && !first.wasQuick {
+			break
+		}
+		lim.drop(first)
 	}
 }
 

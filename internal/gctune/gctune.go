@@ -34,7 +34,8 @@ var Pace = sync.OnceFunc(func() {
 
 // adjust runs again after the next collection, which is what frees the marker.
 func adjust(none struct{}) {
-	debug.SetGCPercent(percentFor(read("/gc/heap/live:bytes")))
+	// Stacks count, since thousands of connections have as much in those as in the heap.
+	debug.SetGCPercent(percentFor(read("/gc/heap/live:bytes") + read("/memory/classes/heap/stacks:bytes")))
 	watchForRest()
 	type marker struct{ _ *byte } // a pointer keeps it from sharing a block with other small objects
 	runtime.AddCleanup(new(marker), adjust, none)
