@@ -52,8 +52,8 @@ func eachLeaf(name string, v reflect.Value, check func(name string, change func(
 
 func TestEveryWorkloadFieldHasACounterpart(t *testing.T) {
 	// The kind is the resource's type, and a job that is forgotten would run again at each apply.
-	// Only such a job has a terminal.
-	lacking := []string{"Spec.Kind", "Spec.Transient", "Spec.Template.Terminal.Rows", "Spec.Template.Terminal.Columns"}
+	// Only such a job has a terminal, or a caller that writes its input.
+	lacking := []string{"Spec.Kind", "Spec.Transient", "Spec.Template.Terminal.Rows", "Spec.Template.Terminal.Columns", "Spec.Template.Stdin"}
 	var spec structs.Spec
 	var queue structs.QueueSpec
 	apps, fleet, job, q := applications(), fleetKind(), jobKind(), queueKind()
