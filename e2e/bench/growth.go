@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -224,6 +225,7 @@ func (b *bench) sampleClaim(s *simulation, subject, fleet string) error {
 		return nil
 	}
 	const claims = 100
+	defer b.profileWhole(s.ctx, s.cluster, "claim-"+strings.ReplaceAll(subject, " ", "-"))()
 	cost, err := s.cpuEach(b.samples*b.size(claims), func() error { return b.sampleLatency(oneClaim, subject, claims, claim) })
 	b.note(claimCost, subject, cost)
 	return err
