@@ -1,4 +1,4 @@
-//go:build interop || root
+//go:build root || soak
 
 package main
 
