@@ -26,11 +26,18 @@ import (
 // The freelist is rebuilt at start rather than written at each commit.
 var boltOptions = &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
 
+// watermark is a boltfile.Watermark, or a test's.
+type watermark interface {
+	Set(boltfile.Position)
+	Check(boltfile.Position) error
+	Close()
+}
+
 // boltLog wraps raft-boltdb's store, and adds checksums and the handling of a disk's faults.
 type boltLog struct {
 	path       string
 	bolt       *raftboltdb.BoltStore
-	watermark  boltfile.Watermark
+	watermark  watermark
 	health     *health
 	retentions *retentions
 	snapshots  *snapshots
@@ -180,8 +187,15 @@ func (l *boltLog) changeHead(change func(*head)) error {
 		return err
 	}
 	l.head.Store(&h)
-	l.watermark.Set(boltfile.Position{h.Serial, l.last.Load()})
-	return nil
+	return l.setWatermark()
+}
+
+// setWatermark is called with writing held, so it is timed as a commit is: a disk can stop at this write too.
+func (l *boltLog) setWatermark() error {
+	return l.health.persist(l.path, func() error {
+		l.watermark.Set(boltfile.Position{l.head.Load().Serial, l.last.Load()})
+		return nil
+	})
 }
 
 func (l *boltLog) size() (entries uint64, bytes int64) {

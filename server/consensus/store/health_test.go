@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-cluster/muster/internal/boltfile"
 	"github.com/muster-cluster/muster/internal/testutil"
 )
 
@@ -64,6 +65,28 @@ func TestSlowWriteIsAStallUntilItEnds(t *testing.T) {
 	if <-returned != nil || h.Condition().Err != nil {
 		t.Errorf("after the write, the condition is %v", h.Condition().Err)
 	}
+}
+
+// slowWatermark's writes last until the disk counts as stalled.
+type slowWatermark struct {
+	watermark
+	health *health
+}
+
+func (w slowWatermark) Set(boltfile.Position) {
+	for condition := w.health.Condition(); condition.Err == nil; condition = w.health.Condition() {
+		<-condition.Over
+	}
+}
+
+func TestDiskThatStopsJustAfterACommitIsAStall(t *testing.T) {
+	t.Parallel()
+	s := open(t, t.TempDir())
+	log := s.Votes.(*boltLog)
+	log.watermark, s.stallAfter = slowWatermark{log.watermark, s.health}, time.Millisecond
+	testutil.Must(t, s.Votes.SetUint64([]byte("term"), 1))
+	appendEntries(t, s, 1, 1, 1)
+	testutil.Must(t, s.Condition().Err)
 }
 
 func TestOtherFaultStopsTheServer(t *testing.T) {

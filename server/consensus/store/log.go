@@ -8,8 +8,6 @@ import (
 
 	"github.com/hashicorp/raft"
 	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/muster-cluster/muster/internal/boltfile"
 )
 
 // compactionStep is how many entries one transaction drops, so that appends get their turn.
@@ -89,9 +87,8 @@ func (l *boltLog) append(batch []*raft.Log) error {
 	for _, entry := range batch {
 		l.count(entry)
 	}
-	l.watermark.Set(boltfile.Position{l.head.Load().Serial, l.last.Load()})
 	l.appended.Raise()
-	return nil
+	return l.setWatermark()
 }
 
 // makeNext has the log end just before an index.
