@@ -59,7 +59,7 @@ func TestALockEndsWhatHasLeftItsCommandsGroup(t *testing.T) {
 
 	// The FIFO lets the script go on only once its child has left the group.
 	const script = `mkfifo "$1"; setsid sh -c 'echo $$ >"$0"; exec env -i sleep 60' "$1" & cat "$1"; `
-	killed := awaitGrandchild(t, dev.Background("lock", "-shell=false", "killed", "sh", "-c", script+"kill -9 $$", "sh", "killed"))
+	killed := awaitGrandchild(t, dev.Background("lock", "-shell=false", "crashed", "sh", "-c", script+"kill -9 $$", "sh", "crashed"))
 	Eventually(t, "what a killed command started to end", func() error { return Equal(ProcessRuns(killed), false) })
 	holder := dev.Background("lock", "-shell=false", "ended", "sh", "-c", script, "sh", "ended")
 	daemon := awaitGrandchild(t, holder)
