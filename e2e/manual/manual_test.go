@@ -23,18 +23,35 @@ var (
 	markdownHeading = regexp.MustCompile(`(?m)^#+ .*$`)
 )
 
-// brokenLinks returns the links of a page that lead to no file or heading. Those with a scheme are not followed.
-func brokenLinks(tree fs.FS, page string) (broken []string) {
-	prose := func(name string) string {
-		text, _ := fs.ReadFile(tree, name) // a directory has no headings
-		return markdownCode.ReplaceAllString(string(text), "")
+// site is a tree of pages. It keeps the anchors of those that links have led to.
+type site struct {
+	tree    fs.FS
+	anchors map[string][]string
+}
+
+func newSite(tree fs.FS) site { return site{tree, map[string][]string{}} }
+
+func (s site) prose(page string) string {
+	text, _ := fs.ReadFile(s.tree, page) // a directory has no headings
+	return markdownCode.ReplaceAllString(string(text), "")
+}
+
+func (s site) hasAnchor(page, anchor string) bool {
+	if s.anchors[page] == nil {
+		for _, heading := range markdownHeading.FindAllString(s.prose(page), -1) {
+			s.anchors[page] = append(s.anchors[page], manualtest.Anchor(heading))
+		}
 	}
-	for _, link := range markdownLink.FindAllStringSubmatch(markdownSpan.ReplaceAllString(prose(page), ""), -1) {
+	return slices.Contains(s.anchors[page], anchor)
+}
+
+// brokenLinks returns the links of a page that lead to no file or heading. Those with a scheme are not followed.
+func (s site) brokenLinks(page string) (broken []string) {
+	for _, link := range markdownLink.FindAllStringSubmatch(markdownSpan.ReplaceAllString(s.prose(page), ""), -1) {
 		file, anchor, _ := strings.Cut(link[1], "#")
 		target := path.Join(path.Dir(page), cmp.Or(file, path.Base(page)))
-		_, missing := fs.Stat(tree, target)
-		found := anchor == "" || slices.ContainsFunc(markdownHeading.FindAllString(prose(target), -1), func(h string) bool { return manualtest.Anchor(h) == anchor })
-		if !strings.Contains(file, ":") && (missing != nil || !found) {
+		_, missing := fs.Stat(s.tree, target)
+		if !strings.Contains(file, ":") && (missing != nil || anchor != "" && !s.hasAnchor(target, anchor)) {
 			broken = append(broken, link[1])
 		}
 	}
@@ -47,17 +64,17 @@ func TestBrokenLinksAreFound(t *testing.T) {
 		"a/b.md": {Data: []byte("# It's `here`\n[1](#its-here) [2](../c.md#c) [3](https://example.com) `[4](code)`\n```\n[5](code)\n```\n[6](c.md) [7](../c.md#d) [8](#c)")},
 		"c.md":   {Data: []byte("# C\n```sh\n# D\n```")},
 	}
-	Must(t, Equal(brokenLinks(tree, "a/b.md"), []string{"c.md", "../c.md#d", "#c"}))
+	Must(t, Equal(newSite(tree).brokenLinks("a/b.md"), []string{"c.md", "../c.md#d", "#c"}))
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	tree := os.DirFS(ModuleRoot)
+	manual := newSite(os.DirFS(ModuleRoot))
 	for _, pattern := range []string{"*.md", "website/*.md"} {
-		pages, err := fs.Glob(tree, pattern)
+		pages, err := fs.Glob(manual.tree, pattern)
 		Must(t, cmp.Or(err, Equal(len(pages) > 0, true)))
 		for _, page := range pages {
-			if broken := brokenLinks(tree, page); broken != nil {
+			if broken := manual.brokenLinks(page); broken != nil {
 				t.Errorf("%s links to %q", page, broken)
 			}
 		}

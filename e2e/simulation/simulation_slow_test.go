@@ -3,6 +3,7 @@
 package simulation
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -25,5 +26,22 @@ func TestHistoriesReachTheInterestingStates(t *testing.T) {
 	}
 	if len(missing) > 0 {
 		t.Errorf("no history came to %v", missing)
+	}
+}
+
+func TestEachCheckCanFail(t *testing.T) {
+	t.Parallel()
+	for want, f := range map[string]flaw{
+		"promise 2": overcommits, "promise 3": stopsHeld, "promise 4": forgetsClaims, "promise 5": skipsDelay, "rest": dropsReports,
+		"promise 7": keepsFirstFormat, "promise 9": keepsFirstFormat, "promise 10": skipsPace, "devices": reusesDevices,
+	} {
+		caught := false
+		for seed := uint64(0); seed < maxSearch && !caught; seed++ {
+			_, err := history(seed, f, nil)
+			caught = err != nil && strings.Contains(err.Error(), want+":")
+		}
+		if !caught {
+			t.Errorf("no history fails the check of %q", want)
+		}
 	}
 }

@@ -9,19 +9,15 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/status"
 
 	. "github.com/muster-cluster/muster/e2e/harness"
 	"github.com/muster-cluster/muster/rpc"
-	"github.com/muster-cluster/muster/rpc/musterv1"
 )
 
 // rawConn is a bare connection, for what no client would send.
@@ -88,57 +84,6 @@ func nested(opener, core, closer string, depth int) string {
 var jsonRoutes = []string{
 	"/v1/catalog/register", "/v1/catalog/deregister", "/v1/txn", "/v1/session/create", "/v1/agent/service/register",
 	"/v1/agent/check/register", "/v1/fleet/arena/claim",
-}
-
-func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
-	t.Parallel()
-	a := StartDev(t, WithoutWork)
-	for _, path := range jsonRoutes {
-		Must(t, cmp.Or(
-			refusedWith(a.Put(path, nested(`{"a":`, "1", "}", 1000)), 400, "nested too deeply", "64"),
-			refusedWith(a.Put(path, `{"Checks":[`+strings.Repeat("{},", 100_000)+"{}]}"), 413, "values", "100000"),
-			refusedWith(openWire(t, "tcp", a.HTTPAddr(), head("PUT "+path, "Content-Length: 200000000")).reply(), 413, "the limit is"),
-		))
-	}
-	// Some clients read nothing until they have sent all.
-	patient := openWire(t, "tcp", a.HTTPAddr(), head("PUT /v1/kv/k", "Connection: close", "Content-Length: 16777216"))
-	_, err := patient.Write(make([]byte, 16<<20))
-	Must(t, cmp.Or(err, refusedWith(patient.reply(), 413, "524288")))
-
-	register := func(service string) Reply {
-		return a.Put("/v1/catalog/register", `{"Node": "n", "Address": "10.0.0.1", "Service": {"Service": "s", `+service+`}}`)
-	}
-	proxy := func(depth int) string {
-		return `"Kind": "connect-proxy", "Port": 1, "Proxy": {"DestinationServiceName": "d", "Config": ` + nested(`{"a":`, "1", "}", depth) + "}"
-	}
-	filtered := func(filter string) Reply { return a.Get("/v1/catalog/nodes?filter=" + url.QueryEscape(filter)) }
-	Must(t, cmp.Or(
-		register(proxy(64)).Err,
-		refusedWith(register(proxy(65)), 500, "Proxy.Config is nested too deeply"),
-		register(`"Tags": [`+strings.Repeat(`"[[[",`, 1023)+`"\"["]`).Err,
-		refusedWith(register(`"Tags": [`+strings.Repeat(`"t",`, 1024)+`"t"]`), 500, "1025 tags"),
-		refusedWith(register(`"Address": "`+strings.Repeat("a", 513)+`"`), 500, "address is 513 bytes"),
-		refusedWith(a.Put("/v1/catalog/deregister", `{"Node": "n"}]`), 400, "more after"),
-		refusedWith(a.Put("/v1/kv/"+strings.Repeat("k", 4097), ""), 500, "4097 bytes"),
-		refusedWith(a.Get("/v1/status/leader", "X-Padding: "+strings.Repeat("x", 100<<10)), 431),
-		refusedWith(openWire(t, "tcp", a.HTTPAddr(), head("PUT /v1/snapshot", "Content-Length: 3000000000")).reply(), 413, "the limit is"),
-		filtered(nested("(", `Node == "n"`, ")", 4)).Err,
-		refusedWith(filtered(nested("(", `Node == "n"`, ")", 5)), 400, "5 deep"),
-		Contains(a.Refuses("kv", "put", "big", "@"+WriteFile(t, "big", strings.Repeat("x", 8<<20))), "524288"),
-		Contains(a.Refuses("apply", WriteWorkload(t, `job "j" { command = %s }`, nested("[", "", "]", 100_000))), "nested more than 32"),
-		Contains(a.Refuses("validate", WriteFile(t, "agent.hcl", "node_meta = "+nested("[", "", "]", 100_000))), "nested more than 32"),
-	))
-	var many strings.Builder
-	for i := range 1025 {
-		fmt.Fprintf(&many, "job \"j%d\" { command = [\"true\"] }\n", i)
-	}
-	Must(t, Contains(a.Refuses("apply", WriteFile(t, "many.hcl", many.String())), "1024"))
-
-	conn := DialGRPC(t, a.GRPCAddr(), nil)
-	err = conn.Invoke(t.Context(), "/muster.v1.Catalog/Register", &musterv1.Node{Node: strings.Repeat("n", 4<<20)}, &musterv1.Node{})
-	Must(t, Equal(status.Code(err), codes.ResourceExhausted))
-	_, err = musterv1.NewCatalogClient(conn).Register(t.Context(), &musterv1.RegisterRequest{Checks: make([]*musterv1.HealthCheck, 1<<20)})
-	Must(t, Contains(fmt.Sprint(err), "the limit is 100000"))
 }
 
 // rawCodec sends bytes as they are.

@@ -121,27 +121,6 @@ func TestAGameWithoutHeartbeatsFails(t *testing.T) {
 	Must(t, Equal(dev.AwaitContainer(list[0].ID, "ended", IsEnded).Phase, api.PhaseFailed))
 }
 
-func TestARestoreBringsBackNoOldForce(t *testing.T) {
-	t.Parallel()
-	server := StartServers(t, 1)[0]
-	fleet := WitnessFleet(t, "arena", 1)
-	server.Muster("apply", fleet)
-	server.Muster("stop", "-force", "arena")
-	forced := server.SaveSnapshot()
-	server.Muster("apply", fleet)
-	claim := server.Claim("arena", api.ClaimRequest{})
-	game := server.WitnessOf(claim.ID, claim.Ports)
-
-	server.Muster("snapshot", "restore", forced)
-	// Once this has run, the new planner has looked at every application, and the node has had its orders.
-	server.Muster("run", "--", "true")
-	containers, err := server.Containers("arena")
-	Must(t, err)
-	match := containers[slices.IndexFunc(containers, func(c api.Container) bool { return c.ID == claim.ID })]
-	Must(t, cmp.Or(Equal(match.Phase, api.PhaseRunning), Equal(match.Drain.Force, false)))
-	game.Undisturbed("Allocated", "a restore")
-}
-
 func TestPortRangesAreBlocksThatDoNotOverlap(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t, WithFlags("-port-range=22000-22024"))

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster-cluster/muster/api"
 	. "github.com/muster-cluster/muster/e2e/harness"
@@ -100,4 +101,34 @@ func TestAnUpgradeKeepsTheOldKeeperUntilItIsEmpty(t *testing.T) {
 	a.AwaitReady("old", 0)
 	containers, err := a.Containers("old")
 	Must(t, cmp.Or(err, Equal(containers[0].Process.Exit.Code, 143)))
+}
+
+func TestAPercentageBufferGrowsWithClaimsAndShrinksLate(t *testing.T) {
+	t.Parallel()
+	const shrinkAfter = 2 * time.Second
+	dev := StartDev(t)
+	dev.Muster("apply", WriteWorkload(t, `
+		fleet "arena" {
+			command        = %s
+			shutdown_delay = "0s"
+			buffer {
+				ready        = "50%%"
+				min          = 2
+				max          = 5
+				shrink_after = %q
+			}
+		}`, IdleStandIn.HCL(), shrinkAfter))
+	var claims []api.Claim
+	for _, size := range []int{2, 4, 5} {
+		claims = append(claims, dev.Claim("arena", api.ClaimRequest{Wait: api.Duration(WaitLimit)}))
+		dev.AwaitReady("arena", size)
+	}
+
+	// With one claim left the fleet wants two servers. Of the five, only the released ones go at once.
+	beforeSurplus := time.Now()
+	dev.Muster("release", claims[1].ClaimID)
+	dev.Muster("release", claims[2].ClaimID)
+	dev.AwaitReady("arena", 2)
+	Must(t, Equal(time.Since(beforeSurplus) >= shrinkAfter, true))
+	dev.AwaitContainer(claims[0].ID, "still claimed", func(c api.Container) bool { return c.Claimed && c.Phase == api.PhaseRunning })
 }

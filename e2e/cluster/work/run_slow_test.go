@@ -81,3 +81,45 @@ func TestLogsAreMergedAndRelayed(t *testing.T) {
 	asker.Muster("stop", "idle")
 	Must(t, Equal(follower.Wait().Code, 0))
 }
+
+func TestRunRefusesInputThatItWouldDrop(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	piped := dev.Command()
+	piped.Prefix = []string{"sh", "-c", `{ "$@"; echo "status $?"; cat; } <"$0"`, WriteFile(t, "input", "all of it\n")}
+	refused := piped.Run(t, "run", "--", "cat")
+	Must(t, cmp.Or(Equal(refused.Stdout, "status 125\nall of it\n"), Contains(refused.Stderr, "standard input", "</dev/null"), Contains(dev.Muster("status"), "no fleets or jobs")))
+
+	// This input comes only once the container runs, and that ends only once it has come.
+	piped.Prefix = []string{"sh", "-c", `{ until [ -e "$0/runs" ]; do sleep 0.01; done; echo late; : >"$0/sent"; } | "$@"`, Sandbox(t)}
+	late := piped.Run(t, "run", "--", "sh", "-c", `: >"$0/runs"; until [ -e "$0/sent" ]; do sleep 0.01; done`, Sandbox(t))
+	Must(t, cmp.Or(Equal(late.Code, 125), Contains(late.Stderr, "did not get the data")))
+
+	// This comes only once the job has succeeded.
+	piped.Prefix = []string{"sh", "-c", `{ until "$1" status | grep -q "$0.*succeeded"; do sleep 0.01; done; echo later; } | "$@"`, "run-"}
+	piped.Env = StartDev(t).Command().Env
+	later := piped.Run(t, "run", "--", "true")
+	Must(t, cmp.Or(Equal(later.Code, 125), Contains(later.Stderr, "did not get the data")))
+
+	piped.Prefix = []string{"sh", "-c", `"$@" <"$0"`, WriteFile(t, "typed", "a\n")}
+	Must(t, Contains(piped.Fails(t, "run", "-t", "--", "cat"), "a terminal would change"))
+
+	piped.Prefix = []string{"sh", "-c", `: | "$@"`, "sh"}
+	Must(t, Equal(piped.Run(t, "run", "--", "echo", "fine"), Result{Stdout: "fine\n"}))
+}
+
+func TestRunPassesInputOnRequest(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	piped := dev.Command()
+	piped.Stdin = strings.Repeat("more than a pipe holds\n", 100_000)
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "sh", "-c", "cksum </dev/stdin; exit 3"), Result{Stdout: Invocation{Binary: "cksum", Stdin: piped.Stdin}.OK(t), Code: 3}))
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "head", "-c", "4"), Result{Stdout: "more"}))
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "no-such-program").Code, 127))
+	Must(t, Equal(dev.Try("run", "-i", "--", "cat"), Result{}))
+	Must(t, Contains(dev.Refuses("run", "-i", "-detach", "--", "cat"), "-i", "with -detach"))
+
+	// This input never ends, since the command itself holds its other end.
+	piped.Stdin, piped.Prefix = "", endlessInput(t)
+	Must(t, Equal(piped.Run(t, "run", "-i", "--", "head", "-n", "1"), Result{Stdout: "first\n"}))
+}
