@@ -141,7 +141,6 @@ func (a *agent) startCore(core *stage) (err error) {
 }
 
 func (a *agent) startServer(core *stage) (err error) {
-	gctune.Pace()
 	cfg := server.Config{
 		NodeID: a.dir.NodeID, Datacenter: a.cfg.Datacenter, Listener: a.listeners.server, Advertise: netip.AddrPortFrom(a.cfg.Advertise, uint16(a.cfg.Ports.Server)),
 		Expect: a.cfg.BootstrapExpect, Raft: a.cfg.Raft, Membership: a.pool, Client: a.client, Logger: a.log,
@@ -153,6 +152,7 @@ func (a *agent) startServer(core *stage) (err error) {
 	if a.server, err = server.New(cfg); err != nil {
 		return err
 	}
+	gctune.Pace(a.server.Records)
 	a.client.UseLocal(cfg.Advertise.String(), a.server.Handlers())
 	core.start(a.server.Run)
 	prometheus.MustRegister(prometheus.CollectorFunc(a.server.Collect))

@@ -64,6 +64,14 @@ func (t *table[T]) loadRow(s *State, dec *codec.Decoder) error {
 	return nil
 }
 
+// Records counts the rows that a snapshot would have.
+func (s *State) Records() (count int) {
+	for _, t := range tables {
+		count += t.size(s)
+	}
+	return count
+}
+
 // Save writes the state as a snapshot. Equal states give equal bytes.
 func (s *State) Save(w io.Writer) error {
 	// Empty tables are left out, so that a build that has more of them still

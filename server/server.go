@@ -89,6 +89,9 @@ func New(cfg Config) (*Server, error) {
 	return s, nil
 }
 
+// Records counts what this server stores.
+func (s *Server) Records() int { return s.FSM.State().Records() }
+
 // Handlers lets the agent call its own server without the network.
 func (s *Server) Handlers() *rpc.Server { return s.handlers }
 

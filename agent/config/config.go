@@ -132,8 +132,8 @@ func (c *Config) checkRole() error {
 		return fmt.Errorf("-bootstrap forms a cluster of one, and -bootstrap-expect is %d; drop one of them", c.BootstrapExpect)
 	case c.RetryInterval <= 0:
 		return fmt.Errorf("-retry-interval is %s; it must be positive", c.RetryInterval)
-	case compaction.Interval < 5*time.Millisecond || compaction.Threshold == 0:
-		return errors.New("-raft-snapshot-interval must be at least 5ms, and -raft-snapshot-threshold at least 1")
+	case compaction.Interval < 5*time.Millisecond:
+		return errors.New("-raft-snapshot-interval must be at least 5ms")
 	}
 	return nil
 }

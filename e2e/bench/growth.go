@@ -43,7 +43,7 @@ func (c *cluster) cpuEach(count int, work func() error) (float64, error) {
 func catalogGrowthTrial(ctx context.Context, b *bench) error {
 	usual := consensus.DefaultCompaction // as it is, unless the run is shrunk
 	c, err := b.launchMuster(ctx, &cluster{name: "muster"}, func(int) []string {
-		return []string{fmt.Sprint("-raft-snapshot-interval=", b.span(usual.Interval)), fmt.Sprint("-raft-snapshot-threshold=", b.size(int(usual.Threshold)))}
+		return []string{fmt.Sprint("-raft-snapshot-interval=", b.span(usual.Interval)), fmt.Sprint("-raft-snapshot-threshold=", b.size(int(usual.ThresholdFor(0))))}
 	})
 	if err != nil {
 		return err
@@ -154,20 +154,23 @@ func nodeGrowthTrial(ctx context.Context, b *bench) error {
 
 func (b *bench) samplePlacement(s *simulation, subject string) error {
 	place := func() error { _, err := s.submit(structs.Job, "", 1); return err }
-	return cmp.Or(b.sampleLatency(onePlacement, subject, 50, place), b.sampleCost(s, loneCost, subject, place))
+	return cmp.Or(b.sampleLatency(onePlacement, subject, 50, place), b.noteCost(s, loneCost, subject, manySteps, place))
 }
 
-// sampleCost notes the servers' CPU for each of some steps, taken one after another.
-func (b *bench) sampleCost(s *simulation, f figure, subject string, step func() error) error {
-	steps := b.size(300)
-	return b.sample(f, subject, func() (float64, error) {
-		return s.cpuEach(steps, func() (err error) {
-			for i := 0; i < steps && err == nil; i++ {
-				err = step()
-			}
-			return err
-		})
+// manySteps span several collections of a large heap. Fewer would count one collection or none, by chance.
+const manySteps = 4000
+
+// noteCost notes the servers' mean CPU for that many steps, taken one after another.
+func (b *bench) noteCost(s *simulation, f figure, subject string, steps int, step func() error) error {
+	steps = b.size(steps)
+	cost, err := s.cpuEach(steps, func() (err error) {
+		for i := 0; i < steps && err == nil; i++ {
+			err = step()
+		}
+		return err
 	})
+	b.note(f, subject, cost)
+	return err
 }
 
 func containerGrowthTrial(ctx context.Context, b *bench) error {
@@ -182,7 +185,7 @@ func containerGrowthTrial(ctx context.Context, b *bench) error {
 			}
 			subject := fmt.Sprint(size, " containers")
 			b.noteMemory(ctx, grownMemory, subject, s.cluster)
-			if err := cmp.Or(b.samplePlacement(s, subject), b.sampleClaim(s, subject, added[0])); err != nil {
+			if err := cmp.Or(b.samplePlacement(s, subject), b.sampleClaim(s, subject, added, manySteps)); err != nil {
 				return err
 			}
 		}
@@ -200,7 +203,7 @@ func fleetGrowthTrial(ctx context.Context, b *bench) error {
 				return err
 			}
 			subject, count := fmt.Sprint("one fleet of ", size), size
-			if err := cmp.Or(b.sampleClaim(s, subject, fleets[0]), b.sampleCost(s, scalingCost, subject, func() error {
+			if err := cmp.Or(b.sampleClaim(s, subject, fleets, 500), b.noteCost(s, scalingCost, subject, 900, func() error {
 				count++
 				return s.apply(1, structs.Spec{Kind: structs.Fleet, Name: fleets[0], Count: &count, Template: simulatedWork(structs.Carrier)})
 			})); err != nil {
@@ -211,10 +214,11 @@ func fleetGrowthTrial(ctx context.Context, b *bench) error {
 	})
 }
 
-func (b *bench) sampleClaim(s *simulation, subject, fleet string) error {
+// sampleClaim takes from the fleets in turn.
+func (b *bench) sampleClaim(s *simulation, subject string, fleets []string, claims int) error {
 	given := map[string]bool{}
 	claim := func() error {
-		claim, err := rpc.MakeClaim(s.ctx, s.client, wire.ClaimRequest{Fleet: fleet})
+		claim, err := rpc.MakeClaim(s.ctx, s.client, wire.ClaimRequest{Fleet: fleets[len(given)%len(fleets)]})
 		if err != nil {
 			return err
 		}
@@ -224,11 +228,8 @@ func (b *bench) sampleClaim(s *simulation, subject, fleet string) error {
 		given[claim.Identity.ID] = true
 		return nil
 	}
-	const claims = 100
 	defer b.profileWhole(s.ctx, s.cluster, "claim-"+strings.ReplaceAll(subject, " ", "-"))()
-	cost, err := s.cpuEach(b.samples*b.size(claims), func() error { return b.sampleLatency(oneClaim, subject, claims, claim) })
-	b.note(claimCost, subject, cost)
-	return err
+	return cmp.Or(b.sampleLatency(oneClaim, subject, 50, claim), b.noteCost(s, claimCost, subject, claims, claim))
 }
 
 // idleTrial leaves a cluster alone, with a service registered and containers running.

@@ -41,7 +41,6 @@ func memberID(i int) string { return fmt.Sprintf("00000000-0000-0000-0000-%012d"
 func hostServer(ctx context.Context, args []string) error {
 	i, dir, nodes := number(args[0]), args[1], number(args[2])
 	address := serverAddresses()[i]
-	gctune.Pace()
 	listener, err := connlimit.Listen("tcp", address)
 	if err != nil {
 		return err
@@ -57,6 +56,7 @@ func hostServer(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	gctune.Pace(s.Records)
 	client.UseLocal(address, s.Handlers())
 	serveProfile()
 	go func() { _ = http.ListenAndServe(hosts[i]+":8500", nil) }() // it ends with the process

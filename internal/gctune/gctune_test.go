@@ -20,7 +20,7 @@ func TestThePaceFollowsTheLiveHeap(t *testing.T) {
 			}
 		}
 	}
-	Pace()
+	Pace(func() int { return 0 })
 	await(800)
 	state := make([]byte, 150<<20)
 	await(growthPercent)
@@ -44,10 +44,16 @@ func TestABurstsMemoryGoesBackAtRest(t *testing.T) {
 	}
 }
 
-func TestALargeHeapGrowsByLess(t *testing.T) {
-	for live, want := range map[uint64]int{48 << 20: 150, 96 << 20: 100, 512 << 20: 75, 768 << 20: 50, 4 << 30: 35} {
-		if got := percentFor(live); got != want {
-			t.Errorf("%d MiB grow by %d%%, want %d%%", live>>20, got, want)
+func TestRecordsGetMoreRoomAndALargeHeapLess(t *testing.T) {
+	for _, c := range []struct {
+		mib, records uint64
+		want         int
+	}{
+		{16, 0, 200}, {128, 0, 75}, {128, 1 << 16, 100}, {48, 1 << 17, 150}, {256, 1 << 18, 150},
+		{512, 1 << 19, 75}, {768, 1 << 20, 50}, {4096, 1 << 22, 35},
+	} {
+		if got := percentFor(c.mib<<20, c.records); got != c.want {
+			t.Errorf("%d MiB with %d records grow by %d%%, want %d%%", c.mib, c.records, got, c.want)
 		}
 	}
 }

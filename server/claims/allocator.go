@@ -1,7 +1,7 @@
 // Package claims is the leader's side of claims: it picks a container for each
 // request, commits the offers in batches, and withdraws those that go unanswered.
 //
-// A Allocator serves one term as leader, and keeps nothing that the next needs. The state
+// An Allocator serves one term as leader, and keeps nothing that the next needs. The state
 // says by its key how far each request has come, so a caller just asks again.
 package claims
 
@@ -182,30 +182,30 @@ func (d *Allocator) Plan(now time.Time) *wire.ClaimRound {
 
 func (d *Allocator) refreshPool(state *fsm.State, id structs.Identity, now time.Time) {
 	var (
-		s     server
+		s     *server
 		offer *structs.ClaimOffer
 	)
 	if c := state.Container(id.ID); c != nil {
 		offer = c.Claim.Pending()
 		pooled := c.Process.GameStatus != nil || d.asked[c.Application] || d.asked[""]
 		if app := state.Application(c.Application); pooled && c.Phase() == structs.PhaseRunning && app != nil && app.Kind == structs.Fleet {
-			s.view = c.GameServer()
+			s = &server{container: c}
 		}
 	}
-	if offer != nil && s.view != nil {
-		s = assume(s.view, offer.GameOffer)
+	if offer != nil && s != nil {
+		s = s.assume(offer.GameOffer)
 	}
 	d.offers.note(id, offer, now)
 	d.pool.put(id, s)
 }
 
-// assume returns the server as it will be once it has accepted.
-func assume(g *structs.GameServer, offer structs.GameOffer) server {
-	accepted := *g
+// assume returns the server as it will be once it has accepted, or nil if it will not.
+func (s *server) assume(offer structs.GameOffer) *server {
+	accepted := *s.view()
 	if accepted.Accept(offer, 0) != nil {
-		return server{}
+		return nil
 	}
-	return server{view: &accepted, offered: true}
+	return &server{container: s.container, seen: &accepted, offered: true}
 }
 
 // answerTimeout is how long a keeper has to answer an offer. It is far more than a busy

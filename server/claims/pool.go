@@ -13,18 +13,40 @@ import (
 
 // server is a container that some claim could have, now or once its keeper has answered.
 type server struct {
-	// view shows it as it will be if its offer is accepted.
-	view    *structs.GameServer
+	container *structs.Container
+	// seen is nil until a claim has looked at it. Most are never looked at, and a copy of each would add a fifth to the leader's heap.
+	seen    *structs.GameServer
 	offered bool
+}
+
+// view shows it as it will be if its offer is accepted.
+func (s *server) view() *structs.GameServer {
+	if s.seen == nil {
+		s.seen = s.container.GameServer()
+	}
+	return s.seen
+}
+
+// state returns GameShutdown for one that admits no claim. s may be nil.
+func (s *server) state() structs.GameState {
+	if s == nil {
+		return structs.GameShutdown
+	}
+	unkept := *s
+	g := unkept.view()
+	if state := g.State(); g.Drain.Admits(state == structs.GameAllocated) {
+		return state
+	}
+	return structs.GameShutdown
 }
 
 // site is a fleet's servers on one node, by ID.
 type site struct {
 	node             string
-	ready, allocated btree.Map[string, server]
+	ready, allocated btree.Map[string, *server]
 }
 
-func (s *site) servers(allocated bool) *btree.Map[string, server] {
+func (s *site) servers(allocated bool) *btree.Map[string, *server] {
 	if allocated {
 		return &s.allocated
 	}
@@ -49,12 +71,9 @@ type fleet struct {
 // pool is the servers that can be claimed, by fleet.
 type pool map[string]*fleet
 
-// put files a container by its state, or takes it out if it is of no use to any claim.
-func (st pool) put(c structs.Identity, s server) {
-	state := structs.GameShutdown
-	if s.view != nil && s.view.Drain.Admits(s.view.State() == structs.GameAllocated) {
-		state = s.view.State()
-	}
+// put files a container by its state, or takes it out if it is nil or of no use to any claim.
+func (st pool) put(c structs.Identity, s *server) {
+	state := s.state()
 	useful := state == structs.GameReady || state == structs.GameAllocated
 	f := st[c.Application]
 	if f == nil && !useful {
@@ -91,8 +110,8 @@ func (st pool) put(c structs.Identity, s server) {
 
 // matching yields the servers that a selector matches and that can take the request's
 // changes, the best first. Only priorities make it look further than its caller does.
-func (st pool) matching(r *structs.GameRequest, selector structs.GameSelector, mayClaim func(fleet string) bool) iter.Seq[server] {
-	return func(yield func(server) bool) {
+func (st pool) matching(r *structs.GameRequest, selector structs.GameSelector, mayClaim func(fleet string) bool) iter.Seq[*server] {
+	return func(yield func(*server) bool) {
 		names := []string{selector.Fleet}
 		if selector.Fleet == "" {
 			names = slices.DeleteFunc(slices.Sorted(maps.Keys(st)), func(name string) bool { return !mayClaim(name) })
@@ -106,17 +125,17 @@ func (st pool) matching(r *structs.GameRequest, selector structs.GameSelector, m
 }
 
 // walk reports whether yield wants more.
-func (f *fleet) walk(r *structs.GameRequest, selector structs.GameSelector, yield func(server) bool) bool {
+func (f *fleet) walk(r *structs.GameRequest, selector structs.GameSelector, yield func(*server) bool) bool {
 	more, scan := true, f.ranked[selector.Allocated].Scan
 	if r.Distributed {
 		scan = f.ranked[selector.Allocated].Reverse
 	}
-	var rivals []server
+	var rivals []*server
 	scan(func(at *site) bool {
-		at.servers(selector.Allocated).Scan(func(_ string, s server) bool {
+		at.servers(selector.Allocated).Scan(func(_ string, s *server) bool {
 			if len(r.Priorities) > 0 {
 				rivals = append(rivals, s)
-			} else if selector.Takes(s.view, r.Patch) {
+			} else if selector.Takes(s.view(), r.Patch) {
 				more = yield(s)
 			}
 			return more
@@ -129,13 +148,13 @@ func (f *fleet) walk(r *structs.GameRequest, selector structs.GameSelector, yiel
 	return more && byPriority(r, selector, rivals, yield)
 }
 
-func byPriority(r *structs.GameRequest, selector structs.GameSelector, rivals []server, yield func(server) bool) bool {
+func byPriority(r *structs.GameRequest, selector structs.GameSelector, rivals []*server, yield func(*server) bool) bool {
 	if len(rivals) == 0 {
 		return true
 	}
-	views, byView := make([]*structs.GameServer, len(rivals)), map[*structs.GameServer]server{}
+	views, byView := make([]*structs.GameServer, len(rivals)), map[*structs.GameServer]*server{}
 	for i, s := range rivals {
-		views[i], byView[s.view] = s.view, s
+		views[i], byView[s.view()] = s.view(), s
 	}
 	one := *r
 	one.Selectors = []structs.GameSelector{selector}

@@ -107,7 +107,7 @@ func (p *pass) seek(r *Request) error {
 	switch {
 	case promising && p.now.After(r.deadline.Add(trying)):
 		return structs.Errorf(structs.Overloaded, "%s has servers that would do, but none accepted in time; see `muster members`", r.scope())
-	case s.view != nil && !s.offered:
+	case s != nil && !s.offered:
 		p.offer(r, s, selector)
 		return nil
 	case promising || p.now.Before(r.deadline):
@@ -119,12 +119,12 @@ func (p *pass) seek(r *Request) error {
 
 // pick returns the best server whose keeper can be asked. That may be a match that is still answering
 // another request, and the caller then waits its turn. promising says whether any would do at all.
-func (p *pass) pick(r *Request) (_ server, _ structs.GameSelector, promising bool) {
+func (p *pass) pick(r *Request) (_ *server, _ structs.GameSelector, promising bool) {
 	for _, selector := range r.Selectors {
-		var busy server
+		var busy *server
 		p.widenPool(p.state, selector.Fleet, p.now)
 		for s := range p.pool.matching(&r.GameRequest, selector, r.mayClaim) {
-			switch c := s.view.Identity; {
+			switch c := s.container.Identity; {
 			case p.offers.doubts[c.Node] > 0 || !p.reaches(c.Node) || p.now.Sub(r.tried[c.ID]) < retryAfter:
 				promising = true
 			case !s.offered:
@@ -133,19 +133,19 @@ func (p *pass) pick(r *Request) (_ server, _ structs.GameSelector, promising boo
 				busy = s
 			}
 		}
-		if busy.view != nil {
+		if busy != nil {
 			return busy, selector, true
 		}
 	}
-	return server{}, structs.GameSelector{}, promising
+	return nil, structs.GameSelector{}, promising
 }
 
-func (p *pass) offer(r *Request, s server, selector structs.GameSelector) {
-	c := s.view.Identity
+func (p *pass) offer(r *Request, s *server, selector structs.GameSelector) {
+	c := s.container.Identity
 	offer := structs.GameOffer{ClaimID: structs.NewClaimID(c.ID), TTL: r.TTL, Selector: selector, Patch: r.Patch}
 	p.round.Offers = append(p.round.Offers, structs.ClaimOffer{GameOffer: offer, Container: c.ID, Key: r.key})
 	p.keys[r.key], p.bytes, r.tried[c.ID] = true, p.bytes+r.bytes, p.now
-	p.pool.put(c, assume(s.view, offer))
+	p.pool.put(c, s.assume(offer))
 	delete(p.refused, c.Application)
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,10 +2,12 @@ package consensus
 
 import (
 	"context"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/muster-cluster/muster/fsm"
+	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
@@ -38,4 +40,27 @@ func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
 	if got := n.raft.ReloadableConfig().TrailingLogs; got != compaction.TrailingLogs {
 		t.Errorf("from now on %d entries would stay", got)
 	}
+}
+
+func TestALargerStateTakesFewerSnapshotsUnlessAThresholdIsGiven(t *testing.T) {
+	const keys = 3 * 20_000
+	n := leadAlone(t, DefaultCompaction, structs.Format2)
+	expect := func(about uint64) {
+		t.Helper()
+		if n.followStateSize(); n.raft.ReloadableConfig().SnapshotThreshold/10 != about/10 {
+			t.Errorf("%d entries make a snapshot due, want about %d", n.raft.ReloadableConfig().SnapshotThreshold, about)
+		}
+	}
+	expect(16384)
+	for first := 0; first < keys; first += 100 {
+		txn := &wire.Txn{}
+		for key := first; key < first+100; key++ {
+			txn.Ops = append(txn.Ops, wire.TxnOp{KV: &wire.KVOp{Verb: wire.KVSet, Key: strconv.Itoa(key)}})
+		}
+		_, err := Propose(t.Context(), n, fsm.ApplyTxn, fsm.Header{}, txn)
+		testutil.Must(t, err)
+	}
+	expect(20_000)
+	n.cfg.Threshold = 100
+	expect(100)
 }

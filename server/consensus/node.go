@@ -129,8 +129,9 @@ const (
 	ElectionTimeout = 400 * time.Millisecond
 	// soloTimeout replaces it for a server without a disk, which is alone.
 	soloTimeout = 20 * time.Millisecond
-	// maxBatch is how many entries share one fsync and one message.
-	maxBatch = 512
+	// maxBatch is how many entries share one fsync and one message. Commands share entries, so few are needed,
+	// and Raft allocates room for this many at each commit.
+	maxBatch = 64
 
 	transportTimeout = 10 * time.Second
 	transportPool    = 3
@@ -148,7 +149,7 @@ func (n *Node) startRaft() error {
 	conf.MaxAppendEntries, conf.BatchApplyCh = maxBatch, true
 	conf.ShutdownOnRemove = false // the agent goes on, and may be added again
 	c := n.cfg.Compaction
-	conf.SnapshotInterval, conf.SnapshotThreshold, conf.TrailingLogs = c.Interval, c.Threshold, c.TrailingLogs
+	conf.SnapshotInterval, conf.SnapshotThreshold, conf.TrailingLogs = c.Interval, c.ThresholdFor(0), c.TrailingLogs
 
 	var err error
 	if n.storage, err = openStorage(n.cfg.Dir); err != nil {

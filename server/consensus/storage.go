@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -83,7 +84,7 @@ const (
 // Compaction says when the log is replaced by a snapshot.
 type Compaction struct {
 	// Every Interval, a snapshot is taken if Threshold entries have been written
-	// since the last, or the log holds more than MaxBytes.
+	// since the last, or the log holds more than MaxBytes. A Threshold of 0 follows the size of the state.
 	Interval  time.Duration
 	Threshold uint64
 	MaxBytes  int64
@@ -93,9 +94,20 @@ type Compaction struct {
 }
 
 // DefaultCompaction suits a busy cluster.
-var DefaultCompaction = Compaction{Interval: 30 * time.Second, Threshold: 16384, MaxBytes: maxLogBytes, TrailingLogs: 65536}
+var DefaultCompaction = Compaction{Interval: 30 * time.Second, MaxBytes: maxLogBytes, TrailingLogs: 65536}
 
-// boundLog compacts a log of large entries, or one that is running out of disk. Raft only counts the entries.
+// A snapshot costs as much as the state is large, so a larger state takes fewer, and a write's share stays the same.
+const (
+	leastThreshold  = 16384
+	recordsPerEntry = 3
+)
+
+// ThresholdFor returns how many entries make a snapshot due, for a state of that many records.
+func (c Compaction) ThresholdFor(records int) uint64 {
+	return cmp.Or(c.Threshold, uint64(max(leastThreshold, records/recordsPerEntry)))
+}
+
+// boundLog compacts a log of large entries, or one that is running out of disk. Raft only counts the entries, up to a threshold that is set here.
 func (n *Node) boundLog(ctx context.Context) {
 	var (
 		compacted uint64
@@ -113,6 +125,7 @@ func (n *Node) boundLog(ctx context.Context) {
 			continue
 		}
 		measured = time.Now()
+		n.followStateSize()
 		entries, bytes := n.storage.LogSize()
 		if applied := n.raft.AppliedIndex(); (cramped || bytes > n.cfg.MaxBytes) && applied > compacted {
 			if err := n.compactTo(ctx, entries/4); err == nil {
@@ -122,6 +135,14 @@ func (n *Node) boundLog(ctx context.Context) {
 				rpc.Sleep(ctx, n.cfg.Interval)
 			}
 		}
+	}
+}
+
+func (n *Node) followStateSize() {
+	conf := n.raft.ReloadableConfig()
+	if threshold := n.cfg.ThresholdFor(n.FSM.State().Records()); threshold != conf.SnapshotThreshold {
+		conf.SnapshotThreshold = threshold
+		_ = n.raft.ReloadConfig(conf) // any threshold is valid
 	}
 }
 

@@ -60,15 +60,25 @@ func (h *History) measure(ctx context.Context, state func() *fsm.State, nodes []
 	sums := map[string]view.UsagePoint{}
 	h.sampler.keepOnly(nodes)
 	for first := 0; first < len(nodes) && (first == 0 || rpc.Sleep(ctx, groupInterval)); first += maxNodesAsked {
-		h.sampler.ask(ctx, nodes[first:min(first+maxNodesAsked, len(nodes))], "", func(id string, use Use) {
-			if c := state().Container(id); c != nil && !c.Ended() {
-				sum := sums[c.Application]
-				sum.Measured, sum.Used, sum.Granted = sum.Measured+1, sum.Used.Plus(use.Resources), sum.Granted.Plus(c.Resources)
-				sums[c.Application] = sum
-			}
+		h.sampler.ask(ctx, nodes[first:min(first+maxNodesAsked, len(nodes))], "", func(node string, uses []Use) {
+			addUses(sums, state().ContainersOn(node), uses)
 		})
 	}
 	return sums
+}
+
+// addUses takes both lists in the order of their IDs, which spares it a search of all containers for each.
+func addUses(sums map[string]view.UsagePoint, containers []*structs.Container, uses []Use) {
+	for _, c := range containers {
+		for len(uses) > 0 && uses[0].container < c.ID {
+			uses = uses[1:]
+		}
+		if len(uses) > 0 && uses[0].container == c.ID && !c.Ended() {
+			sum := sums[c.Application]
+			sum.Measured, sum.Used, sum.Granted = sum.Measured+1, sum.Used.Plus(uses[0].Resources), sum.Granted.Plus(c.Resources)
+			sums[c.Application] = sum
+		}
+	}
 }
 
 func (h *History) record(state *fsm.State, uses map[string]view.UsagePoint, now structs.Time) {

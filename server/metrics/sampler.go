@@ -32,14 +32,19 @@ type Sampler struct {
 // Use is what one container uses. Its CPU is the mean since the sample before, or if IsFirst since it started.
 type Use struct {
 	structs.Resources
-	IsFirst bool
+	IsFirst   bool
+	container string
 }
 
 // Sample measures the containers of an application, or all for "", by their IDs. Those of a node that does not answer are left out.
 func (s *Sampler) Sample(ctx context.Context, nodes []string, application string) map[string]Use {
 	uses := map[string]Use{}
 	s.keepOnly(nodes)
-	s.ask(ctx, nodes, application, func(container string, use Use) { uses[container] = use })
+	s.ask(ctx, nodes, application, func(_ string, ofNode []Use) {
+		for _, use := range ofNode {
+			uses[use.container] = use
+		}
+	})
 	return uses
 }
 
@@ -79,23 +84,34 @@ func (call CallNode) read(ctx context.Context, nodes []string, q wire.MeterQuery
 	return answers
 }
 
-// ask follows keepOnly.
-func (s *Sampler) ask(ctx context.Context, nodes []string, application string, note func(container string, use Use)) {
-	answers := s.Call.read(ctx, nodes, wire.MeterQuery{Application: application})
-	for i, node := range nodes {
-		before := s.last[node]
-		s.last[node] = slices.SortedFunc(slices.Values(answers[i]), byContainer)
-		for _, now := range answers[i] {
-			var was wire.Meter
-			at, known := slices.BinarySearchFunc(before, now, byContainer)
-			if known {
-				was = before[at]
-			}
-			if spent, elapsed := now.CPUTime-was.CPUTime, now.Age-was.Age; spent >= 0 && elapsed > 0 { // a sidecar's end, or a step of the clock, spoils one sample
-				note(now.Container, Use{structs.Resources{CPU: structs.MilliCPU(float64(spent) / float64(elapsed) * float64(structs.Core)), Memory: now.Memory}, !known})
-			}
+// ask follows keepOnly. It gives note each node's uses in the order of their IDs, in a list that is then used again.
+func (s *Sampler) ask(ctx context.Context, nodes []string, application string, note func(node string, uses []Use)) {
+	var uses []Use
+	for i, meters := range s.Call.read(ctx, nodes, wire.MeterQuery{Application: application}) {
+		slices.SortFunc(meters, byContainer)
+		uses = appendUses(uses[:0], s.last[nodes[i]], meters)
+		s.last[nodes[i]] = meters
+		note(nodes[i], uses)
+	}
+}
+
+// appendUses compares two of a node's readings, each in the order of IDs.
+func appendUses(uses []Use, before, after []wire.Meter) []Use {
+	for _, now := range after {
+		for len(before) > 0 && before[0].Container < now.Container {
+			before = before[1:]
+		}
+		var was wire.Meter
+		known := len(before) > 0 && before[0].Container == now.Container
+		if known {
+			was = before[0]
+		}
+		if spent, elapsed := now.CPUTime-was.CPUTime, now.Age-was.Age; spent >= 0 && elapsed > 0 { // a sidecar's end, or a step of the clock, spoils one sample
+			cpu := structs.MilliCPU(float64(spent) / float64(elapsed) * float64(structs.Core))
+			uses = append(uses, Use{Resources: structs.Resources{CPU: cpu, Memory: now.Memory}, IsFirst: !known, container: now.Container})
 		}
 	}
+	return uses
 }
 
 func byContainer(a, b wire.Meter) int { return strings.Compare(a.Container, b.Container) }
