@@ -230,24 +230,43 @@ func (d *Dispatcher) expect(node string, grace time.Duration) {
 	}
 }
 
+// maxSilencing nodes are marked at once. When many fail together, they then share log entries and the masters' passes.
+const maxSilencing = 128
+
 // WatchLiveness calls silence for each worker that stays without a stream, again
 // until that reports success. It returns when ctx ends.
 func (d *Dispatcher) WatchLiveness(ctx context.Context, silence func(node string) bool) {
 	for d.ExpectAll(); ctx.Err() == nil; {
-		node, wait := d.MostOverdue()
-		switch {
-		case wait > 0:
+		if wait := d.silenceOverdue(silence); wait > 0 {
 			select {
 			case <-time.After(wait):
 			case <-d.deadlineSet:
 			case <-ctx.Done():
 			}
-		case !silence(node):
-			d.mu.Lock()
-			d.expect(node, 0)
-			d.mu.Unlock()
 		}
 	}
+}
+
+// silenceOverdue returns how long there is until another node may be overdue, or 0 if it has marked any.
+func (d *Dispatcher) silenceOverdue(silence func(node string) bool) time.Duration {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	for taken := range maxSilencing {
+		node, wait := d.MostOverdue()
+		if wait > 0 && taken == 0 {
+			return wait
+		} else if wait > 0 {
+			break
+		}
+		calls.Go(func() {
+			if !silence(node) {
+				d.mu.Lock()
+				defer d.mu.Unlock()
+				d.expect(node, 0)
+			}
+		})
+	}
+	return 0
 }
 
 // ExpectAll starts the wait for each worker to find the new leader.
