@@ -32,8 +32,7 @@ func largeTrial(nodes int) func(context.Context, *bench) error {
 	return func(ctx context.Context, b *bench) error {
 		nodes := b.size(nodes)
 		subject := fmt.Sprint(nodes, " nodes")
-		// The nodes would have machines of their own, so their garbage should take little of the servers' time.
-		defer debug.SetGCPercent(debug.SetGCPercent(400))
+		defer collectLazily()()
 		return b.simulate(ctx, nodes, func(s *simulation) error {
 			s.countsBreaks.Store(true)
 			idle, before := b.span(5*time.Second), s.cpu()
@@ -72,6 +71,12 @@ func largeTrial(nodes int) func(context.Context, *bench) error {
 			return cmp.Or(err, expectCount("streams that have broken, beside each node's at the SIGKILL", int(s.breaks.Load())-nodes, 0))
 		})
 	}
+}
+
+// collectLazily lasts until restore. The nodes would have machines of their own, so their garbage should take little of the servers' time.
+func collectLazily() (restore func()) {
+	usual := debug.SetGCPercent(400)
+	return func() { debug.SetGCPercent(usual) }
 }
 
 // watchMemory looks at the servers ten times a second, until it is asked for the most that any has had.
@@ -138,11 +143,9 @@ func (s *simulation) elect(b *bench, subject string, nodes int) error {
 	silent := map[string]bool{}
 	err = eventually(s.ctx, func() error {
 		isOver := expectCount("nodes that follow", int(s.following.Load()), nodes)
-		workers, _, err := rpc.Workers.Call(s.ctx, s.client, &structs.None{}, rpc.Options{})
-		for _, w := range workers {
-			if w.SilentSince != 0 {
-				silent[w.Node] = true
-			}
+		names, err := s.silentNodes()
+		for _, name := range names {
+			silent[name] = true
 		}
 		if isOver != nil {
 			pause(s.ctx, b.span(time.Second))

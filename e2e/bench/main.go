@@ -59,6 +59,7 @@ var trials = []trial{
 	{"large/3000", largeTrial(3000)},
 	{"large/5000", largeTrial(5000)},
 	{"large/10000", largeTrial(10_000)},
+	{"outage/5000", outageTrial(5000)},
 	{"elections/busy", electionsTrial(0)},
 	{"elections/distant", electionsTrial(50 * time.Millisecond)},
 }

@@ -30,6 +30,7 @@ type simulation struct {
 	following   atomic.Int64
 	fullReports atomic.Int64
 	nodes       int
+	all         []*simulatedNode
 	// breaks counts the streams that have ended. Unless countsBreaks is set, the first fails the trial.
 	breaks       atomic.Int64
 	countsBreaks atomic.Bool
@@ -64,6 +65,7 @@ func (b *bench) simulate(ctx context.Context, nodes int, measure func(*simulatio
 		joining <- struct{}{}
 		joined := sync.OnceFunc(func() { <-joining })
 		node := newSimulatedNode(simulatedName(i), s)
+		s.all = append(s.all, node)
 		running.Go(func() { fail(node.run(ctx, joined)); joined() })
 	}
 	if err := s.settle(ctx); err != nil {

@@ -26,6 +26,9 @@ type simulatedNode struct {
 	// of is told of each container that the node is given, and of each session.
 	of   *simulation
 	news dirty.Signal
+	// link is held while the node is cut off. It guards hangUp, which ends the latest session.
+	link   sync.Mutex
+	hangUp context.CancelFunc
 
 	mu    sync.Mutex
 	games map[string]*simulatedGame
@@ -71,8 +74,20 @@ func (n *simulatedNode) run(ctx context.Context, joined func()) error {
 	}
 }
 
+// cutOff keeps the node from the servers until mend is called.
+func (n *simulatedNode) cutOff() (mend func()) {
+	n.link.Lock()
+	n.hangUp()
+	return n.link.Unlock
+}
+
 // session resumes the last, or begins with a full report, by an agent's rules.
 func (n *simulatedNode) session(ctx context.Context, joined func()) (followed bool, _ error) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	n.link.Lock()
+	n.hangUp = hangUp
+	n.link.Unlock()
 	request := &wire.Following{Name: n.name}
 	if n.cursor != nil && n.acknowledged == n.reports {
 		request.Resume = &wire.Resumption{Run: simulatedRun, Cursor: *n.cursor}

@@ -51,15 +51,14 @@ func (n *Node) awaitLeadersEnd(ctx context.Context, leader raft.ServerAddress) (
 	for n.raft.State() == raft.Follower {
 		known, _ := n.raft.LeaderWithID()
 		pause, heard := silencePause, n.raft.LastContact()
-		switch silence := n.transport.silence(); {
-		case silence < suspectAfter || silence > 3*ElectionTimeout || known != "" && known != leader:
+		switch silence, lease := n.transport.silence(), n.lease(); {
+		case silence < suspectAfter || silence > 3*lease || known != "" && known != leader:
 			return "", heard
 		case time.Since(heard) < suspectAfter: // to grant a vote counts as contact, so a follower does not bid against one that it has voted for
-		case silence < ElectionTimeout && refuses(ctx, leader, ElectionTimeout-silence):
+		case silence < lease && refuses(ctx, leader, min(lease-silence, ElectionTimeout)):
 			return "the leader's process has ended", heard
-		case silence < ElectionTimeout:
-			pause = min(suspectAfter, ElectionTimeout-n.transport.silence())
-		case silence < ElectionTimeout+rpc.Spread(n.FSM.State().CountMembers()): // a leader of thousands may be that busy, and is left to Raft's timers
+		case silence < lease:
+			pause = min(suspectAfter, lease-n.transport.silence())
 		case n.mostMiss(ctx, leader):
 			return "most voters have not heard from the leader within its lease", heard
 		}
@@ -82,15 +81,15 @@ func refuses(ctx context.Context, address raft.ServerAddress, timeout time.Durat
 func (n *Node) mostMiss(ctx context.Context, leader raft.ServerAddress) bool {
 	ctx, cancel := context.WithTimeout(ctx, ElectionTimeout)
 	defer cancel()
-	term := n.raft.CurrentTerm()
+	term, lease := n.raft.CurrentTerm(), n.lease()
 	agreed := mostAgree(ctx, n.peers(), func(ctx context.Context, voter raft.Server) bool {
 		if n.isSelf(voter) || voter.Address == leader {
 			return n.isSelf(voter)
 		}
 		status, err := rpc.ServerStatus.CallAt(ctx, n.cfg.Client, string(voter.Address), &structs.None{})
-		return err == nil && status.Term == term && status.Silence.Std() >= ElectionTimeout
+		return err == nil && status.Term == term && status.Silence.Std() >= lease
 	})
-	return agreed && n.transport.silence() >= ElectionTimeout
+	return agreed && n.transport.silence() >= lease
 }
 
 // stand sends this server what a leader sends to the follower that it hands over to. Raft has no other way in.

@@ -69,6 +69,7 @@ type Node struct {
 
 	cfg       Config
 	raft      *raft.Raft
+	settings  *settings
 	transport *orderlyTransport
 	storage   *storage
 	moves     *moves
@@ -89,7 +90,7 @@ func New(cfg Config) (*Node, error) {
 // file turns out to be damaged, or the state machine meets an entry that it cannot read.
 func (n *Node) Run(ctx context.Context, lead func(*Term)) error {
 	group, ctx := errgroup.WithContext(ctx)
-	loops := []func(context.Context){n.logStorage, n.boundLog, n.catchUp, n.followClock, func(ctx context.Context) { n.followLeadership(ctx, lead) }}
+	loops := []func(context.Context){n.logStorage, n.boundLog, n.followClusterSize, n.catchUp, n.followClock, func(ctx context.Context) { n.followLeadership(ctx, lead) }}
 	if n.cfg.EarlyElection {
 		loops = append(loops, n.electEarly)
 	}
@@ -125,7 +126,7 @@ func (n *Node) shutDown() error {
 }
 
 const (
-	// ElectionTimeout is how long a follower goes without its leader before it stands.
+	// ElectionTimeout is how long a follower in a small cluster goes without its leader before it stands.
 	ElectionTimeout = 400 * time.Millisecond
 	// soloTimeout replaces it for a server without a disk, which is alone.
 	soloTimeout = 20 * time.Millisecond
@@ -137,14 +138,18 @@ const (
 	transportPool    = 3
 )
 
+func (c *Config) electionTimeout() time.Duration {
+	if c.Dir == "" {
+		return soloTimeout
+	}
+	return ElectionTimeout
+}
+
 func (n *Node) startRaft() error {
 	conf := raft.DefaultConfig()
 	conf.LocalID = raft.ServerID(n.cfg.NodeID)
 	conf.Logger = libraryLogger(n.Log, "raft")
-	timeout := ElectionTimeout
-	if n.cfg.Dir == "" {
-		timeout = soloTimeout
-	}
+	timeout := n.cfg.electionTimeout()
 	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = timeout, timeout, timeout
 	conf.MaxAppendEntries, conf.BatchApplyCh = maxBatch, true
 	conf.ShutdownOnRemove = false // the agent goes on, and may be added again
@@ -168,7 +173,7 @@ func (n *Node) startRaft() error {
 		_ = n.storage.Close() // the first failure is the one to report
 		return fmt.Errorf("start Raft from %s: %w", n.cfg.Dir, whyNotStarted(n.FSM, err))
 	}
-	n.proposer.apply = n.raft.Apply
+	n.settings, n.proposer.apply = settingsOf(n.raft), n.raft.Apply
 	n.storage.Overlap(func() bool { return n.raft.State() == raft.Leader && n.HasOtherVoters() })
 	n.transport.answerHeartbeats(conf.LocalID, n.raft.CurrentTerm)
 	return nil

@@ -3,9 +3,10 @@ package consensus
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net"
 	"time"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/consensus/store"
@@ -139,19 +140,11 @@ func (n *Node) boundLog(ctx context.Context) {
 }
 
 func (n *Node) followStateSize() {
-	conf := n.raft.ReloadableConfig()
-	if threshold := n.cfg.ThresholdFor(n.FSM.State().Records()); threshold != conf.SnapshotThreshold {
-		conf.SnapshotThreshold = threshold
-		_ = n.raft.ReloadConfig(conf) // any threshold is valid
-	}
+	n.settings.change(func(c *raft.Config) { c.SnapshotThreshold = n.cfg.ThresholdFor(n.FSM.State().Records()) })
 }
 
 func (n *Node) compactTo(ctx context.Context, entries uint64) error {
-	usual := n.raft.ReloadableConfig()
-	short := usual
-	short.TrailingLogs = min(entries, usual.TrailingLogs)
-	if err := n.raft.ReloadConfig(short); err != nil {
-		return err
-	}
-	return errors.Join(await(ctx, n.raft.Snapshot()), n.raft.ReloadConfig(usual))
+	n.settings.change(func(c *raft.Config) { c.TrailingLogs = min(entries, n.cfg.TrailingLogs) })
+	defer n.settings.change(func(c *raft.Config) { c.TrailingLogs = n.cfg.TrailingLogs })
+	return await(ctx, n.raft.Snapshot())
 }
