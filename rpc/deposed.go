@@ -11,7 +11,7 @@ import (
 // and watches the keepalive, long after the others have elected another.
 
 const (
-	// doubtAfter is a little more than the servers take to replace such a leader.
+	// doubtAfter is a little more than the servers take to replace such a leader in a small cluster. It is also the longest pause between two questions.
 	doubtAfter = 500 * time.Millisecond
 	// doubtPause separates a client's questions, however many of its calls wait.
 	doubtPause = 100 * time.Millisecond
@@ -23,7 +23,7 @@ func (c *Client) doubt(ctx context.Context, leader string) (stop func() bool) {
 	return time.AfterFunc(doubtAfter, func() {
 		ctx, cancel := context.WithTimeout(WithCredential(ctx, Credential{Loopback: true}), attemptTimeout)
 		defer cancel()
-		for pause := doubtPause; ctx.Err() == nil; pause *= 2 {
+		for pause := doubtPause; ctx.Err() == nil; pause = min(2*pause, doubtAfter) {
 			if last, now := c.doubted.Load(), time.Now().UnixNano(); max(now-last, last-now) >= int64(doubtPause) && c.doubted.CompareAndSwap(last, now) {
 				c.hangUpIfDeposed(ctx, leader)
 			}

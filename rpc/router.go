@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// holdTimeout is how long a call waits for there to be a leader.
+	// holdTimeout is how long a call waits for there to be a leader, beside the Spread, by which a leader's lease is longer too.
 	holdTimeout = 7 * time.Second
 	// retryPause is the mean pause between tries, once the first redirection has been followed.
 	retryPause = 25 * time.Millisecond
@@ -84,9 +84,9 @@ func (r *router) route(ctx context.Context, needsLeader bool, blockUntil time.Ti
 			r.remember(needsLeader, address)
 			return err
 		case tries == 0 && failed && r.self != "" && !began.Before(blockUntil): // its own server named a leader that hangs
-			giveUp = time.Now().Add(holdTimeout - min(time.Since(began), attemptTimeout))
+			giveUp = time.Now().Add(r.hold() - min(time.Since(began), attemptTimeout))
 		case tries == 0:
-			giveUp = time.Now().Add(holdTimeout)
+			giveUp = time.Now().Add(r.hold())
 		case began.Before(blockUntil):
 			giveUp = giveUp.Add(min(time.Since(began), blockUntil.Sub(began)))
 		}
@@ -104,6 +104,8 @@ func (r *router) route(ctx context.Context, needsLeader bool, blockUntil time.Ti
 		}
 	}
 }
+
+func (r *router) hold() time.Duration { return holdTimeout + Spread(r.members()) }
 
 // pause grows with the tries in a large cluster, where all the others are trying too.
 func (r *router) pause(tries int) time.Duration {

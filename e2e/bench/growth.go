@@ -41,8 +41,11 @@ func (c *cluster) cpuEach(count int, work func() error) (float64, error) {
 }
 
 func catalogGrowthTrial(ctx context.Context, b *bench) error {
-	usual := consensus.DefaultCompaction // as it is, unless the run is shrunk
 	c, err := b.launchMuster(ctx, &cluster{name: "muster"}, func(int) []string {
+		if b.shrink == 1 {
+			return nil
+		}
+		usual := consensus.DefaultCompaction
 		return []string{fmt.Sprint("-raft-snapshot-interval=", b.span(usual.Interval)), fmt.Sprint("-raft-snapshot-threshold=", b.size(int(usual.ThresholdFor(0))))}
 	})
 	if err != nil {
@@ -157,7 +160,7 @@ func (b *bench) samplePlacement(s *simulation, subject string) error {
 	return cmp.Or(b.sampleLatency(onePlacement, subject, 50, place), b.noteCost(s, loneCost, subject, manySteps, place))
 }
 
-// manySteps span several collections of a large heap. Fewer would count one collection or none, by chance.
+// manySteps span several collections of a large heap. Fewer would count one collection or none, by chance, and so do only for a small heap.
 const manySteps = 4000
 
 // noteCost notes the servers' mean CPU for that many steps, taken one after another.
@@ -185,7 +188,7 @@ func containerGrowthTrial(ctx context.Context, b *bench) error {
 			}
 			subject := fmt.Sprint(size, " containers")
 			b.noteMemory(ctx, grownMemory, subject, s.cluster)
-			if err := cmp.Or(b.samplePlacement(s, subject), b.sampleClaim(s, subject, added, manySteps)); err != nil {
+			if err := cmp.Or(b.sampleClaim(s, subject, added, manySteps), b.samplePlacement(s, subject)); err != nil {
 				return err
 			}
 		}

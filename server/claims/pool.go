@@ -32,7 +32,7 @@ func (s *server) state() structs.GameState {
 	if s == nil {
 		return structs.GameShutdown
 	}
-	unkept := *s
+	unkept := *s // so that the view is not kept
 	g := unkept.view()
 	if state := g.State(); g.Drain.Admits(state == structs.GameAllocated) {
 		return state

@@ -18,9 +18,8 @@ import (
 const (
 	autopilotEvery = time.Second
 	// A new server gets its vote once it has been healthy for stableAfter: in
-	// touch within healthyContact, and at most HealthyLag entries behind.
-	stableAfter    = 3 * time.Second
-	healthyContact = ElectionTimeout
+	// touch within the lease, and at most HealthyLag entries behind.
+	stableAfter = 3 * time.Second
 	// HealthyLag also bounds what an operator is told is healthy.
 	HealthyLag = 4096
 	// fewestVoters keeps the clean-up of dead servers from giving up fault tolerance.
@@ -98,7 +97,7 @@ func (a *Autopilot) vacate(server *autopilot.Server) error {
 func (a *Autopilot) AutopilotConfig() *autopilot.Config {
 	return &autopilot.Config{
 		CleanupDeadServers: true, MinQuorum: uint(a.fewest()),
-		LastContactThreshold: healthyContact, MaxTrailingLogs: HealthyLag, ServerStabilizationTime: stableAfter,
+		LastContactThreshold: a.lease(), MaxTrailingLogs: HealthyLag, ServerStabilizationTime: stableAfter,
 	}
 }
 

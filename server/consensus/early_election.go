@@ -79,9 +79,9 @@ func refuses(ctx context.Context, address raft.ServerAddress, timeout time.Durat
 
 // mostMiss reports whether a quorum has had no heartbeat for as long as makes a leader step down by itself.
 func (n *Node) mostMiss(ctx context.Context, leader raft.ServerAddress) bool {
-	ctx, cancel := context.WithTimeout(ctx, ElectionTimeout)
-	defer cancel()
 	term, lease := n.raft.CurrentTerm(), n.lease()
+	ctx, cancel := context.WithTimeout(ctx, lease)
+	defer cancel()
 	agreed := mostAgree(ctx, n.peers(), func(ctx context.Context, voter raft.Server) bool {
 		if n.isSelf(voter) || voter.Address == leader {
 			return n.isSelf(voter)

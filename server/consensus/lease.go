@@ -18,28 +18,35 @@ func (n *Node) lease() time.Duration {
 	return n.cfg.electionTimeout() + rpc.Spread(n.FSM.State().CountMembers())
 }
 
-// followClusterSize keeps Raft's timers at the lease. A candidate's stays short, so that a split vote is soon over.
+// followClusterSize keeps Raft's timers at the lease.
 func (n *Node) followClusterSize(ctx context.Context) {
-	roles := make(chan raft.Observation, 1)
-	observer := raft.NewObserver(roles, false, func(o *raft.Observation) bool {
-		_, isRole := o.Data.(raft.RaftState)
-		return isRole
+	news := make(chan raft.Observation, 1)
+	observer := raft.NewObserver(news, false, func(o *raft.Observation) bool {
+		switch o.Data.(type) {
+		case raft.RaftState, raft.LeaderObservation:
+			return true
+		}
+		return false
 	})
 	n.raft.RegisterObserver(observer)
 	defer n.raft.DeregisterObserver(observer)
 	for ctx.Err() == nil {
 		resized, done := n.FSM.Watch(fsm.AllNodes)
-		n.settings.change(func(c *raft.Config) {
-			c.LeaderLeaseTimeout = n.lease()
-			if c.HeartbeatTimeout = c.LeaderLeaseTimeout; n.raft.State() != raft.Follower {
-				c.HeartbeatTimeout = n.cfg.electionTimeout() // to a leader it is the pace of its heartbeats
-			}
-		})
+		n.settings.change(n.setTimers)
 		select {
 		case <-resized:
-		case <-roles:
+		case <-news:
 		case <-ctx.Done():
 		}
 		done()
+	}
+}
+
+// setTimers has only a follower with a leader wait for the lease. One without stands soon, so that a failed
+// election is soon repeated, and to a leader HeartbeatTimeout is the pace of its heartbeats.
+func (n *Node) setTimers(c *raft.Config) {
+	c.LeaderLeaseTimeout, c.HeartbeatTimeout = n.lease(), n.cfg.electionTimeout()
+	if leader, _ := n.raft.LeaderWithID(); leader != "" && n.raft.State() == raft.Follower {
+		c.HeartbeatTimeout = c.LeaderLeaseTimeout
 	}
 }

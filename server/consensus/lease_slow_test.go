@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/muster-cluster/muster/internal/testutil"
 	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/structs"
+	"github.com/muster-cluster/muster/structs/wire"
 )
 
 // heldListener keeps all answers back while its lock is held.
@@ -81,25 +83,20 @@ func startThree(t *testing.T, hold *sync.RWMutex) (nodes []*Node) {
 	return nodes
 }
 
-func TestTheLeaderOfThousandsOutlastsASlowSpellAndNoMore(t *testing.T) {
-	const members, lease = 10_000, 4400 * time.Millisecond
-	var (
-		hold   sync.RWMutex
-		nodes  = startThree(t, &hold)
-		leader *Node
-	)
+// startThousands returns once every server has the lease of 10,000 members.
+func startThousands(t *testing.T, hold *sync.RWMutex) (nodes []*Node, leader *Node) {
+	nodes = startThree(t, hold)
 	eventually(t, func() (err error) {
-		for _, n := range nodes {
-			if _, err = Propose(t.Context(), n, fsm.Establish, fsm.Header{}, &structs.Cluster{ID: "c", Format: structs.Format2}); err == nil {
-				leader = n
+		for _, leader = range nodes {
+			if _, err = Propose(t.Context(), leader, fsm.Establish, fsm.Header{}, &structs.Cluster{ID: "c", Format: structs.Format2}); err == nil {
 				break
 			}
 		}
 		return err
 	})
-	for first := 0; first < members; first += 500 {
+	for first := 0; first < 10_000; first += 250 {
 		var batch []structs.Member
-		for i := first; i < first+500; i++ {
+		for i := first; i < first+250; i++ {
 			batch = append(batch, structs.Member{Name: fmt.Sprint("n", i), Status: structs.MemberAlive})
 		}
 		_, err := Propose(t.Context(), leader, fsm.RecordMembers, fsm.Header{}, &batch)
@@ -107,30 +104,44 @@ func TestTheLeaderOfThousandsOutlastsASlowSpellAndNoMore(t *testing.T) {
 	}
 	eventually(t, func() error {
 		for _, n := range nodes {
-			if c := n.settings.load(); c.LeaderLeaseTimeout != lease || (c.HeartbeatTimeout == ElectionTimeout) != (n == leader) {
+			if c := n.settings.load(); c.LeaderLeaseTimeout != 4400*time.Millisecond || (c.HeartbeatTimeout == ElectionTimeout) != (n == leader) {
 				return fmt.Errorf("server %s has a lease of %s and a heartbeat timeout of %s", n.cfg.NodeID, c.LeaderLeaseTimeout, c.HeartbeatTimeout)
 			}
 		}
 		return nil
 	})
+	return nodes, leader
+}
 
-	hold.Lock()
-	defer hold.Unlock()
-	heldAt, changed := time.Now(), map[*Node]time.Duration{}
-	eventually(t, func() error {
-		for _, n := range nodes {
-			if known, _ := n.raft.LeaderWithID(); known != leader.transport.LocalAddr() && changed[n] == 0 {
-				changed[n] = time.Since(heldAt)
+func TestTheLeaderOfThousandsOutlastsASlowSpellButNotItsLease(t *testing.T) {
+	var hold sync.RWMutex
+	nodes, leader := startThousands(t, &hold)
+	term := leader.raft.CurrentTerm()
+	holdUntil := func(isOver func(*Node) bool) {
+		hold.Lock()
+		defer hold.Unlock()
+		eventually(t, func() error {
+			if i := slices.IndexFunc(nodes, func(n *Node) bool { return !isOver(n) }); i >= 0 {
+				return fmt.Errorf("server %d is still a %s, after a silence of %s", i, nodes[i].raft.State(), nodes[i].transport.silence())
 			}
-		}
-		if len(changed) < len(nodes) {
-			return errors.New("a server still counts on a leader that nobody answers")
+			return nil
+		})
+	}
+	writeAt := func(n *Node) error {
+		_, err := Propose(t.Context(), n, fsm.ApplyKV, fsm.Header{}, &wire.KVOp{Verb: wire.KVSet, Key: "k"})
+		return err
+	}
+
+	holdUntil(func(n *Node) bool { return n == leader || n.transport.silence() > 4*ElectionTimeout })
+	if testutil.Must(t, writeAt(leader)); leader.raft.CurrentTerm() != term {
+		t.Fatalf("a slow spell has ended term %d", term)
+	}
+
+	holdUntil(func(n *Node) bool { return n != leader || n.raft.State() != raft.Leader })
+	eventually(t, func() error {
+		if !slices.ContainsFunc(nodes, func(n *Node) bool { return writeAt(n) == nil }) {
+			return errors.New("there is no new leader")
 		}
 		return nil
 	})
-	for n, after := range changed {
-		if after < lease/2 {
-			t.Errorf("server %s gave up on the leader after %s", n.cfg.NodeID, after)
-		}
-	}
 }

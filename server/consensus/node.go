@@ -130,9 +130,9 @@ const (
 	ElectionTimeout = 400 * time.Millisecond
 	// soloTimeout replaces it for a server without a disk, which is alone.
 	soloTimeout = 20 * time.Millisecond
-	// maxBatch is how many entries share one fsync and one message. Commands share entries, so few are needed,
-	// and Raft allocates room for this many at each commit.
-	maxBatch = 64
+	// maxBatch is how many entries share one fsync and one message. Raft allocates room for this many at each
+	// commit, and a follower that is behind gets this many in each round trip.
+	maxBatch = 256
 
 	transportTimeout = 10 * time.Second
 	transportPool    = 3

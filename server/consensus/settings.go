@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/muster-cluster/muster/internal/dirty"
 )
 
 // settings is the configuration of a Raft that runs. It takes the place of ReloadConfig, which cannot change the lease,
@@ -13,12 +15,18 @@ import (
 type settings struct {
 	mu    sync.Mutex
 	value *atomic.Value
+	// shortened has a follower set its timer again.
+	shortened dirty.Signal
 }
 
-// settingsOf panics if a new version of the library keeps them elsewhere, which any test would show.
 func settingsOf(r *raft.Raft) *settings {
-	field := reflect.ValueOf(r).Elem().FieldByName("conf")
-	return &settings{value: reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Interface().(*atomic.Value)}
+	return &settings{value: privateField[atomic.Value](r, "conf"), shortened: *privateField[chan struct{}](r, "followerNotifyCh")}
+}
+
+// privateField panics if a new version of the library has no such field, so that no server would start.
+func privateField[T any](r *raft.Raft, name string) *T {
+	field := reflect.ValueOf(r).Elem().FieldByName(name)
+	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Interface().(*T)
 }
 
 func (s *settings) load() raft.Config { return s.value.Load().(raft.Config) }
@@ -27,6 +35,9 @@ func (s *settings) change(edit func(*raft.Config)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	conf := s.load()
+	timeout := conf.HeartbeatTimeout
 	edit(&conf)
-	s.value.Store(conf)
+	if s.value.Store(conf); conf.HeartbeatTimeout < timeout {
+		s.shortened.Raise()
+	}
 }
