@@ -113,7 +113,7 @@ func (c *cluster) awaitSnapshots(ctx context.Context, b *bench) error {
 	}
 	old := saved()
 	defer pause(ctx, b.span(2*time.Second))
-	return eventually(ctx, func() error {
+	return within(ctx, 2*waitLimit, func() error { // one client has to write all the entries that make one due
 		fresh := map[string]bool{}
 		for _, path := range saved() {
 			if !slices.Contains(old, path) {

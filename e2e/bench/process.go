@@ -114,8 +114,10 @@ func (t task) anonymousMiB() float64 {
 const waitLimit = 2 * time.Minute
 
 // eventually repeats try until it succeeds.
-func eventually(ctx context.Context, try func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, waitLimit)
+func eventually(ctx context.Context, try func() error) error { return within(ctx, waitLimit, try) }
+
+func within(ctx context.Context, limit time.Duration, try func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
 		if err := try(); err == nil || !pause(ctx, 50*time.Millisecond) {
