@@ -25,7 +25,7 @@ type client struct {
 
 // dial connects to one of the servers, taken in turn. The connection ends with ctx.
 func (c *cluster) dial(ctx context.Context, i int) (*client, error) {
-	address := net.JoinHostPort(hosts[i%len(hosts)], c.httpPort)
+	address := net.JoinHostPort(c.hosts()[i%len(hosts)], c.httpPort)
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err

@@ -10,13 +10,22 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster-cluster/muster/structs"
 )
 
-// hosts are the addresses of every cluster's three servers.
-var hosts = []string{"127.0.1.1", "127.0.1.2", "127.0.1.3"}
+// subnet is where a cluster's three servers are. It is 0 unless two clusters run at once.
+type subnet int
+
+func (s subnet) hosts() []string {
+	return structs.Each([]int{1, 2, 3}, func(i int) string { return fmt.Sprintf("127.0.%d.%d", 1+s, i) })
+}
+
+var hosts = subnet(0).hosts()
 
 // cluster is three servers of one system.
 type cluster struct {
+	subnet
 	name, dir string
 	httpPort  string
 	token     string
@@ -58,7 +67,8 @@ func (b *bench) writeFile(name, text string) (string, error) {
 }
 
 // agentFlags mean the same to Consul and to muster.
-func agentFlags(i int, dir string) []string {
+func (s subnet) agentFlags(i int, dir string) []string {
+	hosts := s.hosts()
 	return []string{
 		"agent", "-server", "-bootstrap-expect", "3", "-node", fmt.Sprint("s", i), "-bind", hosts[i], "-client", hosts[i],
 		"-data-dir", dir, "-retry-join", hosts[0], "-retry-interval", "200ms",
@@ -77,7 +87,7 @@ func startConsul(ctx context.Context, b *bench) (*cluster, error) {
 	}
 	c := &cluster{name: "Consul", httpPort: "8500"}
 	return b.launch(ctx, c, func(i int, dir string) []string {
-		return slices.Concat([]string{"consul"}, agentFlags(i, dir), []string{"-config-file", tuning})
+		return slices.Concat([]string{"consul"}, subnet(0).agentFlags(i, dir), []string{"-config-file", tuning})
 	}, func() error { return c.formed(ctx) })
 }
 
@@ -88,7 +98,7 @@ func startMuster(ctx context.Context, b *bench) (*cluster, error) {
 func (b *bench) launchMuster(ctx context.Context, c *cluster, flags func(i int) []string) (*cluster, error) {
 	c.httpPort = "8500"
 	return b.launch(ctx, c, func(i int, dir string) []string {
-		return slices.Concat([]string{b.muster}, agentFlags(i, dir), flags(i))
+		return slices.Concat([]string{b.muster}, c.agentFlags(i, dir), flags(i))
 	}, func() error { return c.formed(ctx) })
 }
 
@@ -114,7 +124,7 @@ func (c *cluster) allVote(ctx context.Context) error {
 func (c *cluster) leader(ctx context.Context) (leader int, _ error) {
 	err := eventually(ctx, func() error {
 		address, err := getJSON[string](ctx, c, "/v1/status/leader")
-		if leader = slices.IndexFunc(hosts, func(host string) bool { return strings.HasPrefix(address, host+":") }); leader < 0 {
+		if leader = slices.IndexFunc(c.hosts(), func(host string) bool { return strings.HasPrefix(address, host+":") }); leader < 0 {
 			return errors.Join(err, fmt.Errorf("the leader is %q", address))
 		}
 		return nil

@@ -8,14 +8,10 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/muster-cluster/muster/rpc"
 	"github.com/muster-cluster/muster/server/consensus"
-	"github.com/muster-cluster/muster/structs"
-	"github.com/muster-cluster/muster/structs/wire"
 )
 
 var (
@@ -33,48 +29,40 @@ var (
 	placementCost = figure{"The three servers' CPU to place and run one of 10,000 containers", "µs"}
 )
 
-// cpuEach returns the microseconds that the servers spend on each of count things.
-func (c *cluster) cpuEach(count int, work func() error) (float64, error) {
-	before := c.cpu()
-	err := work()
-	return float64((c.cpu() - before).Microseconds()) / float64(count), err
+func catalogGrowthTrial(ctx context.Context, b *bench) error {
+	var pair []contender
+	for i, size := range []int{b.size(5000), b.size(50_000)} {
+		c, err := b.launchMuster(ctx, &cluster{subnet: subnet(i), name: "muster"}, func(int) []string { return b.compactionFlags() })
+		if err != nil {
+			return err
+		}
+		defer c.stop()
+		fill, noFill := c.httpLoad(ctx, writers, registerNew)
+		change, noChange := c.httpLoad(ctx, writers, func(c *client, n int) error { return c.registerNth(n%size, n+1) })
+		if err := cmp.Or(noFill, noChange); err != nil {
+			return err
+		}
+		if _, err := fill.runCount(size); err != nil {
+			return err
+		}
+		subject := fmt.Sprint(size, " instances")
+		b.noteMemory(ctx, grownMemory, subject, c)
+		pair = append(pair, contender{c, subject, func(changes int) error { _, err := change.runCount(changes); return err }})
+	}
+	large := pair[1].cluster
+	saved := b.profile(ctx, large, "change")
+	err := b.compareCosts(writeCost, 100, 1000, pair)
+	saved()
+	return cmp.Or(err, large.expectRegistered(ctx, b.size(50_000)), b.measureEach(ctx, large, measureSnapshotStall))
 }
 
-func catalogGrowthTrial(ctx context.Context, b *bench) error {
-	c, err := b.launchMuster(ctx, &cluster{name: "muster"}, func(int) []string {
-		if b.shrink == 1 {
-			return nil
-		}
-		usual := consensus.DefaultCompaction
-		return []string{fmt.Sprint("-raft-snapshot-interval=", b.span(usual.Interval)), fmt.Sprint("-raft-snapshot-threshold=", b.size(int(usual.ThresholdFor(0))))}
-	})
-	if err != nil {
-		return err
+// compactionFlags has none unless the run is shrunk.
+func (b *bench) compactionFlags() []string {
+	if b.shrink == 1 {
+		return nil
 	}
-	defer c.stop()
-	fill, err := c.httpLoad(ctx, writers, registerNew)
-	if err != nil {
-		return err
-	}
-	change, err := c.httpLoad(ctx, writers, func(c *client, n int) error { return c.registerNth(n%fill.made, n+1) })
-	if err != nil {
-		return err
-	}
-	for _, size := range []int{b.size(5000), b.size(50_000)} {
-		subject, changes := fmt.Sprint(size, " instances"), b.size(10_000)
-		if _, err := fill.runCount(size - fill.made); err != nil {
-			return err
-		}
-		b.noteMemory(ctx, grownMemory, subject, c)
-		saved := b.profile(ctx, c, fmt.Sprint("change", size))
-		err := b.sample(writeCost, subject, func() (float64, error) {
-			return c.cpuEach(changes, func() error { _, err := change.runCount(changes); return err })
-		})
-		if saved(); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(c.expectRegistered(ctx, fill.made), b.measureEach(ctx, c, measureSnapshotStall))
+	usual := consensus.DefaultCompaction
+	return []string{fmt.Sprint("-raft-snapshot-interval=", b.span(usual.Interval)), fmt.Sprint("-raft-snapshot-threshold=", b.size(int(usual.ThresholdFor(0))))}
 }
 
 func measureSnapshotStall(ctx context.Context, b *bench, c *cluster) error {
@@ -138,101 +126,6 @@ func watcherGrowthTrial(ctx context.Context, b *bench) error {
 		}
 	}
 	return nil
-}
-
-func nodeGrowthTrial(ctx context.Context, b *bench) error {
-	for _, size := range []int{b.size(500), b.size(5000)} {
-		subject, containers := fmt.Sprint(size, " nodes"), b.size(10_000)
-		if err := b.simulate(ctx, size, func(s *simulation) error {
-			b.noteMemory(ctx, grownMemory, subject, s.cluster)
-			return cmp.Or(b.samplePlacement(s, subject), b.sample(placementCost, subject, func() (float64, error) {
-				return s.cpuEach(containers, func() error { _, err := s.placeJobs(containers); return err })
-			}))
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *bench) samplePlacement(s *simulation, subject string) error {
-	place := func() error { _, err := s.submit(structs.Job, "", 1); return err }
-	return cmp.Or(b.sampleLatency(onePlacement, subject, 50, place), b.noteCost(s, loneCost, subject, manySteps, place))
-}
-
-// manySteps span several collections of a large heap. Fewer would count one collection or none, by chance, and so do only for a small heap.
-const manySteps = 4000
-
-// noteCost notes the servers' mean CPU for that many steps, taken one after another.
-func (b *bench) noteCost(s *simulation, f figure, subject string, steps int, step func() error) error {
-	steps = b.size(steps)
-	cost, err := s.cpuEach(steps, func() (err error) {
-		for i := 0; i < steps && err == nil; i++ {
-			err = step()
-		}
-		return err
-	})
-	b.note(f, subject, cost)
-	return err
-}
-
-func containerGrowthTrial(ctx context.Context, b *bench) error {
-	return b.simulate(ctx, b.size(500), func(s *simulation) error {
-		var fleets []string
-		running := 0
-		for _, size := range []int{b.size(10_000), b.size(100_000)} {
-			added, err := s.submit(structs.Fleet, structs.Carrier, size-running)
-			fleets, running = slices.Concat(fleets, added), size
-			if err = cmp.Or(err, s.awaitReady(fleets, size)); err != nil {
-				return err
-			}
-			subject := fmt.Sprint(size, " containers")
-			b.noteMemory(ctx, grownMemory, subject, s.cluster)
-			if err := cmp.Or(b.sampleClaim(s, subject, added, manySteps), b.samplePlacement(s, subject)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// fleetGrowthTrial has all the containers in one fleet.
-func fleetGrowthTrial(ctx context.Context, b *bench) error {
-	return b.simulate(ctx, b.size(500), func(s *simulation) error {
-		for _, size := range []int{b.size(1000), b.size(10_000)} {
-			s.perApplication = size
-			fleets, err := s.submit(structs.Fleet, structs.Carrier, size)
-			if err = cmp.Or(err, s.awaitReady(fleets, size)); err != nil {
-				return err
-			}
-			subject, count := fmt.Sprint("one fleet of ", size), size
-			if err := cmp.Or(b.sampleClaim(s, subject, fleets, 500), b.noteCost(s, scalingCost, subject, 900, func() error {
-				count++
-				return s.apply(1, structs.Spec{Kind: structs.Fleet, Name: fleets[0], Count: &count, Template: simulatedWork(structs.Carrier)})
-			})); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// sampleClaim takes from the fleets in turn.
-func (b *bench) sampleClaim(s *simulation, subject string, fleets []string, claims int) error {
-	given := map[string]bool{}
-	claim := func() error {
-		claim, err := rpc.MakeClaim(s.ctx, s.client, wire.ClaimRequest{Fleet: fleets[len(given)%len(fleets)]})
-		if err != nil {
-			return err
-		}
-		if claim.Claim == nil || given[claim.Identity.ID] {
-			return fmt.Errorf("a claim got %+v, which is empty or was given out before", claim)
-		}
-		given[claim.Identity.ID] = true
-		return nil
-	}
-	defer b.profileWhole(s.ctx, s.cluster, "claim-"+strings.ReplaceAll(subject, " ", "-"))()
-	return cmp.Or(b.sampleLatency(oneClaim, subject, 50, claim), b.noteCost(s, claimCost, subject, claims, claim))
 }
 
 // idleTrial leaves a cluster alone, with a service registered and containers running.

@@ -26,8 +26,8 @@ const hostCommand = "host"
 
 const serverPort = 8300
 
-func serverAddresses() (addresses []string) {
-	for _, host := range hosts {
+func (s subnet) serverAddresses() (addresses []string) {
+	for _, host := range s.hosts() {
 		addresses = append(addresses, fmt.Sprintf("%s:%d", host, serverPort))
 	}
 	return addresses
@@ -37,20 +37,20 @@ func simulatedName(i int) string { return fmt.Sprint("node-", i) }
 
 func memberID(i int) string { return fmt.Sprintf("00000000-0000-0000-0000-%012d", i) }
 
-// hostServer takes the server's place in hosts, its directory and the number of nodes.
+// hostServer takes the server's place in hosts, its directory, the number of nodes and the subnet.
 func hostServer(ctx context.Context, args []string) error {
-	i, dir, nodes := number(args[0]), args[1], number(args[2])
-	address := serverAddresses()[i]
+	i, dir, nodes, at := number(args[0]), args[1], number(args[2]), subnet(number(args[3]))
+	address := at.serverAddresses()[i]
 	listener, err := connlimit.Listen("tcp", address)
 	if err != nil {
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	listener = connlimit.New("agent", connlimit.Connections(), log).Guard(listener)
-	client := rpc.NewClient(serverAddresses)
+	client := rpc.NewClient(at.serverAddresses)
 	s, err := server.New(server.Config{
 		NodeID: memberID(i), Datacenter: "dc1", Listener: listener, Advertise: netip.MustParseAddrPort(address), Dir: dir,
-		Expect: len(hosts), Raft: consensus.DefaultTuning, Membership: roll(nodes), Client: client,
+		Expect: len(hosts), Raft: consensus.DefaultTuning, Membership: roll{at, nodes}, Client: client,
 		Logger: log,
 	})
 	if err != nil {
@@ -59,7 +59,7 @@ func hostServer(ctx context.Context, args []string) error {
 	gctune.Pace(s.Records)
 	client.UseLocal(address, s.Handlers())
 	serveProfile()
-	go func() { _ = http.ListenAndServe(hosts[i]+":8500", nil) }() // it ends with the process
+	go func() { _ = http.ListenAndServe(at.hosts()[i]+":8500", nil) }() // it ends with the process
 	return s.Run(ctx)
 }
 
@@ -80,13 +80,16 @@ func serveProfile() {
 }
 
 // roll is a membership that never changes: the servers, and that many nodes.
-type roll int
+type roll struct {
+	subnet
+	nodes int
+}
 
 func (r roll) Members() (members []structs.Member) {
-	for i := range len(hosts) + int(r) {
+	for i := range len(hosts) + r.nodes {
 		m := structs.Member{Name: simulatedName(i - len(hosts)), ID: memberID(i), Address: "127.0.0.1", Datacenter: "dc1", Status: structs.MemberAlive}
 		if i < len(hosts) {
-			m.Name, m.Address = fmt.Sprint("s", i), hosts[i]
+			m.Name, m.Address = fmt.Sprint("s", i), r.hosts()[i]
 			m.Server = &structs.ServerInfo{Port: serverPort, Format: fsm.FormatVersion, Expect: len(hosts)}
 		}
 		members = append(members, m)

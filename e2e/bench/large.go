@@ -125,7 +125,7 @@ func (s *simulation) listings() (int, error) {
 // elect kills the leader, and returns once all nodes follow the next. None may have been marked silent meanwhile, and nothing delisted.
 func (s *simulation) elect(b *bench, subject string, nodes int) error {
 	status, err := rpc.ServerStatus.Call(s.ctx, s.client, &structs.None{})
-	leader := slices.Index(serverAddresses(), status.Leader)
+	leader := slices.Index(s.serverAddresses(), status.Leader)
 	if err != nil || leader < 0 {
 		return fmt.Errorf("the leader is %q: %w", status.Leader, err)
 	}

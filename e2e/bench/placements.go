@@ -41,6 +41,10 @@ type simulation struct {
 
 // simulate calls measure with a cluster of that many nodes.
 func (b *bench) simulate(ctx context.Context, nodes int, measure func(*simulation) error) error {
+	return b.simulateAt(ctx, 0, nodes, measure)
+}
+
+func (b *bench) simulateAt(ctx context.Context, at subnet, nodes int, measure func(*simulation) error) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -49,10 +53,10 @@ func (b *bench) simulate(ctx context.Context, nodes int, measure func(*simulatio
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer fail(nil)
-	s := &simulation{ctx: ctx, nodes: nodes, client: rpc.NewClient(serverAddresses), progressed: dirty.NewSignal(), perApplication: 1000}
+	s := &simulation{ctx: ctx, nodes: nodes, client: rpc.NewClient(at.serverAddresses), progressed: dirty.NewSignal(), perApplication: 1000}
 	defer s.client.Close()
-	if s.cluster, err = b.launch(ctx, &cluster{name: "muster", httpPort: "8500"}, func(i int, dir string) []string {
-		return []string{self, hostCommand, fmt.Sprint(i), dir, fmt.Sprint(nodes)}
+	if s.cluster, err = b.launch(ctx, &cluster{subnet: at, name: "muster", httpPort: "8500"}, func(i int, dir string) []string {
+		return []string{self, hostCommand, fmt.Sprint(i), dir, fmt.Sprint(nodes), fmt.Sprint(at)}
 	}, func() error {
 		_, _, err := rpc.Workers.Call(ctx, s.client, &structs.None{}, rpc.Options{})
 		return err

@@ -49,7 +49,7 @@ type simulatedGame struct {
 }
 
 func newSimulatedNode(name string, of *simulation) *simulatedNode {
-	client := rpc.NewClient(serverAddresses)
+	client := rpc.NewClient(of.serverAddresses)
 	client.UseMembers(func() int { return of.nodes + len(hosts) })
 	return &simulatedNode{
 		name: name, client: client, of: of, news: dirty.NewSignal(),
