@@ -26,6 +26,7 @@ var (
 	idleCPU       = figure{"An idle server's CPU, with its keeper's", "% of a core"}
 	loneCost      = figure{"The three servers' CPU to place and run a job of one container", "µs"}
 	scalingCost   = figure{"The three servers' CPU to add one container to a fleet", "µs"}
+	spreadCost    = figure{"The three servers' CPU to place and run one of 500 containers, each on a node of its own", "µs"}
 	placementCost = figure{"The three servers' CPU to place and run one of 10,000 containers", "µs"}
 )
 
@@ -37,17 +38,17 @@ func catalogGrowthTrial(ctx context.Context, b *bench) error {
 			return err
 		}
 		defer c.stop()
-		fill, noFill := c.httpLoad(ctx, writers, registerNew)
-		change, noChange := c.httpLoad(ctx, writers, func(c *client, n int) error { return c.registerNth(n%size, n+1) })
-		if err := cmp.Or(noFill, noChange); err != nil {
+		// The first calls add instances, and the others change them.
+		writes, err := c.httpLoad(ctx, writers, func(c *client, n int) error { return c.registerNth(n%size, n/size) })
+		if err != nil {
 			return err
 		}
-		if _, err := fill.runCount(size); err != nil {
+		if _, err := writes.runCount(size); err != nil {
 			return err
 		}
 		subject := fmt.Sprint(size, " instances")
 		b.noteMemory(ctx, grownMemory, subject, c)
-		pair = append(pair, contender{c, subject, func(changes int) error { _, err := change.runCount(changes); return err }})
+		pair = append(pair, contender{c, subject, func(changes int) error { _, err := writes.runCount(changes); return err }})
 	}
 	large := pair[1].cluster
 	saved := b.profile(ctx, large, "change")

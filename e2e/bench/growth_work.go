@@ -73,10 +73,14 @@ func nodeGrowthTrial(ctx context.Context, b *bench) error {
 			g.subject = fmt.Sprint(g.nodes, " nodes")
 			b.noteMemory(ctx, grownMemory, g.subject, g.cluster)
 		}
+		inBulk := structs.Each(pair, func(g *grown) contender {
+			return contender{g.cluster, g.subject, func(containers int) error {
+				jobs, err := g.submit(structs.Job, "", containers)
+				return cmp.Or(err, g.awaitCount(jobs, containers))
+			}}
+		})
 		return cmp.Or(b.timeSteps(onePlacement, pair, (*grown).place), b.compareSteps(loneCost, 2000, pair, (*grown).place),
-			b.compareCosts(placementCost, 3, 10_000, structs.Each(pair, func(g *grown) contender {
-				return contender{g.cluster, g.subject, func(containers int) error { _, err := g.placeJobs(containers); return err }}
-			})))
+			b.compareCosts(spreadCost, 30, 500, inBulk), b.compareCosts(placementCost, 3, 10_000, inBulk))
 	})
 }
 
