@@ -46,7 +46,7 @@ func (c *Config) declareRole(fs *flag.FlagSet) {
 	})
 	raft := &c.Raft
 	fs.DurationVar(&raft.Interval, "raft-snapshot-interval", raft.Interval, "how often to see whether a snapshot is due")
-	fs.Uint64Var(&raft.Threshold, "raft-snapshot-threshold", raft.Threshold, "the `number` of new log entries that makes a snapshot due (default 16384, or one for every three stored records if that is more)")
+	fs.Uint64Var(&raft.Threshold, "raft-snapshot-threshold", raft.Threshold, "the `number` of new log entries that makes a snapshot due; 0, the default, means 16384, or one for every three stored records if that is more")
 	fs.BoolVar(&raft.EarlyElection, "raft-early-election", raft.EarlyElection, "stand for election as soon as the leader's port refuses connections, or most voters have not heard from it within its lease")
 	fs.Uint64Var(&raft.TrailingLogs, "raft-trailing-logs", raft.TrailingLogs, "the `number` of log entries kept after a snapshot")
 }

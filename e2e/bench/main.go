@@ -56,7 +56,6 @@ var trials = []trial{
 	{"growth/fleet", fleetGrowthTrial},
 	{"growth/idle", idleTrial},
 	{"gossip/100", gossipTrial(100)},
-	{"large/3000", largeTrial(3000)},
 	{"large/5000", largeTrial(5000)},
 	{"large/10000", largeTrial(10_000)},
 	{"outage/5000", outageTrial(5000)},

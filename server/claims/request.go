@@ -113,8 +113,11 @@ func (p *pass) seek(r *Request) error {
 	case promising || p.now.Before(r.deadline):
 		return nil
 	}
-	return structs.Errorf(structs.NoneFree, "%s has no server free for this claim%s; wait for one, or make the fleet or its buffer larger",
-		r.scope(), p.tally(r.Fleet))
+	advice := "wait for one, or make the fleet or its buffer larger"
+	if f := p.pool[r.Fleet]; f != nil && f.count[false] > 0 {
+		advice = "none that is ready matches its selectors and has room for its changes, so check those"
+	}
+	return structs.Errorf(structs.NoneFree, "%s has no server free for this claim%s; %s", r.scope(), p.tally(r.Fleet), advice)
 }
 
 // pick returns the best server whose keeper can be asked. That may be a match that is still answering

@@ -63,7 +63,7 @@ func TestRacingClaimsGetDifferentServers(t *testing.T) {
 	for _, claim := range claims {
 		Must(t, cmp.Or(Equal(claim.Address, "play.example.com"), Equal(claim.Node, dev.Name), Equal(claim.Ports, ports[claim.ID])))
 	}
-	Must(t, Contains(dev.Refuses("claim", "arena"), `fleet "arena" has no server free`, "0 ready, 6 claimed"))
+	Must(t, Contains(dev.Refuses("claim", "arena"), `fleet "arena" has no server free`, "0 ready, 6 claimed", "buffer larger"))
 
 	waiting := dev.Background("claim", "arena", "-wait", "5m", "-label", "match=final")
 	Must(t, Contains(dev.Muster("release", claims[0].ClaimID), "released"))
@@ -78,7 +78,7 @@ func TestPlayersFillOneMatchAfterAnother(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t)
 	dev.Muster("apply", WitnessFleet(t, "arena", 3, `game_labels = { mode = "duel" }`, `counter "seats" { capacity = 4 }`))
-	Must(t, Contains(dev.Refuses("claim", "arena", "-select", "mode=royale"), "no server free"))
+	Must(t, Contains(dev.Refuses("claim", "arena", "-select", "mode=royale"), "no server free", "none that is ready matches its selectors"))
 	const seat = `{"Selectors": [{"Allocated": true}, {"Labels": {"mode": "duel"}}], "Patch": {"Counters": {"seats": {"Add": 1}}}}`
 	claims, refused := race(dev, 8, seat)
 	Must(t, cmp.Or(Equal(refused, 0), Equal(len(perContainer(claims)), 2)))
