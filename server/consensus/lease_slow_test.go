@@ -3,7 +3,6 @@
 package consensus
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -59,7 +58,7 @@ func startThree(t *testing.T, hold *sync.RWMutex) (nodes []*Node) {
 		voters  []raft.Server
 		running sync.WaitGroup
 	)
-	ctx, stop := context.WithCancel(context.Background())
+	ctx := t.Context()
 	for i := range 3 {
 		listener, client := testutil.Listen(t), rpc.NewClient(nil)
 		mux := rpc.NewMux(listener, listener.Addr().(*net.TCPAddr), nil)
@@ -69,7 +68,6 @@ func startThree(t *testing.T, hold *sync.RWMutex) (nodes []*Node) {
 		})
 		testutil.Must(t, err)
 		t.Cleanup(func() {
-			stop()
 			running.Wait()
 			client.Close()
 			testutil.Must(t, errors.Join(n.raft.Shutdown().Error(), n.storage.Close()))
