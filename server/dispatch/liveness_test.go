@@ -43,7 +43,7 @@ func TestOverdueNodesAreMarkedTogetherAndAgainIfThatFails(t *testing.T) {
 	)
 	together, arrived := context.WithTimeout(t.Context(), time.Minute)
 	defer arrived()
-	for d.silenceOverdue(func(node string) bool {
+	silence := func(node string) bool {
 		mu.Lock()
 		tries[node]++
 		isSecond := tries[node] == 2
@@ -53,7 +53,9 @@ func TestOverdueNodesAreMarkedTogetherAndAgainIfThatFails(t *testing.T) {
 		mu.Unlock()
 		<-together.Done()
 		return isSecond
-	}) == 0 {
+	}
+	for wait := time.Duration(0); wait == 0; {
+		wait = d.silenceOverdue(silence)
 	}
 	if !errors.Is(together.Err(), context.Canceled) {
 		t.Error("the calls were not made together")
