@@ -140,7 +140,10 @@ func TestTwoStockNginxSharePort80AndRollWithoutLoss(t *testing.T) {
 		}`, image, version, traefikTags))
 		return a.AwaitReady("web", 2)
 	}
-	first, proxy := apply("1"), startTraefik(t, a, traefikWatching)
+	// Traefik may dial a connection and never use it, and nginx does not stop gracefully while such a one is open.
+	// This closes it after the signal, and before the grace is over.
+	const idleTimeout = "--serversTransport.forwardingTimeouts.idleConnTimeout=8s"
+	first, proxy := apply("1"), startTraefik(t, a, traefikWatching, idleTimeout)
 	proxy.awaitBackends(first)
 	awaitMore := proxy.steadyRequests()
 	second := apply("2")
