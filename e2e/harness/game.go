@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -44,7 +45,9 @@ var WitnessStandIn = DeclareStandIn("witness", func(args []string) error {
 	}
 	keepUp := func(stream string, step func() error) {
 		for {
-			if err := step(); err != nil {
+			if err := step(); errors.Is(err, http.ErrServerClosed) {
+				return
+			} else if err != nil {
 				fmt.Println("broken:", stream, err)
 				return
 			}
@@ -66,14 +69,15 @@ var WitnessStandIn = DeclareStandIn("witness", func(args []string) error {
 		}
 		return err
 	})
-	go keepUp("its port", func() error { return ServeHTTPPort(relayToSDK) })
+	orders := serverAtHTTPPort(relayToSDK)
+	go keepUp("its port", orders.ListenAndServe)
 	if len(args) > 0 && args[0] == "ready" {
 		if _, err := agones.Ready(ctx, none); err != nil {
 			return err
 		}
 	}
 	fmt.Println("signal:", <-signals)
-	return nil
+	return orders.Shutdown(ctx) // an order that opens a gate may bring the signal before it is answered
 })
 
 // relayToSDK passes /agones/PATH and /carrier/PATH on to that SDK's HTTP port, which only the game's own uid may call.

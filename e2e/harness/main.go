@@ -198,8 +198,10 @@ var IdleStandIn = DeclareStandIn("idle", func(args []string) error {
 })
 
 // ServeHTTPPort serves at the container's port named http.
-func ServeHTTPPort(handler http.HandlerFunc) error {
-	return http.ListenAndServe(net.JoinHostPort(os.Getenv("MUSTER_ADDRESS"), os.Getenv("MUSTER_PORT_HTTP")), handler)
+func ServeHTTPPort(handler http.HandlerFunc) error { return serverAtHTTPPort(handler).ListenAndServe() }
+
+func serverAtHTTPPort(handler http.HandlerFunc) *http.Server {
+	return &http.Server{Addr: net.JoinHostPort(os.Getenv("MUSTER_ADDRESS"), os.Getenv("MUSTER_PORT_HTTP")), Handler: handler}
 }
 
 // FlakyStandIn fails if its index is its argument.
