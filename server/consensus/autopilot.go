@@ -118,14 +118,18 @@ func (a *Autopilot) KnownServers() map[raft.ServerID]*autopilot.Server {
 	return known
 }
 
-// FetchServerStats implements autopilot.ApplicationIntegration.
+// FetchServerStats implements autopilot.ApplicationIntegration. It asks no voter, since autopilot uses health only to give a vote.
 func (a *Autopilot) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
 	var (
 		asking sync.WaitGroup
 		mu     sync.Mutex
 		stats  = map[raft.ServerID]*autopilot.ServerStats{}
 	)
+	voting := votersAmong(a.peers())
 	for id, server := range servers {
+		if slices.ContainsFunc(voting, func(voter raft.Server) bool { return voter.ID == id }) {
+			continue
+		}
 		asking.Go(func() {
 			if status, err := rpc.ServerStatus.CallAt(ctx, a.cfg.Client, string(server.Address), &structs.None{}); err == nil {
 				mu.Lock()

@@ -15,8 +15,10 @@ import (
 const (
 	// clockTolerance is how far the cluster's time may be from the leader's wall clock.
 	clockTolerance = structs.Second
-	// clockInterval is how often the leader compares the two, and a follower asks for the time.
+	// clockInterval is how often the leader compares the two, and a follower asks for the time until its leader has given it.
 	clockInterval = time.Second
+	// followInterval is how often it asks after that. Monotonic clocks drift apart by far less than the tolerance meanwhile.
+	followInterval = 10 * time.Second
 )
 
 // reading is what a machine's two clocks say at one moment. Only the first can be set.
@@ -81,10 +83,13 @@ func (c *steadyClock) lead(r reading, stepped structs.Duration) {
 }
 
 // follow takes the time that another server gave between two readings, unless they are too far apart to tell when.
-func (c *steadyClock) follow(asked, answered reading, theirs structs.Time) {
-	if took := answered.running - asked.running; theirs != 0 && took <= clockTolerance {
-		c.set(answered, theirs.Add(took/2))
+func (c *steadyClock) follow(asked, answered reading, theirs structs.Time) (taken bool) {
+	took := answered.running - asked.running
+	if theirs == 0 || took > clockTolerance {
+		return false
 	}
+	c.set(answered, theirs.Add(took/2))
+	return true
 }
 
 // Now returns the cluster's time, which the leader puts in commands and judges every wait by.
@@ -92,9 +97,15 @@ func (n *Node) Now() structs.Time { return n.clock.now(readClocks(), n.FSM.State
 
 // followClock keeps a follower's clock by the leader's. A server that has just started asks any other, since it may be elected first.
 func (n *Node) followClock(ctx context.Context) {
+	var (
+		takenIn uint64 // a term
+		takenAt time.Time
+	)
 	for pause := time.Duration(0); rpc.Sleep(ctx, pause); pause = clockInterval {
-		if n.Follows() {
-			n.askTime(ctx, n.LeaderAddress())
+		if term := n.raft.CurrentTerm(); n.Follows() {
+			if (term != takenIn || time.Since(takenAt) >= followInterval) && n.askTime(ctx, n.LeaderAddress()) {
+				takenIn, takenAt = term, time.Now()
+			}
 			continue
 		}
 		for _, peer := range n.Peers() {
@@ -105,13 +116,12 @@ func (n *Node) followClock(ctx context.Context) {
 	}
 }
 
-func (n *Node) askTime(ctx context.Context, address string) {
+func (n *Node) askTime(ctx context.Context, address string) (taken bool) {
 	ctx, cancel := context.WithTimeout(ctx, clockTolerance.Std())
 	defer cancel()
 	asked := readClocks()
-	if status, err := rpc.ServerStatus.CallAt(ctx, n.cfg.Client, address, &structs.None{}); err == nil && n.raft.State() != raft.Leader {
-		n.clock.follow(asked, readClocks(), status.SteadyTime)
-	}
+	status, err := rpc.ServerStatus.CallAt(ctx, n.cfg.Client, address, &structs.None{})
+	return err == nil && n.raft.State() != raft.Leader && n.clock.follow(asked, readClocks(), status.SteadyTime)
 }
 
 // stepClock brings the cluster's time to this leader's wall clock whenever they part. That ends the term.

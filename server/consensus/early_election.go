@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// suspectAfter is longer than the gap between two of Raft's heartbeats.
-	suspectAfter = ElectionTimeout / 4
+	// suspectAfter is longer than the gap between two heartbeats.
+	suspectAfter = restingBeat + 10*time.Millisecond
 	// turnGap separates the followers' bids, so that they do not split the vote.
 	turnGap = 100 * time.Millisecond
 	// silencePause separates the questions about a leader that only this server has ceased to hear.

@@ -20,16 +20,14 @@ func (n *Node) lease() time.Duration {
 
 // followClusterSize keeps Raft's timers at the lease.
 func (n *Node) followClusterSize(ctx context.Context) {
-	news := make(chan raft.Observation, 1)
-	observer := raft.NewObserver(news, false, func(o *raft.Observation) bool {
+	news, stop := n.observe(func(o *raft.Observation) bool {
 		switch o.Data.(type) {
 		case raft.RaftState, raft.LeaderObservation:
 			return true
 		}
 		return false
 	})
-	n.raft.RegisterObserver(observer)
-	defer n.raft.DeregisterObserver(observer)
+	defer stop()
 	for ctx.Err() == nil {
 		resized, done := n.FSM.Watch(fsm.AllNodes)
 		n.settings.change(n.setTimers)
@@ -45,8 +43,11 @@ func (n *Node) followClusterSize(ctx context.Context) {
 // setTimers has only a follower with a leader wait for the lease. One without stands soon, so that a failed
 // election is soon repeated, and to a leader HeartbeatTimeout is the pace of its heartbeats.
 func (n *Node) setTimers(c *raft.Config) {
-	c.LeaderLeaseTimeout, c.HeartbeatTimeout = n.lease(), n.cfg.electionTimeout()
-	if leader, _ := n.raft.LeaderWithID(); leader != "" && n.raft.State() == raft.Follower {
+	c.LeaderLeaseTimeout, c.HeartbeatTimeout, c.CommitTimeout = n.lease(), n.cfg.electionTimeout(), commitTimeout
+	switch leader, _ := n.raft.LeaderWithID(); {
+	case n.raft.State() == raft.Follower && leader != "":
 		c.HeartbeatTimeout = c.LeaderLeaseTimeout
+	case n.raft.State() == raft.Leader && n.rest.on.Load():
+		c.HeartbeatTimeout, c.CommitTimeout = restingTimeout, restingCommitTimeout
 	}
 }

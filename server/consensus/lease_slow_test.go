@@ -81,9 +81,7 @@ func startThree(t *testing.T, hold *sync.RWMutex) (nodes []*Node) {
 	return nodes
 }
 
-// startThousands returns once every server has the lease of 10,000 members.
-func startThousands(t *testing.T, hold *sync.RWMutex) (nodes []*Node, leader *Node) {
-	nodes = startThree(t, hold)
+func establish(t *testing.T, nodes []*Node) (leader *Node) {
 	eventually(t, func() (err error) {
 		for _, leader = range nodes {
 			if _, err = Propose(t.Context(), leader, fsm.Establish, fsm.Header{}, &structs.Cluster{ID: "c", Format: structs.Format2}); err == nil {
@@ -92,6 +90,13 @@ func startThousands(t *testing.T, hold *sync.RWMutex) (nodes []*Node, leader *No
 		}
 		return err
 	})
+	return leader
+}
+
+// startThousands returns once every server has the lease of 10,000 members.
+func startThousands(t *testing.T, hold *sync.RWMutex) (nodes []*Node, leader *Node) {
+	nodes = startThree(t, hold)
+	leader = establish(t, nodes)
 	for first := 0; first < 10_000; first += 250 {
 		var batch []structs.Member
 		for i := first; i < first+250; i++ {

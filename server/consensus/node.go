@@ -74,6 +74,7 @@ type Node struct {
 	storage   *storage
 	moves     *moves
 	proposer  proposer
+	rest      rest
 	clock     steadyClock
 	caughtUp  atomic.Bool
 	// bootstrapping keeps status calls out while the server decides to form a cluster.
@@ -173,7 +174,7 @@ func (n *Node) startRaft() error {
 		_ = n.storage.Close() // the first failure is the one to report
 		return fmt.Errorf("start Raft from %s: %w", n.cfg.Dir, whyNotStarted(n.FSM, err))
 	}
-	n.settings, n.proposer.apply = settingsOf(n.raft), n.raft.Apply
+	n.settings, n.proposer.apply = settingsOf(n.raft), n.apply
 	n.storage.Overlap(func() bool { return n.raft.State() == raft.Leader && n.HasOtherVoters() })
 	n.transport.answerHeartbeats(conf.LocalID, n.raft.CurrentTerm)
 	return nil
@@ -236,6 +237,14 @@ func await(ctx context.Context, future raft.Future) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// observe passes on those of Raft's events that matter. Any that come while one is unread are dropped.
+func (n *Node) observe(matters raft.FilterFn) (_ <-chan raft.Observation, stop func()) {
+	events := make(chan raft.Observation, 1)
+	observer := raft.NewObserver(events, false, matters)
+	n.raft.RegisterObserver(observer)
+	return events, func() { n.raft.DeregisterObserver(observer) }
 }
 
 // peers returns the latest Raft configuration.

@@ -51,6 +51,7 @@ func (n *Node) followLeadership(ctx context.Context, lead func(*Term)) {
 			running.Go(func() {
 				if t := (&Term{Node: n, Number: n.raft.CurrentTerm(), Since: time.Now(), Ctx: leading}); t.Retry("take over", t.takeOver) {
 					running.Go(t.stepClock)
+					running.Go(t.restWhenIdle)
 					lead(t)
 				}
 			})
