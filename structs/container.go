@@ -214,6 +214,11 @@ func (c *Container) GivenUp() bool { return c.Ended() && c.Process.Exit.Code == 
 // Active reports whether the container counts towards its application's size.
 func (c *Container) Active() bool { return !c.Ended() && c.Drain == nil }
 
+// FellSilentBefore orders containers on silent nodes as they will be lost.
+func (c *Container) FellSilentBefore(other *Container) bool {
+	return c.SilentSince < other.SilentSince || c.SilentSince == other.SilentSince && c.ID < other.ID
+}
+
 // MayReturn reports whether the container has been replaced only in case its silent node is dead.
 func (c *Container) MayReturn() bool { return !c.Ended() && c.Drain != nil && c.Drain.Provisional }
 

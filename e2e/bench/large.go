@@ -29,46 +29,52 @@ var (
 
 // largeTrial fills a cluster, kills its leader, and rolls out a fleet.
 func largeTrial(nodes int) func(context.Context, *bench) error {
+	return onThousands(nodes, func(ctx context.Context, b *bench, s *simulation, subject string) error {
+		nodes := len(s.all)
+		idle, before := b.span(5*time.Second), s.cpu()
+		pause(ctx, idle)
+		b.note(largeIdle, subject, 100*(s.cpu()-before).Seconds()/idle.Seconds())
+		var fleets []string
+		timed := func(f figure, work func() error) error {
+			defer b.profileWhole(ctx, s.cluster, "large-"+strings.Fields(f.name)[0])()
+			began := time.Now()
+			if err := work(); err != nil {
+				return fmt.Errorf("%s: %w", f.name, err)
+			}
+			b.note(f, subject, time.Since(began).Seconds())
+			return nil
+		}
+		most := s.watchMemory(ctx)
+		defer func() { b.note(largeMemory, subject, most()) }()
+		if err := timed(largePlacing, func() (err error) {
+			if fleets, err = s.submit(structs.Fleet, "", 29*nodes); err != nil {
+				return err
+			}
+			s.perApplication = nodes
+			last, err := s.submit(structs.Fleet, "", nodes)
+			fleets = append(fleets, last...)
+			return cmp.Or(err, s.awaitCount(fleets, 30*nodes))
+		}); err != nil {
+			return err
+		}
+		if err := timed(largeSettle, func() error { return s.elect(b, subject, nodes) }); err != nil {
+			return err
+		}
+		if err := cmp.Or(s.awaitCount(fleets, 30*nodes), expectCount("containers that have been started", int(s.placed.Load()), 30*nodes+1)); err != nil {
+			return err
+		}
+		err := timed(largeRollout, func() error { return s.rollOut(fleets[len(fleets)-1], nodes) })
+		return cmp.Or(err, expectCount("streams that have broken, beside each node's at the SIGKILL", int(s.breaks.Load())-nodes, 0))
+	})
+}
+
+// onThousands runs a trial on that many simulated nodes, which is the subject of its figures.
+func onThousands(nodes int, trial func(_ context.Context, _ *bench, _ *simulation, subject string) error) func(context.Context, *bench) error {
 	return func(ctx context.Context, b *bench) error {
-		nodes := b.size(nodes)
-		subject := fmt.Sprint(nodes, " nodes")
 		defer collectLazily()()
-		return b.simulate(ctx, nodes, func(s *simulation) error {
+		return b.simulate(ctx, b.size(nodes), func(s *simulation) error {
 			s.countsBreaks.Store(true)
-			idle, before := b.span(5*time.Second), s.cpu()
-			pause(ctx, idle)
-			b.note(largeIdle, subject, 100*(s.cpu()-before).Seconds()/idle.Seconds())
-			var fleets []string
-			timed := func(f figure, work func() error) error {
-				defer b.profileWhole(ctx, s.cluster, "large-"+strings.Fields(f.name)[0])()
-				began := time.Now()
-				if err := work(); err != nil {
-					return fmt.Errorf("%s: %w", f.name, err)
-				}
-				b.note(f, subject, time.Since(began).Seconds())
-				return nil
-			}
-			most := s.watchMemory(ctx)
-			defer func() { b.note(largeMemory, subject, most()) }()
-			if err := timed(largePlacing, func() (err error) {
-				if fleets, err = s.submit(structs.Fleet, "", 29*nodes); err != nil {
-					return err
-				}
-				s.perApplication = nodes
-				last, err := s.submit(structs.Fleet, "", nodes)
-				fleets = append(fleets, last...)
-				return cmp.Or(err, s.awaitCount(fleets, 30*nodes))
-			}); err != nil {
-				return err
-			}
-			if err := timed(largeSettle, func() error { return s.elect(b, subject, nodes) }); err != nil {
-				return err
-			}
-			if err := cmp.Or(s.awaitCount(fleets, 30*nodes), expectCount("containers that have been started", int(s.placed.Load()), 30*nodes+1)); err != nil {
-				return err
-			}
-			err := timed(largeRollout, func() error { return s.rollOut(fleets[len(fleets)-1], nodes) })
-			return cmp.Or(err, expectCount("streams that have broken, beside each node's at the SIGKILL", int(s.breaks.Load())-nodes, 0))
+			return trial(ctx, b, s, fmt.Sprint(len(s.all), " nodes"))
 		})
 	}
 }

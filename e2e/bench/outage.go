@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -19,32 +18,27 @@ var (
 
 // outageTrial cuts off half the nodes of a full cluster, and lets them back. No container may be replaced.
 func outageTrial(nodes int) func(context.Context, *bench) error {
-	return func(ctx context.Context, b *bench) error {
-		nodes := b.size(nodes)
-		subject := fmt.Sprint(nodes, " nodes")
-		defer collectLazily()()
-		return b.simulate(ctx, nodes, func(s *simulation) error {
-			s.countsBreaks.Store(true)
-			fleets, err := s.submit(structs.Fleet, "", 30*nodes)
-			if err = cmp.Or(err, s.awaitReady(fleets, 30*nodes)); err != nil {
-				return err
-			}
-			defer b.profileWhole(ctx, s.cluster, "outage")()
-			began, before := time.Now(), s.cpu()
-			mend := cutOff(s.all[:nodes/2])
-			defer mend()
-			if err := s.awaitSilent(b, nodes/2); err != nil {
-				return err
-			}
-			b.note(outageMarking, subject, time.Since(began).Seconds())
-			b.note(outageCPU, subject, (s.cpu() - before).Seconds())
-			began = time.Now()
-			mend()
-			err = cmp.Or(s.awaitSilent(b, 0), s.awaitCount(fleets, 30*nodes))
-			b.note(outageReturn, subject, time.Since(began).Seconds())
-			return cmp.Or(err, expectCount("containers that have been started", int(s.placed.Load()), 30*nodes))
-		})
-	}
+	return onThousands(nodes, func(ctx context.Context, b *bench, s *simulation, subject string) error {
+		nodes := len(s.all)
+		fleets, err := s.submit(structs.Fleet, "", 30*nodes)
+		if err = cmp.Or(err, s.awaitReady(fleets, 30*nodes)); err != nil {
+			return err
+		}
+		defer b.profileWhole(ctx, s.cluster, "outage")()
+		began, before := time.Now(), s.cpu()
+		mend := cutOff(s.all[:nodes/2])
+		defer mend()
+		if err := s.awaitSilent(b, nodes/2); err != nil {
+			return err
+		}
+		b.note(outageMarking, subject, time.Since(began).Seconds())
+		b.note(outageCPU, subject, (s.cpu() - before).Seconds())
+		began = time.Now()
+		mend()
+		err = cmp.Or(s.awaitSilent(b, 0), s.awaitCount(fleets, 30*nodes))
+		b.note(outageReturn, subject, time.Since(began).Seconds())
+		return cmp.Or(err, expectCount("containers that have been started", int(s.placed.Load()), 30*nodes))
+	})
 }
 
 func cutOff(nodes []*simulatedNode) (mend func()) {

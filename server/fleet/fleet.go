@@ -65,7 +65,7 @@ type planning struct {
 func Plan(fleet *structs.Application, live []*structs.Container, settled *Settled, nodes Nodes, demand Demand, clock structs.Clock) wire.Plan {
 	p := &planning{
 		fleet: fleet, live: live, settled: settled, Nodes: nodes, clock: clock,
-		moreClaimed: allOf(settled.claimed), moreCurrent: allOf(settled.current), moreStale: allOf(settled.stale),
+		moreClaimed: allOf(&settled.claimed), moreCurrent: allOf(&settled.current), moreStale: allOf(&settled.stale),
 	}
 	active := p.RemoveObsolete(fleet, live, clock)
 	if fleet.Stopped {
@@ -181,7 +181,7 @@ func (p *planning) retire(unavailable int) {
 	// One on a silent node is likely to be serving, so it is not given up for nothing.
 	counts := func(c *structs.Container) bool { return c.Ready() || c.LastReady() && !p.mustStay(c) }
 	spare := countIf(p.current, p.isAvailable) + countIf(p.spared, (*structs.Container).Ready) + countIf(p.stale, counts) - (p.want - unavailable)
-	spare += p.moreCurrent.count + p.moreStale.count
+	spare += p.moreCurrent.inTouch + p.moreStale.count
 	p.stale = append(p.stale, p.reveal(&p.moreStale, spare)...)
 	p.orderForRemoval(p.stale)
 	p.stale = p.replace(p.stale, func(c *structs.Container) bool {
@@ -317,11 +317,11 @@ func (p *planning) size(active containers, demand Demand) int {
 	if leaving := claims.Active - structs.CountClaims(active).Active; leaving > 0 { // this plan removes them
 		claims = structs.Claims{Active: claims.Active - leaving, Draining: claims.Draining + leaving}
 	}
-	claims.Active += p.moreClaimed.count
+	claims.Active, claims.Draining = claims.Active+p.moreClaimed.count, claims.Draining+p.settled.abandonedClaims
 	claims.Waiting, claims.Room, claims.Advised = demand.Waiting, demand.Room, fleet.Advised
 	size := wire.Size{Count: buffer.Count(claims), Schedule: schedule}
 	since := cmp.Or(fleet.SurplusSince, p.clock.Now)
-	if have, shrinkAt := min(fleet.Count, len(active)+p.settled.Available()+p.settled.Outdated()), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
+	if have, shrinkAt := min(fleet.Count, len(active)+p.settled.active()), since.Add(*buffer.ShrinkAfter); have > size.Count && p.clock.Now < shrinkAt {
 		size.Count, size.SurplusSince = have, since
 		p.Wake(shrinkAt)
 	}
@@ -337,7 +337,7 @@ func (p *planning) size(active containers, demand Demand) int {
 func (p *planning) orderForRemoval(some containers) {
 	neighbours := map[string]int{}
 	if p.fleet.Pack && len(some) > 1 {
-		for _, c := range slices.Concat(p.live, p.settled.current.Items(), p.settled.claimed.Items()) {
+		for _, c := range slices.Concat(p.live, p.settled.current.Items(), p.settled.claimed.Items(), p.settled.abandoned.Items()) {
 			neighbours[c.Node]++
 		}
 	}

@@ -42,8 +42,8 @@ func provenAt(fleet *structs.Application, c *structs.Container) structs.Time {
 // isProven reports whether the current revision fills the places that are open to it. A
 // buffer that is claimed from all the time is never full, so there one container will do.
 func (p *planning) isProven() bool {
-	available := countIf(p.current, p.isAvailable) + p.moreCurrent.count
-	return available+p.vacating >= p.want-len(p.spared)-p.lapsed || p.fleet.Buffer != nil && available+countIf(p.claimed, p.isAvailable)+p.moreClaimed.count > 0
+	available := countIf(p.current, p.isAvailable) + p.moreCurrent.inTouch
+	return available+p.vacating >= p.want-len(p.spared)-p.lapsed || p.fleet.Buffer != nil && available+countIf(p.claimed, p.isAvailable)+p.moreClaimed.inTouch > 0
 }
 
 // awaited returns the old containers that must end before new ones start.
@@ -117,7 +117,7 @@ func (p *planning) isStalled() bool {
 	if slices.ContainsFunc(p.current, func(c *structs.Container) bool { return c.SilentSince == 0 && !p.isAvailable(c) }) {
 		return true
 	}
-	roomIsComing := p.settled.claimed.Len() > 0 || slices.ContainsFunc(p.live, func(c *structs.Container) bool { return !c.Active() || c.Claim != nil || c.SilentSince != 0 })
+	roomIsComing := p.settled.claimed.Len()+p.settled.abandoned.Len() > 0 || slices.ContainsFunc(p.live, func(c *structs.Container) bool { return !c.Active() || c.Claim != nil || c.SilentSince != 0 })
 	return p.missing > 0 && (p.fleet.LastFailed != "" || !roomIsComing)
 }
 

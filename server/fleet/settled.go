@@ -8,14 +8,17 @@ import (
 	"github.com/muster-cluster/muster/structs"
 )
 
-// Settled holds the containers of a fleet that are well, and of which its master needs only the number until some
-// have to go. A plan is the same as if it had been shown them, and costs no more for their being there.
+// Settled holds the containers of a fleet that are well or silent, and of which its master needs only the number until
+// some have to go. A plan is the same as if it had been shown them, and costs no more for their being there.
 type Settled struct {
 	// fleet is as it was when this was made. It is the same, in all that settles a container, for as long as this Suits.
 	fleet    *structs.Application
 	template *structs.Template
-	// current and claimed are available, and stale are ready and due to be replaced. Each is in the order of removal.
-	current, claimed, stale *btree.BTreeG[*structs.Container]
+	// current and claimed are available unless they are silent, and stale were ready when last heard of, and are due to be replaced.
+	current, claimed, stale group
+	// abandoned have been removed, and stay until their silent nodes return or leave. abandonedClaims counts their claims.
+	abandoned       group
+	abandonedClaims int
 	// taken has a 1 at each index that one of them keeps from new containers.
 	taken []byte
 	room  structs.Room
@@ -24,33 +27,49 @@ type Settled struct {
 	latest *structs.Container
 }
 
+// group is in the order of removal.
+type group struct {
+	*btree.BTreeG[*structs.Container]
+	silent int
+}
+
+func newGroup() group {
+	less := func(a, b *structs.Container) bool { return compareForRemoval(a, b, nil) < 0 }
+	return group{BTreeG: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
+}
+
+func (g *group) inTouch() int { return g.Len() - g.silent }
+
 // NewSettled returns an empty set for a fleet with that template. One whose indexes stay with their data must have none added.
 func NewSettled(fleet *structs.Application, template *structs.Template) *Settled {
-	tree := func() *btree.BTreeG[*structs.Container] {
-		return btree.NewBTreeGOptions(func(a, b *structs.Container) bool { return compareForRemoval(a, b, nil) < 0 }, btree.Options{NoLocks: true})
-	}
-	return &Settled{fleet: fleet, template: template, current: tree(), claimed: tree(), stale: tree()}
+	return &Settled{fleet: fleet, template: template, current: newGroup(), claimed: newGroup(), stale: newGroup(), abandoned: newGroup()}
 }
 
 // Suits reports whether the containers are settled still, now that their fleet is like this.
 func (s *Settled) Suits(fleet *structs.Application) bool {
 	was := s.fleet
-	return was.Revision == fleet.Revision && was.Buffer == fleet.Buffer && was.Pack == fleet.Pack && was.HeldBack() == fleet.HeldBack() &&
+	return was.Revision == fleet.Revision && was.Buffer == fleet.Buffer && was.Pack == fleet.Pack && was.EveryNode == fleet.EveryNode && was.HeldBack() == fleet.HeldBack() &&
 		was.Update.Strategy == fleet.Update.Strategy && *was.Update.MinUptime == *fleet.Update.MinUptime &&
 		(was.Rollout == nil) == (fleet.Rollout == nil) && (fleet.Rollout == nil || fleet.Rollout.Newest >= s.newest)
 }
 
-// Add takes an active container, of a node that is in touch and not being drained, if it is settled.
-// It must be removed again before it or its node changes.
+// Add takes a container if it is settled. It must be Over, or an active one whose node is not being drained.
+// It must be removed again before it or its node changes. Of those that are silent and active, a plan must be shown
+// the one that fell silent first, and all that are lost.
 func (s *Settled) Add(fleet *structs.Application, c *structs.Container, now structs.Time) bool {
+	isSilent, recreates := c.SilentSince != 0, fleet.Update.Strategy == structs.Recreate
 	switch r := fleet.Rollout; {
-	case !c.Ready() || c.AwaitsRestart() || c.VolumeDir != "" || c.Writes.Exclusive() || s.keepsIndex(c) && s.nextFree(c.Index) != c.Index:
+	case c.VolumeDir != "" || c.Writes.Exclusive() || isSilent && recreates:
+		return false
+	case !c.Active():
+	case isSilent && fleet.EveryNode || c.AwaitsRestart() || s.keepsIndex(c) && s.nextFree(c.Index) != c.Index:
 		return false
 	case c.Revision != fleet.Revision:
-		if c.Claim != nil || fleet.HeldBack() || fleet.Pack || fleet.Update.Strategy == structs.Recreate {
+		if !c.LastReady() || !isSilent && !c.Ready() || c.Claim != nil || fleet.HeldBack() || fleet.Pack || recreates {
 			return false
 		}
-	case now < provenAt(fleet, c) || r != nil && c.CreatedAt > r.Newest:
+	case isSilent:
+	case !c.Ready() || now < provenAt(fleet, c) || r != nil && c.CreatedAt > r.Newest:
 		return false
 	default:
 		if r != nil {
@@ -71,29 +90,35 @@ func (s *Settled) Remove(c *structs.Container) {
 	s.account(c, -1)
 }
 
-func (s *Settled) groupOf(c *structs.Container) *btree.BTreeG[*structs.Container] {
+func (s *Settled) groupOf(c *structs.Container) *group {
 	switch {
+	case !c.Active():
+		return &s.abandoned
 	case c.Revision != s.fleet.Revision:
-		return s.stale
+		return &s.stale
 	case c.Claim != nil:
-		return s.claimed
+		return &s.claimed
 	}
-	return s.current
+	return &s.current
 }
 
-func (s *Settled) account(c *structs.Container, sign int64) {
+func (s *Settled) account(c *structs.Container, sign int) {
+	if c.SilentSince != 0 {
+		s.groupOf(c).silent += sign
+	}
+	s.abandonedClaims += sign * structs.CountClaims(containers{c}).Draining
 	if s.keepsIndex(c) {
 		s.taken = append(s.taken, make([]byte, max(c.Index+1-len(s.taken), 0))...)
 		s.taken[c.Index] = byte(max(sign, 0))
 	}
 	if b := s.fleet.Buffer; b != nil {
 		room := b.RoomOf(s.template, containers{c})
-		s.room.Spare, s.room.Used = s.room.Spare+sign*room.Spare, s.room.Used+sign*room.Used
+		s.room.Spare, s.room.Used = s.room.Spare+int64(sign)*room.Spare, s.room.Used+int64(sign)*room.Used
 	}
 }
 
 func (s *Settled) keepsIndex(c *structs.Container) bool {
-	return c.Revision == s.fleet.Revision || s.fleet.ReplacesInPlace(c)
+	return c.Active() && c.Revision == s.fleet.Revision || s.fleet.ReplacesInPlace(c)
 }
 
 // nextFree returns the first index, from that one on, which none of them keeps.
@@ -106,8 +131,10 @@ func (s *Settled) nextFree(index int) int {
 	return len(s.taken)
 }
 
-// Available counts those of the current revision, and Outdated the others.
-func (s *Settled) Available() int { return s.current.Len() + s.claimed.Len() }
+// Available counts those of the current revision whose nodes are in touch.
+func (s *Settled) Available() int { return s.current.inTouch() + s.claimed.inTouch() }
+
+func (s *Settled) active() int { return s.current.Len() + s.claimed.Len() + s.stale.Len() }
 
 // Outdated counts those that are due to be replaced.
 func (s *Settled) Outdated() int { return s.stale.Len() }
@@ -132,11 +159,11 @@ func (s *Settled) RecoversAt(fleet *structs.Application, others []*structs.Conta
 
 // unseen is what a plan has not looked at of one group of the settled.
 type unseen struct {
-	group *btree.BTreeG[*structs.Container]
-	count int
+	group          *group
+	count, inTouch int
 }
 
-func allOf(group *btree.BTreeG[*structs.Container]) unseen { return unseen{group, group.Len()} }
+func allOf(g *group) unseen { return unseen{g, g.Len(), g.inTouch()} }
 
 // reveal returns those among which are the first n to be removed. A plan calls it once for a group.
 func (p *planning) reveal(u *unseen, n int) (first containers) {
@@ -150,5 +177,6 @@ func (p *planning) reveal(u *unseen, n int) (first containers) {
 		return len(first) < n
 	})
 	u.count -= len(first)
+	u.inTouch -= countIf(first, func(c *structs.Container) bool { return c.SilentSince == 0 })
 	return first
 }

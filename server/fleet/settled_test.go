@@ -31,20 +31,32 @@ func randomFleet(t *testing.T, random *rand.Rand) *fleet {
 }
 
 func TestSettlingChangesNoPlan(t *testing.T) {
-	random, mostSettled := rand.New(rand.NewPCG(1, 2)), 0
+	random, mostSettled, mostSilent := rand.New(rand.NewPCG(1, 2)), 0, 0
 	for range 20_000 {
 		f, words := randomFleet(t, random), make([]string, random.IntN(14))
+		silences := oneOf(random, []string{"ok"}, []string{"ok", "ok", "ok", "silent", "silent", "silent+draining", "silent+unready"})
 		for i := range words {
 			words[i] = oneOf(random, "ok", "ok", "old") + "+" + oneOf(random, "ok", "ok", "ok", "elsewhere", "claimed", "gated", "1", "2") + "+" +
-				oneOf(random, "ok", "ok", "ok", "ok", "ok", "ok", oneOf(random, "unready", "young", "recent", "draining", "replaced", "displaced", "writer", "silent", "lost"))
+				oneOf(random, "ok", "ok", "ok", "ok", "ok", "ok", oneOf(random, "unready", "young", "recent", "draining", "replaced", "displaced", "writer", "lost")) + "+" +
+				oneOf(random, silences...)
 		}
 		live, nodes := having(strings.Join(words, " ")), Nodes{IsDraining: func(node string) bool { return node == "displaced" }}
 		for _, c := range live {
+			if c.Claim != nil {
+				c.Claim.Released = !c.Active() && random.IntN(2) == 0
+			}
 			c.Index = oneOf(random, c.Index, c.Index, c.Index, random.IntN(16))
 		}
 		settled := NewSettled(f, nil)
+		var firstSilent *structs.Container
+		for _, c := range live {
+			if c.Active() && c.SilentSince > now.Add(-structs.Minute) && !c.Writes.Exclusive() && (firstSilent == nil || c.FellSilentBefore(firstSilent)) {
+				firstSilent = c
+			}
+		}
 		open := slices.DeleteFunc(slices.Clone(live), func(c *structs.Container) bool {
-			if !c.Active() || c.SilentSince != 0 || nodes.IsDraining(c.Node) || !settled.Add(f, c, now) {
+			isLost := c.SilentSince == now.Add(-structs.Minute)
+			if c.Active() && (c == firstSilent || isLost || nodes.IsDraining(c.Node)) || !c.Active() && !c.Over() || !settled.Add(f, c, now) {
 				return false
 			} else if random.IntN(8) == 0 {
 				settled.Remove(c)
@@ -53,7 +65,8 @@ func TestSettlingChangesNoPlan(t *testing.T) {
 			return true
 		})
 		mostSettled = max(mostSettled, len(live)-len(open))
-		clock := structs.Clock{Now: now}
+		mostSilent = max(mostSilent, min(settled.current.silent, settled.claimed.silent, settled.stale.silent, settled.abandoned.silent))
+		clock := structs.Clock{Now: now, Outage: oneOf(random, structs.Outage{}, structs.Outage{Silent: 2, Workers: 3})}
 		if got, want := Plan(f, open, settled, nodes, Demand{}, clock), Plan(f, live, NewSettled(f, nil), nodes, Demand{}, clock); !reflect.DeepEqual(got, want) {
 			t.Fatalf("with %v of %+v, the plan is\n%+v, and not\n%+v", words, f, got, want)
 		}
@@ -61,7 +74,7 @@ func TestSettlingChangesNoPlan(t *testing.T) {
 			t.Fatalf("with %v of %+v, it recovers at %d, and not at %d", words, f, got, want)
 		}
 	}
-	if mostSettled < 10 {
-		t.Errorf("at most %d containers have settled", mostSettled)
+	if mostSettled < 10 || mostSilent == 0 {
+		t.Errorf("at most %d containers have settled, and %d silent ones in each group at once", mostSettled, mostSilent)
 	}
 }

@@ -17,7 +17,7 @@ const maxBackingOff = 512
 const backingOffFor = "backing off before a retry; the last failure was "
 
 // Plan asks for the indexes that must run again, and then for those that never have.
-// settled counts the active containers, within their time limits and of no gang, that live leaves out.
+// settled counts the active containers, within their time limits and of no gang, that live leaves out. It may also leave out those that are Over.
 func Plan(job *structs.Application, live []*structs.Container, settled int, clock structs.Clock) wire.Plan {
 	var plan wire.Plan
 	active, now := plan.RemoveObsolete(job, live, clock), clock.Now

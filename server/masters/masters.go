@@ -117,7 +117,7 @@ type Plan struct {
 }
 
 // Plan removes the containers that an application has no more use for, and asks for its master or for what that wants.
-// While the application runs, live may leave out the active containers that the master has started.
+// While the application runs, live may leave out the containers that the master has started, but for those that RemoveObsolete acts on.
 func (m *Masters) Plan(state *fsm.State, app *structs.Application, live []*structs.Container, clock structs.Clock) (plan Plan) {
 	now := clock.Now
 	active := plan.RemoveObsolete(app, plan.clearOut(app, live, now), clock)

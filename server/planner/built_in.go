@@ -91,7 +91,7 @@ func pinsOf(state *fsm.State, app *structs.Application) map[int]fleet.Pin {
 }
 
 func consultJob(state *fsm.State, app *structs.Application, live []*structs.Container, r *roster, clock structs.Clock) (wire.Plan, scheduler.Demand) {
-	plan := job.Plan(app, live, len(r.settled), clock)
+	plan := job.Plan(app, live, r.active(), clock)
 	if r.firstLimit != 0 && len(r.settled) > 0 {
 		plan.Wake(r.firstLimit)
 	}

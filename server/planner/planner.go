@@ -234,9 +234,9 @@ func (p *Planner) enrol(id, application string, c *structs.Container) {
 
 // rosterOf returns an application's roster, and the containers that have not settled. Unless it is to be kept none
 // does, so that a new leader spends nothing on the applications that will not change.
-func (p *Planner) rosterOf(state *fsm.State, app *structs.Application, now structs.Time, keep bool) (*roster, []*structs.Container) {
+func (p *Planner) rosterOf(state *fsm.State, app *structs.Application, clock structs.Clock, keep bool) (*roster, []*structs.Container) {
 	r := p.rosters[app.Name]
-	if r == nil || !r.suits(state, app, now) {
+	if r == nil || !r.suits(state, app, clock.Now) {
 		r = newRoster(state, app)
 	}
 	delete(p.rosters, app.Name)
@@ -244,7 +244,7 @@ func (p *Planner) rosterOf(state *fsm.State, app *structs.Application, now struc
 		return r, r.open.Values()
 	}
 	p.rosters[app.Name] = r
-	return r, r.settle(state, app, now)
+	return r, r.settle(state, app, clock)
 }
 
 func (p *Planner) setContainer(state *fsm.State, id string, c *structs.Container) {
@@ -294,7 +294,7 @@ func (p *Planner) consultMaster(state *fsm.State, name string, now structs.Time,
 
 func (p *Planner) consult(state *fsm.State, app *structs.Application, now structs.Time, keepRoster bool, round *wire.Round) (wire.Plan, scheduler.Demand) {
 	clock := structs.Clock{Now: now, Since: p.since, Outage: p.silence.outage}
-	r, live := p.rosterOf(state, app, now, keepRoster)
+	r, live := p.rosterOf(state, app, clock, keepRoster)
 	p.silence.noteContainers(app.Name, live)
 	switch app.Kind {
 	case structs.Fleet:

@@ -14,7 +14,7 @@ type silence struct {
 	inTouch map[string]bool
 	silent  map[string]*structs.Worker
 	outage  structs.Outage
-	// affected holds the applications that have a container on a silent node.
+	// affected holds the applications that have a container on a silent node that may yet be lost, and some others.
 	affected map[string]bool
 }
 

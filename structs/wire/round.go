@@ -153,8 +153,8 @@ func (p *Plan) Wake(t structs.Time) {
 // RemoveObsolete removes the containers that the application can no longer use, and
 // returns the active ones that are left. Every built-in master starts with it.
 func (p *Plan) RemoveObsolete(app *structs.Application, live []*structs.Container, clock structs.Clock) (active []*structs.Container) {
+	var first *structs.Container // to be lost
 	for _, c := range live {
-		lostAt := clock.LostAt(c.SilentSince, app.LostAfter)
 		switch {
 		case c.Drain != nil:
 			if app.Force && !c.Drain.Force {
@@ -170,14 +170,18 @@ func (p *Plan) RemoveObsolete(app *structs.Application, live []*structs.Containe
 			active = append(active, c)
 		case c.VolumeDir != "", app.Kind == structs.Fleet && (c.Writes.Exclusive() || app.Update.Strategy == structs.Recreate):
 			active = append(active, c) // it may be running, and there must be no second
-		case clock.Now >= lostAt:
+		case clock.Now >= clock.LostAt(c.SilentSince, app.LostAfter):
 			p.Remove(app, c, "its node was silent for "+app.LostAfter.String())
 			p.Removals[len(p.Removals)-1].IfSilent = true
 		default:
-			if p.Wake(lostAt); clock.Outage.Wide() && p.Waiting == "" {
-				p.Waiting = clock.Outage.Explain(c)
+			if active = append(active, c); first == nil || c.FellSilentBefore(first) {
+				first = c
 			}
-			active = append(active, c)
+		}
+	}
+	if first != nil {
+		if p.Wake(clock.LostAt(first.SilentSince, app.LostAfter)); clock.Outage.Wide() && p.Waiting == "" {
+			p.Waiting = clock.Outage.Explain(first)
 		}
 	}
 	return active
