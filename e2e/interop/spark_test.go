@@ -37,9 +37,12 @@ func TestSparkNeedsOnlyTheOutputOfHadoopConfig(t *testing.T) {
 	submit := bareSparkSubmit(nil, hadooptest.SparkHome(t), dev.HadoopConfig()).WithEnv("SPARK_SUBMIT_OPTS=-Duser.home=" + Sandbox(t))
 	program := WriteFile(t, "sum.py", sumJob)
 
-	Must(t, Contains(sparkSucceeds(t, submit.Start(t, "--master", "yarn", program)), rightSum))
+	job := submit.Start(t, "--master", "yarn", program)
+	Must(t, Contains(sparkSucceeds(t, job), rightSum))
+	beforeRunning, _, hasRun := strings.Cut(job.Log(), "has started running")
+	Must(t, cmp.Or(Equal(hasRun, true), Contains(beforeRunning, "Add WebUI Filter")))
 
-	job := submit.Start(t, "--master", "yarn", "--deploy-mode", "cluster", program)
+	job = submit.Start(t, "--master", "yarn", "--deploy-mode", "cluster", program)
 	sparkSucceeds(t, job)
 	dev.AwaitLogs(regexp.MustCompile(`application_\d+_\d+`).FindString(job.Log()), rightSum)
 	Must(t, Equal(strings.Count(dev.Get(YarnAPI+"/apps").Body, `"applicationType":"SPARK"`), 2))

@@ -41,11 +41,21 @@ func (m *manager) getApplicationReport(ctx context.Context, q *pb.GetApplication
 	if err != nil {
 		return nil, err
 	}
-	report := ApplicationReport(found)
+	report := ApplicationReport(forSubmitter(found))
 	if found.Secret != "" {
 		report.AmRmToken, err = masterToken(found.Secret, found.Attempt, found.User)
 	}
 	return &pb.GetApplicationReportResponse{ApplicationReport: report}, err
+}
+
+// forSubmitter has a Spark application run only from its master's first allocate call, which always has some progress.
+// Between registering and that call, the master adds a filter to the driver's UI. A driver that hears of RUNNING starts
+// that UI, and crashes with a ConcurrentModificationException if the two meet.
+func forSubmitter(r view.ApplicationReport) view.ApplicationReport {
+	if r.Type == "SPARK" && r.Stage == view.StageRunning && r.Progress == 0 && r.Containers+r.Waiting <= 1 {
+		r.Stage = view.StageAccepted
+	}
+	return r
 }
 
 // Application finds one application.
