@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
+	"sync"
 	"time"
 )
 
 var (
-	elections    = figure{"Elections in five minutes of registrations", ""}
+	elections    = figure{"Elections in five minutes", ""}
 	enduringRate = figure{"Registrations in those minutes", perSecond}
 )
 
@@ -35,19 +37,52 @@ func electionsTrial(delay time.Duration) func(context.Context, *bench) error {
 		if err != nil {
 			return err
 		}
-		before, err := c.termsLed()
-		if err != nil {
+		return b.countElections(c, subject, func(d time.Duration) error {
+			rate, err := l.runFor(d)
+			b.note(enduringRate, subject, rate)
 			return err
-		}
-		rate, err := l.runFor(b.span(5 * time.Minute))
-		if err != nil {
-			return err
-		}
-		after, err := c.termsLed()
-		b.note(elections, subject, float64(after-before))
-		b.note(enduringRate, subject, rate)
+		})
+	}
+}
+
+// restingElectionsTrial has a leader begin and end its rest, again and again, while other work takes every core.
+func restingElectionsTrial(ctx context.Context, b *bench) error {
+	c, err := startMuster(ctx, b)
+	if err != nil {
 		return err
 	}
+	defer c.stop()
+	return b.countElections(c, "at rest, beside other work", func(d time.Duration) error {
+		var spinners sync.WaitGroup
+		defer spinners.Wait()
+		ctx, cancel := context.WithTimeout(ctx, d)
+		defer cancel()
+		for range runtime.NumCPU() {
+			spinners.Go(func() {
+				for ctx.Err() == nil { //nolint:revive // the condition does the work
+				}
+			})
+		}
+		for n := 0; pause(ctx, 3*time.Second); n++ {
+			if err := c.writeWithin(context.WithoutCancel(ctx), n, time.Minute); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (b *bench) countElections(c *cluster, subject string, during func(time.Duration) error) error {
+	before, err := c.termsLed()
+	if err != nil {
+		return err
+	}
+	if err := during(b.span(5 * time.Minute)); err != nil {
+		return err
+	}
+	after, err := c.termsLed()
+	b.note(elections, subject, float64(after-before))
+	return err
 }
 
 // termsLed counts, in the servers' logs, the times that one has taken over.

@@ -61,6 +61,7 @@ var trials = []trial{
 	{"outage/5000", outageTrial(5000)},
 	{"elections/busy", electionsTrial(0)},
 	{"elections/distant", electionsTrial(50 * time.Millisecond)},
+	{"elections/resting", restingElectionsTrial},
 }
 
 // bench is one run.
