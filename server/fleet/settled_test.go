@@ -30,23 +30,29 @@ func randomFleet(t *testing.T, random *rand.Rand) *fleet {
 	return f
 }
 
+func randomContainers(random *rand.Rand) (live []*structs.Container, words []string) {
+	words = make([]string, random.IntN(14))
+	silences := oneOf(random, []string{"ok"}, []string{"ok", "ok", "ok", "silent", "silent", "silent+draining", "silent+unready"})
+	for i := range words {
+		words[i] = oneOf(random, "ok", "ok", "old") + "+" + oneOf(random, "ok", "ok", "ok", "elsewhere", "claimed", "gated", "1", "2") + "+" +
+			oneOf(random, "ok", "ok", "ok", "ok", "ok", "ok", oneOf(random, "unready", "young", "recent", "draining", "replaced", "displaced", "writer", "lost")) + "+" +
+			oneOf(random, silences...)
+	}
+	live = having(strings.Join(words, " "))
+	for _, c := range live {
+		if c.Claim != nil {
+			c.Claim.Released = !c.Active() && random.IntN(2) == 0
+		}
+		c.Index = oneOf(random, c.Index, c.Index, c.Index, random.IntN(16))
+	}
+	return live, words
+}
+
 func TestSettlingChangesNoPlan(t *testing.T) {
 	random, mostSettled, mostSilent := rand.New(rand.NewPCG(1, 2)), 0, 0
 	for range 20_000 {
-		f, words := randomFleet(t, random), make([]string, random.IntN(14))
-		silences := oneOf(random, []string{"ok"}, []string{"ok", "ok", "ok", "silent", "silent", "silent+draining", "silent+unready"})
-		for i := range words {
-			words[i] = oneOf(random, "ok", "ok", "old") + "+" + oneOf(random, "ok", "ok", "ok", "elsewhere", "claimed", "gated", "1", "2") + "+" +
-				oneOf(random, "ok", "ok", "ok", "ok", "ok", "ok", oneOf(random, "unready", "young", "recent", "draining", "replaced", "displaced", "writer", "lost")) + "+" +
-				oneOf(random, silences...)
-		}
-		live, nodes := having(strings.Join(words, " ")), Nodes{IsDraining: func(node string) bool { return node == "displaced" }}
-		for _, c := range live {
-			if c.Claim != nil {
-				c.Claim.Released = !c.Active() && random.IntN(2) == 0
-			}
-			c.Index = oneOf(random, c.Index, c.Index, c.Index, random.IntN(16))
-		}
+		f, nodes := randomFleet(t, random), Nodes{IsDraining: func(node string) bool { return node == "displaced" }}
+		live, words := randomContainers(random)
 		settled := NewSettled(f, nil)
 		var firstSilent *structs.Container
 		for _, c := range live {
