@@ -50,7 +50,7 @@ func isPinned(state *fsm.State, app *structs.Application) bool {
 func (r *roster) suits(state *fsm.State, app *structs.Application, now structs.Time) bool {
 	was := r.app
 	return was.CreateIndex == app.CreateIndex && was.Kind == app.Kind && was.Attempt == app.Attempt && was.Stopped == app.Stopped && was.EndedAt == app.EndedAt &&
-		was.Force == app.Force && was.Gang == app.Gang && was.TimeLimit == app.TimeLimit && (r.firstLimit == 0 || now < r.firstLimit) &&
+		was.Gang == app.Gang && was.TimeLimit == app.TimeLimit && (r.firstLimit == 0 || now < r.firstLimit) &&
 		(r.ofFleet == nil || r.ofFleet.Suits(app) && r.isPinned == isPinned(state, app))
 }
 
@@ -102,7 +102,7 @@ func (r *roster) admit(state *fsm.State, app *structs.Application, c *structs.Co
 	switch {
 	case app.Stopped || c.Attempt != app.Attempt || c.SilentSince != 0 && c.VolumeDir != "":
 		return false
-	case !c.Active() && (!c.Over() || app.Force && !c.Drain.Force):
+	case !c.Active() && !c.Over():
 		return false
 	case app.Kind == structs.Fleet:
 		return !r.isPinned && (!c.Active() || !state.IsDraining(c.Node)) && r.ofFleet.Add(app, c, now)
