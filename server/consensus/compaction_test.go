@@ -3,6 +3,7 @@ package consensus
 import (
 	"context"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,6 +12,19 @@ import (
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/wire"
 )
+
+func boundLogUntil(t *testing.T, n *Node, holds func() bool) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	var waiting sync.WaitGroup
+	waiting.Go(func() {
+		defer stop()
+		for !holds() && ctx.Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	n.boundLog(ctx)
+	waiting.Wait()
+}
 
 func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
 	compaction := DefaultCompaction
@@ -26,14 +40,10 @@ func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
 		t.Fatalf("the log has %d entries in %d bytes", before, bytes)
 	}
 
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	go func() {
-		defer stop()
-		for _, bytes := n.storage.LogSize(); bytes > compaction.MaxBytes && ctx.Err() == nil; _, bytes = n.storage.LogSize() {
-			time.Sleep(compaction.Interval)
-		}
-	}()
-	n.boundLog(ctx)
+	boundLogUntil(t, n, func() bool {
+		_, bytes := n.storage.LogSize()
+		return bytes <= compaction.MaxBytes
+	})
 	if after, bytes := n.storage.LogSize(); after != before/4 || bytes > compaction.MaxBytes {
 		t.Errorf("of %d entries, %d are left in %d bytes", before, after, bytes)
 	}
@@ -44,11 +54,14 @@ func TestALogOfFewLargeEntriesIsCompacted(t *testing.T) {
 
 func TestALargerStateTakesFewerSnapshotsUnlessAThresholdIsGiven(t *testing.T) {
 	const keys = 3 * 20_000
-	n := leadAlone(t, DefaultCompaction, structs.Format2)
+	compaction := DefaultCompaction
+	compaction.Interval = 10 * time.Millisecond
+	n := leadAlone(t, compaction, structs.Format2)
 	expect := func(about uint64) {
 		t.Helper()
-		if n.followStateSize(); n.raft.ReloadableConfig().SnapshotThreshold/10 != about/10 {
-			t.Errorf("%d entries make a snapshot due, want about %d", n.raft.ReloadableConfig().SnapshotThreshold, about)
+		holds := func() bool { return n.settings.load().SnapshotThreshold/10 == about/10 }
+		if boundLogUntil(t, n, holds); !holds() {
+			t.Errorf("%d entries make a snapshot due, want about %d", n.settings.load().SnapshotThreshold, about)
 		}
 	}
 	expect(16384)

@@ -15,7 +15,7 @@ import (
 
 // lease is how long a leader and its followers go on without hearing from each other.
 func (n *Node) lease() time.Duration {
-	return n.cfg.electionTimeout() + rpc.Spread(n.FSM.State().CountMembers())
+	return ElectionTimeout + rpc.Spread(n.FSM.State().CountMembers())
 }
 
 // followClusterSize keeps Raft's timers at the lease.
@@ -43,6 +43,9 @@ func (n *Node) followClusterSize(ctx context.Context) {
 // setTimers has only a follower with a leader wait for the lease. One without stands soon, so that a failed
 // election is soon repeated, and to a leader HeartbeatTimeout is the pace of its heartbeats.
 func (n *Node) setTimers(c *raft.Config) {
+	if len(n.peers()) == 0 {
+		return // Raft forms no cluster with a lease above its heartbeat timeout
+	}
 	c.LeaderLeaseTimeout, c.HeartbeatTimeout, c.CommitTimeout = n.lease(), n.cfg.electionTimeout(), commitTimeout
 	switch leader, _ := n.raft.LeaderWithID(); {
 	case n.raft.State() == raft.Follower && leader != "":

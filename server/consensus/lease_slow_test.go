@@ -60,7 +60,7 @@ func startThree(t *testing.T, hold *sync.RWMutex) (nodes []*Node) {
 	)
 	ctx := t.Context()
 	for i := range 3 {
-		listener, client := testutil.Listen(t), rpc.NewClient(nil)
+		listener, client := testutil.Listen(t), rpc.NewClient(func() []string { return nil })
 		mux := rpc.NewMux(listener, listener.Addr().(*net.TCPAddr), nil)
 		n, err := New(Config{
 			NodeID: fmt.Sprint(i), Listener: heldListener{mux.Listener(rpc.ProtocolRaft), hold}, Dir: t.TempDir(),
@@ -70,11 +70,13 @@ func startThree(t *testing.T, hold *sync.RWMutex) (nodes []*Node) {
 		t.Cleanup(func() {
 			running.Wait()
 			client.Close()
-			testutil.Must(t, errors.Join(n.raft.Shutdown().Error(), n.storage.Close()))
 		})
 		running.Go(func() { _ = mux.Serve(ctx) })
-		running.Go(func() { n.electEarly(ctx) })
-		running.Go(func() { n.followClusterSize(ctx) })
+		running.Go(func() {
+			if err := n.Run(ctx, func(term *Term) { <-term.Ctx.Done() }); err != nil {
+				t.Error(err)
+			}
+		})
 		nodes, voters = append(nodes, n), append(voters, raft.Server{ID: raft.ServerID(n.cfg.NodeID), Address: raft.ServerAddress(listener.Addr().String())})
 	}
 	testutil.Must(t, nodes[0].raft.BootstrapCluster(raft.Configuration{Servers: voters}).Error())

@@ -23,6 +23,18 @@ func (l timerLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
+func TestTheLeaseOfAServerWithoutADiskOutlastsARest(t *testing.T) {
+	listener := testutil.Listen(t)
+	n, err := New(Config{NodeID: "s", Listener: listener, Tuning: DefaultTuning, Membership: nobody{}, Logger: slog.New(slog.DiscardHandler)})
+	testutil.Must(t, err)
+	defer func() { testutil.Must(t, errors.Join(n.raft.Shutdown().Error(), n.storage.Close())) }()
+	n.settings.change(n.setTimers)
+	testutil.Must(t, n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{{ID: "s", Address: raft.ServerAddress(listener.Addr().String())}}}).Error())
+	if n.settings.change(n.setTimers); n.settings.load().LeaderLeaseTimeout < 3*restingBeat {
+		t.Errorf("once a second server has joined, a lease of %s would end between heartbeats", n.settings.load().LeaderLeaseTimeout)
+	}
+}
+
 func TestAFollowerThatLosesItsLeaderDoesNotWaitOutTheLease(t *testing.T) {
 	listener, timerFired := testutil.Listen(t), make(timerLog, 1)
 	n, err := New(Config{NodeID: "s", Listener: listener, Dir: t.TempDir(), Tuning: DefaultTuning, Membership: nobody{}, Logger: slog.New(slog.NewTextHandler(timerFired, nil))})

@@ -129,7 +129,7 @@ func (n *Node) shutDown() error {
 const (
 	// ElectionTimeout is how long a follower in a small cluster goes without its leader before it stands.
 	ElectionTimeout = 400 * time.Millisecond
-	// soloTimeout replaces it for a server without a disk, which is alone.
+	// soloTimeout has a server without a disk, which starts alone, elect itself at once.
 	soloTimeout = 20 * time.Millisecond
 	// maxBatch is how many entries share one fsync and one message. Raft allocates room for this many at each
 	// commit, and a follower that is behind gets this many in each round trip.

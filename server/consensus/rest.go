@@ -69,7 +69,7 @@ func (t *Term) restWhenIdle() {
 	for last, pause := uint64(0), restingBeat; rpc.Sleep(t.Ctx, pause); {
 		index := t.raft.LastIndex()
 		switch pause = restingBeat; {
-		case len(t.peers()) == 1: // it has no such timers
+		case !t.HasOtherVoters(): // VerifyLeader would send nothing
 			pause *= restAfter
 			t.endRest()
 		case len(failures) > 0:

@@ -30,9 +30,6 @@ func awaitCommitTimeout(t *testing.T, n *Node, want time.Duration) {
 func TestALeaderRestsUntilAWriteOrAFailure(t *testing.T) {
 	nodes, leader := startThousands(t, new(sync.RWMutex)) // whose long lease keeps a slow machine from causing an election
 	followers := slices.DeleteFunc(nodes, func(n *Node) bool { return n == leader })
-	var resting sync.WaitGroup
-	resting.Go((&Term{Node: leader, Ctx: t.Context()}).restWhenIdle)
-	t.Cleanup(resting.Wait)
 	awaitCommitTimeout(t, leader, restingCommitTimeout)
 
 	leader.settings.change(func(c *raft.Config) { c.HeartbeatTimeout = time.Hour }) // Raft sends none itself
@@ -49,9 +46,10 @@ func TestALeaderRestsUntilAWriteOrAFailure(t *testing.T) {
 	}
 
 	var atWrite raft.Config
+	apply := leader.proposer.apply
 	leader.proposer.apply = func(entry []byte, timeout time.Duration) raft.ApplyFuture {
 		defer func() { atWrite = leader.settings.load() }()
-		return leader.apply(entry, timeout)
+		return apply(entry, timeout)
 	}
 	_, err := Propose(t.Context(), leader, fsm.ApplyKV, fsm.Header{}, &wire.KVOp{Verb: wire.KVSet, Key: "k"})
 	if testutil.Must(t, err); atWrite.CommitTimeout != commitTimeout || atWrite.HeartbeatTimeout != ElectionTimeout {

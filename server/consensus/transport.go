@@ -101,7 +101,8 @@ const (
 	// maxBatchBytes crosses a slow link within transportTimeout. Raft only counts
 	// a batch's entries, and would send the same large ones for ever.
 	maxBatchBytes = 32 << 20
-	// repeatAfter bounds how late an idle pipeline is found broken, and so how long a restarted follower waits for the commit index.
+	// repeatAfter bounds how late an idle pipeline is found broken, and so how long a restarted follower waits for the
+	// commit index. At rest, Raft offers a repeat only after one to two restingCommitTimeout.
 	repeatAfter = 500 * time.Millisecond
 )
 
