@@ -21,7 +21,7 @@ const (
 // All calls to it then go to the new one. It ends with ctx, or at stop.
 func (c *Client) doubt(ctx context.Context, leader string) (stop func() bool) {
 	return time.AfterFunc(doubtAfter, func() {
-		ctx, cancel := context.WithTimeout(WithCredential(ctx, Credential{Loopback: true}), attemptTimeout)
+		ctx, cancel := context.WithTimeout(WithCredential(ctx, Credential{Loopback: true}), attemptTimeout+Spread(c.router.members())) // the lease grows by as much
 		defer cancel()
 		for pause := doubtPause; ctx.Err() == nil; pause = min(2*pause, doubtAfter) {
 			if last, now := c.doubted.Load(), time.Now().UnixNano(); max(now-last, last-now) >= int64(doubtPause) && c.doubted.CompareAndSwap(last, now) {
