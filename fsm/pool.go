@@ -69,12 +69,21 @@ func measurePools(tx *tx, top string) error {
 			}
 			note(tx, app, "the pool of its queue has changed") // which also has its master plan again
 			applications.put(tx, app)
-			for _, c := range tx.LiveContainers(app.Name) {
-				if app.EveryNode && !tx.Worker(c.Node).Meets(pool) {
-					drain(tx, new(*c), structs.Drain{Reason: "node " + c.Node + " is no longer in the pool of its queue"})
-				}
-			}
+			followPool(tx, app)
 		}
 	}
 	return nil
+}
+
+// followPool takes a fleet on every node off the nodes outside its queue's pool, since its master removes none as surplus.
+func followPool(tx *tx, app *structs.Application) {
+	pool := tx.WithPool(nil, app.Queue)
+	if !app.EveryNode || len(pool) == 0 {
+		return
+	}
+	for _, c := range tx.LiveContainers(app.Name) {
+		if !tx.Worker(c.Node).Meets(pool) {
+			drain(tx, new(*c), structs.Drain{Reason: "node " + c.Node + " is no longer in the pool of its queue"})
+		}
+	}
 }

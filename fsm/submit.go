@@ -94,7 +94,9 @@ func submit(tx *tx, spec *structs.Spec, user string, onDemand bool) (action stri
 		return "", err
 	}
 	note(tx, app, "%s: revision %d, count %d", action, app.Revision, app.Count)
-	putDesired(tx, app)
+	if putDesired(tx, app); app.Queue != before.Queue {
+		followPool(tx, app)
+	}
 	return action, nil
 }
 

@@ -84,6 +84,7 @@ func TestRareHistories(t *testing.T) {
 		"a gang's user gets its turns only on nodes without GPUs":    118310163030800,
 		"a pool shrinks under a fleet on every node":                 118310163036333,
 		"it does so after a rollout":                                 118310163035051,
+		"such a fleet moves to a queue with a smaller pool":          58597214891007,
 	} {
 		if _, err := history(seed, none, nil); err != nil {
 			t.Errorf("%s: %v", what, err)

@@ -91,6 +91,15 @@ func twoZones(t *testing.T) *world {
 	return w
 }
 
+func TestAFleetOnEveryNodeFollowsItsQueuesPool(t *testing.T) {
+	w := twoZones(t)
+	w.apply(queue("eu", `pool = { zone = "eu" }`))
+	for _, step := range [][2]string{{"default", "n0 n1"}, {"eu", "n0"}, {"default", "n0 n1"}} {
+		w.apply(fmt.Sprintf("fleet \"logs\" {\n command = [\"x\"]\n every_node = true\n %s\n}", in(step[0])))
+		w.expectNodes("logs", step[1])
+	}
+}
+
 func TestAPoolMeasuresAQueue(t *testing.T) {
 	w := twoZones(t)
 	w.apply(queue("eu", guarantee(60), `max = "80%"`, `pool = { zone = "eu" }`), queue("us", guarantee(60), `pool = { zone = "us" }`), app("job", "bake", 99, 1))
