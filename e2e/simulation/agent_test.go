@@ -58,6 +58,7 @@ func (n *node) startAgent() {
 	n.retry()
 	n.turn()
 	for _, p := range n.processes {
+		p.chattered = 0 // each run of an agent allows a burst, and no game can restart its agent
 		p.probeSoon()
 	}
 }

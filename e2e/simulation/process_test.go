@@ -32,7 +32,7 @@ type process struct {
 	// ownMatch is the claim under which it has allocated itself.
 	ownMatch *structs.GameClaim
 	retiring bool
-	// chattered counts the bytes that its reports have taken since it began to chatter.
+	// chattered counts the bytes that its reports have taken since it began to chatter, or its agent started.
 	chatteredAt structs.Time
 	chattered   int
 }
