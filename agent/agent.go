@@ -134,10 +134,17 @@ func (a *agent) startCore(core *stage) (err error) {
 	if a.cfg.Server {
 		err = a.startServer(core)
 	}
-	if err == nil && a.keys != nil {
+	if err != nil {
+		return err
+	}
+	core.start(func(ctx context.Context) error {
+		a.client.FollowLeaders(ctx, a.pool.Leaders(), a.log)
+		return nil
+	})
+	if a.keys != nil {
 		a.startEnrolment(self)
 	}
-	return err
+	return nil
 }
 
 func (a *agent) startServer(core *stage) (err error) {

@@ -44,6 +44,8 @@ type batcher struct {
 	conn *grpc.ClientConn
 	// socket is the last that conn has dialled.
 	socket atomic.Pointer[net.Conn]
+	// waits counts the calls and streams that take this server for the leader, and do not doubt it themselves.
+	waits atomic.Int32
 
 	mu sync.Mutex
 	// Invariant: forming is nil unless every slot is taken, so whoever frees a slot sends it.

@@ -124,6 +124,8 @@ func attempt[Q, R any](ctx context.Context, c *Client, address string, m method,
 		// Only a front end's calls do this, or thousands of nodes would at once, whenever the leader is busy.
 		if needsLeader && req.Source != nil && req.Options.Wait == 0 {
 			defer c.doubt(ctx, address)()
+		} else if needsLeader {
+			defer c.pool.waitOn(address)()
 		}
 		reached, err = invoke(ctx, c, address, forRequest(m, req.Body), req, resp)
 	}
@@ -204,6 +206,7 @@ func (m Stream[Q, R]) follow(ctx context.Context, c *Client, address string, req
 	if err != nil {
 		return err
 	}
+	defer c.pool.waitOn(address)()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := batcher.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, forRequest(m.method, req.Body).path())

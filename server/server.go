@@ -145,6 +145,7 @@ func (s *Server) lead(term *consensus.Term) {
 	defer s.peers.Leader.Store(nil)
 
 	var loops sync.WaitGroup
+	loops.Go(members.Announce)
 	loops.Go(func() { plans.Run(term) })
 	loops.Go(func() { history.Run(term.Ctx, s.FSM.State, term.Now) })
 	loops.Go(func() { scalers.Run(term) })

@@ -56,6 +56,9 @@ type Pool struct {
 	refusal atomic.Pointer[Refusal]
 	// misplaced is raised when another agent turns out to have this one at a former address.
 	misplaced dirty.Signal
+	// Only drainEvents sends to leaders, and uses announcedAt.
+	leaders     chan string
+	announcedAt serf.LamportTime
 
 	// ring and keyring are nil on an open cluster.
 	ring    atomic.Pointer[keys.Ring]
@@ -71,7 +74,7 @@ type Pool struct {
 func New(cfg Config) (*Pool, error) {
 	p := &Pool{
 		cfg: cfg, log: cfg.Logger, events: make(chan serf.Event, eventBuffer),
-		changed: make(chan struct{}), spelling: map[string]string{}, misplaced: dirty.NewSignal(),
+		changed: make(chan struct{}), spelling: map[string]string{}, misplaced: dirty.NewSignal(), leaders: make(chan string, 1),
 	}
 	p.ring.Store(cfg.Keys)
 	conf := serf.DefaultConfig()
@@ -121,8 +124,11 @@ func (p *Pool) drainEvents() {
 	for {
 		select {
 		case event := <-p.events:
-			if e, ok := event.(serf.MemberEvent); ok {
+			switch e := event.(type) {
+			case serf.MemberEvent:
 				p.note(e)
+			case serf.UserEvent:
+				p.noteLeader(e)
 			}
 		case <-p.serf.ShutdownCh():
 			return

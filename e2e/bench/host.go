@@ -99,3 +99,4 @@ func (r roll) Members() (members []structs.Member) {
 
 func (roll) Changed() <-chan struct{} { return nil }
 func (roll) ForceLeave(string) error  { return nil }
+func (roll) AnnounceLead() error      { return nil }

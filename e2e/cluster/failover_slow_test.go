@@ -52,3 +52,20 @@ func TestWritesAndWatchesRideOutElections(t *testing.T) {
 		leader.Start()
 	}
 }
+
+func TestWatchesAndNodesLeaveAFrozenLeader(t *testing.T) {
+	t.Parallel()
+	servers := StartServers(t, 3, WithoutWork)
+	watcher, node := StartClient(t, servers, WithoutWork), StartClient(t, servers)
+	node.AwaitWorker()
+	leader := LeaderOf(t, servers...)
+	blocked := BlockOn(t, watcher, "/v1/health/service/db")
+
+	leader.Pause()
+	defer leader.Kill()
+	other := Except(servers, leader)[0]
+	other.RegisterInstance("db-0", "db", 5432)
+	Must(t, Contains((<-blocked).Body, "db-0"))
+	Must(t, Contains(other.Muster("run", "--", "echo", "it ran"), "it ran"))
+	node.AwaitLog("hung up on a leader that has been replaced") // and not only when its keepalive gave up
+}

@@ -31,6 +31,8 @@ type Gossip interface {
 	consensus.Membership
 	// ForceLeave declares a failed member gone.
 	ForceLeave(name string) error
+	// AnnounceLead tells every agent that this server has begun to lead.
+	AnnounceLead() error
 }
 
 // Leader is what a server does about members in one term.

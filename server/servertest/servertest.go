@@ -109,3 +109,4 @@ type alone structs.Member
 func (a alone) Members() []structs.Member { return []structs.Member{structs.Member(a)} }
 func (alone) Changed() <-chan struct{}    { return nil }
 func (alone) ForceLeave(string) error     { return nil }
+func (alone) AnnounceLead() error         { return nil }
