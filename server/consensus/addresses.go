@@ -85,6 +85,19 @@ func (t followingTransport) call(id raft.ServerID, target raft.ServerAddress, an
 	return err
 }
 
+// pastStaleConnections repeats a call that fails, unless it has timed out. Raft's pool may hold connections to a server that has
+// since restarted, and Raft asks for a vote only once in an election.
+func pastStaleConnections(send func(raft.ServerAddress) error) func(raft.ServerAddress) error {
+	return func(at raft.ServerAddress) error {
+		began := time.Now()
+		err := send(at)
+		for try := 0; err != nil && try < transportPool && time.Since(began) < transportTimeout; try++ {
+			err = send(at)
+		}
+		return err
+	}
+}
+
 // AppendEntriesPipeline needs no check, since Raft opens one only just after a call that succeeded.
 func (t followingTransport) AppendEntriesPipeline(id raft.ServerID, target raft.ServerAddress) (raft.AppendPipeline, error) {
 	address, _ := t.book.find(id, target)
@@ -96,11 +109,11 @@ func (t followingTransport) AppendEntries(id raft.ServerID, target raft.ServerAd
 }
 
 func (t followingTransport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return t.call(id, target, &resp.RPCHeader, func(at raft.ServerAddress) error { return t.networkTransport.RequestVote(id, at, req, resp) })
+	return t.call(id, target, &resp.RPCHeader, pastStaleConnections(func(at raft.ServerAddress) error { return t.networkTransport.RequestVote(id, at, req, resp) }))
 }
 
 func (t followingTransport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	return t.call(id, target, &resp.RPCHeader, func(at raft.ServerAddress) error { return t.networkTransport.RequestPreVote(id, at, req, resp) })
+	return t.call(id, target, &resp.RPCHeader, pastStaleConnections(func(at raft.ServerAddress) error { return t.networkTransport.RequestPreVote(id, at, req, resp) }))
 }
 
 func (t followingTransport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, state io.Reader) error {

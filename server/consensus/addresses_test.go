@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"io"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -30,5 +31,27 @@ func TestAServerIsFoundWhateverElseGossipsItsID(t *testing.T) {
 		if address, _ := book.find("voter", "10.0.0.1:8300"); address != truth {
 			t.Errorf("the server at %s is called at %s", truth, address)
 		}
+	}
+}
+
+// restarted has a full pool of connections that its peer has closed.
+type restarted struct {
+	networkTransport
+	stale *int
+}
+
+func (r restarted) RequestVote(_ raft.ServerID, _ raft.ServerAddress, _ *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+	if *r.stale--; *r.stale >= 0 {
+		return io.EOF
+	}
+	resp.Granted = true
+	return nil
+}
+
+func TestAVoteReachesAServerThatHasRestarted(t *testing.T) {
+	transport := followingTransport{restarted{stale: new(transportPool)}, &addressBook{membership: gossiped{}, failures: map[raft.ServerID]int{}}}
+	var resp raft.RequestVoteResponse
+	if err := transport.RequestVote("voter", "10.0.0.1:8300", &raft.RequestVoteRequest{}, &resp); err != nil || !resp.Granted {
+		t.Errorf("RequestVote = %v, and the vote is granted: %t", err, resp.Granted)
 	}
 }
