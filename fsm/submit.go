@@ -194,9 +194,13 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 	if before != nil && before.Queue != app.Queue {
 		p.Warnings = slices.Insert(p.Warnings, 0, fmt.Sprintf("it would move from queue %s to queue %s, whose share it would then use, and whose administrators would manage it", before.Queue, app.Queue))
 	}
-	outdated := 0
+	outdated, outsidePool := 0, 0
 	for _, c := range after.LiveContainers(app.Name) {
 		switch {
+		case !c.Active() && app.EveryNode && s.Container(c.ID).Active():
+			if outsidePool++; c.Held() {
+				p.Held++
+			}
 		case !c.Active():
 		case c.Revision == app.Revision && c.Attempt == app.Attempt:
 			p.Keep++
@@ -211,7 +215,7 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 		p.Stop, p.Runs = outdated, (before == nil || app.Attempt != before.Attempt) && (!app.Idle || app.Scheduled())
 		return
 	}
-	p.Start, p.Stop = max(app.Count-p.Keep-outdated, 0), max(p.Keep+outdated-app.Count, 0)
+	p.Start, p.Stop = max(app.Count-p.Keep-outdated, 0), max(p.Keep+outdated-app.Count, 0)+outsidePool
 	p.Keep = min(p.Keep, app.Count)
 	p.Replace, p.Strategy = app.Count-p.Keep-p.Start, app.Update.Strategy
 }

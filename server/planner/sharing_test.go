@@ -94,9 +94,19 @@ func twoZones(t *testing.T) *world {
 func TestAFleetOnEveryNodeFollowsItsQueuesPool(t *testing.T) {
 	w := twoZones(t)
 	w.apply(queue("eu", `pool = { zone = "eu" }`))
-	for _, step := range [][2]string{{"default", "n0 n1"}, {"eu", "n0"}, {"default", "n0 n1"}} {
-		w.apply(fmt.Sprintf("fleet \"logs\" {\n command = [\"x\"]\n every_node = true\n %s\n}", in(step[0])))
-		w.expectNodes("logs", step[1])
+	for _, step := range []struct {
+		queue, nodes string
+		start, stop  int
+	}{{"default", "n0 n1", 2, 0}, {"eu", "n0", 0, 1}, {"default", "n0 n1", 1, 0}} {
+		fleet := fmt.Sprintf("fleet \"logs\" {\n command = [\"x\"]\n every_node = true\n %s\n}", in(step.queue))
+		file, err := workload.Parse("test.hcl", []byte(fleet))
+		testutil.Must(t, err)
+		plan, err := w.fsm.State().Preview(&wire.Submission{Specs: file.Specs}, w.now)
+		if testutil.Must(t, err); plan[0].Start != step.start || plan[0].Stop != step.stop {
+			t.Errorf("the plan for %+v is %+v", step, plan[0])
+		}
+		w.apply(fleet)
+		w.expectNodes("logs", step.nodes)
 	}
 }
 
