@@ -27,46 +27,50 @@ func (c *Client) doubt(ctx context.Context, leader string) (stop func() bool) {
 		defer cancel()
 		for pause := doubtPause; ctx.Err() == nil; pause = min(2*pause, doubtAfter) {
 			if last, now := c.doubted.Load(), time.Now().UnixNano(); max(now-last, last-now) >= int64(doubtPause) && c.doubted.CompareAndSwap(last, now) {
-				c.hangUpIfDeposed(ctx, leader, c.router.another(true, leader))
+				c.hangUpIfDeposed(ctx, leader)
 			}
 			Sleep(ctx, pause)
 		}
 	}).Stop
 }
 
-// FollowLeaders frees the watches and streams that wait on an earlier leader, whenever a server announces its lead.
+func (c *Client) hangUpIfDeposed(ctx context.Context, leader string) {
+	status, err := ServerStatus.CallAt(ctx, c, c.router.another(true, leader), &structs.None{})
+	if err == nil && status.Leader != "" && status.Leader != leader {
+		c.pool.hangUp(leader)
+	}
+}
+
+// FollowLeaders frees the watches and streams that wait on a failed leader, whenever a server announces its lead.
 // They cannot doubt a leader themselves, since its silence is normal for them.
 func (c *Client) FollowLeaders(ctx context.Context, announced <-chan string, log *slog.Logger) {
-	ctx = WithCredential(ctx, Credential{Loopback: true})
-	for ctx.Err() == nil {
+	for pause := time.Duration(0); Sleep(ctx, pause); pause = doubtPause {
 		select {
 		case leader := <-announced:
-			if !slices.Contains(c.router.servers(), leader) {
-				continue
-			}
-			c.router.remember(true, leader) // if that is false, it costs a call one redirect
-			if len(c.pool.awaitedBeside(leader)) == 0 || !c.AwaitTurn(ctx) {
-				continue
-			}
-			for _, earlier := range c.pool.awaitedBeside(leader) {
-				if c.hangUpIfDeposed(ctx, earlier, leader) {
-					log.Info("hung up on a leader that has been replaced", "server", earlier, "by", leader)
-				}
-			}
-			Sleep(ctx, doubtPause)
+			c.turnTo(WithCredential(ctx, Credential{Loopback: true}), leader, log)
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (c *Client) hangUpIfDeposed(ctx context.Context, leader, asked string) bool {
-	status, err := ServerStatus.CallAt(ctx, c, asked, &structs.None{})
-	if err != nil || status.Leader == "" || status.Leader == leader {
-		return false
+// turnTo checks an announcement, which may be old or false. An earlier leader that answers ends its calls itself.
+func (c *Client) turnTo(ctx context.Context, leader string, log *slog.Logger) {
+	isNews := c.router.first(true) != leader || len(c.pool.awaitedBeside(leader)) > 0
+	if !isNews || !slices.Contains(c.router.servers(), leader) || !c.AwaitTurn(ctx) {
+		return
 	}
-	c.router.passOver(leader)
-	c.pool.hangUp(leader)
-	return true
+	if status, err := ServerStatus.CallAt(ctx, c, leader, &structs.None{}); err != nil || status.Leader != leader {
+		return
+	}
+	c.router.remember(true, leader)
+	for _, earlier := range c.pool.awaitedBeside(leader) {
+		asking, cancel := context.WithTimeout(ctx, doubtAfter/2)
+		_, err := ServerStatus.CallAt(asking, c, earlier, &structs.None{})
+		if cancel(); err != nil {
+			log.Info("hung up on a leader that has been replaced", "server", earlier, "by", leader)
+			c.pool.hangUp(earlier)
+		}
+	}
 }
 
 func (p *pool) waitOn(leader string) (done func()) {

@@ -1,8 +1,10 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,50 +50,55 @@ func TestASlowLeaderThatStillLeadsKeepsItsCalls(t *testing.T) {
 	}
 }
 
-func TestACallThatCannotDoubtLeavesAFrozenLeaderAtAnAnnouncement(t *testing.T) {
-	calls, announced := make(chan structs.CallID, 2), make(chan string, 1)
-	successor, _ := serve(t, func(s *Server) {
-		writes(calls, succeed)(s)
+// serveNaming starts a server that takes writes, and names as the leader the one at the address, or else itself.
+func serveNaming(t *testing.T, leader string, calls chan<- structs.CallID, then func(context.Context) error) string {
+	var self atomic.Value
+	address, _ := serve(t, func(s *Server) {
+		writes(calls, then)(s)
 		ServerStatus.Bind(s, func(context.Context, *Request[structs.None]) (wire.ServerStatus, Meta, error) {
-			return wire.ServerStatus{Leader: "another"}, Meta{}, nil
+			return wire.ServerStatus{Leader: cmp.Or(leader, self.Load().(string))}, Meta{}, nil
 		})
 	})
-	frozen, _ := serve(t, writes(calls, func(ctx context.Context) error {
-		announced <- successor
-		<-ctx.Done()
-		return ctx.Err()
-	}))
-	client := clientOf(t, frozen, successor)
-	go client.FollowLeaders(t.Context(), announced, slog.New(slog.DiscardHandler))
-	if _, err := KVApply.Call(WithTimeout(t.Context(), time.Hour), client, &someWrite); err != nil || len(calls) != 2 {
-		t.Errorf("Call = %v, after %d tries", err, len(calls))
-	}
+	self.Store(address)
+	return address
 }
 
-func TestAFalseAnnouncementOfALeaderBreaksNoCall(t *testing.T) {
-	calls, announced, checked := make(chan structs.CallID, 8), make(chan string), make(chan struct{})
-	leader, _ := serve(t, writes(calls, func(context.Context) error { <-checked; return nil }))
-	follower, _ := serve(t, func(s *Server) {
-		writes(calls, succeed)(s)
-		ServerStatus.Bind(s, func(context.Context, *Request[structs.None]) (wire.ServerStatus, Meta, error) {
-			return wire.ServerStatus{Leader: leader}, Meta{}, nil
+func TestOnlyATrueAnnouncementTakesACallFromASilentLeader(t *testing.T) {
+	for name, c := range map[string]struct {
+		oldAnswers, isServer bool
+		names                string
+		tries                int
+	}{
+		"it leads, and the old one is silent": {false, true, "", 2},
+		"the old one answers":                 {true, true, "", 1},
+		"it does not lead":                    {false, true, "another", 1},
+		"it is none of the servers":           {false, false, "", 1},
+	} {
+		calls, begun, checked := make(chan structs.CallID, 8), make(chan struct{}), make(chan struct{})
+		old, _ := serve(t, func(s *Server) {
+			writes(calls, func(context.Context) error { close(begun); <-checked; return nil })(s)
+			ServerStatus.Bind(s, func(ctx context.Context, _ *Request[structs.None]) (wire.ServerStatus, Meta, error) {
+				if !c.oldAnswers {
+					<-ctx.Done()
+				}
+				return wire.ServerStatus{}, Meta{}, ctx.Err()
+			})
 		})
-	})
-	stranger, _ := serve(t, func(s *Server) {
-		ServerStatus.Bind(s, func(context.Context, *Request[structs.None]) (wire.ServerStatus, Meta, error) {
-			return wire.ServerStatus{Leader: "stranger"}, Meta{}, nil
-		})
-	})
-	client := clientOf(t, leader, follower)
-	go client.FollowLeaders(t.Context(), announced, slog.New(slog.DiscardHandler))
-	go func() {
-		defer close(checked)
-		<-calls
-		for _, address := range []string{follower, stranger, leader} { // each is taken once the last has been acted on
-			announced <- address
+		announcer := serveNaming(t, c.names, calls, succeed)
+		client, announced := clientOf(t, old), make(chan string)
+		if c.isServer {
+			client = clientOf(t, old, announcer)
 		}
-	}()
-	if _, err := KVApply.Call(WithTimeout(t.Context(), time.Hour), client, &someWrite); err != nil || len(calls) != 0 {
-		t.Errorf("Call = %v, after %d more tries", err, len(calls))
+		go client.FollowLeaders(t.Context(), announced, slog.New(slog.DiscardHandler))
+		go func() {
+			defer close(checked)
+			<-begun
+			announced <- announcer
+			announced <- "" // taken once the first has been acted on
+		}()
+		if _, err := KVApply.Call(WithTimeout(t.Context(), time.Hour), client, &someWrite); err != nil || len(calls) != c.tries {
+			t.Errorf("%s: Call = %v, after %d tries", name, err, len(calls))
+		}
+		<-checked
 	}
 }

@@ -56,9 +56,8 @@ type Pool struct {
 	refusal atomic.Pointer[Refusal]
 	// misplaced is raised when another agent turns out to have this one at a former address.
 	misplaced dirty.Signal
-	// Only drainEvents sends to leaders, and uses announcedAt.
-	leaders     chan string
-	announcedAt serf.LamportTime
+	// Only drainEvents sends to leaders.
+	leaders chan string
 
 	// ring and keyring are nil on an open cluster.
 	ring    atomic.Pointer[keys.Ring]

@@ -2,7 +2,7 @@ package gossip
 
 import "github.com/hashicorp/serf/serf"
 
-// leaderEvent carries the server address of a new leader. Any member can send one, so it is only a hint.
+// leaderEvent carries the server address of a new leader. It is only a hint: any member can send one, and one that joins gets old ones.
 const leaderEvent = "muster:leader"
 
 // AnnounceLead tells every member that this server has begun to lead.
@@ -13,12 +13,10 @@ func (p *Pool) AnnounceLead() error {
 // Leaders gives the address of each server that announces its lead. An unread one gives way to the next.
 func (p *Pool) Leaders() <-chan string { return p.leaders }
 
-// noteLeader skips the old announcements that serf passes on to a member that joins.
 func (p *Pool) noteLeader(event serf.UserEvent) {
-	if event.Name != leaderEvent || event.LTime < p.announcedAt {
+	if event.Name != leaderEvent {
 		return
 	}
-	p.announcedAt = event.LTime
 	select {
 	case <-p.leaders:
 	default:

@@ -60,6 +60,7 @@ func TestWatchesAndNodesLeaveAFrozenLeader(t *testing.T) {
 	node.AwaitWorker()
 	leader := LeaderOf(t, servers...)
 	blocked := BlockOn(t, watcher, "/v1/health/service/db")
+	watcher.AwaitMetrics("muster_watch_callers 1")
 
 	leader.Pause()
 	defer leader.Kill()
@@ -67,5 +68,7 @@ func TestWatchesAndNodesLeaveAFrozenLeader(t *testing.T) {
 	other.RegisterInstance("db-0", "db", 5432)
 	Must(t, Contains((<-blocked).Body, "db-0"))
 	Must(t, Contains(other.Muster("run", "--", "echo", "it ran"), "it ran"))
-	node.AwaitLog("hung up on a leader that has been replaced") // and not only when its keepalive gave up
+	for _, a := range []*Agent{watcher, node} { // and not only when their keepalives gave up
+		a.AwaitLog("hung up on a leader that has been replaced")
+	}
 }
