@@ -2,8 +2,10 @@ package consensus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,16 +87,17 @@ func (t followingTransport) call(id raft.ServerID, target raft.ServerAddress, an
 	return err
 }
 
-// pastStaleConnections repeats a call that fails, unless it has timed out. Raft's pool may hold connections to a server that has
+// pastStaleConnections repeats a call that fails, unless it had to dial or has timed out. Raft's pool may hold connections to a server that has
 // since restarted, and Raft asks for a vote only once in an election.
 func pastStaleConnections(send func(raft.ServerAddress) error) func(raft.ServerAddress) error {
 	return func(at raft.ServerAddress) error {
-		began := time.Now()
-		err := send(at)
-		for try := 0; err != nil && try < transportPool && time.Since(began) < transportTimeout; try++ {
-			err = send(at)
+		for try, began := 0, time.Now(); ; try++ {
+			err := send(at)
+			op, _ := errors.AsType[*net.OpError](err)
+			if err == nil || op != nil && op.Op == "dial" || try == transportPool || time.Since(began) >= transportTimeout {
+				return err
+			}
 		}
-		return err
 	}
 }
 
