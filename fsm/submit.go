@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/muster-cluster/muster/structs"
 	"github.com/muster-cluster/muster/structs/view"
@@ -168,6 +169,11 @@ func (s *State) Preview(submission *wire.Submission, now structs.Time) ([]view.P
 		queue := after.Queue(a.Name)
 		if before := s.Queue(a.Name); before != nil {
 			p.Changes = view.DiffQueues(before.QueueSpec, queue.QueueSpec)
+			for _, fleet := range everyNodeFleets.list(after.State, "") {
+				if !maps.Equal(before.Pool, queue.Pool) && strings.HasPrefix(fleet.Queue+".", a.Name+".") {
+					s.previewLeavingPool(p, fleet, after.State)
+				}
+			}
 		}
 		if len(queue.Pool) > 0 && queue.PoolCapacity != nil && queue.PoolCapacity.IsZero() {
 			p.Warnings = []string{"no node that takes work is in its pool, so nothing in it would run; compare the pool with the nodes' -node-meta"}
@@ -194,13 +200,10 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 	if before != nil && before.Queue != app.Queue {
 		p.Warnings = slices.Insert(p.Warnings, 0, fmt.Sprintf("it would move from queue %s to queue %s, whose share it would then use, and whose administrators would manage it", before.Queue, app.Queue))
 	}
-	outdated, outsidePool := 0, 0
+	s.previewLeavingPool(p, app, after)
+	outdated := 0
 	for _, c := range after.LiveContainers(app.Name) {
 		switch {
-		case !c.Active() && app.EveryNode && s.Container(c.ID).Active():
-			if outsidePool++; c.Held() {
-				p.Held++
-			}
 		case !c.Active():
 		case c.Revision == app.Revision && c.Attempt == app.Attempt:
 			p.Keep++
@@ -215,9 +218,23 @@ func (s *State) previewApplication(p *view.Preview, after *State) {
 		p.Stop, p.Runs = outdated, (before == nil || app.Attempt != before.Attempt) && (!app.Idle || app.Scheduled())
 		return
 	}
-	p.Start, p.Stop = max(app.Count-p.Keep-outdated, 0), max(p.Keep+outdated-app.Count, 0)+outsidePool
+	p.Start, p.Stop = max(app.Count-p.Keep-outdated, 0), p.Stop+max(p.Keep+outdated-app.Count, 0)
 	p.Keep = min(p.Keep, app.Count)
 	p.Replace, p.Strategy = app.Count-p.Keep-p.Start, app.Update.Strategy
+}
+
+// previewLeavingPool counts the containers that followPool has removed.
+func (s *State) previewLeavingPool(p *view.Preview, app *structs.Application, after *State) {
+	if !app.EveryNode {
+		return
+	}
+	for _, c := range after.LiveContainers(app.Name) {
+		if !c.Active() && s.Container(c.ID).Active() {
+			if p.Stop++; c.Held() {
+				p.Held++
+			}
+		}
+	}
 }
 
 // previewedRuns is enough to tell a daily schedule from an hourly one.

@@ -108,6 +108,12 @@ func TestAFleetOnEveryNodeFollowsItsQueuesPool(t *testing.T) {
 		w.apply(fleet)
 		w.expectNodes("logs", step.nodes)
 	}
+	file, err := workload.Parse("test.hcl", []byte(queue("default", `pool = { zone = "eu" }`)))
+	testutil.Must(t, err)
+	plan, err := w.fsm.State().Preview(&wire.Submission{Queues: file.Queues}, w.now)
+	if testutil.Must(t, err); plan[0].Stop != 1 {
+		t.Errorf("the plan for a smaller pool is %+v", plan[0])
+	}
 }
 
 func TestAPoolMeasuresAQueue(t *testing.T) {
